@@ -1,0 +1,48 @@
+# Each area keeps its targets in mk/, and adds to TEST_STEPS, VERIFY_STEPS, TYPED and APT_PACKAGES.
+.DEFAULT_GOAL := help
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PY := $(BIN)/python
+VENV := .venv/ready
+DEV := .venv/dev-ready
+TYPED := impl reference
+
+include $(sort $(wildcard mk/*.mk))
+
+.PHONY: help demo test verify lint pytest system-packages clean
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | sort | expand -t 18
+
+$(VENV): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(DEV): $(VENV) requirements-dev.txt
+	$(PY) -m pip install -q --disable-pip-version-check -e '.[ble]' -r requirements-dev.txt
+	@touch $@
+
+demo: $(VENV) ## Three robots on loopback carry a tasking
+	@$(BIN)/tines demo
+
+test: lint $(TEST_STEPS) pytest ## Everything that needs only Python
+
+verify: $(VERIFY_STEPS) ## The slower checks, and those that need system tools (installs them)
+
+lint: $(DEV) ## ruff, mypy --strict and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(TYPED)
+	$(BIN)/lint-imports
+
+pytest: $(DEV)
+	$(PY) -m pytest -q -n 2
+
+system-packages:
+	@dpkg -s $(sort $(APT_PACKAGES)) >/dev/null 2>&1 || { \
+	  sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); $$sudo apt-get update -qq && \
+	  $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(sort $(APT_PACKAGES)); }
+
+clean: ## Remove everything that was built or downloaded
+	rm -rf .venv build dist
