@@ -1,0 +1,65 @@
+"""What a node needs from a radio."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+Addr: TypeAlias = Hashable
+
+
+@dataclass(frozen=True, slots=True)
+class Contact:
+    """A peer came into range. On a live address this starts a new contact."""
+
+    addr: Addr
+
+
+@dataclass(frozen=True, slots=True)
+class Lost:
+    """A peer went out of range."""
+
+    addr: Addr
+
+
+@dataclass(frozen=True, slots=True)
+class Received:
+    """One whole frame arrived."""
+
+    addr: Addr
+    frame: bytes
+
+
+Event: TypeAlias = Contact | Lost | Received
+
+
+class SendError(Exception):
+    """The frame could not be sent. The node treats it as lost on the way."""
+
+
+class Busy(SendError):
+    """The link cannot take this frame yet. The node changes nothing and tries again."""
+
+
+class Transport(ABC):
+    """Moves datagrams, which it may lose, duplicate, delay or reorder.
+
+    A frame must reach only the peer it was sent to: an ack names no addressee, so one that is
+    overheard can lose mail. Report `Contact` again when a peer returns after a silence.
+    """
+
+    @abstractmethod
+    def poll(self) -> Event | None:
+        """The next thing that happened, or None. Never blocks."""
+
+    @abstractmethod
+    def send(self, addr: Addr, frame: bytes) -> None:
+        """Send one frame without blocking, or raise `Busy` or another `SendError`."""
+
+    @abstractmethod
+    def mtu(self) -> int:
+        """The largest frame that `send` takes, in bytes. Below `MIN_MTU` the node sends nothing."""
+
+    def mtu_for(self, addr: Addr) -> int:
+        """The largest frame for one peer, where links differ."""
+        return self.mtu()
