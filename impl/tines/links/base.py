@@ -1,0 +1,81 @@
+"""A transport that an event loop can sleep on, and what it says about itself."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from tines.core.transport import Transport
+
+
+class LinkError(Exception):
+    """A link cannot be opened as configured. The message names the cause and the next step."""
+
+
+@dataclass(frozen=True, slots=True)
+class PeerStatus:
+    """One peer that a link has reached, or is trying to."""
+
+    address: str
+    down: str | None = None
+    """Why it cannot be reached, or None while it can."""
+
+
+@dataclass(frozen=True, slots=True)
+class LinkStatus:
+    """A snapshot of one link. `dataclasses.asdict` makes it fit for JSON."""
+
+    name: str
+    sealed: bool
+    down: str | None = None
+    """Why the link as a whole does not work, or None while it does."""
+    peers: tuple[PeerStatus, ...] = ()
+    traffic: dict[str, int] = field(default_factory=dict)
+    """`frames_` (the node's) and `control_` (the link's own) `in` and `out`, each also as `_bytes`."""
+    drops: dict[str, int] = field(default_factory=dict)
+    """Packets thrown away, by cause."""
+
+
+@dataclass(slots=True)
+class Traffic:
+    """What a link has carried. Bytes are counted as on the medium, envelope included."""
+
+    frames_in: int = 0
+    frames_in_bytes: int = 0
+    frames_out: int = 0
+    frames_out_bytes: int = 0
+    control_in: int = 0
+    control_in_bytes: int = 0
+    control_out: int = 0
+    control_out_bytes: int = 0
+
+
+class Link(Transport):
+    """A `Transport` with timers and a file descriptor. Its addresses are strings fit to show.
+
+    Call `tick` before each poll of the node, then sleep until `fileno` is readable or `next_tick` comes.
+    """
+
+    @abstractmethod
+    def fileno(self) -> int:
+        """A descriptor that is readable while there is work. It stays the same until `close`."""
+
+    @abstractmethod
+    def tick(self, now: int) -> None:
+        """Tell the link the time, in monotonic ms, and run its timers. Cheap when none is due."""
+
+    @abstractmethod
+    def next_tick(self) -> int | None:
+        """When there is next work that `fileno` will not announce, or None. May be in the past."""
+
+    @abstractmethod
+    def status(self) -> list[LinkStatus]:
+        """How this link, or each link within it, is doing."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Say goodbye to the peers, if that can be done at once, and release everything."""
+
+
+def earliest(times: Iterable[int | None]) -> int | None:
+    """The soonest of some deadlines, where None means never."""
+    return min((time for time in times if time is not None), default=None)
