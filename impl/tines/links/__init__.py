@@ -1,10 +1,19 @@
 """UDP, serial and BLE as transports for a node."""
 
-from tines.links.base import Link, LinkError, LinkStatus, PeerStatus
+from tines.links.base import DROP_CAUSES, Link, LinkError, LinkStatus, PeerStatus
 from tines.links.mux import Links
 from tines.links.settings import LinkSettings
 
-__all__ = ["Link", "LinkError", "LinkSettings", "LinkStatus", "Links", "PeerStatus", "open_links"]
+__all__ = [
+    "DROP_CAUSES",
+    "Link",
+    "LinkError",
+    "LinkSettings",
+    "LinkStatus",
+    "Links",
+    "PeerStatus",
+    "open_links",
+]
 
 
 def open_links(settings: LinkSettings, fleet_key: bytes) -> Links:

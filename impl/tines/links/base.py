@@ -6,6 +6,22 @@ from dataclasses import dataclass, field
 
 from tines.core.transport import Transport
 
+REMIND_MS = 35_000
+"""Two nodes that have evicted each other stay silent for good, so a link that lives this long without
+a frame from its peer reports `Contact` again."""
+
+DROP_CAUSES = {
+    "stranger": "not made with this fleet's key: another fleet, an old key, or junk",
+    "altered": "damaged or changed on the way",
+    "replayed": "a copy of an earlier packet",
+    "stale": "meant for a contact that has ended",
+    "echo": "this robot's own packet, come back",
+    "version": "from a robot on another version of the link",
+    "noise": "bytes on a serial line that are not a packet: interference, log text or the wrong baud rate",
+    "overload": "more than this robot could take in",
+}
+"""What each key of `LinkStatus.drops` means."""
+
 
 class LinkError(Exception):
     """A link cannot be opened as configured. The message names the cause and the next step."""
