@@ -1,0 +1,400 @@
+/* tines: shared memory and mail for robots that are mostly offline.
+ *
+ * The core is C99. It allocates nothing, does no I/O, has no global state and needs only memcpy,
+ * memmove, memset and memcmp. You give it a store, a transport and the time:
+ *
+ *     static tines_node node;
+ *     tines_config config;
+ *     tines_config_init(&config, &my_id, (uint64_t)boot_count << 32);
+ *     tines_node_init(&node, &config, &store, &transport);
+ *
+ *     tines_observe(&node, TINES_TEXT("door/3"), TINES_TEXT("open"), NULL, millis(), NULL);
+ *     for (;;) tines_poll(&node, millis());
+ *
+ * `now` is always your monotonic clock in milliseconds, below 2^63. It may restart at each boot,
+ * but it must not wrap. Use a node from one thread, and never from inside one of its callbacks.
+ * docs/protocol.md specifies the behaviour.
+ */
+#ifndef TINES_H
+#define TINES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Build options ------------------------------------------------------------------------------
+ * They set the size of tines_node, so define them alike for the library and for your code. Each
+ * TINES_MAX_ value is the most that the field of the same name in tines_limits may be. */
+
+#ifndef TINES_SYNC
+#define TINES_SYNC 0 /* 1 adds the optional frames of docs/sync.md */
+#endif
+#ifndef TINES_MAX_PEERS
+#define TINES_MAX_PEERS 4
+#endif
+#ifndef TINES_MAX_TABLE
+#define TINES_MAX_TABLE 8
+#endif
+#ifndef TINES_MAX_OUTBOX
+#define TINES_MAX_OUTBOX 4
+#endif
+#ifndef TINES_MAX_REASSEMBLIES
+#define TINES_MAX_REASSEMBLIES 1 /* 1.4 KB each, for each peer */
+#endif
+#ifndef TINES_MAX_EVENTS
+#define TINES_MAX_EVENTS 16
+#endif
+#ifndef TINES_MAX_INTAKE
+#define TINES_MAX_INTAKE 8
+#endif
+
+/* ---- Fixed by the wire format ---------------------------------------------------------------- */
+
+#define TINES_WIRE_VERSION 0xA1
+#define TINES_ID_SIZE 16
+#define TINES_MAX_TOPIC 64
+#define TINES_MAX_PAYLOAD 1024
+#define TINES_MAX_SIG 64
+#define TINES_MAX_OBSERVATION 1233 /* encoded */
+#define TINES_MAX_BODY 1197        /* what follows age_ms in that encoding */
+#define TINES_MAX_FRAGMENTS 64
+#define TINES_MAX_FRAME 1500
+#define TINES_MIN_MTU 85
+
+/* ---- Values ---------------------------------------------------------------------------------- */
+
+typedef enum tines_status {
+    TINES_OK = 0,
+    TINES_NOT_FOUND,    /* there is no such thing, or no more of them */
+    TINES_INVALID,      /* an argument is outside its documented range */
+    TINES_TOO_LARGE,    /* the topic or the payload is over its limit */
+    TINES_STORE_FULL,   /* trim the store, or finish with mail in the inbox */
+    TINES_STORE_FAILED, /* the medium reported an error */
+    TINES_NOT_DURABLE,  /* mail for another node reached a store that a reset would empty */
+    TINES_BUSY,         /* the link cannot take the frame yet */
+    TINES_SEND_FAILED,  /* the link lost the frame */
+    TINES_WRONG_BUILD   /* the library and its caller were built with different options */
+} tines_status;
+
+/* A sentence that names the cause and the next step. */
+const char *tines_status_text(tines_status status);
+
+/* Names a node or an observation. */
+typedef struct tines_id {
+    uint8_t bytes[TINES_ID_SIZE];
+} tines_id;
+
+/* Borrowed bytes. `data` may be NULL when `size` is 0. */
+typedef struct tines_bytes {
+    const uint8_t *data;
+    size_t size;
+} tines_bytes;
+
+static inline tines_bytes tines_bytes_of(const void *data, size_t size) {
+    tines_bytes bytes;
+    bytes.data = (const uint8_t *)data;
+    bytes.size = size;
+    return bytes;
+}
+
+/* A string literal as tines_bytes, without its terminator. */
+#define TINES_TEXT(literal) tines_bytes_of("" literal, sizeof(literal) - 1)
+
+/* "No limit" in a quota or a trim policy, and "never" from tines_next_poll. */
+#define TINES_NONE UINT64_MAX
+
+/* A fact or a piece of mail, copied out of the store. It takes 1.3 KB: mind your stack. */
+typedef struct tines_observation {
+    tines_id id;
+    tines_id observer;
+    tines_id to;          /* if is_mail */
+    uint64_t seq;         /* epoch << 32 | counter */
+    uint64_t age_ms;      /* at the `now` of the call that filled this in */
+    uint64_t observed_at; /* if has_observed_at */
+    uint64_t lifetime_ms; /* if is_mail */
+    bool is_mail;
+    bool has_observed_at;
+    uint8_t sig_version; /* 0 when unsigned. Signatures are carried, never checked. */
+    uint8_t sig_algo;
+    size_t topic_size;
+    size_t payload_size;
+    size_t sig_size;
+    uint8_t topic[TINES_MAX_TOPIC];
+    uint8_t payload[TINES_MAX_PAYLOAD];
+    uint8_t sig[TINES_MAX_SIG];
+} tines_observation;
+
+/* ---- The store ----------------------------------------------------------------------------------
+ * A bag of records, each with an opaque body. It needs no index and no order, and knows no rules:
+ * the node expires, trims, counts and sorts by scanning. Only one node may change a store. */
+
+/* Mail moves CARRIED -> RELEASED -> CLOSED, or INBOX -> CLOSED. The numbers are stable. */
+typedef enum tines_state {
+    TINES_FACT = 1,
+    TINES_CARRIED = 2,
+    TINES_RELEASED = 3,
+    TINES_INBOX = 4,
+    TINES_CLOSED = 5 /* a stub: the record stays and its body is gone */
+} tines_state;
+
+/* A store gives back every field as it was inserted, apart from `place` and set_state's changes. */
+typedef struct tines_record {
+    tines_id id;
+    tines_id observer;
+    tines_id to; /* zero for a fact, as are lifetime_ms and serial */
+    uint64_t seq;
+    uint64_t stored_at; /* on the store's clock: see tines_store.clock_ms */
+    uint64_t age_ms;    /* its age at stored_at */
+    uint64_t lifetime_ms;
+    uint64_t serial;    /* grows in order of arrival */
+    uint32_t place;     /* the store's own note of where the record is; set by next and find */
+    uint16_t body_size; /* at most TINES_MAX_BODY */
+    uint8_t state;      /* a tines_state */
+} tines_record;
+
+/* Every callback may return TINES_STORE_FAILED. Reads see all changes, flushed or not. Any change or
+ * flush may move records: the node uses no cursor and no `place` from before one. */
+typedef struct tines_store {
+    void *context; /* the first argument of each callback */
+
+    /* Whether what was flushed survives a power cut. If not, mail for other nodes is refused. */
+    bool durable;
+
+    /* The `now` of the last flush before the store was opened, or 0. If the node's first `now` is
+     * lower, it shifts all times by the difference, so ages resume where they stopped. */
+    uint64_t clock_ms;
+
+    /* The next record in any order, or TINES_NOT_FOUND. `*cursor` starts at 0 and is the store's. */
+    tines_status (*next)(void *context, uint32_t *cursor, tines_record *record);
+
+    /* The record with this id, or TINES_NOT_FOUND. May be NULL, and the node then scans. */
+    tines_status (*find)(void *context, const tines_id *id, tines_record *record);
+
+    /* Copy out part of a record's body. `offset + size` is at most its body_size. */
+    tines_status (*read)(void *context, const tines_record *record, size_t offset, uint8_t *out, size_t size);
+
+    /* Add a record whose id is not in the store, or return TINES_STORE_FULL. */
+    tines_status (*insert)(void *context, const tines_record *record, const uint8_t *body);
+
+    /* Move mail to TINES_RELEASED, or to TINES_CLOSED, which makes body_size 0. Works when full. */
+    tines_status (*set_state)(void *context, const tines_record *record, tines_state state);
+
+    /* Forget a record. Works when full. */
+    tines_status (*remove)(void *context, const tines_record *record);
+
+    /* Make every change so far durable, and save `now` as the next clock_ms. Changes may become
+     * durable earlier, in order. A flush that fails may keep or undo those since the last good one. */
+    tines_status (*flush)(void *context, uint64_t now);
+} tines_store;
+
+/* A store in memory that you provide. It is not durable. */
+typedef struct tines_ram_store {
+    uint8_t *memory;
+    uint32_t size;
+    uint32_t used;
+} tines_ram_store;
+
+/* Empty `ram` and fill in `store`. A record takes sizeof(tines_record) plus its body, which is 5 to
+ * 109 bytes more than its topic and payload. `ram` and `memory` must outlive the node. */
+void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tines_store *store);
+
+/* ---- The transport ------------------------------------------------------------------------------
+ * Moves datagrams, which it may lose, duplicate, delay or reorder. A frame must reach only the peer
+ * it was sent to: an ack names no addressee, so one that is overheard can lose mail. */
+
+/* Any number by which your transport knows a peer: a port, a connection handle, a MAC address. */
+typedef uint64_t tines_addr;
+
+typedef enum tines_link_kind {
+    TINES_LINK_CONTACT = 1, /* a peer came into range; on a live address this starts a new contact */
+    TINES_LINK_LOST = 2,    /* it went out of range */
+    TINES_LINK_FRAME = 3    /* one whole frame arrived */
+} tines_link_kind;
+
+typedef struct tines_link_event {
+    tines_link_kind kind;
+    tines_addr addr;
+    tines_bytes frame; /* the transport's memory, which must last until its next callback */
+} tines_link_event;
+
+/* No callback may block. */
+typedef struct tines_transport {
+    void *context; /* the first argument of each callback */
+
+    /* Fill in the next thing that happened and return true, or return false. */
+    bool (*poll)(void *context, tines_link_event *event);
+
+    /* TINES_OK; TINES_BUSY to have it proposed again later; or TINES_SEND_FAILED, which counts as
+     * lost on the way. Copy the frame if you need it after returning. */
+    tines_status (*send)(void *context, tines_addr addr, const uint8_t *frame, size_t size);
+
+    /* The largest frame that `send` takes for this peer. Below TINES_MIN_MTU nothing is sent. */
+    size_t (*mtu)(void *context, tines_addr addr);
+} tines_transport;
+
+/* ---- Configuration --------------------------------------------------------------------------- */
+
+typedef enum tines_forwarding {
+    TINES_CUSTODY = 0, /* a carrier's ack ends our offers to other carriers */
+    TINES_EPIDEMIC = 1 /* only the recipient's ack does */
+} tines_forwarding;
+
+/* docs/protocol.md explains each. All are at least 1. The first six default to their TINES_MAX_. */
+typedef struct tines_limits {
+    uint32_t peers, table, outbox, reassemblies, events, intake;
+    uint32_t scan, quick_tries;
+    uint32_t summary_ms, idle_ms, turn_ms, reassembly_ms, retry_ms, max_backoff_ms, drop_report_ms;
+    uint32_t digest_ms, retention_ms; /* only with sync */
+    uint64_t stub_grace_ms;
+} tines_limits;
+
+/* How much of the store each kind may take, so that facts cannot crowd out mail. */
+typedef struct tines_quota {
+    uint64_t facts;
+    uint64_t mail;         /* bodies */
+    uint64_t mail_records; /* bodies and stubs */
+} tines_quota;
+
+typedef struct tines_config {
+    tines_id id;
+    uint64_t first_seq;
+    uint32_t salt_seed;
+    tines_forwarding forwarding;
+    bool sync; /* use the optional frames; the default if TINES_SYNC, and invalid if not */
+    tines_limits limits;
+    tines_quota quota;
+} tines_config;
+
+/* The defaults. No seq may ever repeat under one id, so pass `(uint64_t)boot_count << 32`. */
+void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_seq);
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+typedef enum tines_event_kind {
+    TINES_STORED = 1,    /* `id` came from `peer`, and has been flushed */
+    TINES_DELIVERED = 2, /* `peer` acked `id` */
+    TINES_REFUSED = 3,   /* `id` came but was not stored, because of `error` */
+    TINES_DROPPED = 4    /* a frame from `addr` was dropped, because of `reason` */
+} tines_event_kind;
+
+typedef enum tines_drop_reason {
+    TINES_VERSION_MISMATCH = 1, /* its first byte was `version` */
+    TINES_MALFORMED = 2,
+    TINES_IDENTITY_CHANGED = 3
+} tines_drop_reason;
+
+/* Fields that its kind does not name are zero. */
+typedef struct tines_event {
+    tines_id id;
+    tines_id peer;
+    tines_addr addr;
+    uint8_t kind;   /* a tines_event_kind */
+    uint8_t error;  /* a tines_status */
+    uint8_t reason; /* a tines_drop_reason */
+    uint8_t version;
+} tines_event;
+
+/* ---- The node -------------------------------------------------------------------------------- */
+
+/* Declare one, usually static, and leave its fields alone. */
+typedef struct tines_node tines_node;
+#include "tines_private.h"
+
+tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tines_config *config,
+                                   const tines_store *store, const tines_transport *transport);
+
+/* Start a node on what the store holds. The three structs are copied. Returns TINES_INVALID for a
+ * limit out of range or a missing callback, TINES_WRONG_BUILD or TINES_STORE_FAILED. */
+static inline tines_status tines_node_init(tines_node *node, const tines_config *config,
+                                           const tines_store *store, const tines_transport *transport) {
+    return tines_node_init_sized(node, sizeof *node, config, store, transport);
+}
+
+/* The seq that the next observation will take. */
+uint64_t tines_next_seq(const tines_node *node);
+
+/* Publish a fact. It is durable after the next poll or flush. `observed_at` (your own clock, carried
+ * and never read) and `id` may be NULL. */
+tines_status tines_observe(tines_node *node, tines_bytes topic, tines_bytes payload,
+                           const uint64_t *observed_at, uint64_t now, tines_id *id);
+
+/* Send mail to one node. On TINES_OK it has been flushed; otherwise it is not sent. */
+tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes topic, tines_bytes payload,
+                              uint64_t lifetime_ms, const uint64_t *observed_at, uint64_t now, tines_id *id);
+
+/* Take in what has arrived and send at most one frame. Returns how many observations it stored. */
+size_t tines_poll(tines_node *node, uint64_t now);
+
+/* When to poll next if nothing arrives: `now` for at once, or TINES_NONE. It may be early, never late. */
+uint64_t tines_next_poll(tines_node *node, uint64_t now);
+
+/* Take the oldest event, or return false. When limits.events are waiting, the oldest makes way. */
+bool tines_next_event(tines_node *node, tines_event *event);
+
+/* Flush the store, which also saves its clock. Call it before a planned power-off. */
+tines_status tines_flush(tines_node *node, uint64_t now);
+
+/* Mail for this node in order of arrival, one a call, then TINES_NOT_FOUND. `*cursor` starts at 0,
+ * and stays good across other calls. Mail is listed until tines_done or its expiry. */
+tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail);
+
+/* Finish with a piece of mail, durably. Does nothing for any other id. */
+tines_status tines_done(tines_node *node, const tines_id *id, uint64_t now);
+
+/* A stored fact, or mail that is not closed. */
+tines_status tines_get(tines_node *node, const tines_id *id, uint64_t now, tines_observation *observation);
+
+/* The record of a fact, of mail or of a stub: ask this for its state. */
+tines_status tines_find(tines_node *node, const tines_id *id, tines_record *record);
+
+typedef enum tines_policy {
+    TINES_LATEST_WINS = 0, /* the newest */
+    TINES_SELF_FIRST = 1   /* the newest that this node made, or else the newest */
+} tines_policy;
+
+/* What to believe, of the facts and inbox whose topics start with `prefix`, or TINES_NOT_FOUND. */
+tines_status tines_belief(tines_node *node, tines_bytes prefix, tines_policy policy, uint64_t now,
+                          tines_observation *belief);
+
+/* A place in the bytewise order of topics. All zero is the start. */
+typedef struct tines_topic_cursor {
+    bool started;
+    uint8_t size;
+    uint8_t topic[TINES_MAX_TOPIC];
+} tines_topic_cursor;
+
+/* One belief for each topic under `prefix`, one a call, then TINES_NOT_FOUND. */
+tines_status tines_beliefs(tines_node *node, tines_bytes prefix, tines_policy policy,
+                           tines_topic_cursor *cursor, uint64_t now, tines_observation *belief);
+
+/* Applied in this order. Start from TINES_KEEP_ALL, because a limit of 0 keeps nothing. */
+typedef struct tines_trim_policy {
+    uint64_t keep_per_topic; /* facts only, the newest of each topic */
+    uint64_t max_age_ms;     /* facts only */
+    uint64_t max_facts;
+    uint64_t max_count; /* bodies: facts go first, then released mail, then carried; never the inbox */
+} tines_trim_policy;
+
+#define TINES_KEEP_ALL {TINES_NONE, TINES_NONE, TINES_NONE, TINES_NONE}
+
+/* Make room. `dropped`, which may be NULL, gets the number of bodies that went. */
+tines_status tines_trim(tines_node *node, const tines_trim_policy *policy, uint64_t now, size_t *dropped);
+
+typedef struct tines_peer {
+    tines_addr addr;
+    tines_id id; /* if identified */
+    bool identified;
+    int64_t heard_at; /* on your clock */
+} tines_peer;
+
+/* The contacts, for `index` from 0 until it returns false. */
+bool tines_peer_at(const tines_node *node, size_t index, tines_peer *peer);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
