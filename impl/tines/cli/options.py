@@ -1,0 +1,42 @@
+"""Options and argument types that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tines.service.errors import TinesError
+from tines.service.home import Home
+from tines.service.units import parse_duration, parse_size
+
+
+def _quantity(name: str, parse: Callable[[str], int]) -> Any:
+    def convert(value: str | int) -> int:
+        try:
+            return value if isinstance(value, int) else parse(value)
+        except TinesError as error:
+            raise click.BadParameter(str(error)) from error
+
+    convert.__name__ = name  # Click shows this in the help.
+    return click.types.convert_type(convert)
+
+
+DURATION = _quantity("duration", parse_duration)
+"""Converts to milliseconds."""
+SIZE = _quantity("size", parse_size)
+"""Converts to bytes."""
+
+
+def chosen_home(ctx: click.Context, path: str | None) -> Home:
+    """The home named after the subcommand, else before it, else the usual one."""
+    return Home(path or ctx.find_root().params.get("home"))
+
+
+home_option = click.option(
+    "--home",
+    metavar="DIR",
+    type=click.Path(file_okay=False, readable=False),
+    callback=lambda ctx, _, path: chosen_home(ctx, path),
+    help="This robot's folder.  [default: $TINES_HOME, else ~/.local/share/tines]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")

@@ -1,0 +1,129 @@
+"""The asyncio client."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Self
+
+from tines.client.blocking import Client
+from tines.client.channel import RETRY_S, connect, parse
+from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
+from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail
+from tines.service.errors import TinesError
+from tines.service.home import Home
+from tines.service.protocol import HELLO, MAX_REPLY_BYTES, PAGE, Message, checked, encode
+
+
+class AsyncClient:
+    """`Client`, for asyncio. Calls run on a worker thread, so one that is cancelled may still take effect."""
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, timeout: float = 30.0, offline: bool = True
+    ) -> None:
+        self._home = Home(home)
+        self._client = Client(self._home.path, timeout=timeout, offline=offline)
+        self._feeding: set[asyncio.StreamWriter] = set()
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """See `Client.close`."""
+        self._closed = True
+        for writer in self._feeding:
+            writer.close()
+        await asyncio.to_thread(self._client.close)
+
+    async def name(self) -> str:
+        """See `Client.name`."""
+        return await asyncio.to_thread(lambda: self._client.name)
+
+    async def running(self) -> bool:
+        """See `Client.running`."""
+        return await asyncio.to_thread(self._client.running)
+
+    async def put(self, topic: Data, value: Data) -> str:
+        """See `Client.put`."""
+        return await asyncio.to_thread(self._client.put, topic, value)
+
+    async def put_many(self, facts: Iterable[tuple[Data, Data]]) -> list[str]:
+        """See `Client.put_many`."""
+        return await asyncio.to_thread(self._client.put_many, facts)
+
+    async def get(self, prefix: Data = "") -> list[Fact]:
+        """See `Client.get`."""
+        return await asyncio.to_thread(self._client.get, prefix)
+
+    async def export(self, prefix: Data = "") -> AsyncIterator[Fact]:
+        """See `Client.export`."""
+        facts = self._client.export(prefix)
+        while page := await asyncio.to_thread(lambda: list(islice(facts, PAGE))):
+            for fact in page:
+                yield fact
+
+    async def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
+        """See `Client.send`."""
+        return await asyncio.to_thread(self._client.send, to, topic, value, lifetime)
+
+    async def send_many(
+        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
+    ) -> list[str | TinesError]:
+        """See `Client.send_many`."""
+        return await asyncio.to_thread(self._client.send_many, messages, lifetime)
+
+    async def inbox(self) -> list[Mail]:
+        """See `Client.inbox`."""
+        return await asyncio.to_thread(self._client.inbox)
+
+    async def done(self, *mail: Mail | str) -> None:
+        """See `Client.done`."""
+        await asyncio.to_thread(self._client.done, *mail)
+
+    def watch(self, prefix: Data = "", timeout: float | None = None) -> AsyncIterator[Fact]:
+        """See `Client.watch`."""
+        return self._follow(BeliefFeed(prefix, timeout))
+
+    def mail(self, timeout: float | None = None) -> AsyncIterator[Mail]:
+        """See `Client.mail`."""
+        return self._follow(MailFeed(timeout))
+
+    async def status(self) -> dict[str, Any]:
+        """See `Client.status`."""
+        return await asyncio.to_thread(self._client.status)
+
+    async def message(self, mail_id: str) -> dict[str, Any]:
+        """See `Client.message`."""
+        return await asyncio.to_thread(self._client.message, mail_id)
+
+    async def _follow(self, feed: Feed[Item]) -> AsyncIterator[Item]:
+        with suppress(TimeoutError):
+            while not self._closed:
+                with suppress(ConnectionError):
+                    sock = connect(self._home)
+                    reader, writer = await asyncio.open_unix_connection(sock=sock, limit=MAX_REPLY_BYTES)
+                    self._feeding.add(writer)
+                    try:
+                        writer.write(encode(HELLO) + encode(feed.request()))
+                        checked(await _read(reader, feed))
+                        while not self._closed:
+                            for item in feed.items(await _read(reader, feed)):
+                                yield item
+                                feed.resume()
+                            if feed.asks_each_time:
+                                writer.write(encode(feed.request()))
+                    finally:
+                        self._feeding.discard(writer)
+                        writer.close()
+                feed.patience()
+                await asyncio.sleep(RETRY_S * 4)
+
+
+async def _read(reader: asyncio.StreamReader, feed: Feed[Item]) -> Message:
+    async with asyncio.timeout(feed.patience()):
+        return parse(await reader.readline())

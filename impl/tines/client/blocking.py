@@ -1,0 +1,214 @@
+"""The blocking client."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any, Self
+
+from tines.client.channel import RETRY_S, Channel
+from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
+from tines.client.items import (
+    DEFAULT_LIFETIME,
+    Data,
+    Fact,
+    Lifetime,
+    Mail,
+    prefix_request,
+    put_request,
+    send_request,
+)
+from tines.service.errors import TinesError
+from tines.service.home import Home
+from tines.service.protocol import HELLO, PAGE, Message, checked
+
+
+class Client:
+    """This robot's tines. Threads may share one. Every method may raise `TinesError`.
+
+    It connects when first used, and again whenever the service restarts. While the service is down it works
+    on the store directly, unless `offline` is False. A call gives up after `timeout` seconds without a reply.
+    """
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, timeout: float = 30.0, offline: bool = True
+    ) -> None:
+        self._home = Home(home)
+        self._timeout = timeout
+        self._offline = offline
+        self._name: str | None = None
+        self._turn = threading.Lock()
+        self._channel: Channel | None = None
+        self._feeding: set[Channel] = set()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Hang up, and end this client's `watch` and `mail` iterators, in whichever thread they run."""
+        self._closed.set()
+        for channel in list(self._feeding):
+            channel.interrupt()
+        with self._turn:
+            self._hang_up()
+
+    @property
+    def name(self) -> str:
+        """This robot's name."""
+        self._name = self._name or self._ask(HELLO)["name"]
+        return self._name
+
+    def running(self) -> bool:
+        """Whether the service is up."""
+        try:
+            Channel(self._home).close()
+        except ConnectionError:
+            return False
+        return True
+
+    def put(self, topic: Data, value: Data) -> str:
+        """Publish a fact, and return its id once it is on disk."""
+        return self.put_many([(topic, value)])[0]
+
+    def put_many(self, facts: Iterable[tuple[Data, Data]]) -> list[str]:
+        """Publish (topic, value) pairs, sharing disk writes. If it raises, some may have been published."""
+        return [checked(reply)["id"] for reply in self._ask_many(put_request(*fact) for fact in facts)]
+
+    def get(self, prefix: Data = "") -> list[Fact]:
+        """The newest fact or inbox message of each topic that starts with `prefix`, in topic order."""
+        return [Fact.from_json(item) for item in self._pages(prefix_request("get", prefix))]
+
+    def export(self, prefix: Data = "") -> Iterator[Fact]:
+        """Every stored fact whose topic starts with `prefix`. Within a topic, the oldest comes first."""
+        return map(Fact.from_json, self._pages(prefix_request("export", prefix)))
+
+    def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
+        """Send mail to the robot named `to`, and return its id once it is on disk.
+
+        `lifetime` is text such as "2h", seconds, or a timedelta.
+        """
+        return str(self._ask(send_request(to, topic, value, lifetime))["id"])
+
+    def send_many(
+        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
+    ) -> list[str | TinesError]:
+        """Send (to, topic, value) triples, sharing disk writes. Returns each one's id, or why it was refused."""
+        replies = self._ask_many(send_request(*message, lifetime) for message in messages)
+        return [reply.get("id") or TinesError(reply["error"], reply["message"]) for reply in replies]
+
+    def inbox(self) -> list[Mail]:
+        """The mail to this robot that is neither done nor expired, in order of arrival."""
+        return [Mail.from_json(item) for item in self._pages({"op": "inbox"})]
+
+    def done(self, *mail: Mail | str) -> None:
+        """Close messages, given as `Mail` or by id, for good. Doing so twice is harmless."""
+        ids = (one.id if isinstance(one, Mail) else one for one in mail)
+        for reply in list(self._ask_many({"op": "done", "id": mail_id} for mail_id in ids)):
+            checked(reply)
+
+    def watch(self, prefix: Data = "", timeout: float | None = None) -> Iterator[Fact]:
+        """What `get` returns, and then each change to it, until `timeout` seconds pass without one.
+
+        After a restart of the service, or if the reader falls far behind, it starts again with what `get`
+        returns. So a fact may come twice and a passing value may be missed, but the last is the newest.
+        """
+        return self._follow(BeliefFeed(prefix, timeout))
+
+    def mail(self, timeout: float | None = None) -> Iterator[Mail]:
+        """The inbox, and then each arrival, until `timeout` seconds pass without one.
+
+        One iterator yields a message once. Every later one yields it again, until it is `done`.
+        """
+        return self._follow(MailFeed(timeout))
+
+    def status(self) -> dict[str, Any]:
+        """The object that `tines status --json` prints."""
+        return self._ask({"op": "status"}) | {"mail": list(self._pages({"op": "held"}))}
+
+    def message(self, mail_id: str) -> dict[str, Any]:
+        """One entry of the `mail` in `status`: where a message is, as far as this robot knows."""
+        return self._ask({"op": "message", "id": mail_id})
+
+    def _ask(self, request: Message) -> Message:
+        return checked(self._exchange([request])[0])
+
+    def _ask_many(self, requests: Iterator[Message]) -> Iterator[Message]:
+        while window := list(islice(requests, PAGE)):
+            yield from self._exchange(window)
+
+    def _pages(self, request: Message) -> Iterator[Message]:
+        after = None
+        while True:
+            reply = self._ask(request | {"after": after})
+            yield from reply["items"]
+            if (after := reply["after"]) is None:
+                return
+
+    def _exchange(self, requests: list[Message]) -> list[Message]:
+        replies: list[Message] = []
+        in_doubt = False
+        with self._turn:
+            deadline = time.monotonic() + self._timeout
+            while True:
+                unanswered = [r | {"retry": True} for r in requests[len(replies) :]] if in_doubt else requests
+                try:
+                    self._channel = self._channel or Channel(self._home)
+                    in_doubt = True
+                    self._channel.write(unanswered, self._timeout)
+                    for _ in unanswered:
+                        replies.append(self._channel.read(self._timeout))
+                    return replies
+                except ConnectionRefusedError:
+                    if self._offline and (answers := self._answer_here(unanswered)) is not None:
+                        return replies + answers
+                    time.sleep(RETRY_S)
+                except (ConnectionError, TimeoutError):
+                    self._hang_up()
+                except BaseException:
+                    self._hang_up()  # Replies still on their way would be taken for the next call's.
+                    raise
+                if time.monotonic() > deadline:
+                    raise TinesError(
+                        "unavailable",
+                        f"the service of {self._home.path} did not answer in {self._timeout:g} s"
+                        + (", and may yet act on the request" if in_doubt else "")
+                        + ": check `tines run` and its log",
+                    )
+
+    def _answer_here(self, requests: list[Message]) -> list[Message] | None:
+        from tines.service.offline import answer
+
+        return answer(self._home, requests)
+
+    def _hang_up(self) -> None:
+        if self._channel:
+            self._channel.close()
+            self._channel = None
+
+    def _follow(self, feed: Feed[Item]) -> Iterator[Item]:
+        with suppress(TimeoutError):
+            while not self._closed.is_set():
+                with suppress(ConnectionError), closing(Channel(self._home)) as channel:
+                    self._feeding.add(channel)
+                    try:
+                        yield from self._read_feed(feed, channel)
+                    finally:
+                        self._feeding.discard(channel)
+                feed.patience()
+                self._closed.wait(RETRY_S * 4)
+
+    def _read_feed(self, feed: Feed[Item], channel: Channel) -> Iterator[Item]:
+        asked = False
+        while not self._closed.is_set():
+            if feed.asks_each_time or not asked:
+                channel.write([feed.request()], feed.patience())
+                asked = True
+            for item in feed.items(channel.read(feed.patience())):
+                yield item
+                feed.resume()

@@ -1,0 +1,103 @@
+"""Facts and mail as an application sees them, and their forms on the socket."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self
+
+from tines.service.protocol import Message, bytes_field, read_bytes
+from tines.service.units import parse_duration
+
+Data = str | bytes
+Lifetime = str | float | timedelta
+DEFAULT_LIFETIME = "24h"
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    """Something that one robot observed."""
+
+    id: str
+    topic: str
+    """Bytes that are not UTF-8 appear as surrogate escapes, as they do in file names."""
+    value: bytes
+    observer: str
+    """A robot's name, or its id in hex if the name has not reached us yet."""
+    seq: int
+    age_ms: int
+    """It is at least this old."""
+
+    @property
+    def text(self) -> str:
+        """The value, decoded as UTF-8."""
+        return self.value.decode()
+
+    def to_json(self) -> Message:
+        """The object that `tines get --json` prints."""
+        rest = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
+        return _content(self.topic, self.value) | rest
+
+    @classmethod
+    def from_json(cls, item: Message) -> Self:
+        """Undo `to_json`."""
+        value = read_bytes(item, "value")
+        return cls(item["id"], _topic(item), value, item["observer"], item["seq"], item["age_ms"])
+
+
+@dataclass(frozen=True, slots=True)
+class Mail:
+    """A message to this robot. It stays in the inbox until it is done or expires."""
+
+    id: str
+    sender: str
+    topic: str
+    value: bytes
+    age_ms: int
+    remaining_ms: int
+
+    @property
+    def text(self) -> str:
+        """The value, decoded as UTF-8."""
+        return self.value.decode()
+
+    def to_json(self) -> Message:
+        """The object that `tines inbox --json` prints."""
+        times = {"remaining_ms": self.remaining_ms, "age_ms": self.age_ms}
+        return {"id": self.id, "sender": self.sender} | _content(self.topic, self.value) | times
+
+    @classmethod
+    def from_json(cls, item: Message) -> Self:
+        """Undo `to_json`."""
+        value = read_bytes(item, "value")
+        return cls(item["id"], item["sender"], _topic(item), value, item["age_ms"], item["remaining_ms"])
+
+
+def put_request(topic: Data, value: Data) -> Message:
+    """The request that publishes a fact."""
+    return {"op": "put"} | _content(topic, value)
+
+
+def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Message:
+    """The request that sends mail. Its token lets it be repeated without making a second message."""
+    if isinstance(lifetime, timedelta):
+        lifetime = lifetime.total_seconds()
+    lifetime_ms = parse_duration(lifetime) if isinstance(lifetime, str) else round(lifetime * 1000)
+    request = {"op": "send", "to": to, "lifetime_ms": lifetime_ms, "token": secrets.token_hex(12)}
+    return request | _content(topic, value)
+
+
+def prefix_request(op: str, prefix: Data) -> Message:
+    """A request about the topics that start with `prefix`."""
+    return {"op": op} | bytes_field("prefix", _to_bytes(prefix))
+
+
+def _content(topic: Data, value: Data) -> Message:
+    return bytes_field("topic", _to_bytes(topic)) | bytes_field("value", _to_bytes(value))
+
+
+def _to_bytes(data: Data) -> bytes:
+    return data.encode(errors="surrogateescape") if isinstance(data, str) else bytes(memoryview(data))
+
+
+def _topic(item: Message) -> str:
+    return read_bytes(item, "topic").decode(errors="surrogateescape")

@@ -1,0 +1,64 @@
+"""The clock that ages run on, and how long a store lay closed."""
+
+import ctypes
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Basis = Literal["boot_clock", "wall_clock", "last_saved"]
+
+# The kernel's bound on the wall clock's error stays at this ceiling until a time daemon lowers it.
+_UNSYNCHRONISED_US = 16_000_000
+
+
+class _Timex(ctypes.Structure):
+    _fields_ = (
+        ("modes", ctypes.c_uint),
+        ("offset", ctypes.c_long),
+        ("freq", ctypes.c_long),
+        ("maxerror", ctypes.c_long),
+        ("rest", ctypes.c_char * 256),
+    )
+
+
+def now() -> int:
+    """Milliseconds since boot. It counts suspend, and nobody can set it."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // 1_000_000
+
+
+def boot_id() -> str:
+    """A name for this boot."""
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def synchronised() -> bool:
+    """Whether a time daemon is keeping the wall clock right."""
+    timex = _Timex()  # With `modes` 0 the call only reads.
+    return bool(ctypes.CDLL(None).adjtimex(ctypes.byref(timex)) >= 0 and timex.maxerror < _UNSYNCHRONISED_US)
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the machine's clocks said at one moment."""
+
+    boot_id: str
+    boot_ms: int
+    wall_ms: int | None
+    """None unless the wall clock was synchronised."""
+
+
+def read() -> Reading:
+    """Read the machine's clocks."""
+    wall_ms = time.time_ns() // 1_000_000
+    # Asked afterwards, because setting the clock marks it unsynchronised.
+    return Reading(boot_id(), now(), wall_ms if synchronised() else None)
+
+
+def elapsed(before: Reading, after: Reading) -> tuple[int, Basis]:
+    """A lower bound on the time between two readings, and what it rests on."""
+    if before.boot_id == after.boot_id:
+        return max(0, after.boot_ms - before.boot_ms), "boot_clock"
+    if before.wall_ms is not None and after.wall_ms is not None:
+        return max(0, after.wall_ms - before.wall_ms), "wall_clock"
+    return 0, "last_saved"
