@@ -1,0 +1,302 @@
+------------------------------ MODULE Custody ------------------------------
+(* Custody and expiry of mail, as docs/protocol.md gives them.             *)
+(*                                                                         *)
+(* Any node may meet any other at any time. A frame stays in `net` when it *)
+(* is handled, so it may arrive never, late, out of order, many times, or  *)
+(* in a later contact. Nothing caps the frames in flight.                  *)
+(*                                                                         *)
+(* Each test of `Bug` plants a mistake that some property must catch. To   *)
+(* read the protocol itself, take them all to be false.                    *)
+EXTENDS Integers, FiniteSets, Journal
+
+CONSTANTS
+    Node, Mail,
+    From, To,     \* [Mail -> Node]
+    Modes,        \* [Node -> SUBSET {"CUSTODY", "EPIDEMIC"}]; with both, it may differ at each ack
+    Lifetime,     \* in ticks
+    Grace,        \* how long past expiry the recipient keeps its stub
+    MaxBodies,    \* a store's quota of bodies,
+    MaxRecords,   \* and of bodies and stubs together
+    Faults,       \* which of the optional steps in Next may happen
+    Bug
+
+VARIABLES
+    store,    \* [Node -> [Mail -> copy]]
+    disk,     \* each store at its last flush
+    given,    \* <<n, p, m>>: n remembers that p gave it its first copy of m, in this contact
+    offered,  \* <<n, p, m>>: n remembers that it sent m to p, in this contact
+    net,      \* the frames sent
+    clock,    \* true time; a node only ever uses differences of it
+    sentAt,   \* history: when each message was made, or Never
+    dropped,  \* history: mail that some node was told to drop while it carried it
+    shown     \* history: how often each message has appeared in the inbox
+
+vars == <<store, disk, given, offered, net, clock, sentAt, dropped>>
+View == <<vars, shown>>
+
+Never == -1
+Nobody == ""
+
+(* A copy's `via` is the peer it came from, until it is flushed. *)
+Copy(state, born, via) == [state |-> state, born |-> born, via |-> via]
+None == Copy("NONE", 0, Nobody)
+
+Frame(kind, n, p, m, age) == [kind |-> kind, from |-> n, to |-> p, mail |-> m, age |-> age]
+
+State(n, m) == store[n][m].state
+Age(n, m) == clock - store[n][m].born
+Known(n, m) == State(n, m) # "NONE"
+HasBody(n, m) == State(n, m) \in {"CARRIED", "RELEASED", "INBOX"}
+Flushed(n, m) == store[n][m].via = Nobody
+FirstState(n, m) == IF n = To[m] THEN "INBOX" ELSE "CARRIED"
+
+Full(n) ==
+    \/ Cardinality({m \in Mail : HasBody(n, m)}) >= MaxBodies
+    \/ Cardinality({m \in Mail : Known(n, m)}) >= MaxRecords
+
+(* A node purges before it does anything else. *)
+KeptFor(n, m) ==
+    IF n = To[m] /\ State(n, m) = "CLOSED" /\ Bug # "no_grace" THEN Lifetime + Grace
+    ELSE IF Bug = "purge_late" THEN Lifetime + 1
+    ELSE IF Bug = "purge_early" THEN Lifetime - 1
+    ELSE Lifetime
+Overdue(n, m) == Known(n, m) /\ Age(n, m) > KeptFor(n, m)
+Purged(n) == \A m \in Mail : ~Overdue(n, m)
+
+InInbox(m) ==
+    /\ State(To[m], m) = "INBOX" /\ ~Overdue(To[m], m)
+    /\ Flushed(To[m], m) \/ Bug = "show_before_flush"
+
+-----------------------------------------------------------------------------
+(* The two decisions. *)
+
+MayOffer(state, p, m) ==
+    \/ state = "CARRIED"
+    \/ state = "RELEASED" /\ p = To[m] /\ Bug # "released_is_silent"
+    \/ state = "CLOSED" /\ Bug = "offer_closed"
+
+MayAck(n, p, m) ==
+    \/ /\ Known(n, m) /\ Flushed(n, m)
+       /\ \/ n = To[m]
+          \/ State(n, m) = "CARRIED" /\ (<<n, p, m>> \in given \/ Bug = "ack_any_duplicate")
+    \/ Bug = "ack_before_flush" /\ store[n][m].via = p
+    \/ Bug = "ack_unless_offered" /\ State(n, m) = "CARRIED" /\ Flushed(n, m) /\ <<n, p, m>> \notin offered
+
+-----------------------------------------------------------------------------
+(* Changes to a store. *)
+
+(* An offer is forgotten as soon as it could no longer be made. *)
+StillOffered(records, n, copies) == {r \in records : r[1] = n => MayOffer(copies[r[3]].state, r[2], r[3])}
+
+Write(n, copies, records) ==
+    /\ store' = [store EXCEPT ![n] = copies]
+    /\ offered' = StillOffered(records, n, copies)
+
+Commit(n, copies) ==
+    LET saved == [m \in Mail |-> [copies[m] EXCEPT !.via = Nobody]]
+        new == {m \in Mail : copies[m].via # Nobody /\ copies[m].state = "CARRIED"}
+    IN  /\ Write(n, saved, offered)
+        /\ disk' = [disk EXCEPT ![n] = saved]
+        /\ given' = given \cup {<<n, copies[m].via, m>> : m \in new}
+
+With(n, m, state) == [store[n] EXCEPT ![m].state = state]
+Without(n, m) == [store[n] EXCEPT ![m] = None]
+NoteDropped(n, m) == dropped' = IF State(n, m) = "CARRIED" THEN dropped \cup {m} ELSE dropped
+
+-----------------------------------------------------------------------------
+(* What a node does. *)
+
+Send(m) ==
+    LET n == From[m]
+        copies == [store[n] EXCEPT ![m] = Copy(FirstState(n, m), clock, Nobody)]
+    IN  /\ sentAt[m] = Never /\ Purged(n) /\ ~Full(n)
+        /\ IF Bug = "send_before_flush"
+           THEN Write(n, copies, offered) /\ UNCHANGED <<disk, given>>
+           ELSE Commit(n, copies)
+        /\ sentAt' = [sentAt EXCEPT ![m] = clock]
+        /\ UNCHANGED <<net, clock, dropped>>
+
+(* Also a resend. *)
+Offer(n, p, m) ==
+    /\ MayOffer(State(n, m), p, m) /\ p # n /\ Flushed(n, m) /\ Purged(n)
+    /\ <<n, p, m>> \notin given
+    /\ Bug = "offer_once" => <<n, p, m>> \notin offered
+    /\ net' = net \cup {Frame("mail", n, p, m, Age(n, m) + IF Bug = "age_each_hop" THEN 1 ELSE 0)}
+    /\ offered' = offered \cup {<<n, p, m>>}
+    /\ UNCHANGED <<store, disk, given, clock, sentAt, dropped>>
+
+Unknown(f) == f.kind = "mail" /\ ~Known(f.to, f.mail) /\ Purged(f.to)
+
+(* A node cannot see time spent in flight, but adds the time spent on reassembly. *)
+ArrivalAges(f) == {f.age} \cup f.age..(clock - sentAt[f.mail])
+
+Receive(f, age) ==
+    /\ Unknown(f) /\ ~Full(f.to)
+    /\ age <= Lifetime \/ Bug = "store_expired"
+    /\ store' = [store EXCEPT ![f.to][f.mail] = Copy(FirstState(f.to, f.mail), clock - age, f.from)]
+    /\ UNCHANGED <<disk, given, offered, net, clock, sentAt, dropped>>
+
+Reply(kind, f) == net' = net \cup {Frame(kind, f.to, f.from, f.mail, 0)}
+
+(* With the fault "full", mail outside the model may fill a store at any moment. *)
+Refuse(f) ==
+    /\ Unknown(f) /\ (Full(f.to) \/ "full" \in Faults)
+    /\ IF Bug = "ack_when_full" THEN Reply("ack", f) ELSE UNCHANGED net
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+
+Flush(n) ==
+    /\ store[n] # disk[n] /\ Purged(n)
+    /\ Commit(n, store[n])
+    /\ UNCHANGED <<net, clock, sentAt, dropped>>
+
+(* The reply to a first copy, once it is flushed, or to a duplicate. *)
+Ack(f) ==
+    /\ f.kind = "mail" /\ MayAck(f.to, f.from, f.mail) /\ Purged(f.to)
+    /\ Reply("ack", f)
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+
+(* The optional reply to a duplicate that gets no ack. *)
+Holding(f) ==
+    /\ f.kind = "mail" /\ Known(f.to, f.mail) /\ Flushed(f.to, f.mail) /\ Purged(f.to)
+    /\ ~MayAck(f.to, f.from, f.mail)
+    /\ Reply("holding", f)
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+
+Answers(f, kind) == f.kind = kind /\ <<f.to, f.from, f.mail>> \in offered /\ Purged(f.to)
+
+Settle(f, state) ==
+    /\ Write(f.to, With(f.to, f.mail, state), offered \ {<<f.to, f.from, f.mail>>})
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
+
+(* A carrier's ack. *)
+Release(f, mode) ==
+    /\ Answers(f, "ack") /\ f.from # To[f.mail]
+    /\ Settle(f, IF mode = "CUSTODY" \/ Bug = "epidemic_releases" THEN "RELEASED" ELSE "CARRIED")
+
+(* The recipient's ack. *)
+Close(f) == Answers(f, "ack") /\ f.from = To[f.mail] /\ Settle(f, "CLOSED")
+
+Desist(f) ==
+    /\ Answers(f, "holding")
+    /\ Settle(f, IF Bug = "holding_releases" THEN "RELEASED" ELSE State(f.to, f.mail))
+
+Done(n, m) ==
+    /\ HasBody(n, m) /\ Flushed(n, m) /\ Purged(n)
+    /\ IF Bug = "done_before_flush"
+       THEN Write(n, With(n, m, "CLOSED"), offered) /\ UNCHANGED <<disk, given>>
+       ELSE Commit(n, With(n, m, "CLOSED"))
+    /\ NoteDropped(n, m)
+    /\ UNCHANGED <<net, clock, sentAt>>
+
+Trim(n, m) ==
+    /\ State(n, m) \in {"CARRIED", "RELEASED"} /\ Flushed(n, m) /\ Purged(n)
+    /\ Write(n, IF Bug = "trim_without_stub" THEN Without(n, m) ELSE With(n, m, "CLOSED"), offered)
+    /\ NoteDropped(n, m)
+    /\ UNCHANGED <<disk, given, net, clock, sentAt>>
+
+Expire(n, m) ==
+    /\ Overdue(n, m)
+    /\ Write(n, IF State(n, m) = "INBOX" THEN With(n, m, "CLOSED") ELSE Without(n, m), offered)
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
+
+-----------------------------------------------------------------------------
+(* What happens to a node. *)
+
+(* The ages at nodes that are switched off stand still, and so are understated. *)
+Tick(ticks, off) ==
+    LET Shift(stores) ==
+            [n \in Node |-> [m \in Mail |->
+                IF n \in off /\ stores[n][m].state # "NONE"
+                THEN [stores[n][m] EXCEPT !.born = @ + ticks] ELSE stores[n][m]]]
+    IN  /\ clock' = clock + ticks /\ store' = Shift(store) /\ disk' = Shift(disk)
+        /\ UNCHANGED <<given, offered, net, sentAt, dropped>>
+
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+
+Erase(records) ==
+    /\ given' = given \ records /\ offered' = offered \ records
+    /\ UNCHANGED <<store, disk, net, clock, sentAt, dropped>>
+
+(* A contact ends for n. Its peer need not notice. *)
+Part(n, p) == Erase({<<n, p, m>> : m \in Mail})
+
+(* A table overflows. *)
+Forget(record) == Erase({record})
+
+(* The new copies go. Some stores also undo all else since the last flush. *)
+FlushFails(n, undo) ==
+    /\ store[n] # disk[n]
+    /\ Write(n, IF undo THEN disk[n] ELSE [m \in Mail |-> IF Flushed(n, m) THEN store[n][m] ELSE None], offered)
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
+
+Crash(n) ==
+    /\ store' = [store EXCEPT ![n] = disk[n]]
+    /\ given' = {r \in given : r[1] # n} /\ offered' = {r \in offered : r[1] # n}
+    /\ UNCHANGED <<disk, net, clock, sentAt, dropped>>
+
+-----------------------------------------------------------------------------
+Init ==
+    /\ store = [n \in Node |-> [m \in Mail |-> None]] /\ disk = store
+    /\ given = {} /\ offered = {} /\ net = {} /\ clock = 0
+    /\ sentAt = [m \in Mail |-> Never] /\ dropped = {} /\ shown = [m \in Mail |-> 0]
+    /\ last = <<"Init">>
+
+Step(step) ==
+    /\ shown' = [m \in Mail |-> IF InInbox(m)' /\ ~InInbox(m) THEN shown[m] + 1 ELSE shown[m]]
+    /\ Log(step)
+
+(* Time runs from the first message until the recipient's stub can have gone. *)
+TimeLeft == clock <= Lifetime + Grace /\ \E m \in Mail : sentAt[m] # Never
+
+Next ==
+    \/ \E m \in Mail : Send(m) /\ Step(<<"Send", From[m], To[m], m>>)
+    \/ \E n \in Node, m \in Mail :
+        \/ \E p \in Node : Offer(n, p, m) /\ Step(<<"Offer", n, p, m>>)
+        \/ "done" \in Faults /\ Done(n, m) /\ Step(<<"Done", n, m>>)
+        \/ "trim" \in Faults /\ Trim(n, m) /\ Step(<<"Trim", n, m>>)
+        \/ "expiry" \in Faults /\ Expire(n, m) /\ Step(<<"Expire", n, m>>)
+    \/ \E f \in net :
+        \/ \E age \in ArrivalAges(f) : Receive(f, age) /\ Step(<<"Receive", f, age>>)
+        \/ Refuse(f) /\ Step(<<"Refuse", f>>)
+        \/ Ack(f) /\ Step(<<"Ack", f>>)
+        \/ \E mode \in Modes[f.to] : Release(f, mode) /\ Step(<<"Release", f, mode>>)
+        \/ Close(f) /\ Step(<<"Close", f>>)
+        \/ "holding" \in Faults /\ Holding(f) /\ Step(<<"Holding", f>>)
+        \/ "holding" \in Faults /\ Desist(f) /\ Step(<<"Desist", f>>)
+        \/ "loss" \in Faults /\ Lose(f) /\ Step(<<"Lose", f>>)
+    \/ \E n \in Node :
+        \/ Flush(n) /\ Step(<<"Flush", n>>)
+        \/ "flush" \in Faults /\ \E undo \in BOOLEAN : FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
+        \/ "crash" \in Faults /\ Crash(n) /\ Step(<<"Crash", n>>)
+    \/ \E r \in given \cup offered :
+        \/ "part" \in Faults /\ Part(r[1], r[2]) /\ Step(<<"Part", r[1], r[2]>>)
+        \/ "forget" \in Faults /\ Forget(r) /\ Step(<<"Forget", r[1], r[2], r[3]>>)
+    \/ "expiry" \in Faults /\ TimeLeft /\
+        \E off \in IF "off" \in Faults THEN SUBSET Node ELSE {{}} : Tick(1, off) /\ Step(<<"Tick", off>>)
+
+Spec == Init /\ [][Next]_<<View, last>>
+
+-----------------------------------------------------------------------------
+(* What must hold. *)
+
+Within(m, ticks) == sentAt[m] # Never /\ clock - sentAt[m] <= ticks
+
+(* The custody invariant. *)
+AlwaysHeld ==
+    \A m \in Mail \ dropped :
+        Within(m, Lifetime) => Known(To[m], m) \/ \E n \in Node : State(n, m) = "CARRIED"
+
+ShownOnce == \A m \in Mail : Within(m, Lifetime + Grace) => shown[m] <= 1
+
+ExpiredNeverShown == \A m \in Mail : InInbox(m) => Age(To[m], m) <= Lifetime
+
+ExpiredNeverOffered == \A f \in net : f.age <= Lifetime
+
+AgesAreLowerBounds == \A n \in Node, m \in Mail : Known(n, m) => Age(n, m) <= clock - sentAt[m]
+
+ExpiredNeverStored ==
+    [][\A n \in Node, m \in Mail : Flushed(n, m) /\ ~Flushed(n, m)' => Age(n, m)' <= Lifetime]_vars
+
+ClosedNeverOffered ==
+    [][last'[1] = "Offer" => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<View, last>>
+=============================================================================

@@ -1,0 +1,53 @@
+---------------------------- MODULE CustodyLive ----------------------------
+(* Mail arrives. Frames may be lost, contacts end and tables overflow for  *)
+(* ever. Crashes and failed flushes stop at some point, nothing expires,   *)
+(* and nobody is told to drop the mail.                                    *)
+EXTENDS Custody
+
+CONSTANT Fleets  \* each element is a set of pairs {n, p} that keep meeting; all others may meet too
+
+VARIABLES
+    regulars,  \* one of Fleets
+    healed
+
+liveVars == <<vars, regulars, healed>>
+LiveView == <<View, regulars, healed>>
+
+LiveInit == Init /\ regulars \in Fleets /\ healed = FALSE
+
+Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<vars, regulars>>
+
+LiveNext ==
+    \/ Next /\ (healed => last'[1] \notin {"Crash", "FlushFails"}) /\ UNCHANGED <<regulars, healed>>
+    \/ Heal /\ Step(<<"Heal">>)
+
+(* One strong condition does for all links: a node gets only one first     *)
+(* copy, so no link can starve another.                                    *)
+Fairness ==
+    /\ WF_healed(Heal)
+    /\ \A m \in Mail : WF_vars(Send(m))
+    /\ \A n \in Node : WF_vars(Flush(n))
+    /\ \A m \in Mail, n \in Node : \A p \in Node \ {n} : WF_vars({n, p} \in regulars /\ Offer(n, p, m))
+    /\ SF_vars(\E f \in net : {f.from, f.to} \in regulars /\ Receive(f, f.age))
+
+LiveSpec == LiveInit /\ [][LiveNext]_<<LiveView, last>> /\ Fairness
+
+Delivered(m) == shown[m] > 0
+
+RECURSIVE Reach(_)
+Reach(nodes) ==
+    LET more == nodes \cup UNION {pair \in regulars : pair \cap nodes # {}}
+    IN  IF more = nodes THEN nodes ELSE Reach(more)
+
+(* A node that has the mail on disk, released or not, and keeps meeting the recipient. *)
+CarrierDelivers ==
+    \A m \in Mail :
+        (\E n \in Node : disk[n][m].state \in {"CARRIED", "RELEASED"} /\ {n, To[m]} \in regulars)
+            ~> Delivered(m)
+
+(* True only when every node forwards EPIDEMIC. *)
+AnyPathDelivers == \A m \in Mail : <>(To[m] \in Reach({From[m]}) => Delivered(m))
+
+(* Must be false. If Fairness ruled out every run, all of the above would hold for nothing. *)
+NoFairDelivery == \A m \in Mail : <>[]~Delivered(m)
+=============================================================================

@@ -1,0 +1,1 @@
+"""Runs TLC on the models, strictly, and tells counterexamples as stories."""
