@@ -1,4 +1,7 @@
-"""UDP, serial and BLE as transports for a node."""
+"""UDP, serial and BLE as transports for a node. Each loads its libraries only when it is opened."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
 
 from tines.links.base import DROP_CAUSES, Link, LinkError, LinkStatus, PeerStatus
 from tines.links.mux import Links
@@ -17,7 +20,25 @@ __all__ = [
 
 
 def open_links(settings: LinkSettings, fleet_key: bytes) -> Links:
-    """Open every link in `settings`, sealing UDP and BLE with the 32-byte `fleet_key`."""
-    if settings != LinkSettings():
-        raise LinkError("this build has no links yet")
-    return Links([])
+    """Open every link in `settings`, sealing UDP and BLE with the 32-byte `fleet_key`.
+
+    Raises `LinkError` for what cannot come right by waiting. All else shows in `status` until it does.
+    """
+    with ExitStack() as on_error:
+        links = []
+        for link in _open_each(settings, fleet_key):
+            on_error.callback(link.close)
+            links.append(link)
+        on_error.pop_all()
+    return Links(links)
+
+
+def _open_each(settings: LinkSettings, fleet_key: bytes) -> Iterator[Link]:
+    if settings.listen is not None or settings.peers or settings.interfaces:
+        from tines.links.udp import UdpLink
+
+        yield UdpLink(fleet_key, settings.listen, settings.peers, settings.interfaces)
+    for port in dict.fromkeys(settings.serial):
+        from tines.links.serial import SerialLink
+
+        yield SerialLink(port)

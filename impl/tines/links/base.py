@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tines.core.transport import Transport
+from tines.core.transport import Addr, Busy, Event, Received, Transport
 
 REMIND_MS = 35_000
 """Two nodes that have evicted each other stay silent for good, so a link that lives this long without
@@ -95,3 +95,12 @@ class Link(Transport):
 def earliest(times: Iterable[int | None]) -> int | None:
     """The soonest of some deadlines, where None means never."""
     return min((time for time in times if time is not None), default=None)
+
+
+def require_reported(events: Iterable[Event], addr: Addr) -> None:
+    """Raise `Busy` until the node has heard that the contact at `addr` has changed.
+
+    Its frame may be meant for the robot that was there before, and a stray ack can lose mail.
+    """
+    if any(type(event) is not Received and event.addr == addr for event in events):
+        raise Busy
