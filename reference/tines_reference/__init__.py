@@ -1,0 +1,5 @@
+"""The tines protocol as slow, plain Python: the oracle that every other implementation is held to.
+
+It follows docs/protocol.md section by section, rescans everything and caches nothing. Read `rules`,
+`wire`, `store` and `node` in that order. `sync_wire` and `sync` add the optional frames of docs/sync.md.
+"""

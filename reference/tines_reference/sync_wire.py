@@ -1,0 +1,130 @@
+"""The optional frames of docs/sync.md, and the prints that a Probe holds."""
+
+from collections.abc import Iterable
+from hashlib import blake2s
+from typing import NamedTuple
+
+from . import wire
+from .rules import varint
+from .wire import MAX_U32, Observation, Reader, header, listed, option, require, sized
+
+
+class Digest(NamedTuple):
+    """Tag 4: the sender's facts, and what it would keep."""
+
+    nonce: int
+    facts: int
+    xor: bytes
+    room: int | None
+    max_age_ms: int | None
+    keep_per_topic: int | None
+
+
+class Probe(NamedTuple):
+    """Tag 5: which parts of these (depth, prefix, prints) differ?"""
+
+    token: int
+    spans: list[tuple[int, int, bytes]]
+
+
+class Offer(NamedTuple):
+    """Tag 6: which of these do you lack?"""
+
+    token: int
+    shorts: list[bytes]
+
+
+class Pack(NamedTuple):
+    """Tag 7: several facts, each with the index of its observer."""
+
+    token: int
+    observers: list[bytes]
+    facts: list[tuple[int, Observation]]
+
+
+class Answer(NamedTuple):
+    """Tag 8: a bit for each thing in a request."""
+
+    token: int
+    bits: bytes
+
+
+class Holding(NamedTuple):
+    """Tag 9: I have this mail, and this is no custody receipt."""
+
+    ids: list[bytes]
+
+
+Frame = Digest | Probe | Offer | Pack | Answer | Holding
+
+
+def encode(sender: bytes, frame: Frame | wire.Frame) -> bytes:
+    """The bytes of a frame of any tag."""
+    if isinstance(frame, Digest):
+        keeps = b"".join(option(limit, varint) for limit in frame[3:])
+        return header(4, sender) + varint(frame.nonce) + varint(frame.facts) + frame.xor + keeps
+    if isinstance(frame, Probe):
+        spans = [bytes([depth]) + varint(prefix) + prints for depth, prefix, prints in frame.spans]
+        return header(5, sender) + varint(frame.token) + listed(spans)
+    if isinstance(frame, Offer):
+        return header(6, sender) + varint(frame.token) + listed(frame.shorts)
+    if isinstance(frame, Pack):
+        facts = [bytes([which]) + fact.head()[16:] + fact.rest() for which, fact in frame.facts]
+        return header(7, sender) + varint(frame.token) + listed(frame.observers) + listed(facts)
+    if isinstance(frame, Answer):
+        return header(8, sender) + varint(frame.token) + sized(frame.bits)
+    if isinstance(frame, Holding):
+        return header(9, sender) + listed(frame.ids)
+    return wire.encode(sender, frame)
+
+
+def fields(r: Reader, tag: int) -> Frame | wire.Frame:
+    """Read a frame of any tag; give this to `wire.decode`."""
+
+    def span() -> tuple[int, int, bytes]:
+        depth = r.u8()
+        require(depth <= 20)
+        return depth, r.number(0, 8**depth - 1), r.raw(32)
+
+    def packed() -> tuple[int, Observation]:
+        which = r.u8()
+        require(which < len(observers))
+        fact = r.observation(observers[which])
+        require(fact.dest is None)
+        return which, fact
+
+    if tag == 4:
+        nonce, facts, xor = r.number(0, MAX_U32), r.number(), r.raw(16)
+        return Digest(nonce, facts, xor, r.option(r.number), r.option(r.number), r.option(r.number))
+    if tag == 5:
+        return Probe(r.number(0, MAX_U32), r.listed(32, span))
+    if tag == 6:
+        return Offer(r.number(0, MAX_U32), r.listed(180, lambda: r.raw(8)))
+    if tag == 7:
+        token, observers = r.number(0, MAX_U32), r.listed(64, lambda: r.raw(16))
+        return Pack(token, observers, r.listed(64, packed))
+    if tag == 8:
+        return Answer(r.number(0, MAX_U32), r.sized(1, 32))
+    if tag == 9:
+        return Holding(r.listed(90, lambda: r.raw(16)))
+    return r.frame(tag)
+
+
+def xor_of(ids: Iterable[bytes]) -> bytes:
+    """The XOR of these ids."""
+    total = 0
+    for id in ids:
+        total ^= int.from_bytes(id)
+    return total.to_bytes(16)
+
+
+def print_of(token: int, count: int, xor: bytes) -> bytes:
+    """Four bytes that stand for a set of facts."""
+    return blake2s(token.to_bytes(4, "little") + count.to_bytes(8, "little") + xor).digest()[:4]
+
+
+def prints_of(token: int, depth: int, prefix: int, ids: list[bytes]) -> list[bytes]:
+    """The prints of a span's eight parts."""
+    width = 2 ** (128 - 3 * (depth + 1))
+    parts = [[id for id in ids if int.from_bytes(id) // width == 8 * prefix + k] for k in range(8)]
+    return [print_of(token, len(part), xor_of(part)) for part in parts]

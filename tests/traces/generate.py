@@ -1,0 +1,39 @@
+"""Writes the traces and the vectors from the reference: `make traces`."""
+
+from tests.differential.fleet import Fleet
+from tests.differential.weather import wander
+from tests.traces import vectors
+from tests.traces.driver import FOLDER
+from tests.traces.scenarios import SCENARIOS
+from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
+
+FLEET_RUNS = {"tiny": 4, "real": 2}
+
+
+def files():
+    """The text of every file, by name."""
+    traces = {}
+    for size, limits in LIMITS.items():
+        for play in SCENARIOS:
+            script = Script(size)
+            play(script)
+            traces[f"{size}-{play.__name__.replace('_', '-')}"] = [f"# {play.__doc__}", *script.lines]
+        for seed in range(FLEET_RUNS[size]):
+            recorders = [Recorder() for _ in range(4)]
+            modes = [("custody", "epidemic")[seed >> addr % 2 & 1] for addr in range(4)]
+            wander(Fleet(recorders, limits, QUOTAS[size], modes), seed, steps=120)
+            title = "# One of four nodes in a random run, with every kind of fault."
+            traces[f"{size}-fleet-{seed}"] = [title, *recorders[0].lines]
+    return {f"{name}.trace": "\n".join(lines) + "\n" for name, lines in traces.items()} | vectors.files()
+
+
+def on_disk():
+    return sorted([*FOLDER.glob("*.trace"), *FOLDER.glob("*.vectors")])
+
+
+if __name__ == "__main__":
+    fresh = files()
+    for path in on_disk():
+        path.unlink()
+    for name, text in fresh.items():
+        (FOLDER / name).write_text(text)
