@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 Addr: TypeAlias = Hashable
+"""A transport's handle for a peer. It only routes: a frame says who sent it."""
+FrameBuf: TypeAlias = bytes
+"""One whole frame."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +16,7 @@ class Contact:
     """A peer came into range. On a live address this starts a new contact."""
 
     addr: Addr
+    """The peer's address."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,7 @@ class Lost:
     """A peer went out of range."""
 
     addr: Addr
+    """The peer's address."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +32,13 @@ class Received:
     """One whole frame arrived."""
 
     addr: Addr
-    frame: bytes
+    """The peer's address."""
+    frame: FrameBuf
+    """Its bytes."""
 
 
 Event: TypeAlias = Contact | Lost | Received
+"""What `Transport.poll` reports."""
 
 
 class SendError(Exception):

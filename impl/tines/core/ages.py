@@ -1,0 +1,14 @@
+"""Ages are lower bounds that saturate; nodes share no clock."""
+
+U32_MAX = 2**32 - 1
+U64_MAX = 2**64 - 1
+
+
+def age_at(born: int, now: int) -> int:
+    """The age of a copy whose age was 0 at `born`, which may be negative."""
+    return max(0, min(now - born, U64_MAX))
+
+
+def is_expired(age_ms: int, lifetime_ms: int) -> bool:
+    """Mail is still alive in the last millisecond of its lifetime."""
+    return age_ms > lifetime_ms

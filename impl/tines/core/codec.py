@@ -1,0 +1,91 @@
+"""The postcard primitives that observations and frames are built from."""
+
+from .ages import U64_MAX
+
+
+class WireError(ValueError):
+    """The bytes are not a valid frame or observation. The message says what is wrong."""
+
+
+def varint(value: int) -> bytes:
+    """Unsigned LEB128. Written with arithmetic, which the symbolic checker can follow."""
+    groups = []
+    while value >= 128:
+        groups.append(value % 128 + 128)
+        value //= 128
+    groups.append(value)
+    return bytes(groups)
+
+
+def read_varint(data: bytes, at: int, most: int = U64_MAX) -> tuple[int, int]:
+    """The minimal varint at `at`, and where it ends."""
+    value, weight = 0, 1
+    for end in range(at, min(at + 10, len(data))):
+        byte = data[end]
+        if byte < 128:
+            if byte == 0 and end > at:
+                raise WireError("a number is not in its shortest form")
+            value += byte * weight
+            if value > most:
+                raise WireError("a number or length is past its limit")
+            return value, end + 1
+        value += (byte - 128) * weight
+        weight *= 128
+    raise WireError("a number is cut short or too long")
+
+
+def sized(data: bytes) -> bytes:
+    return varint(len(data)) + data
+
+
+def optional(value: int | None) -> bytes:
+    return b"\0" if value is None else b"\1" + varint(value)
+
+
+class Reader:
+    """A cursor over untrusted bytes. Every method raises `WireError` rather than overrun."""
+
+    __slots__ = ("_at", "_data")
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def raw(self, length: int) -> bytes:
+        start, self._at = self._at, self._at + length
+        if self._at > len(self._data):
+            raise WireError("the bytes end too soon")
+        return self._data[start : self._at]
+
+    def byte(self) -> int:
+        return self.raw(1)[0]
+
+    def number(self, most: int = U64_MAX) -> int:
+        value, self._at = read_varint(self._data, self._at, most)
+        return value
+
+    def count(self, most: int) -> int:
+        """The length of something that may not be empty."""
+        length = self.number(most)
+        if length == 0:
+            raise WireError("a list or field that needs content is empty")
+        return length
+
+    def items(self, size: int, most: int) -> tuple[bytes, ...]:
+        return tuple([self.raw(size) for _ in range(self.count(most))])
+
+    def sized(self, most: int) -> bytes:
+        return self.raw(self.number(most))
+
+    def present(self) -> bool:
+        flag = self.byte()
+        if flag > 1:
+            raise WireError("an option byte is above 1")
+        return flag == 1
+
+    def optional(self) -> int | None:
+        return self.number() if self.present() else None
+
+    def finish(self) -> None:
+        if self._at != len(self._data):
+            raise WireError("there are trailing bytes")

@@ -1,0 +1,79 @@
+"""What a node tells its application. Later releases may add kinds, so ignore those you do not know."""
+
+from dataclasses import dataclass, field
+
+from .observation import NodeId, ObservationId
+from .store import StoreError
+from .transport import Addr
+
+
+@dataclass(frozen=True, slots=True)
+class DropReason:
+    """Why a frame was dropped."""
+
+
+@dataclass(frozen=True, slots=True)
+class VersionMismatch(DropReason):
+    """The peer speaks another wire version, or is no tines node."""
+
+    version: int
+    """The frame's first byte."""
+
+
+@dataclass(frozen=True, slots=True)
+class Malformed(DropReason):
+    """The version was right and the rest was not."""
+
+
+@dataclass(frozen=True, slots=True)
+class IdentityChanged(DropReason):
+    """The frame names a second sender within one contact, or this node itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeEvent:
+    """Something that `Node.drain_events` reports."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stored(NodeEvent):
+    """A new fact or new mail arrived and is durable. The mail may be for another node."""
+
+    id: ObservationId
+    """What arrived."""
+    peer: NodeId
+    """Who handed it over."""
+    mail: bool = field(default=False, compare=False)
+    """Whether it is mail."""
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered(NodeEvent):
+    """A peer acked something that this node sent it. The peer may be only a carrier."""
+
+    peer: NodeId
+    """Who took it."""
+    id: ObservationId
+    """What it took."""
+    mail: bool = field(default=False, compare=False)
+    """Whether it is mail."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refused(NodeEvent):
+    """Something arrived that the store could not keep. It was not acked, so the sender still has it."""
+
+    id: ObservationId
+    """What arrived."""
+    error: StoreError = field(compare=False)
+    """What the store said."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped(NodeEvent):
+    """A frame was dropped. Reports are limited for each address by `Limits.drop_report_ms`."""
+
+    reason: DropReason
+    """Why."""
+    addr: Addr
+    """Where it came from. No sender is named, since the frame cannot be trusted."""

@@ -1,0 +1,202 @@
+"""Facts and mail: their fields, identity and encoding."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from hashlib import blake2s
+from typing import Self, TypeAlias
+
+from .ages import U64_MAX, is_expired
+from .codec import Reader, WireError, optional, sized, varint
+from .consts import ID_BYTES, MAX_PAYLOAD, MAX_SIG, MAX_TOPIC
+
+NodeId: TypeAlias = bytes
+"""A node's identity: 16 bytes."""
+ObservationId: TypeAlias = bytes
+"""An observation's content hash: 16 bytes."""
+Tick: TypeAlias = int
+"""The caller's monotonic time, in milliseconds."""
+Topic: TypeAlias = bytes
+"""What an observation is about: at most `MAX_TOPIC` bytes."""
+Payload: TypeAlias = bytes
+"""What an observation says: at most `MAX_PAYLOAD` bytes."""
+
+_ED25519_BYTES = 64
+
+
+class ObserveError(ValueError):
+    """A value does not fit an observation. Nothing is ever cut to fit."""
+
+
+def check_id(name: str, value: bytes) -> None:
+    if not isinstance(value, bytes) or len(value) != ID_BYTES:
+        raise ObserveError(f"{name} must be {ID_BYTES} bytes, not {value!r}")
+
+
+def check_u64(name: str, value: int) -> None:
+    if not isinstance(value, int) or not 0 <= value <= U64_MAX:
+        raise ObserveError(f"{name} must be a whole number from 0 to 2**64 - 1, not {value!r}")
+
+
+def _check_bytes(name: str, value: bytes, most: int) -> None:
+    if not isinstance(value, bytes):
+        raise TypeError(f"the {name} must be bytes, not {type(value).__name__}")
+    if len(value) > most:
+        raise ObserveError(f"the {name} is {len(value)} bytes and the limit is {most}")
+
+
+class SigAlgo(IntEnum):
+    """The signature algorithms that have a number. Other numbers, except 0, are carried untouched.
+
+    1.0 reserves the slot and fixes the type; 1.1 adds signing and verification. That is a
+    non-breaking minor release with significant new features.
+    """
+
+    ED25519 = 1
+    """Always 64 bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A signature that is stored and passed on, but never made or checked: it is no security feature yet.
+
+    1.0 reserves the slot and fixes the type; 1.1 adds signing and verification. That is a
+    non-breaking minor release with significant new features.
+
+    A signature must cover its own `version` and `algo`, so that it cannot be relabelled as a weaker
+    kind, and every field of the observation but `age_ms`, which each relay changes.
+    """
+
+    version: int
+    """The signature's format, from 1 to 255."""
+    algo: int
+    """A `SigAlgo`, or an unknown number up to 255."""
+    bytes: bytes
+    """At most `MAX_SIG` bytes."""
+
+    def __post_init__(self) -> None:
+        _check_bytes("signature", self.bytes, MAX_SIG)
+        if not (0 < self.version < 256 and 0 < self.algo < 256):
+            raise ObserveError("a signature's version and algo must be from 1 to 255")
+        if self.algo == SigAlgo.ED25519 and len(self.bytes) != _ED25519_BYTES:
+            raise ObserveError(f"an Ed25519 signature must be {_ED25519_BYTES} bytes")
+
+
+@dataclass(frozen=True, slots=True)
+class Dest:
+    """What makes an observation mail."""
+
+    to: NodeId
+    """The recipient."""
+    lifetime_ms: int
+    """The mail is expired once its age is above this."""
+
+    def __post_init__(self) -> None:
+        check_id("the recipient", self.to)
+        check_u64("lifetime_ms", self.lifetime_ms)
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A fact, which spreads to everyone, or mail, which carriers take to one recipient."""
+
+    observer: NodeId
+    """The node that made it."""
+    seq: int
+    """`epoch << 32 | counter`; an observer never repeats one."""
+    age_ms: int
+    """A lower bound on the time since it was made."""
+    observed_at: int | None
+    """The observer's own clock, if it gave one. The node never reads it."""
+    topic: Topic
+    """What it is about."""
+    payload: Payload
+    """What it says."""
+    dest: Dest | None = None
+    """The recipient and lifetime of mail; None for a fact."""
+    sig: Signature | None = None
+    """Carried untouched. 1.0 reserves the slot and fixes the type; 1.1 adds signing and verification.
+    That is a non-breaking minor release with significant new features."""
+    id: ObservationId = field(init=False, compare=False)
+    """A hash of the observer, seq, topic, payload and recipient."""
+
+    def __post_init__(self) -> None:
+        check_id("the observer", self.observer)
+        check_u64("seq", self.seq)
+        check_u64("age_ms", self.age_ms)
+        if self.observed_at is not None:
+            check_u64("observed_at", self.observed_at)
+        _check_bytes("topic", self.topic, MAX_TOPIC)
+        _check_bytes("payload", self.payload, MAX_PAYLOAD)
+        content = (
+            self.observer,
+            self.seq.to_bytes(8, "little"),
+            len(self.topic).to_bytes(2, "little"),
+            self.topic,
+            len(self.payload).to_bytes(2, "little"),
+            self.payload,
+            b"\0" if self.dest is None else b"\1" + self.dest.to,
+        )
+        object.__setattr__(self, "id", blake2s(b"".join(content)).digest()[:ID_BYTES])
+
+    @classmethod
+    def broadcast(cls, observer: NodeId, seq: int, topic: Topic, payload: Payload) -> Self:
+        """A new fact. Applications call `Node.observe` instead."""
+        return cls(observer, seq, 0, None, topic, payload)
+
+    @classmethod
+    def addressed(
+        cls, observer: NodeId, seq: int, topic: Topic, payload: Payload, to: NodeId, lifetime_ms: int
+    ) -> Self:
+        """New mail. Applications call `Node.observe_to` instead."""
+        return cls(observer, seq, 0, None, topic, payload, Dest(to, lifetime_ms))
+
+    def with_observed_at(self, observed_at: int) -> Self:
+        """A copy that carries the observer's own clock."""
+        return replace(self, observed_at=observed_at)
+
+    def with_age(self, age_ms: int) -> Self:
+        """A copy of another age, as a store returns it."""
+        return type(self)(
+            self.observer, self.seq, age_ms, self.observed_at, self.topic, self.payload, self.dest, self.sig
+        )
+
+    @property
+    def expired(self) -> bool:
+        """Whether this is mail whose age is above its lifetime."""
+        return self.dest is not None and is_expired(self.age_ms, self.dest.lifetime_ms)
+
+    def to_bytes(self) -> bytes:
+        """The wire encoding, which a store may also use."""
+        dest, sig = self.dest, self.sig
+        return b"".join(
+            (
+                self.observer,
+                varint(self.seq),
+                varint(self.age_ms),
+                optional(self.observed_at),
+                sized(self.topic),
+                sized(self.payload),
+                b"\0" if dest is None else b"\1" + dest.to + varint(dest.lifetime_ms),
+                b"\0" if sig is None else bytes((1, sig.version, sig.algo)) + sized(sig.bytes),
+            )
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Observation":
+        """Decode what `to_bytes` gave, or raise `WireError`."""
+        reader = Reader(bytes(data))
+        obs = read_observation(reader, reader.raw(ID_BYTES))
+        reader.finish()
+        return obs
+
+
+def read_observation(reader: Reader, observer: NodeId) -> Observation:
+    """The fields that follow `observer`."""
+    seq, age_ms, observed_at = reader.number(), reader.number(), reader.optional()
+    topic, payload = reader.sized(MAX_TOPIC), reader.sized(MAX_PAYLOAD)
+    dest = Dest(reader.raw(ID_BYTES), reader.number()) if reader.present() else None
+    try:
+        sig = Signature(reader.byte(), reader.byte(), reader.sized(MAX_SIG)) if reader.present() else None
+    except ObserveError as error:
+        raise WireError(str(error)) from None
+    return Observation(observer, seq, age_ms, observed_at, topic, payload, dest, sig)

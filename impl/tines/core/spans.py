@@ -1,0 +1,81 @@
+"""Ranges of the id space, and the fingerprints by which two stores compare them."""
+
+from collections.abc import Iterable
+from hashlib import blake2s
+from typing import NamedTuple
+
+from .consts import ID_BYTES
+from .observation import ObservationId
+
+PARTS = 8
+_BITS_PER_LEVEL = 3
+_ID_BITS = 8 * ID_BYTES
+
+
+class Span(NamedTuple):
+    """The ids whose first `3 * depth` bits equal `prefix`. `Span()` is all of them."""
+
+    depth: int = 0
+    prefix: int = 0
+
+    def bounds(self) -> tuple[ObservationId, ObservationId]:
+        """Its lowest and highest id."""
+        spare = _ID_BITS - _BITS_PER_LEVEL * self.depth
+        low = self.prefix << spare
+        return low.to_bytes(ID_BYTES), (low + (1 << spare) - 1).to_bytes(ID_BYTES)
+
+    def parts(self) -> list["Span"]:
+        """The eight equal spans that make it up."""
+        return [Span(self.depth + 1, PARTS * self.prefix + k) for k in range(PARTS)]
+
+
+class Fingerprint(NamedTuple):
+    """How many facts a span holds, and the XOR of their ids read as big-endian numbers."""
+
+    facts: int
+    xor: int
+
+    @classmethod
+    def of(cls, ids: Iterable[ObservationId]) -> "Fingerprint":
+        """The fingerprint of these ids."""
+        facts = xor = 0
+        for id in ids:
+            facts += 1
+            xor ^= int.from_bytes(id)
+        return cls(facts, xor)
+
+
+def short_print(fingerprint: Fingerprint, token: int) -> bytes:
+    """Four bytes, salted by the token so that a collision does not last."""
+    facts, xor = fingerprint
+    return blake2s(token.to_bytes(4, "little") + facts.to_bytes(8, "little") + xor.to_bytes(16)).digest()[:4]
+
+
+class SpanTree:
+    """Keeps the fingerprints of the wide spans up to date, so that a store scans only narrow ones."""
+
+    DEPTH = 4
+
+    def __init__(self, ids: Iterable[ObservationId] = ()) -> None:
+        # Keyed by the prefix behind a leading 1, so that a span's parent is one shift away.
+        self._counts: dict[int, int] = {}
+        self._xors: dict[int, int] = {}
+        for id in ids:
+            self.update(id, +1)
+
+    def update(self, id: ObservationId, change: int) -> None:
+        """Count a fact in (+1) or out (-1)."""
+        value = int.from_bytes(id)
+        key = (value | 1 << _ID_BITS) >> _ID_BITS - _BITS_PER_LEVEL * self.DEPTH
+        counts, xors = self._counts, self._xors
+        while key:
+            counts[key] = counts.get(key, 0) + change
+            xors[key] = xors.get(key, 0) ^ value
+            key >>= _BITS_PER_LEVEL
+
+    def get(self, span: Span) -> Fingerprint | None:
+        """None for a span too narrow to be kept."""
+        if span.depth > self.DEPTH:
+            return None
+        key = 1 << _BITS_PER_LEVEL * span.depth | span.prefix
+        return Fingerprint(self._counts.get(key, 0), self._xors.get(key, 0))

@@ -1,0 +1,112 @@
+"""What a node keeps, told to its peers so that they do not send what it would throw away."""
+
+from collections.abc import Iterator
+from dataclasses import astuple
+
+from ..ages import U32_MAX, age_at
+from ..consts import ID_BYTES
+from ..ledger import Ledger
+from ..observation import Observation
+from ..spans import Span
+from ..store import TrimPolicy
+from ..wire import Digest
+
+_KEEP_ALL = TrimPolicy()
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
+class Retention:
+    """This node's side. `generation` goes up whenever it wants facts that it did not want before."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._limits = ledger.limits
+        self._policy = _KEEP_ALL
+        self._policy_until = 0
+        self._refusing_until = 0
+        self._pause_ms = 0
+        self._full = False
+        self._news = False
+        self.generation = 0
+
+    def adopt(self, policy: TrimPolicy) -> None:
+        if policy != self._policy:
+            pairs = zip(astuple(self._policy), astuple(policy), strict=True)
+            self.generation += any(old is not None and (new is None or new > old) for old, new in pairs)
+            self._policy = policy
+            self._news = True
+        self._policy_until = self._ledger.now + self._limits.retention_ms
+
+    def refused(self) -> None:
+        """The store turned a fact down. Ask for none for a while, and for longer if it keeps on."""
+        now, limits = self._ledger.now, self._limits
+        if now >= self._refusing_until:
+            again = now - self._refusing_until < limits.max_backoff_ms
+            self._pause_ms = min(max(2 * self._pause_ms * again, limits.summary_ms), limits.max_backoff_ms)
+            self._refusing_until = now + self._pause_ms
+
+    def refresh(self) -> bool:
+        """Whether peers should hear of a change at once."""
+        now, store = self._ledger.now, self._ledger.store
+        if now >= self._policy_until and self._policy is not _KEEP_ALL:
+            self.adopt(_KEEP_ALL)
+            self._policy = _KEEP_ALL
+        at_quota = store.quota.facts is not None and store.fact_count() >= store.quota.facts
+        full = at_quota or now < self._refusing_until
+        self.generation += self._full and not full
+        news = self._news or full != self._full
+        self._full, self._news = full, False
+        return news
+
+    def timers(self) -> Iterator[int]:
+        yield self._refusing_until
+
+    def digest(self, nonce: int) -> Digest:
+        now, store, policy = self._ledger.now, self._ledger.store, self._policy
+        count, xor = store.fingerprint(Span())
+        room = 0 if self._full else _least(policy.max_facts, policy.max_count, store.quota.facts)
+        max_age_ms = policy.max_age_ms
+        at_max_facts = policy.max_facts is not None and count >= policy.max_facts
+        if count and (at_max_facts or (policy.max_count is not None and len(store) >= policy.max_count)):
+            # Anything older than the oldest fact here would be the first to go.
+            max_age_ms = _least(max_age_ms, age_at(store.oldest(now, 1)[0].born, now))
+        nonce = (nonce + self.generation) & U32_MAX
+        return Digest(
+            self._ledger.me, nonce, count, xor.to_bytes(ID_BYTES), room, max_age_ms, policy.keep_per_topic
+        )
+
+
+def is_choosy(digest: Digest, offered: int) -> bool:
+    """Whether this node, faced with so many facts, may rightly go on lacking some."""
+    short_of_room = digest.room is not None and (digest.room <= digest.count or digest.room < offered)
+    return short_of_room or digest.max_age_ms is not None or digest.keep_per_topic is not None
+
+
+class Appetite:
+    """A peer's side: its last digest, read as what is worth sending."""
+
+    def __init__(self, ledger: Ledger, digest: Digest) -> None:
+        self._ledger = ledger
+        self.digest = digest
+        self._born_since = None if digest.max_age_ms is None else ledger.now - digest.max_age_ms
+
+    def is_in_step(self) -> bool:
+        return self._ledger.store.fingerprint(Span()) == (self.digest.count, int.from_bytes(self.digest.xor))
+
+    def finds_too_old(self, born: int) -> bool:
+        return self._born_since is not None and born < self._born_since
+
+    def keeps(self, fact: Observation) -> bool:
+        now, per_topic = self._ledger.now, self.digest.keep_per_topic
+        if self.finds_too_old(now - fact.age_ms):
+            return False
+        return per_topic is None or not self._ledger.store.superseded(fact, per_topic, now)
+
+    def worth_offering(self, ids: list[bytes]) -> list[bytes]:
+        if self._born_since is None and self.digest.keep_per_topic is None:
+            return ids
+        facts = (self._ledger.store.get(id, self._ledger.now) for id in ids)
+        return [fact.id for fact in facts if fact is not None and self.keeps(fact)]

@@ -1,0 +1,216 @@
+"""Finding out whether a peer speaks sync, and routing the optional frames."""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+
+from ..bloom import FACTS_PER_BYTE
+from ..consts import SUMMARY_BYTES
+from ..ledger import Ledger
+from ..meeting import Meeting
+from ..observation import ObservationId
+from ..outbox import Proposal, Receipts
+from ..recent import Recent
+from ..roster import Roster
+from ..wire import Ack, Answer, Digest, Frame, Holding, Offer, Pack, Probe, Summary, encode
+from .answers import answer
+from .asker import Asker
+from .retention import Retention
+
+_HELLO = b"\xff"
+_DIGEST_TRIES = 3
+_FIRST_REPEATED_HELLO = 16
+# Odd and large, so that contacts' runs of tokens lie far apart.
+_TOKEN_STEP = 0x9E3779B1
+
+
+class _Dialogue:
+    """One contact's sync state. The peer speaks sync exactly while there is an `asker`."""
+
+    def __init__(self, ledger: Ledger, nonce: int) -> None:
+        self.nonce = nonce
+        self.asker: Asker | None = None
+        self.plain = False
+        self.digests_to_try = 0
+        self.echoes_left = _DIGEST_TRIES
+        self.digest_heard_at: int | None = None
+        self.next_hello = _FIRST_REPEATED_HELLO
+        self.answers: deque[Answer] = deque(maxlen=ledger.limits.table)
+        self.holding = Receipts(Holding, ledger.me, ledger.limits.table)
+        self.heard: Recent[ObservationId, None] = Recent(FACTS_PER_BYTE * SUMMARY_BYTES)
+
+
+class Sync:
+    """When not `enabled` it keeps no dialogues, and every method does nothing."""
+
+    def __init__(self, ledger: Ledger, roster: Roster, enabled: bool) -> None:
+        self._ledger = ledger
+        self._limits = ledger.limits
+        self._roster = roster
+        self.enabled = enabled
+        self.retention = Retention(ledger)
+        self._dialogues: dict[Meeting, _Dialogue] = {}
+        self._nonce = ledger.salt
+        self._unanswered: list[tuple[_Dialogue, Probe | Offer | Pack]] = []
+
+    def is_hello(self, summary: Summary) -> bool:
+        return self.enabled and summary.bits == _HELLO
+
+    def hear(self, meeting: Meeting, frame: Frame) -> bool:
+        """Note any valid frame. Returns whether the peer has started again."""
+        if not self.enabled:
+            return False
+        dialogue = self._dialogue(meeting)
+        if isinstance(frame, Summary):
+            return self._hear_summary(meeting, dialogue, frame)
+        if frame.TAG <= Ack.TAG:
+            return False
+        asker = dialogue.asker or self._confirm(meeting, dialogue)
+        if isinstance(frame, Digest):
+            self._echo(meeting, dialogue)
+            return asker.hear_digest(frame, self.retention.digest(dialogue.nonce))
+        if isinstance(frame, Answer):
+            asker.hear_answer(frame)
+        elif isinstance(frame, Holding):
+            for id in filter(meeting.mail_out.was_sent, frame.ids):
+                meeting.mail_out.remove(id)
+        elif isinstance(frame, Probe | Offer | Pack):
+            self._unanswered.append((dialogue, frame))
+            if isinstance(frame, Pack):
+                asker.note_fed()
+        return False
+
+    def answer(self) -> None:
+        """Answer this poll's requests, now that the store has flushed."""
+        unanswered, self._unanswered = self._unanswered, []
+        for dialogue, request in unanswered:
+            dialogue.answers.append(
+                Answer(self._ledger.me, request.token, answer(self._ledger.store, request))
+            )
+
+    def refresh(self) -> None:
+        if not self.enabled:
+            return
+        for meeting in [meeting for meeting in self._dialogues if meeting.ended]:
+            del self._dialogues[meeting]
+        if self.retention.refresh():
+            for meeting in filter(self._asker, self._roster):
+                meeting.summary_at = self._ledger.now
+
+    def announce(self, meeting: Meeting, id: ObservationId, own: bool) -> bool:
+        """False if the fact has to go by the basic frames."""
+        if asker := self._asker(meeting):
+            asker.announce(id, own)
+        return asker is not None
+
+    def hold(self, meeting: Meeting, id: ObservationId) -> None:
+        if self._asker(meeting):
+            self._dialogues[meeting].holding.add(id)
+
+    def wake(self, meeting: Meeting) -> None:
+        if asker := self._asker(meeting):
+            asker.wake()
+
+    def note_heard(self, meeting: Meeting, id: ObservationId) -> None:
+        if (dialogue := self._dialogues.get(meeting)) and dialogue.plain:
+            dialogue.heard.put(id, None)
+
+    def heard(self, meeting: Meeting) -> Collection[ObservationId]:
+        """The facts that a peer without sync has lately sent."""
+        return dialogue.heard if (dialogue := self._dialogues.get(meeting)) else ()
+
+    def introduce(self, meeting: Meeting) -> Proposal | None:
+        """The Digest or hello that goes in place of a due summary; None where a real one should."""
+        if not self.enabled:
+            return None
+        dialogue, ledger = self._dialogue(meeting), self._ledger
+        is_digest = dialogue.asker is not None or dialogue.digests_to_try > 0
+        if not is_digest and dialogue.plain and meeting.summaries_sent + 1 < dialogue.next_hello:
+            return None
+
+        def commit() -> None:
+            if dialogue.asker is not None:
+                meeting.summary_at = ledger.now + self._limits.digest_ms
+            elif is_digest:
+                dialogue.digests_to_try -= 1
+                dialogue.plain |= dialogue.digests_to_try == 0
+                meeting.summary_at = ledger.now + self._limits.retry_ms
+            else:
+                meeting.summaries_sent += 1
+                while dialogue.next_hello <= meeting.summaries_sent:
+                    dialogue.next_hello *= 2
+                meeting.summary_at = ledger.now + self._limits.summary_ms
+
+        frame = self.retention.digest(dialogue.nonce) if is_digest else Summary(ledger.me, 0, _HELLO)
+        return Proposal(encode(frame), commit)
+
+    def propose_holding(self, meeting: Meeting, mtu: int) -> Proposal | None:
+        return dialogue.holding.propose(mtu) if (dialogue := self._dialogues.get(meeting)) else None
+
+    def propose_answer(self, meeting: Meeting) -> Proposal | None:
+        dialogue = self._dialogues.get(meeting)
+        if dialogue is None or not dialogue.answers:
+            return None
+        return Proposal(encode(dialogue.answers[0]), dialogue.answers.popleft)
+
+    def propose_request(self, meeting: Meeting, mtu: int) -> Proposal | None:
+        return asker.propose(mtu) if (asker := self._asker(meeting)) else None
+
+    def is_searching(self) -> bool:
+        """Whether the last poll made progress that sent nothing, so that the next should follow at once."""
+        askers = [dialogue.asker for dialogue in self._dialogues.values() if dialogue.asker]
+        searching = any(asker.has_more_at_once for asker in askers)
+        for asker in askers:
+            asker.has_more_at_once = False
+        return searching
+
+    def timers(self) -> Iterator[int]:
+        for dialogue in self._dialogues.values():
+            if dialogue.asker:
+                yield from self.retention.timers()
+                yield from dialogue.asker.timers()
+
+    def _asker(self, meeting: Meeting) -> Asker | None:
+        return dialogue.asker if (dialogue := self._dialogues.get(meeting)) else None
+
+    def _dialogue(self, meeting: Meeting) -> _Dialogue:
+        if meeting not in self._dialogues:
+            self._dialogues[meeting] = _Dialogue(self._ledger, self._fresh_number())
+        return self._dialogues[meeting]
+
+    def _fresh_number(self) -> int:
+        # The time is mixed in because a node that restarts may come back with the same seed.
+        self._nonce = (self._nonce + _TOKEN_STEP + self._ledger.now) % 2**32
+        return self._nonce
+
+    def _confirm(self, meeting: Meeting, dialogue: _Dialogue) -> Asker:
+        dialogue.asker = Asker(self._ledger, meeting, self._fresh_number())
+        # A Digest that is already on its way need not be repeated: `_echo` covers its loss.
+        on_its_way = 0 < dialogue.digests_to_try < _DIGEST_TRIES
+        meeting.summary_at = self._ledger.now + (self._limits.digest_ms if on_its_way else 0)
+        dialogue.plain, dialogue.digests_to_try = False, 0
+        dialogue.heard.clear()
+        meeting.queue.clear()  # The first round covers these, in fewer bytes.
+        return dialogue.asker
+
+    def _echo(self, meeting: Meeting, dialogue: _Dialogue) -> None:
+        """A peer that repeats its Digest early has not heard ours."""
+        now, last = self._ledger.now, dialogue.digest_heard_at
+        if last is not None and now - last < self._limits.summary_ms and dialogue.echoes_left:
+            dialogue.echoes_left -= 1
+            meeting.summary_at = now
+        dialogue.digest_heard_at = now
+
+    def _hear_summary(self, meeting: Meeting, dialogue: _Dialogue, summary: Summary) -> bool:
+        if not self.is_hello(summary):
+            if not dialogue.plain:
+                meeting.summary_at = self._ledger.now
+            dialogue.asker, dialogue.plain, dialogue.digests_to_try = None, True, 0
+            return False
+        if dialogue.asker is not None:
+            dialogue.asker.restart()
+            meeting.summary_at = self._ledger.now
+            return True
+        if dialogue.digests_to_try == 0:
+            dialogue.digests_to_try = 1 if dialogue.plain else _DIGEST_TRIES
+            meeting.summary_at = self._ledger.now
+        return False

@@ -1,0 +1,170 @@
+"""One round of finding which of our facts a peer lacks: walk, leap and probe."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import compress
+
+from ..ledger import Ledger
+from ..observation import ObservationId
+from ..spans import Span
+from ..store import Rank
+from ..wire import HEADER, MAX_DEPTH, MAX_OFFER, MAX_SPANS, PRINTS, SHORT_ID
+from .retention import Appetite, is_choosy
+
+_FIRST_BATCH = 16
+_SAMPLES = 16
+_LEAF = 8
+"""A span with no more facts than this is cheaper to offer than to probe."""
+_WORTH_PROBING = 32
+_WORTH_LEAPING = 128
+_PIPELINE = 4
+# The token, and the length of a list.
+_REQUEST_OVERHEAD = HEADER + 5 + 2
+_SPAN_BYTES = 1 + 9 + PRINTS
+
+
+def ids_per_offer(mtu: int) -> int:
+    return min(MAX_OFFER, (mtu - _REQUEST_OVERHEAD) // SHORT_ID)
+
+
+@dataclass(slots=True)
+class Question:
+    """An Offer of `ids` or a Probe of `spans`. `then` takes the answer, and returns the facts to send."""
+
+    then: Callable[[list[bool]], list[ObservationId]]
+    ids: list[ObservationId] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+
+
+class _Phase(Enum):
+    WALK = auto()
+    LEAP = auto()
+    PROBE = auto()
+
+
+class Search:
+    def __init__(self, ledger: Ledger, appetite: Appetite, peer_is_empty: bool) -> None:
+        self._ledger = ledger
+        self._store = ledger.store
+        self.appetite = appetite
+        self._peer_is_empty = peer_is_empty
+        count, digest = self._store.fact_count(), appetite.digest
+        # Probing for a peer that keeps few of our facts would turn up all the others.
+        self._walk_only = is_choosy(digest, count) and 2 * min(digest.count, digest.room or count) < count
+        self._phase = _Phase.WALK
+        self._cursor: Rank | None = None
+        # Only an estimate, as facts come and go meanwhile, so it ends the walk only where room is short.
+        self._left = count if digest.room is None else min(count, digest.room)
+        self._short_of_room = self._left < count
+        self._batch = _FIRST_BATCH
+        self._stretch = 0
+        self._leapt = False
+        self._to_probe: list[Span] = []
+        self._to_offer: deque[ObservationId] = deque()
+        self._unanswered = 0
+
+    def is_over(self) -> bool:
+        return self._phase is _Phase.PROBE and not (self._to_probe or self._to_offer or self._unanswered)
+
+    def can_step(self) -> bool:
+        if self._phase is _Phase.PROBE:
+            return self._unanswered < _PIPELINE and bool(self._to_probe or self._to_offer)
+        streaming = self._phase is _Phase.WALK and self._batch >= MAX_OFFER
+        return self._unanswered < (_PIPELINE if streaming else 1)
+
+    def is_probing(self) -> bool:
+        return self._phase is _Phase.PROBE
+
+    def step(self, mtu: int) -> Question | list[ObservationId]:
+        """A bounded piece of work: the next thing to ask, or facts to send without asking (maybe none)."""
+        step = {_Phase.WALK: self._walk, _Phase.LEAP: self._leap, _Phase.PROBE: self._probe}[self._phase](mtu)
+        self._unanswered += isinstance(step, Question)
+        return step
+
+    def _walk(self, mtu: int) -> Question | list[ObservationId]:
+        batch = MAX_OFFER if self._peer_is_empty else min(self._batch, ids_per_offer(mtu))
+        if self._short_of_room:
+            batch = min(batch, self._left)
+        ranks = self._store.youngest(self._ledger.now, batch, self._cursor)
+        ids = [rank.id for rank in ranks if not self.appetite.finds_too_old(rank.born)]
+        self._left -= len(ids)
+        if len(ids) < batch or (self._short_of_room and self._left <= 0):
+            self._start_probing(needed=self._leapt)
+        if ranks:
+            self._cursor = ranks[-1]
+        if self._peer_is_empty:
+            return ids
+        ids = self.appetite.worth_offering(ids)
+        if not ids:
+            self._batch = MAX_OFFER
+            return []
+        return Question(lambda lacks: self._walked(ids, lacks), ids)
+
+    def _walked(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
+        self._unanswered -= 1
+        if any(lacks) or self._walk_only:
+            self._batch = min(2 * self._batch, MAX_OFFER)
+        elif self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
+            if self._store.fact_count() - self.appetite.digest.count > _WORTH_LEAPING:
+                self._phase, self._stretch, self._leapt = _Phase.LEAP, self._left, True
+            else:
+                self._start_probing()
+        return list(compress(ids, lacks))
+
+    def _leap(self, mtu: int) -> Question | list[ObservationId]:
+        wanted = min(_SAMPLES, ids_per_offer(mtu))
+        stride = max(1, self._stretch // wanted)
+        samples: list[Rank] = []
+        while len(samples) < wanted:
+            found = self._store.youngest(
+                self._ledger.now, 1, samples[-1] if samples else self._cursor, stride - 1
+            )
+            if not found:
+                break
+            samples += found
+        if not samples:
+            self._start_probing()
+            return []
+        return Question(lambda lacks: self._landed(samples, stride, lacks), [rank.id for rank in samples])
+
+    def _landed(self, samples: list[Rank], stride: int, lacks: list[bool]) -> list[ObservationId]:
+        self._unanswered -= 1
+        known = lacks.index(True) if any(lacks) else len(samples)
+        if known:
+            self._cursor = samples[known - 1]
+        first_look, self._stretch = self._stretch == self._left, stride
+        self._left = max(1, self._left - known * stride)
+        if first_look and not any(lacks):
+            self._start_probing()
+        elif stride <= _SAMPLES:
+            self._phase, self._batch = _Phase.WALK, 2 * _SAMPLES
+        return []
+
+    def _start_probing(self, needed: bool = True) -> None:
+        self._phase = _Phase.PROBE
+        self._to_probe = [Span()] if needed else []
+
+    def _probe(self, mtu: int) -> Question | list[ObservationId]:
+        if self._to_offer:
+            batch = [self._to_offer.popleft() for _ in range(min(len(self._to_offer), ids_per_offer(mtu)))]
+            ids = self.appetite.worth_offering(batch)
+            return Question(lambda lacks: self._offered(ids, lacks), ids) if ids else []
+        # Depth first, so that a short contact gets as far as some facts.
+        room = min(MAX_SPANS, (mtu - _REQUEST_OVERHEAD) // _SPAN_BYTES, len(self._to_probe))
+        spans = [self._to_probe.pop() for _ in range(room)]
+        return Question(lambda differs: self._probed(spans, differs), spans=spans)
+
+    def _offered(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
+        self._unanswered -= 1
+        return list(compress(ids, lacks))
+
+    def _probed(self, spans: list[Span], differs: list[bool]) -> list[ObservationId]:
+        self._unanswered -= 1
+        for part in compress([part for span in spans for part in span.parts()], differs):
+            if self._store.fingerprint(part).facts > _LEAF and part.depth <= MAX_DEPTH:
+                self._to_probe.append(part)
+            else:
+                self._to_offer.extend(sorted(self._store.fact_ids(*part.bounds())))
+        return []

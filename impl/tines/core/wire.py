@@ -1,0 +1,267 @@
+"""The frames and their encoding. `docs/protocol.md` and `docs/sync.md` specify them."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from .ages import U32_MAX
+from .codec import Reader, WireError, optional, sized, varint
+from .consts import ACK_IDS_CAP, ID_BYTES, MAX_FRAGMENTS, MAX_FRAME, SUMMARY_BYTES, WIRE_VERSION
+from .observation import NodeId, Observation, ObservationId, read_observation
+from .spans import PARTS, Span
+
+__all__ = ["Frame", "WireError", "WrongVersion", "decode", "encode"]
+
+HEADER = 2 + ID_BYTES
+SHORT_ID = 8
+PRINTS = 4 * PARTS
+MAX_DEPTH = 20
+MAX_SPANS = 32
+MAX_OFFER = 180
+MAX_PACK = 64
+
+
+class WrongVersion(WireError):
+    """The frame is of another wire version."""
+
+    def __init__(self, version: int) -> None:
+        super().__init__(f"the wire version is {version:#04x}, and this node speaks {WIRE_VERSION:#04x}")
+        self.version = version
+
+
+def _listed(items: tuple[bytes, ...]) -> bytes:
+    return varint(len(items)) + b"".join(items)
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    sender: NodeId
+    TAG: ClassVar[int]
+
+    def body(self) -> bytes:
+        raise NotImplementedError
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class Summary(Frame):
+    salt: int
+    bits: bytes
+    TAG = 0
+
+    def body(self) -> bytes:
+        return varint(self.salt) + sized(self.bits)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        salt, bits = reader.number(U32_MAX), reader.sized(SUMMARY_BYTES)
+        if len(bits).bit_count() != 1:
+            raise WireError("a summary's length is not a power of two")
+        return cls(sender, salt, bits)
+
+
+@dataclass(frozen=True, slots=True)
+class Obs(Frame):
+    observation: Observation
+    TAG = 1
+
+    def body(self) -> bytes:
+        return self.observation.to_bytes()
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, read_observation(reader, reader.raw(ID_BYTES)))
+
+
+@dataclass(frozen=True, slots=True)
+class Frag(Frame):
+    id: ObservationId
+    index: int
+    count: int
+    data: bytes
+    TAG = 2
+
+    def body(self) -> bytes:
+        return self.id + bytes((self.index, self.count)) + sized(self.data)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        id, index, count = reader.raw(ID_BYTES), reader.byte(), reader.byte()
+        if not index < count <= MAX_FRAGMENTS:
+            raise WireError("a fragment's index or count is out of range")
+        return cls(sender, id, index, count, reader.raw(reader.count(MAX_FRAME)))
+
+
+@dataclass(frozen=True, slots=True)
+class IdList(Frame):
+    ids: tuple[ObservationId, ...]
+
+    def body(self) -> bytes:
+        return _listed(self.ids)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, reader.items(ID_BYTES, ACK_IDS_CAP))
+
+
+@dataclass(frozen=True, slots=True)
+class Ack(IdList):
+    TAG = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Digest(Frame):
+    nonce: int
+    count: int
+    xor: bytes
+    room: int | None
+    max_age_ms: int | None
+    keep_per_topic: int | None
+    TAG = 4
+
+    def body(self) -> bytes:
+        keeps = optional(self.room) + optional(self.max_age_ms) + optional(self.keep_per_topic)
+        return varint(self.nonce) + varint(self.count) + self.xor + keeps
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        nonce, count, xor = reader.number(U32_MAX), reader.number(), reader.raw(ID_BYTES)
+        return cls(sender, nonce, count, xor, reader.optional(), reader.optional(), reader.optional())
+
+
+@dataclass(frozen=True, slots=True)
+class Probe(Frame):
+    token: int
+    spans: tuple[tuple[Span, bytes], ...]
+    TAG = 5
+
+    def body(self) -> bytes:
+        spans = tuple(bytes((span.depth,)) + varint(span.prefix) + prints for span, prints in self.spans)
+        return varint(self.token) + _listed(spans)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        token, spans = reader.number(U32_MAX), []
+        for _ in range(reader.count(MAX_SPANS)):
+            depth = reader.byte()
+            if depth > MAX_DEPTH:
+                raise WireError("a span is too deep")
+            spans.append((Span(depth, reader.number(PARTS**depth - 1)), reader.raw(PRINTS)))
+        return cls(sender, token, tuple(spans))
+
+
+@dataclass(frozen=True, slots=True)
+class Offer(Frame):
+    token: int
+    shorts: tuple[bytes, ...]
+    TAG = 6
+
+    def body(self) -> bytes:
+        return varint(self.token) + _listed(self.shorts)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, reader.number(U32_MAX), reader.items(SHORT_ID, MAX_OFFER))
+
+
+@dataclass(frozen=True, slots=True)
+class Pack(Frame):
+    token: int
+    facts: tuple[Observation, ...]
+    TAG = 7
+
+    def body(self) -> bytes:
+        packer = Packer(self.token)
+        for fact in self.facts:
+            packer.add(fact)
+        return packer.body()
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        token, observers, facts = reader.number(U32_MAX), reader.items(ID_BYTES, MAX_PACK), []
+        for _ in range(reader.count(MAX_PACK)):
+            which = reader.byte()
+            if which >= len(observers):
+                raise WireError("a packed fact names no observer")
+            fact = read_observation(reader, observers[which])
+            if fact.dest is not None:
+                raise WireError("a pack holds mail")
+            facts.append(fact)
+        return cls(sender, token, tuple(facts))
+
+
+class Packer:
+    """Fills the body of a Pack, fact by fact, up to an MTU."""
+
+    def __init__(self, token: int, mtu: int = MAX_FRAME) -> None:
+        self._token = varint(token)
+        self._room = mtu - HEADER - len(self._token) - 2
+        self._observers: dict[NodeId, int] = {}
+        self._facts: list[bytes] = []
+
+    def add(self, fact: Observation) -> bool:
+        """False, changing nothing, if it does not fit."""
+        rest = fact.to_bytes()[ID_BYTES:]
+        size = 1 + len(rest) + (0 if fact.observer in self._observers else ID_BYTES)
+        if size > self._room or len(self._facts) == MAX_PACK:
+            return False
+        self._room -= size
+        which = self._observers.setdefault(fact.observer, len(self._observers))
+        self._facts.append(bytes((which,)) + rest)
+        return True
+
+    def body(self) -> bytes:
+        return self._token + _listed(tuple(self._observers)) + _listed(tuple(self._facts))
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Frame):
+    token: int
+    bits: bytes
+    TAG = 8
+
+    def body(self) -> bytes:
+        return varint(self.token) + sized(self.bits)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, reader.number(U32_MAX), reader.raw(reader.count(MAX_SPANS)))
+
+
+@dataclass(frozen=True, slots=True)
+class Holding(IdList):
+    TAG = 9
+
+
+_BY_TAG: tuple[type[Frame], ...] = (Summary, Obs, Frag, Ack, Digest, Probe, Offer, Pack, Answer, Holding)
+
+
+def header(kind: type[Frame], sender: NodeId) -> bytes:
+    return bytes((WIRE_VERSION, kind.TAG)) + sender
+
+
+def ids_per_frame(mtu: int) -> int:
+    """How many ids an Ack or a Holding can take."""
+    return min(ACK_IDS_CAP, (mtu - HEADER - 1) // ID_BYTES)
+
+
+def encode(frame: Frame) -> bytes:
+    """The frame as it goes on the wire, version byte included."""
+    return header(type(frame), frame.sender) + frame.body()
+
+
+def decode(data: bytes, sync: bool = True) -> Frame:
+    """Raises `WireError`, and nothing else. Without `sync` the optional tags are unknown."""
+    if data and data[0] != WIRE_VERSION:
+        raise WrongVersion(data[0])
+    if len(data) > MAX_FRAME:
+        raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
+    reader = Reader(bytes(data))
+    tag = reader.raw(2)[1]
+    if tag > (Holding.TAG if sync else Ack.TAG):
+        raise WireError(f"the tag {tag} is unknown")
+    frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
+    reader.finish()
+    return frame

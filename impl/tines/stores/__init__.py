@@ -1,0 +1,1 @@
+"""Stores: in memory, and on disk in SQLite."""

@@ -1,0 +1,70 @@
+"""How facts and mail are laid out in rows, with checksums: SQLite itself notices only broken structure."""
+
+from collections.abc import Sequence
+from typing import Any
+from zlib import crc32
+
+from ..core.codec import WireError
+from ..core.observation import Observation
+from ..core.store import MailRecord, MailState
+
+RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
+BODY_COLUMNS = "id, born, body, crc"
+INSERT_FACT = "INSERT OR IGNORE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)"
+INSERT_MAIL = f"INSERT OR IGNORE INTO mail ({RECORD_COLUMNS}, purge_at, body, crc) VALUES ({'?, ' * 10}?)"
+
+_TIME_BYTES = 10
+_TIME_BIAS = 1 << 8 * _TIME_BYTES - 1
+
+
+class BadRow(Exception):
+    """A row does not hold what was written."""
+
+
+def time_blob(time: int) -> bytes:
+    return (time + _TIME_BIAS).to_bytes(_TIME_BYTES)
+
+
+def time_of(blob: bytes) -> int:
+    return int.from_bytes(blob) - _TIME_BIAS
+
+
+def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:
+    body = obs.to_bytes()
+    return body, crc32(body, crc32(born))
+
+
+def read_body(row: Sequence[Any]) -> tuple[Observation, int]:
+    """The observation as it arrived, and when it was born."""
+    id, born, body, crc = row
+    try:
+        if crc32(body, crc32(born)) == crc and (obs := Observation.from_bytes(body)).id == id:
+            return obs, time_of(born)
+    except (TypeError, WireError):
+        pass
+    raise BadRow("an observation fails its checksum")
+
+
+def record_values(record: MailRecord, offset: int) -> tuple[object, ...]:
+    """`RECORD_COLUMNS`, then `purge_at`. `offset` turns the caller's time into the store's."""
+    fixed = (
+        record.to,
+        time_blob(record.born + offset),
+        time_blob(record.lifetime_ms),
+        time_blob(record.grace_ms),
+    )
+    crc = crc32(b"".join((record.id, bytes((record.state,)), *fixed)))
+    purge_at = None if record.purge_at is None else time_blob(record.purge_at + offset)
+    return record.id, record.serial, int(record.state), *fixed, crc, purge_at
+
+
+def read_record(row: Sequence[Any], offset: int) -> MailRecord:
+    id, serial, state, to, born, lifetime, grace, crc = row
+    try:
+        if crc32(b"".join((id, bytes((state,)), to, born, lifetime, grace))) == crc:
+            return MailRecord(
+                id, serial, MailState(state), to, time_of(born) - offset, time_of(lifetime), time_of(grace)
+            )
+    except (TypeError, ValueError):
+        pass
+    raise BadRow("a mail record fails its checksum")

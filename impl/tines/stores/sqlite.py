@@ -1,0 +1,334 @@
+"""The durable store."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from ..core.ages import U32_MAX, age_at
+from ..core.consts import MAX_TOPIC
+from ..core.observation import NodeId, Observation, ObservationId
+from ..core.spans import Fingerprint, Span, SpanTree
+from ..core.store import HIGHEST_ID, LOWEST_ID, MailRecord, MailState, Quota, Rank, Store, StoreDamaged
+from .database import Database, StoreFormatError
+from .rows import (
+    BODY_COLUMNS,
+    INSERT_FACT,
+    INSERT_MAIL,
+    RECORD_COLUMNS,
+    BadRow,
+    body_values,
+    read_body,
+    read_record,
+    record_values,
+    time_blob,
+    time_of,
+)
+
+__all__ = ["Counts", "SqliteStore", "StoreDamaged", "StoreFormatError"]
+
+CLOCK_KEY = "tines.clock"
+_NO_QUOTA = Quota()
+_PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
+_MOST_ROWS = 2**63 - 1
+
+
+@dataclass(slots=True)
+class Counts:
+    """How much a store holds, in the terms of `Quota`."""
+
+    facts: int
+    """Facts."""
+    mail: int
+    """Mail with a body."""
+    mail_records: int
+    """Mail, stubs included."""
+
+
+class SqliteStore(Store):
+    """A store in one SQLite file, which only its owner can read. Use it from one process at a time.
+
+    All changes between two flushes are one transaction: a crash or a failed flush undoes them together.
+
+    It keeps a timeline of its own, so the caller's clock may start anywhere each time it is opened.
+    Ages go on from the last flush, unless `resume` says how long the store was closed.
+
+    Raises `StoreFormatError` for a file of another format. `verify` reads the whole file for damage
+    first; without it, damage raises `StoreDamaged` only when it is met.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], quota: Quota = _NO_QUOTA, *, verify: bool = True
+    ) -> None:
+        self.quota = quota
+        self._db = Database(Path(path), on_rollback=self._forget_cached)
+        self._counted: Counts | None = None
+        self._spans: SpanTree | None = None
+        try:
+            if verify and (problem := self._db.one("PRAGMA integrity_check(1)")[0]) != "ok":
+                raise self._db.damaged(" ".join(problem.split()))
+            clock = self.get_meta(CLOCK_KEY)
+            self._serial: int = self._db.one("SELECT coalesce(max(serial), 0) FROM mail")[0]
+        except BaseException:
+            self._db.close()
+            raise
+        self._saved_clock = self._clock = 0 if clock is None else time_of(clock)
+        self._offset = 0
+        self._resumed = False
+
+    @property
+    def clock_ms(self) -> int:
+        """The store's own time at its last flush."""
+        return self._saved_clock
+
+    def resume(self, now: int, downtime_ms: int = 0) -> None:
+        """Declare that `now` is `downtime_ms` after the last flush. Call it before any other use."""
+        if self._resumed:
+            raise RuntimeError("resume must come before any other call that takes a time")
+        self._clock = self._saved_clock + max(0, downtime_ms)
+        self._offset = self._clock - now
+        self._resumed = True
+
+    def get_meta(self, key: str) -> bytes | None:
+        """A value that the application keeps beside the observations."""
+        row = self._db.one("SELECT value FROM meta WHERE key = ?", key)
+        return None if row is None else bytes(row[0])
+
+    def set_meta(self, key: str, value: bytes | None) -> None:
+        """Set such a value, or delete it with None. It becomes durable with the next flush."""
+        if value is None:
+            self._db.write("DELETE FROM meta WHERE key = ?", key)
+        else:
+            self._db.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def meta_keys(self, prefix: str) -> list[str]:
+        """The keys of those values that start with `prefix`, in order."""
+        sql = "SELECT key FROM meta WHERE key BETWEEN ? AND ? ORDER BY key"
+        return [key for (key,) in self._db.rows(sql, prefix, prefix + chr(sys.maxunicode))]
+
+    def counts(self) -> Counts:
+        """How much it holds."""
+        return replace(self._counts())
+
+    def close(self) -> None:
+        """Close the file. What has not been flushed is lost."""
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def insert(
+        self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
+    ) -> bool:
+        born = self._tick(now) - obs.age_ms
+        if self.contains(obs.id) if obs.dest is None else self.mail_state(obs.id) is not None:
+            return False
+        counts = self._counts()
+        self.quota.admit(obs, counts.facts, counts.mail, counts.mail_records)
+        born_blob = time_blob(born + self._offset)
+        body = body_values(obs, born_blob)
+        if obs.dest is None:
+            values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8), born_blob, *body
+            self._db.write(INSERT_FACT, *values)
+            self._count_fact(obs.id, +1, counts)
+            return True
+        self._serial += 1
+        record = MailRecord(obs.id, self._serial, state, obs.dest.to, born, obs.dest.lifetime_ms, grace_ms)
+        is_open = state is not MailState.CLOSED
+        self._db.write(
+            INSERT_MAIL,
+            *record_values(record, self._offset),
+            *(body if is_open else (None, None)),
+        )
+        counts.mail += is_open
+        counts.mail_records += 1
+        return True
+
+    def get(self, id: ObservationId, now: int) -> Observation | None:
+        now = self._tick(now)
+        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM facts WHERE id = ?", id) or self._db.one(
+            f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id
+        )
+        return None if row is None else self._observation(row, now)
+
+    def contains(self, id: ObservationId) -> bool:
+        sql = "SELECT 1 FROM facts WHERE id = ? UNION ALL SELECT 1 FROM mail WHERE id = ? AND state < 4"
+        return self._db.one(sql, id, id) is not None
+
+    def ids(self) -> Iterator[ObservationId]:
+        return (
+            id
+            for (id,) in self._db.rows("SELECT id FROM facts UNION ALL SELECT id FROM mail WHERE state < 4")
+        )
+
+    def __len__(self) -> int:
+        counts = self._counts()
+        return counts.facts + counts.mail
+
+    def mail_records(
+        self, now: int, after_serial: int = 0, state: MailState | None = None
+    ) -> Iterator[MailRecord]:
+        """The records by serial, read lazily; optionally only those past a serial, or in one state."""
+        if state is None:
+            return self._records(now, "serial > ? ORDER BY serial", after_serial)
+        return self._records(now, "state = ? AND serial > ? ORDER BY serial", int(state), after_serial)
+
+    def mail_state(self, id: ObservationId) -> MailState | None:
+        return record.state if (record := self._record(id)) else None
+
+    def advance(self, id: ObservationId, state: MailState) -> None:
+        record = self._record(id)
+        if record is None or not record.state.leads_to(state):
+            return
+        counts, closing = self._counts(), state is MailState.CLOSED
+        *_, crc, purge_at = record_values(replace(record, state=state), self._offset)
+        drop_body = ", body = NULL, crc = NULL" if closing else ""
+        sql = f"UPDATE mail SET state = ?, record_crc = ?, purge_at = ?{drop_body} WHERE serial = ?"
+        self._db.write(sql, int(state), crc, purge_at, record.serial)
+        counts.mail -= closing
+
+    def remove(self, id: ObservationId) -> None:
+        counts = self._counts()
+        if record := self._record(id):
+            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
+            counts.mail -= record.state is not MailState.CLOSED
+            counts.mail_records -= 1
+        elif self.contains(id):
+            self._db.write("DELETE FROM facts WHERE id = ?", id)
+            self._count_fact(id, -1, counts)
+
+    def flush(self, now: int) -> None:
+        self._tick(now)
+        try:
+            if self._clock != self._saved_clock:
+                self.set_meta(CLOCK_KEY, time_blob(self._clock))
+        finally:
+            self._db.commit()
+        self._saved_clock = self._clock
+
+    def under(self, prefix: bytes, now: int) -> Iterator[Observation]:
+        now = self._tick(now)
+        facts = f"SELECT {BODY_COLUMNS} FROM facts WHERE topic BETWEEN ? AND ?"
+        for row in self._db.rows(facts, prefix, prefix + _PAST_ANY_TOPIC):
+            yield self._observation(row, now)
+        for row in self._db.rows(f"SELECT {BODY_COLUMNS} FROM mail WHERE state = ?", int(MailState.INBOX)):
+            if (obs := self._observation(row, now)).topic.startswith(prefix):
+                yield obs
+
+    def facts_of(self, topic: bytes, now: int) -> Iterator[Observation]:
+        now = self._tick(now)
+        rows = self._db.rows(f"SELECT {BODY_COLUMNS} FROM facts WHERE topic = ?", topic)
+        return (self._observation(row, now) for row in rows)
+
+    def topics(self, prefix: bytes, now: int, after: bytes | None = None) -> Iterator[bytes]:
+        low = prefix if after is None else max(prefix, after + b"\0")
+        sql = "SELECT DISTINCT topic FROM facts WHERE topic BETWEEN ? AND ? ORDER BY topic"
+        return (topic for (topic,) in self._db.rows(sql, low, prefix + _PAST_ANY_TOPIC))
+
+    def fact_ids(self, low: bytes = LOWEST_ID, high: bytes = HIGHEST_ID) -> Iterator[ObservationId]:
+        return (id for (id,) in self._db.rows("SELECT id FROM facts WHERE id BETWEEN ? AND ?", low, high))
+
+    def fact_count(self) -> int:
+        return self._counts().facts
+
+    def fingerprint(self, span: Span) -> Fingerprint:
+        if self._spans is None:
+            self._spans = SpanTree(self.fact_ids())
+        return self._spans.get(span) or super().fingerprint(span)
+
+    def youngest(self, now: int, limit: int, after: Rank | None = None, skip: int = 0) -> list[Rank]:
+        self._tick(now)
+        order = "ORDER BY born DESC, seq DESC, id DESC LIMIT ? OFFSET ?"
+        if after is None:
+            return self._ranks_where(order, limit, skip)
+        place = time_blob(after.born + self._offset), after.seq.to_bytes(8), after.id
+        return self._ranks_where(f"WHERE (born, seq, id) < (?, ?, ?) {order}", *place, limit, skip)
+
+    def oldest(self, now: int, limit: int) -> list[Rank]:
+        self._tick(now)
+        return self._ranks_where("ORDER BY born, seq, id LIMIT ?", limit)
+
+    def superseded(self, fact: Observation, times: int, now: int) -> bool:
+        sql = "SELECT 1 FROM facts WHERE topic = ? AND observer = ? AND seq > ? AND seq <= ? LIMIT 1 OFFSET ?"
+        later = fact.seq.to_bytes(8), (fact.seq | U32_MAX).to_bytes(8)
+        return times == 0 or bool(
+            self._db.one(sql, fact.topic, fact.observer, *later, min(times - 1, _MOST_ROWS))
+        )
+
+    def crowded_topics(self, most: int, now: int) -> list[bytes]:
+        sql = "SELECT topic FROM facts GROUP BY topic HAVING count(*) > ?"
+        return [topic for (topic,) in self._db.rows(sql, min(most, _MOST_ROWS))]
+
+    def mail_record(self, id: ObservationId, now: int) -> MailRecord | None:
+        self._tick(now)
+        return self._record(id)
+
+    def mail_in(self, state: MailState, now: int) -> list[MailRecord]:
+        return list(self.mail_records(now, state=state))
+
+    def next_mail(self, now: int, after: int, to: NodeId | None = None) -> MailRecord | None:
+        where, key = (
+            ("state = ?", int(MailState.CARRIED)) if to is None else ("state <= 2 AND recipient = ?", to)
+        )
+        return next(self._records(now, f"{where} AND serial > ? ORDER BY serial LIMIT 1", key, after), None)
+
+    def next_purge(self, now: int) -> int | None:
+        first = next(self._records(now, "purge_at IS NOT NULL ORDER BY purge_at LIMIT 1"), None)
+        return None if first is None else first.purge_at
+
+    def purgeable(self, now: int) -> list[MailRecord]:
+        self._tick(now)
+        return list(self._records(now, "purge_at <= ?", time_blob(self._clock)))
+
+    def _tick(self, now: int) -> int:
+        """The greatest time seen, on the caller's clock."""
+        if not self._resumed:
+            self.resume(now)
+        self._clock = max(self._clock, now + self._offset)
+        return self._clock - self._offset
+
+    def _counts(self) -> Counts:
+        if self._counted is None:
+            tables = ("facts", "mail WHERE state < 4", "mail")
+            self._counted = Counts(*(self._db.one(f"SELECT count(*) FROM {table}")[0] for table in tables))
+        return self._counted
+
+    def _count_fact(self, id: ObservationId, change: int, counts: Counts) -> None:
+        counts.facts += change
+        if self._spans is not None:
+            self._spans.update(id, change)
+
+    def _forget_cached(self) -> None:
+        self._counted = self._spans = None
+
+    def _observation(self, row: Sequence[Any], now: int) -> Observation:
+        try:
+            obs, born = read_body(row)
+        except BadRow as error:
+            raise self._db.damaged(str(error)) from None
+        return obs.with_age(age_at(born - self._offset, now))
+
+    def _to_record(self, row: Sequence[Any]) -> MailRecord:
+        try:
+            return read_record(row, self._offset)
+        except BadRow as error:
+            raise self._db.damaged(str(error)) from None
+
+    def _record(self, id: ObservationId) -> MailRecord | None:
+        row = self._db.one(f"SELECT {RECORD_COLUMNS} FROM mail WHERE id = ?", id)
+        return None if row is None else self._to_record(row)
+
+    def _records(self, now: int, where: str, *values: object) -> Iterator[MailRecord]:
+        self._tick(now)
+        return map(
+            self._to_record, self._db.rows(f"SELECT {RECORD_COLUMNS} FROM mail WHERE {where}", *values)
+        )
+
+    def _ranks_where(self, clause: str, *values: object) -> list[Rank]:
+        rows = self._db.rows(f"SELECT born, seq, id FROM facts {clause}", *values)
+        return [Rank(time_of(born) - self._offset, int.from_bytes(seq), id) for born, seq, id in rows]
