@@ -53,6 +53,8 @@ class Contact:
     heard: int
     turn_end: int
     summary_at: int
+    relay: int
+    start: int
     peer: bytes | None = None
     lane: int = 0
     mail_acks: list[bytes] = field(default_factory=list)
@@ -61,7 +63,7 @@ class Contact:
     fact_out: dict[bytes, Entry] = field(default_factory=dict)
     given: list[bytes] = field(default_factory=list)
     direct: int = 0
-    relay: int = 0
+    wrap: int = 0
     sweep_at: int | None = None
     queue: list[bytes] = field(default_factory=list)
     fact_cursor: tuple[int, int, bytes] | None = None

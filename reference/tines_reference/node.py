@@ -52,7 +52,7 @@ class Node:
         self.id, self.next_seq, self.store, self.transport = id, first_seq, store, transport
         self.limits, self.epidemic = limits, epidemic
         self.salt = (first_seq ^ first_seq >> 32) % 2**32 if salt is None else salt
-        self.now = 0
+        self.now = self.relay_from = 0
         self.contacts: dict[Hashable, Contact] = {}  # in order of opening
         self.rotation: list[Contact] = []
         self.waiting: dict[Hashable, int] = {}  # to its silence
@@ -183,7 +183,8 @@ class Node:
     def _open(self, addr: Hashable, silence: int) -> None:
         jitter = int.from_bytes(blake2s(self.salt.to_bytes(4, "little") + self.id).digest()[:4], "little")
         turn_end = self.now + self.limits.turn_ms + jitter % self.limits.turn_ms
-        self.contacts[addr] = Contact(addr, self.now, self.now - silence, turn_end, summary_at=self.now)
+        now, start = self.now, self.relay_from
+        self.contacts[addr] = Contact(addr, now, now - silence, turn_end, now, relay=start, start=start)
         self.rotation.append(self.contacts[addr])
 
     def _end(self, addr: Hashable) -> None:
@@ -360,12 +361,13 @@ class Node:
             held = self.store.mail(State.CARRIED, State.RELEASED)
             direct = [m for m in held if m.serial > c.direct and m.dest.to == c.peer]
             relay = [m for m in held if m.serial > c.relay and m.state is State.CARRIED]
-            if not direct and not relay:
+            wrap = [m for m in held if c.wrap < m.serial <= c.start and m.state is State.CARRIED]
+            if not (direct or relay or wrap):
                 if c.sweep_at is None or c.sweep_at > self.now:
                     return
-                c.direct, c.relay, c.sweep_at = 0, 0, None
+                c.direct, c.relay, c.wrap, c.start, c.sweep_at = 0, 0, 0, 0, None
                 continue
-            mail = (direct or relay)[0]
+            mail = (direct or relay or wrap)[0]
             if mail.id not in [*c.mail_out, *c.given] and (direct or mail.dest.to != c.peer):
                 if len(c.mail_out) >= self.limits.outbox:
                     tired = [id for id, entry in c.mail_out.items() if self._tired(entry)]
@@ -377,10 +379,14 @@ class Node:
                 recipient_is_near = not direct and any(other.peer == mail.dest.to for other in self.rotation)
                 wait = self.limits.quick_tries * self.limits.retry_ms if recipient_is_near else 0
                 c.mail_out[mail.id] = Entry(self.now + wait)
+                if not direct:
+                    self.relay_from = mail.serial
             if direct:
                 c.direct = mail.serial
-            else:
+            elif relay:
                 c.relay = mail.serial
+            else:
+                c.wrap = mail.serial
 
     def _due(self, outbox: dict[bytes, Entry]) -> list[bytes]:
         return [id for id, entry in outbox.items() if entry.due <= self.now]

@@ -196,6 +196,21 @@ def retries(s):
 
 
 @scenario
+def short_contacts(s):
+    """Each contact carries on from the mail where the last one stopped, and then goes round."""
+    s.boot("epidemic")
+    for _ in range(4):
+        s.post(to=5)
+    for frames in 2, 3, 3, 6:
+        s.note(f"A contact with time for {frames} frames.")
+        s.greet(1)
+        for _ in range(frames):
+            s.step()
+            s.ack(1, *s.node.contacts[1].mail_out or [bytes(16)])
+        s.say("lost", 1)
+
+
+@scenario
 def fragments_out(s):
     """Cutting an observation to fit."""
     s.boot()

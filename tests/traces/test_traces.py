@@ -1,6 +1,8 @@
+from contextlib import closing
+
 import pytest
 
-from tests.traces import generate
+from tests.traces import generate, impl_driver
 from tests.traces.driver import FOLDER, read, replay
 from tests.traces.reference_driver import ReferenceDriver, run_vector
 from tines_reference import wire
@@ -40,6 +42,19 @@ def test_reference_replays_trace(path):
 @pytest.mark.parametrize("path", VECTORS, ids=name)
 def test_reference_replays_vectors(path):
     replay(path, run_vector)
+
+
+@pytest.mark.parametrize("store", impl_driver.STORES)
+@pytest.mark.parametrize("path", TRACES, ids=name)
+def test_impl_replays_trace(path, store):
+    with closing(impl_driver.ImplDriver(store)) as driver:
+        replay(path, driver.run)
+
+
+@pytest.mark.parametrize("path", VECTORS, ids=name)
+def test_impl_replays_vectors(path):
+    for count, command, expected in read(path):
+        assert impl_driver.run_vector(command) == impl_driver.without_indexes(expected), f"line {count}"
 
 
 def test_optional_frames_are_malformed_to_a_node_without_them():

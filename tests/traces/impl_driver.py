@@ -1,0 +1,287 @@
+"""Runs trace commands and codec vectors on the production `Node`, with either store."""
+
+import sqlite3
+from dataclasses import astuple
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import tines
+from tests.traces.driver import Driver, line, number, octets
+from tines.core import bloom, spans, wire
+from tines.core.ages import age_at
+from tines.stores.sqlite import SqliteStore
+
+
+class CrashableMemStore(tines.MemStore):
+    """A MemStore that can go back to its last flush, by doing again the writes that came before it."""
+
+    def __init__(self, quota, world):
+        super().__init__(quota)
+        self.world, self.writes, self.flushed = world, [], 0
+
+    def insert(self, *arguments):
+        return self.write(super().insert, arguments)
+
+    def advance(self, *arguments):
+        self.write(super().advance, arguments)
+
+    def remove(self, *arguments):
+        self.write(super().remove, arguments)
+
+    def write(self, method, arguments):
+        result = method(*arguments)
+        self.writes.append((method, arguments))
+        return result
+
+    def flush(self, now):
+        if self.world.flush_mode == "undo":
+            self.after_crash(now)
+        if self.world.flush_mode != "ok":
+            raise tines.StoreError("the flush failed")
+        super().flush(now)
+        self.flushed = len(self.writes)
+
+    def after_crash(self, now):
+        super().__init__(self.quota)
+        del self.writes[self.flushed :]
+        for method, arguments in self.writes:
+            method(*arguments)
+        super().flush(now)
+        return self
+
+    def discard(self):
+        pass
+
+
+class CrashableSqliteStore(SqliteStore):
+    """A real file. For `undo`, SQLite itself refuses the commit, so the store's own recovery runs."""
+
+    def __init__(self, quota, world, folder=None):
+        self.world, self.folder = world, folder or TemporaryDirectory()
+        super().__init__(Path(self.folder.name, "store"), quota)
+        self._db.one("PRAGMA synchronous = OFF")
+        # The store's timeline is kept apart from the caller's, so that mixing them up shows.
+        self.resume(world.now, downtime_ms=world.now + 777 - self.clock_ms)
+
+    def flush(self, now):
+        if self.world.flush_mode == "fail":
+            raise tines.StoreError("the flush failed")
+        if self.world.flush_mode == "ok":
+            return super().flush(now)
+        self.set_meta("something to commit", b"")
+        self._db._connection.set_authorizer(
+            lambda action, verb, *_: sqlite3.SQLITE_DENY if verb == "COMMIT" else sqlite3.SQLITE_OK
+        )
+        try:
+            super().flush(now)
+        finally:
+            self._db._connection.set_authorizer(None)
+
+    def after_crash(self, now):
+        self.close()
+        return CrashableSqliteStore(self.quota, self.world, self.folder)
+
+    def discard(self):
+        self.close()
+        self.folder.cleanup()
+
+
+STORES = {"memory": CrashableMemStore, "sqlite": CrashableSqliteStore}
+
+
+class Radio(tines.Transport):
+    def __init__(self, world):
+        self.world = world
+
+    def poll(self):
+        match self.world.poll():
+            case "contact", addr, _:
+                return tines.Contact(addr)
+            case "lost", addr, _:
+                return tines.Lost(addr)
+            case "recv", addr, frame:
+                return tines.Received(addr, frame)
+
+    def send(self, addr, frame):
+        if not self.world.send(addr, frame):
+            raise tines.Busy
+        if self.world.links.get(addr) == "error":
+            raise tines.SendError
+
+    def mtu(self):
+        raise AssertionError("the node must ask for each address")
+
+    def mtu_for(self, addr):
+        return self.world.mtu_for(addr)
+
+
+class ImplDriver(Driver):
+    """Also holds `next_poll` to its word: no poll before the time it named may send, unless the world changed."""
+
+    def __init__(self, store="memory", sync=False):
+        super().__init__()
+        self.store_type, self.sync = STORES[store], sync
+        self.store = self.node = self.wake_at = None
+        self.now = 0
+
+    def run(self, command):
+        name, *words = command.split(" ")
+        is_call = name not in (
+            "format",
+            "limit",
+            "quota",
+            "contact",
+            "lost",
+            "recv",
+            "mtu",
+            "link",
+            "flush",
+            "events",
+        )
+        if is_call:
+            self.now = max(self.now, int(words[0]))
+        asleep = not self.queue and (self.wake_at is None or self.wake_at > self.now)
+        output = super().run(command)
+        assert not (name == "poll" and asleep and self.sent), (
+            f"next_poll said {self.wake_at}, but {command} sent"
+        )
+        if name in ("mtu", "link"):
+            self.wake_at = 0
+        elif is_call and (name == "poll" or self.wake_at != 0):
+            self.wake_at = self.node.next_poll(self.now)
+        return output
+
+    def close(self):
+        if self.store is not None:
+            self.store.discard()
+
+    def do_boot(self, now, id, first_seq, salt, forwarding):
+        if self.store is None:
+            self.store = self.store_type(tines.Quota(*self.quota), self)
+        else:
+            self.store = self.store.after_crash(self.now)
+        self.queue.clear()
+        period = self.limits["summary_ms"]
+        limits = tines.Limits(**self.limits, digest_ms=period * 5 // 2, window=self.limits["outbox"])
+        options = {"forwarding": tines.Forwarding(forwarding), "salt_seed": number(salt), "sync": self.sync}
+        self.node = tines.Node(octets(id), int(first_seq), self.store, Radio(self), limits=limits, **options)
+        self.node.next_poll(self.now)
+
+    def poll_node(self, now):
+        return self.node.poll(now)
+
+    def do_observe(self, now, topic, payload):
+        return outcome(self.node.observe, octets(topic), octets(payload), int(now))
+
+    def do_observe_to(self, now, to, topic, payload, lifetime):
+        return outcome(
+            self.node.observe_to, octets(to), octets(topic), octets(payload), int(lifetime), int(now)
+        )
+
+    def do_done(self, now, id):
+        return outcome(self.node.done, octets(id), int(now))
+
+    def do_trim(self, now, *limits):
+        self.node.trim(tines.TrimPolicy(*map(number, limits)), int(now))
+
+    def do_events(self):
+        return list(map(spell_event, self.node.drain_events()))
+
+    def do_inbox(self, now):
+        return [("inbox", mail.id, mail.age_ms) for mail in self.node.inbox(int(now))]
+
+    def do_belief(self, now, policy, prefix):
+        policy = tines.SelfFirst() if policy == "self" else tines.LatestWins()
+        found = self.node.belief(octets(prefix), policy, int(now))
+        return [("belief", found.id, found.age_ms)] if found else []
+
+    def do_get(self, now, id):
+        self.node.next_poll(int(now))  # the store does not purge by itself
+        found = self.store.get(octets(id), self.now)
+        return [("body", found.to_bytes())] if found else []
+
+    def do_store(self, now):
+        self.node.next_poll(int(now))
+        facts = self.store.youngest(self.now, self.store.fact_count() + 1)
+        return [("fact", fact.id, age_at(fact.born, self.now)) for fact in facts] + [
+            ("mail", m.id, m.state.name.lower(), m.to, age_at(m.born, self.now), m.lifetime_ms)
+            for m in self.store.mail_records(self.now)
+        ]
+
+
+def outcome(call, *arguments):
+    try:
+        id = call(*arguments)
+    except tines.ObserveError:
+        return [("error", "size")]
+    except tines.StoreError as error:
+        return [("error", "full" if isinstance(error, tines.StoreFull) else "flush")]
+    return [("id", id)] if isinstance(id, bytes) else []
+
+
+def spell_event(event):
+    match event:
+        case tines.Stored():
+            return "stored", event.id, event.peer
+        case tines.Delivered():
+            return "delivered", event.peer, event.id
+        case tines.Refused():
+            return "refused", event.id
+        case tines.Dropped(reason=tines.VersionMismatch(version)):
+            return "dropped", event.addr, "version", version
+    return (
+        "dropped",
+        event.addr,
+        {tines.Malformed: "malformed", tines.IdentityChanged: "identity"}[type(event.reason)],
+    )
+
+
+def run_vector(command):
+    """The output of one line of a `.vectors` file."""
+    match command.split(" "):
+        case ["decode", data]:
+            try:
+                frame = wire.decode(octets(data))
+            except wire.WrongVersion as wrong:
+                return [line("version", wrong.version)]
+            except wire.WireError:
+                return ["malformed"]
+            # A Pack is written with each observer once, in order of use, however it came.
+            again = wire.encode(frame)
+            assert wire.decode(again) == frame if isinstance(frame, wire.Pack) else again == octets(data)
+            return spell(frame)
+        case ["identify", data]:
+            return [line("id", tines.Observation.from_bytes(octets(data)).id)]
+        case ["positions", salt, size, id]:
+            return [line("positions", *bloom.positions(int(salt), octets(id), int(size)))]
+        case ["print", token, count, xor]:
+            return [line("print", spans.short_print(spans.Fingerprint(int(count), int(xor, 16)), int(token)))]
+    assert command == "format 1"
+    return []
+
+
+def without_indexes(output):
+    """A vector's output as `run_vector` gives it: a decoded Pack names each fact's observer outright."""
+    if not output or not output[0].startswith("pack "):
+        return output
+    _, sender, token, *observers = output[0].split(" ")
+    facts = [text.split(" ", 2) for text in output[1:]]
+    return [line("pack", sender, token)] + [
+        line("fact", observers[int(which)], rest) for _, which, rest in facts
+    ]
+
+
+def spell(frame):
+    def flat(o):
+        dest, sig = astuple(o.dest) if o.dest else [None] * 2, astuple(o.sig) if o.sig else [None] * 3
+        return o.observer, o.seq, o.age_ms, o.observed_at, o.topic, o.payload, *dest, *sig
+
+    match frame:
+        case wire.Obs():
+            return [line("obs", frame.sender, *flat(frame.observation))]
+        case wire.Probe():
+            return [line("probe", frame.sender, frame.token)] + [line("span", *s, p) for s, p in frame.spans]
+        case wire.Pack():
+            return [line("pack", frame.sender, frame.token)] + [line("fact", *flat(f)) for f in frame.facts]
+    values = [item for value in astuple(frame) for item in (value if isinstance(value, tuple) else [value])]
+    return [line(type(frame).__name__.lower(), *values)]
