@@ -116,6 +116,8 @@ def fail_flushes(fleet, addr, random):
 
 
 def crash(fleet, addr, random):
+    """The power goes, often with a change not yet flushed."""
+    random.choice([observe, post, done, trim, exchange])(fleet, addr, random)
     fleet.boot(addr)
 
 

@@ -1,0 +1,36 @@
+"""With tags 0 to 3, the implementation gives the reference's frames, events and stores, on both stores."""
+
+from functools import partial
+
+import pytest
+
+from tests.differential.lockstep import Lockstep
+from tests.differential.machine import run_lockstep
+from tests.differential.watch import WatchedFleet
+from tests.differential.weather import wander
+from tests.traces.impl_driver import STORES, ImplDriver
+from tests.traces.reference_driver import ReferenceDriver
+from tests.traces.script import LIMITS, QUOTAS
+
+EVERYTHING = {
+    *("Summary", "Observation", "Frag", "Ack"),
+    *("stored", "delivered", "refused", "dropped malformed", "dropped version", "dropped identity"),
+    *("carried", "released", "inbox", "closed"),
+    *("error full", "error flush", "belief", "body", "lost in a crash"),
+}
+
+
+@pytest.mark.parametrize("size", ["tiny", "real", "odd"])
+def test_impl_keeps_step_with_the_reference(size):
+    census = run_lockstep([partial(ImplDriver, store) for store in STORES], size, examples=14)
+    assert [kind for kind in EVERYTHING if not census[kind]] == [], "this never happened"
+
+
+def test_a_node_that_forwards_in_the_other_mode_is_caught():
+    class Stubborn(ReferenceDriver):
+        def do_boot(self, *words):
+            super().do_boot(*words[:-1], "epidemic")
+
+    drivers = [Lockstep(ReferenceDriver(), Stubborn()) for _ in range(4)]
+    with pytest.raises(AssertionError, match="driver 1"):
+        wander(WatchedFleet(drivers, LIMITS["tiny"], QUOTAS["tiny"], ["custody"] * 4, honest=False), 0, 500)
