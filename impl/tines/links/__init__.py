@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from importlib.util import find_spec
 
 from tines.links.base import DROP_CAUSES, Link, LinkError, LinkStatus, PeerStatus
 from tines.links.mux import Links
@@ -42,3 +43,9 @@ def _open_each(settings: LinkSettings, fleet_key: bytes) -> Iterator[Link]:
         from tines.links.serial import SerialLink
 
         yield SerialLink(port)
+    if settings.ble is not None:
+        if find_spec("bumble") is None:
+            raise LinkError("BLE needs bumble; install tines with its `ble` extra: pip install '.[ble]'")
+        from tines.links.ble.link import BleLink
+
+        yield BleLink(fleet_key, settings.ble)

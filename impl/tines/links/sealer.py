@@ -126,6 +126,10 @@ class Sealer(Generic[Place]):
         call = self._calls.by_title.get(title)
         return call is not None and self._trusted(call.instance)
 
+    def in_contact(self, addr: Addr) -> bool:
+        """Whether a session is live at this address."""
+        return addr in self._by_addr
+
     def beacon(self) -> bytes:
         """A packet to broadcast, which members that have no session with us will answer."""
         packet = self._greeter.write(BEACON, _NO_NOTE, self._now)

@@ -1,0 +1,93 @@
+"""Sealed frames over Bluetooth Low Energy, to every member of the fleet in range."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from tines.core.transport import Addr, Event, SendError
+from tines.links.base import Link, LinkError, LinkStatus, earliest
+from tines.links.ble.channel import MAX_PACKET, Arrived, Channel, News, Opened
+from tines.links.ble.radio import Radio
+from tines.links.envelope import OVERHEAD
+from tines.links.handoff import Handoff
+from tines.links.sealer import LOST_MS, Sealer
+
+MTU = MAX_PACKET - OVERHEAD
+NEWS_PER_POLL = 32
+
+
+class BleLink(Link):
+    """The controller named by `spec`, a bumble transport. It is opened whenever it is there."""
+
+    def __init__(self, fleet_key: bytes, spec: str) -> None:
+        self.name = f"ble:{spec}"
+        self._sealer: Sealer[Channel] = Sealer(fleet_key, Channel.send, lambda channel: channel.name)
+        self._news: Handoff[News] = Handoff()
+        self._check_at: dict[Channel, int] = {}
+        self._now = 0
+        self._radio = Radio(spec, self._sealer.fleet.advert, self._news)
+        with suppress(TimeoutError):
+            if self._radio.spec_error.result(timeout=1):
+                self.close()
+                raise LinkError(
+                    f"{spec!r} does not name a Bluetooth controller; write it like hci-socket:0 or usb:0"
+                )
+
+    def poll(self) -> Event | None:
+        """The next event, taking in a bounded amount of the radio's news to find one."""
+        events = self._sealer.events
+        for _ in range(NEWS_PER_POLL):
+            if events or (news := self._news.take()) is None:
+                break
+            channel = news.channel
+            if isinstance(news, Arrived):
+                self._sealer.receive(channel, news.packet)
+            elif isinstance(news, Opened):
+                self._check_at[channel] = self._now + LOST_MS
+                if news.dialled:  # The other end waits: bumble drops what follows hard on its reply.
+                    self._sealer.call(channel.name, [channel])
+            else:
+                del self._check_at[channel]
+                self._sealer.hang_up(channel)
+                if channel.overflows:
+                    self._sealer.drops["overload"] += channel.overflows
+        return events.popleft() if events else None
+
+    def send(self, addr: Addr, frame: bytes) -> None:
+        """Seal one frame and queue it, or raise `Busy` while that peer's queue is full."""
+        if len(frame) > MTU:
+            raise SendError(f"a frame of {len(frame)} bytes is over the MTU of {MTU}")
+        self._sealer.send(addr, frame)
+
+    def mtu(self) -> int:
+        """456 bytes."""
+        return MTU
+
+    def fileno(self) -> int:
+        """Readable while the radio has news."""
+        return self._news.fileno()
+
+    def tick(self, now: int) -> None:
+        """Run the timers, and free the connections of those who have not shown the fleet's key."""
+        self._now = now
+        self._sealer.tick(now)
+        for channel, check_at in self._check_at.items():
+            if now >= check_at:
+                self._check_at[channel] = now + LOST_MS
+                if not self._sealer.in_contact(channel.name):
+                    channel.reject()
+
+    def next_tick(self) -> int | None:
+        """The next knock, keepalive or check."""
+        return earliest((self._sealer.next_tick(), *self._check_at.values()))
+
+    def status(self) -> list[LinkStatus]:
+        """The controller and everyone connected to it."""
+        sealer, drops = self._sealer, self._sealer.drops.copy()
+        drops["overload"] += sum(channel.overflows for channel in self._check_at)
+        peers = tuple(sealer.peers())
+        return [LinkStatus(self.name, True, self._radio.down, peers, asdict(sealer.traffic), dict(+drops))]
+
+    def close(self) -> None:
+        """Disconnect, which is all the goodbye that a peer needs, and release the controller."""
+        self._radio.close()
+        self._news.close()

@@ -1,0 +1,7 @@
+APT_PACKAGES += iproute2
+VERIFY_STEPS += links
+
+.PHONY: links
+
+links: $(DEV) system-packages ## BLE on virtual controllers, and UDP discovery between network namespaces
+	$(PY) -m pytest -q -m system tests/links

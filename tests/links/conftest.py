@@ -1,0 +1,35 @@
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.links.rigs import Bench, Cable
+
+
+@pytest.fixture
+def bench():
+    with closing(Bench()) as bench:
+        yield bench
+
+
+@pytest.fixture
+def cable(tmp_path):
+    cable = Cable(tmp_path)
+    yield cable
+    cable.unplug()
+
+
+@pytest.fixture
+def short_path():
+    """A folder with room in its name for a Unix socket's."""
+    with tempfile.TemporaryDirectory(prefix="tines-") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def air(short_path):
+    from tests.links.air import Air
+
+    with closing(Air(short_path)) as air:
+        yield air

@@ -1,0 +1,176 @@
+"""Reads any bytes as a story of three sealers on a hostile medium. A fuzzer calls `check`."""
+
+from contextlib import suppress
+
+from tests.links.medium import OTHER_KEY, Medium, Packet
+from tines.core.transport import Received, SendError
+from tines.links import sealer
+
+PLACES = ("a", "b", "c")
+CALLS = {"a": ["b", "c"], "b": ["a"], "c": []}
+WAITS_MS = (1, 50, 200, 1000, 3000, 5001, 11_000, 40_000)
+HEAL_MS = sealer.LOST_MS + 2000
+
+
+def check(data: bytes) -> None:
+    """Raise AssertionError if a promise of the sealed layer is broken."""
+    story = _Story(data)
+    steps = (
+        *(story.deliver,) * 4,
+        *(story.settle, story.send, story.wait) * 2,
+        *(story.lose, story.restart, story.stop, story.beacon, story.misdeliver),
+        *(story.replay, story.alter, story.reflect, story.junk, story.stranger),
+    )
+    while story.data:
+        story.pick(steps)()
+    story.heal()
+
+
+def sessions(robot):
+    """Everything about a sealer that a rejected packet must leave as it was."""
+    inside = robot.sealer
+    return (
+        {label: (each.addr, each.place, each.heard_at) for label, each in inside._by_label.items()},
+        {instance: (id(peer.opening), peer.handshake_stamp) for instance, peer in inside._peers.items()},
+    )
+
+
+class _Story:
+    def __init__(self, data):
+        self.data = list(data[:512][::-1])
+        self.medium = Medium()
+        self.taken = []  # (robot, packet) for each packet that a robot has accepted
+        self.meant_for = {}
+        self.arrived = set()
+        for place in PLACES:
+            self.medium.start(place, CALLS[place])
+        self.medium.tick()
+
+    def pick(self, choices):
+        return choices[(self.data.pop() if self.data else 0) % len(choices)]
+
+    def robot(self):
+        return self.medium.robots[self.pick(PLACES)]
+
+    def take_flying(self):
+        packet = self.pick(self.medium.flying)
+        self.medium.flying.remove(packet)
+        return packet
+
+    def hand_over(self, packet):
+        robot = self.medium.robots.get(packet.target)
+        if robot is None:
+            return
+        drops = robot.sealer.drops.total()
+        for event in self.medium.deliver(packet):
+            if isinstance(event, Received):
+                assert self.meant_for[event.frame] == robot.sealer._greeter.instance, (
+                    "it reached another robot"
+                )
+                assert event.frame not in self.arrived, "it arrived twice"
+                self.arrived.add(event.frame)
+        if robot.sealer.drops.total() == drops:
+            self.taken.append((robot, packet))
+        self.medium.tick()
+
+    def must_bounce(self, robot, source, data, counted=True):
+        before, drops = sessions(robot), robot.sealer.drops.total()
+        robot.sealer.receive(source, data)
+        assert not robot.collect(), "a hostile packet raised an event"
+        assert sessions(robot) == before, "a hostile packet changed a session"
+        assert robot.sealer.drops.total() == drops + 1 or not counted, "a hostile packet was not counted"
+
+    def deliver(self):
+        if self.medium.flying:
+            self.hand_over(self.take_flying())
+
+    def settle(self):
+        for _ in range(1000):
+            if not self.medium.flying:
+                return
+            self.hand_over(self.medium.flying.popleft())
+        raise AssertionError("packets breed")
+
+    def misdeliver(self):
+        """One that the addressee has not seen goes to anyone, from anywhere."""
+        if self.medium.flying:
+            self.hand_over(Packet(self.pick((*PLACES, "x")), self.pick(PLACES), self.take_flying().data))
+
+    def lose(self):
+        if self.medium.flying:
+            self.take_flying()
+
+    def send(self):
+        robot, addr = self.robot(), self.pick(PLACES)
+        frame = b"frame %d" % len(self.meant_for)
+        with suppress(SendError):
+            robot.sealer.send(addr, frame)
+            self.meant_for[frame] = robot.sealer._by_addr[addr].instance
+
+    def wait(self):
+        self.medium.now += self.pick(WAITS_MS)
+        self.medium.tick()
+
+    def restart(self):
+        place = self.pick(PLACES)
+        self.medium.start(place, CALLS[place])
+        self.medium.tick()
+
+    def stop(self):
+        place = self.pick(PLACES)
+        self.medium.robots[place].sealer.close()
+        self.medium.start(place, CALLS[place])
+
+    def beacon(self):
+        robot = self.robot()
+        data = robot.sealer.beacon()
+        self.medium.flying += [Packet(robot.place, place, data) for place in PLACES if place != robot.place]
+
+    def replay(self):
+        if self.taken:
+            robot, packet = self.pick(self.taken)
+            own_beacon = packet.data[1] == sealer.BEACON and packet.data[2:10] == _instance_bytes(robot)
+            if self.medium.robots[robot.place] is robot:
+                self.must_bounce(robot, self.pick((packet.source, "x")), packet.data, counted=not own_beacon)
+
+    def alter(self):
+        if self.medium.flying:
+            source, target, data = self.pick(self.medium.flying)
+            at, flip = self.pick(range(len(data))), self.pick(range(1, 256))
+            changed = data[:at] + bytes([data[at] ^ flip]) + data[at + 1 :]
+            if target in self.medium.robots:
+                self.must_bounce(
+                    self.medium.robots[target], source, self.pick((changed, data[:at], data + b"\0"))
+                )
+
+    def reflect(self):
+        robot = self.robot()
+        kind = self.pick((sealer.FRAME, sealer.PING, sealer.BYE))
+        for session in robot.sealer._by_addr.values():
+            self.must_bounce(robot, session.place, session.cipher.seal(kind))
+
+    def junk(self):
+        size = self.pick(range(120))
+        data = self.pick((b"", b"\xc1\x10", b"\xc1\x04")) + bytes(
+            self.pick(range(256)) for _ in range(size // 8)
+        )
+        self.must_bounce(self.robot(), self.pick((*PLACES, "x")), data.ljust(size, b"\0"))
+
+    def stranger(self):
+        outsider = Medium().start("x", key=OTHER_KEY)
+        self.must_bounce(self.robot(), self.pick((*PLACES, "x")), outsider.sealer.beacon())
+
+    def heal(self):
+        self.settle()
+        self.medium.run(HEAL_MS)
+        robots = self.medium.robots
+        for place, targets in CALLS.items():
+            for target in targets:
+                assert self.medium.carries(robots[place], robots[target]), f"{place} cannot reach {target}"
+                assert self.medium.carries(robots[target], robots[place]), f"{target} cannot reach {place}"
+        for robot in robots.values():
+            assert len(robot.sealer._by_label) == len(robot.contacts), "a session has leaked"
+
+
+def _instance_bytes(robot):
+    return robot.sealer._greeter.instance.to_bytes(8, "little")
