@@ -1,10 +1,10 @@
 """Use this robot's tines from Python.
 
-    from tines.client import Client
+from tines.client import Client
 
-    robot = Client()
-    robot.put("door/3", "open")
-    robot.send("rover", "task", "inspect door/3", lifetime="2h")
+robot = Client()
+robot.put("door/3", "open")
+robot.send("rover", "task", "inspect door/3", lifetime="2h")
 """
 
 from typing import TYPE_CHECKING

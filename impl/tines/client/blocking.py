@@ -98,7 +98,7 @@ class Client:
     def send_many(
         self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
     ) -> list[str | TinesError]:
-        """Send (to, topic, value) triples, sharing disk writes. Returns each one's id, or why it was refused."""
+        """Send (to, topic, value) triples, sharing disk writes. Returns each one's id, or its refusal."""
         replies = self._ask_many(send_request(*message, lifetime) for message in messages)
         return [reply.get("id") or TinesError(reply["error"], reply["message"]) for reply in replies]
 
@@ -134,6 +134,10 @@ class Client:
     def message(self, mail_id: str) -> dict[str, Any]:
         """One entry of the `mail` in `status`: where a message is, as far as this robot knows."""
         return self._ask({"op": "message", "id": mail_id})
+
+    def reload(self) -> None:
+        """Make the service read the home's identity again, as `tines join` does."""
+        self._ask({"op": "reload"})
 
     def _ask(self, request: Message) -> Message:
         return checked(self._exchange([request])[0])

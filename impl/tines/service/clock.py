@@ -4,9 +4,6 @@ import ctypes
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-Basis = Literal["boot_clock", "wall_clock", "last_saved"]
 
 # The kernel's bound on the wall clock's error stays at this ceiling until a time daemon lowers it.
 _UNSYNCHRONISED_US = 16_000_000
@@ -55,10 +52,10 @@ def read() -> Reading:
     return Reading(boot_id(), now(), wall_ms if synchronised() else None)
 
 
-def elapsed(before: Reading, after: Reading) -> tuple[int, Basis]:
-    """A lower bound on the time between two readings, and what it rests on."""
+def elapsed(before: Reading, after: Reading) -> int | None:
+    """The time between two readings, or None if no clock that can be trusted spans them."""
     if before.boot_id == after.boot_id:
-        return max(0, after.boot_ms - before.boot_ms), "boot_clock"
+        return after.boot_ms - before.boot_ms
     if before.wall_ms is not None and after.wall_ms is not None:
-        return max(0, after.wall_ms - before.wall_ms), "wall_clock"
-    return 0, "last_saved"
+        return after.wall_ms - before.wall_ms
+    return None

@@ -10,6 +10,7 @@ Code = Literal[
     "storage",
     "damaged",
     "setup",
+    "link",
     "running",
     "unavailable",
     "version",

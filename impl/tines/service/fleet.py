@@ -21,7 +21,8 @@ def create(folder: Path, robots: Sequence[str], boards: Sequence[str]) -> Fleet:
     _check_names(names)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TinesError(
-            "invalid", f"{folder} already exists: choose a new folder, or extend a fleet with `tines fleet add`"
+            "invalid",
+            f"{folder} already exists: choose a new folder, or extend a fleet with `tines fleet add`",
         )
     title = "".join(filter(str.isprintable, folder.resolve().name))
     fleet = Fleet(title, secrets.token_bytes(16), secrets.token_bytes(32), 1, names, boards=tuple(boards))
@@ -78,7 +79,9 @@ def load(folder: Path) -> Fleet:
     try:
         return Fleet.from_fields(load_versioned(path.read_bytes(), FORMAT, path))
     except (FileNotFoundError, NotADirectoryError):
-        raise TinesError("invalid", f"{folder} holds no fleet: name the folder of `tines fleet new`") from None
+        raise TinesError(
+            "invalid", f"{folder} holds no fleet: name the folder of `tines fleet new`"
+        ) from None
     except (KeyError, TypeError, ValueError):
         raise TinesError("damaged", f"{path} is damaged: restore it from a backup") from None
 

@@ -4,6 +4,7 @@ import base64
 import json
 from typing import Any
 
+from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
 from tines.service.errors import TinesError
 
 VERSION = 1
@@ -11,6 +12,9 @@ MAX_REQUEST_BYTES = 16_384
 MAX_REPLY_BYTES = 4_000_000
 PAGE = 256
 """The most items in one reply, and the most requests of one client that share a flush."""
+
+RESERVED = b"$tines/"
+"""Topics that start with this belong to tines itself."""
 
 Message = dict[str, Any]
 HELLO: Message = {"op": "hello", "protocol": VERSION}
@@ -44,6 +48,19 @@ def read_bytes(message: Message, name: str, default: bytes | None = None) -> byt
     if text is None and encoded is None and default is not None:
         return default
     raise TinesError("invalid", f'give either "{name}", as a string, or "{name}_base64"')
+
+
+def check_content(topic: bytes, value: bytes) -> None:
+    """Raise unless an application may publish or send this."""
+    if not 0 < len(topic) <= MAX_TOPIC:
+        raise TinesError("invalid", f"a topic takes 1 to {MAX_TOPIC} bytes, and this one has {len(topic)}")
+    if topic.startswith(RESERVED):
+        raise TinesError("invalid", f"topics under {RESERVED.decode()} belong to tines: choose another")
+    if len(value) > MAX_PAYLOAD:
+        raise TinesError(
+            "invalid",
+            f"the value is over the limit of {MAX_PAYLOAD} bytes: split it, or say where to fetch it",
+        )
 
 
 def failure(error: TinesError) -> Message:

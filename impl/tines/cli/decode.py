@@ -1,0 +1,66 @@
+"""`tines decode`."""
+
+import re
+from dataclasses import fields, is_dataclass
+
+import click
+
+from tines.cli.options import json_option
+from tines.cli.output import print_json
+from tines.core import wire
+from tines.service.errors import TinesError
+from tines.service.protocol import Message, bytes_field
+from tines.service.text import printable
+
+_MAX_TEXT = 65_536
+
+
+@click.command()
+@click.argument("words", metavar="HEX", nargs=-1, required=True)
+@json_option
+def decode(words: tuple[str, ...], as_json: bool) -> None:
+    """Show the fields of one wire frame.
+
+    HEX may hold spaces, colons, commas and 0x, and - reads it from standard input. A packet captured from
+    UDP or BLE is sealed, and is no frame.
+    """
+    text = click.open_file("-", errors="replace").read(_MAX_TEXT) if words == ("-",) else " ".join(words)
+    try:
+        frame = wire.decode(bytes.fromhex(re.sub(r"0[xX]|\\x|[\s:,]", "", text)))
+    except wire.WireError as error:
+        raise TinesError("invalid", f"not a tines frame: {error}") from error
+    except ValueError:
+        raise TinesError("invalid", "expected pairs of hex digits, such as a1 03 ...") from None
+    described = {"frame": type(frame).__name__} | _describe(frame)
+    if as_json:
+        print_json(described)
+    else:
+        _print_fields(described, "")
+
+
+def _describe(value: object) -> Message:
+    assert is_dataclass(value)
+    described: Message = {}
+    for field in fields(value):
+        member = getattr(value, field.name)
+        is_text = field.name in ("topic", "payload")
+        described |= bytes_field(field.name, member) if is_text else {field.name: _plain(member)}
+    return described
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.hex()
+    if is_dataclass(value):
+        return _describe(value)
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _print_fields(described: Message, indent: str) -> None:
+    for name, value in described.items():
+        if isinstance(value, dict | list):
+            click.echo(f"{indent}{name}:")
+            members = value if isinstance(value, dict) else {str(n): item for n, item in enumerate(value)}
+            _print_fields(members, indent + "  ")
+        else:
+            click.echo(f"{indent}{name}: {printable('none' if value is None else str(value))}")

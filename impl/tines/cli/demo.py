@@ -1,0 +1,151 @@
+"""`tines demo`."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from tines.client import Client, TinesError
+from tines.service import fleet, setup
+from tines.service.home import Home
+from tines.service.invite import Invite
+from tines.service.units import format_duration
+
+T = TypeVar("T")
+_NAMES = ("drone", "mule", "rover")
+_PATIENCE_S = 30
+
+
+class _Robot:
+    """A `tines run` process on loopback, and a client to it."""
+
+    def __init__(self, home: Home, invite: Invite) -> None:
+        setup.join(home, invite)
+        self.name = invite.name
+        self.client = Client(home.path)
+        self._home = home
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, *peers: "_Robot") -> int:
+        tines = ["/proc/self/exe"] if "__compiled__" in globals() else [sys.executable, "-m", "tines.cli"]
+        flags = ["--home", str(self._home.path), "--listen", "127.0.0.1:0", "--log-level", "error"]
+        calls = [f"--peer={peer.address()}" for peer in peers]
+        self._process = subprocess.Popen([*tines, "run", *flags, *calls], stdin=subprocess.DEVNULL)
+        return self._process.pid
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def address(self) -> str:
+        _until(f"{self.name} starting", self.client.running)
+        return str(self.client.status()["links"][0]["name"]).removeprefix("udp:")
+
+    def meets(self, other: "_Robot") -> bool:
+        return any(p["name"] == other.name and p["in_contact"] for p in self.client.status()["peers"])
+
+    def held(self) -> dict[str, dict[str, Any]]:
+        return {mail["id"]: mail for mail in self.client.status()["mail"]}
+
+    def say(self, text: str) -> None:
+        click.echo(f"  {click.style(self.name.ljust(5), fg='cyan')}  {text}")
+
+    def show_fact(self) -> None:
+        (fact,) = _until(f"the fact reaching {self.name}", lambda: self.client.get("door/"))
+        self.say(
+            f"knows {fact.topic} = {fact.text}, seen by {fact.observer} {format_duration(fact.age_ms)} ago"
+        )
+
+    def show_held(self) -> None:
+        for mail in self.held().values():
+            left = format_duration(mail["remaining_ms"])
+            self.say(
+                f'holds {mail["id"][:8]} "{mail["value"]}" for {mail["to"]}: {mail["state"]}, {left} left'
+            )
+
+    def show_taken(self, mail_id: str, state: str) -> None:
+        _until(f"{self.name} handing mail on", lambda: self.client.message(mail_id)["state"] == state)
+        self.say(f"has {mail_id[:8]} as {state}: taken by {self.client.message(mail_id)['taken_by']}")
+
+    def show_inbox(self) -> int:
+        inbox = self.client.inbox()
+        shown = ", ".join(f'{mail.id[:8]} "{mail.text}" from {mail.sender}' for mail in inbox)
+        self.say(f"inbox: {shown or 'empty'}")
+        return len(inbox)
+
+
+def _until(what: str, condition: Callable[[], T]) -> T:
+    deadline = time.monotonic() + _PATIENCE_S
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TinesError("unavailable", f"the demo gave up waiting for {what}")
+        time.sleep(0.05)
+    return result
+
+
+def _scene(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
+    _scene("Three services start on loopback. The drone and the rover are out of each other's range.")
+    drone.say(f"is process {drone.start()}")
+    rover.say(f"is process {rover.start()}")
+    mule.say(f"is process {mule.start(drone)}, in range of the drone")
+    _until("the mule meeting the drone", lambda: drone.meets(mule))
+
+    _scene("The drone notes a fact, and sends the rover a tasking and a short-lived warning.")
+    drone.client.put("door/3", "open")
+    task = drone.client.send("rover", "task", "inspect door/3", lifetime="2h")
+    warning = drone.client.send("rover", "warning", "gust coming", lifetime="3s")
+    mule.show_fact()
+    _until("the mule taking both", lambda: {task, warning} <= mule.held().keys())
+    mule.show_held()
+    drone.show_taken(task, "released")
+
+    _scene("The mule is killed with SIGKILL. While it is down, the warning expires.")
+    mule.kill()
+    _until("the warning expiring", lambda: warning not in mule.held())
+    mule.show_held()
+
+    _scene("The mule comes back, in range of the rover.")
+    mule.say(f"is process {mule.start(rover)}")
+    rover.show_fact()
+    mule.show_taken(task, "closed")
+    shown = rover.show_inbox()
+    rover.client.done(task)
+    rover.say(f"marks {task[:8]} done")
+
+    _scene("At last the drone meets the rover, and offers its own copy.")
+    drone.kill()
+    drone.say(f"is process {drone.start(rover)}")
+    drone.show_taken(task, "closed")
+    shown += rover.show_inbox()
+
+    if shown != 1:
+        raise TinesError("invalid", f"the rover was shown {shown} messages, not 1: please report this")
+    _scene("The fact spread, the tasking was delivered once, and the warning expired on the way.")
+
+
+@click.command()
+def demo() -> None:
+    """Watch three robots carry a tasking, on loopback.
+
+    It runs three real services in a temporary folder, and prints what they report.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="tines-demo-") as folder, ExitStack() as cleanup:
+        barn = fleet.create(Path(folder, "barn"), _NAMES, ())
+        robots = [_Robot(Home(Path(folder, name)), Invite(name, barn)) for name in _NAMES]
+        for robot in robots:
+            cleanup.callback(robot.kill)
+            cleanup.callback(robot.client.close)
+        _play(*robots)

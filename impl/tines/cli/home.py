@@ -1,0 +1,41 @@
+"""`tines join` and `salvage`."""
+
+from typing import BinaryIO
+
+import click
+
+from tines.cli.options import home_option
+from tines.client import Client
+from tines.service import setup
+from tines.service.home import Home
+from tines.service.invite import MAX_INVITE_BYTES, Invite
+
+
+@click.command()
+@click.argument("invite", type=click.File("rb"))
+@home_option
+def join(home: Home, invite: BinaryIO) -> None:
+    """Make this robot the member that INVITE names.
+
+    An INVITE of - reads one that you paste. Joining again with a newer invite takes its key and members and
+    keeps all that is stored, also while the service runs.
+    """
+    accepted = Invite.from_text(invite.read(MAX_INVITE_BYTES), invite.name)
+    if setup.join(home, accepted):
+        click.echo(f"{accepted.name} has joined {accepted.fleet.name}, with its home in {home.path}")
+        click.echo("Next: `tines run --interface NAME`, or `tines run --peer HOST:PORT`.", err=True)
+        return
+    with Client(home.path) as client:
+        client.reload()
+    click.echo(f"{accepted.name} is in {accepted.fleet.name} with key {accepted.fleet.generation}")
+
+
+@click.command()
+@home_option
+def salvage(home: Home) -> None:
+    """Rebuild a damaged store from what can be read.
+
+    The damaged files are kept, in a folder beside it. Stop the service first.
+    """
+    for line in setup.salvage(home):
+        click.echo(line)

@@ -1,0 +1,39 @@
+"""`tines run`."""
+
+import click
+
+from tines.cli.options import home_option
+from tines.service.home import Home
+
+
+@click.command()
+@click.option("--listen", metavar="HOST:PORT", help="The UDP address to answer on.")
+@click.option("--peer", "peers", multiple=True, metavar="HOST:PORT", help="A robot to call. May be repeated.")
+@click.option(
+    "--interface", "interfaces", multiple=True, metavar="NAME", help="Find robots here. May be repeated."
+)
+@click.option(
+    "--serial", multiple=True, metavar="DEVICE[@BAUD]", help="A wired, unsealed port. May be repeated."
+)
+@click.option("--ble", metavar="CONTROLLER", help="A Bluetooth controller, such as hci-socket:0 or usb:0.")
+@click.option("--forwarding", metavar="custody|epidemic", help="Hand mail to one carrier, or to all.")
+@click.option("--max-facts", metavar="COUNT", help="Past this many facts, the oldest go.")
+@click.option("--keep-per-topic", metavar="COUNT", help="How many facts to keep of each topic.")
+@click.option("--max-fact-age", metavar="DURATION", help="Facts older than this go.")
+@click.option("--max-mail", metavar="COUNT", help="Past this many held messages, new mail is refused.")
+@click.option("--max-mail-records", metavar="COUNT", help="The same, counting finished messages too.")
+@click.option("--max-disk", metavar="SIZE", help="The most disk that the store may use.")
+@click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
+@home_option
+def run(home: Home, **flags: str | tuple[str, ...] | None) -> None:
+    """Run this robot's service, until SIGTERM or Ctrl-C.
+
+    Each flag overrides the setting of the same name in the home's config.toml, which shows the defaults.
+
+    \b
+    tines run --interface wlan0
+    tines run --listen 0.0.0.0:7465 --peer base.local
+    """
+    from tines.service.daemon import serve
+
+    serve(home, {key: value for key, value in flags.items() if value not in (None, ())})

@@ -1,0 +1,104 @@
+"""`tines status`."""
+
+from collections.abc import Sequence
+
+import click
+
+from tines.cli.options import home_option, json_option
+from tines.cli.output import print_json, print_rows
+from tines.client import Client
+from tines.service.home import Home
+from tines.service.protocol import Message, read_bytes
+from tines.service.text import printable
+from tines.service.units import format_duration, format_size
+
+_CLOSED_SHOWN = 10
+Row = Sequence[str | bytes]
+
+
+@click.command()
+@click.argument("mail_id", metavar="[ID]", required=False)
+@json_option
+@home_option
+def status(home: Home, mail_id: str | None, as_json: bool) -> None:
+    """Show where mail is and why, with links, peers and quotas.
+
+    With an ID, or the start of one, show that message alone. It works while the service is down.
+    """
+    with Client(home.path) as client:
+        report = client.status() if mail_id is None else client.message(mail_id)
+    if as_json:
+        print_json(report)
+    elif mail_id is not None:
+        print_rows([_mail_row(report)])
+    else:
+        _print_report(report)
+
+
+def _print_report(report: Message) -> None:
+    state = f"running as process {report['pid']}" if report["running"] else "not running"
+    click.echo(printable(f"{report['name']} of {report['fleet']}, key {report['key_generation']}: {state}"))
+    if report["storage_error"]:
+        click.secho(printable(f"Cannot write: {report['storage_error']}"), fg="red")
+    open_mail = [mail for mail in report["mail"] if mail["state"] != "closed"]
+    closed = [mail for mail in report["mail"] if mail["state"] == "closed"][-_CLOSED_SHOWN:]
+    no_links = "none: give `tines run` an --interface, --peer or --listen"
+    _section("Mail", [_mail_row(mail) for mail in open_mail + closed], "none held")
+    _section("Links", [row for link in report["links"] for row in _link_rows(link)], no_links)
+    _section("Peers", _peer_rows(report), "none in the fleet")
+    _section("Drops", [_drop_row(drop) for drop in report["drops"]], "none")
+    _section("Quotas", [_quota_row(name, quota) for name, quota in report["quotas"].items()])
+    _section("Clock", [(line,) for line in _clock_lines(report["clock"])])
+
+
+def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
+    click.secho(f"\n{title}", bold=True)
+    print_rows(rows or [(if_empty,)], indent="  ")
+
+
+def _mail_row(mail: Message) -> Row:
+    route = f"{mail['sender']} -> {mail['to']}" if mail["sender"] else f"-> {mail['to']}"
+    left = f"{format_duration(mail['remaining_ms'])} left"
+    return mail["id"], route, read_bytes(mail, "topic", b""), mail["state"], left, mail["why"]
+
+
+def _link_rows(link: Message) -> list[Row]:
+    def state(down: str | None) -> str:
+        return "up" if down is None else f"down: {down}"
+
+    peers = [("  " + peer["address"], "", state(peer["down"])) for peer in link["peers"]]
+    return [(link["name"], "sealed" if link["sealed"] else "unsealed", state(link["down"])), *peers]
+
+
+def _peer_rows(report: Message) -> list[Row]:
+    rows: list[Row] = []
+    for peer in report["peers"]:
+        seen = (
+            "in contact" if peer["in_contact"] else f"last seen {format_duration(peer['last_seen_ms'])} ago"
+        )
+        rows.append((peer["name"], seen, peer["address"]))
+    met = {report["name"], *(peer["name"] for peer in report["peers"])}
+    return rows + [(name, "not met", "") for name in report["members"] if name not in met]
+
+
+def _drop_row(drop: Message) -> Row:
+    source = f" (last from {drop['last_from']})" if drop["last_from"] else ""
+    return str(drop["count"]), drop["cause"], drop["meaning"] + source
+
+
+def _quota_row(name: str, quota: Message) -> Row:
+    used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
+    refusing = name.startswith("mail") and quota["used"] >= quota["limit"]
+    return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
+
+
+def _clock_lines(clock: Message) -> list[str]:
+    if clock["synchronised"]:
+        lines = ["synchronised: a reboot's downtime is added to ages if it is so afterwards too"]
+    else:
+        lines = ["not synchronised: ages are exact until a reboot, whose downtime will not be added"]
+    if (since := clock["since_untimed_reboot_ms"]) is not None:
+        lines.append(
+            f"a reboot {format_duration(since)} ago was not timed: what came before is older than shown"
+        )
+    return lines

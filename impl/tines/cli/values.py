@@ -1,0 +1,61 @@
+"""Values from the command line, standard input or a file."""
+
+import json
+import os
+from typing import BinaryIO
+
+import click
+
+from tines.service.errors import TinesError
+from tines.service.protocol import check_content, read_bytes
+
+_MAX_LINE = 65_536
+
+file_option = click.option(
+    "--file", "-f", type=click.File("rb"), help="Take the value from this file, byte for byte."
+)
+
+
+class TakesValue(click.Command):
+    """A command whose arguments may be negative numbers, while a mistyped option is still an error."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # Click takes anything that starts with a dash for an option. No real argument holds a NUL.
+        masked = ["\0" + arg if arg[:1] == "-" and arg[1:].lstrip(".")[:1].isdigit() else arg for arg in args]
+        rest = super().parse_args(ctx, masked)
+        ctx.params.update({k: v.lstrip("\0") for k, v in ctx.params.items() if isinstance(v, str)})
+        return rest
+
+
+def read_value(value: str | None, file: BinaryIO | None) -> bytes:
+    """VALUE itself, or the bytes of --file, or of standard input if VALUE is `-`."""
+    if (value is None) == (file is None):
+        raise click.UsageError("Give one of VALUE, - for standard input, and --file.")
+    if value not in (None, "-"):
+        return os.fsencode(value)
+    return (file or click.open_file("-", "rb")).read(_MAX_LINE)
+
+
+def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
+    """The topics and values in a JSON Lines file. One bad line refuses them all."""
+    facts = []
+    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), start=1):
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                facts.append(_parse_fact(text))
+        except (ValueError, RecursionError, TinesError) as error:
+            expected = 'expected a line of UTF-8 such as {"topic": "door/3", "value": "open"}'
+            why = error if isinstance(error, TinesError) else expected
+            raise TinesError("invalid", f"{file.name}, line {number}: {why}. Nothing was put") from None
+    return facts
+
+
+def _parse_fact(line: str) -> tuple[bytes, bytes]:
+    fact = json.loads(line)
+    if not isinstance(fact, dict):
+        raise ValueError("not an object")
+    if not isinstance(fact.get("value", ""), str):
+        fact["value"] = json.dumps(fact["value"], ensure_ascii=False, separators=(",", ":"))
+    topic, value = read_bytes(fact, "topic"), read_bytes(fact, "value")
+    check_content(topic, value)
+    return topic, value

@@ -1,0 +1,130 @@
+"""What the links have been doing: peers, outages and drops. It is logged, and saved for `tines status`."""
+
+import logging
+from collections import Counter
+from dataclasses import asdict
+
+from tines.core.events import Dropped, IdentityChanged, VersionMismatch
+from tines.core.observation import NodeId
+from tines.links import DROP_CAUSES
+from tines.service.protocol import Message
+from tines.service.robot import Robot
+
+log = logging.getLogger("tines")
+
+_PEERS_REMEMBERED = 256
+_QUIET_MS = 60_000
+_MEANINGS = DROP_CAUSES | {
+    "wire_version": "met a robot on another wire version: update tines on one of the two",
+    "malformed": "a member sent a frame that does not decode",
+    "identity_changed": "a frame named the wrong sender: have two robots joined with one invite?",
+    "refused": "offered while this robot had no room; the sender keeps it and tries again",
+}
+
+
+class Activity:
+    """Peers are remembered across restarts. Counts are those of the present run, or else of the last."""
+
+    def __init__(self, robot: Robot, *, running: bool) -> None:
+        self._robot = robot
+        self.running = running
+        saved = robot.store.note("activity") or {"seen": {}, "links": [], "drops": []}
+        self._saved_links, self._saved_drops = saved["links"], saved["drops"]
+        self._seen: dict[str, tuple[str, int]] = saved["seen"]
+        self.in_contact: dict[NodeId, str] = {}
+        self.storage_error: str | None = None
+        self._drops: Counter[str] = Counter()
+        self._last_from: dict[str, str] = {}
+        self._outages: dict[str, str | None] = {}
+        self._drops_logged: Counter[str] = Counter()
+        self._warned_at: dict[str, int] = {}
+
+    def look_at_peers(self) -> bool:
+        """Note who is in contact, and return whether that has changed."""
+        robot, present = self._robot, {}
+        for peer in robot.node.peers():
+            if peer.id is not None:
+                present[peer.id] = address = str(peer.addr)
+                self._seen[peer.id.hex()] = address, robot.timeline.stamp(peer.heard_at)
+        before, self.in_contact = self.in_contact, present
+        if present.keys() == before.keys():
+            return False
+        for node in present.keys() - before.keys():
+            log.info("met %s at %s", robot.members.name_of(node), present[node])
+        for node in before.keys() - present.keys():
+            log.info("lost %s", robot.members.name_of(node))
+        self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])
+        return True
+
+    def look_at_links(self, now: int) -> None:
+        """Log the links that have gone down or come up, and new drops."""
+        outages = {link.name: link.down for link in self._robot.links.status()}
+        for name, why in outages.items() - self._outages.items():
+            if why is None:
+                log.info("%s is up", name)
+            else:
+                log.warning("%s is down: %s", name, why)
+        self._outages = outages
+        for drop in self.drops():
+            cause, new = drop["cause"], drop["count"] - self._drops_logged[drop["cause"]]
+            if new > 0 and self.warn(cause, now, f"dropped {new} as {cause}: {drop['meaning']}"):
+                self._drops_logged[cause] = drop["count"]
+
+    def warn(self, kind: str, now: int, message: str) -> bool:
+        """Log at most one warning of a kind each minute, so that no flood can fill the journal."""
+        if kind in self._warned_at and now - self._warned_at[kind] < _QUIET_MS:
+            return False
+        self._warned_at[kind] = now
+        log.warning("%s", message)
+        return True
+
+    def count(self, cause: str) -> None:
+        """Count one drop."""
+        self._drops[cause] += 1
+
+    def count_dropped(self, event: Dropped) -> None:
+        """Count a frame that the node dropped."""
+        causes = {VersionMismatch: "wire_version", IdentityChanged: "identity_changed"}
+        cause = causes.get(type(event.reason), "malformed")
+        self.count(cause)
+        self._last_from[cause] = str(event.addr)
+
+    def save(self) -> None:
+        """Note all this, for the next flush."""
+        self._robot.store.set_note(
+            "activity", {"seen": self._seen, "links": self.links(), "drops": self.drops()}
+        )
+
+    def links(self) -> list[Message]:
+        """The `links` of a status."""
+        if self.running:
+            return [asdict(link) for link in self._robot.links.status()]
+        return [link | {"down": "the service is not running", "peers": []} for link in self._saved_links]
+
+    def peers(self, now: int) -> list[Message]:
+        """The `peers` of a status, the latest first."""
+        peers: list[Message] = [
+            {
+                "name": self._robot.members.name_of(bytes.fromhex(node)),
+                "address": address,
+                "in_contact": bytes.fromhex(node) in self.in_contact,
+                "last_seen_ms": max(0, self._robot.timeline.stamp(now) - stamp),
+            }
+            for node, (address, stamp) in self._seen.items()
+        ]
+        return sorted(peers, key=lambda peer: peer["last_seen_ms"])
+
+    def drops(self) -> list[Message]:
+        """The `drops` of a status."""
+        if not self.running:
+            return list(self._saved_drops)
+        counts = sum((Counter(link.drops) for link in self._robot.links.status()), self._drops)
+        return [
+            {
+                "cause": cause,
+                "count": count,
+                "meaning": _MEANINGS[cause],
+                "last_from": self._last_from.get(cause),
+            }
+            for cause, count in sorted(counts.items())
+        ]

@@ -1,0 +1,212 @@
+"""A home's config.toml, and the flags that override it."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tines.service.errors import TinesError
+from tines.service.units import format_size, parse_count, parse_duration, parse_size
+
+TEMPLATE = """\
+# Settings for `tines run`, read when it starts. Its flags override them.
+# To change one, take the # off its line. Those under Mail, Quotas and Log show the defaults.
+
+## Links. With none, this robot meets nobody.
+
+# Find other robots on these network interfaces. Patterns such as "wl*" work.
+# interfaces = ["wlan0"]
+
+# Call these robots over UDP.
+# peers = ["10.0.0.2:7465", "base.local"]
+
+# The UDP address to answer on.
+# listen = "0.0.0.0:7465"
+
+# Wired ports, as DEVICE or DEVICE@BAUD. They are not sealed: whoever is on the wire is trusted.
+# serial = ["/dev/ttyACM0@115200"]
+
+# A Bluetooth controller. Needs `pip install tines[ble]`.
+# ble = "hci-socket:0"
+
+## Mail
+
+# "custody" hands each message on to one carrier. "epidemic" gives it to all: more arrives, for more airtime.
+# forwarding = "custody"
+
+## Quotas
+
+# Past this many facts, the oldest go.
+# max_facts = 100_000
+
+# How many facts to keep of each topic, so that a busy topic cannot push out a quiet one.
+# keep_per_topic = 100
+
+# Facts older than this go, such as "30 days".
+# max_fact_age = "none"
+
+# Messages held, for this robot and for others. Past this many, new mail is refused. Nothing pushes mail out.
+# max_mail = 10_000
+
+# Those, and finished messages, which are remembered until they expire (by their recipient, a week more).
+# max_mail_records = 1_000_000
+
+# The store's size. Mail's share is set aside first, and max_facts is lowered to fit the rest.
+# max_disk = "1 GB"
+
+## Log
+
+# "debug", "info", "warning" or "error".
+# log_level = "info"
+"""
+
+# What one row can cost on disk at its largest, with its indexes and SQLite's slack.
+FACT_BYTES = 2500
+MAIL_BYTES = 2500
+RECORD_BYTES = 250
+JOURNAL_BYTES = 16_000_000
+_MIN_FACTS = 100
+_SPARE_FACTS = 4096  # The most that one poll can bring in.
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """Every setting. `TEMPLATE` explains each."""
+
+    interfaces: tuple[str, ...] = ()
+    peers: tuple[str, ...] = ()
+    listen: str | None = None
+    serial: tuple[str, ...] = ()
+    ble: str | None = None
+    forwarding: str = "custody"
+    max_facts: int = 100_000
+    keep_per_topic: int | None = 100
+    max_fact_age: int | None = None
+    max_mail: int = 10_000
+    max_mail_records: int = 1_000_000
+    max_disk: int = 1_000_000_000
+    log_level: str = "info"
+
+    @property
+    def facts_held(self) -> int:
+        """The most facts in the store at any moment: those kept, and those that came since the last trim."""
+        return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
+
+    @property
+    def worst_disk(self) -> int:
+        """The store's size with every quota full of the largest observations."""
+        mail = self.max_mail * MAIL_BYTES + self.max_mail_records * RECORD_BYTES
+        return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TinesError("invalid", f"expected text in quotes, not {value!r}")
+    return value.strip()
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return tuple(part.strip() for item in items for part in _text(item).split(",") if part.strip())
+
+
+def _count(value: object) -> int:
+    if (count := parse_count(str(value))) < 1:
+        raise TinesError("invalid", "must be at least 1")
+    return count
+
+
+def _age(value: object) -> int:
+    if (age := parse_duration(str(value))) < 1:
+        raise TinesError("invalid", 'that would drop every fact; for no limit write "none"')
+    return age
+
+
+def _choice(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        if (chosen := _text(value).lower()) not in choices:
+            raise TinesError("invalid", f"{value!r} is not one of {', '.join(choices)}")
+        return chosen
+
+    return parse
+
+
+def _optional(parse: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: None if str(value).strip().lower() in ("", "none") else parse(value)
+
+
+_PARSERS: dict[str, Callable[[object], Any]] = {
+    "interfaces": _texts,
+    "peers": _texts,
+    "listen": _optional(_text),
+    "serial": _texts,
+    "ble": _optional(_text),
+    "forwarding": _choice("custody", "epidemic"),
+    "max_facts": _count,
+    "keep_per_topic": _optional(_count),
+    "max_fact_age": _optional(_age),
+    "max_mail": _count,
+    "max_mail_records": _count,
+    "max_disk": lambda value: parse_size(str(value)),
+    "log_level": _choice("debug", "info", "warning", "error"),
+}
+
+
+def load(path: Path, flags: Mapping[str, object]) -> Config:
+    """The settings in `path`, if it exists, overridden by `flags`, which are spelled as in the file."""
+    settings = {key: _parse(key, value, f"{path}: {key}") for key, value in _read(path).items()}
+    if "listen" in flags or "peers" in flags:
+        settings.pop("interfaces", None)  # Who names addresses means those addresses only.
+    settings |= {key: _parse(key, value, "--" + key.replace("_", "-")) for key, value in flags.items()}
+    config = Config(**settings)
+    return _fit_to_disk(replace(config, max_mail_records=max(config.max_mail_records, config.max_mail)))
+
+
+def _read(path: Path) -> dict[str, object]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise TinesError("setup", f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError:
+        raise TinesError("setup", f"{path} is not UTF-8: save it again in that encoding") from None
+    except tomllib.TOMLDecodeError as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        raise TinesError(
+            "setup",
+            f"{path}: {error}: `{line.strip()[:100]}`. Write each setting once, as key = value, "
+            'with straight quotes around all but plain numbers: max_disk = "2 GB"',
+        ) from None
+
+
+def _parse(key: str, value: object, source: str) -> Any:
+    if isinstance(value, dict):
+        raise TinesError("setup", f"{source}: the file has no sections, so take out [{key}]")
+    if key not in _PARSERS:
+        close = difflib.get_close_matches(key.lower(), _PARSERS, n=1, cutoff=0.5)
+        hint = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(_PARSERS)}."
+        raise TinesError("setup", f"{source}: no such setting. {hint}")
+    try:
+        return _PARSERS[key](value)
+    except TinesError as error:
+        raise TinesError("setup", f"{source}: {error}") from None
+
+
+def _fit_to_disk(config: Config) -> Config:
+    least = replace(config, max_facts=min(config.max_facts, _MIN_FACTS))
+    if least.worst_disk > config.max_disk:
+        raise TinesError(
+            "setup",
+            f"max_disk is {format_size(config.max_disk)}, and a full store could need "
+            f"{format_size(least.worst_disk)}: raise it, or lower max_mail and max_mail_records",
+        )
+    if config.worst_disk <= config.max_disk:
+        return config
+    room = (config.max_disk - least.worst_disk) // FACT_BYTES
+    return replace(config, max_facts=least.max_facts + room * 10 // 11)

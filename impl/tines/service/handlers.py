@@ -1,0 +1,216 @@
+"""The answer to each request. The service and the commands that find it down share these."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby, islice
+
+from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
+from tines.service import clock, status
+from tines.service.activity import Activity
+from tines.service.errors import TinesError
+from tines.service.protocol import (
+    MAX_REQUEST_BYTES,
+    VERSION,
+    Message,
+    check_content,
+    failure,
+    read_bytes,
+)
+from tines.service.robot import Robot
+from tines.service.store import explain
+from tines.service.views import Views, page
+
+_MAX_LIFETIME_MS = 2**53 - 1
+
+
+def is_write(request: Message) -> bool:
+    """Whether its reply must wait for a flush."""
+    return request.get("op") in ("put", "send", "done")
+
+
+class Handlers:
+    """Turns requests into replies. Only `StoreDamaged` comes out as an exception."""
+
+    def __init__(self, robot: Robot, activity: Activity, reload: Callable[[], None]) -> None:
+        self._robot = robot
+        self._activity = activity
+        self._reload_service = reload
+        self.views = Views(robot)
+        self._tokens = cache(robot.postbook.tokens)
+        self._handlers: dict[str, Callable[[Message], Message]] = {
+            "hello": self._hello,
+            "put": self._put,
+            "get": self._get,
+            "export": self._export,
+            "send": self._send,
+            "inbox": self._inbox,
+            "next_mail": self._next_mail,
+            "done": self._done,
+            "status": self._status,
+            "held": self._held,
+            "message": self._message,
+            "reload": self._reload,
+        }
+
+    def answer(self, requests: Sequence[Message]) -> list[Message]:
+        """The replies, in order. Each run of writes shares one flush, and succeeds only if that does."""
+        replies: list[Message] = []
+        for writes, group in groupby(requests, is_write):
+            run = list(group)
+            replies += self._write(run) if writes else map(self._answer_one, run)
+        return replies
+
+    def _write(self, requests: list[Message]) -> list[Message]:
+        replies: list[Message] = []
+        try:
+            self._robot.reserve(sum(request["op"] != "done" for request in requests))
+            with self._robot.transaction():
+                replies = [self._answer_one(request) for request in requests]
+        except StoreDamaged:
+            raise
+        except StoreError as error:
+            self._activity.storage_error = str(error)
+            refusal = failure(explain(error))
+            return [r if "error" in r else refusal for r in replies] or [refusal] * len(requests)
+        finally:
+            self._tokens.cache_clear()
+        return replies
+
+    def _answer_one(self, request: Message) -> Message:
+        try:
+            op = request.get("op")
+            if not isinstance(op, str) or op not in self._handlers:
+                raise TinesError(
+                    "invalid",
+                    f'a request is a line of at most {MAX_REQUEST_BYTES} bytes, a JSON object whose "op" '
+                    f"is one of watch, {', '.join(self._handlers)}",
+                )
+            return self._handlers[op](request)
+        except TinesError as error:
+            return failure(error)
+        except StoreDamaged:
+            raise
+        except StoreError as error:
+            return failure(explain(error))
+
+    def _hello(self, request: Message) -> Message:
+        if request.get("protocol") != VERSION:
+            raise TinesError(
+                "version", f"this service speaks socket protocol {VERSION}: use a client of the same release"
+            )
+        return {"protocol": VERSION, "name": self._robot.invite.name}
+
+    def _put(self, request: Message) -> Message:
+        robot = self._robot
+        topic, value = _content(request)
+        if robot.store.fact_count() >= robot.config.facts_held:
+            robot.trim()
+        return {"id": robot.node.observe(topic, value, clock.now()).hex()}
+
+    def _send(self, request: Message) -> Message:
+        robot = self._robot
+        topic, value = _content(request)
+        to = robot.members.id_of(_text(request, "to", r"(?s).*", "a robot's name"))
+        lifetime = request.get("lifetime_ms")
+        if type(lifetime) is not int or not 0 < lifetime <= _MAX_LIFETIME_MS:
+            raise TinesError("invalid", "the lifetime must be a whole number of milliseconds, at least 1")
+        token = _text(request, "token", r"[ -~]{0,64}", "up to 64 characters of ASCII", default="")
+        if token and request.get("retry") and (sent := self._tokens().get(token)):
+            return {"id": sent}
+        robot.make_room_for_mail()
+        try:
+            mail = robot.node.observe_to(to, topic, value, lifetime, clock.now(), flush=False)
+        except StoreFull as error:
+            raise TinesError(
+                "full",
+                f"{error}, so this one was not sent. Room returns as mail is handed on, done or expires; "
+                "`tines status` shows what is held, and config.toml sets the quotas",
+            ) from error
+        if token:
+            robot.postbook.note_token(token, mail)
+        return {"id": mail.hex()}
+
+    def _done(self, request: Message) -> Message:
+        mail = self._find(request, MailState.INBOX)
+        if not self._robot.node.done(mail, clock.now(), flush=False):
+            raise _not_here(mail.hex())
+        return {"id": mail.hex()}
+
+    def _get(self, request: Message) -> Message:
+        return self.views.beliefs(read_bytes(request, "prefix", b""), _hex_cursor(request))
+
+    def _export(self, request: Message) -> Message:
+        return self.views.facts(read_bytes(request, "prefix", b""), _hex_cursor(request))
+
+    def _inbox(self, request: Message) -> Message:
+        return page(self.views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))
+
+    def _next_mail(self, request: Message) -> Message:
+        # The cursor is an id, because a serial may be used again after a restart.
+        after = _hex_cursor(request)
+        last = self._robot.store.mail_record(after, clock.now()) if after else None
+        items = [item for item, _ in islice(self.views.inbox(last.serial if last else 0), 1)]
+        return {"items": items, "after": items[0]["id"] if items else None}
+
+    def _status(self, _: Message) -> Message:
+        return status.summary(self._robot, self._activity)
+
+    def _held(self, request: Message) -> Message:
+        state, serial = (_cursor(request, r"[0-9]:[0-9]{1,18}") or "0:0").split(":")
+        return page(status.held(self._robot, self._activity, (int(state), int(serial))))
+
+    def _message(self, request: Message) -> Message:
+        mail = self._find(request, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
+        if (record := self._robot.store.mail_record(mail, clock.now())) is None:
+            raise _not_here(mail.hex())
+        return status.describe(self._robot, self._activity, record)
+
+    def _reload(self, _: Message) -> Message:
+        self._reload_service()
+        return {}
+
+    def _find(self, request: Message, *states: MailState) -> bytes:
+        """A whole id as it is, or the one in these states that starts as given."""
+        start = _text(request, "id", r"[0-9a-fA-F]{4,32}", "a message's id, or 4 or more of its first digits")
+        if len(start) == 32:
+            return bytes.fromhex(start)
+        matches = self._robot.store.mail_starting(start.lower(), clock.now())
+        found = [record.id for record in matches if record.state in (*states, MailState.CLOSED)]
+        if len(found) > 1:
+            raise TinesError("invalid", f"several messages start with {start}: give more of the id")
+        if not found:
+            raise _not_here(start)
+        return found[0]
+
+
+def _not_here(start: str) -> TinesError:
+    return TinesError(
+        "not_found",
+        f"there is no message {start} here: it has expired, or has not reached this robot. "
+        "`tines inbox` and `tines status` list the ids",
+    )
+
+
+def _content(request: Message) -> tuple[bytes, bytes]:
+    topic, value = read_bytes(request, "topic"), read_bytes(request, "value")
+    check_content(topic, value)
+    return topic, value
+
+
+def _text(request: Message, name: str, pattern: str, expected: str, default: str | None = None) -> str:
+    value = request.get(name)
+    if value is None and default is not None:
+        return default
+    if not isinstance(value, str) or not re.fullmatch(pattern, value):
+        raise TinesError("invalid", f'"{name}" must be {expected}')
+    return value
+
+
+def _cursor(request: Message, pattern: str) -> str:
+    return _text(request, "after", pattern, 'the "after" of the page before', default="")
+
+
+def _hex_cursor(request: Message) -> bytes | None:
+    cursor = _cursor(request, r"(?:[0-9a-f]{2})*")
+    return None if request.get("after") is None else bytes.fromhex(cursor)

@@ -1,0 +1,45 @@
+"""What the service remembers about mail beyond its state: who took it, and which request made it."""
+
+from tines.core.observation import NodeId, ObservationId
+from tines.service.store import RobotStore
+
+_TOKENS = 4096
+_RECEIPTS_PER_SWEEP = 16
+
+
+class Postbook:
+    """Receipts and the tokens of recent sends, both as notes, and both bounded."""
+
+    def __init__(self, store: RobotStore) -> None:
+        self._store = store
+        self._until_sweep = 1
+
+    def taker(self, mail: ObservationId) -> NodeId | None:
+        """Who last acked this mail."""
+        taker = self._store.note(f"took/{mail.hex()}")
+        return None if taker is None else bytes.fromhex(taker)
+
+    def note_taker(self, mail: ObservationId, peer: NodeId) -> None:
+        """Record an ack."""
+        self._store.set_note(f"took/{mail.hex()}", peer.hex())
+        self._until_sweep -= 1
+        if self._until_sweep <= 0:
+            self._sweep(f"took/{mail[:1].hex()}")
+
+    def note_token(self, token: str, mail: ObservationId) -> None:
+        """Record which mail a request made, in place of the oldest such record."""
+        slot = self._store.note("sent") or 0
+        self._store.set_note(f"sent/{slot:04}", (token, mail.hex()))
+        self._store.set_note("sent", (slot + 1) % _TOKENS)
+
+    def tokens(self) -> dict[str, str]:
+        """The id of the mail that each recent token made."""
+        return dict(self._store.note(key) for key in self._store.note_keys("sent/"))
+
+    def _sweep(self, prefix: str) -> None:
+        # Ids are hashes, so this is a random 256th of the receipts, and each new one pays for a few checks.
+        keys = self._store.note_keys(prefix)
+        for key in keys:
+            if self._store.mail_state(bytes.fromhex(key.removeprefix("took/"))) is None:
+                self._store.set_note(key, None)
+        self._until_sweep = max(_RECEIPTS_PER_SWEEP, len(keys) // 4)

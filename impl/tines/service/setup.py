@@ -1,0 +1,136 @@
+"""Making a home, and mending one."""
+
+import os
+import stat
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+
+from tines.core.store import StoreDamaged, StoreError
+from tines.service import clock, config
+from tines.service.errors import TinesError
+from tines.service.files import give_to_owner, sync_folder, write_private
+from tines.service.home import Home, Lock
+from tines.service.invite import Invite
+from tines.service.store import RobotStore, explain
+
+
+def read_identity(home: Home) -> Invite:
+    """The invite that this home last accepted."""
+    home.require_joined()
+    try:
+        return Invite.from_json(home.identity.read_bytes(), home.identity)
+    except ValueError:
+        raise TinesError(
+            "damaged",
+            f"{home.identity} is damaged: delete it and run `tines join` with this robot's invite, "
+            "which keeps the store",
+        ) from None
+
+
+def keep_private(home: Home) -> None:
+    """Undo what a careless copy of a home does to the modes of its files."""
+    for path in (home.identity, *home.store_files()):
+        with suppress(OSError):
+            if path.stat().st_mode & 0o077:
+                path.chmod(0o600)
+
+
+def join(home: Home, invite: Invite) -> bool:
+    """Accept an invite. Returns whether the home is new to the fleet."""
+    if home.identity.exists():
+        write_private(home.identity, _renewed(home, read_identity(home), invite).to_json())
+        return False
+    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not any(home.path.iterdir()):
+        home.path.chmod(0o700)
+    elif home.path.stat().st_mode & stat.S_IWOTH:
+        raise TinesError("setup", f"anyone can write to {home.path}: give --home a folder of its own")
+    with _lock(home):
+        _claim_store(home, invite)
+        if not home.config.exists():
+            write_private(home.config, config.TEMPLATE)
+        for path in (home.lock, *home.store_files()):
+            give_to_owner(path, home.path)
+        write_private(home.identity, invite.to_json())  # Last, so that a join cut short can be repeated.
+    return True
+
+
+def salvage(home: Home) -> list[str]:
+    """Replace the store with what can be read of it, and say what happened."""
+    from tines.stores import salvage as salvager
+
+    invite = read_identity(home)
+    rebuilt = home.path / "salvaged.db"
+    with _lock(home):
+        for leftover in home.path.glob(rebuilt.name + "*"):
+            leftover.unlink()
+        try:
+            found = salvager.salvage(home.store, rebuilt) if home.store.exists() else salvager.Salvaged()
+            with RobotStore(rebuilt) as store:
+                _drop_bad_notes(store)
+                store.begin_epoch(invite.node_id)  # The record of used sequence numbers may be stale.
+                store.flush(clock.now())
+        except StoreError as error:
+            raise explain(error) from error
+        kept = next(path for n in count(1) if not (path := home.path / f"damaged-{n}").exists())
+        kept.mkdir(mode=0o700)
+        for path in home.store_files():
+            path.rename(kept / path.name)
+        sync_folder(kept)
+        give_to_owner(rebuilt, home.path)
+        os.replace(rebuilt, home.store)
+        sync_folder(home.path)
+    report = [f"saved {found.facts} facts and {found.mail} mail records; the old files are in {kept}"]
+    if found.unreadable or not found.facts + found.mail:
+        report.append(
+            "Whatever could not be read is lost. Facts come back from other robots; "
+            "mail may be missing, and mail that was done may be shown again."
+        )
+    return report
+
+
+def _renewed(home: Home, old: Invite, new: Invite) -> Invite:
+    if (old.fleet.id, old.node_id) != (new.fleet.id, new.node_id):
+        other = "another fleet called " if old.fleet.id != new.fleet.id else ""
+        raise TinesError(
+            "invalid",
+            f"{home.path} is the home of {old.name} in {old.fleet.name}, and this invite is for {new.name} "
+            f"in {other}{new.fleet.name}: give it a home of its own with --home",
+        )
+    if new.fleet.generation < old.fleet.generation:
+        raise TinesError(
+            "invalid",
+            f"this invite holds key {new.fleet.generation}, which key {old.fleet.generation} has replaced: "
+            "use the latest invite",
+        )
+    if new.fleet.key != old.fleet.key:
+        return new
+    return replace(
+        new, fleet=replace(new.fleet, added=tuple(dict.fromkeys(old.fleet.added + new.fleet.added)))
+    )
+
+
+def _claim_store(home: Home, invite: Invite) -> None:
+    try:
+        with RobotStore(home.store) as store:
+            if store.note("owner") not in (None, invite.node_id.hex()):
+                raise TinesError("invalid", f"{home.store} is another robot's: choose another --home")
+            store.begin_epoch(invite.node_id)
+            store.flush(clock.now())
+    except StoreError as error:
+        raise explain(error) from error
+
+
+def _drop_bad_notes(store: RobotStore) -> None:
+    for key in store.note_keys(""):
+        try:
+            store.note(key)
+        except StoreDamaged:
+            store.set_note(key, None)
+
+
+def _lock(home: Home) -> Lock:
+    if lock := home.try_lock_store():
+        return lock
+    raise TinesError("running", f"{home.path} is in use: stop `tines run` first")
