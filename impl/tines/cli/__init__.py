@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from tines.service.errors import TinesError
-from tines.service.text import printable
+from tines.common.errors import TinesError
+from tines.common.text import printable
 
 EX_CONFIG = 78
 """The exit status when trying again cannot help, so that a supervisor need not."""

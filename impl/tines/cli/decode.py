@@ -7,10 +7,10 @@ import click
 
 from tines.cli.options import json_option
 from tines.cli.output import print_json
+from tines.common.errors import TinesError
+from tines.common.text import printable
 from tines.core import wire
-from tines.service.errors import TinesError
 from tines.service.protocol import Message, bytes_field
-from tines.service.text import printable
 
 _MAX_TEXT = 65_536
 

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 import click
 
 from tines.client import Client, TinesError
+from tines.common.units import format_duration
 from tines.service import fleet, setup
 from tines.service.home import Home
 from tines.service.invite import Invite
-from tines.service.units import format_duration
 
 T = TypeVar("T")
 _NAMES = ("drone", "mule", "rover")

@@ -11,9 +11,9 @@ from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
 from tines.cli.values import TakesValue, file_option, read_facts, read_value
 from tines.client import Client, Fact, TinesError
+from tines.common.text import printable
+from tines.common.units import format_duration
 from tines.service.home import Home
-from tines.service.text import printable
-from tines.service.units import format_duration
 
 _prefix = click.argument("prefix", default="", type=os.fsencode)
 

@@ -12,8 +12,8 @@ from tines.cli.output import print_json, print_rows
 from tines.cli.values import TakesValue, file_option, read_value
 from tines.client import Client, TinesError
 from tines.client.items import DEFAULT_LIFETIME
+from tines.common.units import format_duration
 from tines.service.home import Home
-from tines.service.units import format_duration
 
 
 def _completer(ctx: click.Context) -> Client:

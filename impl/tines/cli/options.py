@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
+from tines.common.units import parse_count, parse_duration, parse_size
 from tines.service.home import Home
-from tines.service.units import parse_duration, parse_size
 
 
 def _quantity(name: str, parse: Callable[[str], int]) -> Any:
@@ -25,6 +25,7 @@ DURATION = _quantity("duration", parse_duration)
 """Converts to milliseconds."""
 SIZE = _quantity("size", parse_size)
 """Converts to bytes."""
+COUNT = _quantity("count", parse_count)
 
 
 def chosen_home(ctx: click.Context, path: str | None) -> Home:

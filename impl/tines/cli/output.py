@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from tines.service.text import printable
+from tines.common.text import printable
 
 
 def print_json(value: object) -> None:

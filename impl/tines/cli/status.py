@@ -7,10 +7,10 @@ import click
 from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
 from tines.client import Client
+from tines.common.text import printable
+from tines.common.units import format_duration, format_size
 from tines.service.home import Home
 from tines.service.protocol import Message, read_bytes
-from tines.service.text import printable
-from tines.service.units import format_duration, format_size
 
 _CLOSED_SHOWN = 10
 Row = Sequence[str | bytes]

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import click
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.protocol import check_content, read_bytes
 
 _MAX_LINE = 65_536

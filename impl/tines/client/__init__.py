@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tines.client.blocking import Client
 from tines.client.items import Fact, Mail
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 
 if TYPE_CHECKING:
     from tines.client.aio import AsyncClient

@@ -11,7 +11,7 @@ from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
 from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.home import Home
 from tines.service.protocol import HELLO, MAX_REPLY_BYTES, PAGE, Message, checked, encode
 

@@ -20,7 +20,7 @@ from tines.client.items import (
     put_request,
     send_request,
 )
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.home import Home
 from tines.service.protocol import HELLO, PAGE, Message, checked
 

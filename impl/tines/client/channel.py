@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.home import Home
 from tines.service.protocol import HELLO, Message, checked, encode
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
+from tines.common.units import parse_duration
 from tines.service.protocol import Message, bytes_field, read_bytes
-from tines.service.units import parse_duration
 
 Data = str | bytes
 Lifetime = str | float | timedelta

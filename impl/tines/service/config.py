@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tines.service.errors import TinesError
-from tines.service.units import format_size, parse_count, parse_duration, parse_size
+from tines.common.errors import TinesError
+from tines.common.units import format_size, parse_count, parse_duration, parse_size
 
 TEMPLATE = """\
 # Settings for `tines run`, read when it starts. Its flags override them.

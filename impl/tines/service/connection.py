@@ -5,7 +5,7 @@ import socket
 import struct
 from contextlib import suppress
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.protocol import MAX_REQUEST_BYTES, Message, encode, failure
 
 _READ_BYTES = 65_536

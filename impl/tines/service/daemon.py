@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
+from tines.common.errors import TinesError
 from tines.core.events import Delivered, Dropped, Refused, Stored
 from tines.core.ledger import best_effort
 from tines.core.observation import ObservationId
@@ -15,7 +16,6 @@ from tines.core.store import StoreDamaged, StoreError
 from tines.links import LinkError, Links, LinkSettings, open_links
 from tines.service import clock, systemd
 from tines.service.activity import Activity
-from tines.service.errors import TinesError
 from tines.service.handlers import Handlers
 from tines.service.home import Home, Lock
 from tines.service.robot import Robot, open_robot

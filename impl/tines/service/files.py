@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 
 
 def write_private(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.files import load_versioned, write_private
 from tines.service.invite import FORMAT, MAX_MEMBERS, NAME, Fleet, Invite
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby, islice
 
+from tines.common.errors import TinesError
 from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
 from tines.service import clock, status
 from tines.service.activity import Activity
-from tines.service.errors import TinesError
 from tines.service.protocol import (
     MAX_REQUEST_BYTES,
     VERSION,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 
 _MAX_SOCKET_PATH = 107
 

@@ -8,7 +8,7 @@ import zlib
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 from tines.service.files import load_versioned
 
 FORMAT = 1

@@ -3,8 +3,8 @@
 import hmac
 from collections.abc import Iterator
 
+from tines.common.errors import TinesError
 from tines.core.observation import NodeId, Observation
-from tines.service.errors import TinesError
 from tines.service.invite import MAX_MEMBERS, NAME, Fleet
 from tines.service.protocol import RESERVED
 from tines.service.store import RobotStore

@@ -4,8 +4,8 @@ import base64
 import json
 from typing import Any
 
+from tines.common.errors import TinesError
 from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
-from tines.service.errors import TinesError
 
 VERSION = 1
 MAX_REQUEST_BYTES = 16_384

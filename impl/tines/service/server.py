@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from tines.common.errors import TinesError
 from tines.core.observation import ObservationId
 from tines.service import clock
 from tines.service.connection import Connection
-from tines.service.errors import TinesError
 from tines.service.files import give_to_owner
 from tines.service.handlers import Handlers, is_write
 from tines.service.home import Home

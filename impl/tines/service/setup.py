@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
+from tines.common.errors import TinesError
 from tines.core.store import StoreDamaged, StoreError
 from tines.service import clock, config
-from tines.service.errors import TinesError
 from tines.service.files import give_to_owner, sync_folder, write_private
 from tines.service.home import Home, Lock
 from tines.service.invite import Invite

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
 
+from tines.common.errors import TinesError
 from tines.core.observation import NodeId, Observation
 from tines.core.store import MailRecord, StoreDamaged, StoreError, StoreFull
-from tines.service.errors import TinesError
 from tines.service.home import Home
 from tines.stores.rows import BODY_COLUMNS
 from tines.stores.sqlite import SqliteStore, StoreFormatError

@@ -6,7 +6,7 @@ import socket
 import sys
 from contextlib import suppress
 
-from tines.service.text import printable
+from tines.common.text import printable
 
 _PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 

@@ -1,0 +1,1 @@
+"""What the service and the simulator share: errors, units and safe text."""
