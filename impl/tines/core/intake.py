@@ -129,7 +129,7 @@ class Intake:
             for id in frame.ids:
                 self._custody.release(meeting, peer, id)
                 self._gossip.acked(meeting, peer, id)
-        elif isinstance(frame, Summary) and not self._sync.is_hello(frame):
+        elif isinstance(frame, Summary) and not self._sync.replaces(meeting, frame):
             self._gossip.compare(meeting, frame)
 
     def _fragment(self, meeting: Meeting, frag: Frag) -> None:

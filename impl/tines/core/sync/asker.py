@@ -10,7 +10,8 @@ from ..events import Delivered
 from ..ledger import Ledger
 from ..meeting import Meeting
 from ..observation import ObservationId
-from ..outbox import Proposal
+from ..outbox import Proposal, backoff
+from ..recent import Recent
 from ..spans import PARTS
 from ..wire import MAX_OFFER, SHORT_ID, Answer, Digest, Frame, Offer, Pack, Packer, Probe, encode, header
 from .answers import from_bits, prints
@@ -24,7 +25,7 @@ class _Request:
     due: int
     packed: bool = False
     sends: int = 0
-    sent_at: int = 0
+    first_sent_at: int = 0
 
 
 class Asker:
@@ -41,6 +42,7 @@ class Asker:
         self._has_sent_facts = False
         self._requests: dict[int, _Request] = {}
         self._patience_ms = limits.retry_ms
+        self._unsure_round_trips: Recent[int, int] = Recent(limits.window)
         self._to_pack: deque[ObservationId] = deque(maxlen=limits.window * MAX_OFFER)
         self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
         self._asked_at = self._fed_at = ledger.now - limits.retry_ms
@@ -68,9 +70,8 @@ class Asker:
         self._has_sent_facts |= bool(self._requests)
 
     def wake(self) -> None:
-        self._patience_ms = self._limits.retry_ms
         for request in self._requests.values():
-            request.due = min(request.due, request.sent_at + self._patience_ms)
+            request.due = min(request.due, self._ledger.now + self._patience_ms)
 
     def note_fed(self) -> None:
         self._fed_at = self._ledger.now
@@ -82,6 +83,9 @@ class Asker:
         queue.appendleft(id)
 
     def hear_answer(self, answer: Answer) -> None:
+        if answer.token in self._unsure_round_trips:
+            # A second answer shows that the first was slow, and that nothing was lost.
+            self._expect(self._unsure_round_trips.pop(answer.token))
         request = self._requests.get(answer.token)
         if request is None or request.sends == 0:
             return
@@ -90,9 +94,11 @@ class Asker:
         if flags is None:
             return
         del self._requests[answer.token]
+        round_trip = self._ledger.now - request.first_sent_at
         if request.sends == 1:
-            round_trip = self._ledger.now - request.sent_at
-            self._patience_ms = min(max(self._limits.retry_ms, 2 * round_trip), self._limits.max_backoff_ms)
+            self._expect(round_trip)
+        else:
+            self._unsure_round_trips.put(answer.token, round_trip)
         if request.packed:
             taken = (id for id, lacks in zip(question.ids, flags, strict=True) if not lacks)
             self._ledger.events.extend(Delivered(answer.sender, id) for id in taken)
@@ -168,6 +174,8 @@ class Asker:
             self._search = Search(
                 self._ledger, appetite, appetite.digest.count == 0 and not self._has_sent_facts
             )
+            if appetite.digest.count > self._ledger.store.fact_count():
+                self.note_fed()  # It is about to.
             self._round_wanted = False
             self._round_at = now + self._limits.summary_ms
 
@@ -215,11 +223,13 @@ class Asker:
 
     def _sent(self, request: _Request) -> None:
         now = self._ledger.now
-        if request.sends:
-            waited = request.due - request.sent_at
-            self._patience_ms = min(max(self._patience_ms, 2 * waited), self._limits.max_backoff_ms)
+        if request.sends == 0:
+            request.first_sent_at = now
         request.sends += 1
-        request.sent_at, request.due = now, now + self._patience_ms
+        request.due = now + max(self._patience_ms, backoff(request.sends, self._limits))
+
+    def _expect(self, round_trip: int) -> None:
+        self._patience_ms = min(2 * round_trip, self._limits.max_backoff_ms)
 
     def _pack(self, appetite: Appetite, mtu: int) -> Proposal | None:
         ledger, queue = self._ledger, self._meeting.queue

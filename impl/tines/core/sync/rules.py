@@ -30,6 +30,7 @@ class _Dialogue:
         self.nonce = nonce
         self.asker: Asker | None = None
         self.plain = False
+        self.spoke_at = 0
         self.digests_to_try = 0
         self.echoes_left = _DIGEST_TRIES
         self.digest_heard_at: int | None = None
@@ -52,8 +53,9 @@ class Sync:
         self._nonce = ledger.salt
         self._unanswered: list[tuple[_Dialogue, Probe | Offer | Pack]] = []
 
-    def is_hello(self, summary: Summary) -> bool:
-        return self.enabled and summary.bits == _HELLO
+    def replaces(self, meeting: Meeting, summary: Summary) -> bool:
+        """Whether sync makes it pointless to compare this summary with the store."""
+        return self.enabled and (summary.bits == _HELLO or self._asker(meeting) is not None)
 
     def hear(self, meeting: Meeting, frame: Frame) -> bool:
         """Note any valid frame. Returns whether the peer has started again."""
@@ -64,6 +66,7 @@ class Sync:
             return self._hear_summary(meeting, dialogue, frame)
         if frame.TAG <= Ack.TAG:
             return False
+        dialogue.spoke_at = self._ledger.now
         asker = dialogue.asker or self._confirm(meeting, dialogue)
         if isinstance(frame, Digest):
             self._echo(meeting, dialogue)
@@ -201,7 +204,10 @@ class Sync:
         dialogue.digest_heard_at = now
 
     def _hear_summary(self, meeting: Meeting, dialogue: _Dialogue, summary: Summary) -> bool:
-        if not self.is_hello(summary):
+        if summary.bits != _HELLO:
+            # On a slow link a peer falls back before our Digest reaches it. Following it there would flap.
+            if dialogue.asker and self._ledger.now - dialogue.spoke_at <= 2 * self._limits.digest_ms:
+                return False
             if not dialogue.plain:
                 meeting.summary_at = self._ledger.now
             dialogue.asker, dialogue.plain, dialogue.digests_to_try = None, True, 0

@@ -18,7 +18,6 @@ _SAMPLES = 16
 _LEAF = 8
 """A span with no more facts than this is cheaper to offer than to probe."""
 _WORTH_PROBING = 32
-_WORTH_LEAPING = 128
 _PIPELINE = 4
 # The token, and the length of a list.
 _REQUEST_OVERHEAD = HEADER + 5 + 2
@@ -70,7 +69,9 @@ class Search:
 
     def can_step(self) -> bool:
         if self._phase is _Phase.PROBE:
-            return self._unanswered < _PIPELINE and bool(self._to_probe or self._to_offer)
+            # The root waits for the walk's last answers, since what they turn up would make it differ.
+            at_once = 1 if self._to_probe == [Span()] else _PIPELINE
+            return self._unanswered < at_once and bool(self._to_probe or self._to_offer)
         streaming = self._phase is _Phase.WALK and self._batch >= MAX_OFFER
         return self._unanswered < (_PIPELINE if streaming else 1)
 
@@ -107,7 +108,7 @@ class Search:
         if any(lacks) or self._walk_only:
             self._batch = min(2 * self._batch, MAX_OFFER)
         elif self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
-            if self._store.fact_count() - self.appetite.digest.count > _WORTH_LEAPING:
+            if self._store.fact_count() > self.appetite.digest.count:
                 self._phase, self._stretch, self._leapt = _Phase.LEAP, self._left, True
             else:
                 self._start_probing()
@@ -115,15 +116,14 @@ class Search:
 
     def _leap(self, mtu: int) -> Question | list[ObservationId]:
         wanted = min(_SAMPLES, ids_per_offer(mtu))
-        stride = max(1, self._stretch // wanted)
+        stride = -(-self._stretch // wanted)
         samples: list[Rank] = []
+        now, last = self._ledger.now, self._cursor
         while len(samples) < wanted:
-            found = self._store.youngest(
-                self._ledger.now, 1, samples[-1] if samples else self._cursor, stride - 1
-            )
-            if not found:
+            found = self._store.youngest(now, 1, last, stride - 1) or self._store.oldest(now, 1)
+            if not found or (last is not None and found[0] >= last):
                 break
-            samples += found
+            samples.append(last := found[0])
         if not samples:
             self._start_probing()
             return []

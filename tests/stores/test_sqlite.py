@@ -1,0 +1,148 @@
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tines import MailState, Observation, Signature, Span, StoreDamaged, StoreError, StoreFull
+from tines.stores.salvage import salvage
+from tines.stores.sqlite import SqliteStore, StoreFormatError
+
+A, B = b"a" * 16, b"b" * 16
+
+
+def fact(seq, size=8):
+    return Observation.broadcast(A, seq, b"door", (b"<%06d>" % seq).ljust(size))
+
+
+def mail(seq):
+    return Observation.addressed(A, seq, b"task", b"go", B, 60_000)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "store.db"
+
+
+def fill(path, facts=500):
+    with SqliteStore(path) as store:
+        for seq in range(facts):
+            store.insert(fact(seq, 100), 0)
+        store.insert(mail(0), 0)
+        store.flush(250)
+
+
+def test_only_what_was_flushed_survives(path):
+    with SqliteStore(path) as store:
+        store.insert(mail(1), 0)
+        store.set_meta("key", b"kept")
+        store.flush(0)
+        store.release(mail(1).id)
+        store.insert(fact(2), 0)
+        store.set_meta("key", None)
+    with SqliteStore(path) as store:
+        assert list(store.ids()) == [mail(1).id]
+        assert store.mail_state(mail(1).id) is MailState.CARRIED
+        assert (store.meta_keys("k"), store.get_meta("key")) == (["key"], b"kept")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("new_clock", [0, 10**12])
+@pytest.mark.parametrize("downtime", [None, 5_000])
+def test_ages_go_on_from_the_last_flush_wherever_the_new_clock_starts(path, new_clock, downtime):
+    fill(path, 0)
+    with SqliteStore(path) as store:
+        if downtime:
+            store.resume(new_clock, downtime)
+        assert store.purge(new_clock) == []
+        assert store.get(mail(0).id, new_clock + 10).age_ms == 260 + (downtime or 0)
+
+
+@pytest.mark.parametrize(
+    ("pragma", "fix"),
+    [
+        ("user_version = 0", "no tines format version.*move the file away"),
+        ("application_id = 7", "no tines format version.*move the file away"),
+        ("user_version = -1", "older format.*move it away"),
+        ("user_version = 2", "newer format 2.*upgrade tines"),
+    ],
+)
+def test_another_format_is_refused_and_left_alone(path, pragma, fix):
+    fill(path, 1)
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(f"PRAGMA {pragma}")
+    before = path.read_bytes()
+    with pytest.raises(StoreFormatError, match=fix):
+        SqliteStore(path)
+    assert path.read_bytes() == before
+
+
+def test_a_write_that_fails_fails_the_flush_of_the_writes_before_it(path):
+    with SqliteStore(path) as store:
+        store.fingerprint(Span())
+        store._db.one("PRAGMA max_page_count = 20")
+        store.insert(mail(1), 0)
+        with pytest.raises(StoreFull, match="disk"):
+            for seq in range(1000):
+                store.insert(fact(seq, 1000), 0)
+        with pytest.raises(StoreFull):
+            store.flush(0)
+        assert (len(store), store.fingerprint(Span()), store.knows(mail(1).id)) == (0, (0, 0), False)
+        assert store.insert(mail(1), 0)
+        store.flush(0)
+
+
+def overwrite(path, at, data):
+    with path.open("r+b") as file:
+        file.seek(at)
+        file.write(data)
+
+
+def test_a_flipped_bit_in_a_value_is_noticed_and_the_rest_salvaged(path):
+    fill(path)
+    overwrite(path, path.read_bytes().index(b"<000300>"), b"(")
+    with SqliteStore(path) as store, pytest.raises(StoreDamaged, match="checksum"):
+        list(store.under(b"", 0))
+    found = salvage(path, path.with_name("new.db"))
+    assert (found.facts, found.mail, found.unreadable) == (499, 1, 1)
+
+
+@pytest.mark.parametrize("damage", ["page", "truncation"])
+def test_a_broken_file_is_refused_kept_and_salvaged(path, damage):
+    fill(path)
+    page = path.read_bytes().index(b"<000300>") // 4096 * 4096
+    if damage == "page":
+        overwrite(path, page, b"\xee" * 4096)
+    else:
+        path.write_bytes(path.read_bytes()[:page])
+    before = path.read_bytes()
+    with pytest.raises(StoreDamaged, match="salvage"):
+        SqliteStore(path)
+    found = salvage(path, path.with_name("new.db"))
+    assert path.read_bytes() == before
+    assert 250 < found.facts < 500 and found.mail == 1 and found.unreadable
+    with SqliteStore(path.with_name("new.db")) as store:
+        assert len(list(store.under(b"", 0))) == found.facts
+        assert store.get(mail(0).id, 0).age_ms == 250
+    with pytest.raises(StoreError, match="exists already"):
+        salvage(path, path.with_name("new.db"))
+
+
+def test_a_file_that_is_no_database_is_refused(path):
+    path.write_text("shopping list\n" * 100)
+    with pytest.raises(StoreDamaged, match="not a database"):
+        SqliteStore(path)
+
+
+def test_a_store_written_by_release_1_0_opens_whole(path):
+    shutil.copy(Path(__file__).with_name("format-1.db"), path)
+    with SqliteStore(path) as store:
+        states = [record.state for record in store.mail_records(0)]
+        assert states == [MailState.CARRIED, MailState.RELEASED, MailState.INBOX, MailState.CLOSED]
+        assert store.get(mail(1).id, 0) == mail(1).with_age(1_000)
+        assert store.get(fact(1).id, 0) == Observation(
+            A, 1, 1_005, 77, b"door", b"<000001>", sig=Signature(1, 1, bytes(64))
+        )
+        assert store.get_meta("note") == b"kept"
