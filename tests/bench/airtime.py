@@ -100,13 +100,15 @@ def small_meets_large(count, quota):
     return air.bytes_sent()
 
 
-def cut_contacts(count, frames):
+def cut_contacts(count, frames, policy=None):
     """A joiner is fed through short contacts. Returns facts sent that it had already, and contacts needed."""
     facts = history(count)
     air, _, b = pair(facts, [], frame_ms=10)
     contacts = again = 0
     while not air.in_step():
         had = set(b.store.ids())
+        if policy:
+            b.trim(policy, air.now)
         air.log.clear()
         air.link("a", "b")
         air.run(60_000, until=lambda: len(air.log) >= frames)

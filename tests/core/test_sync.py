@@ -41,8 +41,9 @@ def test_a_small_node_gets_its_own_across_and_is_not_flooded(quota):
 
 
 @pytest.mark.parametrize("frames", [20, 31, 57])
-def test_cut_contacts_bring_the_youngest_first_and_nothing_twice(frames):
-    assert airtime.cut_contacts(1_500, frames)[0] == 0
+@pytest.mark.parametrize("policy", [None, TrimPolicy(keep_per_topic=100, max_facts=10_000)])
+def test_cut_contacts_bring_the_youngest_first_and_nothing_twice(frames, policy):
+    assert airtime.cut_contacts(1_500, frames, policy)[0] == 0
 
 
 def test_mail_goes_before_a_backlog_of_facts():
@@ -158,3 +159,15 @@ def test_a_small_frame_buys_bounded_airtime(bait):
     sent = [frame for now in range(0, 60_000, 100) for frame in settle(node, now, wire.Obs | wire.Pack)]
     limits = Limits()
     assert 0 < len(sent) <= (limits.window if bait == "digest" else limits.table * (limits.quick_tries + 1))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_choosy_peer_ends_with_all_that_it_keeps_whatever_it_began_with(seed):
+    rng, facts = random.Random(seed), history(800)
+    keep = rng.choice([50, 300, 700])
+    policy = rng.choice([TrimPolicy(max_facts=keep), TrimPolicy(max_age_ms=20_000 + 50 * keep)])
+    had = [fact for fact in facts[rng.randrange(800) :] if rng.random() < 0.99]
+    air, _, b = pair(facts, had, loss=0.1, mtu=rng.choice([244, 1400]), seed=seed)
+    b.trim(policy, air.now)
+    air.meet("a", "b", ms=19_000)
+    assert all(b.store.contains(fact.id) for fact in facts[-keep:])

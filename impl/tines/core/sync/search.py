@@ -49,20 +49,15 @@ class Search:
         self._store = ledger.store
         self.appetite = appetite
         self._peer_is_empty = peer_is_empty
-        count, digest = self._store.fact_count(), appetite.digest
-        # Probing for a peer that keeps few of our facts would turn up all the others.
-        self._walk_only = is_choosy(digest, count) and 2 * min(digest.count, digest.room or count) < count
-        self._phase = _Phase.WALK
-        self._cursor: Rank | None = None
-        # Only an estimate, as facts come and go meanwhile, so it ends the walk only where room is short.
-        self._left = count if digest.room is None else min(count, digest.room)
-        self._short_of_room = self._left < count
-        self._batch = _FIRST_BATCH
+        self._peer_had = appetite.digest.count
+        self._found = 0
+        self._found_before_leap: int | None = None
         self._stretch = 0
-        self._leapt = False
+        self._thorough = False
         self._to_probe: list[Span] = []
         self._to_offer: deque[ObservationId] = deque()
         self._unanswered = 0
+        self._start_walking()
 
     def is_over(self) -> bool:
         return self._phase is _Phase.PROBE and not (self._to_probe or self._to_offer or self._unanswered)
@@ -84,6 +79,15 @@ class Search:
         self._unanswered += isinstance(step, Question)
         return step
 
+    def _start_walking(self) -> None:
+        count, room = self._store.fact_count(), self.appetite.digest.room
+        self._phase = _Phase.WALK
+        self._cursor: Rank | None = None
+        self._batch = _FIRST_BATCH
+        # Only an estimate, as facts come and go meanwhile, so it ends the walk only where room is short.
+        self._left = count if room is None else min(count, room)
+        self._short_of_room = self._left < count
+
     def _walk(self, mtu: int) -> Question | list[ObservationId]:
         batch = MAX_OFFER if self._peer_is_empty else min(self._batch, ids_per_offer(mtu))
         if self._short_of_room:
@@ -91,28 +95,28 @@ class Search:
         ranks = self._store.youngest(self._ledger.now, batch, self._cursor)
         ids = [rank.id for rank in ranks if not self.appetite.finds_too_old(rank.born)]
         self._left -= len(ids)
-        if len(ids) < batch or (self._short_of_room and self._left <= 0):
-            self._start_probing(needed=self._leapt)
         if ranks:
             self._cursor = ranks[-1]
+        if len(ids) < batch or (self._short_of_room and self._left <= 0):
+            self._phase = _Phase.PROBE
+            if self._found_before_leap is not None and not self._thorough:
+                self._cover_the_rest()
         if self._peer_is_empty:
             return ids
         ids = self.appetite.worth_offering(ids)
-        if not ids:
-            self._batch = MAX_OFFER
-            return []
-        return Question(lambda lacks: self._walked(ids, lacks), ids)
+        return Question(lambda lacks: self._walked(ids, lacks), ids) if ids else []
 
     def _walked(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
-        self._unanswered -= 1
-        if any(lacks) or self._walk_only:
+        self._found += sum(lacks)
+        if any(lacks) or self._thorough:
             self._batch = min(2 * self._batch, MAX_OFFER)
         elif self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
-            if self._store.fact_count() > self.appetite.digest.count:
-                self._phase, self._stretch, self._leapt = _Phase.LEAP, self._left, True
+            peer_has_fewer = self._peer_had + self._found < self._store.fact_count()
+            if peer_has_fewer and self._found != self._found_before_leap:
+                self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
             else:
-                self._start_probing()
-        return list(compress(ids, lacks))
+                self._cover_the_rest()
+        return self._offered(ids, lacks)
 
     def _leap(self, mtu: int) -> Question | list[ObservationId]:
         wanted = min(_SAMPLES, ids_per_offer(mtu))
@@ -125,7 +129,7 @@ class Search:
                 break
             samples.append(last := found[0])
         if not samples:
-            self._start_probing()
+            self._cover_the_rest()
             return []
         return Question(lambda lacks: self._landed(samples, stride, lacks), [rank.id for rank in samples])
 
@@ -137,14 +141,19 @@ class Search:
         first_look, self._stretch = self._stretch == self._left, stride
         self._left = max(1, self._left - known * stride)
         if first_look and not any(lacks):
-            self._start_probing()
+            self._cover_the_rest()
         elif stride <= _SAMPLES:
             self._phase, self._batch = _Phase.WALK, 2 * _SAMPLES
         return []
 
-    def _start_probing(self, needed: bool = True) -> None:
-        self._phase = _Phase.PROBE
-        self._to_probe = [Span()] if needed else []
+    def _cover_the_rest(self) -> None:
+        count = self._store.fact_count()
+        if is_choosy(self.appetite.digest, count) and 2 * (self._peer_had + self._found) < count:
+            # Probing a peer that keeps few of our facts would turn up all the others.
+            self._start_walking()
+            self._thorough, self._batch = True, MAX_OFFER
+        else:
+            self._phase, self._to_probe = _Phase.PROBE, [Span()]
 
     def _probe(self, mtu: int) -> Question | list[ObservationId]:
         if self._to_offer:

@@ -1,0 +1,57 @@
+"""Prints the tables of docs/performance.md, and fails if a target is missed. Arguments pick tables."""
+
+import sys
+
+from tests.bench import airtime, polls, speed
+
+SAME_COST = 1.5
+
+
+def figure(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def airtime_table():
+    yield "Case", "Measured", "Target", True
+    for case, measured, most, unit in airtime.rows():
+        target = "" if most is None else f"≤ {most:,}"
+        yield case, f"{figure(measured)} {unit}", target, most is None or measured <= most
+
+
+def polls_table():
+    yield "Case", "At a tenth", "At full size", "Ratio", "Target", True
+    for case, tenth, full in polls.rows():
+        ratio = full / tenth
+        yield (
+            case,
+            f"{figure(tenth)} µs",
+            f"{figure(full)} µs",
+            f"{ratio:.2f}",
+            f"≤ {SAME_COST}",
+            ratio <= SAME_COST,
+        )
+
+
+def speed_table():
+    yield "Case", "tines", "Zenoh", "Ratio", "Target", True
+    for case, ours, theirs, unit, most_ratio, most in speed.rows():
+        ratio = ours / theirs
+        target = f"ratio ≤ {most_ratio}" if most_ratio else f"≤ {most} {unit}" if most else ""
+        held = ratio <= (most_ratio or ratio) and ours <= (most or ours)
+        yield case, f"{figure(ours)} {unit}", f"{figure(theirs)} {unit}", f"{ratio:.2f}", target, held
+
+
+def main(names):
+    tables, missed = {"airtime": airtime_table, "polls": polls_table, "speed": speed_table}, 0
+    for name in names or tables:
+        for number, (*cells, held) in enumerate(tables[name]()):
+            print(f"| {' | '.join(cells)}{'' if held else ' MISSED'} |", flush=True)
+            if number == 0:
+                print("|---" * len(cells) + "|")
+            missed += not held
+        print()
+    return f"{missed} targets missed" if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
