@@ -1,0 +1,134 @@
+"""`tines ros2`: one ROS node. Threads only wait on the service, and all else happens on the main one."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from tines.client import Client, Fact, TinesError
+from tines.ros2.from_fleet import FromFleet
+from tines.ros2.mail import Inbox, Outbox
+from tines.ros2.mapping import Mapping, echo_error
+from tines.ros2.to_fleet import ToFleet
+from tines.ros2.topics import Problems
+
+Item = TypeVar("Item")
+_REVIEW_S = 0.5
+_REFRESH_S = 5.0
+_OWN_TOPICS = ("~/inbox", "~/receipts", "~/problems")
+
+
+def serve(client: Client, mapping: Mapping, ros_args: Sequence[str]) -> None:
+    """Run the bridge until SIGTERM or SIGINT."""
+    try:
+        rclpy.init(args=list(ros_args), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise TinesError("setup", f"ROS did not start: {error}") from error
+    try:
+        _Bridge(rclpy.create_node("tines"), client, mapping).run()
+    finally:
+        rclpy.shutdown()
+
+
+class _Bridge:
+    def __init__(self, node: Any, client: Client, mapping: Mapping) -> None:
+        self._node = node
+        self._client = client
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(node)
+        self._problems = problems = Problems(node)
+        self._sources = [ToFleet(node, client, problems, route) for route in mapping.to_fleet]
+        read = {source.topic for source in self._sources}
+        if own := read.intersection(map(node.resolve_topic_name, _OWN_TOPICS)):
+            raise echo_error(min(own))
+        self._sinks = [FromFleet(node, client, problems, route, read) for route in mapping.from_fleet]
+        self._inbox = Inbox(node, client, problems)
+        self._outbox = Outbox(node, client, problems)
+        self._changes: dict[tuple[FromFleet, str], Fact] = {}
+        self._mail_came = threading.Event()
+        self._failure: Exception | None = None
+        self._stopping = False
+        self._review_at = self._refresh_at = 0.0
+        for route in (*mapping.to_fleet, *mapping.from_fleet):
+            node.get_logger().info(str(route))
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+        waiters = [self._wait_on(self._client.mail(), lambda _: self._mail_came.set())]
+        for sink in self._sinks:
+            waiters.append(
+                self._wait_on(self._client.watch(sink.route.fact), partial(self._note_change, sink))
+            )
+        self._node.get_logger().info(f"bridging {self._client.name}")
+        try:
+            while not self._stopping:
+                self._turn()
+            for source in self._sources:
+                source.share()
+            self._problems.sum_up(everything=True)
+        finally:
+            self._client.close()
+            for waiter in waiters:
+                waiter.join()
+        if self._failure:
+            raise self._failure
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def _wait_on(self, feed: Iterable[Item], take: Callable[[Item], None]) -> threading.Thread:
+        def wait() -> None:
+            try:
+                for item in feed:
+                    take(item)
+                    self._executor.wake()
+            except Exception as error:  # A bridge that has gone deaf must not seem to run.
+                self._failure, self._stopping = error, True
+
+        thread = threading.Thread(target=wait, daemon=True)
+        thread.start()
+        return thread
+
+    def _note_change(self, sink: FromFleet, fact: Fact) -> None:
+        self._changes[sink, fact.topic] = fact
+
+    def _turn(self) -> None:
+        due_at = min((source.due_at for source in self._sources), default=math.inf)
+        self._executor.spin_once(timeout_sec=max(0, min(due_at, self._review_at) - time.monotonic()))
+        now = time.monotonic()
+        for source in self._sources:
+            if source.due_at <= now:
+                source.share()
+        for key in list(self._changes):
+            key[0].show(self._changes.pop(key))
+        if self._mail_came.is_set():
+            self._mail_came.clear()
+            self._inbox.may_have_changed = True
+        try:
+            if now >= self._review_at:
+                self._review(now)
+            self._inbox.refresh()
+        except TinesError as error:
+            self._problems.report("the store cannot be read", error)
+
+    def _review(self, now: float) -> None:
+        self._review_at = now + _REVIEW_S
+        self._problems.sum_up()
+        for source in self._sources:
+            source.review()
+        self._inbox.review()
+        self._outbox.review()
+        refresh = now >= self._refresh_at
+        for sink in self._sinks:
+            if refresh:
+                self._refresh_at = now + _REFRESH_S
+                sink.refresh()
+            sink.greet()
