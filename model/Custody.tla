@@ -32,7 +32,12 @@ VARIABLES
     shown     \* history: how often each message has appeared in the inbox
 
 vars == <<store, disk, given, offered, net, clock, sentAt, dropped>>
-View == <<vars, shown>>
+
+Fault(name) == name \in Faults
+
+(* What tells two states apart. Only a crash or a failed flush reads the disk. *)
+View == <<store, IF Fault("crash") \/ Fault("flush") THEN disk ELSE <<>>,
+          given, offered, net, clock, sentAt, dropped, shown>>
 
 Never == -1
 Nobody == ""
@@ -140,7 +145,7 @@ Reply(kind, f) == net' = net \cup {Frame(kind, f.to, f.from, f.mail, 0)}
 
 (* With the fault "full", mail outside the model may fill a store at any moment. *)
 Refuse(f) ==
-    /\ Unknown(f) /\ (Full(f.to) \/ "full" \in Faults)
+    /\ Unknown(f) /\ (Full(f.to) \/ Fault("full"))
     /\ IF Bug = "ack_when_full" THEN Reply("ack", f) ELSE UNCHANGED net
     /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
 
@@ -245,36 +250,52 @@ Step(step) ==
     /\ shown' = [m \in Mail |-> IF InInbox(m)' /\ ~InInbox(m) THEN shown[m] + 1 ELSE shown[m]]
     /\ Log(step)
 
+MayBeOff == IF Fault("off") THEN SUBSET {n \in Node : \E m \in Mail : Known(n, m)} ELSE {{}}
+
 (* Time runs from the first message until the recipient's stub can have gone. *)
 TimeLeft == clock <= Lifetime + Grace /\ \E m \in Mail : sentAt[m] # Never
 
-Next ==
-    \/ \E m \in Mail : Send(m) /\ Step(<<"Send", From[m], To[m], m>>)
-    \/ \E n \in Node, m \in Mail :
-        \/ \E p \in Node : Offer(n, p, m) /\ Step(<<"Offer", n, p, m>>)
-        \/ "done" \in Faults /\ Done(n, m) /\ Step(<<"Done", n, m>>)
-        \/ "trim" \in Faults /\ Trim(n, m) /\ Step(<<"Trim", n, m>>)
-        \/ "expiry" \in Faults /\ Expire(n, m) /\ Step(<<"Expire", n, m>>)
+(* Dropping carried mail voids the custody invariant, so it is a fault of its own. *)
+MayLetGo(n, m) == State(n, m) = "CARRIED" => Fault("drop")
+
+(* The steps that only add to `net` and `offered`. *)
+Speak ==
+    \/ \E n, p \in Node, m \in Mail :
+        Offer(n, p, m) /\ (net' # net \/ offered' # offered) /\ Step(<<"Offer", n, p, m>>)
     \/ \E f \in net :
+        \/ Ack(f) /\ net' # net /\ Step(<<"Ack", f>>)
+        \/ Fault("holding") /\ Holding(f) /\ net' # net /\ Step(<<"Holding", f>>)
+
+Act ==
+    \/ \E m \in Mail : Send(m) /\ Step(<<"Send", From[m], To[m], m>>)
+    \/ \E f \in {g \in net : Unknown(g)} :
         \/ \E age \in ArrivalAges(f) : Receive(f, age) /\ Step(<<"Receive", f, age>>)
         \/ Refuse(f) /\ Step(<<"Refuse", f>>)
-        \/ Ack(f) /\ Step(<<"Ack", f>>)
+    \/ \E f \in {g \in net : g.kind # "mail"} :
         \/ \E mode \in Modes[f.to] : Release(f, mode) /\ Step(<<"Release", f, mode>>)
         \/ Close(f) /\ Step(<<"Close", f>>)
-        \/ "holding" \in Faults /\ Holding(f) /\ Step(<<"Holding", f>>)
-        \/ "holding" \in Faults /\ Desist(f) /\ Step(<<"Desist", f>>)
-        \/ "loss" \in Faults /\ Lose(f) /\ Step(<<"Lose", f>>)
-    \/ \E n \in Node :
-        \/ Flush(n) /\ Step(<<"Flush", n>>)
-        \/ "flush" \in Faults /\ \E undo \in BOOLEAN : FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
-        \/ "crash" \in Faults /\ Crash(n) /\ Step(<<"Crash", n>>)
-    \/ \E r \in given \cup offered :
-        \/ "part" \in Faults /\ Part(r[1], r[2]) /\ Step(<<"Part", r[1], r[2]>>)
-        \/ "forget" \in Faults /\ Forget(r) /\ Step(<<"Forget", r[1], r[2], r[3]>>)
-    \/ "expiry" \in Faults /\ TimeLeft /\
-        \E off \in IF "off" \in Faults THEN SUBSET Node ELSE {{}} : Tick(1, off) /\ Step(<<"Tick", off>>)
+        \/ Desist(f) /\ Step(<<"Desist", f>>)
+    \/ \E n \in Node : Flush(n) /\ Step(<<"Flush", n>>)
 
-Spec == Init /\ [][Next]_<<View, last>>
+Suffer ==
+    \/ Fault("loss") /\ \E f \in net : Lose(f) /\ Step(<<"Lose", f>>)
+    \/ Fault("part") /\ \E r \in given \cup offered : Part(r[1], r[2]) /\ Step(<<"Part", r[1], r[2]>>)
+    \/ Fault("forget") /\ \E r \in given \cup offered : Forget(r) /\ Step(<<"Forget", r[1], r[2], r[3]>>)
+    \/ Fault("crash") /\ \E n \in Node : Crash(n) /\ Step(<<"Crash", n>>)
+    \/ Fault("flush") /\ \E n \in Node, undo \in BOOLEAN : FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
+    \/ Fault("trim") /\ \E n \in Node, m \in Mail : MayLetGo(n, m) /\ Trim(n, m) /\ Step(<<"Trim", n, m>>)
+    \/ Fault("done") /\ \E n \in Node, m \in Mail : MayLetGo(n, m) /\ Done(n, m) /\ Step(<<"Done", n, m>>)
+    \/ Fault("expiry") /\ \E n \in Node, m \in Mail : Expire(n, m) /\ Step(<<"Expire", n, m>>)
+    \/ Fault("expiry") /\ TimeLeft /\ \E off \in MayBeOff : Tick(1, off) /\ Step(<<"Tick", off>>)
+
+Next == Speak \/ Act \/ Suffer
+
+Spec == Init /\ [][Next]_<<vars, shown, last>>
+
+(* A smaller search of the same stores. No rule is disabled by a frame or  *)
+(* an offer record being there, so a fleet that has said all it may can    *)
+(* copy any run of one that has said less.                                 *)
+EagerSpec == Init /\ [][IF ENABLED Speak THEN Speak ELSE Act \/ Suffer]_<<vars, shown, last>>
 
 -----------------------------------------------------------------------------
 (* What must hold. *)
@@ -298,5 +319,5 @@ ExpiredNeverStored ==
     [][\A n \in Node, m \in Mail : Flushed(n, m) /\ ~Flushed(n, m)' => Age(n, m)' <= Lifetime]_vars
 
 ClosedNeverOffered ==
-    [][last'[1] = "Offer" => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<View, last>>
+    [][last'[1] = "Offer" => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<vars, last>>
 =============================================================================

@@ -11,28 +11,33 @@ VARIABLES
     healed
 
 liveVars == <<vars, regulars, healed>>
-LiveView == <<View, regulars, healed>>
+LiveView == <<liveVars, shown>>
 
-LiveInit == Init /\ regulars \in Fleets /\ healed = FALSE
+Delivered(m) == shown[m] > 0
+
+(* Delivery cannot be undone, so a run need go no further. *)
+Pending == \E m \in Mail : ~Delivered(m)
+
+LiveInit == Init /\ regulars \in Fleets /\ healed = (~Fault("crash") /\ ~Fault("flush"))
 
 Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<vars, regulars>>
 
 LiveNext ==
-    \/ Next /\ (healed => last'[1] \notin {"Crash", "FlushFails"}) /\ UNCHANGED <<regulars, healed>>
-    \/ Heal /\ Step(<<"Heal">>)
+    /\ Pending
+    /\ \/ Next /\ (healed => last'[1] \notin {"Crash", "FlushFails"}) /\ UNCHANGED <<regulars, healed>>
+       \/ Heal /\ Step(<<"Heal">>)
 
 (* One strong condition does for all links: a node gets only one first     *)
 (* copy, so no link can starve another.                                    *)
 Fairness ==
-    /\ WF_healed(Heal)
+    /\ WF_healed(Pending /\ Heal)
     /\ \A m \in Mail : WF_vars(Send(m))
-    /\ \A n \in Node : WF_vars(Flush(n))
-    /\ \A m \in Mail, n \in Node : \A p \in Node \ {n} : WF_vars({n, p} \in regulars /\ Offer(n, p, m))
-    /\ SF_vars(\E f \in net : {f.from, f.to} \in regulars /\ Receive(f, f.age))
+    /\ \A n \in Node : WF_vars(Pending /\ Flush(n))
+    /\ \A m \in Mail : \A n \in Node \ {To[m]} : \A p \in Node \ {n} :
+        WF_vars(Pending /\ {n, p} \in regulars /\ Offer(n, p, m))
+    /\ SF_vars(Pending /\ \E f \in net : {f.from, f.to} \in regulars /\ Receive(f, f.age))
 
-LiveSpec == LiveInit /\ [][LiveNext]_<<LiveView, last>> /\ Fairness
-
-Delivered(m) == shown[m] > 0
+LiveSpec == LiveInit /\ [][LiveNext]_<<liveVars, shown, last>> /\ Fairness
 
 RECURSIVE Reach(_)
 Reach(nodes) ==

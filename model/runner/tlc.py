@@ -96,7 +96,7 @@ def write(config: Config, folder: Path) -> None:
 
 
 def run(config: Config, *, workers: int = 1, brief: bool = False) -> Outcome:
-    """Search the whole configuration. `brief` skips the optimising compiler, which a short search never repays."""
+    """Search everything. `brief` skips the optimising compiler, which a short search never repays."""
     with tempfile.TemporaryDirectory(prefix="tines-tlc-") as folder:
         write(config, Path(folder))
         java = [
@@ -111,7 +111,9 @@ def run(config: Config, *, workers: int = 1, brief: bool = False) -> Outcome:
         # -deadlock turns that check off: a fleet with nothing left to do is no error.
         options = ["-tool", "-deadlock", "-lncheck", "final", "-fp", "0", "-fpmem", "0.05"]
         command = [*java, "tlc2.TLC", *options, "-workers", str(workers), "MC"]
-        done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        done = subprocess.run(
+            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
     return _read(done.returncode, done.stdout)
 
 

@@ -1,0 +1,137 @@
+"""Turns bounds into a check of each model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+from string import ascii_lowercase
+from typing import Any
+
+from model.runner.checks import Check, actions_of
+from model.runner.tlc import Config
+from model.runner.values import Record
+
+FAULTS = {
+    "loss": ["Lose"],
+    "part": ["Part"],
+    "forget": ["Forget"],
+    "full": ["Refuse"],
+    "trim": ["Trim"],
+    "done": ["Done"],
+    "drop": [],
+    "crash": ["Crash"],
+    "flush": ["FlushFails"],
+    "expiry": ["Tick", "Expire"],
+    "off": [],
+    "holding": ["Holding", "Desist"],
+}
+"""The optional steps of the custody model, each with the actions that happen only with it."""
+
+MODES = {"custody": {"CUSTODY"}, "epidemic": {"EPIDEMIC"}, "mixed": {"CUSTODY", "EPIDEMIC"}}
+MOST_NODES = len(ascii_lowercase)
+
+_INVARIANTS = ["AlwaysHeld", "ShownOnce", "ExpiredNeverShown", "ExpiredNeverOffered", "AgesAreLowerBounds"]
+_STEP_PROPERTIES = ["ExpiredNeverStored", "ClosedNeverOffered"]
+
+
+def names(nodes: int) -> str:
+    """Nodes are called a, b, c and so on."""
+    return ascii_lowercase[:nodes]
+
+
+def custody_constants(
+    nodes: int,
+    faults: Collection[str],
+    *,
+    routes: Sequence[str] = (),
+    forwarding: str = "mixed",
+    lifetime: int = 0,
+    grace: int = 0,
+    bodies: int | None = None,
+    records: int | None = None,
+) -> dict[str, object]:
+    """A route such as "ac" is a message from a to c. By default one goes from the first node to the last."""
+    mail = {f"m{n}": route for n, route in enumerate(routes or ["a" + names(nodes)[-1]], 1)}
+    return {
+        "Node": set(names(nodes)),
+        "Mail": set(mail),
+        "From": {name: route[0] for name, route in mail.items()},
+        "To": {name: route[1] for name, route in mail.items()},
+        "Modes": dict.fromkeys(names(nodes), MODES[forwarding]),
+        "Lifetime": lifetime,
+        "Grace": grace,
+        "MaxBodies": bodies or len(mail),
+        "MaxRecords": records or len(mail),
+        "Faults": set(faults),
+        "Bug": "",
+    }
+
+
+def custody_actions(constants: Mapping[str, Any]) -> frozenset[str]:
+    """The actions that must happen within these bounds."""
+    idle = {action for fault in FAULTS.keys() - constants["Faults"] for action in FAULTS[fault]}
+    if min(constants["MaxBodies"], constants["MaxRecords"]) < len(constants["Mail"]):
+        idle.discard("Refuse")
+    if len(constants["Node"]) == 2:
+        idle |= {"Release", "Holding", "Desist"}  # each needs a carrier besides the originator
+    return actions_of("Custody") - idle
+
+
+def custody(name: str, constants: dict[str, object], *, eager: bool = False, long: bool = False) -> Check:
+    """Every safety property of custody."""
+    config = Config("Custody", constants, _INVARIANTS, _STEP_PROPERTIES, "EagerSpec" if eager else "Spec")
+    return Check(name, config, custody_actions(constants), long=long)
+
+
+def delivery(name: str, nodes: int, faults: Collection[str], forwarding: str, *, long: bool = False) -> Check:
+    """Liveness of custody, when the pairs along one path keep meeting. More pairs could only help."""
+    origin, *relays, recipient = list(names(nodes))
+    # Relays are interchangeable, so one path of each length stands for all.
+    paths = [[origin, *relays[:hops], recipient] for hops in range(len(relays) + 1)]
+    fleets = {frozenset(map(frozenset, pairwise(path))) for path in [*paths, [relays[0], recipient]]}
+    constants = custody_constants(nodes, faults, forwarding=forwarding) | {"Fleets": fleets}
+    claims = ["CarrierDelivers", *(["AnyPathDelivers"] if forwarding == "epidemic" else [])]
+    config = Config("CustodyLive", constants, [], claims, "LiveSpec", "LiveView")
+    return Check(name, config, custody_actions(constants) - {"Close"}, long=long)  # a run ends at delivery
+
+
+def _gossip_constants(
+    start: Sequence[set[int]], in_flight: int, faults: Collection[str]
+) -> dict[str, object]:
+    nodes = names(len(start))
+    return {
+        "Node": set(nodes),
+        "Fact": set().union(*start) - {0},
+        "Start": dict(zip(nodes, start, strict=True)),
+        "Links": {frozenset(pair) for pair in pairwise(nodes)},
+        "InFlight": in_flight,
+        "Faults": set(faults),
+        "Bug": "",
+    }
+
+
+def gossip(
+    name: str, start: Sequence[set[int]], *, in_flight: int = 1, trim: bool = False, long: bool = False
+) -> Check:
+    """Nodes in a line, each starting with some facts. Item 0 is mail."""
+    constants = _gossip_constants(start, in_flight, ["trim"] * trim)
+    config = Config("Gossip", constants, ["MailNeverInSummary"], ["OnlyTrimRemovesFacts", "Converges"])
+    return Check(name, config, actions_of("Gossip") - (set() if trim else {"TrimFact"}), long=long)
+
+
+def sync(name: str, start: Sequence[set[int]], faults: Collection[str], *, long: bool = False) -> Check:
+    """Two nodes: both with sync, one without, and one with room for a single fact."""
+    roomy = Record(a=9, b=9)
+    setups = {
+        Record(speaks=frozenset("ab"), room=roomy),
+        Record(speaks=frozenset("a"), room=roomy),
+        Record(speaks=frozenset("ab"), room=Record(a=9, b=1)),
+    }
+    config = Config(
+        "Sync",
+        _gossip_constants(start, 1, faults) | {"Setups": setups},
+        ["MailNeverInSummary", "PlainHearsOnlyPlain", "NeverStuck"],
+        ["EachKeepsWhatItCan", "GoesQuiet"],
+        "SyncSpec",
+        "SyncView",
+    )
+    idle = {action for fault, action in [("part", "Restart"), ("trim", "TrimFact")] if fault not in faults}
+    return Check(name, config, actions_of("Sync") - idle, long=long)

@@ -1,0 +1,80 @@
+"""The checks that `make model` and `make model-deep` run. model/README.md says what each shows."""
+
+from model.runner.bounds import FAULTS, custody, custody_constants, delivery, gossip, sync
+from model.runner.checks import Check
+
+_UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
+# A frame that is never handled is a lost one, so only liveness needs the step that removes it.
+_EVERY = [fault for fault in FAULTS if fault != "loss"]
+
+_three = custody("custody", custody_constants(3, _UNTIMED))
+_ages = custody("ages", custody_constants(2, ["expiry", "off", "crash", "done"], lifetime=1, grace=1))
+_expiry = custody("expiry", custody_constants(3, ["expiry", "off", "holding"]), eager=True)
+_mixed = delivery("delivery", 3, ["loss"], "mixed")
+_epidemic = delivery("epidemic", 3, ["loss"], "epidemic")
+_gossip = gossip("gossip", [{0, 1}, set(), {2}])
+_sync = sync("sync", [{0, 1, 2}, set()], [])
+_sync_trim = sync("sync-trim", [{0, 1, 2}, set()], ["trim"], long=True)
+
+
+def _with(*faults: str) -> Check:
+    """Only the faults that a bug needs, so that its story has no others."""
+    return custody("", custody_constants(3, faults))
+
+
+QUICK = [
+    _three,
+    _ages,
+    _expiry,
+    _mixed,
+    _epidemic,
+    _gossip,
+    _sync,
+    _with("part").refuting("ack-any-duplicate", "AlwaysHeld", "ack_any_duplicate"),
+    _with("part", "trim").refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
+    _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
+    _with("full").refuting("ack-when-full", "AlwaysHeld", "ack_when_full"),
+    _ages.refuting("no-grace", "ShownOnce", "no_grace"),
+    _ages.refuting("store-expired", "ExpiredNeverStored", "store_expired"),
+    _ages.refuting("show-expired", "ExpiredNeverShown", "purge_late"),
+    _ages.refuting("offer-expired", "ExpiredNeverOffered", "purge_late"),
+    _ages.refuting("age-each-hop", "AgesAreLowerBounds", "age_each_hop"),
+    _with().refuting("offer-closed", "ClosedNeverOffered", "offer_closed"),
+    _mixed.refuting("released-is-silent", "CarrierDelivers", "released_is_silent"),
+    _epidemic.refuting("epidemic-releases", "AnyPathDelivers", "epidemic_releases"),
+    _gossip.refuting("mail-in-summary", "MailNeverInSummary", "mail_in_summary"),
+    _gossip.refuting("receipt-drops-fact", "OnlyTrimRemovesFacts", "receipt_drops_fact"),
+    _gossip.refuting("fixed-salt", "Converges", "fixed_salt"),
+    _sync.refuting("digest-unasked", "PlainHearsOnlyPlain", "digest_unasked"),
+]
+
+DEEP = [
+    custody("every-fault", custody_constants(3, _EVERY), eager=True, long=True),
+    custody("every-order", custody_constants(3, [*_UNTIMED, "holding"]), long=True),
+    custody("four-nodes", custody_constants(4, ["part", "trim", "crash"]), eager=True, long=True),
+    custody(
+        "two-messages",
+        custody_constants(3, ["part", "trim", "done", "crash"], routes=["ac", "bc"], bodies=1),
+        eager=True,
+        long=True,
+    ),
+    delivery("delivery-faults", 3, ["loss", "part", "crash"], "epidemic", long=True),
+    gossip("gossip-reordered", [{0, 1}, set(), {2}], in_flight=2, long=True),
+    gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True),
+    _sync_trim,
+    _with("part").refuting("ack-unless-offered", "AlwaysHeld", "ack_unless_offered"),
+    _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
+    _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
+    _ages.refuting("purge-early", "AlwaysHeld", "purge_early"),
+    _ages.refuting("show-before-flush", "ShownOnce", "show_before_flush"),
+    _ages.refuting("done-before-flush", "ShownOnce", "done_before_flush"),
+    _mixed.refuting("offer-once", "CarrierDelivers", "offer_once"),
+    _sync.refuting("one-round", "EachKeepsWhatItCan", "one_round"),
+    _sync.refuting("ignore-room", "GoesQuiet", "ignore_room"),
+    _sync.refuting("never-hello-again", "GoesQuiet", "never_hello_again"),
+    _sync_trim.refuting("ignore-nonce", "EachKeepsWhatItCan", "ignore_nonce"),
+    # With no bug: each finds a fair run, so no liveness claim holds for want of one.
+    _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
+    _gossip.refuting("gossip-is-fair", "NoFairConvergence"),
+    _sync.refuting("sync-is-fair", "NoCalmRun"),
+]

@@ -1,0 +1,96 @@
+"""Tells a counterexample in plain words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from model.runner.tlc import Outcome
+
+# Filled with the step's arguments. A frame is a record, so {0[to]} is who handles it.
+_STEPS = {
+    "Send": "{0} writes {2} for {1}",
+    "Offer": "{0} offers {2} to {1}",
+    "Receive": "{0[to]} stores {0[mail]} from {0[from]}, at age {1}",
+    "Refuse": "{0[to]} has no room for {0[mail]} from {0[from]}",
+    "Flush": "{0} flushes",
+    "Ack": "{0[to]} acks {0[mail]} to {0[from]}",
+    "Holding": "{0[to]} tells {0[from]} that it already has {0[mail]}",
+    "Desist": "{0[to]} hears that {0[from]} already has {0[mail]}",
+    "Release": "{0[to]}, forwarding by {1}, hears {0[from]}'s ack of {0[mail]}",
+    "Close": "{0[to]} hears the recipient's ack of {0[mail]}",
+    "Done": "{0} is done with {1}",
+    "Trim": "{0} trims {1}",
+    "Expire": "{0} finds that {1} has expired",
+    "Tick": "a tick passes; switched off: {0}",
+    "Lose": "the {0[kind]} frame from {0[from]} to {0[to]} is lost",
+    "Part": "{0} loses contact with {1}",
+    "Forget": "{0} forgets what passed between it and {1} about {2}",
+    "FlushFails": "{0} fails to flush; all is undone: {1}",
+    "Crash": "{0} loses power and restarts",
+    "Heal": "the faults stop",
+    "Summarise": "{0} sends {1} a summary with salt {2}",
+    "Compare": "{0[to]} checks its facts against {0[from]}'s summary of {0[ids]}",
+    "Push": "{0} sends fact {2} to {1}",
+    "Take": "{0[to]} gets fact {0[ids]} from {0[from]} and acks it",
+    "Receipt": "{0[to]} hears {0[from]}'s ack of fact {0[ids]}",
+    "GiveUp": "{0} gives up sending fact {2} to {1}",
+    "TrimFact": "{0} trims fact {1}",
+    "Hello": "{0} greets {1}",
+    "Beacon": "{0} sends {1} its {2} beacon",
+    "HearHello": "{0[to]} hears {0[from]}'s hello",
+    "FallBack": "{0} decides that {1} has no sync",
+    "HearDigest": "{0[to]} hears {0[from]}'s digest of {0[ids]}",
+    "Ask": "{0[from]} sends {0[to]} the {0[kind]} of {0[ids]}",
+    "Answer": "{0[to]} answers {0[from]}'s {0[kind]}; prints collide: {1}",
+    "HearAnswer": "{0[to]} hears {0[from]}'s answer, which marks {0[ids]}",
+    "MakeRoom": "{0} trims to fit its store",
+    "Abandon": "{0} gives up its round with {1}",
+    "Restart": "{0} starts its contact with {1} afresh",
+    "Pass": "a turn passes with nothing to send",
+}
+
+
+def tell(outcome: Outcome) -> str:
+    """One line a step, with each node's store beside it whenever one changes."""
+    steps = [_sentence(*state["last"]) for state in outcome.trace[1:]]
+    stores = [_stores(state) for state in outcome.trace]
+    width = max(map(len, steps), default=0)
+    lines = [f"    {'at the start':{width}}   {stores[0]}"]
+    for number, step in enumerate(steps, 1):
+        changed = stores[number] if stores[number] != stores[number - 1] else ""
+        lines.append(f"{number:2}. {step:{width}}   {changed}".rstrip())
+    if outcome.loops_to == len(steps):
+        lines.append("    Nothing more has to happen, ever.")
+    elif outcome.loops_to is not None:
+        lines.append(f"    One more step leads back to the state after step {outcome.loops_to}, for ever.")
+    return "\n".join(lines)
+
+
+def _sentence(action: str, *arguments: object) -> str:
+    if action not in _STEPS:  # from a user's own model
+        return " ".join(map(str, (action, *arguments)))
+    return _STEPS[action].format(*map(_wording, arguments))
+
+
+def _wording(value: object) -> object:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case frozenset():
+            return ", ".join(sorted(map(str, value))) or "none"
+        case Mapping():
+            return {name: _wording(item) for name, item in value.items()}
+    return value
+
+
+def _stores(state: Mapping[str, Any]) -> str:
+    if "held" in state:
+        return "  ".join(f"{node}: {_wording(ids)}" for node, ids in sorted(state["held"].items()))
+    copies = [
+        f"{node}: {mail} {copy['state']}"
+        + (f" age {age}" if (age := state["clock"] - copy["born"]) else "")
+        + (" (unflushed)" if copy["via"] or copy["state"] != state["disk"][node][mail]["state"] else "")
+        for node, store in sorted(state.get("store", {}).items())
+        for mail, copy in sorted(store.items())
+        if copy["state"] != "NONE"
+    ]
+    return ", ".join(copies) or "no copies"
