@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from tines.service.errors import TinesError
+from tines.common.errors import TinesError
 
 _LARGEST = 2**53 - 1  # Exact in every language's JSON.
 _MILLISECONDS = {
