@@ -65,10 +65,11 @@ def test_a_slow_path_still_connects():
     assert (one.changes(), two.changes()) == ([Contact("b")], [Contact("a")])
 
 
-def test_a_peer_that_starts_later_is_found_in_time():
+@pytest.mark.parametrize("later_ms", [50, 30_050, 600_050])
+def test_a_peer_that_starts_later_is_found_in_time(later_ms):
     medium = Medium()
     one = medium.start("a", calls=["b"])
-    medium.run(30_050)
+    medium.run(later_ms)
     two = medium.start("b")
     assert medium.run(5000, until=joined(one, two)) <= TARGET_MS
 
@@ -282,6 +283,19 @@ def test_a_recording_gets_nothing_from_a_restarted_robot(monkeypatch):
     for packet in recording * 2:
         medium.deliver(packet)
     assert not two.events and sessions(two) == ({}, {})
+
+
+def test_a_knock_passed_on_to_another_robot_does_not_silence_the_call():
+    medium = Medium()
+    one, _ = medium.pair()
+    one.sealer.call("c", ["c"])
+    medium.tick()
+    medium.deliver(Packet("x", "b", medium.flying.pop().data))
+    medium.deliver(Packet("x", "a", medium.flying.pop().data))
+    medium.run(1000)
+    three = medium.start("c")
+    medium.run(5000)
+    assert both_ways(medium, one, three)
 
 
 def test_a_handshake_that_was_held_back_is_too_late():

@@ -9,7 +9,8 @@ from tines.links.base import DROP_CAUSES
 
 RETRY_MS = 200
 EAGER_MS = 60_000
-PATIENT_RETRY_MS = 1000
+PATIENT_RETRY_MS = 400
+RECHECK_MS = 2000
 
 _NO_ANSWER = "no answer: it is not running, out of reach, or in another fleet"
 
@@ -36,13 +37,13 @@ class Call(Generic[Place]):
 
 
 class Calls(Generic[Place]):
-    """Knocks, through `knock`, for each peer whose instance is not `reached`."""
+    """Knocks, through `knock`, for each peer without a session. `place_of` finds an instance's."""
 
     def __init__(
-        self, knock: Callable[[Place, bytes], SendError | None], reached: Callable[[int], bool]
+        self, knock: Callable[[Place, bytes], SendError | None], place_of: Callable[[int], Place | None]
     ) -> None:
         self.by_title: dict[str, Call[Place]] = {}
-        self._knock, self._reached = knock, reached
+        self._knock, self._place_of = knock, place_of
 
     def on_answer(self, note: bytes, instance: int) -> None:
         """Learn who answers a call."""
@@ -60,13 +61,19 @@ class Calls(Generic[Place]):
     def tend(self, now: int) -> Iterator[int]:
         """Knock where that is due, and yield the time of each next knock."""
         for call in self.by_title.values():
-            if self._reached(call.instance):
+            place = self._place_of(call.instance)
+            if place is not None:
                 call.missed_since = None
-                continue
-            if call.missed_since is None:
-                call.missed_since = call.knock_at = now
+                if place in call.places:
+                    continue
+                # It may have two addresses, or the answer may have been another robot's.
+                pause = RECHECK_MS
+            else:
+                if call.missed_since is None:
+                    call.missed_since = call.knock_at = now
+                pause = RETRY_MS if now < call.missed_since + EAGER_MS else PATIENT_RETRY_MS
             if now >= call.knock_at:
-                call.knock_at = now + (RETRY_MS if now < call.missed_since + EAGER_MS else PATIENT_RETRY_MS)
-                errors = [self._knock(place, call.note) for place in call.places]
+                call.knock_at = now + pause
+                errors = [self._knock(each, call.note) for each in call.places]
                 call.send_error = str(errors[0]) if errors and all(errors) else None
             yield call.knock_at

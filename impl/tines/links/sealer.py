@@ -9,7 +9,7 @@ from typing import Generic
 from tines.core.transport import Addr, Contact, Event, Lost, Received, SendError
 from tines.links import noise
 from tines.links.base import REMIND_MS, PeerStatus, Traffic, earliest, require_reported
-from tines.links.calls import PATIENT_RETRY_MS, RETRY_MS, Call, Calls, Place
+from tines.links.calls import RETRY_MS, Call, Calls, Place
 from tines.links.envelope import (
     ACCEPT,
     ALIVE,
@@ -33,6 +33,7 @@ from tines.links.envelope import (
 )
 from tines.links.greeter import FRESH_MS, Greeter
 
+REDIRECT_MS = 1000
 ALIVE_MS = 2200  # Just above the node's summary period, so that its frames usually stand in.
 QUIET_MS = 3000
 DOUBT_MS = 4500
@@ -99,7 +100,9 @@ class Sealer(Generic[Place]):
         self._peers: dict[int, _Peer[Place]] = {}
         self._by_label: dict[bytes, _Session[Place]] = {}
         self._by_addr: dict[Addr, _Session[Place]] = {}
-        self._calls: Calls[Place] = Calls(lambda place, note: self._greet(place, KNOCK, note), self._trusted)
+        self._calls: Calls[Place] = Calls(
+            lambda place, note: self._greet(place, KNOCK, note), self._trusted_place
+        )
         self._probed: set[bytes] = set()
         self._greeter = Greeter(self.fleet, entropy(16), self._peers)
         self._now = self._probed_at = 0
@@ -159,6 +162,8 @@ class Sealer(Generic[Place]):
         except Rejected as rejected:
             self.drops[rejected.cause] += 1
             self._calls.on_drop(place, rejected.cause)
+        if self._due == self._now:
+            self.tick(self._now)  # The next step of a handshake goes out at once.
 
     def tick(self, now: int) -> None:
         """Set the time and run the timers."""
@@ -247,7 +252,7 @@ class Sealer(Generic[Place]):
             return
         if peer.opening:
             # Keep the ephemeral key: on a slow path its reply may still be on the way.
-            if self._now >= peer.opening.answered_at + PATIENT_RETRY_MS:
+            if self._now >= peer.opening.answered_at + REDIRECT_MS:
                 peer.opening = _Opening(peer.opening.initiator, place, answer, self._now)
         elif not peer.accepted:
             context = prologue(self._greeter.instance, answer.sender)
@@ -327,9 +332,12 @@ class Sealer(Generic[Place]):
         peer = self._peers.get(instance)
         return peer.live if peer else None
 
-    def _trusted(self, instance: int) -> bool:
+    def _trusted_place(self, instance: int) -> Place | None:
         live = self._live(instance)
-        return live is not None and self._now < live.heard_at + DOUBT_MS
+        return live.place if live and self._now < live.heard_at + DOUBT_MS else None
+
+    def _trusted(self, instance: int) -> bool:
+        return self._trusted_place(instance) is not None
 
     def _tend_peer(self, instance: int, peer: _Peer[Place]) -> int | None:
         now, times = self._now, []

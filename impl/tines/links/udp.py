@@ -167,6 +167,7 @@ class UdpLink(Link):
             name.problem = outcome if isinstance(outcome, str) else None
             if not isinstance(outcome, str):
                 self._sealer.call(title, [self._place(address) for address in outcome])
+                self._sealer.tick(now)
 
     def _place(self, address: SocketAddress) -> SocketAddress:
         return mapped(address) if self._socket.family == socket.AF_INET6 else address

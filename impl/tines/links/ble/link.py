@@ -50,6 +50,7 @@ class BleLink(Link):
                 self._sealer.hang_up(channel)
                 if channel.overflows:
                     self._sealer.drops["overload"] += channel.overflows
+            self._sealer.tick(self._now)
         return events.popleft() if events else None
 
     def send(self, addr: Addr, frame: bytes) -> None:
