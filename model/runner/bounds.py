@@ -81,12 +81,17 @@ def custody(name: str, constants: dict[str, object], *, eager: bool = False, lon
     return Check(name, config, custody_actions(constants), long=long)
 
 
-def delivery(name: str, nodes: int, faults: Collection[str], forwarding: str, *, long: bool = False) -> Check:
-    """Liveness of custody, when the pairs along one path keep meeting. More pairs could only help."""
-    origin, *relays, recipient = list(names(nodes))
-    # Relays are interchangeable, so one path of each length stands for all.
-    paths = [[origin, *relays[:hops], recipient] for hops in range(len(relays) + 1)]
-    fleets = {frozenset(map(frozenset, pairwise(path))) for path in [*paths, [relays[0], recipient]]}
+def delivery(
+    name: str,
+    nodes: int,
+    paths: Sequence[str],
+    faults: Collection[str],
+    forwarding: str,
+    *,
+    long: bool = False,
+) -> Check:
+    """Liveness of custody, when the neighbours on any one of `paths` keep meeting. More could only help."""
+    fleets = {frozenset(map(frozenset, pairwise(path))) for path in paths}
     constants = custody_constants(nodes, faults, forwarding=forwarding) | {"Fleets": fleets}
     claims = ["CarrierDelivers", *(["AnyPathDelivers"] if forwarding == "epidemic" else [])]
     config = Config("CustodyLive", constants, [], claims, "LiveSpec", "LiveView")

@@ -6,12 +6,14 @@ from model.runner.checks import Check
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
 _EVERY = [fault for fault in FAULTS if fault != "loss"]
+_PATHS_OF_THREE = ["ac", "abc", "bc"]
 
 _three = custody("custody", custody_constants(3, _UNTIMED))
 _ages = custody("ages", custody_constants(2, ["expiry", "off", "crash", "done"], lifetime=1, grace=1))
 _expiry = custody("expiry", custody_constants(3, ["expiry", "off", "holding"]), eager=True)
-_mixed = delivery("delivery", 3, ["loss"], "mixed")
-_epidemic = delivery("epidemic", 3, ["loss"], "epidemic")
+_mixed = delivery("delivery", 3, _PATHS_OF_THREE, ["loss"], "mixed")
+# It takes a fourth node, off the path, for custody to go astray.
+_epidemic = delivery("epidemic", 4, ["abd"], [], "epidemic")
 _gossip = gossip("gossip", [{0, 1}, set(), {2}])
 _sync = sync("sync", [{0, 1, 2}, set()], [])
 _sync_trim = sync("sync-trim", [{0, 1, 2}, set()], ["trim"], long=True)
@@ -58,7 +60,8 @@ DEEP = [
         eager=True,
         long=True,
     ),
-    delivery("delivery-faults", 3, ["loss", "part", "crash"], "epidemic", long=True),
+    delivery("delivery-faults", 3, _PATHS_OF_THREE, ["loss", "part", "crash"], "epidemic", long=True),
+    delivery("epidemic-far", 4, ["abcd"], [], "epidemic"),
     gossip("gossip-reordered", [{0, 1}, set(), {2}], in_flight=2, long=True),
     gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True),
     _sync_trim,

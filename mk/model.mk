@@ -1,0 +1,14 @@
+TYPED += model
+TEST_STEPS += model
+VERIFY_STEPS += model-deep
+
+.PHONY: model model-deep model-custom
+
+model: $(DEV) ## Model-check custody, gossip and sync, and catch a planted bug for each property
+	$(PY) -m model.runner quick
+
+model-deep: $(DEV) ## The same at larger bounds
+	$(PY) -m model.runner deep
+
+model-custom: $(DEV) ## Your own bounds, such as BOUNDS="--nodes 4 --faults crash,trim"
+	$(PY) -m model.runner custom $(BOUNDS)
