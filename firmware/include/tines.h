@@ -31,7 +31,9 @@ extern "C" {
  * TINES_MAX_ value is the most that the field of the same name in tines_limits may be. */
 
 #ifndef TINES_SYNC
-#define TINES_SYNC 0 /* 1 adds the optional frames of docs/sync.md */
+/* The optional frames of docs/sync.md. 0 saves flash and RAM, but the node can then not tell its peers
+ * what it keeps, and they go on sending it whatever it trims. */
+#define TINES_SYNC 1
 #endif
 #ifndef TINES_MAX_PEERS
 #define TINES_MAX_PEERS 4
@@ -329,7 +331,8 @@ tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes 
 /* Take in what has arrived and send at most one frame. Returns how many observations it stored. */
 size_t tines_poll(tines_node *node, uint64_t now);
 
-/* When to poll next if nothing arrives: `now` for at once, or TINES_NONE. It may be early, never late. */
+/* When to poll next if nothing arrives, or TINES_NONE. It may be early, never late. It is `now` when there
+ * is work at once, which includes a frame that a busy link has not yet taken. */
 uint64_t tines_next_poll(tines_node *node, uint64_t now);
 
 /* Take the oldest event, or return false. When limits.events are waiting, the oldest makes way. */

@@ -30,18 +30,58 @@ typedef struct tines_rank {
 typedef struct tines_partial {
     tines_id id;
     uint64_t last;
-    uint64_t head_at; /* when fragment 0 came */
-    uint16_t sizes[TINES_MAX_FRAGMENTS]; /* 0 for a piece that has not come */
+    uint64_t head_at;                    /* when fragment 0 came */
+    uint16_t ends[TINES_MAX_FRAGMENTS];  /* of each piece in `data`; one that has not come is empty */
     uint8_t count;                       /* 0 when the slot is free */
     uint8_t data[TINES_MAX_OBSERVATION]; /* the pieces so far, joined in index order */
 } tines_partial;
+
+#if TINES_SYNC
+#define TINES_OFFER_SIZE 7 /* as many as fit at the smallest MTU */
+
+/* What a Digest says that its sender would keep. */
+typedef struct tines_retention {
+    uint64_t room, max_age_ms, keep_per_topic;
+} tines_retention;
+
+typedef struct tines_answer {
+    uint32_t token;
+    uint8_t size;
+    uint8_t bits[32];
+} tines_answer;
+
+/* Walks our facts youngest first, with one Offer unanswered at a time. */
+typedef struct tines_asker {
+    tines_retention peer_keeps;
+    tines_rank cursor;
+    uint64_t walked;        /* facts in this round */
+    uint64_t due, round_at; /* of the Offer, and of the next routine round */
+    uint32_t peer_nonce, token, tries, rounds, offer_count;
+    bool heard_digest, walking;
+    bool owed; /* the peer may lack something that no round has given it */
+    tines_id offer[TINES_OFFER_SIZE];
+} tines_asker;
+
+typedef struct tines_sync_contact {
+    uint8_t dialect;
+    uint8_t digests_left; /* that may go before the peer is known to speak sync */
+    uint8_t echoes;       /* digests sent early because the peer repeated its own */
+    uint32_t summaries, nonce, answer_count;
+    uint64_t echo_until;
+    uint64_t trusted_until; /* to speak sync, whatever summaries it sends */
+    tines_retention advertised;
+    tines_answer answers[TINES_MAX_TABLE];
+    tines_id_list holdings;
+    tines_asker asker;
+} tines_sync_contact;
+#endif
 
 typedef struct tines_contact {
     tines_addr addr;
     uint64_t number; /* counts openings from 1; 0 when the slot is free */
     uint64_t opened, turn_end, summary_at, sweep_at;
     int64_t heard;
-    uint64_t direct, relay;
+    uint64_t direct, relay, wrap, start;
     tines_rank fact_cursor;
     tines_id peer;
     bool identified, has_fact_cursor;
@@ -49,6 +89,9 @@ typedef struct tines_contact {
     uint8_t lane;
     tines_id_list mail_acks, fact_acks, given, queue;
     tines_outbox mail_out, fact_out;
+#if TINES_SYNC
+    tines_sync_contact sync;
+#endif
     tines_partial partials[TINES_MAX_REASSEMBLIES];
 } tines_contact;
 
@@ -57,6 +100,7 @@ typedef struct tines_arrival {
     tines_id id, peer;
     uint64_t contact_number;
     bool is_new;
+    bool packed; /* it came in a Pack, so it gets no ack */
 } tines_arrival;
 
 typedef struct tines_addr_time {
@@ -70,12 +114,20 @@ struct tines_node {
     tines_transport transport;
     uint64_t now, clock_shift;
     uint64_t next_seq, openings;
-    uint64_t last_serial, durable_serial;
+    uint64_t last_serial, durable_serial, relay_from;
     uint64_t purge_at; /* nothing expires before this */
     uint32_t salt;
     bool clock_started;
-    bool changed;     /* the store, since the last attempt to flush */
-    bool read_failed; /* in this call, so what it has seen of the store is not to be acted on */
+    bool changed; /* the store, since the last flush that succeeded */
+    bool flush_failed;
+    bool intake_cut_short;
+    bool read_failed;    /* in this call, so what it has seen of the store is not to be acted on */
+    size_t stored_count; /* in this poll */
+#if TINES_SYNC
+    bool full; /* the store refused a fact, and has dropped nothing since */
+    tines_retention trimmed_to;
+    uint64_t trimmed_until;
+#endif
     uint32_t contact_count, waiting_count, report_count, arrival_count, event_count, first_event;
     tines_contact *rotation[TINES_MAX_PEERS];
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */

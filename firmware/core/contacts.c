@@ -1,0 +1,132 @@
+/* Who has a slot, who waits for one, and who has been reported. */
+#include "sync.h"
+
+static uint32_t addr_index(const tines_addr_time *table, uint32_t count, tines_addr addr) {
+    uint32_t i = 0;
+    while (i < count && table[i].addr != addr) i++;
+    return i;
+}
+
+tines_contact *tn_contact_at(tines_node *node, tines_addr addr) {
+    for (uint32_t i = 0; i < node->contact_count; i++)
+        if (node->rotation[i]->addr == addr) return node->rotation[i];
+    return NULL;
+}
+
+static tines_contact *open_contact(tines_node *node, tines_addr addr, uint64_t silence) {
+    const tines_limits *limits = &node->config.limits;
+    tines_contact *contact = node->contacts;
+    while (contact->number != 0) contact++;
+
+    memset(contact, 0, offsetof(tines_contact, partials));
+    for (uint32_t i = 0; i < limits->reassemblies; i++) contact->partials[i].count = 0;
+    contact->addr = addr;
+    contact->number = ++node->openings;
+    contact->opened = contact->summary_at = node->now;
+    contact->heard = (int64_t)node->now - (int64_t)silence;
+    uint32_t jitter = (uint32_t)tn_salted_hash(node->salt, &node->config.id);
+    contact->turn_end = node->now + limits->turn_ms + jitter % limits->turn_ms;
+    contact->relay = contact->start = node->relay_from;
+    contact->sweep_at = TINES_NONE;
+    TN_IF_SYNC(node, tn_sync_open(node, contact));
+    return node->rotation[node->contact_count++] = contact;
+}
+
+/* `contact` may be NULL. */
+void tn_end_contact(tines_node *node, tines_contact *contact) {
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        if (node->rotation[i] != contact) continue;
+        contact->number = 0;
+        TN_CUT(node->rotation, node->contact_count, i, 1);
+        return;
+    }
+}
+
+static void add_waiting(tines_node *node, tines_addr addr, uint64_t silence) {
+    tines_addr_time waiter = {addr, silence};
+    if (node->waiting_count < node->config.limits.table) node->waiting[node->waiting_count++] = waiter;
+}
+
+/* Returns the contact, if this opened one. */
+tines_contact *tn_admit(tines_node *node, tines_addr addr) {
+    if (node->waiting_count == 0 && node->contact_count < node->config.limits.peers)
+        return open_contact(node, addr, 0);
+    uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
+    if (i < node->waiting_count)
+        node->waiting[i].ms = 0;
+    else
+        add_waiting(node, addr, 0);
+    return NULL;
+}
+
+void tn_lose(tines_node *node, tines_addr addr) {
+    tn_end_contact(node, tn_contact_at(node, addr));
+    uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
+    if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i, 1);
+}
+
+void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version) {
+    uint32_t i = addr_index(node->reports, node->report_count, addr);
+    bool listed = i < node->report_count;
+    if (listed && node->now - node->reports[i].ms < node->config.limits.drop_report_ms) return;
+    if (listed || node->report_count == node->config.limits.peers)
+        TN_CUT(node->reports, node->report_count, listed ? i : 0, 1);
+    tines_addr_time report = {addr, node->now};
+    node->reports[node->report_count++] = report;
+
+    tines_event *event = tn_raise(node, TINES_DROPPED, NULL, NULL);
+    event->addr = addr;
+    event->reason = (uint8_t)reason;
+    event->version = version;
+}
+
+uint64_t tn_silence(const tines_node *node, const tines_contact *contact) {
+    return node->now - (uint64_t)contact->heard;
+}
+
+size_t tn_mtu(const tines_node *node, const tines_contact *contact) {
+    size_t mtu = node->transport.mtu(node->transport.context, contact->addr);
+    return TN_MIN(mtu, TINES_MAX_FRAME);
+}
+
+tines_contact *tn_opened_first(tines_node *node) {
+    tines_contact *first = node->rotation[0];
+    for (uint32_t i = 1; i < node->contact_count; i++)
+        if (node->rotation[i]->number < first->number) first = node->rotation[i];
+    return first;
+}
+
+static void serve_first_waiting(tines_node *node) {
+    open_contact(node, node->waiting[0].addr, node->waiting[0].ms);
+    TN_CUT(node->waiting, node->waiting_count, 0, 1);
+}
+
+void tn_take_turns(tines_node *node) {
+    for (uint32_t i = node->contact_count; i-- > 0;)
+        if (tn_silence(node, node->rotation[i]) > node->config.limits.idle_ms)
+            tn_end_contact(node, node->rotation[i]);
+
+    while (node->waiting_count > 0) {
+        if (node->contact_count < node->config.limits.peers) {
+            serve_first_waiting(node);
+            continue;
+        }
+        tines_contact *served = tn_opened_first(node);
+        if (served->turn_end > node->now) return;
+        tines_addr addr = served->addr;
+        uint64_t silence = tn_silence(node, served);
+        tn_end_contact(node, served);
+        serve_first_waiting(node);
+        add_waiting(node, addr, silence);
+    }
+}
+
+bool tines_peer_at(const tines_node *node, size_t index, tines_peer *peer) {
+    if (index >= node->contact_count) return false;
+    const tines_contact *contact = node->rotation[index];
+    peer->addr = contact->addr;
+    peer->id = contact->peer;
+    peer->identified = contact->identified;
+    peer->heard_at = contact->heard - (int64_t)node->clock_shift;
+    return true;
+}

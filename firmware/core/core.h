@@ -1,0 +1,164 @@
+/* What the parts of the node call in one another. Terms are those of docs/protocol.md. */
+#ifndef TINES_CORE_H
+#define TINES_CORE_H
+
+#include <string.h>
+
+#include "wire.h"
+
+#define TN_MIN(a, b) ((a) < (b) ? (a) : (b))
+
+static inline int tn_compare_ids(const tines_id *a, const tines_id *b) { return memcmp(a, b, sizeof *a); }
+
+static inline bool tn_same(const tines_id *a, const tines_id *b) { return tn_compare_ids(a, b) == 0; }
+
+static inline uint64_t tn_saturating_add(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }
+
+/* ---- tables.c: bounded lists, outboxes and the event queue ---- */
+
+/* Take `n` items out of an array that holds `*count`, keeping the order of the rest. */
+void tn_cut(void *items, size_t item_size, uint32_t *count, size_t first, size_t n);
+#define TN_CUT(array, count, first, n) tn_cut(array, sizeof *(array), &(count), (size_t)(first), n)
+
+bool tn_list_has(const tines_id_list *list, const tines_id *id);
+void tn_list_remove(tines_id_list *list, const tines_id *id);
+
+/* Append unless it is there. Returns false if the list is full. */
+bool tn_list_add(const tines_node *node, tines_id_list *list, const tines_id *id);
+
+tines_entry *tn_entry_for(tines_outbox *outbox, const tines_id *id);
+void tn_entry_add(tines_outbox *outbox, const tines_id *id, uint64_t due);
+void tn_entry_remove(tines_outbox *outbox, const tines_id *id);
+
+/* Remove the entry if it has been sent, and say whether it had. */
+bool tn_entry_settle(tines_outbox *outbox, const tines_id *id);
+bool tn_tired(const tines_node *node, const tines_entry *entry);
+tines_entry *tn_first_tired(const tines_node *node, tines_outbox *outbox);
+
+/* The first due entry that is not tired, or else the first due one, or NULL. */
+tines_entry *tn_first_due(const tines_node *node, tines_outbox *outbox);
+
+/* When something that has now gone `tries` times is next due. */
+uint64_t tn_retry_time(const tines_node *node, uint32_t tries);
+
+/* Queue an event, and return it for its other fields to be set. `id` and `peer` may be NULL. */
+tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *id, const tines_id *peer);
+
+/* ---- records.c: the only way to the store. A read that fails sets read_failed and finds nothing. ---- */
+
+/* Start a call: advance the time, and purge. */
+void tn_begin(tines_node *node, uint64_t now);
+
+/* `status`, unless a read has failed. */
+tines_status tn_outcome(const tines_node *node, tines_status status);
+
+bool tn_next(tines_node *node, uint32_t *cursor, tines_record *record);
+bool tn_next_fact(tines_node *node, uint32_t *cursor, tines_record *record);
+bool tn_find(tines_node *node, const tines_id *id, tines_record *record);
+bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_t *out, size_t size);
+
+/* The result is in node->frame. */
+tines_bytes tn_read_topic(tines_node *node, const tines_record *record);
+tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out);
+
+typedef struct tn_census {
+    uint32_t facts, mail, mail_records;
+} tn_census;
+tn_census tn_count(tines_node *node);
+
+uint64_t tn_age(const tines_node *node, const tines_record *record);
+bool tn_for_me(const tines_node *node, const tines_record *record);
+
+/* Whether it may be offered or shown: a fact, or mail that is flushed, unexpired and not closed. */
+bool tn_live(const tines_node *node, const tines_record *record);
+
+tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id);
+tines_status tn_set_state(tines_node *node, tines_record *record, tines_state state);
+tines_status tn_remove(tines_node *node, const tines_record *record);
+void tn_remove_id(tines_node *node, const tines_id *id);
+tines_status tn_flush(tines_node *node);
+
+/* ---- order.c: youngest first, by scanning. A NULL bound is no bound. ---- */
+
+#define TN_BATCH 8
+
+/* Mail is ranked by its serial in place of its seq. */
+void tn_rank_of(const tines_record *record, tines_rank *rank);
+bool tn_younger(const tines_rank *a, const tines_rank *b);
+bool tn_any_fact_after(tines_node *node, const tines_rank *after);
+
+/* Find the `n`th fact after `after`. Returns false if there are no more than `n`. */
+bool tn_nth_fact(tines_node *node, const tines_rank *after, uint32_t n, tines_rank *nth);
+
+/* The youngest facts seen so far, in order. */
+typedef struct tn_batch {
+    uint32_t count;
+    tines_rank ranks[TN_BATCH];
+} tn_batch;
+
+bool tn_batch_wants(const tn_batch *batch, const tines_rank *after, const tines_rank *rank);
+void tn_batch_add(tn_batch *batch, const tines_rank *rank);
+
+/* ---- belief.c ---- */
+
+/* Step `cursor` to the next topic under `prefix`, among the facts and perhaps the inbox. Returns how
+ * many records have that topic, which is 0 at the end. */
+uint32_t tn_next_topic(tines_node *node, tines_bytes prefix, bool facts_only, tines_topic_cursor *cursor);
+
+/* The fact of this topic that "newest" would pick last. */
+bool tn_least_new(tines_node *node, tines_bytes topic, tines_record *least);
+
+/* Whether `n` facts of the same topic, observer and epoch come before this one. */
+bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n);
+
+/* ---- contacts.c: who has a slot ---- */
+
+tines_contact *tn_contact_at(tines_node *node, tines_addr addr);
+tines_contact *tn_admit(tines_node *node, tines_addr addr);
+void tn_end_contact(tines_node *node, tines_contact *contact);
+void tn_lose(tines_node *node, tines_addr addr);
+void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version);
+tines_contact *tn_opened_first(tines_node *node);
+void tn_take_turns(tines_node *node);
+uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
+size_t tn_mtu(const tines_node *node, const tines_contact *contact);
+
+/* ---- custody.c: the rules for mail ---- */
+
+bool tn_offers(const tines_contact *contact, const tines_record *mail);
+void tn_stage_mail(tines_node *node, tines_contact *contact);
+uint64_t tn_stage_mail_at(const tines_node *node, tines_contact *contact);
+void tn_wake(tines_node *node, tines_contact *contact);
+
+/* Returns whether the ack rule lets this arrival be acked. */
+bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new);
+void tn_release(tines_node *node, const tines_contact *contact, const tines_id *id);
+
+/* ---- gossip.c: the rules for facts ---- */
+
+void tn_announce(tines_node *node, const tines_id *id, const tines_contact *except);
+void tn_hear_summary(tines_node *node, tines_contact *contact, const tn_frame *summary);
+uint8_t *tn_put_summary(tines_node *node, size_t mtu);
+void tn_stage_facts(tines_node *node, tines_contact *contact);
+
+/* ---- intake.c: steps 1 and 2 of a poll ---- */
+
+void tn_take_in(tines_node *node);
+void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *view, const tines_id *id,
+               bool packed);
+void tn_commit(tines_node *node);
+
+/* ---- send.c: step 5, the only part that sends ---- */
+
+/* A frame that a lane has built in node->frame. Nothing changes until it has gone. */
+typedef struct tn_proposal {
+    uint8_t *end;        /* NULL if the lane has no frame */
+    tines_id_list *list; /* whose first `count` ids it holds */
+    tines_entry *entry;  /* whose frame `index` of `count` it is */
+    size_t index, count;
+} tn_proposal;
+
+void tn_propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu, tn_proposal *proposal);
+void tn_send_one(tines_node *node);
+
+#endif

@@ -1,0 +1,201 @@
+/* The calls that an application makes, apart from beliefs and trim. */
+#include "sync.h"
+
+void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_seq) {
+    static const tines_limits defaults = {
+        .peers = TINES_MAX_PEERS,
+        .table = TINES_MAX_TABLE,
+        .outbox = TINES_MAX_OUTBOX,
+        .reassemblies = TINES_MAX_REASSEMBLIES,
+        .events = TINES_MAX_EVENTS,
+        .intake = TINES_MAX_INTAKE,
+        .scan = 4096,
+        .quick_tries = 4,
+        .summary_ms = 2000,
+        .idle_ms = 30000,
+        .turn_ms = 4000,
+        .reassembly_ms = 5000,
+        .retry_ms = 500,
+        .max_backoff_ms = 30000,
+        .drop_report_ms = 1000,
+        .digest_ms = 5000,
+        .retention_ms = 600000,
+        .stub_grace_ms = 604800000,
+    };
+    config->id = *id;
+    config->first_seq = first_seq;
+    config->salt_seed = (uint32_t)(first_seq ^ first_seq >> 32);
+    config->forwarding = TINES_CUSTODY;
+    config->sync = TINES_SYNC;
+    config->limits = defaults;
+    config->quota.facts = config->quota.mail = config->quota.mail_records = TINES_NONE;
+}
+
+static bool within(uint32_t limit, uint32_t capacity) { return limit >= 1 && limit <= capacity; }
+
+static bool valid_limits(const tines_limits *limits) {
+    return within(limits->peers, TINES_MAX_PEERS) && within(limits->table, TINES_MAX_TABLE) &&
+           within(limits->outbox, TINES_MAX_OUTBOX) && within(limits->reassemblies, TINES_MAX_REASSEMBLIES) &&
+           within(limits->events, TINES_MAX_EVENTS) && within(limits->intake, TINES_MAX_INTAKE) &&
+           limits->scan && limits->quick_tries && limits->summary_ms && limits->idle_ms && limits->turn_ms &&
+           limits->reassembly_ms && limits->retry_ms && limits->max_backoff_ms && limits->drop_report_ms &&
+           limits->digest_ms && limits->retention_ms && limits->stub_grace_ms;
+}
+
+tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tines_config *config,
+                                   const tines_store *store, const tines_transport *transport) {
+    if (node_size != sizeof *node) return TINES_WRONG_BUILD;
+    bool has_callbacks = store->next && store->read && store->insert && store->set_state && store->remove &&
+                         store->flush && transport->poll && transport->send && transport->mtu;
+    if (!has_callbacks || !valid_limits(&config->limits) || (config->sync && !TINES_SYNC) ||
+        (config->forwarding != TINES_CUSTODY && config->forwarding != TINES_EPIDEMIC))
+        return TINES_INVALID;
+
+    memset(node, 0, offsetof(tines_node, contacts));
+    for (size_t i = 0; i < TINES_MAX_PEERS; i++) node->contacts[i].number = 0;
+    node->config = *config;
+    node->store = *store;
+    node->transport = *transport;
+    node->next_seq = config->first_seq;
+    node->salt = config->salt_seed;
+
+    /* A record may have become durable after the last flush, and so be ahead of the saved clock. */
+    node->now = store->clock_ms;
+    tines_record record;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
+        if (record.stored_at > node->now) node->now = record.stored_at;
+        if (record.serial > node->last_serial) node->last_serial = record.serial;
+    }
+    node->durable_serial = node->last_serial;
+    return tn_outcome(node, node->now > INT64_MAX ? TINES_STORE_FAILED : TINES_OK);
+}
+
+uint64_t tines_next_seq(const tines_node *node) { return node->next_seq; }
+
+/* `view` comes with its topic, payload and destination. */
+static tines_status make_observation(tines_node *node, tn_view *view, const uint64_t *observed_at,
+                                     uint64_t now, tines_id *id) {
+    tn_begin(node, now);
+    if (view->topic.size > TINES_MAX_TOPIC || view->payload.size > TINES_MAX_PAYLOAD) return TINES_TOO_LARGE;
+    view->observer = &node->config.id;
+    view->seq = node->next_seq++;
+    view->has_observed_at = observed_at != NULL;
+    if (observed_at) view->observed_at = *observed_at;
+    view->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, view) - node->frame));
+    tn_identify(view, id);
+
+    tines_record known; /* possible only if first_seq has been used before */
+    return tn_find(node, id, &known) ? TINES_OK : tn_insert(node, view, id);
+}
+
+tines_status tines_observe(tines_node *node, tines_bytes topic, tines_bytes payload,
+                           const uint64_t *observed_at, uint64_t now, tines_id *id) {
+    tn_view view = {.topic = topic, .payload = payload};
+    tines_id made;
+    tines_status status = make_observation(node, &view, observed_at, now, &made);
+    if (status != TINES_OK) return status;
+    tn_announce(node, &made, NULL);
+    if (id) *id = made;
+    return TINES_OK;
+}
+
+tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes topic, tines_bytes payload,
+                              uint64_t lifetime_ms, const uint64_t *observed_at, uint64_t now, tines_id *id) {
+    if (!to) return TINES_INVALID;
+    tn_view view = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
+    tines_id made;
+    tines_status status = make_observation(node, &view, observed_at, now, &made);
+    if (status != TINES_OK) return status;
+    status = tn_flush(node);
+    if (status != TINES_OK)
+        tn_remove_id(node, &made);
+    else if (id)
+        *id = made;
+    return status;
+}
+
+size_t tines_poll(tines_node *node, uint64_t now) {
+    tn_begin(node, now);
+    node->stored_count = 0;
+    tn_take_in(node);
+    tn_commit(node);
+    tn_take_turns(node);
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        tn_stage_facts(node, node->rotation[i]);
+        tn_stage_mail(node, node->rotation[i]);
+        TN_IF_SYNC(node, tn_asker_walk(node, node->rotation[i]));
+    }
+    tn_send_one(node);
+    return node->stored_count;
+}
+
+static void no_later_than(uint64_t *at, uint64_t time) {
+    if (time < *at) *at = time;
+}
+
+static void when_contact_has_work(tines_node *node, tines_contact *contact, uint64_t *at) {
+    const tines_limits *limits = &node->config.limits;
+    uint64_t silence = tn_silence(node, contact);
+    no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
+    if (tn_mtu(node, contact) < TINES_MIN_MTU) return;
+
+    bool can_stage_fact = contact->queue.count > 0 && contact->fact_out.count < limits->outbox;
+    if (contact->mail_acks.count > 0 || contact->fact_acks.count > 0 || can_stage_fact) *at = 0;
+    no_later_than(at, contact->summary_at);
+    no_later_than(at, tn_stage_mail_at(node, contact));
+    for (uint32_t i = 0; i < contact->mail_out.count; i++)
+        no_later_than(at, contact->mail_out.entries[i].due);
+    for (uint32_t i = 0; i < contact->fact_out.count; i++)
+        no_later_than(at, contact->fact_out.entries[i].due);
+    TN_IF_SYNC(node, no_later_than(at, tn_sync_next_poll(contact)));
+}
+
+uint64_t tines_next_poll(tines_node *node, uint64_t now) {
+    tn_begin(node, now);
+    uint64_t at = node->intake_cut_short || (node->changed && !node->flush_failed) ? 0 : node->purge_at;
+    if (node->waiting_count > 0)
+        no_later_than(&at,
+                      node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
+    for (uint32_t i = 0; i < node->contact_count; i++) when_contact_has_work(node, node->rotation[i], &at);
+    if (at > INT64_MAX) return TINES_NONE;
+    return at <= node->now ? now : at - node->clock_shift;
+}
+
+tines_status tines_flush(tines_node *node, uint64_t now) {
+    tn_begin(node, now);
+    return tn_flush(node);
+}
+
+tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail) {
+    tn_begin(node, now);
+    bool found = false;
+    tines_record record, first;
+    for (uint32_t at = 0; tn_next(node, &at, &record);) {
+        if (record.state != TINES_INBOX || record.serial <= *cursor || !tn_live(node, &record)) continue;
+        if (!found || record.serial < first.serial) first = record;
+        found = true;
+    }
+    if (!found || node->read_failed) return tn_outcome(node, TINES_NOT_FOUND);
+    *cursor = first.serial;
+    return tn_read_observation(node, &first, mail);
+}
+
+tines_status tines_done(tines_node *node, const tines_id *id, uint64_t now) {
+    tn_begin(node, now);
+    tines_record record;
+    if (!tn_find(node, id, &record) || record.state == TINES_FACT) return tn_outcome(node, TINES_OK);
+    tines_status status = record.state == TINES_CLOSED ? TINES_OK : tn_set_state(node, &record, TINES_CLOSED);
+    return status == TINES_OK ? tn_flush(node) : status;
+}
+
+tines_status tines_get(tines_node *node, const tines_id *id, uint64_t now, tines_observation *observation) {
+    tn_begin(node, now);
+    tines_record record;
+    if (!tn_find(node, id, &record) || !tn_live(node, &record)) return tn_outcome(node, TINES_NOT_FOUND);
+    return tn_read_observation(node, &record, observation);
+}
+
+tines_status tines_find(tines_node *node, const tines_id *id, tines_record *record) {
+    node->read_failed = false;
+    return tn_find(node, id, record) ? TINES_OK : tn_outcome(node, TINES_NOT_FOUND);
+}

@@ -1,0 +1,87 @@
+/* Records packed end to end, each followed by its body. They are copied, so nothing need be aligned. */
+#include <string.h>
+
+#include "tines.h"
+
+#define RAM_RECORD_SIZE ((uint32_t)sizeof(tines_record))
+
+static tines_status ram_next(void *context, uint32_t *cursor, tines_record *record) {
+    const tines_ram_store *ram = context;
+    if (*cursor >= ram->used) return TINES_NOT_FOUND;
+    memcpy(record, ram->memory + *cursor, sizeof *record);
+    record->place = *cursor;
+    *cursor += RAM_RECORD_SIZE + record->body_size;
+    return TINES_OK;
+}
+
+static tines_status ram_find(void *context, const tines_id *id, tines_record *record) {
+    const tines_ram_store *ram = context;
+    uint16_t body_size;
+    for (uint32_t at = 0; at < ram->used; at += RAM_RECORD_SIZE + body_size) {
+        const uint8_t *stored = ram->memory + at;
+        if (memcmp(stored + offsetof(tines_record, id), id, sizeof *id) == 0)
+            return ram_next(context, &at, record);
+        memcpy(&body_size, stored + offsetof(tines_record, body_size), sizeof body_size);
+    }
+    return TINES_NOT_FOUND;
+}
+
+static tines_status ram_read(void *context, const tines_record *record, size_t offset, uint8_t *out,
+                             size_t size) {
+    const tines_ram_store *ram = context;
+    memcpy(out, ram->memory + record->place + RAM_RECORD_SIZE + offset, size);
+    return TINES_OK;
+}
+
+static tines_status ram_insert(void *context, const tines_record *record, const uint8_t *body) {
+    tines_ram_store *ram = context;
+    if (RAM_RECORD_SIZE + record->body_size > ram->size - ram->used) return TINES_STORE_FULL;
+    memcpy(ram->memory + ram->used, record, sizeof *record);
+    memcpy(ram->memory + ram->used + RAM_RECORD_SIZE, body, record->body_size);
+    ram->used += RAM_RECORD_SIZE + record->body_size;
+    return TINES_OK;
+}
+
+static void ram_cut(tines_ram_store *ram, uint32_t at, uint32_t size) {
+    ram->used -= size;
+    memmove(ram->memory + at, ram->memory + at + size, ram->used - at);
+}
+
+static tines_status ram_set_state(void *context, const tines_record *record, tines_state state) {
+    tines_ram_store *ram = context;
+    tines_record changed = *record;
+    changed.state = (uint8_t)state;
+    if (state == TINES_CLOSED) {
+        ram_cut(ram, record->place + RAM_RECORD_SIZE, record->body_size);
+        changed.body_size = 0;
+    }
+    memcpy(ram->memory + record->place, &changed, sizeof changed);
+    return TINES_OK;
+}
+
+static tines_status ram_remove(void *context, const tines_record *record) {
+    ram_cut(context, record->place, RAM_RECORD_SIZE + record->body_size);
+    return TINES_OK;
+}
+
+static tines_status ram_flush(void *context, uint64_t now) {
+    (void)context;
+    (void)now;
+    return TINES_OK;
+}
+
+void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tines_store *store) {
+    ram->memory = memory;
+    ram->size = size;
+    ram->used = 0;
+    store->context = ram;
+    store->durable = false;
+    store->clock_ms = 0;
+    store->next = ram_next;
+    store->find = ram_find;
+    store->read = ram_read;
+    store->insert = ram_insert;
+    store->set_state = ram_set_state;
+    store->remove = ram_remove;
+    store->flush = ram_flush;
+}

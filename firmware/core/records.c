@@ -1,0 +1,244 @@
+/* The node's only way to its store. Every change comes through here, so the outboxes keep up with it. */
+#include "sync.h"
+
+/* An option of u64, a length and the topic. */
+#define MAX_TOPIC_END (11 + 1 + TINES_MAX_TOPIC)
+
+tines_status tn_outcome(const tines_node *node, tines_status status) {
+    return node->read_failed ? TINES_STORE_FAILED : status;
+}
+
+static bool was_found(tines_node *node, tines_status status, const tines_record *record) {
+    if (status == TINES_OK && record->body_size <= TINES_MAX_BODY) return true;
+    if (status != TINES_NOT_FOUND) node->read_failed = true;
+    return false;
+}
+
+bool tn_next(tines_node *node, uint32_t *cursor, tines_record *record) {
+    return was_found(node, node->store.next(node->store.context, cursor, record), record);
+}
+
+bool tn_next_fact(tines_node *node, uint32_t *cursor, tines_record *record) {
+    while (tn_next(node, cursor, record))
+        if (record->state == TINES_FACT) return true;
+    return false;
+}
+
+bool tn_find(tines_node *node, const tines_id *id, tines_record *record) {
+    if (node->store.find) return was_found(node, node->store.find(node->store.context, id, record), record);
+    for (uint32_t cursor = 0; tn_next(node, &cursor, record);)
+        if (tn_same(&record->id, id)) return true;
+    return false;
+}
+
+bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_t *out, size_t size) {
+    if (node->store.read(node->store.context, record, offset, out, size) == TINES_OK) return true;
+    node->read_failed = true;
+    return false;
+}
+
+static tn_reader read_body(tines_node *node, const tines_record *record, size_t size) {
+    return tn_reader_of(tines_bytes_of(node->frame, tn_read(node, record, 0, node->frame, size) ? size : 0));
+}
+
+tines_bytes tn_read_topic(tines_node *node, const tines_record *record) {
+    tn_reader reader = read_body(node, record, TN_MIN(record->body_size, MAX_TOPIC_END));
+    tn_view view;
+    tn_take_topic(&reader, &view);
+    if (!reader.bad) return view.topic;
+    node->read_failed = true;
+    return tines_bytes_of(node->frame, 0);
+}
+
+tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out) {
+    tn_reader reader = read_body(node, record, record->body_size);
+    tn_view view;
+    tn_take_body(&reader, &view);
+    if (reader.bad || node->read_failed) return TINES_STORE_FAILED;
+
+    out->id = record->id;
+    out->observer = record->observer;
+    out->to = record->to;
+    out->seq = record->seq;
+    out->age_ms = tn_age(node, record);
+    out->observed_at = view.observed_at;
+    out->lifetime_ms = view.lifetime_ms;
+    out->is_mail = view.to != NULL;
+    out->has_observed_at = view.has_observed_at;
+    out->sig_version = view.sig_version;
+    out->sig_algo = view.sig_algo;
+    tn_put(out->topic, view.topic.data, out->topic_size = view.topic.size);
+    tn_put(out->payload, view.payload.data, out->payload_size = view.payload.size);
+    tn_put(out->sig, view.sig.data, out->sig_size = view.sig.size);
+    return TINES_OK;
+}
+
+tn_census tn_count(tines_node *node) {
+    tn_census census = {0, 0, 0};
+    tines_record record;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
+        if (record.state == TINES_FACT) {
+            census.facts++;
+        } else {
+            census.mail_records++;
+            if (record.state != TINES_CLOSED) census.mail++;
+        }
+    }
+    return census;
+}
+
+uint64_t tn_age(const tines_node *node, const tines_record *record) {
+    return tn_saturating_add(record->age_ms, node->now - record->stored_at);
+}
+
+bool tn_for_me(const tines_node *node, const tines_record *record) {
+    return tn_same(&record->to, &node->config.id);
+}
+
+bool tn_live(const tines_node *node, const tines_record *record) {
+    return record->state == TINES_FACT ||
+           (record->state != TINES_CLOSED && record->serial <= node->durable_serial &&
+            tn_age(node, record) <= record->lifetime_ms);
+}
+
+/* The first moment at which the purge closes or removes this record. */
+static uint64_t purge_time(const tines_node *node, const tines_record *record) {
+    /* An age saturates, so it never passes the greatest lifetime. */
+    if (record->state == TINES_FACT || record->lifetime_ms == UINT64_MAX) return TINES_NONE;
+    bool own_stub = record->state == TINES_CLOSED && tn_for_me(node, record);
+    uint64_t expiry = tn_saturating_add(record->stored_at + 1, record->lifetime_ms - record->age_ms);
+    return tn_saturating_add(expiry, own_stub ? node->config.limits.stub_grace_ms : 0);
+}
+
+static void note_change(tines_node *node, const tines_record *record) {
+    uint64_t at = purge_time(node, record);
+    node->purge_at = TN_MIN(node->purge_at, at);
+    node->changed = true;
+    node->flush_failed = false;
+}
+
+static bool over_quota(tines_node *node, bool is_mail) {
+    const tines_quota *quota = &node->config.quota;
+    if ((is_mail ? quota->mail & quota->mail_records : quota->facts) == TINES_NONE) return false;
+    tn_census census = tn_count(node);
+    if (!is_mail) return census.facts >= quota->facts;
+    return census.mail >= quota->mail || census.mail_records >= quota->mail_records;
+}
+
+tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
+    tines_record record;
+    memset(&record, 0, sizeof record);
+    record.id = *id;
+    record.observer = *view->observer;
+    record.seq = view->seq;
+    record.stored_at = node->now;
+    record.age_ms = view->age_ms;
+    record.body_size = (uint16_t)view->body.size;
+    record.state = TINES_FACT;
+    if (view->to) {
+        record.to = *view->to;
+        record.lifetime_ms = view->lifetime_ms;
+        record.serial = ++node->last_serial;
+        record.state = tn_for_me(node, &record) ? TINES_INBOX : TINES_CARRIED;
+    }
+
+    tines_status status = tn_outcome(node, over_quota(node, view->to) ? TINES_STORE_FULL : TINES_OK);
+    if (status == TINES_OK) status = node->store.insert(node->store.context, &record, view->body.data);
+    if (status == TINES_OK) note_change(node, &record);
+    if (!view->to) TN_IF_SYNC(node, node->full = status == TINES_STORE_FULL);
+    return status;
+}
+
+/* `record` is NULL if the id has left the store. */
+static void drop_dead_entries(tines_node *node, const tines_id *id, const tines_record *record) {
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        tines_contact *contact = node->rotation[i];
+        if (!record) tn_entry_remove(&contact->fact_out, id);
+        if (!record || !tn_offers(contact, record)) tn_entry_remove(&contact->mail_out, id);
+    }
+}
+
+tines_status tn_set_state(tines_node *node, tines_record *record, tines_state state) {
+    if (node->read_failed || node->store.set_state(node->store.context, record, state) != TINES_OK)
+        return TINES_STORE_FAILED;
+    record->state = (uint8_t)state;
+    note_change(node, record);
+    drop_dead_entries(node, &record->id, record);
+    if (state == TINES_CLOSED) TN_IF_SYNC(node, node->full = false);
+    return TINES_OK;
+}
+
+tines_status tn_remove(tines_node *node, const tines_record *record) {
+    if (node->read_failed || node->store.remove(node->store.context, record) != TINES_OK)
+        return TINES_STORE_FAILED;
+    note_change(node, record);
+    drop_dead_entries(node, &record->id, NULL);
+    TN_IF_SYNC(node, node->full = false);
+    return TINES_OK;
+}
+
+void tn_remove_id(tines_node *node, const tines_id *id) {
+    tines_record record;
+    if (tn_find(node, id, &record)) tn_remove(node, &record);
+}
+
+static void purge(tines_node *node) {
+    uint64_t soonest = TINES_NONE;
+    tines_status status = TINES_OK;
+    tines_record record;
+    for (uint32_t cursor = 0; status == TINES_OK && tn_next(node, &cursor, &record);) {
+        uint64_t at = purge_time(node, &record);
+        if (at > node->now) {
+            soonest = TN_MIN(soonest, at);
+            continue;
+        }
+        status = record.state == TINES_INBOX ? tn_set_state(node, &record, TINES_CLOSED)
+                                             : tn_remove(node, &record);
+        cursor = 0; /* the change may have moved every record */
+    }
+    /* If the store is failing, tn_live hides what has expired until the next try. */
+    node->purge_at =
+        tn_outcome(node, status) == TINES_OK ? soonest : node->now + node->config.limits.retry_ms;
+}
+
+static void check_entries(tines_node *node, const tines_outbox *outbox) {
+    for (uint32_t i = outbox->count; i-- > 0;) {
+        tines_id id = outbox->entries[i].id;
+        tines_record record;
+        if (tn_find(node, &id, &record))
+            drop_dead_entries(node, &id, &record);
+        else if (!node->read_failed)
+            drop_dead_entries(node, &id, NULL);
+    }
+}
+
+tines_status tn_flush(tines_node *node) {
+    bool flushed = node->store.flush(node->store.context, node->now) == TINES_OK;
+    bool new_candidates = !flushed || node->durable_serial != node->last_serial;
+    if (flushed)
+        node->durable_serial = node->last_serial;
+    else
+        purge(node); /* the store may have gone back to its last flush */
+
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        tines_contact *contact = node->rotation[i];
+        if (new_candidates) contact->no_candidate = false;
+        if (flushed) continue;
+        check_entries(node, &contact->fact_out);
+        check_entries(node, &contact->mail_out);
+    }
+    node->changed = node->flush_failed = !flushed;
+    return flushed ? TINES_OK : TINES_STORE_FAILED;
+}
+
+void tn_begin(tines_node *node, uint64_t now) {
+    const uint64_t end_of_time = INT64_MAX;
+    /* Until the first call, node->now is where the store's clock stopped. */
+    if (!node->clock_started && now < node->now) node->clock_shift = node->now - now;
+    node->clock_started = true;
+    now = tn_saturating_add(now, node->clock_shift);
+    if (now > node->now) node->now = TN_MIN(now, end_of_time);
+
+    node->read_failed = false;
+    if (node->purge_at <= node->now) purge(node);
+}

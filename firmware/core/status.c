@@ -1,0 +1,19 @@
+#include "tines.h"
+
+const char *tines_status_text(tines_status status) {
+    switch (status) {
+    case TINES_OK: return "ok";
+    case TINES_NOT_FOUND: return "not found";
+    case TINES_INVALID:
+        return "an argument is missing or out of range: each limit is from 1 to its TINES_MAX_";
+    case TINES_TOO_LARGE: return "too large: keep a topic within 64 bytes and a payload within 1024";
+    case TINES_STORE_FULL: return "the store is full: trim it, or finish with mail in the inbox";
+    case TINES_STORE_FAILED: return "the store could not be read or written: check the medium";
+    case TINES_NOT_DURABLE: return "this store is not durable: use one that is, to carry mail for others";
+    case TINES_BUSY: return "the link is busy: try again later";
+    case TINES_SEND_FAILED: return "the link lost the frame: it will be sent again";
+    case TINES_WRONG_BUILD:
+        return "tines was built with other TINES_ options: define the same ones everywhere";
+    }
+    return "not a tines_status";
+}

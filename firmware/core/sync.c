@@ -1,0 +1,178 @@
+/* Finding out whether a peer speaks sync, telling it what we hold and keep, and routing its frames. */
+#include "sync.h"
+
+#if TINES_SYNC
+
+enum dialect { UNKNOWN, PLAIN, SPEAKS_SYNC };
+
+#define HELLO 0xFF
+#define DIGEST_TRIES 3
+#define FIRST_REPEATED_HELLO 16
+
+void tn_sync_open(tines_node *node, tines_contact *contact) {
+    /* The time is mixed in because a node that restarts may come back with the same seed. */
+    uint64_t fresh = tn_salted_hash(node->salt + (uint32_t)(contact->number + node->now), &node->config.id);
+    contact->sync.nonce = (uint32_t)fresh;
+    contact->sync.asker.token = (uint32_t)(fresh >> 32);
+    memset(&contact->sync.advertised, 0xFF, sizeof contact->sync.advertised);
+}
+
+void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy) {
+    node->trimmed_to.room = TN_MIN(policy->max_facts, policy->max_count);
+    node->trimmed_to.max_age_ms = policy->max_age_ms;
+    node->trimmed_to.keep_per_topic = policy->keep_per_topic;
+    node->trimmed_until = node->now + node->config.limits.retention_ms;
+}
+
+static void take_stock(tines_node *node, tn_digest *digest, tines_retention *keeps) {
+    tines_record fact;
+    memset(digest, 0, sizeof *digest);
+    for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);) tn_digest_add(digest, &fact.id);
+
+    *keeps = node->trimmed_to;
+    if (node->now >= node->trimmed_until)
+        keeps->room = keeps->max_age_ms = keeps->keep_per_topic = TINES_NONE;
+    uint64_t quota = node->config.quota.facts;
+    keeps->room = node->full || digest->count >= quota ? 0 : TN_MIN(keeps->room, quota);
+}
+
+/* Whether a node that keeps this much may rightly go on lacking some of so many facts. */
+static bool is_limited(const tines_retention *keeps, uint64_t facts) {
+    return keeps->room <= facts || (keeps->max_age_ms & keeps->keep_per_topic) != TINES_NONE;
+}
+
+static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame *theirs) {
+    tines_sync_contact *sync = &contact->sync;
+    /* A peer that repeats its Digest early has not heard ours. */
+    if (node->now < sync->echo_until && sync->echoes < DIGEST_TRIES) {
+        sync->echoes++;
+        contact->summary_at = node->now;
+    }
+    sync->echo_until = node->now + node->config.limits.summary_ms;
+
+    tn_digest ours;
+    tines_retention keeps;
+    take_stock(node, &ours, &keeps);
+    bool differs = ours.count != theirs->fact_count || !tn_same(&ours.ids_xor, theirs->id);
+    uint64_t most = ours.count > theirs->fact_count ? ours.count : theirs->fact_count;
+    bool limited = is_limited(&keeps, most) || is_limited(&theirs->keeps, most);
+    tn_asker_hear_digest(node, &sync->asker, theirs, differs, limited);
+}
+
+static void hear_hello(tines_node *node, tines_contact *contact) {
+    tines_sync_contact *sync = &contact->sync;
+    if (sync->digests_left > 0) return;
+    if (sync->dialect == SPEAKS_SYNC)
+        tn_asker_restart(&sync->asker); /* the peer has forgotten this contact */
+    else
+        sync->digests_left = sync->dialect == PLAIN ? 1 : DIGEST_TRIES;
+    contact->summary_at = node->now;
+}
+
+static void hear_real_summary(tines_node *node, tines_contact *contact) {
+    tines_sync_contact *sync = &contact->sync;
+    /* On a slow link the peer may have given up just before our Digest reached it. */
+    if (node->now < sync->trusted_until) return;
+    if (sync->dialect != PLAIN) contact->summary_at = node->now;
+    sync->dialect = PLAIN;
+    sync->digests_left = 0;
+    sync->answer_count = sync->holdings.count = 0;
+    tn_asker_restart(&sync->asker);
+}
+
+bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *frame) {
+    if (frame->tag == TN_SUMMARY) {
+        bool is_hello = frame->data.size == 1 && frame->data.data[0] == HELLO;
+        if (is_hello)
+            hear_hello(node, contact);
+        else
+            hear_real_summary(node, contact);
+        return is_hello;
+    }
+    if (frame->tag <= TN_ACK) return false;
+
+    if (contact->sync.dialect != SPEAKS_SYNC) contact->summary_at = node->now;
+    contact->sync.dialect = SPEAKS_SYNC;
+    contact->sync.digests_left = 0;
+    contact->sync.trusted_until = node->now + 2 * (uint64_t)node->config.limits.digest_ms;
+    switch (frame->tag) {
+    case TN_DIGEST: hear_digest(node, contact, frame); break;
+    case TN_ANSWER: tn_asker_hear_answer(node, contact, frame); break;
+    case TN_HOLDING:
+        for (size_t i = 0; i < frame->count; i++)
+            tn_entry_settle(&contact->mail_out, (const tines_id *)frame->data.data + i);
+        break;
+    default: tn_answer(node, contact, frame); break;
+    }
+    return true;
+}
+
+void tn_sync_unacked(tines_node *node, tines_contact *contact, const tines_id *mail) {
+    if (contact->sync.dialect == SPEAKS_SYNC) tn_list_add(node, &contact->sync.holdings, mail);
+}
+
+static uint8_t *put_limit(uint8_t *out, uint64_t limit) {
+    return tn_put_option(out, limit != TINES_NONE, limit);
+}
+
+static uint8_t *put_digest(tines_node *node, const tines_sync_contact *sync) {
+    tn_digest digest;
+    tines_retention keeps;
+    take_stock(node, &digest, &keeps);
+    const tines_retention *was = &sync->advertised;
+    bool wants_more = keeps.room > was->room || keeps.max_age_ms > was->max_age_ms ||
+                      keeps.keep_per_topic > was->keep_per_topic;
+
+    uint8_t *out = tn_put_header(node->frame, TN_DIGEST, &node->config.id);
+    out = tn_put_varint(tn_put_varint(out, (uint32_t)(sync->nonce + wants_more)), digest.count);
+    out = tn_put(out, &digest.ids_xor, TINES_ID_SIZE);
+    return put_limit(put_limit(put_limit(out, keeps.room), keeps.max_age_ms), keeps.keep_per_topic);
+}
+
+uint8_t *tn_put_greeting(tines_node *node, tines_contact *contact, size_t mtu) {
+    const tines_sync_contact *sync = &contact->sync;
+    if (sync->dialect == SPEAKS_SYNC || sync->digests_left > 0) return put_digest(node, sync);
+
+    uint32_t nth = sync->summaries + 1;
+    bool tries_again = nth >= FIRST_REPEATED_HELLO && (nth & (nth - 1)) == 0;
+    if (sync->dialect == PLAIN && !tries_again) return tn_put_summary(node, mtu);
+    uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_SUMMARY, &node->config.id), node->salt);
+    *out++ = 1;
+    *out++ = HELLO;
+    return out;
+}
+
+void tn_propose_reply(tines_node *node, tines_contact *contact, size_t mtu, tn_proposal *proposal) {
+    /* Holdings go first, because one frame takes them all and they cannot keep an answer waiting. */
+    tn_propose_ids(node, TN_HOLDING, &contact->sync.holdings, mtu, proposal);
+    if (proposal->end || contact->sync.answer_count == 0) return;
+    const tines_answer *answer = &contact->sync.answers[0];
+    uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_ANSWER, &node->config.id), answer->token);
+    proposal->end = tn_put_list(out, answer->bits, answer->size, 1);
+}
+
+bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
+    tines_sync_contact *sync = &contact->sync;
+    const tines_limits *limits = &node->config.limits;
+    tn_frame sent;
+    tn_decode(tines_bytes_of(node->frame, size), true, &sent);
+    switch (sent.tag) {
+    case TN_DIGEST:
+        sync->nonce = sent.number;
+        sync->advertised = sent.keeps;
+        contact->summary_at =
+            node->now + (sync->dialect == SPEAKS_SYNC ? limits->digest_ms : limits->retry_ms);
+        if (sync->digests_left > 0 && --sync->digests_left == 0) sync->dialect = PLAIN;
+        return true;
+    case TN_ANSWER: TN_CUT(sync->answers, sync->answer_count, 0, 1); return true;
+    case TN_OFFER: sync->asker.due = tn_retry_time(node, ++sync->asker.tries); return true;
+    default: sync->summaries++; return false;
+    }
+}
+
+uint64_t tn_sync_next_poll(const tines_contact *contact) {
+    return contact->sync.answer_count > 0 || contact->sync.holdings.count > 0 ? 0
+                                                                              : tn_asker_next_poll(contact);
+}
+
+#endif

@@ -1,0 +1,57 @@
+/* The optional frames of docs/sync.md. Without TINES_SYNC the node's calls into them vanish. */
+#ifndef TINES_SYNC_H
+#define TINES_SYNC_H
+
+#include "core.h"
+
+#if TINES_SYNC
+
+#define TN_IF_SYNC(node, statement)                                                                          \
+    do {                                                                                                     \
+        if ((node)->config.sync) statement;                                                                  \
+    } while (0)
+
+/* ---- sync.c: who speaks it, and digests ---- */
+
+void tn_sync_open(tines_node *node, tines_contact *contact);
+
+/* Returns false for a frame that is left to the basic protocol. */
+bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *frame);
+uint64_t tn_sync_next_poll(const tines_contact *contact);
+
+/* Lane 0: a hello, a Digest or a real summary. */
+uint8_t *tn_put_greeting(tines_node *node, tines_contact *contact, size_t mtu);
+
+/* The lane for answers and holdings. */
+void tn_propose_reply(tines_node *node, tines_contact *contact, size_t mtu, tn_proposal *proposal);
+
+/* The frame in node->frame has gone. Returns false if that is left to the basic protocol. */
+bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size);
+void tn_sync_unacked(tines_node *node, tines_contact *contact, const tines_id *mail);
+void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy);
+
+/* ---- sync_answerer.c ---- */
+
+typedef struct tn_digest {
+    uint32_t count;
+    tines_id ids_xor;
+} tn_digest;
+
+void tn_digest_add(tn_digest *digest, const tines_id *id);
+void tn_answer(tines_node *node, tines_contact *contact, const tn_frame *request);
+
+/* ---- sync_asker.c ---- */
+
+void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *digest, bool differs,
+                          bool limited);
+void tn_asker_hear_answer(const tines_node *node, tines_contact *contact, const tn_frame *answer);
+void tn_asker_restart(tines_asker *asker);
+uint64_t tn_asker_next_poll(const tines_contact *contact);
+void tn_asker_walk(tines_node *node, tines_contact *contact);
+uint8_t *tn_put_offer(tines_node *node, const tines_contact *contact);
+
+#else
+#define TN_IF_SYNC(node, statement) ((void)0)
+#endif
+
+#endif

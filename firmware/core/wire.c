@@ -1,0 +1,206 @@
+#include "wire.h"
+
+#include <string.h>
+
+#include "blake2s.h"
+
+#define ED25519 1
+
+tn_reader tn_reader_of(tines_bytes bytes) {
+    tn_reader reader = {bytes.data, bytes.size, false};
+    return reader;
+}
+
+const uint8_t *tn_take(tn_reader *reader, size_t size) {
+    const uint8_t *taken = reader->at;
+    if (size > reader->left) {
+        reader->bad = true;
+        return NULL;
+    }
+    reader->at += size;
+    reader->left -= size;
+    return taken;
+}
+
+uint8_t tn_take_u8(tn_reader *reader, uint8_t max) {
+    const uint8_t *byte = tn_take(reader, 1);
+    if (byte && *byte <= max) return *byte;
+    reader->bad = true;
+    return 0;
+}
+
+uint64_t tn_take_varint(tn_reader *reader, uint64_t max) {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = tn_take_u8(reader, shift == 63 ? 1 : UINT8_MAX);
+        value |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte & 0x80) continue;
+        bool minimal = byte != 0 || shift == 0;
+        if (minimal && value <= max) return value;
+        break;
+    }
+    reader->bad = true;
+    return 0;
+}
+
+tines_bytes tn_take_list(tn_reader *reader, size_t item_size, size_t min, size_t max) {
+    size_t count = (size_t)tn_take_varint(reader, max);
+    if (count < min) reader->bad = true;
+    const uint8_t *items = tn_take(reader, count * item_size);
+    return tines_bytes_of(items, items ? count * item_size : 0);
+}
+
+static const tines_id *take_id(tn_reader *reader) { return (const tines_id *)tn_take(reader, TINES_ID_SIZE); }
+
+void tn_take_topic(tn_reader *reader, tn_view *view) {
+    view->has_observed_at = tn_take_u8(reader, 1);
+    view->observed_at = view->has_observed_at ? tn_take_varint(reader, UINT64_MAX) : 0;
+    view->topic = tn_take_list(reader, 1, 0, TINES_MAX_TOPIC);
+}
+
+void tn_take_body(tn_reader *reader, tn_view *view) {
+    view->body = tines_bytes_of(reader->at, reader->left);
+    tn_take_topic(reader, view);
+    view->payload = tn_take_list(reader, 1, 0, TINES_MAX_PAYLOAD);
+
+    view->to = NULL;
+    view->lifetime_ms = 0;
+    if (tn_take_u8(reader, 1)) {
+        view->to = take_id(reader);
+        view->lifetime_ms = tn_take_varint(reader, UINT64_MAX);
+    }
+
+    view->sig_version = view->sig_algo = 0;
+    view->sig = tines_bytes_of(NULL, 0);
+    if (tn_take_u8(reader, 1)) {
+        view->sig_version = tn_take_u8(reader, UINT8_MAX);
+        view->sig_algo = tn_take_u8(reader, UINT8_MAX);
+        view->sig = tn_take_list(reader, 1, view->sig_algo == ED25519 ? TINES_MAX_SIG : 0, TINES_MAX_SIG);
+        if (view->sig_version == 0 || view->sig_algo == 0) reader->bad = true;
+    }
+    view->body.size -= reader->left;
+}
+
+void tn_take_observation(tn_reader *reader, tn_view *view) {
+    view->seq = tn_take_varint(reader, UINT64_MAX);
+    view->age_ms = tn_take_varint(reader, UINT64_MAX);
+    tn_take_body(reader, view);
+}
+
+bool tn_decode_observation(tines_bytes bytes, tn_view *view) {
+    tn_reader reader = tn_reader_of(bytes);
+    view->observer = take_id(&reader);
+    tn_take_observation(&reader, view);
+    return !reader.bad && reader.left == 0;
+}
+
+int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
+    if (bytes.size > 0 && bytes.data[0] != TINES_WIRE_VERSION) return TINES_VERSION_MISMATCH;
+    if (bytes.size == 0 || bytes.size > TINES_MAX_FRAME) return TINES_MALFORMED;
+
+    tn_reader reader = tn_reader_of(bytes);
+    tn_take(&reader, 1);
+    /* A tag is a varint, but every known one is a single byte. */
+    frame->tag = (tn_tag)tn_take_u8(&reader, TINES_SYNC && sync ? TN_HOLDING : TN_ACK);
+    frame->from = take_id(&reader);
+    switch (frame->tag) {
+    case TN_SUMMARY:
+        frame->number = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
+        frame->data = tn_take_list(&reader, 1, 1, TN_MAX_FILTER);
+        if (frame->data.size > 0 && frame->data.size & (frame->data.size - 1)) reader.bad = true;
+        break;
+    case TN_OBS:
+        frame->obs.observer = take_id(&reader);
+        tn_take_observation(&reader, &frame->obs);
+        break;
+    case TN_FRAG:
+        frame->id = take_id(&reader);
+        frame->index = tn_take_u8(&reader, UINT8_MAX);
+        frame->count = tn_take_u8(&reader, TINES_MAX_FRAGMENTS);
+        frame->data = tn_take_list(&reader, 1, 1, TINES_MAX_FRAME);
+        if (frame->index >= frame->count) reader.bad = true;
+        break;
+    case TN_ACK:
+    case TN_HOLDING:
+        frame->data = tn_take_list(&reader, TINES_ID_SIZE, 1, TN_MAX_IDS);
+        frame->count = (uint8_t)(frame->data.size / TINES_ID_SIZE);
+        break;
+    default:
+#if TINES_SYNC
+        tn_take_sync_fields(&reader, frame);
+#endif
+        break;
+    }
+    return reader.bad || reader.left > 0 ? TINES_MALFORMED : 0;
+}
+
+uint8_t *tn_put(uint8_t *out, const void *bytes, size_t size) {
+    if (size > 0) memcpy(out, bytes, size);
+    return out + size;
+}
+
+uint8_t *tn_put_varint(uint8_t *out, uint64_t value) {
+    for (; value > 0x7F; value >>= 7) *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+uint8_t *tn_put_option(uint8_t *out, bool given, uint64_t value) {
+    *out++ = given;
+    return given ? tn_put_varint(out, value) : out;
+}
+
+uint8_t *tn_put_list(uint8_t *out, const void *items, size_t count, size_t item_size) {
+    return tn_put(tn_put_varint(out, count), items, count * item_size);
+}
+
+uint8_t *tn_put_header(uint8_t *out, tn_tag tag, const tines_id *from) {
+    *out++ = TINES_WIRE_VERSION;
+    *out++ = (uint8_t)tag;
+    return tn_put(out, from, sizeof *from);
+}
+
+uint8_t *tn_put_head(uint8_t *out, const tines_id *observer, uint64_t seq, uint64_t age_ms) {
+    return tn_put_varint(tn_put_varint(tn_put(out, observer, sizeof *observer), seq), age_ms);
+}
+
+uint8_t *tn_put_body(uint8_t *out, const tn_view *view) {
+    out = tn_put_option(out, view->has_observed_at, view->observed_at);
+    out = tn_put_list(out, view->topic.data, view->topic.size, 1);
+    out = tn_put_list(out, view->payload.data, view->payload.size, 1);
+    *out++ = view->to != NULL;
+    if (view->to) out = tn_put_varint(tn_put(out, view->to, sizeof *view->to), view->lifetime_ms);
+    *out++ = view->sig_version != 0;
+    if (view->sig_version == 0) return out;
+    *out++ = view->sig_version;
+    *out++ = view->sig_algo;
+    return tn_put_list(out, view->sig.data, view->sig.size, 1);
+}
+
+void tn_identify(const tn_view *view, tines_id *id) {
+    tn_hash hash;
+    tn_hash_start(&hash);
+    tn_hash_bytes(&hash, view->observer->bytes, TINES_ID_SIZE);
+    tn_hash_integer(&hash, view->seq, 8);
+    tn_hash_integer(&hash, view->topic.size, 2);
+    tn_hash_bytes(&hash, view->topic.data, view->topic.size);
+    tn_hash_integer(&hash, view->payload.size, 2);
+    tn_hash_bytes(&hash, view->payload.data, view->payload.size);
+    tn_hash_integer(&hash, view->to != NULL, 1);
+    if (view->to) tn_hash_bytes(&hash, view->to->bytes, TINES_ID_SIZE);
+    tn_hash_output(&hash, id->bytes, TINES_ID_SIZE);
+}
+
+uint64_t tn_salted_hash(uint32_t salt, const tines_id *id) {
+    tn_hash hash;
+    tn_hash_start(&hash);
+    tn_hash_integer(&hash, salt, 4);
+    tn_hash_bytes(&hash, id->bytes, TINES_ID_SIZE);
+    tn_hash_finish(&hash);
+    return (uint64_t)hash.state[1] << 32 | hash.state[0];
+}
+
+void tn_filter_positions(uint32_t salt, const tines_id *id, size_t size, size_t positions[3]) {
+    uint64_t hash = tn_salted_hash(salt, id);
+    for (int i = 0; i < 3; i++, hash >>= 16) positions[i] = (uint16_t)hash & (8 * size - 1);
+}

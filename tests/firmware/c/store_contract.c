@@ -1,0 +1,132 @@
+#include "store_contract.h"
+
+#include <string.h>
+
+#define REQUIRE(condition, rule)                                                                             \
+    do {                                                                                                     \
+        if (!(condition)) return rule;                                                                       \
+    } while (0)
+
+#define SAMPLES 4
+
+/* Record `n`, in which every field differs from every other. The odd ones are mail. */
+static tines_record sample(uint32_t n) {
+    static const uint16_t sizes[SAMPLES] = {5, TINES_MAX_BODY, 63, 200};
+    tines_record record;
+    memset(&record, 0, sizeof record);
+    memset(&record.id, 0xFF, sizeof record.id);
+    memcpy(record.id.bytes + 12, &n, sizeof n);
+    memset(&record.observer, (int)(n + 1), sizeof record.observer);
+    record.seq = UINT64_MAX - n;
+    record.stored_at = INT64_MAX - 100 - n;
+    record.age_ms = UINT64_MAX - 200 - n;
+    record.body_size = sizes[n % SAMPLES];
+    record.state = TINES_FACT;
+    if (n % 2) {
+        memset(&record.to, (int)(n + 2), sizeof record.to);
+        record.lifetime_ms = UINT64_MAX - 50;
+        record.serial = ((uint64_t)1 << 40) + n;
+        record.state = n % SAMPLES == 1 ? TINES_CARRIED : TINES_INBOX;
+    }
+    return record;
+}
+
+static uint8_t body_byte(uint32_t n, size_t offset) { return (uint8_t)(n + offset + offset / 256); }
+
+static tines_status insert(const tines_store *store, uint32_t n) {
+    uint8_t body[TINES_MAX_BODY];
+    for (size_t i = 0; i < sizeof body; i++) body[i] = body_byte(n, i);
+    tines_record record = sample(n);
+    return store->insert(store->context, &record, body);
+}
+
+static bool same_fields(const tines_record *a, const tines_record *b) {
+    return memcmp(a, b, offsetof(tines_record, place)) == 0 && a->body_size == b->body_size &&
+           a->state == b->state;
+}
+
+/* How many times a scan gives record `n`, or -1 if the scan fails or `find` disagrees with it. */
+static int look_up(const tines_store *store, uint32_t n, tines_record *found) {
+    tines_record wanted = sample(n), record;
+    tines_status status;
+    int times = 0;
+    for (uint32_t cursor = 0; (status = store->next(store->context, &cursor, &record)) == TINES_OK;) {
+        if (memcmp(&record.id, &wanted.id, sizeof record.id) != 0) continue;
+        *found = record;
+        times++;
+    }
+    if (status != TINES_NOT_FOUND) return -1;
+    if (!store->find) return times;
+    status = store->find(store->context, &wanted.id, &record);
+    if (times == 0) return status == TINES_NOT_FOUND ? 0 : -1;
+    return status == TINES_OK && same_fields(&record, found) ? times : -1;
+}
+
+/* Whether record `n` is there once, intact, and in `state` (0 for the one it was inserted with). */
+static bool holds(const tines_store *store, uint32_t n, int state) {
+    tines_record wanted = sample(n), record;
+    if (state) wanted.state = (uint8_t)state;
+    if (state == TINES_CLOSED) wanted.body_size = 0;
+    if (look_up(store, n, &record) != 1 || !same_fields(&record, &wanted)) return false;
+
+    uint8_t piece[37]; /* so that reads start and end off every boundary */
+    for (size_t offset = 0; offset < record.body_size; offset += sizeof piece) {
+        size_t size = record.body_size - offset < sizeof piece ? record.body_size - offset : sizeof piece;
+        if (store->read(store->context, &record, offset, piece, size) != TINES_OK) return false;
+        for (size_t i = 0; i < size; i++)
+            if (piece[i] != body_byte(n, offset + i)) return false;
+    }
+    return true;
+}
+
+static bool moves_to(const tines_store *store, uint32_t n, tines_state state) {
+    tines_record record;
+    return look_up(store, n, &record) == 1 && store->set_state(store->context, &record, state) == TINES_OK &&
+           holds(store, n, (int)state);
+}
+
+static bool removes(const tines_store *store, uint32_t n) {
+    tines_record record;
+    return look_up(store, n, &record) == 1 && store->remove(store->context, &record) == TINES_OK &&
+           look_up(store, n, &record) == 0;
+}
+
+static bool flushes(const tines_store *store) { return store->flush(store->context, INT64_MAX) == TINES_OK; }
+
+const char *tines_store_contract(const tines_store *store) {
+    tines_record record;
+    uint32_t cursor = 0, count = 0;
+    REQUIRE(store->next(store->context, &cursor, &record) == TINES_NOT_FOUND,
+            "an empty store has no records");
+
+    for (; count < SAMPLES; count++) {
+        REQUIRE(insert(store, count) == TINES_OK, "insert takes a record when there is room");
+        REQUIRE(holds(store, count, 0), "a record reads back as it was inserted, before any flush");
+    }
+    REQUIRE(flushes(store), "flush succeeds");
+    REQUIRE(removes(store, 0), "remove forgets a record");
+    REQUIRE(insert(store, 0) == TINES_OK && holds(store, 0, 0), "a removed id can be inserted again");
+
+    tines_status status;
+    while ((status = insert(store, count)) == TINES_OK) count++;
+    REQUIRE(status == TINES_STORE_FULL, "a store without room says that it is full");
+    REQUIRE(look_up(store, count, &record) == 0, "a refused record is not stored");
+    REQUIRE(flushes(store), "flush works when full");
+    for (uint32_t n = 0; n < count; n++) REQUIRE(holds(store, n, 0), "filling the store harms no record");
+
+    REQUIRE(moves_to(store, 1, TINES_RELEASED), "released mail keeps its body, even when the store is full");
+    REQUIRE(moves_to(store, 1, TINES_CLOSED) && moves_to(store, 3, TINES_CLOSED),
+            "closed mail leaves a stub");
+    for (uint32_t n = 0; n < count; n++) {
+        REQUIRE(holds(store, n, n == 1 || n == 3 ? TINES_CLOSED : 0), "a change harms no other record");
+        REQUIRE(removes(store, n), "remove works on facts, mail and stubs");
+    }
+
+    for (uint32_t n = 0; n < 3 * count; n++)
+        REQUIRE(insert(store, n) == TINES_OK && flushes(store) && holds(store, n, 0) && removes(store, n),
+                "the room of removed records is used again");
+    cursor = 0;
+    REQUIRE(flushes(store) && store->next(store->context, &cursor, &record) == TINES_NOT_FOUND,
+            "no removed record comes back");
+    return NULL;
+}
