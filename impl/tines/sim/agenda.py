@@ -1,0 +1,28 @@
+"""Simulated time, which jumps from one thing that happens to the next."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, TypeVarTuple
+
+Args = TypeVarTuple("Args")
+
+# Within a millisecond the world changes first, and then each node takes all of it in at once.
+WORLD, NODES = 0, 1
+
+
+class Agenda:
+    def __init__(self, now: int) -> None:
+        self.now = now
+        self._due: list[tuple[int, int, int, Callable[..., object], tuple[Any, ...]]] = []
+        self._order = count()
+
+    def add(self, at: int, phase: int, action: Callable[[*Args], object], *args: *Args) -> None:
+        heappush(self._due, (at, phase, next(self._order), action, args))
+
+    def run_until(self, end: int) -> None:
+        due = self._due
+        while due and due[0][0] <= end:
+            self.now, _, _, action, args = heappop(due)
+            action(*args)
+        self.now = max(self.now, end)

@@ -1,0 +1,224 @@
+"""Readers for the five kinds of contact trace, and telling them apart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+from typing import TypeAlias
+
+from .sheet import Row, Sheet, is_number
+from .trace import Encounter, Trace, name_key
+
+Notes: TypeAlias = Counter[str]
+
+_SOCIOPATTERNS_STEP_MS = 20_000
+_INSTANT_MS = 1000
+_SAMPLE_ROWS = 200
+_TITLES = "lines taken for a title"
+# Each format's columns, with their other names.
+_HEADERS = {
+    "csv": {
+        "start": "begin up",
+        "end": "stop finish down",
+        "a": "from source src 1 node1 id1 nodea i",
+        "b": "to target dst 2 node2 id2 nodeb j",
+    },
+    "haggle": {"observer": "", "seen": "", "first": "", "last": ""},
+    "sociopatterns": {"t": "time timestamp", "i": "a 1 id1 node1", "j": "b 2 id2 node2"},
+}
+_ONE_MESSAGE_EVENTS = {"C", "S", "DE", "A", "DR", "R"}
+# A host's whole start-up file will do: commands that are not about contacts are passed over.
+_ION_COMMAND = re.compile(r"[1?!^@abcdehilmnqrstvwx]", re.IGNORECASE)
+_ION_OTHER_ADDITION = re.compile("endpoint|exit|group|induct|outduct|plan|planduct|protocol|scheme|seat|span")
+
+
+def read_trace(path: str | Path, format: str | None = None) -> Trace:
+    """Read a trace in one of `FORMATS`, by default the one it looks like. A bad line raises `TinesError`."""
+    sheet, notes = Sheet(path), Notes()
+    format = _take_rows(sheet, format, notes)
+    encounters = []
+    for encounter in _READERS[format](sheet, notes):
+        if encounter.start == encounter.end:
+            notes["contacts of no length, given 1 s"] += 1
+            encounter = encounter._replace(end=encounter.end + _INSTANT_MS)
+        encounters.append(encounter)
+    if not encounters:
+        raise sheet.error(f"read as {format}, it holds no contact between two nodes")
+    told = tuple(f"{note}: {count:,}" for note, count in notes.items() if count)
+    return replace(Trace.of(encounters), format=format, notes=told)
+
+
+def _take_rows(sheet: Sheet, format: str | None, notes: Notes) -> str:
+    if format == "ion" or (format is None and any(map(_is_ion_contact, sheet.split(" ")))):
+        sheet.rows = list(sheet.split(" "))
+        titles = list(takewhile(lambda row: not _ION_COMMAND.fullmatch(row.cells[0]), sheet.rows))
+        notes[_TITLES] += len(titles)
+        del sheet.rows[: len(titles)]
+        return "ion"
+    titles = sheet.use_bare_rows()
+    if format == "one" or (format is None and any(map(_is_one_event, sheet.rows))):
+        format = "one"
+    else:
+        for name, columns in _HEADERS.items():
+            if name == "sociopatterns" and format != name:
+                sheet.refuse_partial_header(list(_HEADERS["haggle" if format == "haggle" else "csv"]))
+            if format in (None, name) and sheet.use_header(columns, list(columns)):
+                return name
+    notes[_TITLES] += len(titles)
+    if not sheet.rows:
+        raise sheet.error("it holds no contacts. The simplest trace is a CSV file with columns start,end,a,b")
+    return format or _guess(sheet)
+
+
+def _is_ion_contact(row: Row) -> bool:
+    return [cell.lower() for cell in row.cells[:2]] == ["a", "contact"]
+
+
+def _is_one_event(row: Row) -> bool:
+    return len(row.cells) > 1 and row.cells[1].upper() == "CONN"
+
+
+def _guess(sheet: Sheet) -> str:
+    """Which format a table without a header is in. Most rows decide, so that a bad one can be named."""
+    rows = [row.cells for row in sheet.rows[:_SAMPLE_ROWS]]
+
+    def mostly(test: Callable[[list[str]], bool]) -> bool:
+        return 2 * sum(map(test, rows)) >= len(rows)
+
+    def ascend(cells: list[str]) -> bool:
+        plain = len(cells) == 2 and all(cell.replace(".", "", 1).isdecimal() for cell in cells)
+        return not plain or float(cells[0]) <= float(cells[1])
+
+    times = sorted({float(cells[0]) for cells in rows if cells[0].isdecimal()})
+    on_grid = all((time - times[0]) * 1000 % _SOCIOPATTERNS_STEP_MS == 0 for time in times)
+    sociopatterns = on_grid and mostly(lambda cells: all(map(str.isdecimal, cells[:3])))
+    csv = mostly(lambda cells: len(cells) == 4 and ascend(cells[:2]))
+    haggle = mostly(lambda cells: len(cells) == 6 and all(map(is_number, cells)) and ascend(cells[2:4]))
+    if csv and (sheet.separator in ",;" or not mostly(lambda cells: all(map(is_number, cells[:3])))):
+        return "csv"
+    if haggle and not (sociopatterns and len(times) > 1):
+        return "haggle"
+    if not (csv or haggle) and (sociopatterns or mostly(lambda cells: len(cells) <= 3)):
+        return "sociopatterns"
+    why = f"cannot tell its format. Add the header start,end,a,b or give --format: {', '.join(FORMATS)}"
+    raise sheet.error(why, sheet.rows[0])
+
+
+def _pair(sheet: Sheet, row: Row, first: str, second: str) -> tuple[str, str]:
+    a, b = sheet.text(row, first), sheet.text(row, second)
+    if name_key(a) == name_key(b):
+        raise sheet.error(f"{a[:40]!r} meets itself. A contact needs two nodes", row)
+    return a, b
+
+
+def _period(sheet: Sheet, row: Row, first: str, last: str) -> tuple[int, int]:
+    start, end = sheet.time(row, first), sheet.time(row, last)
+    if end < start:
+        raise sheet.error(f"{last.upper()} is before {first.upper()}. Both are times, not lengths", row)
+    return start, end
+
+
+def _csv(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
+    sheet.name_columns(*_HEADERS["csv"])
+    for row in sheet.rows:
+        yield Encounter(*_period(sheet, row, "start", "end"), *_pair(sheet, row, "a", "b"))
+
+
+def _sociopatterns(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
+    sheet.name_columns(*_HEADERS["sociopatterns"])
+    for row in sheet.rows:
+        end = sheet.time(row, "t")
+        yield Encounter(end - _SOCIOPATTERNS_STEP_MS, end, *_pair(sheet, row, "i", "j"))
+
+
+def _haggle(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
+    """A row says who scanned for whom, but an answered scan took frames both ways: the link is two-way."""
+    sheet.name_columns(*_HEADERS["haggle"])
+    observers = {name_key(sheet.text(row, "observer")) for row in sheet.rows}
+    for row in sheet.rows:
+        period = _period(sheet, row, "first", "last")
+        observer, seen = sheet.text(row, "observer"), sheet.text(row, "seen")
+        if name_key(seen) not in observers:
+            notes["sightings of passers-by, left out"] += 1
+        elif name_key(seen) != name_key(observer):
+            yield Encounter(*period, observer, seen)
+
+
+def _one(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
+    sheet.name_columns("time", "conn", "a", "b", "up|down", "interface")
+    events = []
+    for row in sheet.rows:
+        time = sheet.time(row, "time")
+        if sheet.text(row, "conn").upper() in _ONE_MESSAGE_EVENTS:
+            notes["message events, left out"] += 1
+        elif _is_one_event(row) and (change := sheet.text(row, "up|down").lower()) in ("up", "down"):
+            a, b = _pair(sheet, row, "a", "b")
+            link = frozenset((name_key(a), name_key(b))), tuple(row.cells[5:6])
+            events.append((time, change == "up", link, a, b))
+        else:
+            raise sheet.error("expected TIME CONN A B up, or TIME CONN A B down", row)
+    events.sort(key=lambda event: event[0])
+    opened: dict[object, Encounter] = {}
+    for time, up, link, a, b in events:
+        if up:
+            opened.setdefault(link, Encounter(time, events[-1][0], a, b))
+        elif link in opened:
+            yield opened.pop(link)._replace(end=time)
+    notes["links never closed, kept up until the last event"] += len(opened)
+    yield from opened.values()
+
+
+def _ion(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
+    contacts: list[Encounter] = []
+    ranges: dict[tuple[str, str], list[Encounter]] = defaultdict(list)
+    for row, kind, start, end in _ion_entries(sheet):
+        a, b = name_key(sheet.text(row, "from")), name_key(sheet.text(row, "to"))
+        amount = sheet.count(row, "rate|delay")
+        if kind == "range":
+            ranges[a, b].append(Encounter(start, end, a, b, delay_ms=1000 * amount))
+        elif a == b or amount == 0 or start == end:
+            notes["loopback or empty contacts, left out"] += 1
+        else:
+            contacts.append(Encounter(start, end, a, b, one_way=True, rate=amount))
+    for contact in contacts:
+        # A range holds both ways, unless the other way has one of its own.
+        known = (*ranges[contact.a, contact.b], *ranges[contact.b, contact.a])
+        delays = (r.delay_ms for r in known if r.start < contact.end and contact.start < r.end)
+        yield contact._replace(delay_ms=next(delays, 0))
+
+
+def _ion_entries(sheet: Sheet) -> Iterator[tuple[Row, str, int, int]]:
+    """The `a contact` and `a range` commands, with their times on one clock."""
+    sheet.name_columns("a", "contact|range", "start", "end", "from", "to", "rate|delay")
+    reference: int | None = None
+    unanchored: set[bool] = set()
+    for row in sheet.rows:
+        command, kind = [*map(str.lower, row.cells[:2]), ""][:2]
+        if command == "@":
+            reference = None if kind == "0" else sheet.time(Row(row.line, ["", *row.cells]), "start")
+        elif command == "a" and kind in ("contact", "range"):
+            if sheet.text(row, "start") == "-1":
+                continue  # This registers a node, and is no contact.
+            times = []
+            for name in ("start", "end"):
+                relative = is_number(sheet.text(row, name))
+                times.append(sheet.time(row, name) + (reference or 0) * relative)
+                unanchored.add(relative and reference is None)
+            if len(unanchored) > 1:
+                raise sheet.error("it mixes dates with +SECONDS. Say when +0 is: @ 2024/05/31-14:00:00", row)
+            if times[1] < times[0]:
+                raise sheet.error("END is before START", row)
+            yield row, kind, times[0], times[1]
+        elif command in ("c", "d") and kind in ("contact", "range"):
+            raise sheet.error("changing or deleting an entry is not supported. Edit the entry itself", row)
+        elif not _ION_COMMAND.fullmatch(command) or (
+            command == "a" and not _ION_OTHER_ADDITION.fullmatch(kind)
+        ):
+            raise sheet.error("expected an ION command, such as a contact +START +END FROM TO RATE", row)
+
+
+_READERS = {"csv": _csv, "one": _one, "sociopatterns": _sociopatterns, "haggle": _haggle, "ion": _ion}
+FORMATS = tuple(_READERS)
+"""The names of the trace formats."""

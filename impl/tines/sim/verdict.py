@@ -1,0 +1,97 @@
+"""Whether a message arrived, whether it could have, and why it did not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .audit import Hop, Journey
+from .reach import Leg, Reach
+from .trace import Window
+
+OUTCOMES = {
+    "delivered": "arrived within its lifetime",
+    "no_path": "no chain of contacts leads to the recipient before the trace ends",
+    "too_far": "the first chain of contacts ends after its lifetime",
+    "released": "custody had gone to a carrier that went another way",
+    "link": "a contact on its path was too short, lossy or crowded",
+    "store_full": "a store on its path was full",
+    "powered_off": "a node on its path was switched off",
+    "late": "arrived after its lifetime, because its age was understated",
+    "lost": "was left with no custodian, which is a bug in tines",
+}
+"""What each outcome means."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One message's journey, set against the best that the trace allows."""
+
+    journey: Journey
+    outcome: str
+    """A key of `OUTCOMES`."""
+    earliest: int | None
+    """When it could have arrived at best, its lifetime aside."""
+    path: tuple[Leg, ...]
+    """The path that achieves that."""
+    missed: Window | None = None
+    """The contact on that path which it failed to cross."""
+
+    @property
+    def reachable(self) -> bool:
+        """Whether a time-respecting path ends within its lifetime."""
+        return self.earliest is not None and self.earliest <= self.journey.message.deadline
+
+    @property
+    def arrived(self) -> int | None:
+        """When the recipient's application got it, if that was within its lifetime."""
+        return self.journey.shown[0] if self.outcome == "delivered" else None
+
+    @property
+    def route(self) -> list[Hop]:
+        """The hops of the copy that reached the recipient, or else of the last copy to be made."""
+        hops, message = self.journey.hops, self.journey.message
+        first_into = {hop.target: hop for hop in reversed(hops) if hop.target != message.sender}
+        route, hop = [], first_into.get(message.recipient, hops[-1] if hops else None)
+        while hop:
+            route.append(hop)
+            hop = first_into.get(hop.source)
+        return route[::-1]
+
+
+def judge(journey: Journey, reach: Reach, outages: Sequence[Sequence[tuple[int, int]]]) -> Verdict:
+    """`outages` holds, for each node, the periods for which it was off."""
+    message, missed = journey.message, None
+    path = reach.path(message.sender, message.at, message.recipient)
+    earliest = None if path is None else path[-1].arrives if path else message.at
+    if journey.shown and journey.shown[0] <= message.deadline:
+        outcome = "delivered"
+    elif journey.lost_at is not None:
+        outcome = "lost"
+    elif journey.shown:
+        outcome = "late"
+    elif earliest is None:
+        outcome = "no_path"
+    elif earliest > message.deadline:
+        outcome = "too_far"
+    elif not journey.sent or not path:
+        outcome = "store_full" if journey.refused_by else "powered_off"
+    else:
+        missed, outcome = _where_it_stuck(journey, path, outages)
+    return Verdict(journey, outcome, earliest, tuple(path or ()), missed)
+
+
+def _where_it_stuck(
+    journey: Journey, path: list[Leg], outages: Sequence[Sequence[tuple[int, int]]]
+) -> tuple[Window, str]:
+    """The last contact on the best path whose sending side had a copy in time, and what went wrong there."""
+    message = journey.message
+    got = {hop.target: hop.at for hop in reversed(journey.hops)} | {message.sender: message.at}
+    windows = (leg.window for leg in reversed(path))
+    window = next(w for w in windows if got.get(w.source, w.end) < w.end)
+    opens, closes = max(window.start, got[window.source]), min(window.end, message.deadline)
+    if window.target in journey.refused_by:
+        return window, "store_full"
+    if window.target != message.recipient and journey.released.get(window.source, closes) < closes:
+        return window, "released"
+    if any(off < closes and opens < on for off, on in (*outages[window.source], *outages[window.target])):
+        return window, "powered_off"
+    return window, "link"
