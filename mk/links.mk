@@ -4,4 +4,4 @@ VERIFY_STEPS += links
 .PHONY: links
 
 links: $(DEV) system-packages ## BLE on virtual controllers, and UDP discovery between network namespaces
-	$(PY) -m pytest -q -m system tests/links
+	$(PY) -m pytest -q -n 2 -m system tests/links

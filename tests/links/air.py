@@ -72,11 +72,14 @@ class Air:
         self._background = Background()
         self._servers, self._hosts = {}, {}
 
+    def _path(self, name):
+        return self._folder / f"{name}.hci"
+
     def spec(self, name):
-        return f"unix:{self._folder / name}"
+        return f"unix:{self._path(name)}"
 
     def controller(self, name):
-        serve = asyncio.start_unix_server(partial(self._serve, name), self._folder / name)
+        serve = asyncio.start_unix_server(partial(self._serve, name), self._path(name))
         self._servers[name] = self._background.run(serve)
         return self.spec(name)
 
@@ -105,8 +108,8 @@ class Air:
 
     async def _unplug(self, name):
         self._servers.pop(name).close()
-        if os.path.exists(self._folder / name):
-            os.unlink(self._folder / name)
+        if os.path.exists(self._path(name)):
+            os.unlink(self._path(name))
         if host := self._hosts.get(name):
             host[1].close()
             await host[0]

@@ -123,7 +123,7 @@ class _Story:
 
     def beacon(self):
         robot = self.robot()
-        data = robot.sealer.beacon()
+        data = robot.beacon()
         self.medium.flying += [Packet(robot.place, place, data) for place in PLACES if place != robot.place]
 
     def replay(self):
@@ -158,7 +158,7 @@ class _Story:
 
     def stranger(self):
         outsider = Medium().start("x", key=OTHER_KEY)
-        self.must_bounce(self.robot(), self.pick((*PLACES, "x")), outsider.sealer.beacon())
+        self.must_bounce(self.robot(), self.pick((*PLACES, "x")), outsider.beacon())
 
     def heal(self):
         self.settle()

@@ -21,7 +21,7 @@ class Robot:
     """One run of one sealer, with a record of all that it has reported."""
 
     def __init__(self, medium, place, key):
-        self.place = place
+        self.place, self._medium = place, medium
         self.events = []
         self.contacts = set()
         self.sealer = Sealer(
@@ -44,6 +44,10 @@ class Robot:
                     self.contacts.remove(event.addr)
         self.events += new
         return new
+
+    def beacon(self):
+        self.sealer.beacon("everyone")
+        return self._medium.flying.pop().data
 
     def frames(self):
         return [event.frame for event in self.events if isinstance(event, Received)]

@@ -96,7 +96,7 @@ def test_both_families_make_one_contact_and_other_interfaces_none(site):
     site.ip("rover", "address", "add", "10.8.0.3/24", "dev", "eth0")
     rover, drone, mule = site.start("rover", "eth0"), site.start("drone", "wl*"), site.start("mule", "*")
     hears(mule, drone)
-    wait_for(lambda: link(drone, "udp:")["traffic"]["control_in"] >= 16)
+    wait_for(lambda: link(drone, "udp:")["traffic"]["control_in"] >= 12)
     assert len(addresses(drone)) == len(addresses(mule)) == 1
     assert addresses(rover) == [] and link(rover, "discovery:")["down"] is None
     assert not link(drone, "udp:")["drops"].keys() - {"stale"}

@@ -196,10 +196,10 @@ def test_an_idle_contact_is_cheap_and_counted_apart():
 def test_a_beacon_is_answered_only_by_those_without_a_session():
     medium = Medium()
     one, two = medium.start("a"), medium.start("b")
-    medium.deliver(Packet("a", "b", one.sealer.beacon()))
+    medium.deliver(Packet("a", "b", one.beacon()))
     medium.run()
     assert both_ways(medium, one, two)
-    medium.deliver(Packet("a", "b", one.sealer.beacon()))
+    medium.deliver(Packet("a", "b", one.beacon()))
     assert not medium.flying
 
 
@@ -230,7 +230,7 @@ def test_another_version_is_told_apart_from_junk(monkeypatch):
     medium = Medium()
     with monkeypatch.context() as patch:
         patch.setattr(envelope, "VERSION", 0xC2)
-        future = medium.start("a").sealer.beacon()
+        future = medium.start("a").beacon()
     two = medium.start("b")
     medium.deliver(Packet("a", "b", future))
     assert two.sealer.drops == {"version": 1}

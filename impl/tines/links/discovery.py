@@ -1,5 +1,6 @@
 """Multicast beacons on named network interfaces, which may come and go. Linux only."""
 
+import errno
 import fcntl
 import selectors
 import socket
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
+from tines.core.transport import SendError
 from tines.links.base import LinkError
 from tines.links.endpoint import SocketAddress, mapped
 
@@ -22,6 +24,8 @@ _SIOCGIFFLAGS, _SIOCGIFADDR = 0x8913, 0x8915
 _IFF_UP, _IFF_LOOPBACK, _IFF_RUNNING, _IFF_MULTICAST = 0x1, 0x8, 0x40, 0x1000
 _IP_MULTICAST_ALL = 49
 
+_NO_ADDRESS = (errno.EADDRNOTAVAIL, errno.ENETUNREACH)
+
 
 class Discovery:
     """Sends beacons from the link's own socket, so that answers come to it, and listens for those of others.
@@ -33,6 +37,7 @@ class Discovery:
         self,
         patterns: Sequence[str],
         sender: socket.socket,
+        beacon: Callable[[SocketAddress], SendError | None],
         families: Sequence[socket.AddressFamily],
         selector: selectors.BaseSelector,
     ) -> None:
@@ -42,16 +47,18 @@ class Discovery:
         """For each pattern, why no beacon goes out on it, or None."""
         self.due = 0
         self._sender, self._families, self._selector = sender, families, selector
+        self._beacon = beacon
+        self._kernel = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)  # Only this family answers `_ask`.
         self._listeners: dict[tuple[int, socket.AddressFamily], socket.socket] = {}
         self._pauses: Iterator[int] = iter(())
 
-    def announce(self, beacon: Callable[[], bytes], now: int) -> None:
+    def announce(self, now: int) -> None:
         """Look at the interfaces afresh, and send a beacon by each that works."""
         interfaces = socket.if_nameindex()
         working: set[tuple[int, socket.AddressFamily]] = set()
         for pattern in self.problems:
             problems = [
-                self._announce_on(index, name, beacon, working)
+                self._announce_on(index, name, working)
                 for index, name in interfaces
                 if name == pattern or (fnmatchcase(name, pattern) and not self._flags(name) & _IFF_LOOPBACK)
             ]
@@ -65,15 +72,12 @@ class Discovery:
 
     def close(self) -> None:
         """Leave the groups."""
+        self._kernel.close()
         for key in list(self._listeners):
             self._stop_listening(key)
 
     def _announce_on(
-        self,
-        index: int,
-        name: str,
-        beacon: Callable[[], bytes],
-        working: set[tuple[int, socket.AddressFamily]],
+        self, index: int, name: str, working: set[tuple[int, socket.AddressFamily]]
     ) -> str | None:
         flags = self._flags(name)
         if not flags & _IFF_UP:
@@ -86,24 +90,25 @@ class Discovery:
         for family in self._families:
             try:
                 if (index, family) not in working:
-                    self._announce_by(index, name, family, beacon)
+                    self._announce_by(index, name, family)
                     working.add((index, family))
-            except OSError as error:
-                reason = error.strerror or ""
+            except (OSError, SendError) as error:
+                cause = error.__cause__ or error
+                if not reason and getattr(cause, "errno", None) not in _NO_ADDRESS:
+                    reason = f"cannot discover on {name}: {cause}"
         if any((index, family) in working for family in self._families):
             return None
-        return f"{name} has no address that can be used yet ({reason})"
+        return reason or f"{name} has no address that can be used yet"
 
-    def _announce_by(
-        self, index: int, name: str, family: socket.AddressFamily, beacon: Callable[[], bytes]
-    ) -> None:
+    def _announce_by(self, index: int, name: str, family: socket.AddressFamily) -> None:
         group: SocketAddress = (GROUPS[family], PORT, 0, index)
         if family == socket.AF_INET:
             # Without an address of its own, the interface would borrow one that peers cannot answer.
             self._ask(_SIOCGIFADDR, name)
             self._sender.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, struct.pack("8xi", index))
             group = mapped(group[:2]) if self._sender.family == socket.AF_INET6 else group[:2]
-        self._sender.sendto(beacon(), group)
+        if error := self._beacon(group):
+            raise error
         if (index, family) not in self._listeners:
             self._listeners[index, family] = listener = _listen(index, family)
             self._selector.register(listener, selectors.EVENT_READ)
@@ -121,7 +126,7 @@ class Discovery:
 
     def _ask(self, request: int, name: str) -> bytes:
         return fcntl.ioctl(
-            self._sender, request, struct.pack("16s24x", name.encode(errors="surrogateescape"))
+            self._kernel, request, struct.pack("16s24x", name.encode(errors="surrogateescape"))
         )
 
 

@@ -133,12 +133,9 @@ class Sealer(Generic[Place]):
         """Whether a session is live at this address."""
         return addr in self._by_addr
 
-    def beacon(self) -> bytes:
-        """A packet to broadcast, which members that have no session with us will answer."""
-        packet = self._greeter.write(BEACON, _NO_NOTE, self._now)
-        self.traffic.control_out += 1
-        self.traffic.control_out_bytes += len(packet)
-        return packet
+    def beacon(self, place: Place) -> SendError | None:
+        """Invite answers from members at a broadcast `place`. Returns the error if it did not go."""
+        return self._greet(place, BEACON, _NO_NOTE)
 
     def send(self, addr: Addr, frame: bytes) -> None:
         """Seal and transmit a frame, or raise `SendError`."""

@@ -94,7 +94,7 @@ class UdpLink(Link):
         if self._due is not None and self._due <= now:
             self._look_up_names(now)
             if self._discovery and self._discovery.due <= now:
-                self._discovery.announce(self._sealer.beacon, now)
+                self._discovery.announce(now)
             beacon_at = self._discovery.due if self._discovery else None
             self._due = earliest([beacon_at, *(name.due for name in self._names.values())])
 
@@ -146,7 +146,7 @@ class UdpLink(Link):
         if (host == "::1" or host.startswith("127.")) and list(interfaces) != ["lo"]:
             raise LinkError(f"robots on {interfaces[0]} cannot answer {self.name}; listen on :PORT instead")
         families = [self._family] if self._family else [socket.AF_INET, socket.AF_INET6]
-        self._discovery = Discovery(interfaces, self._socket, families, self._selector)
+        self._discovery = Discovery(interfaces, self._socket, self._sealer.beacon, families, self._selector)
 
     def _look_up_names(self, now: int) -> None:
         for title, name in self._names.items():
