@@ -98,6 +98,24 @@ class Robot:
     def rss_kb(self):
         return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
 
+    def is_asleep(self):
+        """Whether it stays off the CPU for half a second."""
+        status = Path(f"/proc/{self.process.pid}/status")
+        before = re.findall(r"State:.*|ctxt_switches:.*", status.read_text())
+        time.sleep(0.5)
+        return "sleeping" in before[0] and before == re.findall(
+            r"State:.*|ctxt_switches:.*", status.read_text()
+        )
+
+    def used(self, quota):
+        return self.client.status()["quotas"][quota]["used"]
+
+    def drops(self):
+        return {drop["cause"]: drop["count"] for drop in self.client.status()["drops"]}
+
+    def inbox(self):
+        return [mail.text for mail in self.client.inbox()]
+
     def values(self, prefix=""):
         return {fact.topic: fact.text for fact in self.client.get(prefix)}
 

@@ -32,6 +32,10 @@ _MODULES = {
 
 
 class _Commands(click.Group):
+    def __init__(self, **settings: Any) -> None:
+        # Click suggests a command for a mistyped one from these names. `get_command` gives the real thing.
+        super().__init__(commands={name: click.Command(name) for name in _MODULES}, **settings)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

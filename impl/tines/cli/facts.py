@@ -43,7 +43,8 @@ def put(
             from tqdm import tqdm
 
             facts = tqdm(read_facts(jsonl), unit=" facts", delay=1, leave=False, disable=None)
-            click.echo(f"put {len(client.put_many(facts))} facts", err=True)
+            count = len(client.put_many(facts))
+            click.echo(f"put {count:,} fact{'' if count == 1 else 's'}", err=True)
         else:
             raise click.UsageError("Give either TOPIC and a value, or --jsonl.")
 

@@ -1,7 +1,5 @@
 """`tines join` and `salvage`."""
 
-from typing import BinaryIO
-
 import click
 
 from tines.cli.options import home_option
@@ -12,15 +10,16 @@ from tines.service.invite import MAX_INVITE_BYTES, Invite
 
 
 @click.command()
-@click.argument("invite", type=click.File("rb"))
+@click.argument("invite", type=click.Path(dir_okay=False, allow_dash=True))
 @home_option
-def join(home: Home, invite: BinaryIO) -> None:
+def join(home: Home, invite: str) -> None:
     """Make this robot the member that INVITE names.
 
-    An INVITE of - reads one that you paste. Joining again with a newer invite takes its key and members and
-    keeps all that is stored, also while the service runs.
+    An INVITE of - reads one that you paste, up to Ctrl-D. Joining again with a newer invite takes its key
+    and members and keeps all that is stored, also while the service runs.
     """
-    accepted = Invite.from_text(invite.read(MAX_INVITE_BYTES), invite.name)
+    with click.open_file(invite, "rb") as file:
+        accepted = Invite.from_text(file.read(MAX_INVITE_BYTES), "the input" if invite == "-" else invite)
     if setup.join(home, accepted):
         click.echo(f"{accepted.name} has joined {accepted.fleet.name}, with its home in {home.path}")
         click.echo("Next: `tines run --interface NAME`, or `tines run --peer HOST:PORT`.", err=True)

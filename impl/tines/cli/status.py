@@ -42,7 +42,9 @@ def _print_report(report: Message) -> None:
         click.secho(printable(f"Cannot write: {report['storage_error']}"), fg="red")
     open_mail = [mail for mail in report["mail"] if mail["state"] != "closed"]
     closed = [mail for mail in report["mail"] if mail["state"] == "closed"][-_CLOSED_SHOWN:]
-    no_links = "none: give `tines run` an --interface, --peer or --listen"
+    no_links = (
+        "none: give `tines run` an --interface, --peer or --listen" if report["running"] else "none open"
+    )
     _section("Mail", [_mail_row(mail) for mail in open_mail + closed], "none held")
     _section("Links", [row for link in report["links"] for row in _link_rows(link)], no_links)
     _section("Peers", _peer_rows(report), "none in the fleet")

@@ -46,7 +46,7 @@ def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
         except (ValueError, RecursionError, TinesError) as error:
             expected = 'expected a line of UTF-8 such as {"topic": "door/3", "value": "open"}'
             why = error if isinstance(error, TinesError) else expected
-            raise TinesError("invalid", f"{file.name}, line {number}: {why}. Nothing was put") from None
+            raise TinesError("invalid", f"line {number}: {why}. Nothing was put") from None
     return facts
 
 

@@ -101,6 +101,10 @@ class AsyncClient:
         """See `Client.message`."""
         return await asyncio.to_thread(self._client.message, mail_id)
 
+    async def reload(self) -> None:
+        """See `Client.reload`."""
+        await asyncio.to_thread(self._client.reload)
+
     async def _follow(self, feed: Feed[Item]) -> AsyncIterator[Item]:
         with suppress(TimeoutError):
             while not self._closed:

@@ -99,7 +99,8 @@ class Client:
         self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
     ) -> list[str | TinesError]:
         """Send (to, topic, value) triples, sharing disk writes. Returns each one's id, or its refusal."""
-        replies = self._ask_many(send_request(*message, lifetime) for message in messages)
+        requests = [send_request(*message, lifetime) for message in messages]  # May raise: none is sent.
+        replies = self._ask_many(iter(requests))
         return [reply.get("id") or TinesError(reply["error"], reply["message"]) for reply in replies]
 
     def inbox(self) -> list[Mail]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Self
 
 from tines.common.units import parse_duration
-from tines.service.protocol import Message, bytes_field, read_bytes
+from tines.service.protocol import Message, bytes_field, check_content, read_bytes
 
 Data = str | bytes
 Lifetime = str | float | timedelta
@@ -74,7 +74,7 @@ class Mail:
 
 def put_request(topic: Data, value: Data) -> Message:
     """The request that publishes a fact."""
-    return {"op": "put"} | _content(topic, value)
+    return {"op": "put"} | _checked_content(topic, value)
 
 
 def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Message:
@@ -83,12 +83,18 @@ def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Messa
         lifetime = lifetime.total_seconds()
     lifetime_ms = parse_duration(lifetime) if isinstance(lifetime, str) else round(lifetime * 1000)
     request = {"op": "send", "to": to, "lifetime_ms": lifetime_ms, "token": secrets.token_hex(12)}
-    return request | _content(topic, value)
+    return request | _checked_content(topic, value)
 
 
 def prefix_request(op: str, prefix: Data) -> Message:
     """A request about the topics that start with `prefix`."""
     return {"op": op} | bytes_field("prefix", _to_bytes(prefix))
+
+
+def _checked_content(topic: Data, value: Data) -> Message:
+    # The service checks too, but a value far over the limit would not fit in a request.
+    check_content(_to_bytes(topic), _to_bytes(value))
+    return _content(topic, value)
 
 
 def _content(topic: Data, value: Data) -> Message:

@@ -81,6 +81,7 @@ class _Service:
         self._stopping = False
         self._failure: TinesError | None = None
         self._checkpointed_at = self._checkpoint_at = self._trim_at = self._review_at = clock.now()
+        self._review_pending = False
         self._facts_after_trim = 0
         self._watchdog_ms = systemd.watchdog_interval_ms()
         self._watchdog_at = None if self._watchdog_ms is None else 0
@@ -115,7 +116,8 @@ class _Service:
 
     def _idle_seconds(self) -> float:
         now = clock.now()
-        timers = self._checkpoint_at, self._trim_at, self._watchdog_at, self._wake_at(now)
+        review_at = self._review_at if self._review_pending else None
+        timers = self._checkpoint_at, self._trim_at, self._watchdog_at, review_at, self._wake_at(now)
         return max(0, min(at for at in timers if at is not None) - now) / 1000
 
     def _wake_at(self, now: int) -> int | None:
@@ -167,7 +169,8 @@ class _Service:
         self._trim_if_due(now)
         if now >= self._checkpoint_at:
             self._checkpoint(now)
-        if now >= self._review_at:
+        self._review_pending = now < self._review_at
+        if not self._review_pending:
             self._review_at = now + _LINK_REVIEW_MS
             self._activity.look_at_links(now)
         if self._watchdog_ms is not None and now >= (self._watchdog_at or 0):
@@ -220,6 +223,7 @@ class _Service:
         except LinkError as error:
             raise TinesError("link", str(error)) from error
         self._selector.register(self._robot.links, selectors.EVENT_READ, lambda: None)
+        self._robot.links.tick(clock.now())
 
     def _reload(self) -> None:
         robot = self._robot

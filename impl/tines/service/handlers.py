@@ -75,6 +75,7 @@ class Handlers:
             return [r if "error" in r else refusal for r in replies] or [refusal] * len(requests)
         finally:
             self._tokens.cache_clear()
+        self._activity.storage_error = None
         return replies
 
     def _answer_one(self, request: Message) -> Message:

@@ -28,10 +28,17 @@ class _Watch:
     listing: bool = True
     """Whether it has yet to be sent some of the present beliefs: those past `after`."""
     after: bytes | None = None
+    behind: bool = False
+    """Whether it has missed a change. Then it is sent no more until a new listing begins."""
 
     def wants(self, topic: bytes) -> bool:
         listed = not self.listing or (self.after is not None and topic <= self.after)
-        return listed and topic.startswith(self.prefix)
+        return listed and not self.behind and topic.startswith(self.prefix)
+
+    def advance(self, after: str | None) -> None:
+        self.after = None if after is None else bytes.fromhex(after)
+        if after is None:
+            self.listing, self.behind = self.behind, False
 
 
 class Server:
@@ -108,7 +115,8 @@ class Server:
         if len(client.unsent) > _MAX_BACKLOG_BYTES:
             client.transmit()
         if len(client.unsent) > _MAX_BACKLOG_BYTES:
-            watch.listing, watch.after = True, None  # It starts afresh when it has caught up.
+            # A listing under way is finished first, or a slow reader might never see the later topics.
+            watch.behind, watch.listing = watch.listing, True
         else:
             client.unsent += line
 
@@ -163,8 +171,7 @@ class Server:
         watch = self._watches[client]
         beliefs = self._handlers.views.beliefs(watch.prefix, watch.after)
         client.reply({"items": beliefs["items"]})
-        watch.listing = beliefs["after"] is not None
-        watch.after = bytes.fromhex(beliefs["after"]) if watch.listing else None
+        watch.advance(beliefs["after"])
 
     def _settle(self, client: Connection) -> None:
         """Send what can be sent, and choose what to wait for."""

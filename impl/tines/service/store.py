@@ -75,7 +75,7 @@ def open_store(home: Home, *, verify: bool) -> RobotStore:
 def explain(error: StoreError) -> TinesError:
     """A store's error, with what to do about it."""
     if isinstance(error, StoreDamaged):
-        return TinesError("damaged", f"{error}: run `tines salvage`")
+        return TinesError("damaged", f"{error}. Run `tines salvage`")
     if isinstance(error, StoreFormatError):
         return TinesError("setup", str(error))
     if isinstance(error, StoreFull):

@@ -1,0 +1,167 @@
+"""Each command's arguments and output."""
+
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from tests.service.harness import TINES
+from tines import Observation
+from tines.cli import main
+from tines.core import wire
+
+NASTY = "\x1b]0;title\x07\x1b[2J\r\n\x9b\u202e\x7f"
+
+
+@pytest.fixture
+def tines(drone):
+    def tines(*args, input=None, status=0, env=None):
+        environment = {"TINES_HOME": str(drone.home), **(env or {})}
+        result = CliRunner().invoke(
+            main,
+            list(map(str, args)),
+            input,
+            environment,
+            catch_exceptions=False,
+            color=True,
+            prog_name="tines",
+        )
+        assert result.exit_code == status, result.output
+        return result
+
+    return tines
+
+
+def test_json_has_the_documented_fields(tines):
+    fact = tines("put", "door/3", "open").stdout.strip()
+    tines("put", "door/4", "-", input=b"\xff\n")
+    first, second = json.loads(tines("get", "door/", "--json").stdout)
+    assert first | {"age_ms": 0, "seq": 0} == {
+        "topic": "door/3",
+        "value": "open",
+        "observer": "drone",
+        "age_ms": 0,
+        "id": fact,
+        "seq": 0,
+    }
+    assert second["value_base64"] == "/wo=" and "value" not in second
+
+    mail = tines("send", "drone", "task", "inspect", "--lifetime", "2h").stdout.strip()
+    (shown,) = json.loads(tines("inbox", "--json").stdout)
+    assert shown.pop("remaining_ms") + shown.pop("age_ms") == 7_200_000
+    assert shown == {"id": mail, "sender": "drone", "topic": "task", "value": "inspect"}
+    assert json.loads(tines("status", mail[:6], "--json").stdout)["state"] == "inbox"
+    tines("done", mail)
+    assert tines("inbox", "--json").stdout == tines("get", "none", "--json").stdout == "[]\n"
+    assert json.loads(tines("status", "--json").stdout)["running"] is False
+
+
+def test_values_come_from_arguments_files_and_standard_input(tines, tmp_path):
+    (tmp_path / "tile").write_bytes(bytes(range(256)) * 4)
+    tines("put", "tile", "--file", tmp_path / "tile")
+    tines("put", "tiles", "other")
+    assert tines("get", "tile", "--raw").stdout_bytes == bytes(range(256)) * 4
+    assert "no topic 'til'" in tines("get", "til", "--raw", status=1).stderr
+    for value in (["-12.5"], ["-.5,3"], [""], ["--", "--flag"]):
+        tines("put", "temperature", *value)
+        assert tines("get", "temperature", "--raw").stdout == value[-1]
+
+    assert "over the limit of 1024" in tines("put", "endless", "--file", "/dev/zero", status=1).stderr
+    assert "--lifetime" in tines("send", "rover", "t", "v", "--lifetme", "2h", status=2).stderr
+    assert "with its unit" in tines("send", "rover", "t", "v", "--lifetime", "60", status=2).stderr
+    for incomplete in (["put"], ["put", "a"], ["put", "a", "b", "--file", "-"], ["put", "a", "--jsonl", "-"]):
+        tines(*incomplete, status=2)
+
+
+def test_an_export_put_elsewhere_gives_the_same_beliefs(tines, rover):
+    lines = '\ufeff{"topic": "a", "value": "1"}\r\n\r\n{"topic": "a", "value": {"x": 2}}\n'
+    tines("put", "--jsonl", "-", input=lines + '{"topic_base64": "/w==", "value_base64": "/g=="}')
+    exported = tines("export").stdout
+    assert len(exported.splitlines()) == 3
+    tines("--home", rover.home, "put", "--jsonl", "-", input=exported)
+    assert [fact.value for fact in rover.client.get()] == [b'{"x":2}', b"\xfe"]
+
+
+@pytest.mark.parametrize(
+    "line", ["topic,value", "[]", '{"topic": "a"}', '{"topic": "$tines/x", "value": ""}', "[" * 7000]
+)
+def test_one_bad_line_refuses_a_whole_bulk_put(tines, drone, line):
+    error = tines("put", "--jsonl", "-", input='{"topic": "a", "value": "b"}\n' + line, status=1).stderr
+    assert "line 2: " in error and drone.values() == {}
+
+
+def test_other_robots_text_sends_no_control_codes_to_a_terminal(tines, drone):
+    drone.client.put(NASTY, NASTY.encode() + b"\xff")
+    drone.client.send("drone", NASTY, NASTY)
+    drone.client.put("x" + NASTY, NASTY.encode() + b"\xff")
+    frame = wire.encode(
+        wire.Obs(bytes(16), Observation.broadcast(bytes(16), 1, NASTY.encode(), NASTY.encode()))
+    )
+    for command in (["get"], ["inbox"], ["status"], ["decode", frame.hex()]):
+        text = re.sub(r"\x1b\[[01]m", "", tines(*command).stdout)
+        assert r"\x1b]0;title\x07\x1b[2J\r\n\x9b\u202e\x7f" in text and text.replace("\n", "").isprintable()
+        assert tines(*command, "--json").stdout.strip().isprintable()
+    assert r"\x7f\xff" in tines("get").stdout
+    assert tines("send", NASTY, "t", "v", status=1).stderr.strip().isprintable()
+
+
+def test_watch_prints_a_line_for_each_change_as_it_happens(drone):
+    drone.client.put("door/3", "open")
+    command = [*TINES, "watch", "door/", "--json", "--home", drone.home]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watch:
+        try:
+            assert "waiting for `tines run`" in watch.stderr.readline()
+            drone.start()
+            assert json.loads(watch.stdout.readline())["value"] == "open"
+            drone.client.put("door/3", "closed")
+            assert json.loads(watch.stdout.readline())["value"] == "closed"
+            watch.send_signal(signal.SIGINT)
+            assert watch.wait(30) == 0
+        finally:
+            watch.kill()
+
+
+def test_decode(tines):
+    ack = wire.encode(wire.Ack(b"\x01" * 16, (b"\x02" * 16,)))
+    expected = {"frame": "Ack", "sender": "01" * 16, "ids": ["02" * 16]}
+    for spelling in (ack.hex(), ack.hex(":").upper(), ", ".join(f"{byte:#04x}" for byte in ack)):
+        assert json.loads(tines("decode", "--json", *spelling.split()).stdout) == expected
+    assert "frame: Ack" in tines("decode", "-", input=ack.hex(" ") + "\r\n").stdout
+    assert "wire version is 0x03" in tines("decode", ack[1:].hex(), status=1).stderr
+    assert "pairs of hex digits" in tines("decode", "a1z", status=1).stderr
+
+
+def test_fleet_commands_list_what_to_hand_out(tines, tmp_path):
+    def files(*args):
+        return [line.removeprefix(f"{barn}/") for line in tines("fleet", *args).stdout.splitlines()]
+
+    barn = tmp_path / "new"
+    assert files("new", barn, "base", "rover") == ["base.invite", "rover.invite"]
+    assert files("add", barn, "probe", "--board") == ["probe/tines_identity.h", "probe/tines_identity.py"]
+    assert files("rekey", barn, "--remove", "rover", "--remove", "probe") == ["base.invite"]
+    assert sorted(path.name for path in barn.iterdir()) == ["base.invite", "fleet.json"]
+    pasted = (barn / "base.invite").read_text()
+    assert "base has joined new" in tines("join", "-", "--home", tmp_path / "a/b", input=pasted).stdout
+
+
+def test_help_and_suggestions(tines):
+    listing = tines("--help").stdout
+    for name in main.commands:
+        assert re.search(rf"^  {name} +\S", listing, re.MULTILINE), name
+        assert "Usage:" in tines(name, "-h").stdout
+    assert "Did you mean 'status'?" in tines("statsu", status=2).stderr
+
+
+def test_the_shell_completes_commands_names_and_ids(tines, drone):
+    def complete(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(len(line.split()) - 1)}
+        lines = tines(env={"_TINES_COMPLETE": "bash_complete", **words}).stdout.split()
+        return [line.partition(",")[2] for line in lines]
+
+    mail = drone.client.send("drone", "t", "v")
+    assert complete("tines inb") == ["inbox"]
+    assert complete("tines send r") == ["rover"]
+    assert complete(f"tines done {mail[0]}") == [mail]

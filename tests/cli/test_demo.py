@@ -1,0 +1,51 @@
+"""`tines demo`, here and installed elsewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.service.harness import TINES
+
+ROOT = Path(__file__).parents[2]
+
+
+def check_demo(command, folder):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+        "TMPDIR": str(folder)
+    }
+    shown = subprocess.run(
+        [*command, "demo"], cwd=folder, env=env, capture_output=True, text=True, check=True
+    )
+    story = (
+        r'mule   holds (\w+) "inspect door/3".*mule   holds \w+ "gust coming".*SIGKILL.*'
+        r'rover  knows door/3 = open, seen by drone.*rover  inbox: \1 "inspect door/3" from drone\n.*'
+        r"rover  inbox: empty"
+    )
+    assert re.search(story, shown.stdout, re.DOTALL) and shown.stdout.count("gust coming") == 1
+    pids = re.findall(r"is process (\d+)", shown.stdout)
+    assert len(set(pids)) == 5 and not any(Path("/proc", pid).exists() for pid in pids)
+    assert not list(folder.glob("tines-demo-*")) and not shown.stderr
+
+
+def test_the_demo_tells_its_story_and_leaves_nothing_behind(tmp_path):
+    check_demo(TINES, tmp_path)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_when_installed_outside_the_checkout(tmp_path, source):
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, ROOT], check=True)
+    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    programs = tmp_path / "venv/bin"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", programs.parent], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    subprocess.run([*pip, "install", "-q", "--no-compile", package], check=True)
+
+    check_demo([programs / "tines"], tmp_path)
+    subprocess.run([programs / "tines", "--help"], cwd=tmp_path, check=True)
+    assert list(programs.parent.glob("lib/*/site-packages/tines/py.typed"))

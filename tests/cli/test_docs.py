@@ -1,0 +1,39 @@
+"""The manual's examples do what it says."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.cli.examples import run_page
+from tines.cli import main
+from tines.service.config import TEMPLATE
+
+ROOT = Path(__file__).parents[2]
+PAGES = ["docs/command.md", "docs/configuration.md", "docs/client.md", "docs/operating.md"]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples(page, tmp_path, monkeypatch):
+    assert run_page(ROOT / page, tmp_path, monkeypatch) > 0
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "console\n$ echo closed\nopen",
+        "console\n$ false",
+        "console\n$ echo --interface wlan0",
+        "python\nassert 1 == 2",
+    ],
+)
+def test_a_wrong_example_fails(block, tmp_path, monkeypatch):
+    (tmp_path / "page.md").write_text(f"```{block}\n```\n")
+    with pytest.raises(AssertionError):
+        run_page(tmp_path / "page.md", tmp_path, monkeypatch)
+
+
+def test_every_command_and_setting_is_in_the_manual():
+    commands, settings = ((ROOT / page).read_text() for page in PAGES[:2])
+    assert [name for name in main.commands if f"`tines {name}" not in commands] == []
+    assert [key for key in re.findall(r"(?m)^# (\w+) = ", TEMPLATE) if f"`{key}`" not in settings] == []

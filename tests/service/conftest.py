@@ -1,0 +1,3 @@
+from tests.service.fixtures import drone, fleet, mule, rover
+
+__all__ = ["drone", "fleet", "mule", "rover"]

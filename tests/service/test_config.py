@@ -1,0 +1,111 @@
+"""Settings, durations and sizes as people write them."""
+
+import re
+from dataclasses import fields, replace
+
+import pytest
+
+from tests.service.expect import refused
+from tines.cli.run import run
+from tines.common.units import format_duration, format_size, parse_count, parse_duration, parse_size
+from tines.service import config
+from tines.service.config import TEMPLATE, Config
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **flags):
+        (tmp_path / "config.toml").write_bytes(text.encode() if isinstance(text, str) else text)
+        return config.load(tmp_path / "config.toml", flags)
+
+    return load
+
+
+def test_the_template_shows_every_setting_with_its_default_and_each_has_a_flag(load):
+    assert load(TEMPLATE) == Config()
+    uncommented, settings = re.subn(r"(?m)^# (\w+ = )", r"\1", TEMPLATE)
+    no_links = {"interfaces": (), "peers": (), "listen": None, "serial": (), "ble": None}
+    assert replace(load(uncommented), **no_links) == Config() and settings == len(fields(Config))
+    assert {param.name for param in run.params} == {field.name for field in fields(Config)} | {"home"}
+
+
+def test_flags_override_the_file_and_addresses_turn_its_discovery_off(load):
+    text = 'interfaces = "wlan0"\npeers = ["a:1"]\nmax_facts = 5\nmax_fact_age = "1d"'
+    assert load(text, max_facts="10k", max_fact_age="none") == Config(("wlan0",), ("a:1",), max_facts=10_000)
+    assert load(text, peers=["b:2"]).interfaces == load(text, listen="c:3").interfaces == ()
+    assert load(text, peers=["b:2"], interfaces=["eth0"]).interfaces == ("eth0",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'peers = ["a:1", "b:2"]\nforwarding = "epidemic"\nmax_facts = 20_000',
+        '\ufeffpeers = "a:1, b:2"\r\n\r\n  forwarding="Epidemic"  \r\nmax_facts = "20,000"\r\n',
+        "peers = [\n' a:1',\n'b:2',\n]\nforwarding = 'EPIDEMIC' # note\nmax_facts = '20k'",
+    ],
+)
+def test_spellings_of_one_file_agree(load, text):
+    assert load(text) == Config(peers=("a:1", "b:2"), forwarding="epidemic", max_facts=20_000)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('peer = "a:1"', "Did you mean peers"),
+        ("Max-Facts = 5", "Did you mean max_facts"),
+        ("zzz = 5", "The settings are interfaces, peers"),
+        ("[links]\npeers = []", r"take out \[links\]"),
+        ("\nmax_disk = 2 GB\n", "line 2.*`max_disk = 2 GB`.*straight quotes"),
+        ("forwarding = “custody”", "straight quotes"),
+        ("max_fact_age = 30", "max_fact_age: '30' is not a duration with its unit"),
+        ('max_fact_age = "0s"', "would drop every fact"),
+        ("max_mail = 0", "at least 1"),
+        ("max_mail = true", "not a whole number"),
+        ("max_facts = 1.000", "not a whole number"),
+        ("listen = 7465", "text in quotes"),
+        ('forwarding = "flood"', "not one of custody, epidemic"),
+        ('max_disk = "5 MB"', "raise it, or lower max_mail"),
+        ("max_mail = 5".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(load, text, message):
+    with refused("setup", message):
+        load(text)
+
+
+def test_facts_give_way_to_fit_the_disk(load):
+    small = load('max_disk = "400 MB"')
+    assert 0 < small.max_facts < Config().max_facts and small.max_mail == Config().max_mail
+    assert 399_000_000 < small.worst_disk <= 400_000_000
+
+
+@pytest.mark.parametrize(
+    ("parse", "spellings", "expected"),
+    [
+        (parse_duration, ["90m", "1h30m", "1.5 H", " 1 hour 30 mins ", "5400s", "5400000ms"], 5_400_000),
+        (parse_size, ["1.5GB", "1.5 g", "1500 MB", "1500000000 bytes"], 1_500_000_000),
+        (parse_size, ["1KiB", "1 ki"], 1024),
+        (parse_count, ["10000", "10,000", "10_000", "10 000", "10k"], 10_000),
+    ],
+)
+def test_quantities(parse, spellings, expected):
+    assert {parse(spelling) for spelling in spellings} == {expected}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "60", "1h30", "-5s", "1,5h", "2 months", "1:30", "9" * 20 + "y", "1s" * 99]
+)
+def test_an_ambiguous_duration_is_refused(text):
+    with refused("invalid"):
+        parse_duration(text)
+
+
+def test_quantities_are_shown_briefly():
+    assert list(map(format_duration, (5, 2950, 60_000, 7_199_000, 90_000_000))) == [
+        "5ms",
+        "2.9s",
+        "1m",
+        "1h59m",
+        "1d1h",
+    ]
+    assert list(map(format_size, (5, 1_540_000, 10**9))) == ["5 B", "1.5 MB", "1 GB"]

@@ -1,0 +1,129 @@
+"""Facts and mail between running services, and links that come and go."""
+
+import os
+import socket
+
+import pytest
+
+from tests.service.expect import refused
+from tests.service.harness import Fleet, loopback_address, wait_for
+from tines.links import LinkSettings, open_links
+from tines.service import clock
+from tines.service import fleet as fleet_folder
+
+
+def test_status_follows_a_tasking_from_drone_to_mule_to_rover(drone, mule, rover):
+    def why():
+        return drone.client.message(task)["why"]
+
+    task = drone.client.send("ROVER", "task", "inspect", "2h")
+    assert why() == "waiting for `tines run`"
+    drone.start()
+    assert why().startswith("waiting to meet rover")
+    mule.start(drone)
+    wait_for(lambda: why().startswith("mule took custody"))
+    assert (mule.inbox(), mule.values()) == ([], {})
+
+    assert drone.stop() == 0
+    down = drone.client.status()
+    assert not down["running"] and down["links"][0]["down"] == "the service is not running"
+    assert [(peer["name"], peer["in_contact"]) for peer in down["peers"]] == [("mule", False)]
+    (held,) = down["mail"]
+    assert (held["state"], held["taken_by"], held["to"], held["topic"]) == (
+        "released",
+        "mule",
+        "rover",
+        "task",
+    )
+    assert 7_000_000 < held["remaining_ms"] < 7_200_000
+
+    rover.start(mule)
+    (mail,) = wait_for(rover.client.inbox)
+    assert (mail.id, mail.sender, mail.text) == (task, "drone", "inspect")
+    wait_for(lambda: mule.client.message(task[:8])["why"] == "delivered to rover")
+    rover.client.done(mail)
+    drone.start(rover)
+    wait_for(lambda: why() == "delivered to rover")
+    assert rover.inbox() == [] and rover.client.message(task)["why"] == "done"
+
+
+def test_an_epidemic_sender_keeps_custody(drone, mule):
+    task = drone.start(args=["--forwarding", "epidemic"]).client.send("rover", "task", "x")
+    mule.start(drone)
+    wait_for(lambda: drone.client.message(task)["taken_by"] == "mule")
+    assert drone.states() == mule.states() == {task: "carried"}
+
+
+def test_a_peer_that_vanishes_and_returns_at_another_address_resumes(drone, rover):
+    rover.start(drone.start())
+    wait_for(drone.in_contact)
+    rover.kill()
+    drone.client.put_many((f"map/{n}", bytes(1024)) for n in range(200))
+    drone.client.send("rover", "task", "go")
+    rover.address = loopback_address()
+    rover.start(drone)
+    wait_for(lambda: rover.inbox() == ["go"] and rover.used("facts") == 200)
+
+
+def test_status_says_why_a_link_is_down(drone, tmp_path):
+    drone.start(loopback_address(), args=["--serial", tmp_path / "ttyACM0"])
+    udp, serial = drone.client.status()["links"]
+    assert udp["down"] is None and udp["peers"][0]["down"]
+    assert "No such file" in serial["down"] and not serial["sealed"]
+    assert "No such file" in drone.log() and "No such file" in drone.cli("status").stdout
+
+
+def test_another_fleet_changes_nothing_and_is_counted(drone, tmp_path):
+    drone.start().client.put("secret", "ours")
+    with Fleet(tmp_path / "other", "drone", "rover") as other:
+        stranger = other["rover"].start(drone)
+        stranger.client.put("secret", "theirs")
+        wait_for(lambda: drone.drops().get("stranger"))
+        assert (drone.values(), stranger.values()) == ({"secret": "ours"}, {"secret": "theirs"})
+    assert not drone.client.status()["peers"]
+
+
+def test_status_names_a_robot_on_another_wire_version(fleet, drone):
+    settings = LinkSettings(listen=loopback_address(), peers=(drone.start().address,))
+    future = open_links(settings, fleet_folder.load(fleet.folder).key)
+
+    def speak():
+        future.tick(clock.now())
+        while event := future.poll():
+            future.send(event.addr, b"\xa2 from the future")
+        return drone.drops().get("wire_version")
+
+    try:
+        wait_for(speak)
+    finally:
+        future.close()
+    drone.stop()
+    assert "met a robot on another wire version" in drone.cli("status").stdout
+
+
+@pytest.mark.parametrize("packets", [20_000, pytest.param(400_000, marks=pytest.mark.system)])
+def test_a_flood_of_junk_holds_up_nobody_and_grows_no_memory(drone, rover, packets):
+    rover.start(drone.start())
+    host, port = drone.address.split(":")
+
+    def flood(count):
+        for _ in range(count // 20):
+            with socket.socket(type=socket.SOCK_DGRAM) as junk:
+                for size in range(20):
+                    junk.sendto(bytes([size]) + os.urandom(size * 70), (host, int(port)))
+
+    flood(2000)
+    drone.client.send("rover", "task", "warm")
+    before = drone.rss_kb()
+    for _ in range(10):
+        flood(packets // 10)
+        drone.client.send("rover", "task", "x")
+    wait_for(lambda: len(rover.inbox()) == 11)
+    assert drone.drops()["stranger"] > 100
+    assert drone.rss_kb() - before < 3000
+    assert len(drone.log().splitlines()) < 15
+
+
+def test_an_unknown_name_lists_the_known_ones(drone):
+    with refused("unknown_name", "'rovr'. The known ones are drone, mule, rover"):
+        drone.client.send("rovr", "task", "x")

@@ -1,0 +1,102 @@
+"""A robot that fills up refuses, loses nothing, and recovers unaided."""
+
+import os
+
+import pytest
+
+from tests.service.expect import refused
+from tests.service.harness import wait_for
+from tines.client import TinesError
+from tines.service.home import Home
+from tines.service.robot import open_robot
+
+
+def test_facts_never_push_out_mail_and_the_oldest_go(drone, rover):
+    for robot in (drone, rover):
+        robot.configure(max_facts=50, max_mail=2)
+    rover.start(drone.start())
+    drone.client.send("rover", "task", "kept")
+    carried = drone.client.send("mule", "task", "kept")
+    drone.client.put_many((f"n/{n:04}", "x") for n in range(1000))
+    assert list(drone.values())[-50:] == [f"n/{n:04}" for n in range(950, 1000)]
+    wait_for(lambda: all(50 <= robot.used("facts") <= 55 for robot in (drone, rover)))
+    wait_for(lambda: rover.inbox() == ["kept"] and rover.states().get(carried) == "carried")
+
+
+def test_a_busy_topic_does_not_push_out_a_quiet_one(drone):
+    drone.start(args=["--max-facts", "300"]).client.put("door", "open")
+    drone.client.put_many(("pose", str(n)) for n in range(2000))
+    assert drone.values() == {"door": "open", "pose": "1999"}
+
+
+def test_put_keeps_to_the_quota_of_the_last_run_while_the_service_is_down(drone):
+    drone.start(args=["--max-facts", "10"]).stop()
+    drone.client.put_many((f"n/{n:04}", "x") for n in range(4200))
+    facts = drone.client.status()["quotas"]["facts"]
+    assert facts["limit"] == 10 and facts["used"] < 200 and drone.values("n/4199")
+
+
+def test_a_full_sender_refuses_until_mail_expires(drone):
+    drone.start(args=["--max-mail", "2"])
+    kept = drone.client.send("rover", "task", "kept")
+    _, refusal = drone.client.send_many([("rover", "task", "brief")] * 2, lifetime="1s")
+    assert refusal.code == "full" and "quota of 2 messages, so this one was not sent" in str(refusal)
+    (later,) = wait_for(
+        lambda: [id for id in drone.client.send_many([("rover", "a", "b")]) if isinstance(id, str)]
+    )
+    assert drone.states() == {kept: "carried", later: "carried"}
+    with refused("full"):
+        drone.client.send("rover", "task", "x")
+
+
+def test_a_full_recipient_does_not_ack_and_takes_the_rest_when_it_has_room(drone, rover):
+    sent = drone.client.send_many(("rover", "task", str(n)) for n in range(5))
+    rover.start(drone.start(), args=["--max-mail", "3"])
+    wait_for(lambda: rover.drops().get("refused"))
+    wait_for(lambda: sorted(drone.states().values()) == ["carried"] * 2 + ["closed"] * 3)
+    assert "it may be full" in drone.cli("status").stdout
+    first = rover.client.inbox()
+    rover.client.done(*first)
+    wait_for(lambda: len(rover.inbox()) == 2, 60)
+    assert {mail.id for mail in first + rover.client.inbox()} == set(sent)
+
+
+def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
+    mule.start(drone.start(args=["--max-mail", "2"]))
+    sent = []
+    for n in range(5):
+        sent.append(drone.client.send("rover", "task", str(n)))
+        wait_for(lambda: drone.states()[sent[-1]] == "released")
+    assert mule.states() == dict.fromkeys(sent, "carried")
+
+
+def test_receipts_go_with_their_mail(drone):
+    with open_robot(Home(drone.home), None, verify=False) as robot:
+        live = robot.node.observe_to(bytes(16), b"t", b"", 10**9, 0)
+        robot.postbook.note_taker(live, bytes(16))
+        for _ in range(20_000):
+            robot.postbook.note_taker(os.urandom(16), bytes(16))
+        assert len(robot.store.note_keys("took/")) < 6000
+        assert robot.postbook.taker(live) == bytes(16)
+
+
+@pytest.mark.system
+def test_the_store_stays_within_max_disk_with_every_quota_full_of_the_largest(drone, rover):
+    drone.configure(max_disk="60 MB", max_mail=3000, max_mail_records=20_000)
+    drone.start()
+    rover.start(drone, args=["--max-mail", "20000"])
+    quotas = drone.client.status()["quotas"]
+    assert 1000 < quotas["facts"]["limit"] < 100_000
+
+    def largest():
+        return os.urandom(32).hex(), os.urandom(1024)
+
+    for _ in range(17):
+        drone.client.send_many(("rover", *largest()) for _ in range(1000))
+        wait_for(lambda: drone.used("mail") == 0, 60)
+    rover.kill()
+    results = drone.client.send_many(("rover", *largest()) for _ in range(3001))
+    assert [isinstance(result, TinesError) for result in results] == [False] * 3000 + [True]
+    drone.kill()  # Commands trim later than the service does, so this is the worst case.
+    drone.client.put_many(largest() for _ in range(quotas["facts"]["limit"] * 3))
+    assert 20_000_000 < drone.used("disk") < 60_000_000 - 8_000_000  # The rest is for the journal.
