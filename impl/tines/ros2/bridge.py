@@ -51,7 +51,7 @@ class _Bridge:
         self._sinks = [FromFleet(node, client, problems, route, read) for route in mapping.from_fleet]
         self._inbox = Inbox(node, client, problems)
         self._outbox = Outbox(node, client, problems)
-        self._changes: dict[tuple[FromFleet, str], Fact] = {}
+        self._changes: set[tuple[FromFleet, str]] = set()
         self._mail_came = threading.Event()
         self._failure: Exception | None = None
         self._stopping = False
@@ -98,7 +98,7 @@ class _Bridge:
         return thread
 
     def _note_change(self, sink: FromFleet, fact: Fact) -> None:
-        self._changes[sink, fact.topic] = fact
+        self._changes.add((sink, fact.topic))
 
     def _turn(self) -> None:
         due_at = min((source.due_at for source in self._sources), default=math.inf)
@@ -107,12 +107,13 @@ class _Bridge:
         for source in self._sources:
             if source.due_at <= now:
                 source.share()
-        for key in list(self._changes):
-            key[0].show(self._changes.pop(key))
         if self._mail_came.is_set():
             self._mail_came.clear()
             self._inbox.may_have_changed = True
         try:
+            for _ in range(len(self._changes)):
+                sink, topic = self._changes.pop()
+                sink.refresh(topic)
             if now >= self._review_at:
                 self._review(now)
             self._inbox.refresh()
@@ -130,5 +131,5 @@ class _Bridge:
         for sink in self._sinks:
             if refresh:
                 self._refresh_at = now + _REFRESH_S
-                sink.refresh()
+                sink.refresh(sink.route.fact)
             sink.greet()

@@ -43,17 +43,23 @@ class FromFleet:
         if not route.is_prefix:
             self._check_name(route.ros)
 
-    def refresh(self) -> None:
-        """Make the ROS topics agree with the store. A belief that was trimmed or has expired is withdrawn."""
-        facts = {f.topic: f for f in self._client.get(self.route.fact) if self.route.ros_topic(f.topic)}
-        for topic in self._beliefs.keys() - facts.keys():
-            self._withdraw(topic)
-        self._refused = {topic: id for topic, id in self._refused.items() if topic in facts}
+    def refresh(self, prefix: str) -> None:
+        """Make the topics under `prefix` agree with the store. A belief that has gone is withdrawn."""
+        facts = {fact.topic: fact for fact in self._client.get(prefix)}
+        for topic in [*self._beliefs, *self._refused]:
+            if topic.startswith(prefix) and topic not in facts:
+                self._withdraw(topic)
         for fact in facts.values():
-            self.show(fact)
+            self._show(fact)
 
-    def show(self, fact: Fact) -> None:
-        """Publish a belief, unless it is the one that stands."""
+    def greet(self) -> None:
+        """Publish again where a subscriber has come."""
+        for belief in self._beliefs.values():
+            if belief.topic.is_awaited:
+                belief.topic.is_awaited = False
+                belief.topic.publish(belief.message)
+
+    def _show(self, fact: Fact) -> None:
         name, belief = self.route.ros_topic(fact.topic), self._beliefs.get(fact.topic)
         if name is None or fact.id == (belief.fact_id if belief else self._refused.get(fact.topic)):
             return
@@ -68,13 +74,6 @@ class FromFleet:
             return
         self._beliefs[fact.topic] = _Belief(topic, fact.id, message)
         topic.publish(message)
-
-    def greet(self) -> None:
-        """Publish again where a subscriber has come."""
-        for belief in self._beliefs.values():
-            if belief.topic.is_awaited:
-                belief.topic.is_awaited = False
-                belief.topic.publish(belief.message)
 
     def _open(self, topic: str, name: str) -> StateTopic:
         if len(self._beliefs) >= MOST_TOPICS:
@@ -97,5 +96,6 @@ class FromFleet:
         return full_name
 
     def _withdraw(self, topic: str) -> None:
+        self._refused.pop(topic, None)
         if belief := self._beliefs.pop(topic, None):
             belief.topic.close()

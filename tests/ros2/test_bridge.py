@@ -1,0 +1,274 @@
+"""`tines ros2` between real rclpy and two real services. The drone runs ROS, and the rover does not."""
+
+import json
+import re
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from tests.ros2.ros import PATIENCE_S, Ros
+from tests.ros2.test_mapping import DOCUMENTED
+from tests.service.harness import Fleet
+from tests.service.harness import wait_for as wait
+
+pytestmark = [pytest.mark.system, pytest.mark.timeout(600)]
+
+ROUTES = [
+    ("to_fleet", "/count", "std_msgs/Int32", "count", 'every = "2s"'),
+    ("to_fleet", "/camera", "sensor_msgs/Image", "camera", ""),
+    ("to_fleet", "/site", "std_msgs/String", "site", ""),
+    ("to_fleet", "/speed", "std_msgs/Float64", "speed", ""),
+    ("to_fleet", "/heading", "std_msgs/Float64", "heading", ""),
+    ("to_fleet", "/goal", "geometry_msgs/Point", "goal", 'encoding = "cdr"'),
+    ("from_fleet", "/fleet/goal", "geometry_msgs/Point", "goal", 'encoding = "cdr"'),
+    ("to_fleet", "/mode", "std_msgs/String", "mode", 'every = "0s"'),
+    ("from_fleet", "/fleet/mode", "std_msgs/String", "mode", ""),
+]
+MAPPING = DOCUMENTED + "".join(
+    f'[[{way}]]\nros = "{ros}"\ntype = "{kind}"\nfact = "{fact}"\n{more}\n'
+    for way, ros, kind, fact, more in ROUTES
+)
+
+
+def wait_for(condition):
+    return wait(condition, PATIENCE_S)
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ros")
+    with Fleet(folder, "drone", "rover", "scout") as fleet, Ros(folder) as ros:
+        drone, rover = fleet["drone"].start(), fleet["rover"]
+        rover.start(drone)
+        (drone.home / "ros2.toml").write_text(MAPPING)
+        drone.client.put("door/hangar", "shut")
+        earlier_mail = drone.client.send("scout", "task", "from before the bridge")
+        bridge = ros.bridge("bridge", "--home", drone.home)
+        ros.wait_for_log("bridge", bridge, "bridging drone")
+        problems = ros.subscribe("/tines/problems", qos="latched")
+        receipts = ros.subscribe("/tines/receipts", qos="latched")
+        ros.advertise("/tines/send", "String")
+        ros.advertise("/tines/done", "String")
+        yield SimpleNamespace(
+            ros=ros,
+            drone=drone,
+            rover=rover,
+            scout=fleet["scout"],
+            bridge=bridge,
+            earlier_mail=earlier_mail,
+            problem=lambda pattern: wait_for(lambda: [p for p in problems() if re.search(pattern, p)]),
+            receipts=lambda **like: [r for r in map(json.loads, receipts()) if like.items() <= r.items()],
+        )
+
+
+def history(robot, topic):
+    return [fact.text for fact in robot.client.export(topic) if fact.topic == topic]
+
+
+def publish_until(world, topic, message, condition):
+    """A publisher may count a reader before the reader has found it, so the first message can be lost."""
+
+    def attempt():
+        world.ros(f"probe.publish({topic!r}, {message})")
+        return condition()
+
+    return wait_for(attempt)
+
+
+def test_a_best_effort_sensor_reaches_the_fleet_as_json_and_comes_back_typed(world):
+    world.ros.advertise("/battery", "BatteryState", "sensor")
+    message = "BatteryState(voltage=12.1, current=math.nan, cell_voltage=[4.0, 4.1], present=True)"
+    (fact,) = publish_until(world, "/battery", message, lambda: world.rover.client.get("battery/drone"))
+    fields = json.loads(fact.value)
+    assert (fields["voltage"], fields["current"], fields["cell_voltage"]) == (12.1, "NaN", [4.0, 4.1])
+    world.rover.client.put("battery/rover", '{"voltage": 11.5}')
+    assert wait_for(world.ros.subscribe("/fleet/battery/rover", "BatteryState", field="voltage"))[0] == 11.5
+
+
+def test_cdr_goes_there_and_back(world):
+    world.ros.advertise("/goal", "Point")
+    heard = world.ros.subscribe("/fleet/goal", "Point", field="y")
+    assert publish_until(world, "/goal", "Point(y=2.5)", heard)[0] == 2.5
+    assert len(world.drone.client.get("goal")[0].value) == 4 + 3 * 8
+
+
+def test_a_burst_is_thinned_and_its_last_message_is_kept(world):
+    world.ros.advertise("/count", "Int32")
+    start = time.monotonic()
+    world.ros("probe.publish('/count', *[Int32(data=n) for n in range(100)], pause=0.02)")
+    wait_for(lambda: world.drone.values("count") == {"count": '{"data":99}'})
+    assert len(history(world.drone, "count")) <= 1 + (time.monotonic() - start) / 2
+
+
+@pytest.mark.parametrize("qos", ["default", "latched", "sensor"])
+def test_a_late_subscriber_is_given_the_belief(world, qos):
+    wait_for(lambda: world.ros("probe.writers('/fleet/door/hangar')"))
+    assert wait_for(world.ros.subscribe("/fleet/door/hangar", qos=qos))[0] == "shut"
+
+
+def test_what_the_bridge_publishes_never_returns_to_the_fleet(world):
+    world.ros.advertise("/mode", "String")
+    heard = world.ros.subscribe("/fleet/mode")
+    for robot, mode in ((world.rover, "survey"), (None, "hover"), (world.rover, "return")):
+        robot.client.put("mode", mode) if robot else world.ros.say("/mode", mode)
+        wait_for(lambda mode=mode: heard()[-1:] == [mode] and world.rover.values("mode") == {"mode": mode})
+    world.ros.say("/mode", "land")
+    wait_for(lambda: heard()[-1] == "land")
+    assert sorted(history(world.drone, "mode")) == ["hover", "land", "return", "survey"]
+
+
+def test_an_echo_made_by_remapping_is_refused(world):
+    args = "--ros-args", "-r", "/fleet/mode:=/mode", "-r", "__node:=looped"
+    looped = world.ros.bridge("looped", "--home", world.drone.home, *args)
+    assert looped.wait(PATIENCE_S) == 78
+    assert "would both publish and read /mode" in world.ros.log("looped")
+
+
+def test_topics_that_ros_cannot_spell_are_escaped_and_announced(world):
+    world.rover.client.put_many([("door/3", "open"), ("door/side-gate", "ajar"), (b"door/\xff\x1b", "odd")])
+    for name, value in (("id_3", "open"), ("id_side_2dgate", "ajar"), ("id__ff_1b", "odd")):
+        assert wait_for(world.ros.subscribe(f"/fleet/door/{name}"))[0] == value
+    assert "'door/3', so it is on /fleet/door/id_3" in world.ros.log("bridge")
+    assert "\x1b" not in world.ros.log("bridge").replace("\x1b[", "")
+    world.rover.client.put("door" + "/" * 60, "deep")
+    world.problem("door/+ from rover was not published: .* too long for ROS")
+
+
+def test_an_oversized_message_is_reported(world):
+    world.ros.advertise("/camera", "Image")
+    world.ros("probe.publish('/camera', *[Image(data=bytes(20_000))] * 3, pause=0.3)")
+    world.problem(r"/camera was not shared: it is 200\d\d bytes, and a fact holds 1024")
+    assert world.drone.values("camera") == {}
+
+
+def test_a_publisher_of_another_type_is_reported(world):
+    world.ros("probe.advertise('/heading', Float32)")
+    world.problem("/heading cannot be read: it carries std_msgs/msg/Float32")
+
+
+def test_a_value_of_the_wrong_form_is_reported_and_the_older_belief_withdrawn(world):
+    world.rover.client.put("battery/scout", '{"voltage": 9}')
+    wait_for(lambda: world.ros("probe.writers('/fleet/battery/scout')"))
+    world.rover.client.put("battery/scout", '{"voltage": "low"}')
+    world.problem('battery/scout from rover was not published: .* voltage cannot be "low"')
+    wait_for(lambda: not world.ros("probe.writers('/fleet/battery/scout')"))
+
+
+def test_sent_mail_has_receipts_until_it_is_delivered(world):
+    world.ros.say(
+        "/tines/send", '{"to": "rover", "topic": "task", "value": "go", "lifetime": "2h", "ref": 7}'
+    )
+    wait_for(lambda: world.receipts(ref=7, state="delivered"))
+    (mail,) = world.rover.client.inbox()
+    assert (mail.sender, mail.topic, mail.text) == ("drone", "task", "go")
+    assert [(r["state"], r["id"]) for r in world.receipts(ref=7)] == [
+        ("accepted", mail.id),
+        ("delivered", mail.id),
+    ]
+
+
+def test_receipts_follow_custody_expiry_and_mail_from_before_the_bridge(world):
+    world.ros.say(
+        "/tines/send", '{"to": "scout", "topic": "t", "value": "v", "lifetime": "1ms", "ref": "brief"}'
+    )
+    world.ros.say("/tines/send", '{"to": "scout", "topic": "t", "value": "v", "ref": "far"}')
+    wait_for(lambda: world.receipts(ref="brief", state="expired"))
+    wait_for(lambda: world.receipts(ref="far", state="handed_on", taken_by="rover"))
+    world.scout.start(world.drone)
+    wait_for(lambda: world.receipts(id=world.earlier_mail, state="delivered"))
+    world.scout.kill()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"to": "rovr"}, "rover"),
+        ({"value": "x" * 1025}, "1024 bytes"),
+        ({"lifetime": 60}, "with its unit"),
+        ({"ttl": "1h"}, "no key 'ttl'"),
+    ],
+)
+def test_bad_mail_gets_a_refusal(world, change, cause):
+    world.ros.say(
+        "/tines/send", json.dumps({"to": "rover", "topic": "t", "value": "v", "ref": cause} | change)
+    )
+    (receipt,) = wait_for(lambda: world.receipts(ref=cause))
+    assert receipt["state"] == "refused"
+    assert cause in receipt["message"]
+
+
+def test_the_inbox_lists_mail_until_it_is_done(world):
+    def listed(heard):
+        return [[mail["value"] for mail in json.loads(text)] for text in heard()[-1:]]
+
+    early = world.ros.subscribe("/tines/inbox")
+    first = world.rover.client.send("drone", "task", "one")
+    wait_for(lambda: listed(early) == [["one"]])
+    second = world.rover.client.send("drone", "task", "two")
+    wait_for(lambda: listed(early) == [["one", "two"]])
+    world.ros.say("/tines/done", first)
+    wait_for(lambda: listed(early) == [["two"]])
+    late = world.ros.subscribe("/tines/inbox")
+    assert wait_for(lambda: listed(late)) == [["two"]]
+    world.drone.client.done(second)
+    wait_for(lambda: listed(late) == [[]])
+    world.ros.say("/tines/done", "f" * 32)
+    world.problem("not marked done: there is no message")
+
+
+def test_the_bridge_outlives_the_service(world):
+    heard = world.ros.subscribe("/fleet/door/back")
+    world.drone.kill()
+    world.ros.say("/tines/send", '{"to": "rover", "topic": "t", "value": "v", "ref": "while down"}')
+    wait_for(lambda: world.receipts(ref="while down", state="accepted"))
+    world.drone.start(world.rover)
+    world.rover.client.put("door/back", "open")
+    assert wait_for(heard)[0] == "open"
+    wait_for(lambda: world.receipts(ref="while down", state="delivered"))
+
+
+def test_a_latched_message_is_shared_once_however_often_the_bridge_starts(world):
+    world.ros("probe.advertise('/site', String, 'latched') or probe.publish('/site', String(data='barn'))")
+    wait_for(lambda: history(world.drone, "site"))
+    world.bridge.terminate()
+    assert world.bridge.wait(PATIENCE_S) == 0
+    world.ros("probe.advertise('/speed', Float64, 'latched') or probe.publish('/speed', Float64(data=1.5))")
+    world.bridge = world.ros.bridge("again", "--home", world.drone.home)
+    wait_for(lambda: history(world.drone, "speed") == ['{"data":1.5}'])
+    world.ros.say("/site", "field")
+    wait_for(lambda: history(world.drone, "site")[-1] == "field")
+    assert history(world.drone, "site") == ["barn", "field"]
+
+
+@pytest.mark.parametrize("package", ["std_msgs", "geometry_msgs", "sensor_msgs"])
+def test_every_common_type_survives_both_encodings(world, package):
+    tried, failed = world.ros(f"conversions.failed_round_trips({package})")
+    assert tried > 20
+    assert failed == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "encoding", "value", "expected"),
+    [
+        ("std_msgs/msg/Bool", "json", b"true", '{"data":true}'),
+        ("std_msgs/msg/Bool", "json", b'"false"', 'data cannot be "false"'),
+        ("std_msgs/msg/UInt8", "json", b"256", "data cannot be 256"),
+        ("std_msgs/msg/Int32", "json", b"1.5", "data cannot be 1.5"),
+        ("std_msgs/msg/Float32", "json", b"1e39", "data cannot be"),
+        ("std_msgs/msg/Float32", "json", b"3.4028235e38", '{"data":3.4028235e+38}'),
+        ("std_msgs/msg/Float64", "json", b'"-Infinity"', '{"data":"-Infinity"}'),
+        ("std_msgs/msg/String", "text", b"a\0b", "data cannot be"),
+        ("std_msgs/msg/String", "text", b"\xff", "is not std_msgs/msg/String as text"),
+        ("std_msgs/msg/String", "json", b'"\\ud800"', "is not std_msgs/msg/String as json"),
+        ("geometry_msgs/msg/Point", "json", b'{"x": 1}', '{"x":1.0,"y":0.0,"z":0.0}'),
+        ("geometry_msgs/msg/Point", "json", b'{"w": 1}', "has no field 'w'"),
+        ("geometry_msgs/msg/Point", "json", b"[" * 1024, "is not geometry_msgs/msg/Point as json"),
+        ("geometry_msgs/msg/Point", "cdr", b"open", "is not geometry_msgs/msg/Point as cdr"),
+        ("geometry_msgs/msg/Point", "cdr", b"", "is not geometry_msgs/msg/Point as cdr"),
+        ("geometry_msgs/msg/PoseWithCovariance", "json", b'{"covariance": [1]}', "covariance cannot be [1]"),
+    ],
+    ids=lambda value: str(value)[:32],
+)
+def test_values_are_checked_against_the_type(world, kind, encoding, value, expected):
+    assert expected in world.ros(f"conversions.outcome({kind!r}, {encoding!r}, {value!r})")
