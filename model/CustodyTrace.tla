@@ -1,0 +1,56 @@
+---------------------------- MODULE CustodyTrace ----------------------------
+(* Code to model: takes Custody's own actions through runs recorded from   *)
+(* the real Node, and stops a run at the first event they cannot explain.  *)
+(* tests/model/recorder.py writes the runs.                                *)
+EXTENDS Custody, Sequences
+
+CONSTANT Runs  \* each is a sequence of <<event, arguments...>>
+
+VARIABLES run, done  \* which run, and how many of its events are explained
+
+(* Each event has one outcome, so the position stands for the state. *)
+TraceView == <<run, done>>
+
+Same == UNCHANGED vars
+MailFrames(n, p, m) == {f \in net : f.kind = "mail" /\ f.from = n /\ f.to = p /\ f.mail = m}
+OnAir(kind, n, p, m) == Frame(kind, n, p, m, 0) \in net
+Unseen == -1  \* the age in a fragment
+
+Explains(e) ==
+    CASE e[1] = "Send" -> Send(e[2])
+      [] e[1] = "Offer" -> Offer(e[2], e[3], e[4]) /\ e[5] \in {Unseen, Age(e[2], e[4])}
+      [] e[1] = "Receive" ->
+            \E f \in MailFrames(e[2], e[3], e[4]) : e[5] \in ArrivalAges(f) /\ Receive(f, e[5])
+      [] e[1] = "Refuse" -> \E f \in MailFrames(e[2], e[3], e[4]) : Refuse(f)
+      \* A node decides on its reply when a copy arrives, but may send it much later.
+      [] e[1] = "Arrived" ->
+            LET f == CHOOSE g \in MailFrames(e[2], e[3], e[4]) : TRUE
+            IN  IF ENABLED (Ack(f) \/ Holding(f)) THEN Ack(f) \/ Holding(f) ELSE Same
+      [] e[1] = "Reply" -> OnAir(e[2], e[3], e[4], e[5]) /\ Same
+      [] e[1] = "Acked" ->
+            LET f == Frame("ack", e[2], e[3], e[4], 0)
+            IN  f \in net /\ (Close(f) \/ \E mode \in Modes[f.to] : Release(f, mode))
+      [] e[1] = "Flush" -> IF store[e[2]] = disk[e[2]] THEN Same ELSE Flush(e[2])
+      [] e[1] = "FlushFails" -> IF store[e[2]] = disk[e[2]] THEN Same ELSE FlushFails(e[2], e[3])
+      [] e[1] = "Done" -> Done(e[2], e[3])
+      [] e[1] = "Trim" -> Trim(e[2], e[3])
+      [] e[1] = "Expire" -> Expire(e[2], e[3])
+      [] e[1] = "Tick" -> Tick(e[2], e[3])
+      [] e[1] = "Part" -> Part(e[2], e[3])
+      [] e[1] = "Crash" -> Crash(e[2])
+      \* What the node's real store and inbox hold after a call.
+      [] e[1] = "Holds" ->
+            /\ {<<m, State(e[2], m), Age(e[2], m)>> : m \in {k \in Mail : Known(e[2], k)}} = e[3]
+            /\ {m \in Mail : To[m] = e[2] /\ InInbox(m)} = e[4]
+            /\ Purged(e[2]) /\ Same
+
+TraceInit == Init /\ run \in DOMAIN Runs /\ done = 0
+
+TraceNext ==
+    /\ done < Len(Runs[run])
+    /\ Explains(Runs[run][done + 1]) /\ Step(Runs[run][done + 1])
+    /\ run' = run /\ done' = done + 1
+    /\ PrintT(<<"explained", run, done'>>)
+
+TraceSpec == TraceInit /\ [][TraceNext]_<<vars, shown, last, run, done>>
+=============================================================================
