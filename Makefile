@@ -9,7 +9,7 @@ TYPED := impl reference
 
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: help demo test verify lint pytest system-packages clean
+.PHONY: help demo test verify lint pytest bytecode system-packages clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | sort | expand -t 18
@@ -23,7 +23,11 @@ $(DEV): $(VENV) requirements-dev.txt
 	$(PY) -m pip install -q --disable-pip-version-check -e '.[ble]' -r requirements-dev.txt
 	@touch $@
 
-demo: $(VENV) ## Three robots on loopback carry a tasking
+# Where PYTHONDONTWRITEBYTECODE is set, every process would otherwise compile the package afresh.
+bytecode: $(VENV)
+	@$(PY) -m compileall -q impl reference
+
+demo: bytecode ## Three robots on loopback carry a tasking
 	@$(BIN)/tines demo
 
 test: lint $(TEST_STEPS) pytest ## Everything that needs only Python
@@ -36,7 +40,7 @@ lint: $(DEV) ## ruff, mypy --strict and the import rules
 	$(BIN)/mypy $(TYPED)
 	$(BIN)/lint-imports
 
-pytest: $(DEV)
+pytest: $(DEV) bytecode
 	$(PY) -m pytest -q -n 2
 
 system-packages:

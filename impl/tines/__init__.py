@@ -9,7 +9,7 @@ data. It may change `Limits` and scheduling, but mail always keeps a holder, a r
 fact's life, and every frame fits its MTU. Signatures are carried in 1.0, and made and checked from 1.1.
 """
 
-from .core import consts
+from . import consts
 from .core.belief import BeliefPolicy, LatestWins, SelfFirst
 from .core.codec import WireError
 from .core.consts import WIRE_VERSION

@@ -94,6 +94,15 @@ def test_a_write_that_fails_fails_the_flush_of_the_writes_before_it(path):
         store.flush(0)
 
 
+def test_a_commit_writes_in_proportion_to_the_facts_and_not_the_store(path):
+    fill(path, 10_000)
+    with SqliteStore(path) as store:
+        for seq in range(10_000, 10_200):
+            store.insert(fact(seq, 100), 300)
+        store.flush(300)
+        assert path.with_name("store.db-wal").stat().st_size < 200 * 1_000
+
+
 def overwrite(path, at, data):
     with path.open("r+b") as file:
         file.seek(at)

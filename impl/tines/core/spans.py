@@ -16,7 +16,9 @@ class Span(NamedTuple):
     """The ids whose first `3 * depth` bits equal `prefix`. `Span()` is all of them."""
 
     depth: int = 0
+    """How many times the id space has been cut in eight."""
     prefix: int = 0
+    """Which of the pieces."""
 
     def bounds(self) -> tuple[ObservationId, ObservationId]:
         """Its lowest and highest id."""
@@ -30,10 +32,12 @@ class Span(NamedTuple):
 
 
 class Fingerprint(NamedTuple):
-    """How many facts a span holds, and the XOR of their ids read as big-endian numbers."""
+    """Sums up the facts in a span."""
 
     facts: int
+    """How many there are."""
     xor: int
+    """The XOR of their ids, read as big-endian numbers."""
 
     @classmethod
     def of(cls, ids: Iterable[ObservationId]) -> "Fingerprint":

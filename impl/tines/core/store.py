@@ -103,8 +103,11 @@ class Rank(NamedTuple):
     """A fact's place in age order: the greatest is the youngest."""
 
     born: int
+    """When it was stored, minus its age on arrival."""
     seq: int
+    """Its `seq`."""
     id: ObservationId
+    """Its id."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ _APPLICATION_ID = int.from_bytes(b"tine")
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE facts (
-    id BLOB NOT NULL UNIQUE, topic BLOB NOT NULL, observer BLOB NOT NULL, seq BLOB NOT NULL,
+    id BLOB NOT NULL, topic BLOB NOT NULL, observer BLOB NOT NULL, seq BLOB NOT NULL,
     born BLOB NOT NULL, body BLOB NOT NULL, crc INTEGER NOT NULL);
 CREATE INDEX facts_by_age ON facts (born, seq, id);
 CREATE INDEX facts_by_topic ON facts (topic, observer, seq);
@@ -31,6 +31,18 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
+"""
+
+# Ids are random, so an index of them on disk would have most of its pages rewritten by every commit of
+# a large transfer: 4 kB of flash wear for each fact. This one is rebuilt in memory on opening.
+_ID_INDEX = """
+PRAGMA temp_store = MEMORY;
+CREATE TEMP TABLE fact_ids (key BLOB PRIMARY KEY, place INTEGER NOT NULL) WITHOUT ROWID;
+INSERT OR IGNORE INTO fact_ids SELECT id, rowid FROM facts;
+CREATE TEMP TRIGGER index_fact AFTER INSERT ON facts
+    BEGIN INSERT INTO fact_ids VALUES (new.id, new.rowid); END;
+CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
+    BEGIN DELETE FROM fact_ids WHERE key = old.id; END;
 """
 
 
@@ -120,11 +132,10 @@ class Database:
         # In WAL mode anything less lets a power cut undo a commit.
         self.one("PRAGMA synchronous = FULL")
         self.one("PRAGMA journal_size_limit = 4194304")
-        if is_new:
-            try:
-                self._connection.executescript(_SCHEMA)
-            except sqlite3.Error as error:
-                raise self._translate(error) from error
+        try:
+            self._connection.executescript(_SCHEMA + _ID_INDEX if is_new else _ID_INDEX)
+        except sqlite3.Error as error:
+            raise self._translate(error) from error
 
     def _check_format(self, application: int, version: int) -> None:
         if application != _APPLICATION_ID or version == 0:

@@ -26,6 +26,8 @@ from .rows import (
 )
 from .sqlite import CLOCK_KEY
 
+__all__ = ["Salvaged", "salvage"]
+
 _PAGE_BYTES = 4096
 _SMALLEST_ROW = 64
 

@@ -32,6 +32,7 @@ __all__ = ["Counts", "SqliteStore", "StoreDamaged", "StoreFormatError"]
 CLOCK_KEY = "tines.clock"
 _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
+_BY_ID = "rowid = (SELECT place FROM fact_ids WHERE key = ?)"
 _MOST_ROWS = 2**63 - 1
 
 
@@ -151,13 +152,13 @@ class SqliteStore(Store):
 
     def get(self, id: ObservationId, now: int) -> Observation | None:
         now = self._tick(now)
-        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM facts WHERE id = ?", id) or self._db.one(
+        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM facts WHERE {_BY_ID}", id) or self._db.one(
             f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id
         )
         return None if row is None else self._observation(row, now)
 
     def contains(self, id: ObservationId) -> bool:
-        sql = "SELECT 1 FROM facts WHERE id = ? UNION ALL SELECT 1 FROM mail WHERE id = ? AND state < 4"
+        sql = "SELECT 1 FROM fact_ids WHERE key = ? UNION ALL SELECT 1 FROM mail WHERE id = ? AND state < 4"
         return self._db.one(sql, id, id) is not None
 
     def ids(self) -> Iterator[ObservationId]:
@@ -199,7 +200,7 @@ class SqliteStore(Store):
             counts.mail -= record.state is not MailState.CLOSED
             counts.mail_records -= 1
         elif self.contains(id):
-            self._db.write("DELETE FROM facts WHERE id = ?", id)
+            self._db.write(f"DELETE FROM facts WHERE {_BY_ID}", id)
             self._count_fact(id, -1, counts)
 
     def flush(self, now: int) -> None:
@@ -231,7 +232,9 @@ class SqliteStore(Store):
         return (topic for (topic,) in self._db.rows(sql, low, prefix + _PAST_ANY_TOPIC))
 
     def fact_ids(self, low: bytes = LOWEST_ID, high: bytes = HIGHEST_ID) -> Iterator[ObservationId]:
-        return (id for (id,) in self._db.rows("SELECT id FROM facts WHERE id BETWEEN ? AND ?", low, high))
+        return (
+            id for (id,) in self._db.rows("SELECT key FROM fact_ids WHERE key BETWEEN ? AND ?", low, high)
+        )
 
     def fact_count(self) -> int:
         return self._counts().facts
