@@ -1,0 +1,66 @@
+"""`tines` with bugs in it, to show that the checkers find them: `planted.py BUG,BUG ARGUMENTS...`."""
+
+import os
+import sys
+from pathlib import Path
+
+from tines.cli import main
+from tines.service.handlers import Handlers
+from tines.service.server import Server
+from tines.stores.database import Database
+from tines.stores.sqlite import SqliteStore
+
+BUGS = {}
+
+
+def command(*bugs):
+    return [sys.executable, "-P", __file__, ",".join(bugs)]
+
+
+def replaces(owner, name):
+    """The bug takes the place of `owner.name`, and is given the real one first."""
+
+    def register(bug):
+        real = getattr(owner, name)
+        BUGS[bug.__name__] = lambda: setattr(owner, name, lambda *args, **more: bug(real, *args, **more))
+
+    return register
+
+
+@replaces(Database, "one")
+def unsynced_commits(one, database, sql, *values):
+    return one(database, sql.replace("synchronous = FULL", "synchronous = OFF"), *values)
+
+
+@replaces(os, "fsync")
+def unsynced_renames(fsync, descriptor):
+    if not Path(f"/proc/self/fd/{descriptor}").is_dir():
+        fsync(descriptor)
+
+
+@replaces(Handlers, "_done")
+def forgotten_done(_done, _handlers, request):
+    return {"id": request["id"]}
+
+
+@replaces(Handlers, "_send")
+def lifetime_in_seconds(send, handlers, request):
+    return send(handlers, request | {"lifetime_ms": request["lifetime_ms"] * 1000})
+
+
+@replaces(SqliteStore, "insert")
+def skipped_inserts(insert, store, obs, *rest, **more):
+    return (obs.id[0] + os.getpid()) % 3 == 0 or insert(store, obs, *rest, **more)
+
+
+@replaces(Server, "serve")
+def leak(serve, server, hoard=[]):  # noqa: B006
+    if len(hoard) < 2000:
+        hoard.append(os.urandom(50_000))
+    return serve(server)
+
+
+if __name__ == "__main__":
+    for name in sys.argv.pop(1).split(","):
+        BUGS[name]()
+    main(prog_name="tines")
