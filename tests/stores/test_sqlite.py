@@ -103,6 +103,12 @@ def test_a_commit_writes_in_proportion_to_the_facts_and_not_the_store(path):
         assert path.with_name("store.db-wal").stat().st_size < 200 * 1_000
 
 
+def test_a_second_opener_is_refused(path):
+    fill(path, 1)
+    with SqliteStore(path), pytest.raises(StoreError, match="open already"):
+        SqliteStore(path)
+
+
 def overwrite(path, at, data):
     with path.open("r+b") as file:
         file.seek(at)

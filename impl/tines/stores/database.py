@@ -67,7 +67,7 @@ class Database:
         except OSError as error:
             raise StoreError(f"cannot create the store {path}: {error.strerror}") from error
         try:
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
         except sqlite3.Error as error:
             raise self._translate(error) from error
         try:
@@ -124,6 +124,9 @@ class Database:
         )
 
     def _prepare(self) -> None:
+        # A second opener would miss what this one keeps in memory. It also spares the shared-memory
+        # file, which could not be made on a full disk.
+        self.one("PRAGMA locking_mode = EXCLUSIVE")
         (application,), (version,) = self.one("PRAGMA application_id"), self.one("PRAGMA user_version")
         is_new = (application, version) == (0, 0) and self.one("SELECT 1 FROM sqlite_schema") is None
         if not is_new:
@@ -165,6 +168,8 @@ class Database:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             return self.damaged(str(error))
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreError(f"the store {self.path} is open already; close it there first")
         if code == sqlite3.SQLITE_FULL:
             return StoreFull(f"the disk that holds {self.path} is full")
         return StoreError(f"the store {self.path} failed: {error}")

@@ -49,7 +49,7 @@ class Counts:
 
 
 class SqliteStore(Store):
-    """A store in one SQLite file, which only its owner can read. Use it from one process at a time.
+    """A store in one SQLite file, which only its owner can read. It can be open only once at a time.
 
     All changes between two flushes are one transaction: a crash or a failed flush undoes them together.
 
