@@ -7,7 +7,7 @@ from functools import partial
 from bumble import hci, ll
 from bumble.controller import Controller
 from bumble.link import LocalLink
-from bumble.transport.common import PacketParser, StreamPacketSink
+from bumble.transport.common import PacketParser
 
 from tests.links.rigs import Background
 
@@ -61,6 +61,23 @@ class _Range(LocalLink):
             and sender.random_address not in controller.le_connections
         ):
             sender.time_out(controller)  # Another robot's request came first.
+
+
+class _Batches:
+    """Hands a host its packets a few at a time, as a busy machine does. That brings out races."""
+
+    def __init__(self, writer):
+        self._writer, self._waiting = writer, []
+
+    def on_packet(self, packet):
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(0.003, self._flush)
+        self._waiting.append(packet)
+
+    def _flush(self):
+        if not self._writer.is_closing():
+            self._writer.write(b"".join(self._waiting))
+        self._waiting.clear()
 
 
 class Air:
@@ -123,7 +140,7 @@ class Air:
 
     async def _serve(self, name, reader, writer):
         self._hosts[name] = asyncio.current_task(), writer
-        controller = _Controller(name, host_sink=StreamPacketSink(writer.transport), link=self.range)
+        controller = _Controller(name, host_sink=_Batches(writer), link=self.range)
         parser = PacketParser(controller)
         try:
             while data := await reader.read(65536):

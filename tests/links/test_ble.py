@@ -1,5 +1,6 @@
 """The BLE link on bumble's virtual controllers."""
 
+import asyncio
 import itertools
 
 import pytest
@@ -35,6 +36,41 @@ def test_four_robots_all_meet_and_the_lower_address_dials(air, bench):
         bench.carry(source, target)
     assert len(air.roles()) == 6
     assert all(str(dialler) < str(other) for dialler, other in air.roles())
+
+
+def test_a_robot_dialled_in_the_instant_it_starts_advertising_advertises_again(air, bench, monkeypatch):
+    from bumble.device import Device
+    from bumble.hci import Address
+
+    addresses = iter(f"C0:00:00:00:00:0{number}" for number in (3, 1, 2))
+    monkeypatch.setattr(Address, "generate_static_address", lambda: Address(next(addresses)))
+    real, dialled = Device.start_advertising, []
+
+    async def start_advertising(self, **options):
+        await real(self, **options)
+        if str(self.static_address).endswith("3") and not dialled:
+            dialled.append(True)
+            while not self.connections:
+                await asyncio.sleep(0.01)
+            self.legacy_advertising_set.enabled = True  # What bumble is left with when the two events cross.
+
+    monkeypatch.setattr(Device, "start_advertising", start_advertising)
+    air.part("first", "second")
+    hub = robot(air, bench, "hub")
+    bench.until(lambda: dialled)
+    bench.carry(robot(air, bench, "first"), hub)
+    bench.carry(robot(air, bench, "second"), hub)
+
+
+def test_controllers_without_extended_advertising_will_do(air, bench, monkeypatch):
+    from bumble.controller import Controller
+    from bumble.hci import LeFeatureMask
+
+    features = Controller.le_features & ~LeFeatureMask.LE_EXTENDED_ADVERTISING
+    monkeypatch.setattr(Controller, "le_features", features)
+    robots = [robot(air, bench, name) for name in "abc"]
+    bench.until(lambda: all(len(bench.contacts(each)) == 2 for each in robots))
+    assert not any(controller.advertising_sets for controller in air.range.controllers)
 
 
 def test_frames_are_sealed_on_the_air(air, bench):

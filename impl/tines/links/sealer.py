@@ -293,9 +293,7 @@ class Sealer(Generic[Place]):
         keys = peer.opening.initiator.finish(greeting.body)
         session = self._new_session(greeting.sender, peer.opening.place, keys)
         peer.opening = None
-        self._begin(
-            session
-        )  # Its `ping_at` has passed, so it pings until the responder shows it has begun too.
+        self._begin(session)  # It pings at once, and until the responder shows that it has begun too.
 
     def _new_session(self, instance: int, place: Place, keys: noise.Keys) -> _Session[Place]:
         session = _Session(instance, place, Cipher(keys, self.fleet), self._now)

@@ -40,6 +40,7 @@ class Neighbours:
         self.stopped = False
         self._device, self._advert, self._news = device, advert, news
         self._clock = asyncio.get_running_loop().time
+        self._advertising = False  # bumble's own flag stays set if a connection comes as it starts.
         self._changed = asyncio.Event()
         self._seen: set[Address] = set()
         self._shunned: dict[Address, float] = {}
@@ -55,9 +56,10 @@ class Neighbours:
         device, refusal = self._device, None
         self._changed.clear()
         try:
-            if len(self._since) < MAX_CONNECTIONS and not device.is_advertising:
+            if len(self._since) < MAX_CONNECTIONS and not self._advertising:
                 await self._advertise()
         except HCI_Error as error:
+            self._advertising = False
             refusal = f"the controller refuses to advertise ({error.error_name})"
         try:
             # A fresh scan makes the controller report everyone again, and bumble forget passers-by.
@@ -71,9 +73,8 @@ class Neighbours:
                 await self._changed.wait()
         if device.is_scanning:
             await device.stop_scanning()
-        self.refusal = (
-            None if self._since else refusal
-        )  # A controller at its limit refuses, and that is no fault.
+        # A controller at its limit refuses, and that is no fault.
+        self.refusal = None if self._since else refusal
 
         now, seen, self._seen = self._clock(), self._seen, set()
         self._shunned = {address: until for address, until in self._shunned.items() if until > now}
@@ -99,6 +100,7 @@ class Neighbours:
         await asyncio.gather(*map(_disconnect, list(self._device.connections.values())))
 
     async def _advertise(self) -> None:
+        self._advertising = True
         service_data = SERVICE + self._advert(bytes(self._device.static_address))
         await self._device.start_advertising(
             advertising_data=bytes(
@@ -124,6 +126,7 @@ class Neighbours:
 
     async def _dial(self, address: Address) -> None:
         # bumble would take an incoming connection for the one that it is making.
+        self._advertising = False
         await self._device.stop_advertising()
         if len(self._since) >= MAX_CONNECTIONS:
             return
@@ -135,12 +138,17 @@ class Neighbours:
             self._shunned[address] = self._clock() + REDIAL_S
             return
         # In a task of its own, as bumble cancels it if the connection ends.
-        opening = asyncio.create_task(connection.create_l2cap_channel(CHANNEL))
+        opening = asyncio.create_task(self._open_channel(connection))
         opening.add_done_callback(lambda _: self._on_dialled(connection, opening))
         await asyncio.wait([opening], timeout=DIAL_S)
         opening.cancel()
         # bumble keeps an unanswered request for good, and refuses each later one that has its number.
         self._device.l2cap_channel_manager.le_coc_requests.clear()
+
+    async def _open_channel(self, connection: Connection) -> LeCreditBasedChannel:
+        if connection not in self._since:
+            raise ConnectionError  # Another robot dialled first. bumble would wait for a reply regardless.
+        return await connection.create_l2cap_channel(CHANNEL)
 
     def _on_dialled(self, connection: Connection, opening: asyncio.Task[LeCreditBasedChannel]) -> None:
         if opening.cancelled() or opening.exception():
@@ -151,7 +159,8 @@ class Neighbours:
     def _on_connection(self, connection: Connection) -> None:
         self._since[connection] = self._clock()
         connection.on(connection.EVENT_DISCONNECTION, lambda _: self._on_disconnection(connection))
-        self._changed.set()  # An incoming connection has ended the advertising.
+        self._advertising = False  # An incoming connection ends it.
+        self._changed.set()
 
     def _on_channel(self, l2cap: LeCreditBasedChannel) -> None:
         connection = l2cap.connection
