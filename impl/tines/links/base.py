@@ -32,6 +32,7 @@ class PeerStatus:
     """One peer that a link has reached, or is trying to."""
 
     address: str
+    """As in `Contact`, or as configured while it is out of contact."""
     down: str | None = None
     """Why it cannot be reached, or None while it can."""
 
@@ -41,10 +42,13 @@ class LinkStatus:
     """A snapshot of one link. `dataclasses.asdict` makes it fit for JSON."""
 
     name: str
+    """Its kind and its own address, such as `udp:0.0.0.0:7465` or `discovery:wlan0`."""
     sealed: bool
+    """Whether it is encrypted, and closed to all without the fleet key."""
     down: str | None = None
     """Why the link as a whole does not work, or None while it does."""
     peers: tuple[PeerStatus, ...] = ()
+    """Those in contact, then those that it is trying to reach."""
     traffic: dict[str, int] = field(default_factory=dict)
     """`frames_` (the node's) and `control_` (the link's own) `in` and `out`, each also as `_bytes`."""
     drops: dict[str, int] = field(default_factory=dict)
