@@ -83,8 +83,7 @@ def _count(text: str | int) -> int:
 def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callable[[Any], Any]:
     """An option for a field of `Settings`. It may be repeated, for one run with each value."""
     default = Settings().describe()[flag.removeprefix("--")]
-    help += "" if default == "default" else f"  [default: {default}]"
-    return click.option(flag, field, type=type, multiple=True, help=help, **more)
+    return click.option(flag, field, type=type, multiple=True, help=f"{help}  [default: {default}]", **more)
 
 
 @click.command()
@@ -109,7 +108,7 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
 @_setting("--duplicate", "duplicate", chance, "Frames that arrive twice.")
 @_setting("--delay", "delay_ms", DURATION, "Time in flight.")
 @_setting("--jitter", "jitter_ms", DURATION, "The most extra delay; it reorders frames.")
-@_setting("--rate", "rate", _bytes(1, 10**12), "A second, each way.  [default: the trace's, or 125kB]")
+@_setting("--rate", "rate", _bytes(1, 10**12), "A second, each way.")
 @_setting("--mtu", "mtu", _bytes(MIN_MTU, MAX_FRAME), "The largest frame.")
 @_setting("--one-way", "one_way", chance, "Contacts that work in one direction only.")
 @_setting("--reboots", "reboots", _count, "Power cuts in the whole fleet.", metavar="N")

@@ -14,6 +14,7 @@ from .settings import DEFAULT_RATE, Settings
 from .trace import Window
 
 KINDS = ("mail", "facts", "receipts", "summaries")
+_SMALL_FRAME = 32
 _KIND_OF_TAG = {
     frame.TAG: kind
     for kind, frames in {
@@ -91,6 +92,8 @@ class Air:
         self.settings = settings
         self.radios: list[Radio] = []
         self.airtime = Airtime()
+        self.busy_ms = max(settings.limits.busy_ms, 1000 * _SMALL_FRAME // (settings.rate or DEFAULT_RATE))
+        """How soon a node tries again after `Busy`. On a very slow link, sooner would only cost CPU."""
         self._agenda = agenda
         self._is_mail = is_mail
         self._random = settings.random("air")
@@ -133,7 +136,7 @@ class Air:
         if len(frame) > settings.mtu:
             raise AssertionError(f"a frame of {len(frame)} bytes was sent over an MTU of {settings.mtu}")
         # The radio buffers just enough to stay busy until the node's next try.
-        if link.free_at > now + settings.limits.busy_ms:
+        if link.free_at > now + self.busy_ms:
             raise Busy
         seconds = len(frame) / (settings.rate or window.rate or DEFAULT_RATE)
         link.free_at = max(link.free_at, now) + 1000 * seconds

@@ -4,17 +4,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeAlias
 
-from .sheet import Row, Sheet, is_number
+from .sheet import Row, Sheet, is_number, number_in
 from .trace import Encounter, Trace, name_key
 
 Notes: TypeAlias = Counter[str]
 
 _SOCIOPATTERNS_STEP_MS = 20_000
 _INSTANT_MS = 1000
+# A spreadsheet's day numbers for the years 2000 to 2099, if they are taken for seconds.
+_DAY_NUMBERS = range(36_526_000, 73_051_000)
 _SAMPLE_ROWS = 200
 _TITLES = "lines taken for a title"
 # Each format's columns, with their other names.
@@ -82,21 +85,21 @@ def _is_one_event(row: Row) -> bool:
 
 def _guess(sheet: Sheet) -> str:
     """Which format a table without a header is in. Most rows decide, so that a bad one can be named."""
-    rows = [row.cells for row in sheet.rows[:_SAMPLE_ROWS]]
+    rows = [list(map(number_in, row.cells)) for row in sheet.rows[:_SAMPLE_ROWS]]
 
-    def mostly(test: Callable[[list[str]], bool]) -> bool:
+    def mostly(test: Callable[[list[Decimal | None]], bool]) -> bool:
         return 2 * sum(map(test, rows)) >= len(rows)
 
-    def ascend(cells: list[str]) -> bool:
-        plain = len(cells) == 2 and all(cell.replace(".", "", 1).isdecimal() for cell in cells)
-        return not plain or float(cells[0]) <= float(cells[1])
+    def ascend(start: Decimal | None, end: Decimal | None) -> bool:
+        return start is None or end is None or start <= end
 
-    times = sorted({float(cells[0]) for cells in rows if cells[0].isdecimal()})
-    on_grid = all((time - times[0]) * 1000 % _SOCIOPATTERNS_STEP_MS == 0 for time in times)
-    sociopatterns = on_grid and mostly(lambda cells: all(map(str.isdecimal, cells[:3])))
-    csv = mostly(lambda cells: len(cells) == 4 and ascend(cells[:2]))
-    haggle = mostly(lambda cells: len(cells) == 6 and all(map(is_number, cells)) and ascend(cells[2:4]))
-    if csv and (sheet.separator in ",;" or not mostly(lambda cells: all(map(is_number, cells[:3])))):
+    times = sorted({cells[0] for cells in rows if cells[0] is not None})
+    on_grid = all((1000 * float(time - times[0])) % _SOCIOPATTERNS_STEP_MS == 0 for time in times)
+    numbered = mostly(lambda cells: None not in cells[:3])
+    sociopatterns = on_grid and numbered
+    csv = mostly(lambda cells: len(cells) == 4 and ascend(*cells[:2]))
+    haggle = mostly(lambda cells: len(cells) == 6 and None not in cells and ascend(*cells[2:4]))
+    if csv and (sheet.separator in ",;" or not numbered):
         return "csv"
     if haggle and not (sociopatterns and len(times) > 1):
         return "haggle"
@@ -122,8 +125,13 @@ def _period(sheet: Sheet, row: Row, first: str, last: str) -> tuple[int, int]:
 
 def _csv(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
     sheet.name_columns(*_HEADERS["csv"])
-    for row in sheet.rows:
-        yield Encounter(*_period(sheet, row, "start", "end"), *_pair(sheet, row, "a", "b"))
+    found = [Encounter(*_period(sheet, r, "start", "end"), *_pair(sheet, r, "a", "b")) for r in sheet.rows]
+    if any(e.start < e.end for e in found) and all(
+        e.start in _DAY_NUMBERS and e.end - e.start < 1000 for e in found
+    ):
+        why = "these times look like a spreadsheet's dates. If so, name the columns start_days and end_days"
+        raise sheet.error(why, sheet.rows[0])
+    yield from found
 
 
 def _sociopatterns(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
@@ -136,14 +144,14 @@ def _sociopatterns(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
 def _haggle(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
     """A row says who scanned for whom, but an answered scan took frames both ways: the link is two-way."""
     sheet.name_columns(*_HEADERS["haggle"])
-    observers = {name_key(sheet.text(row, "observer")) for row in sheet.rows}
+    observers = {sheet.count(row, "observer") for row in sheet.rows}
     for row in sheet.rows:
         period = _period(sheet, row, "first", "last")
-        observer, seen = sheet.text(row, "observer"), sheet.text(row, "seen")
-        if name_key(seen) not in observers:
+        observer, seen = sheet.count(row, "observer"), sheet.count(row, "seen")
+        if seen not in observers:
             notes["sightings of passers-by, left out"] += 1
-        elif name_key(seen) != name_key(observer):
-            yield Encounter(*period, observer, seen)
+        elif seen != observer:
+            yield Encounter(*period, str(observer), str(seen))
 
 
 def _one(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:

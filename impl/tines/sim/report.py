@@ -75,7 +75,7 @@ def _journey(verdict: Verdict) -> dict[str, Any]:
     journey = verdict.journey
     return {
         "outcome": verdict.outcome,
-        "sent": journey.sent,
+        "unsent": None if journey.sent else "full" if journey.refused_by else "switched off",
         "arrived": journey.shown[0] if journey.shown else None,
         "route": verdict.route,
         "copies": len(journey.hops),

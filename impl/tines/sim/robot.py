@@ -88,7 +88,7 @@ class Robot:
             self.store,
             self.radio,
             forwarding=self._forwarding,
-            limits=replace(self._air.settings.limits, events=_ALL_EVENTS),
+            limits=replace(self._air.settings.limits, events=_ALL_EVENTS, busy_ms=self._air.busy_ms),
             sync=self._sync,
         )
 

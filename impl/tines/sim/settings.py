@@ -75,7 +75,7 @@ class Settings:
             "duplicate": f"{100 * self.duplicate:g}%",
             "delay": format_duration(self.delay_ms),
             "jitter": format_duration(self.jitter_ms),
-            "rate": f"{format_size(self.rate)}/s" if self.rate else "default",
+            "rate": f"{format_size(self.rate or DEFAULT_RATE)}/s" + ("" if self.rate else " or the trace's"),
             "mtu": str(self.mtu),
             "one-way": f"{100 * self.one_way:g}%",
             "reboots": str(self.reboots),

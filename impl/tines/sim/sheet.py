@@ -28,6 +28,8 @@ _NUMBER_WITH = {
     )
     for mark, group in (".,", ",.")
 }
+# A spreadsheet's #N/A or #REF! is a bad cell, and no comment.
+_COMMENT = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]))")
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 
 
@@ -42,12 +44,20 @@ class Column(NamedTuple):
     unit_ms: int = 1000
 
 
+def number_in(cell: str) -> Decimal | None:
+    """The number that a cell most likely holds: good enough to tell formats apart."""
+    return next(iter(_readings(cell).values()), None)
+
+
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER_WITH.values())
+    return bool(_readings(cell))
 
 
 def _readings(cell: str) -> dict[str, Decimal]:
     """The cell's value under each decimal mark that it allows."""
+    if cell.isascii() and cell.isdigit() and len(cell) <= 20:
+        return dict.fromkeys(_NUMBER_WITH, Decimal(cell))
+    cell = unicodedata.normalize("NFKC", cell)
     return {
         mark: Decimal(re.sub(rf"[^-+\deE{mark}]", "", cell).replace(",", "."))
         for mark, pattern in _NUMBER_WITH.items()
@@ -100,6 +110,11 @@ class Sheet:
         `spellings` gives the other names, with spaces between them, that each column goes by.
         """
         known = {word: name for name, words in spellings.items() for word in (name, *words.split())}
+        for at, line in enumerate(self._lines[:_HEAD_ROWS]):
+            # NumPy and gnuplot write the header as a comment.
+            words = [_heading(cell)[0] for cell in re.split(r"[\s,;]+", line.strip("# \t"))]
+            if _COMMENT.match(line) and set(required) <= set(map(known.get, words)) <= set(spellings):
+                self._lines[at] = line.lstrip("# \t")
         for separator in _SEPARATORS:
             for row in self._head(separator):
                 headings = enumerate(map(_heading, row.cells))
@@ -169,7 +184,7 @@ class Sheet:
         return ms
 
     def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        lines = ("" if line.lstrip().startswith(("#", "```")) else line for line in self._lines)
+        lines = ("" if _COMMENT.match(line) else line for line in self._lines)
         if separator == " ":
             yield from enumerate(map(str.split, lines), start=1)
             return
@@ -209,22 +224,32 @@ class Sheet:
         return self.error(f"{name.upper()} {self.text(row, name)[:40]!r} {why}", row)
 
     def _number(self, row: Row, name: str) -> Decimal | None:
-        cell = unicodedata.normalize("NFKC", self.text(row, name))
+        cell = self.text(row, name)
         readings = _readings(cell)
         if len(set(readings.values())) < 2:
             return next(iter(readings.values()), None)
         if len(self._decimal_marks) == 1:
             return readings[next(iter(self._decimal_marks))]
-        if not self._decimal_marks and "." in cell and self.separator != ";":
+        if not self._decimal_marks and "." in cell and not self._may_group_with_points(self.columns[name]):
             return readings["."]
         why = f"could be {readings[',']:f} or {readings['.']:f}. Save numbers without thousands separators"
         raise self._bad_cell(row, name, why + ", and with other than three decimals")
+
+    def _may_group_with_points(self, column: Column) -> bool:
+        """A spreadsheet's 1.200 stands beside a bare 900, and a program's beside 900.000."""
+        return self.separator == ";" or (
+            self.separator == "\t" and column.at in self._columns_with_whole_numbers
+        )
+
+    @cached_property
+    def _columns_with_whole_numbers(self) -> set[int]:
+        return {at for row in self.rows for at, cell in enumerate(row.cells) if cell.isdigit()}
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
         """The marks that the file's unambiguous numbers use."""
         cells = (row.cells[c.at] for row in self.rows for c in self.columns.values() if c.at < len(row.cells))
-        found = (_readings(unicodedata.normalize("NFKC", cell)) for cell in cells if not cell.isdigit())
+        found = (_readings(cell) for cell in cells)
         return {mark for readings in found if len(readings) == 1 for mark in readings}
 
 

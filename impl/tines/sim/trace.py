@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property, lru_cache
 from random import Random
 from typing import NamedTuple, Self
@@ -38,8 +39,10 @@ class Encounter(NamedTuple):
 @lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What two spellings of one node have in common: `Rover` is `rover`, and `07` and `7.0` are `7`."""
-    number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", name)
-    return number[1] if number else unicodedata.normalize("NFC", name).casefold()
+    key = unicodedata.normalize("NFKC", name).casefold()
+    if re.fullmatch(r"[0-9]{1,20}([.,]0+|([.,][0-9]+)?e\+[01]?[0-9])?", key):
+        return f"{Decimal(key.replace(',', '.')):.0f}"
+    return key
 
 
 def _natural(key: str) -> str:

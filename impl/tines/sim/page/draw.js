@@ -56,12 +56,13 @@ function roundStep(least) {
 }
 
 // A drawing with time along the bottom; `x` maps a time to a position and `timeAt` back.
-function timeChart({ label, width, height, left, from, to }) {
+function timeChart({ label, width: room, height, left, from, to }) {
+  const width = Math.max(room, left + 100);
   const [top, bottom, right] = [8, height - 22, width - 16];
   const span = Math.max(1, to - from);
   const x = (time) => left + ((Math.min(Math.max(time, from), to) - from) / span) * (right - left);
   const timeAt = (position) => from + Math.min(Math.max((position - left) / (right - left), 0), 1) * span;
-  const least = span / Math.max(2, (right - left) / 90);
+  const least = span / Math.max(2, (right - left) / 75);
   const step = TIME_STEPS.find((s) => s >= least) ?? DAY * roundStep(least / DAY);
   const axis = svg("g", {});
   for (let tick = Math.ceil((from - DATA.start) / step) * step; tick <= to - DATA.start; tick += step) {

@@ -17,7 +17,7 @@ function explain(message, journey) {
   const [opens, closes, giver, taker] = journey.missed ?? [];
   const [a, b, sender] = [DATA.names[giver], DATA.names[taker], DATA.names[message.from]];
   const meeting = journey.missed && `Its best path needed ${a} to hand it to ${b} at ${when(Math.max(opens, message.at))}`;
-  if (!journey.sent) return `Never sent: ${sender} was ${journey.outcome === "store_full" ? "full" : "switched off, or full"}.`;
+  if (journey.unsent) return `Never sent: ${sender} was ${journey.unsent}.`;
   switch (journey.outcome) {
     case "delivered":
       return `Delivered after ${duration(journey.arrived - message.at)}.`;
@@ -56,7 +56,7 @@ function drawRoutes(message, routes, width) {
     const x = chart.x(message.deadline);
     chart.root.append(
       svg("line", { class: "deadline", x1: x, x2: x, y1: chart.top, y2: chart.bottom }),
-      svg("text", { x: x + 3, y: chart.top + 6 }, "expires"),
+      svg("text", { x: x - 3, y: chart.top + 6, "text-anchor": "end" }, "expires"),
     );
   }
   for (const { kind, hops, arrives } of routes) {
@@ -82,7 +82,7 @@ function detail(message, runs, index, width) {
     const arrives = journey.arrived !== null;
     const copies = plural(journey.copies, "copy", "copies");
     const went = journey.copies ? ` ${arrives ? "Route" : "Last copy"}: ${spell(message, journey.route)} (${copies} made).` : "";
-    if (journey.sent) routes.push({ kind, name: kind, hops: journey.route, arrives });
+    if (!journey.unsent) routes.push({ kind, name: kind, hops: journey.route, arrives });
     lines.push(html("p", {}, html("b", { class: kind }, `${kind}: `), explain(message, journey) + went));
   }
   return html("div", { class: "detail" }, lines, drawRoutes(message, routes, width));
@@ -92,7 +92,7 @@ function messageRow({ messages, runs }, index) {
   const message = messages[index];
   const fates = runs.map(({ journeys }) => {
     const { outcome, arrived } = journeys[index];
-    return tinted(outcome, OUTCOME_NAMES[outcome] + (outcome === "delivered" ? ` in ${duration(arrived - message.at) }` : ""));
+    return tinted(outcome, OUTCOME_NAMES[outcome] + (outcome === "delivered" ? ` in ${duration(arrived - message.at)}` : ""));
   });
   const ends = [html("bdi", {}, DATA.names[message.from]), " → ", html("bdi", {}, DATA.names[message.to])];
   const cells = [String(index + 1), when(message.at), ends].map((cell) => html("span", {}, cell));

@@ -34,7 +34,7 @@ function drawHeadline({ label, settings, runs }) {
   ]);
   const limit = `${label ? `With ${label}, the` : "The"} contacts allow ${count(reachable)} of ${plural(sent, "message")} to arrive in time.`;
   byId("headline").replaceChildren(...(sent ? [limit, ...modes, "."] : ["No mail was sent."]));
-  byId("settings").textContent = `Settings: ${Object.entries(settings).map((pair) => pair.join(" ")).join(", ")}.`;
+  byId("settings").textContent = `Settings: ${Object.entries(settings).map((pair) => pair.join("\u00a0")).join(" · ")}.`;
 }
 
 function drawDelivery({ messages, runs }, from, to) {
@@ -92,9 +92,10 @@ fillSelect("case", DATA.cases.map(({ label }, index) => [index, label]), drawCas
 fillSelect("outcome", [["", "Any"], ["missed", "Reachable, but not delivered"], ...Object.entries(OUTCOME_NAMES)], refilter);
 fillSelect("node", [["", "Any node"], ...DATA.names.map((_, node) => [node, shortName(node)])], refilter);
 byId("chooser").hidden = DATA.cases.length < 2;
-byId("unzoom").onclick = () => drawTimeline();
+byId("unzoom").onclick = () => drawTimeline(DATA.start, DATA.end);
 drawRuns();
 drawCase();
+drawTimeline();
 
 // Charts are drawn at their real size, so that their text stays readable.
 let drawnWidth = 0;
@@ -105,4 +106,3 @@ new ResizeObserver(() => {
   drawTimeline();
   for (const row of document.querySelectorAll("details[open]")) row.ontoggle();
 }).observe(document.querySelector("header"));
-drawTimeline();

@@ -40,7 +40,10 @@ function laneChart({ label, width, nodes, laneHeight, from, to, isShown = () => 
   return { ...chart, y };
 }
 
-function drawTimeline(from = DATA.start, to = DATA.end) {
+let period = [DATA.start, DATA.end];
+
+function drawTimeline(from = period[0], to = period[1]) {
+  period = [from, to];
   const nodes = [...DATA.names.keys()];
   const laneHeight = Math.max(9, Math.min(24, Math.floor(600 / nodes.length)));
   const width = byId("timeline").clientWidth;
