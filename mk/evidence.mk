@@ -1,8 +1,11 @@
 # The checks that hold the implementation to the reference.
 EVIDENCE := build/evidence
-VERIFY_STEPS += trace-coverage
+ATHERIS := $(EVIDENCE)/atheris
+FUZZ_SECONDS ?= 40
+VERIFY_STEPS += trace-coverage fuzz mutants
+APT_PACKAGES += clang-14 libclang-rt-14-dev g++
 
-.PHONY: traces trace-coverage
+.PHONY: traces trace-coverage fuzz mutants
 
 traces: $(DEV) ## Regenerate the conformance traces from the reference
 	$(PY) -m tests.traces.generate
@@ -12,3 +15,15 @@ trace-coverage: $(DEV) ## Check that the traces take every branch of the referen
 	@mkdir -p $(EVIDENCE)
 	$(PY) -m coverage run --branch --source=reference --omit='*/sync*' -m pytest -q tests/traces -k reference_replays
 	$(PY) -m coverage report --show-missing --fail-under=100
+
+# On aarch64 there is no wheel, and pip builds it against clang's libFuzzer.
+$(ATHERIS)/ready: | $(DEV) system-packages
+	CLANG_BIN=$$(command -v clang-14) $(PY) -m pip install -q --disable-pip-version-check --upgrade --target $(ATHERIS) atheris==3.0.0
+	@touch $@
+
+fuzz: $(DEV) $(ATHERIS)/ready ## Coverage-guided fuzzing, for FUZZ_SECONDS of CPU
+	PYTHONPATH=$(ATHERIS) $(PY) -m tests.fuzz.campaign --seconds $(FUZZ_SECONDS) --work $(EVIDENCE)/fuzz $(FUZZ_ARGS)
+
+mutants: $(DEV) ## Plant protocol bugs in a copy of the implementation, and name the check that catches each
+	$(PY) -m pytest -q -m system tests/mutants
+	$(PY) -m tests.mutants.plant

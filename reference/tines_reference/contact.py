@@ -34,6 +34,11 @@ class Entry:
     tries: int = 0
     index: int = 0
 
+    @property
+    def sent(self) -> bool:
+        """Whether any frame of it has gone."""
+        return self.tries > 0 or self.index > 0
+
 
 @dataclass
 class Partial:

@@ -286,7 +286,7 @@ class Node:
 
     def _on_ack(self, c: Contact, id: bytes) -> None:
         outbox = c.mail_out if id in c.mail_out else c.fact_out
-        if id not in outbox or (outbox[id].tries == 0 and outbox[id].index == 0):
+        if id not in outbox or not outbox[id].sent:
             return
         del outbox[id]
         self._raise("delivered", c.peer, id)

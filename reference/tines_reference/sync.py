@@ -24,6 +24,7 @@ class Talk:
 
     nonce: int
     peer_speaks: bool | None = None  # None while hellos go out
+    trusted_until: int = 0  # when a real summary may again mean that it does not
     summaries: int = 0  # since the peer was taken not to speak
     digests_left: int | None = None  # of those that hellos have earned
     digest_at: int = 0
@@ -82,10 +83,11 @@ class SyncNode(Node):
             elif talk.digests_left is None:
                 talk.digests_left = 3
         elif isinstance(frame, wire.Frame):
-            if isinstance(frame, Summary):
+            if isinstance(frame, Summary) and self.now >= talk.trusted_until:
                 talk.peer_speaks = False
             self._handle(contact, frame)
         else:
+            talk.trusted_until = self.now + 2 * self.limits.summary_ms  # our Digests go at that period
             if not talk.peer_speaks:
                 talk.peer_speaks, talk.digests_left, contact.summary_at = True, 0, self.now
             self._handle_optional(contact, talk, frame)
@@ -112,7 +114,8 @@ class SyncNode(Node):
             self._on_answer(contact, talk, frame)
         else:
             for id in frame.ids:
-                contact.mail_out.pop(id, None)
+                if id in contact.mail_out and contact.mail_out[id].sent:
+                    del contact.mail_out[id]
 
     def _would_keep(self, digest: Digest) -> list[bytes]:
         facts = self.store.bodies(self.store.facts(), self.now)

@@ -78,12 +78,12 @@ class Fleet:
                     self.say(addr, "events")
 
     def heal(self):
-        """Mend every disk and link, and bring everyone into range."""
+        """Mend every disk and link, and have everyone meet."""
         for a in self.addrs:
             self.say(a, "flush", "ok")
             for b in self.addrs:
                 self.say(a, "link", b, "ok")
                 self.say(a, "mtu", b, 1500)
         for a, b in combinations(self.addrs, 2):
-            if (a, b) not in self.in_range:
-                self.meet(a, b)
+            self.meet(a, b)
+            self.exchange(2, 0)  # so that no node is too far behind to hear of it

@@ -27,7 +27,7 @@ ODD_LIMITS = st.builds(
 
 
 def machine(fleets, steps, ending=None):
-    """A machine over a fleet that `fleets` draws a maker for. `ending` is given each fleet that got through."""
+    """A machine over a fleet that `fleets` draws a maker for. `ending` gets each fleet that survives."""
 
     class Weather(RuleBasedStateMachine):
         fleet, sound = None, False

@@ -14,8 +14,8 @@ from tests.traces.impl_driver import ImplDriver
 from tests.traces.reference_driver import ReferenceDriver
 from tests.traces.script import LIMITS, QUOTAS, robot
 from tines_reference import sync_wire
-from tines_reference.sync_wire import Answer, Offer, Pack, Probe
-from tines_reference.wire import Observation
+from tines_reference.sync_wire import Answer, Digest, Offer, Pack, Probe
+from tines_reference.wire import Dest, Observation, decode_observation
 
 KINDS = {
     "impl with sync": lambda: ImplDriver("memory", sync=True),
@@ -31,6 +31,8 @@ PATIENCE = 1500
 
 def fleet_of(kinds, limits, quota, modes, census=None):
     speakers = [addr for addr, kind in enumerate(kinds) if "sync" in kind]
+    # Without sync, a contact reaches only `scan` facts for each summary that it lasts, youngest first.
+    limits = limits._replace(scan=ROOMY[0])
     return WatchedFleet([KINDS[kind]() for kind in kinds], limits, quota, modes, speakers, census=census)
 
 
@@ -85,14 +87,28 @@ def test_two_stores_that_differ_among_their_oldest_facts_agree_through_loss(peer
     fleet = fleet_of(["impl with sync", peer], LIMITS["real"], ROOMY, ["custody"] * 2)
     for addr in fleet.addrs:
         fleet.say(addr, "mtu", 1 - addr, mtu)
-        fleet.call(addr, "observe", b"old", bytes(100))
+        feed(fleet, addr, [Observation(robot(8), addr, 0, None, b"old", bytes(100), sig=(2, 2, b"signed"))])
     fleet.now += 1
     for addr in fleet.addrs:
-        feed(fleet, addr, [Observation(robot(9), seq, 0, None, b"shared", b"") for seq in range(80)])
+        feed(fleet, addr, [Observation(robot(9), seq, 0, None, b"shared", b"") for seq in range(120)])
     fleet.meet(0, 1)
     settle(fleet, loss=0.2)
-    assert len(fleet.views[1].facts) == 82
+    assert len(fleet.views[1].facts) == 122
     assert bool(fleet.census["Probe"]) == ("sync" in peer)
+
+
+@pytest.mark.parametrize("kind", ["impl with sync", "reference with sync"])
+def test_two_custodians_of_one_message_both_keep_it_and_go_quiet(kind):
+    fleet = fleet_of([kind, kind], LIMITS["real"], ROOMY, ["custody"] * 2)
+    [[_, id]] = fleet.call(0, "observe_to", robot(8), b"t", b"", 10**6)
+    [[_, body]] = fleet.call(0, "get", id)
+    feed(fleet, 1, [decode_observation(bytes.fromhex(body))])
+    fleet.meet(0, 1)
+    fleet.exchange(20, 100)
+    offers = fleet.census["Observation"]
+    fleet.exchange(20, 1000)
+    assert [view.mail[id] for view in fleet.views] == ["carried", "carried"]
+    assert fleet.census["Observation"] == offers
 
 
 def feed(fleet, addr, frames):
@@ -119,13 +135,19 @@ def test_impl_gives_the_answers_of_the_reference(kind):
         spans = [(*span, b"".join(sync_wire.prints_of(token, *span, ids))) for span in spans]
         requests.append(Probe(token, spans) if token % 2 else Offer(token, [id[:8] for id in ids]))
 
-    with closing(
-        fleet_of(["reference with sync", kind], LIMITS["real"], (45, 0, 0), ["custody"] * 2)
-    ) as fleet:
+    letter = Observation(robot(9), 0, 0, None, b"t", b"", Dest(robot(8), 1000))
+    requests = [letter, *requests, Offer(200, [letter.id[:8]])]
+
+    kinds = ["reference with sync", kind]
+    with closing(fleet_of(kinds, LIMITS["real"], (45, 1, 1), ["custody"] * 2)) as fleet:
         fleet.honest = False
-        expected, answers = (
-            [f for f in feed(fleet, addr, requests) if isinstance(f, Answer)] for addr in (0, 1)
-        )
-    assert sorted(answers) == sorted(expected)
-    assert len(answers) == len(requests)
-    assert any(sorted(answers)[11].bits), "the store never filled"
+        expected, replies = (feed(fleet, addr, requests) for addr in fleet.addrs)
+        fleet.now += 1
+        digests = [
+            next(f[1:] for f in feed(fleet, a, requests[-1:]) if isinstance(f, Digest)) for a in fleet.addrs
+        ]
+    answers = sorted(frame for frame in replies if isinstance(frame, Answer))
+    assert answers == sorted(frame for frame in expected if isinstance(frame, Answer))
+    assert len(answers) == len(requests) - 1
+    assert any(answers[11].bits), "the store never filled"
+    assert digests[0] == digests[1]

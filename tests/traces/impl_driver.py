@@ -87,6 +87,7 @@ class CrashableSqliteStore(SqliteStore):
 
 
 STORES = {"memory": CrashableMemStore, "sqlite": CrashableSqliteStore}
+TIMED_CALLS = {"boot", "poll", "observe", "observe_to", "done", "trim", "inbox", "belief", "get", "store"}
 
 
 class Radio(tines.Transport):
@@ -116,39 +117,31 @@ class Radio(tines.Transport):
 
 
 class ImplDriver(Driver):
-    """Also holds `next_poll` to its word: no poll before the time it named may send, unless the world changed."""
+    """Also holds `next_poll` to its word: it is never too late, and never keeps an idle node awake."""
 
     def __init__(self, store="memory", sync=False):
         super().__init__()
         self.store_type, self.sync = STORES[store], sync
         self.store = self.node = self.wake_at = None
-        self.now = 0
+        self.now = self.wasted_polls = 0
+        self.links_changed = False
 
     def run(self, command):
         name, *words = command.split(" ")
-        is_call = name not in (
-            "format",
-            "limit",
-            "quota",
-            "contact",
-            "lost",
-            "recv",
-            "mtu",
-            "link",
-            "flush",
-            "events",
-        )
-        if is_call:
-            self.now = max(self.now, int(words[0]))
-        asleep = not self.queue and (self.wake_at is None or self.wake_at > self.now)
+        self.links_changed |= name in ("mtu", "link")
+        if name not in TIMED_CALLS:
+            return super().run(command)
+        self.now = max(self.now, int(words[0]))
+        undisturbed = not self.queue and not self.links_changed
+        asleep = undisturbed and (self.wake_at is None or self.wake_at > self.now)
         output = super().run(command)
-        assert not (name == "poll" and asleep and self.sent), (
-            f"next_poll said {self.wake_at}, but {command} sent"
-        )
-        if name in ("mtu", "link"):
-            self.wake_at = 0
-        elif is_call and (name == "poll" or self.wake_at != 0):
-            self.wake_at = self.node.next_poll(self.now)
+        promised, self.wake_at = self.wake_at, self.node.next_poll(self.now)
+        if name == "poll":
+            assert not (asleep and self.sent), f"next_poll said {promised}, but {command} sent"
+            restless = undisturbed and not self.sent and self.wake_at is not None and self.wake_at <= self.now
+            self.wasted_polls, self.links_changed = self.wasted_polls + 1 if restless else 0, False
+            # Sync may pass over facts that a peer does not want, a few in each poll.
+            assert self.wasted_polls < 8 + len(self.store) // 4, "next_poll asks for polls that do nothing"
         return output
 
     def close(self):

@@ -1,0 +1,168 @@
+"""Protocol bugs to plant in a copy of the implementation, each with the check that must catch it."""
+
+from typing import NamedTuple
+
+
+class Mutant(NamedTuple):
+    bug: str
+    file: str  # under impl/tines
+    old: str
+    new: str
+    check: str  # a pytest node id
+    says: str = ""  # part of the message with which the check must fail
+
+
+def trace(name, store="memory"):
+    return f"tests/traces/test_traces.py::test_impl_replays_trace[{name}.trace-{store}]"
+
+
+def vectors(name):
+    return f"tests/traces/test_traces.py::test_impl_replays_vectors[{name}.vectors]"
+
+
+def mixed(test):
+    return f"tests/differential/test_mixed_fleets.py::test_{test}"
+
+
+LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
+FLEETS = mixed("mixed_fleets_keep_their_promises_and_agree_once_healed[real]")
+ANSWERS = mixed("impl_gives_the_answers_of_the_reference[impl with sync]")
+CUSTODIANS = mixed("two_custodians_of_one_message_both_keep_it_and_go_quiet")
+OLD_FACTS = mixed("two_stores_that_differ_among_their_oldest_facts_agree_through_loss")
+CORPUS = "tests/fuzz/test_fuzz.py::test_node_corpus_breaks_no_promise_and_reaches_every_frame"
+CUSTODY, INTAKE, STORE = "core/custody.py", "core/intake.py", "core/store.py"
+
+# fmt: off
+MUTANTS = [
+    # Custody
+    Mutant("ack when full", INTAKE,
+           "self._refuse(obs.id, is_mail, error)",
+           "self._refuse(obs.id, is_mail, error); meeting.mail_acks.add(obs.id)",
+           trace("tiny-full-store")),
+    Mutant("ack any duplicate", CUSTODY,
+           "(state is MailState.CARRIED and from_first_giver)", "state is MailState.CARRIED",
+           trace("tiny-custody")),
+    Mutant("ack after releasing", CUSTODY,
+           "(state is MailState.CARRIED and from_first_giver)", "from_first_giver", trace("tiny-custody")),
+    Mutant("ack before the flush", INTAKE,
+           "self._unflushed.append(_Arrival(meeting, peer, obs.id, is_mail, is_new, packed))",
+           "self._unflushed.append(_Arrival(meeting, peer, obs.id, is_mail, is_new, packed));"
+           "is_new and is_mail and meeting.mail_acks.add(obs.id)", trace("tiny-failed-flushes")),
+    Mutant("never flush arrivals", INTAKE, "if self._ledger.dirty:", "if False:", trace("tiny-crashes",
+           "sqlite")),
+    Mutant("keep mail whose flush failed", "core/ledger.py",
+           "self.store.remove(id)", "pass", trace("tiny-failed-flushes")),
+    Mutant("no purge after a flush is undone", "core/ledger.py",
+           "self.purge_at = self.now  #", "pass  #", trace("tiny-failed-flushes", "sqlite")),
+    Mutant("the recipient does not ack a stub", CUSTODY,
+           "(is_recipient or (", "(state is MailState.INBOX or (", trace("tiny-inbox")),
+    Mutant("release on an ack for mail never sent", CUSTODY,
+           "if not meeting.mail_out.was_sent(id):", "if self._store.mail_state(id) is None:",
+           trace("tiny-custody")),
+    Mutant("a carrier's ack closes the copy", CUSTODY,
+           "        return MailState.RELEASED", "        return MailState.CLOSED", trace("tiny-custody")),
+    Mutant("epidemic forwarding releases", CUSTODY,
+           " and forwarding is Forwarding.CUSTODY", "", trace("tiny-epidemic")),
+    Mutant("released mail is not offered to its recipient", CUSTODY,
+           " or (state is MailState.RELEASED and to_recipient)", "", trace("tiny-custody")),
+    Mutant("released mail is still offered to carriers", CUSTODY,
+           "(state is MailState.RELEASED and to_recipient)", "state is MailState.RELEASED",
+           trace("tiny-custody")),
+    Mutant("mail is offered straight back", CUSTODY,
+           "and record.id not in meeting.given", "", trace("tiny-custody")),
+    Mutant("evicted mail never gets another turn", CUSTODY,
+           "meeting.sweep_at = self._ledger.now + self._limits.max_backoff_ms", "pass",
+           trace("tiny-retries")),
+    Mutant("every contact starts at the same mail", CUSTODY,
+           "self._ledger.relay_from = record.serial", "pass", trace("tiny-short-contacts")),
+    Mutant("trim forgets the stub", STORE,
+           "islice(by_age, excess):\n                        self.advance(record.id, MailState.CLOSED)",
+           "islice(by_age, excess):\n                        self.remove(record.id)", trace("tiny-trims")),
+    Mutant("done forgets the stub", CUSTODY,
+           "self._ledger.advance(id, MailState.CLOSED)",
+           "self._store.remove(id); self._ledger.dirty = True", LOCKSTEP),
+    Mutant("done leaves mail in the inbox", CUSTODY,
+           "self._ledger.advance(id, MailState.CLOSED)", "pass", FLEETS, "shown twice"),
+    Mutant("trim takes the inbox", STORE,
+           "in (MailState.RELEASED, MailState.CARRIED):",
+           "in (MailState.RELEASED, MailState.CARRIED, MailState.INBOX):",
+           trace("tiny-trims")),
+    Mutant("trim takes carried mail before released", STORE,
+           "in (MailState.RELEASED, MailState.CARRIED):", "in (MailState.CARRIED, MailState.RELEASED):",
+           trace("tiny-trims")),
+    Mutant("Holding counts as a receipt", "core/sync/rules.py",
+           "meeting.mail_out.remove(id)", "meeting.mail_out.remove(id); self._ledger.store.release(id)",
+           CUSTODIANS, "has no holder"),
+    # Time
+    Mutant("mail expires a millisecond early", "core/ages.py",
+           "age_ms > lifetime_ms", "age_ms >= lifetime_ms", trace("tiny-inbox")),
+    Mutant("mail is purged a millisecond late", STORE,
+           "self.born + self.lifetime_ms + 1 +", "self.born + self.lifetime_ms + 2 +", trace("tiny-inbox",
+           "sqlite")),
+    Mutant("expired mail is never purged", CUSTODY,
+           "expired = self._ledger.purge()", "expired = []", FLEETS, "expired mail is stored"),
+    Mutant("expired mail is taken in", INTAKE, "if obs.expired:", "if False:", trace("tiny-inbox")),
+    Mutant("the recipient's stub has no grace", "core/ledger.py",
+           "self.limits.stub_grace_ms", "0", trace("real-inbox")),
+    Mutant("ages wrap round", "core/ages.py",
+           "min(now - born, U64_MAX)", "(now - born) & U64_MAX", trace("tiny-extremes")),
+    Mutant("time may go backwards", "core/node.py",
+           "max(self._ledger.now, now)", "now", LOCKSTEP),
+    Mutant("reassembly takes no time", "core/fragments.py",
+           "age_at(partial.head_at - obs.age_ms, now)", "obs.age_ms", trace("tiny-fragments-in")),
+    Mutant("next_poll forgets resends", "core/meeting.py",
+           "yield entry.due", "pass", LOCKSTEP, "next_poll said"),
+    Mutant("next_poll never sleeps", "core/node.py",
+           " if at > self._polled_at]", "]", FLEETS, "polls that do nothing"),
+    # Facts
+    Mutant("mail in a summary", "core/gossip.py",
+           "ids = list(heard)[-room:]", "ids = [*heard, *self._store.mail_ids(ledger.now)][-room:]",
+           trace("tiny-custody")),
+    Mutant("the salt never changes", "core/gossip.py",
+           "(ledger.salt + 1) & U32_MAX", "ledger.salt", trace("tiny-facts")),
+    Mutant("a receipt removes the fact", "core/gossip.py",
+           "if meeting.fact_out.was_sent(id):",
+           "if meeting.fact_out.was_sent(id) and not self._store.remove(id):",
+           FLEETS, "a fact was lost"),
+    Mutant("the smallest age wins within an observer", "core/belief.py",
+           "key=lambda obs: (obs.seq, obs.id)", "key=freshness", trace("tiny-beliefs")),
+    Mutant("a Pack that was refused is answered as stored", "core/sync/answers.py",
+           "not store.contains(fact.id) for", "False for", ANSWERS),
+    Mutant("mail in a sync digest", "stores/memory.py",
+           "self._bodies[id] = obs, born",
+           "self._bodies[id] = obs, born; obs.dest and self._spans.update(id, +1)",
+           ANSWERS),
+    Mutant("probing stops short", "core/sync/search.py",
+           "self._to_probe.append(part)", "pass", OLD_FACTS, "never agreed"),
+    Mutant("optional frames go to a plain node", "core/sync/rules.py",
+           "dialogue.asker is not None or dialogue.digests_to_try > 0", "True",
+           FLEETS, "went to a plain node"),
+    # Frames and contacts
+    Mutant("an Obs may pass the MTU", "core/fragments.py",
+           "if HEADER + len(encoded) <= mtu:", "if len(encoded) <= mtu:", trace("tiny-fragments-out")),
+    Mutant("a fragment may pass the MTU", "core/fragments.py",
+           "_OVERHEAD = HEADER + ID_BYTES + 3", "_OVERHEAD = 3", OLD_FACTS, "above the MTU"),
+    Mutant("a Pack drops signatures", "core/wire.py",
+           "rest = fact.to_bytes()[ID_BYTES:]",
+           "rest = __import__('dataclasses').replace(fact, sig=None).to_bytes()[ID_BYTES:]",
+           OLD_FACTS, "a signature was changed"),
+    Mutant("the store drops signatures", "core/observation.py",
+           "self.payload, self.dest, self.sig\n", "self.payload, self.dest, None\n", trace("tiny-facts")),
+    Mutant("joined fragments are not checked", "core/fragments.py",
+           "if obs.id != frag.id:", "if False:", trace("tiny-fragments-in")),
+    Mutant("trailing bytes are taken", "core/wire.py", "    reader.finish()\n", "", vectors("frames")),
+    Mutant("a Pack may hold mail", "core/wire.py", "if fact.dest is not None:", "if False:", vectors("sync")),
+    Mutant("malformed frames go unreported", INTAKE,
+           "self._report(addr, Malformed())", "pass", CORPUS),
+    Mutant("frames of another version go unreported", INTAKE,
+           "self._report(addr, VersionMismatch(error.version))", "pass", FLEETS, "was not reported"),
+    Mutant("a second sender is believed", INTAKE,
+           "elif meeting.peer != sender:", "elif False:", trace("tiny-rejections")),
+    Mutant("a Busy frame counts as sent", "core/scheduler.py",
+           "except Busy:", "except ZeroDivisionError:", trace("tiny-busy")),
+    Mutant("one peer is always served first", "core/scheduler.py",
+           "self._roster.move_to_back(meeting)", "pass", trace("tiny-busy")),
+    Mutant("waiting peers never get a turn", "core/roster.py",
+           "if senior.turn_end > now:", "if True:", trace("real-turns")),
+]
+# fmt: on
