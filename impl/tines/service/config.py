@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -52,9 +52,9 @@ TEMPLATE = """\
 # max_mail = 10_000
 
 # Those, and finished messages, which are remembered until they expire (by their recipient, a week more).
-# max_mail_records = 1_000_000
+# max_mail_records = 500_000
 
-# The store's size. Mail's share is set aside first, and max_facts is lowered to fit the rest.
+# The store's size. If you set this, the counts that you do not set are lowered to fit it.
 # max_disk = "1 GB"
 
 ## Log
@@ -63,12 +63,12 @@ TEMPLATE = """\
 # log_level = "info"
 """
 
-# What one row can cost on disk at its largest, with its indexes and SQLite's slack.
-FACT_BYTES = 2500
-MAIL_BYTES = 2500
-RECORD_BYTES = 250
-JOURNAL_BYTES = 16_000_000
-_MIN_FACTS = 100
+# The most that one row costs on disk with its indexes, doubled: one trim or purge may copy all of them to
+# the journal.
+FACT_BYTES = 3100
+MAIL_BYTES = 3100
+RECORD_BYTES = 1100
+JOURNAL_BYTES = 8_000_000
 _SPARE_FACTS = 4096  # The most that one poll can bring in.
 
 
@@ -86,7 +86,7 @@ class Config:
     keep_per_topic: int | None = 100
     max_fact_age: int | None = None
     max_mail: int = 10_000
-    max_mail_records: int = 1_000_000
+    max_mail_records: int = 500_000
     max_disk: int = 1_000_000_000
     log_level: str = "info"
 
@@ -157,15 +157,15 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
 
 def load(path: Path, flags: Mapping[str, object]) -> Config:
     """The settings in `path`, if it exists, overridden by `flags`, which are spelled as in the file."""
-    settings = {key: _parse(key, value, f"{path}: {key}") for key, value in _read(path).items()}
+    settings = {key: _parse(key, value, f"{path}: {key}") for key, value in read_toml(path).items()}
     if "listen" in flags or "peers" in flags:
         settings.pop("interfaces", None)  # Who names addresses means those addresses only.
     settings |= {key: _parse(key, value, "--" + key.replace("_", "-")) for key, value in flags.items()}
-    config = Config(**settings)
-    return _fit_to_disk(replace(config, max_mail_records=max(config.max_mail_records, config.max_mail)))
+    return _fit_to_disk(Config(**settings), settings)
 
 
-def _read(path: Path) -> dict[str, object]:
+def read_toml(path: Path) -> dict[str, object]:
+    """The table in a file that a person wrote. It is empty if there is no such file."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
@@ -198,15 +198,25 @@ def _parse(key: str, value: object, source: str) -> Any:
         raise TinesError("setup", f"{source}: {error}") from None
 
 
-def _fit_to_disk(config: Config) -> Config:
-    least = replace(config, max_facts=min(config.max_facts, _MIN_FACTS))
-    if least.worst_disk > config.max_disk:
-        raise TinesError(
-            "setup",
-            f"max_disk is {format_size(config.max_disk)}, and a full store could need "
-            f"{format_size(least.worst_disk)}: raise it, or lower max_mail and max_mail_records",
-        )
-    if config.worst_disk <= config.max_disk:
-        return config
-    room = (config.max_disk - least.worst_disk) // FACT_BYTES
-    return replace(config, max_facts=least.max_facts + room * 10 // 11)
+def _fit_to_disk(config: Config, given: Collection[str]) -> Config:
+    """Make the counts and `max_disk` agree. Whichever of them were left at their defaults give way."""
+
+    def with_counts(**counts: Any) -> Config:
+        changed = replace(config, **counts)
+        if "max_mail_records" in given or changed.max_mail_records >= changed.max_mail:
+            return changed
+        return replace(changed, max_mail_records=changed.max_mail)
+
+    if "max_disk" not in given:
+        config = with_counts()
+        return replace(config, max_disk=max(config.max_disk, config.worst_disk))
+    free = [key for key in ("max_facts", "max_mail", "max_mail_records") if key not in given]
+    for per_mille in range(1000, 0, -1):
+        counts = {key: getattr(config, key) * per_mille // 1000 for key in free}
+        if (scaled := with_counts(**counts)).worst_disk <= config.max_disk:
+            return scaled
+    raise TinesError(
+        "setup",
+        f"max_disk is {format_size(config.max_disk)}, and a full store could need "
+        f"{format_size(scaled.worst_disk)}: raise it, or lower max_facts, max_mail or max_mail_records",
+    )
