@@ -28,6 +28,10 @@ def ids_per_offer(mtu: int) -> int:
     return min(MAX_OFFER, (mtu - _REQUEST_OVERHEAD) // SHORT_ID)
 
 
+def spans_per_probe(mtu: int) -> int:
+    return min(MAX_SPANS, (mtu - _REQUEST_OVERHEAD) // _SPAN_BYTES)
+
+
 @dataclass(slots=True)
 class Question:
     """An Offer of `ids` or a Probe of `spans`. `then` takes the answer, and returns the facts to send."""
@@ -161,7 +165,7 @@ class Search:
             ids = self.appetite.worth_offering(batch)
             return Question(lambda lacks: self._offered(ids, lacks), ids) if ids else []
         # Depth first, so that a short contact gets as far as some facts.
-        room = min(MAX_SPANS, (mtu - _REQUEST_OVERHEAD) // _SPAN_BYTES, len(self._to_probe))
+        room = min(spans_per_probe(mtu), len(self._to_probe))
         spans = [self._to_probe.pop() for _ in range(room)]
         return Question(lambda differs: self._probed(spans, differs), spans=spans)
 
