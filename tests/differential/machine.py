@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import closing
 from random import Random
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
@@ -19,6 +19,21 @@ from tines_reference.contact import Limits
 NODES = 4
 EFFORT = int(os.environ.get("EFFORT", "1"))
 """Multiplies the number of examples."""
+BATCHES = 6
+EVERYTHING = [
+    *("Summary", "Observation", "Frag", "Ack"),
+    *("stored", "delivered", "refused", "dropped malformed", "dropped version", "dropped identity"),
+    *("carried", "released", "inbox", "closed"),
+    *(
+        "error full",
+        "error flush",
+        "belief",
+        "body",
+        "lost in a crash",
+        "polled while busy",
+        "ticked backwards",
+    ),
+]
 SEEDS = st.integers(0, 2**32)
 MODES = st.lists(st.sampled_from(["custody", "epidemic"]), min_size=NODES, max_size=NODES)
 ODD_LIMITS = st.builds(
@@ -32,9 +47,9 @@ def machine(fleets, steps, ending=None):
     class Weather(RuleBasedStateMachine):
         fleet, sound = None, False
 
-        @initialize(make=fleets, seed=SEEDS)
-        def start(self, make, seed):
-            self.fleet, random = make(), Random(seed)
+        @initialize(make=fleets, luck=SEEDS)
+        def start(self, make, luck):
+            self.fleet, random = make(), Random(luck)
             for step in weather.meet, weather.observe, weather.post, weather.change_mtu:
                 for addr in random.sample(range(NODES), 3):
                     step(self.fleet, addr, random)
@@ -42,9 +57,9 @@ def machine(fleets, steps, ending=None):
                 step(self.fleet, random.randrange(NODES), random)
             self.sound = True
 
-        @rule(step=st.sampled_from(steps), addr=st.integers(0, NODES - 1), seed=SEEDS)
-        def happen(self, step, addr, seed):
-            self.sound, random = False, Random(seed)
+        @rule(step=st.sampled_from(steps), addr=st.integers(0, NODES - 1), luck=SEEDS)
+        def happen(self, step, addr, luck):
+            self.sound, random = False, Random(luck)
             step(self.fleet, addr, random)
             self.fleet.exchange(random.randrange(2), 0)
             self.sound = True
@@ -58,17 +73,21 @@ def machine(fleets, steps, ending=None):
     return Weather
 
 
-def run(machine, examples, steps=30):
-    """The same examples every time, so that CI fails only for a change in the code."""
+def run(machine, examples, census, expected):
+    """Run seeded batches of examples, until each expected kind of thing has happened."""
     quiet = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-    chosen = settings(max_examples=examples * EFFORT, stateful_step_count=steps, derandomize=True, **quiet)
-    run_state_machine_as_test(machine, settings=chosen)
+    chosen = settings(max_examples=examples * EFFORT, stateful_step_count=30, **quiet)
+    for batch in range(BATCHES):
+        run_state_machine_as_test(seed(batch)(machine), settings=chosen)
+        if not (missing := [kind for kind in expected if not census[kind]]):
+            return
+    raise AssertionError(f"these never happened: {missing}")
 
 
 def run_lockstep(makers, size, examples):
     """Hold the drivers that `makers` make to the reference, at "tiny", "real" or "odd" limits.
 
-    Returns a count of each kind of thing that happened.
+    Fails unless `EVERYTHING` happened, and returns how often.
     """
     census = Counter()
 
@@ -81,5 +100,5 @@ def run_lockstep(makers, size, examples):
 
     limits = ODD_LIMITS if size == "odd" else st.just(LIMITS[size])
     quotas = st.sampled_from([QUOTAS["tiny"], QUOTAS.get(size, (30, 2, 3))])
-    run(machine(st.builds(fleet, limits, quotas, MODES), weather.STEPS), examples)
+    run(machine(st.builds(fleet, limits, quotas, MODES), weather.STEPS), examples, census, EVERYTHING)
     return census

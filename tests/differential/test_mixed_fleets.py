@@ -76,9 +76,8 @@ def test_mixed_fleets_keep_their_promises_and_agree_once_healed(size):
 
     others = st.lists(st.sampled_from(list(KINDS)), min_size=NODES - 2, max_size=NODES - 2)
     fleets = st.builds(fleet, others, st.sampled_from([ROOMY, ROOMY, QUOTAS["tiny"]]), MODES)
-    run(machine(fleets, weather.HONEST, heal_and_settle), examples=14)
     kinds = ["Digest", "Offer", "Pack", "Answer", "Holding", "released", "inbox", "settled"]
-    assert [kind for kind in kinds if not census[kind]] == [], "this never happened"
+    run(machine(fleets, weather.HONEST, heal_and_settle), 14, census, expected=kinds)
 
 
 @pytest.mark.parametrize("mtu", [85, 1500])

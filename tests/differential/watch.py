@@ -22,6 +22,7 @@ class View:
     finished: set = field(default_factory=set)  # mail for it, on which `done` has succeeded
     unread: list = field(default_factory=list)  # queued transport events
     mtus: dict = field(default_factory=dict)
+    links: dict = field(default_factory=dict)
     reported_at: dict = field(default_factory=dict)
     flush: str = "ok"
     now: int = 0
@@ -67,6 +68,8 @@ class WatchedFleet(Fleet):
     def poll(self, addr, behind=0):
         if behind:  # A clock that had stood still, and now caught up, would overstate the ages of arrivals.
             self.call(addr, "inbox")
+            self.census["ticked backwards"] += 1
+        self.census["polled while busy"] += "busy" in self.views[addr].links.values()
         return super().poll(addr, behind)
 
     def say(self, addr, name, *words):
@@ -74,11 +77,11 @@ class WatchedFleet(Fleet):
         self.census.update(" ".join(row[: 1 + (row[0] == "error")]) for row in output)
         if name in ("contact", "lost", "recv"):
             view.unread.append((name, *words))
-        elif name == "mtu":
-            view.mtus[words[0]] = words[1]
+        elif name in ("mtu", "link"):
+            (view.mtus if name == "mtu" else view.links)[words[0]] = words[1]
         elif name == "flush":
             view.flush = words[0]
-        elif name != "link" and words:
+        elif words:
             view.now = max(view.now, words[0])
         if name in CHANGES:
             self.after(addr, view, name, words, output)

@@ -1,6 +1,7 @@
 """Fuzzes the targets from the committed corpus, for so many CPU-seconds: `make fuzz`."""
 
 import os
+import re
 import subprocess
 import sys
 from hashlib import sha1
@@ -13,40 +14,25 @@ from tests.fuzz import corpus
 
 SHARES = {"node": 0.7, "frames": 0.1, "envelope": 0.2}
 LONGEST = {"node": 400, "frames": 1600, "envelope": 512}
-ROUND_S = 1800
+NO_LIMIT = 0
 
 
-def cpu_seconds():
-    times = os.times()
-    return times.children_user + times.children_system
-
-
-def libfuzzer(target, work, *arguments):
-    command = [sys.executable, "-m", "tests.fuzz.guided", target, f"-max_len={LONGEST[target]}"]
-    command += [f"-artifact_prefix={work}/{target}-", "-timeout=120", *map(str, arguments)]
-    log = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    if log.returncode:
-        sys.exit(
-            f"{log.stdout[-6000:]}\nFuzzing {target} failed. Once it is fixed, add that input to the corpus."
-        )
-    return log.stdout.splitlines()
+def libfuzzer(target, work, seconds, *arguments):
+    command = [sys.executable, "-m", "tests.fuzz.guided", target, seconds, f"-max_len={LONGEST[target]}"]
+    command += [f"-artifact_prefix={work}/{target}-", "-timeout=120", *arguments]
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    log = done.stderr + done.stdout
+    if done.returncode:
+        sys.exit(f"{log[-6000:]}\nFuzzing {target} failed. Once it is fixed, add that input to the corpus.")
+    return log
 
 
 def fuzz(target, work, seconds):
-    found = work / target
-    found.mkdir(parents=True, exist_ok=True)
-    for data in corpus.load(target):
-        (found / sha1(data).hexdigest()).write_bytes(data)
-    start, runs = cpu_seconds(), 0
-    # libFuzzer counts wall time, which says little on a busy machine.
-    while (left := round(seconds - (cpu_seconds() - start))) > 0:
-        log = libfuzzer(target, work, f"-max_total_time={min(left, ROUND_S)}", "-len_control=0", found)
-        count, _, summary = next(text for text in log if "DONE" in text).partition("DONE")
-        runs += int(count.strip("#\t "))
-        print(
-            f"{target}: {runs} runs in {cpu_seconds() - start:.0f} CPU-seconds; {summary.strip()}", flush=True
-        )
-    return found
+    start = os.times()
+    log = libfuzzer(target, work, seconds, "-len_control=0", "-print_final_stats=1", work / target)
+    spent = sum(os.times()[2:4]) - sum(start[2:4])
+    runs, edges = re.findall(r"executed_units: (\d+)", log)[-1], re.findall(r"cov: (\d+)", log)[-1]
+    print(f"{target}: {runs} runs in {spent:.0f} CPU-seconds reached {edges} edges", flush=True)
 
 
 @click.command()
@@ -57,10 +43,14 @@ def fuzz(target, work, seconds):
 def main(seconds, work, save, targets):
     targets = targets or list(SHARES)
     for target in targets:
-        found = fuzz(target, work, seconds * SHARES[target] / sum(map(SHARES.get, targets)))
+        (work / target).mkdir(parents=True, exist_ok=True)
+        for data in corpus.load(target):
+            (work / target / sha1(data).hexdigest()).write_bytes(data)
+        if seconds:
+            fuzz(target, work, seconds * SHARES[target] / sum(map(SHARES.get, targets)))
         if save:
             with TemporaryDirectory() as least:
-                libfuzzer(target, work, "-set_cover_merge=1", least, found)
+                libfuzzer(target, work, NO_LIMIT, "-set_cover_merge=1", least, work / target)
                 corpus.save(target, [path.read_bytes() for path in Path(least).iterdir()])
 
 
