@@ -6,7 +6,7 @@ from typing import Any
 from model.runner.tlc import Outcome
 
 # Filled with the step's arguments. A frame is a record, so {0[to]} is who handles it.
-_STEPS = {
+SENTENCES = {
     "Send": "{0} writes {2} for {1}",
     "Offer": "{0} offers {2} to {1}",
     "Receive": "{0[to]} stores {0[mail]} from {0[from]}, at age {1}",
@@ -66,9 +66,9 @@ def tell(outcome: Outcome) -> str:
 
 
 def _sentence(action: str, *arguments: object) -> str:
-    if action not in _STEPS:  # from a user's own model
+    if action not in SENTENCES:  # from a user's own model
         return " ".join(map(str, (action, *arguments)))
-    return _STEPS[action].format(*map(_wording, arguments))
+    return SENTENCES[action].format(*map(_wording, arguments))
 
 
 def _wording(value: object) -> object:

@@ -86,7 +86,11 @@ def jar() -> Path:
 
 def write(config: Config, folder: Path) -> None:
     """Write `MC.tla` and `MC.cfg`, which the TLA+ Toolbox can open too."""
-    values = "".join(f"Chosen{name} == {to_tla(value)}\n" for name, value in config.constants.items())
+    # TLC evaluates a plain definition once, but one that stands for a constant at every use.
+    values = "".join(
+        f"Value{name} == {to_tla(value)}\nChosen{name} == Value{name}\n"
+        for name, value in config.constants.items()
+    )
     (folder / "MC.tla").write_text(f"---- MODULE MC ----\nEXTENDS {config.module}\n{values}====\n")
     lines = [f"SPECIFICATION {config.spec}", f"VIEW {config.view}"]
     lines += [f"CONSTANT {name} <- Chosen{name}" for name in config.constants]

@@ -27,7 +27,8 @@ def to_tla(value: object) -> str:
         case set() | frozenset():
             return "{" + ", ".join(sorted(map(to_tla, value))) + "}"
         case tuple() | list():
-            return "<<" + ", ".join(map(to_tla, value)) + ">>"
+            # TLC's parser takes minutes over one very long line.
+            return "<<" + ", ".join(map(to_tla, value)) + ">>\n"
         case Mapping():
             return "[" + ", ".join(f"{key} |-> {to_tla(item)}" for key, item in value.items()) + "]"
     raise TypeError(f"TLA+ has no value like {value!r}")

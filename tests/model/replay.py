@@ -140,8 +140,14 @@ class Fleet:
         """Have a contact open, with the peer's id known."""
         robot, sender = self.robots[name], node_id(peer)
         if afresh or all(known.addr != peer for known in robot.node.peers()):
-            plain, digest = wire.Summary(sender, 0, bytes(8)), wire.Digest(sender, 0, 0, bytes(16), *[None] * 3)
-            robot.radio.arrived += [Contact(peer), Received(peer, wire.encode(digest if self.sync else plain))]
+            plain, digest = (
+                wire.Summary(sender, 0, bytes(8)),
+                wire.Digest(sender, 0, 0, bytes(16), *[None] * 3),
+            )
+            robot.radio.arrived += [
+                Contact(peer),
+                Received(peer, wire.encode(digest if self.sync else plain)),
+            ]
 
     def deliver(self, frame, afresh=False):
         self.greet(frame["to"], frame["from"], afresh)

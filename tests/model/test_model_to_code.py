@@ -19,7 +19,6 @@ def replayed(nodes, apart, faults, forwarding="custody", **bounds):
     constants = custody_constants(nodes, faults.split(), forwarding=forwarding, **bounds)
     graph = Graph(constants | {"Apart": set(apart)})
     assert {step[0] for edges in graph.edges.values() for step, _ in edges} == custody_actions(constants)
-    print(len(graph.states), sum(map(len, graph.edges.values())))
     graph.replay()
     return graph
 

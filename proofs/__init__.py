@@ -1,0 +1,1 @@
+"""Proofs about the protocol (z3) and about the code itself (CrossHair)."""

@@ -1,0 +1,250 @@
+"""The custody invariant, by induction, for any number of nodes.
+
+The actions are those of model/Custody.tla, for one message while its true age is within its
+lifetime. Other mail can only fill a store or a table, which is a refusal or a `Forget`.
+
+Call `newest` the node that last flushed a first copy. Nobody has flushed a first copy that came from
+it, or they would be newer. So no carrier may ack it, and it holds until the recipient has the mail.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import z3
+from z3 import And, ForAll, If, Implies, Not, Or
+
+from proofs.solver import Claim, Term
+
+Copy, (NONE, CARRIED, RELEASED, INBOX, CLOSED) = z3.EnumSort(
+    "Copy", ["NONE", "CARRIED", "RELEASED", "INBOX", "CLOSED"]
+)
+BUGS = ("ack_any_duplicate", "trim_without_stub", "ack_before_flush", "purge_early")
+
+Table = Callable[..., Term]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    """A state. Each table is a function of one node or two."""
+
+    to: Term
+    lifetime: Term
+    true_age: Term
+    store: Table
+    disk: Table
+    age: Table
+    unflushed: Table
+    """(n, p): n has a new copy from p that it has not flushed."""
+    given: Table
+    offered: Table
+    mail: Table
+    """(n, p, age): this frame is in flight."""
+    ack: Table
+    dropped: Term
+    newest: Term
+
+
+def put(table: Table, key: tuple[Term, ...], value: Term) -> Table:
+    """The table with `value` at every entry that starts with `key`."""
+    return lambda *at: If(And([a == k for a, k in zip(at, key, strict=False)]), value, table(*at))
+
+
+def may_offer(state: Term, to_recipient: Term) -> Term:
+    """As `tines.core.custody.may_offer`."""
+    return Or(state == CARRIED, And(state == RELEASED, to_recipient))
+
+
+def may_ack(state: Term, is_recipient: Term, from_first_giver: Term) -> Term:
+    """As `tines.core.custody.may_ack`."""
+    return And(state != NONE, Or(is_recipient, And(state == CARRIED, from_first_giver)))
+
+
+def state_after_ack(state: Term, from_recipient: Term, epidemic: Term) -> Term:
+    """As `tines.core.custody.state_after_ack`."""
+    return If(from_recipient, CLOSED, If(And(state == CARRIED, Not(epidemic)), RELEASED, state))
+
+
+def first_state(s: Fleet, n: Term) -> Term:
+    """The state of a new copy."""
+    return If(n == s.to, INBOX, CARRIED)
+
+
+def is_new(s: Fleet, n: Term) -> Term:
+    """Whether n's copy has never been flushed."""
+    return And(s.store(n) != NONE, s.disk(n) == NONE)
+
+
+def write(s: Fleet, n: Term, state: Term) -> Fleet:
+    """Change n's copy, and forget the offers that it could no longer make."""
+    return replace(
+        s,
+        store=put(s.store, (n,), state),
+        offered=lambda x, y: And(s.offered(x, y), Implies(x == n, may_offer(state, y == s.to))),
+        unflushed=put(s.unflushed, (n,), False),
+    )
+
+
+def commit(s: Fleet, n: Term) -> Fleet:
+    """Flush n's store."""
+    return replace(
+        s,
+        disk=put(s.disk, (n,), s.store(n)),
+        given=lambda x, y: Or(s.given(x, y), And(x == n, s.unflushed(n, y), s.store(n) == CARRIED)),
+        unflushed=put(s.unflushed, (n,), False),
+        newest=If(is_new(s, n), n, s.newest),
+    )
+
+
+def actions(
+    s: Fleet, n: Term, p: Term, a: Term, b: Term, flag: Term, bug: str = ""
+) -> dict[str, tuple[Term, Fleet]]:
+    """Each action's guard and next state, at node n with peer p. `a` and `b` are numbers."""
+    state, flushed = s.store(n), Not(is_new(s, n))
+    unoffered = replace(s, offered=put(s.offered, (n, p), False))
+    dropping = replace(s, dropped=Or(s.dropped, state == CARRIED))
+    first_giver = bug == "ack_any_duplicate" or s.given(n, p)
+    acks = And(flushed, may_ack(state, n == s.to, first_giver))
+    restarted = replace(s, given=put(s.given, (n,), False), offered=put(s.offered, (n,), False))
+    return {
+        "Offer": (
+            And(may_offer(state, p == s.to), flushed, p != n, Not(s.given(n, p))),
+            replace(s, mail=put(s.mail, (n, p, s.age(n)), True), offered=put(s.offered, (n, p), True)),
+        ),
+        # The frame says age a, and reassembly brings it to b.
+        "Receive": (
+            And(s.mail(p, n, a), state == NONE, a <= b, b <= s.true_age),
+            replace(
+                s,
+                store=put(s.store, (n,), first_state(s, n)),
+                age=put(s.age, (n,), b),
+                unflushed=put(s.unflushed, (n, p), True),
+            ),
+        ),
+        "Flush": (True, commit(s, n)),
+        "Ack": (
+            And(s.mail(p, n, a), Or(acks, And(bug == "ack_before_flush", s.unflushed(n, p)))),
+            replace(s, ack=put(s.ack, (n, p), True)),
+        ),
+        # Close too. `flag` is EPIDEMIC forwarding, chosen afresh at each ack.
+        "Release": (
+            And(s.ack(p, n), s.offered(n, p)),
+            write(unoffered, n, state_after_ack(state, p == s.to, flag)),
+        ),
+        "Done": (And(state != NONE, state != CLOSED, flushed), commit(write(dropping, n, CLOSED), n)),
+        "Trim": (
+            And(Or(state == CARRIED, state == RELEASED), flushed),
+            write(dropping, n, NONE if bug == "trim_without_stub" else CLOSED),
+        ),
+        # `flag` is a store that undoes everything.
+        "FlushFails": (True, write(s, n, If(Or(flag, is_new(s, n)), s.disk(n), state))),
+        "Crash": (True, write(restarted, n, s.disk(n))),
+        "Part": (True, replace(unoffered, given=put(s.given, (n, p), False))),
+        # Hearing a Holding frame too. `flag` picks the table.
+        "Forget": (
+            True,
+            replace(
+                s,
+                given=put(s.given, (n, p), And(flag, s.given(n, p))),
+                offered=put(s.offered, (n, p), And(Not(flag), s.offered(n, p))),
+            ),
+        ),
+        "Lose": (
+            True,
+            replace(s, mail=put(s.mail, (n, p, a), False), ack=put(s.ack, (n, p), And(flag, s.ack(n, p)))),
+        ),
+    }
+
+
+def tick(s: Fleet, ms: Term, off: Table) -> Fleet:
+    """Time passes, except at the nodes that are off."""
+    return replace(s, true_age=s.true_age + ms, age=lambda x: If(off(x), s.age(x), s.age(x) + ms))
+
+
+Node = z3.DeclareSort("Node")
+
+
+def holds(s: Fleet) -> Term:
+    """The custody invariant."""
+    x = z3.Const("x", Node)
+    return Or(s.dropped, s.store(s.to) != NONE, z3.Exists(x, s.store(x) == CARRIED))
+
+
+def invariant(s: Fleet) -> Term:
+    """What the induction carries."""
+    x, y = z3.Consts("x y", Node)
+    a = z3.Int("a")
+
+    def stored(n: Term) -> Term:
+        return s.disk(n) != NONE
+
+    return And(
+        Or(s.dropped, stored(s.to), And(s.store(s.newest) == CARRIED, s.disk(s.newest) == CARRIED)),
+        # What was flushed is never forgotten, and only what was flushed is sent.
+        ForAll(x, Implies(stored(x), s.store(x) != NONE)),
+        ForAll(x, Implies(is_new(s, x), s.store(x) == first_state(s, x))),
+        ForAll([x, y], Implies(s.unflushed(x, y), And(is_new(s, x), stored(y)))),
+        ForAll([x, y], Implies(s.offered(x, y), stored(x))),
+        ForAll([x, y, a], Implies(s.mail(x, y, a), stored(x))),
+        # No carrier has acked the newest, or ever may.
+        ForAll([x, y], Implies(s.given(x, y), And(stored(y), y != s.newest))),
+        ForAll([x, y], Implies(s.ack(x, y), And(stored(x), stored(y), Or(x == s.to, y != s.newest)))),
+        # Ages are lower bounds.
+        s.true_age <= s.lifetime,
+        ForAll(x, Implies(s.store(x) != NONE, s.age(x) <= s.true_age)),
+    )
+
+
+def _any_fleet() -> Fleet:
+    boolean, number = z3.BoolSort(), z3.IntSort()
+    pairs = {
+        name: z3.Function(name, Node, Node, boolean) for name in ("unflushed", "given", "offered", "ack")
+    }
+    return Fleet(
+        to=z3.Const("to", Node),
+        lifetime=z3.Int("lifetime"),
+        true_age=z3.Int("true_age"),
+        store=z3.Function("store", Node, Copy),
+        disk=z3.Function("disk", Node, Copy),
+        age=z3.Function("age", Node, number),
+        mail=z3.Function("mail", Node, Node, number, boolean),
+        dropped=z3.Bool("dropped"),
+        newest=z3.Const("newest", Node),
+        **pairs,
+    )
+
+
+def sent(s: Fleet, n: Term) -> Fleet:
+    """The state after n has written the mail."""
+    copies = put(lambda _: NONE, (n,), first_state(s, n))
+    return replace(
+        s,
+        true_age=z3.IntVal(0),
+        store=copies,
+        disk=copies,
+        age=lambda _: z3.IntVal(0),
+        unflushed=_empty,
+        given=_empty,
+        offered=_empty,
+        mail=_empty,
+        ack=_empty,
+        dropped=z3.BoolVal(False),
+        newest=n,
+    )
+
+
+def _empty(*_: Term) -> Term:
+    return z3.BoolVal(False)
+
+
+def claims(bug: str = "") -> Iterator[Claim]:
+    """The base case, a step for each action, and what follows."""
+    s, (n, p), (a, b) = _any_fleet(), z3.Consts("n p", Node), z3.Ints("first second")
+    known = invariant(s)
+    yield Claim("Send establishes the invariant", [s.lifetime >= 0], invariant(sent(s, n)))
+    for name, (guard, after) in actions(s, n, p, a, b, z3.Bool("flag"), bug).items():
+        yield Claim(f"{name} keeps it", [known, guard], invariant(after))
+    later = tick(s, a, z3.Function("off", Node, z3.BoolSort()))
+    yield Claim("Tick keeps it", [known, a > 0, later.true_age <= s.lifetime], invariant(later))
+    expired = s.age(n) >= s.lifetime if bug == "purge_early" else s.age(n) > s.lifetime
+    yield Claim("Expire cannot happen within the lifetime", [known, s.store(n) != NONE], Not(expired))
+    yield Claim("so the mail is carried or delivered", [known], holds(s))
