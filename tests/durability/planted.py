@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from tines.cli import main
@@ -11,6 +12,7 @@ from tines.stores.database import Database
 from tines.stores.sqlite import SqliteStore
 
 BUGS = {}
+HOARD = {}
 
 
 def command(*bugs):
@@ -54,9 +56,9 @@ def skipped_inserts(insert, store, obs, *rest, **more):
 
 
 @replaces(Server, "serve")
-def leak(serve, server, hoard=[]):  # noqa: B006
-    if len(hoard) < 2000:
-        hoard.append(os.urandom(50_000))
+def leak(serve, server):
+    if (second := int(time.monotonic())) not in HOARD:
+        HOARD[second] = os.urandom(2_000_000)
     return serve(server)
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.durability import planted
 from tests.durability.disk import Disk
-from tests.service.harness import TINES, Fleet
+from tests.service.harness import TINES, Fleet, wait_for
 from tines.client import Client, TinesError
 
 pytestmark = pytest.mark.system
@@ -87,12 +87,15 @@ def test_the_checker_catches_unsynced_commits(tmp_path):
         drone, mule = fleet["drone"].start(), fleet["mule"]
         disk, promises = Disk(mule.home), Promises(drone, mule)
         mule.start(drone, env=disk.env(), command=planted.command("unsynced_commits"))
-        while not promises.done:
-            promises.work_until_it_dies(0.5)
+        wait_for(lambda: promises.work_until_it_dies(0.5) or (promises.done and drone.values()))
+        drone.client.send("mule", "task", "left in the inbox")
+        wait_for(lambda: "left in the inbox" in mule.inbox())
+        promises.shown |= {mail.id for mail in mule.client.inbox()}
         mule.kill()
         assert promises.broken() == set()
         disk.cut_power()
-        assert promises.broken() >= {"put", "send", "ack", "done"}
+        mule.client.put("after", "the cut")
+        assert promises.broken() == {"put", "send", "ack", "inbox", "done", "seq"}
 
 
 def join_on(disk, robot, cut_at=0):
