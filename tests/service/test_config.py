@@ -64,7 +64,8 @@ def test_spellings_of_one_file_agree(load, text):
         ("max_facts = 1.000", "not a whole number"),
         ("listen = 7465", "text in quotes"),
         ('forwarding = "flood"', "not one of custody, epidemic"),
-        ('max_disk = "5 MB"', "raise it, or lower max_mail"),
+        ('max_disk = "5 MB"', "raise it, or lower max_facts"),
+        ('max_disk = "1 GB"\nmax_facts = "1M"', "could need 3.4 GB"),
         ("max_mail = 5".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -73,10 +74,13 @@ def test_a_mistake_is_named(load, text, message):
         load(text)
 
 
-def test_facts_give_way_to_fit_the_disk(load):
-    small = load('max_disk = "400 MB"')
-    assert 0 < small.max_facts < Config().max_facts and small.max_mail == Config().max_mail
-    assert 399_000_000 < small.worst_disk <= 400_000_000
+def test_quotas_that_are_not_set_give_way_to_those_that_are(load):
+    small = load('max_disk = "100 MB"\nmax_mail = 5000')
+    assert 0 < small.max_facts < Config().max_facts and small.max_mail == 5000
+    assert 99_000_000 < small.worst_disk <= 100_000_000
+    assert load('max_mail = "1M"').max_mail_records == 1_000_000
+    large = load('max_facts = "1M"')
+    assert large.max_facts == 1_000_000 and large.max_disk == large.worst_disk > Config().max_disk
 
 
 @pytest.mark.parametrize(

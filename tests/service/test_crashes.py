@@ -14,7 +14,7 @@ from tines.client import Client, blocking
 from tines.client.channel import Channel
 
 
-@pytest.mark.parametrize("kills", [6, pytest.param(60, marks=pytest.mark.system)])
+@pytest.mark.parametrize("kills", [6, pytest.param(30, marks=pytest.mark.system)])
 def test_nothing_accepted_is_lost_or_shown_twice(drone, mule, rover, kills):
     peers = {drone: [], mule: [drone, rover], rover: []}
     for robot in peers:

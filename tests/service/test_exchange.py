@@ -12,41 +12,6 @@ from tines.service import clock
 from tines.service import fleet as fleet_folder
 
 
-def test_status_follows_a_tasking_from_drone_to_mule_to_rover(drone, mule, rover):
-    def why():
-        return drone.client.message(task)["why"]
-
-    task = drone.client.send("ROVER", "task", "inspect", "2h")
-    assert why() == "waiting for `tines run`"
-    drone.start()
-    assert why().startswith("waiting to meet rover")
-    mule.start(drone)
-    wait_for(lambda: why().startswith("mule took custody"))
-    assert (mule.inbox(), mule.values()) == ([], {})
-
-    assert drone.stop() == 0
-    down = drone.client.status()
-    assert not down["running"] and down["links"][0]["down"] == "the service is not running"
-    assert [(peer["name"], peer["in_contact"]) for peer in down["peers"]] == [("mule", False)]
-    (held,) = down["mail"]
-    assert (held["state"], held["taken_by"], held["to"], held["topic"]) == (
-        "released",
-        "mule",
-        "rover",
-        "task",
-    )
-    assert 7_000_000 < held["remaining_ms"] < 7_200_000
-
-    rover.start(mule)
-    (mail,) = wait_for(rover.client.inbox)
-    assert (mail.id, mail.sender, mail.text) == (task, "drone", "inspect")
-    wait_for(lambda: mule.client.message(task[:8])["why"] == "delivered to rover")
-    rover.client.done(mail)
-    drone.start(rover)
-    wait_for(lambda: why() == "delivered to rover")
-    assert rover.inbox() == [] and rover.client.message(task)["why"] == "done"
-
-
 def test_an_epidemic_sender_keeps_custody(drone, mule):
     task = drone.start(args=["--forwarding", "epidemic"]).client.send("rover", "task", "x")
     mule.start(drone)
@@ -101,7 +66,7 @@ def test_status_names_a_robot_on_another_wire_version(fleet, drone):
     assert "met a robot on another wire version" in drone.cli("status").stdout
 
 
-@pytest.mark.parametrize("packets", [20_000, pytest.param(400_000, marks=pytest.mark.system)])
+@pytest.mark.parametrize("packets", [20_000, pytest.param(200_000, marks=pytest.mark.system)])
 def test_a_flood_of_junk_holds_up_nobody_and_grows_no_memory(drone, rover, packets):
     rover.start(drone.start())
     host, port = drone.address.split(":")

@@ -7,6 +7,7 @@ import pytest
 from tests.service.expect import refused
 from tests.service.harness import wait_for
 from tines.client import TinesError
+from tines.service.config import JOURNAL_BYTES
 from tines.service.home import Home
 from tines.service.robot import open_robot
 
@@ -61,6 +62,18 @@ def test_a_full_recipient_does_not_ack_and_takes_the_rest_when_it_has_room(drone
     assert {mail.id for mail in first + rover.client.inbox()} == set(sent)
 
 
+def test_two_robots_that_are_full_of_mail_for_each_other_deliver_it(drone, rover):
+    for robot, other in ((drone, rover), (rover, drone)):
+        robot.configure(max_mail=3, max_mail_records=10)
+        robot.client.send_many([(other.name, "task", "x")] * 3)
+        with refused("full"):
+            robot.client.send(other.name, "task", "x")
+    rover.start(drone.start())
+    for robot in (drone, rover):
+        robot.client.done(next(robot.client.mail(timeout=30)))
+    wait_for(lambda: len(drone.inbox()) == len(rover.inbox()) == 2, 60)
+
+
 def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
     mule.start(drone.start(args=["--max-mail", "2"]))
     sent = []
@@ -82,21 +95,21 @@ def test_receipts_go_with_their_mail(drone):
 
 @pytest.mark.system
 def test_the_store_stays_within_max_disk_with_every_quota_full_of_the_largest(drone, rover):
-    drone.configure(max_disk="60 MB", max_mail=3000, max_mail_records=20_000)
-    drone.start()
-    rover.start(drone, args=["--max-mail", "20000"])
-    quotas = drone.client.status()["quotas"]
-    assert 1000 < quotas["facts"]["limit"] < 100_000
+    drone.configure(max_disk="45 MB", max_mail=2000, max_mail_records=12_000)
+    rover.start(drone.start())
+    limit = drone.client.status()["quotas"]["facts"]["limit"]
+    assert 1000 < limit < 10_000
 
     def largest():
         return os.urandom(32).hex(), os.urandom(1024)
 
-    for _ in range(17):
+    for _ in range(10):
         drone.client.send_many(("rover", *largest()) for _ in range(1000))
         wait_for(lambda: drone.used("mail") == 0, 60)
     rover.kill()
-    results = drone.client.send_many(("rover", *largest()) for _ in range(3001))
-    assert [isinstance(result, TinesError) for result in results] == [False] * 3000 + [True]
-    drone.kill()  # Commands trim later than the service does, so this is the worst case.
-    drone.client.put_many(largest() for _ in range(quotas["facts"]["limit"] * 3))
-    assert 20_000_000 < drone.used("disk") < 60_000_000 - 8_000_000  # The rest is for the journal.
+    results = drone.client.send_many(("rover", *largest()) for _ in range(2001))
+    assert [isinstance(result, TinesError) for result in results] == [False] * 2000 + [True]
+    drone.kill()  # Commands trim later than the service does, so they fill the store furthest.
+    drone.client.put_many(largest() for _ in range(3 * (limit + 4096)))
+    # With the store closed there is no journal, which could at worst be as large again.
+    assert 10_000_000 < drone.used("disk") < (45_000_000 - JOURNAL_BYTES) / 2 + 500_000

@@ -163,6 +163,22 @@ def test_a_slow_watch_grows_no_memory_and_ends_on_the_newest_values(drone, conne
     assert count < 2000
 
 
+def test_a_watch_that_never_catches_up_still_sees_every_topic(drone, connect):
+    drone.client.put("chatty", "x")
+    drone.client.put_many((f"quiet/{n:03}", "x" * 1000) for n in range(500))
+    slow, seen = connect(), set()
+    slow.write({"op": "watch"})
+    for _ in range(12):
+        items = []
+        while len(items) < 100:
+            items += slow.read()["items"]
+        seen.update(item["topic"] for item in items)
+        if len(seen) == 501:
+            return
+        drone.client.put_many([("chatty", "x" * 1000)] * 200)
+    pytest.fail(f"saw only {len(seen)} topics")
+
+
 def test_a_process_that_hoards_connections_loses_its_own(drone, connect):
     hoard = [connect() for _ in range(MAX_CLIENTS + 20)]
     drone.cli("put", "a", "b")

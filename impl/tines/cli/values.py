@@ -44,8 +44,9 @@ def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
             if text := line.decode("utf-8-sig").strip():
                 facts.append(_parse_fact(text))
         except (ValueError, RecursionError, TinesError) as error:
-            expected = 'expected a line of UTF-8 such as {"topic": "door/3", "value": "open"}'
-            why = error if isinstance(error, TinesError) else expected
+            why = error.msg if isinstance(error, json.JSONDecodeError) else str(error)
+            if not isinstance(error, TinesError):
+                why += '. Each line is UTF-8, ends in LF, and is like {"topic": "door/3", "value": "open"}'
             raise TinesError("invalid", f"line {number}: {why}. Nothing was put") from None
     return facts
 
@@ -53,7 +54,7 @@ def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
 def _parse_fact(line: str) -> tuple[bytes, bytes]:
     fact = json.loads(line)
     if not isinstance(fact, dict):
-        raise ValueError("not an object")
+        raise ValueError("not an object (`jq -c '.[]'` turns an array into lines)")
     if not isinstance(fact.get("value", ""), str):
         fact["value"] = json.dumps(fact["value"], ensure_ascii=False, separators=(",", ":"))
     topic, value = read_bytes(fact, "topic"), read_bytes(fact, "value")

@@ -22,7 +22,7 @@ from tines.client.items import (
 )
 from tines.common.errors import TinesError
 from tines.service.home import Home
-from tines.service.protocol import HELLO, PAGE, Message, checked
+from tines.service.protocol import BATCH, HELLO, PAGE, Message, checked
 
 
 class Client:
@@ -144,7 +144,7 @@ class Client:
         return checked(self._exchange([request])[0])
 
     def _ask_many(self, requests: Iterator[Message]) -> Iterator[Message]:
-        while window := list(islice(requests, PAGE)):
+        while window := list(islice(requests, BATCH)):
             yield from self._exchange(window)
 
     def _pages(self, request: Message) -> Iterator[Message]:
@@ -157,20 +157,27 @@ class Client:
 
     def _exchange(self, requests: list[Message]) -> list[Message]:
         replies: list[Message] = []
-        in_doubt = False
+        written = 0
+
+        def unanswered(most: int) -> list[Message]:
+            window = enumerate(requests[len(replies) : len(replies) + most], start=len(replies))
+            return [request | {"retry": True} if n < written else request for n, request in window]
+
         with self._turn:
             deadline = time.monotonic() + self._timeout
             while True:
-                unanswered = [r | {"retry": True} for r in requests[len(replies) :]] if in_doubt else requests
                 try:
                     self._channel = self._channel or Channel(self._home)
-                    in_doubt = True
-                    self._channel.write(unanswered, self._timeout)
-                    for _ in unanswered:
-                        replies.append(self._channel.read(self._timeout))
+                    # No more at once than the service will answer before it waits for us to read.
+                    while window := unanswered(PAGE):
+                        written = max(written, len(replies) + len(window))
+                        self._channel.write(window, self._timeout)
+                        for _ in window:
+                            replies.append(self._channel.read(self._timeout))
+                        deadline = time.monotonic() + self._timeout
                     return replies
                 except ConnectionRefusedError:
-                    if self._offline and (answers := self._answer_here(unanswered)) is not None:
+                    if self._offline and (answers := self._answer_here(unanswered(BATCH))) is not None:
                         return replies + answers
                     time.sleep(RETRY_S)
                 except (ConnectionError, TimeoutError):
@@ -182,7 +189,7 @@ class Client:
                     raise TinesError(
                         "unavailable",
                         f"the service of {self._home.path} did not answer in {self._timeout:g} s"
-                        + (", and may yet act on the request" if in_doubt else "")
+                        + (", and may yet act on the request" if written else "")
                         + ": check `tines run` and its log",
                     )
 

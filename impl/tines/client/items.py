@@ -18,12 +18,15 @@ class Fact:
     """Something that one robot observed."""
 
     id: str
+    """32 hex digits, the same on every robot."""
     topic: str
-    """Bytes that are not UTF-8 appear as surrogate escapes, as they do in file names."""
+    """What it is about. Bytes that are not UTF-8 appear as surrogate escapes, as they do in file names."""
     value: bytes
+    """What it says."""
     observer: str
     """A robot's name, or its id in hex if the name has not reached us yet."""
     seq: int
+    """Orders one observer's facts."""
     age_ms: int
     """It is at least this old."""
 
@@ -49,11 +52,17 @@ class Mail:
     """A message to this robot. It stays in the inbox until it is done or expires."""
 
     id: str
+    """32 hex digits: what `send` returned to the sender."""
     sender: str
+    """A robot's name, or its id in hex if the name has not reached us yet."""
     topic: str
+    """What it is about."""
     value: bytes
+    """What it says."""
     age_ms: int
+    """It was sent at least this long ago."""
     remaining_ms: int
+    """How long until it expires here."""
 
     @property
     def text(self) -> str:

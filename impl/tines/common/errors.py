@@ -23,6 +23,7 @@ class TinesError(Exception):
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(code, message)
         self.code: Code = code
+        """The kind of failure, such as "full"."""
 
     def __str__(self) -> str:
         return str(self.args[1])

@@ -96,9 +96,15 @@ class Config:
         return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
 
     @property
+    def inbox_reserve(self) -> int:
+        """How many messages the inbox may hold even when other mail has filled the quota."""
+        return max(1, self.max_mail // 10)
+
+    @property
     def worst_disk(self) -> int:
         """The store's size with every quota full of the largest observations."""
-        mail = self.max_mail * MAIL_BYTES + self.max_mail_records * RECORD_BYTES
+        mail = (self.max_mail + self.inbox_reserve) * MAIL_BYTES
+        mail += (self.max_mail_records + self.inbox_reserve) * RECORD_BYTES
         return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
 
 

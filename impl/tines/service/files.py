@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,14 @@ def give_to_owner(file: int | Path, folder: Path) -> None:
     """Keep `sudo tines ...` from leaving a file that the service's own user cannot open."""
     if os.geteuid() == 0 and (owner := folder.stat()).st_uid != 0:
         os.chown(file, owner.st_uid, owner.st_gid)
+
+
+def make_folder(folder: Path) -> None:
+    """Make a private folder, unless it exists, so that the whole path to it survives a power cut."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for parent in folder.resolve().parents:
+        with suppress(OSError):  # One that cannot be opened or synced is not one that we made.
+            sync_folder(parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tines.common.errors import TinesError
-from tines.service.files import load_versioned, write_private
+from tines.service.files import load_versioned, make_folder, write_private
 from tines.service.invite import FORMAT, MAX_MEMBERS, NAME, Fleet, Invite
 
 _FILE = "fleet.json"
@@ -26,7 +26,7 @@ def create(folder: Path, robots: Sequence[str], boards: Sequence[str]) -> Fleet:
         )
     title = "".join(filter(str.isprintable, folder.resolve().name))
     fleet = Fleet(title, secrets.token_bytes(16), secrets.token_bytes(32), 1, names, boards=tuple(boards))
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     folder.chmod(0o700)
     return _save(folder, fleet)
 
@@ -112,9 +112,9 @@ def _save(folder: Path, fleet: Fleet) -> Fleet:
     for name in fleet.members:
         path = handout(folder, fleet, name)
         if name in fleet.boards:
-            path.mkdir(exist_ok=True)
-            (path / "tines_identity.h").write_text(_c_identity(fleet, name))
-            (path / "tines_identity.py").write_text(_micropython_identity(fleet, name))
+            make_folder(path)
+            write_private(path / "tines_identity.h", _c_identity(fleet, name))
+            write_private(path / "tines_identity.py", _micropython_identity(fleet, name))
         else:
             write_private(path, Invite(name, fleet).to_text())
     return fleet

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ class Home:
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        if not sys.platform.startswith("linux"):
+            raise TinesError("setup", "the tines service needs Linux: use a container or a virtual machine")
         chosen = path or os.environ.get("TINES_HOME")
         if not chosen:
             from platformdirs import user_data_dir

@@ -12,6 +12,8 @@ MAX_REQUEST_BYTES = 16_384
 MAX_REPLY_BYTES = 4_000_000
 PAGE = 256
 """The most items in one reply, and the most requests of one client that share a flush."""
+BATCH = 64 * PAGE
+"""The most items or requests for which a command opens the store once, while the service is down."""
 
 RESERVED = b"$tines/"
 """Topics that start with this belong to tines itself."""

@@ -43,6 +43,7 @@ class Robot:
         self._flags = (store.note("flags") or {}) if flags is None else dict(flags)
         self.config = config.load(home.config, self._flags)
         store.quota = Quota(self.config.facts_held, self.config.max_mail, self.config.max_mail_records)
+        store.inbox_reserve = self.config.inbox_reserve
         self.timeline = Timeline(store)
         self.postbook = Postbook(store)
         self._members = Members(self.invite.fleet, store)

@@ -9,7 +9,7 @@ from itertools import count
 from tines.common.errors import TinesError
 from tines.core.store import StoreDamaged, StoreError
 from tines.service import clock, config
-from tines.service.files import give_to_owner, sync_folder, write_private
+from tines.service.files import give_to_owner, make_folder, sync_folder, write_private
 from tines.service.home import Home, Lock
 from tines.service.invite import Invite
 from tines.service.store import RobotStore, explain
@@ -41,7 +41,7 @@ def join(home: Home, invite: Invite) -> bool:
     if home.identity.exists():
         write_private(home.identity, _renewed(home, read_identity(home), invite).to_json())
         return False
-    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(home.path)
     if not any(home.path.iterdir()):
         home.path.chmod(0o700)
     elif home.path.stat().st_mode & stat.S_IWOTH:
@@ -74,14 +74,14 @@ def salvage(home: Home) -> list[str]:
         except StoreError as error:
             raise explain(error) from error
         kept = next(path for n in count(1) if not (path := home.path / f"damaged-{n}").exists())
-        kept.mkdir(mode=0o700)
+        make_folder(kept)
         for path in home.store_files():
             path.rename(kept / path.name)
         sync_folder(kept)
         give_to_owner(rebuilt, home.path)
         os.replace(rebuilt, home.store)
         sync_folder(home.path)
-    report = [f"saved {found.facts} facts and {found.mail} mail records; the old files are in {kept}"]
+    report = [f"saved facts: {found.facts:,}, mail records: {found.mail:,}; the old files are in {kept}"]
     if found.unreadable or not found.facts + found.mail:
         report.append(
             "Whatever could not be read is lost. Facts come back from other robots; "

@@ -8,7 +8,7 @@ from zlib import crc32
 
 from tines.common.errors import TinesError
 from tines.core.observation import NodeId, Observation
-from tines.core.store import MailRecord, StoreDamaged, StoreError, StoreFull
+from tines.core.store import MailRecord, MailState, Quota, StoreDamaged, StoreError, StoreFull
 from tines.service.home import Home
 from tines.stores.rows import BODY_COLUMNS
 from tines.stores.sqlite import SqliteStore, StoreFormatError
@@ -18,6 +18,29 @@ _NOTES = "service/1/"
 
 class RobotStore(SqliteStore):
     """A store that also keeps notes: checksummed JSON values, saved in the same transaction as the rest."""
+
+    inbox_reserve = 0
+    """Room past the mail quotas that only the inbox may use, and only until it holds this many."""
+
+    def insert(
+        self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
+    ) -> bool:
+        # Without the reserve, two robots that are full of mail for each other could deliver none of it.
+        try:
+            return super().insert(obs, now, state, grace_ms)
+        except StoreFull:
+            if state is not MailState.INBOX or self._inbox_size() >= self.inbox_reserve:
+                raise
+        quota = self.quota
+        self.quota = Quota(quota.facts, None, (quota.mail_records or 0) + self.inbox_reserve)
+        try:
+            return super().insert(obs, now, state, grace_ms)
+        finally:
+            self.quota = quota
+
+    def _inbox_size(self) -> int:
+        sql = "SELECT count(*) FROM (SELECT 1 FROM mail WHERE state = ? LIMIT ?)"
+        return int(self._db.one(sql, int(MailState.INBOX), self.inbox_reserve)[0])
 
     def note(self, key: str) -> Any:
         """The value of a note, or None."""

@@ -1,0 +1,38 @@
+"""The main job: a tasking is carried between robots that have not met."""
+
+from tests.service.harness import wait_for
+
+
+def test_status_follows_a_tasking_from_drone_to_mule_to_rover(drone, mule, rover):
+    def why():
+        return drone.client.message(task)["why"]
+
+    task = drone.client.send("ROVER", "task", "inspect", "2h")
+    assert why() == "waiting for `tines run`"
+    drone.start()
+    assert why().startswith("waiting to meet rover")
+    mule.start(drone)
+    wait_for(lambda: why().startswith("mule took custody"))
+    assert (mule.inbox(), mule.values()) == ([], {})
+
+    assert drone.stop() == 0
+    down = drone.client.status()
+    assert not down["running"] and down["links"][0]["down"] == "the service is not running"
+    assert [(peer["name"], peer["in_contact"]) for peer in down["peers"]] == [("mule", False)]
+    (held,) = down["mail"]
+    assert (held["state"], held["taken_by"], held["to"], held["topic"]) == (
+        "released",
+        "mule",
+        "rover",
+        "task",
+    )
+    assert 7_000_000 < held["remaining_ms"] < 7_200_000
+
+    rover.start(mule)
+    (mail,) = wait_for(rover.client.inbox)
+    assert (mail.id, mail.sender, mail.text) == (task, "drone", "inspect")
+    wait_for(lambda: mule.client.message(task[:8])["why"] == "delivered to rover")
+    rover.client.done(mail)
+    drone.start(rover)
+    wait_for(lambda: why() == "delivered to rover")
+    assert rover.inbox() == [] and rover.client.message(task)["why"] == "done"
