@@ -14,6 +14,7 @@ class Fleet:
         self.now, self.boots = 1000, 0
         self.in_range = set()
         self.air = []  # (source, destination, frame)
+        self.spoke_at = {}  # by (source, destination)
         self.backlog = Counter()  # transport events that a node has not taken in
         self.ids = []  # everything made or forged so far, for a later step to pick from
         for addr in self.addrs:
@@ -60,6 +61,7 @@ class Fleet:
         for kind, *words in output:
             if kind == "sent" and (addr, int(words[0])) in self.in_range:
                 self.air.append((addr, int(words[0]), octets(words[1])))
+                self.spoke_at[addr, int(words[0])] = self.now
         return bool(output)
 
     def exchange(self, rounds, wait, random=None, loss=0.0):
@@ -78,12 +80,19 @@ class Fleet:
                     self.say(addr, "events")
 
     def heal(self):
-        """Mend every disk and link, and have everyone meet."""
+        """Mend every disk and link, and bring everyone into range. Contacts that are open carry on."""
         for a in self.addrs:
             self.say(a, "flush", "ok")
             for b in self.addrs:
                 self.say(a, "link", b, "ok")
                 self.say(a, "mtu", b, 1500)
         for a, b in combinations(self.addrs, 2):
-            self.meet(a, b)
-            self.exchange(2, 0)  # so that no node is too far behind to hear of it
+            if (a, b) not in self.in_range:
+                self.meet(a, b)
+
+    def remind(self):
+        """As a transport must, report again each peer in range that has long been silent."""
+        for a, b in sorted(self.in_range):
+            if self.now - self.spoke_at.setdefault((a, b), self.now) > self.limits.idle_ms:
+                self.spoke_at[a, b] = self.now
+                self.tell(a, "contact", b)

@@ -52,6 +52,7 @@ def settle(fleet, loss=0.0):
     for _ in range(PATIENCE):
         if not unsettled(fleet):
             return
+        fleet.remind()
         fleet.exchange(1, fleet.limits.retry_ms // 5, random, loss)
     raise AssertionError(f"the fleet never agreed on {unsettled(fleet)}")
 
