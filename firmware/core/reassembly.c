@@ -34,8 +34,8 @@ static bool insert_piece(tines_partial *partial, size_t index, tines_bytes piece
     if (total + piece.size > sizeof partial->data) return false;
     memmove(partial->data + start + piece.size, partial->data + start, total - start);
     memcpy(partial->data + start, piece.data, piece.size);
-    for (size_t i = index; i < partial->count; i++)
-        partial->ends[i] = (uint16_t)(partial->ends[i] + piece.size);
+    for (size_t i = 0; i < partial->count; i++)
+        if (i >= index) partial->ends[i] = (uint16_t)(partial->ends[i] + piece.size);
     return true;
 }
 

@@ -26,7 +26,7 @@ void tn_take_packed_fact(tn_reader *reader, tines_bytes observers, tn_view *view
 /* Check a list whose items vary in size, and leave them in `data` to be taken again. */
 static void take_spans_or_facts(tn_reader *reader, tn_frame *frame, uint8_t max) {
     frame->count = (uint8_t)tn_take_varint(reader, max);
-    frame->data = tines_bytes_of(reader->at, reader->left);
+    frame->data = tn_rest(reader);
     if (frame->count == 0) reader->bad = true;
     for (uint8_t i = 0; i < frame->count && !reader->bad; i++) {
         tn_span span;

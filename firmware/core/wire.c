@@ -7,19 +7,22 @@
 #define ED25519 1
 
 tn_reader tn_reader_of(tines_bytes bytes) {
-    tn_reader reader = {bytes.data, bytes.size, false};
+    tn_reader reader = {bytes, 0, false};
     return reader;
 }
 
+tines_bytes tn_rest(const tn_reader *reader) {
+    return tines_bytes_of(reader->bytes.data + reader->taken, reader->bytes.size - reader->taken);
+}
+
 const uint8_t *tn_take(tn_reader *reader, size_t size) {
-    const uint8_t *taken = reader->at;
-    if (size > reader->left) {
+    size_t start = reader->taken;
+    if (start + size > reader->bytes.size) {
         reader->bad = true;
         return NULL;
     }
-    reader->at += size;
-    reader->left -= size;
-    return taken;
+    reader->taken = start + size;
+    return reader->bytes.data + start;
 }
 
 uint8_t tn_take_u8(tn_reader *reader, uint8_t max) {
@@ -59,7 +62,7 @@ void tn_take_topic(tn_reader *reader, tn_view *view) {
 }
 
 void tn_take_body(tn_reader *reader, tn_view *view) {
-    view->body = tines_bytes_of(reader->at, reader->left);
+    view->body = tn_rest(reader);
     tn_take_topic(reader, view);
     view->payload = tn_take_list(reader, 1, 0, TINES_MAX_PAYLOAD);
 
@@ -78,7 +81,7 @@ void tn_take_body(tn_reader *reader, tn_view *view) {
         view->sig = tn_take_list(reader, 1, view->sig_algo == ED25519 ? TINES_MAX_SIG : 0, TINES_MAX_SIG);
         if (view->sig_version == 0 || view->sig_algo == 0) reader->bad = true;
     }
-    view->body.size -= reader->left;
+    view->body.size -= tn_rest(reader).size;
 }
 
 void tn_take_observation(tn_reader *reader, tn_view *view) {
@@ -91,7 +94,7 @@ bool tn_decode_observation(tines_bytes bytes, tn_view *view) {
     tn_reader reader = tn_reader_of(bytes);
     view->observer = take_id(&reader);
     tn_take_observation(&reader, view);
-    return !reader.bad && reader.left == 0;
+    return !reader.bad && reader.taken == bytes.size;
 }
 
 int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
@@ -131,7 +134,7 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
 #endif
         break;
     }
-    return reader.bad || reader.left > 0 ? TINES_MALFORMED : 0;
+    return reader.bad || reader.taken < bytes.size ? TINES_MALFORMED : 0;
 }
 
 uint8_t *tn_put(uint8_t *out, const void *bytes, size_t size) {

@@ -27,8 +27,8 @@ typedef enum tn_tag {
 
 /* Once `bad` is set it stays set, and what was read is meaningless but safe to have read. */
 typedef struct tn_reader {
-    const uint8_t *at;
-    size_t left;
+    tines_bytes bytes;
+    size_t taken;
     bool bad;
 } tn_reader;
 
@@ -62,6 +62,7 @@ typedef struct tn_frame {
 } tn_frame;
 
 tn_reader tn_reader_of(tines_bytes bytes);
+tines_bytes tn_rest(const tn_reader *reader);
 const uint8_t *tn_take(tn_reader *reader, size_t size);
 uint8_t tn_take_u8(tn_reader *reader, uint8_t max);
 uint64_t tn_take_varint(tn_reader *reader, uint64_t max);

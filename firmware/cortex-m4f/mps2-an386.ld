@@ -32,7 +32,7 @@ SECTIONS {
         *(.bss .bss.* COMMON)
         . = ALIGN(8);
         __bss_end__ = .;
-    } > RAM
+    } > RAM AT > RAM /* or its zeros would be loaded after .data, and a large one would overrun CODE */
 
     end = .; __end__ = .; /* where newlib's heap would start */
     __stack = ORIGIN(RAM) + LENGTH(RAM);

@@ -48,7 +48,7 @@ extern "C" {
 #define TINES_MAX_REASSEMBLIES 1 /* 1.4 KB each, for each peer */
 #endif
 #ifndef TINES_MAX_EVENTS
-#define TINES_MAX_EVENTS 16
+#define TINES_MAX_EVENTS 12
 #endif
 #ifndef TINES_MAX_INTAKE
 #define TINES_MAX_INTAKE 8

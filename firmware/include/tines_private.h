@@ -4,6 +4,9 @@
 #error "include tines.h instead"
 #endif
 
+/* An Obs of the largest observation, unless the table is large enough for an Ack to be longer. */
+#define TINES_LARGEST_SENT (TINES_MAX_TABLE > 77 ? TINES_MAX_FRAME : 18 + TINES_MAX_OBSERVATION)
+
 typedef struct tines_id_list {
     uint32_t count;
     tines_id ids[TINES_MAX_TABLE];
@@ -134,6 +137,6 @@ struct tines_node {
     tines_addr_time reports[TINES_MAX_PEERS]; /* with the time of the report */
     tines_arrival arrivals[TINES_MAX_INTAKE];
     tines_event events[TINES_MAX_EVENTS];
-    uint8_t frame[TINES_MAX_FRAME]; /* the frame being built, or the body being read or written */
+    uint8_t frame[TINES_LARGEST_SENT]; /* the frame being built, or the body being read or written */
     tines_contact contacts[TINES_MAX_PEERS];
 };
