@@ -1,0 +1,111 @@
+/* A durable tines_store on NOR flash. docs/flash.md gives the format and the guarantees.
+ *
+ *     static tines_flash flash;
+ *     static tines_record index[64];
+ *     tines_store store;
+ *     if (tines_flash_open(&flash, &device, index, 64, random32(), &store) == TINES_FLASH_OK)
+ *         tines_config_init(&config, &my_id, tines_flash_first_seq(&flash));
+ */
+#ifndef TINES_FLASH_H
+#define TINES_FLASH_H
+
+#include "tines.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TINES_FLASH_VERSION 1
+#define TINES_FLASH_PAGE 256
+
+/* Sectors that nothing else uses. Addresses count from the start of the first. Each callback returns
+ * whether it succeeded, and may block. */
+typedef struct tines_flash_device {
+    void *context;         /* the first argument of each callback */
+    uint32_t sector_size;  /* the unit of erasing: a multiple of TINES_FLASH_PAGE, at least 512 */
+    uint32_t sector_count; /* 2 to 65,535, and under 2 GiB in all */
+    uint32_t program_size; /* the unit of programming: a power of two up to TINES_FLASH_PAGE */
+
+    /* Any bytes within one sector. A power cut can leave a word with a bad ECC: return true for it,
+     * with whatever bytes you have. False means that the device could not be asked. */
+    bool (*read)(void *context, uint32_t address, uint8_t *out, size_t size);
+
+    /* Whole units within one page, each once between erases, in ascending order. `data` is aligned
+     * as a uint64_t is. */
+    bool (*program)(void *context, uint32_t address, const uint8_t *data, size_t size);
+
+    /* Set every byte of a sector to 0xFF. */
+    bool (*erase)(void *context, uint32_t sector);
+
+    /* Make all of the above durable. NULL if they are when they return. */
+    bool (*sync)(void *context);
+} tines_flash_device;
+
+/* Only TINES_FLASH_OK and TINES_FLASH_FAILED can follow a write: a refusal changes nothing. */
+typedef enum tines_flash_status {
+    TINES_FLASH_OK = 0,
+    TINES_FLASH_INVALID,        /* an argument is outside its documented range */
+    TINES_FLASH_FAILED,         /* the device reported an error, or did not keep what it was given */
+    TINES_FLASH_FOREIGN,        /* it is not blank, and not a tines store */
+    TINES_FLASH_OTHER_VERSION,  /* it was written in another format */
+    TINES_FLASH_OTHER_GEOMETRY, /* it was written with other sizes, or at another address */
+    TINES_FLASH_INDEX_FULL,     /* it holds more records than the index */
+    TINES_FLASH_DAMAGED         /* something that had been flushed fails its checksum */
+} tines_flash_status;
+
+/* A sentence that names the cause and the next step. */
+const char *tines_flash_status_text(tines_flash_status status);
+
+/* Private: one generation of the log. */
+typedef struct tines_flash_log {
+    uint32_t generation;
+    uint32_t first;   /* its first sector */
+    uint32_t sectors; /* how many it has begun */
+    uint32_t end;     /* how many bytes of entries it holds */
+} tines_flash_log;
+
+/* Declare one, usually static, and leave its fields alone. */
+typedef struct tines_flash {
+    tines_flash_device device;
+    tines_flash_log log;
+    tines_record *index; /* `place` is the position in the log of the record's put */
+    uint32_t index_size, count;
+    uint32_t used;            /* bytes that a rewrite would copy */
+    uint32_t last_generation; /* the highest ever begun, finished or not */
+    uint32_t epoch;           /* 0 unless open */
+    uint32_t failures;        /* rewrites in a row */
+    uint64_t clock_ms, retry_at;
+    bool changed;      /* since the last commit, the clock included */
+    bool must_rewrite; /* the log lacks a change, or a write failed: nothing more may be appended */
+    union {
+        uint64_t alignment;
+        uint8_t bytes[TINES_FLASH_PAGE];
+    } page;
+} tines_flash;
+
+/* Recover the store, or start one if the sectors are blank; count this boot; and fill in `store`.
+ * It holds up to `index_size` records, stubs included. `flash` and `index` must outlive the node.
+ *
+ * A new store counts boots from the low 31 bits of `random`. Take it from a hardware generator or a
+ * real-time clock: with a constant, a board that was erased repeats the seqs of its former life. */
+tines_flash_status tines_flash_open(tines_flash *flash, const tines_flash_device *device, tines_record *index,
+                                    uint32_t index_size, uint32_t random, tines_store *store);
+
+/* The same, but a damaged store opens with every entry that is intact. Mail may then be missing, and
+ * mail that was finished with may be back in the inbox. */
+tines_flash_status tines_flash_salvage(tines_flash *flash, const tines_flash_device *device,
+                                       tines_record *index, uint32_t index_size, uint32_t random,
+                                       tines_store *store);
+
+/* For tines_config_init. Its high half is above that of every earlier boot. */
+static inline uint64_t tines_flash_first_seq(const tines_flash *flash) {
+    return (uint64_t)flash->epoch << 32;
+}
+
+/* How many more bytes of records fit. Each takes 96 and its body, rounded up to program_size. */
+uint32_t tines_flash_room(const tines_flash *flash);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

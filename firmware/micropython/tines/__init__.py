@@ -1,0 +1,48 @@
+"""tines for MicroPython: the Python library's names, on the C core. docs/firmware.md shows its use.
+
+MicroPython skips annotations, so the names that only they need are imported for type checkers alone.
+"""
+
+# MicroPython has no use for __all__, which would only take RAM.
+# ruff: noqa: F401
+
+from .checks import ObserveError
+from .events import (
+    Delivered,
+    Dropped,
+    DropReason,
+    IdentityChanged,
+    Malformed,
+    NodeEvent,
+    Refused,
+    Stored,
+    VersionMismatch,
+)
+from .node import Node
+from .port import now_ms
+from .stores import (
+    FileStore,
+    FlashStore,
+    MemStore,
+    StoreDamaged,
+    StoreError,
+    StoreFormatError,
+    StoreFull,
+)
+from .transport import Busy, Contact, Lost, Received, SendError, SerialTransport, Transport
+from .values import (
+    Dest,
+    Forwarding,
+    LatestWins,
+    Limits,
+    MailRecord,
+    MailState,
+    Observation,
+    Peer,
+    Quota,
+    SelfFirst,
+    Signature,
+    TrimPolicy,
+)
+
+WIRE_VERSION = 0xA1

@@ -1,0 +1,54 @@
+"""What a node tells its application."""
+
+from .values import Value
+
+
+class DropReason(Value):
+    """Why a frame was dropped."""
+
+
+class VersionMismatch(DropReason):
+    """The peer speaks another wire version, or is no tines node."""
+
+    def __init__(self, version: int) -> None:
+        self.version = version
+
+
+class Malformed(DropReason):
+    """The version was right and the rest was not."""
+
+
+class IdentityChanged(DropReason):
+    """The frame names a second sender within one contact, or this node itself."""
+
+
+class NodeEvent(Value):
+    """Something that `Node.drain_events` reports."""
+
+
+class Stored(NodeEvent):
+    """A new fact or new mail arrived and has been flushed. The mail may be for another node."""
+
+    def __init__(self, id: bytes, peer: bytes) -> None:
+        self.id, self.peer = id, peer
+
+
+class Delivered(NodeEvent):
+    """A peer acked something that this node sent it. The peer may be only a carrier."""
+
+    def __init__(self, peer: bytes, id: bytes) -> None:
+        self.peer, self.id = peer, id
+
+
+class Refused(NodeEvent):
+    """Something arrived that the store could not keep. It was not acked, so the sender still has it."""
+
+    def __init__(self, id: bytes, error: Exception) -> None:
+        self.id, self.error = id, error
+
+
+class Dropped(NodeEvent):
+    """A frame was dropped."""
+
+    def __init__(self, reason: DropReason, addr: object) -> None:
+        self.reason, self.addr = reason, addr

@@ -1,0 +1,186 @@
+"""The stores: RAM, a block device, and a folder of files."""
+
+import _tines
+
+from . import checks, port
+from .media import Blocks, Files
+from .values import MailRecord, Observation, Quota
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+_FACT, _CLOSED = 1, 5
+_FULL, _FAILED = 4, 5
+
+
+class StoreError(Exception):
+    """The store could not do what was asked."""
+
+
+class StoreFull(StoreError):
+    """There is no room, under the quota or on the medium."""
+
+
+class StoreDamaged(StoreError):
+    """Something that had been flushed fails its checksum. Open it with `salvage=True` to keep the rest."""
+
+
+class StoreFormatError(StoreError):
+    """The medium holds something else, or a store of another version or size. It has not been touched."""
+
+
+_OPEN_ERRORS = (
+    ValueError,
+    StoreError,
+    StoreFormatError,
+    StoreFormatError,
+    StoreFormatError,
+    StoreFull,
+    StoreDamaged,
+)
+
+
+class Store:
+    """What the three stores share. Change a store only through its node."""
+
+    def __init__(self, handle: "_tines.Handle", quota: Quota) -> None:
+        checks.instance("quota", quota, Quota)
+        self.quota = quota
+        self._handle = handle
+        self._node: _tines.Handle | None = None
+        self._cause: Exception | None = None
+
+    def flush(self, now: int) -> None:
+        """Make every change durable, or raise `StoreError`. The node calls this."""
+        status = _tines.flush_store(self._handle, checks.tick(now))
+        if status:
+            raise self._error(status)
+
+    def get(self, id: bytes, now: int) -> Observation | None:
+        """The observation at its present age. None for a stub."""
+        found = _tines.get(self._its_node(), checks.an_id("id", id), checks.tick(now))
+        return Observation(found) if found else None
+
+    def contains(self, id: bytes) -> bool:
+        """Whether `get` would find it."""
+        return self._state(id) not in (None, _CLOSED)
+
+    def mail_state(self, id: bytes) -> int | None:
+        """A `MailState`, or None for a fact or an unknown id."""
+        state = self._state(id)
+        return None if state is None or state == _FACT else state - _FACT
+
+    def ids(self) -> "Iterator[bytes]":
+        """Every id that `get` would find."""
+        return (record[1] for record in _tines.records(self._handle, None) if record[2] != _CLOSED)
+
+    def mail_records(self, now: int) -> "Iterator[MailRecord]":
+        """The record of all mail, stubs included, by serial."""
+        node = self._its_node()
+        _tines.next_poll(node, checks.tick(now))  # for its purge
+        shift = _tines.counters(node)[1]
+        return (
+            MailRecord(id, serial, state - _FACT, to, stored_at - shift - age_ms, lifetime_ms)
+            for serial, id, state, to, stored_at, age_ms, lifetime_ms in sorted(
+                _tines.records(self._handle, None)
+            )
+            if state != _FACT
+        )
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self.ids())
+
+    def _state(self, id: bytes) -> int | None:
+        records = _tines.records(self._handle, checks.an_id("id", id))
+        return records[0][2] if records else None
+
+    def _its_node(self) -> "_tines.Handle":
+        if self._node is None:
+            raise StoreError("ages are kept by the node, so give this store to one first")
+        return self._node
+
+    def _error(self, status: int) -> StoreError:
+        if status == _FAILED and isinstance(self._cause, StoreError):
+            return self._cause
+        cause = f" ({self._cause!r})" if status == _FAILED and self._cause else ""
+        return (StoreFull if status == _FULL else StoreError)(_tines.status_text(status) + cause)
+
+
+class MemStore(Store):
+    """`size` bytes of RAM. A reset empties it, so its node takes no custody of other nodes' mail."""
+
+    def __init__(self, *, size: int = 8192, quota: Quota | None = None) -> None:
+        super().__init__(_tines.new_ram_store(checks.number("size", size, least=1)), quota or Quota())
+
+
+class _LogStore(Store):
+    """The flash store of docs/flash.md. Give `first_seq` to the node: it is new at each opening."""
+
+    def __init__(
+        self,
+        medium: "Blocks | Files",
+        program_size: int,
+        records: int = 64,
+        quota: Quota | None = None,
+        random: int | None = None,
+        salvage: bool = False,
+    ) -> None:
+        self._geometry = (
+            checks.number("the sector size", medium.sector_size, checks.U32_MAX),
+            checks.number("the sector count", medium.sector_count, checks.U32_MAX),
+            checks.number("program_size", program_size, checks.U32_MAX),
+        )
+        guarded = self._guarded
+        callbacks = (
+            guarded(medium.read),
+            guarded(medium.program),
+            guarded(medium.erase),
+            guarded(medium.sync),
+        )
+        handle = _tines.new_flash_store(callbacks, checks.number("records", records, least=2))
+        super().__init__(handle, quota or Quota(facts=records // 2, mail_records=records // 2))
+        self._open(port.random32("random") if random is None else checks.number("random", random), salvage)
+
+    def _open(self, random: int, salvage: bool) -> None:
+        sector_size, sector_count, program_size = self._geometry
+        status, text, self.first_seq = _tines.open_flash(
+            self._handle, sector_size, sector_count, program_size, random, bool(salvage)
+        )
+        if status:
+            raise _OPEN_ERRORS[status - 1](f"{text} ({self._cause!r})" if self._cause else text)
+
+    def _guarded(self, operation: "Callable[..., bytes | None]") -> "Callable[..., bytes | bool]":
+        def callback(*args: object) -> bytes | bool:
+            try:
+                return operation(*args) or True
+            except OSError as error:
+                self._cause = error
+                return False
+
+        return callback
+
+
+class FlashStore(_LogStore):
+    """A durable store on a whole block device that no filesystem uses, such as a flash partition.
+
+    Options: `records` (64, stubs included), `quota` (half each for facts and mail), `salvage`, and
+    `random`, from which a new store counts its boots (`os.urandom` by default).
+    """
+
+    def __init__(self, device: object, *, program_size: int = 256, **options: "Any") -> None:
+        super().__init__(Blocks(device), program_size, **options)
+
+
+class FileStore(_LogStore):
+    """A durable store of up to `size` bytes in a folder, which it makes. Options as for `FlashStore`."""
+
+    def __init__(self, folder: str, *, size: int = 65536, **options: "Any") -> None:
+        checks.instance("folder", folder, str)
+        files = Files(folder, 4096, checks.number("size", size, 2**27, 8192) // 4096)
+        try:
+            files.make_folder()
+        except OSError as error:
+            raise StoreError(f"cannot make the folder {folder} ({error!r})")  # noqa: B904 (no chaining here)
+        super().__init__(files, 1, **options)

@@ -1,0 +1,116 @@
+#include "nor.h"
+
+#include <string.h>
+
+uint64_t random_state;
+
+uint32_t random_below(uint32_t bound) {
+    random_state = random_state * 6364136223846793005u + 1442695040888963407u;
+    return (uint32_t)(random_state >> 33) % bound;
+}
+
+uint32_t nor_size(const nor *flash) { return flash->device.sector_size * flash->device.sector_count; }
+
+static void tear(nor *flash, const nor_write *write, nor_tear how) {
+    if (how == TEAR_BEFORE) return;
+    uint8_t *bytes = flash->bytes + write->address;
+    uint32_t point = random_below(write->size);
+    bool whole = how == TEAR_AFTER || how == TEAR_UNSYNCED;
+    memset(flash->spent + write->address, write->data || !whole, write->size);
+    for (uint32_t i = 0; i < write->size; i++) {
+        uint8_t meant = write->data ? write->data[i] : 0xFF;
+        if (whole || (how == TEAR_PREFIX && i < point)) bytes[i] = meant;
+        if (how == TEAR_BITS) bytes[i] = (uint8_t)((write->data ? meant : bytes[i]) | random_below(256));
+        if (how == TEAR_INVISIBLE) bytes[i] = 0xFF;
+        if (how == TEAR_NOISE && !write->data) bytes[i] = (uint8_t)random_below(256);
+        if (how == TEAR_NOISE && write->data) bytes[i] = i == point ? (uint8_t)(meant | (meant + 1)) : meant;
+    }
+    for (uint32_t at = 0; how == TEAR_UNSYNCED && at < nor_size(flash); at += 16)
+        if (random_below(4) == 0) memcpy(flash->bytes + at, flash->synced + at, 16);
+}
+
+static bool perform(nor *flash, const nor_write *write) {
+    if (flash->off) return false;
+    if (flash->before_write) flash->before_write(flash, write);
+    flash->writes++;
+    if (flash->fail_in == 0 || --flash->fail_in > 0) {
+        if (write->data)
+            memcpy(flash->bytes + write->address, write->data, write->size);
+        else
+            memset(flash->bytes + write->address, 0xFF, write->size);
+        memset(flash->spent + write->address, write->data != NULL, write->size);
+        return true;
+    }
+    tear(flash, write, (nor_tear)random_below(TEAR_UNSYNCED));
+    flash->off = flash->fail_is_cut;
+    return write->data && !flash->off && random_below(2);
+}
+
+static bool nor_read(void *context, uint32_t address, uint8_t *out, size_t size) {
+    nor *flash = context;
+    CHECK(address < nor_size(flash), "a read is inside the device");
+    CHECK(address % flash->device.sector_size + size <= flash->device.sector_size,
+          "a read is inside a sector");
+    memcpy(out, flash->bytes + address, size);
+    return !flash->off;
+}
+
+static bool nor_program(void *context, uint32_t address, const uint8_t *data, size_t size) {
+    nor *flash = context;
+    uint32_t unit = flash->device.program_size;
+    if (flash->off) return false;
+    CHECK(address < nor_size(flash) && size > 0, "a program is inside the device");
+    CHECK(address % unit == 0 && size % unit == 0 && (uintptr_t)data % 8 == 0, "a program is of whole units");
+    CHECK(address % TINES_FLASH_PAGE + size <= TINES_FLASH_PAGE, "a program is inside a page");
+    if (memchr(flash->spent + address, 1, size)) {
+        /* The claim on a blank device, in generation 0, is the one write that no erase precedes. */
+        CHECK(size >= 32 && memcmp(data, "tineslog", 8) == 0 && memcmp(data + 24, "\0\0\0", 4) == 0,
+              "no word is programmed twice");
+        return false;
+    }
+    return perform(flash, &(nor_write){address, (uint32_t)size, data});
+}
+
+static bool nor_erase(void *context, uint32_t sector) {
+    nor *flash = context;
+    CHECK(sector < flash->device.sector_count, "an erase is inside the device");
+    flash->erases[sector]++;
+    return perform(flash, &(nor_write){sector * flash->device.sector_size, flash->device.sector_size, NULL});
+}
+
+static bool nor_sync(void *context) {
+    nor *flash = context;
+    if (flash->off) return false;
+    if (flash->fail_in > 0 && !flash->fail_is_cut && --flash->fail_in == 0) return false;
+    memcpy(flash->synced, flash->bytes, nor_size(flash));
+    return true;
+}
+
+void nor_init(nor *flash, uint32_t sector_size, uint32_t sector_count, uint32_t program_size, bool cached) {
+    size_t size = sector_size * sector_count;
+    *flash = (nor){.device = {flash, sector_size, sector_count, program_size, nor_read, nor_program,
+                              nor_erase, cached ? nor_sync : NULL}};
+    CHECK(size <= NOR_MAX_SIZE && sector_count <= NOR_MAX_SECTORS, "the test's flash is small");
+    flash->bytes = memset(malloc(3 * size), 0xFF, 3 * size);
+    flash->synced = flash->bytes + size;
+    flash->spent = memset(flash->synced + size, 0, size);
+}
+
+void nor_clone(nor *copy, const nor *flash) {
+    const tines_flash_device *device = &flash->device;
+    nor_init(copy, device->sector_size, device->sector_count, device->program_size, device->sync != NULL);
+    memcpy(copy->bytes, flash->bytes, 3 * (size_t)nor_size(flash));
+}
+
+void nor_free(nor *flash) { free(flash->bytes); }
+
+void nor_each_cut(const nor *flash, const nor_write *write, void (*check)(nor *copy)) {
+    for (int how = 0; how < (flash->device.sync ? TEAR_KINDS : TEAR_UNSYNCED); how++) {
+        nor copy;
+        nor_clone(&copy, flash);
+        tear(&copy, write, (nor_tear)how);
+        memcpy(copy.synced, copy.bytes, nor_size(&copy));
+        check(&copy);
+        nor_free(&copy);
+    }
+}

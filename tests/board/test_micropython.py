@@ -1,0 +1,103 @@
+"""tines in real MicroPython interpreters: built into the Unix port, and as a native .mpy on a Cortex-M4F."""
+
+import re
+import runpy
+
+import pytest
+
+import tines
+from tests.board.tools import HERE, MICROPYTHON, ROOT, micropython, run
+from tests.traces.driver import read
+
+pytestmark = pytest.mark.system
+
+TRACES = sorted((ROOT / "tests/traces").glob("*.trace"))
+CHECKS = re.findall(r"^def (check_\w+)", (HERE / "on_board/behaviour.py").read_text(), re.MULTILINE)
+ROM_ADDRESS = 0x21000000
+
+
+def on_cortex_m4f(folder, code, *files, lib=ROOT / "build/micropython/lib"):
+    """Run in a stock firmware, which finds the native module on a read-only filesystem."""
+    rom = runpy.run_path(MICROPYTHON / "tools/mpremote/mpremote/romfs.py")["VfsRomWriter"]()
+    for path in (lib / "_tines.mpy", *(HERE / "on_board").glob("*.py"), *files):
+        rom.mkfile(path.name, path.read_bytes())
+    rom.opendir("tines")
+    for path in (lib / "tines").iterdir():
+        rom.mkfile(path.name, path.read_bytes())
+    rom.closedir()
+    size = (folder / "rom").write_bytes(rom.finalise())
+
+    mount = f"import uctypes, vfs; vfs.mount(vfs.VfsRom(uctypes.bytearray_at({ROM_ADDRESS}, {size})), '/')"
+    raw_repl = "\x01" + "\x04".join((mount, code, "import machine; machine.reset()", ""))
+    return run(
+        *("qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-semihosting"),
+        *("-serial", "stdio", "-kernel", MICROPYTHON / "ports/qemu/build-MPS2_AN385/firmware.elf"),
+        *("-device", f"loader,file={folder / 'rom'},addr={ROM_ADDRESS},force-raw=on"),
+        input=raw_repl,
+        timeout=200,
+    ).stdout
+
+
+def assert_replayed(output, traces):
+    assert traces
+    assert re.findall(r"replayed (\S+) (\d+)", output) == [(t.name, str(len(read(t)))) for t in traces], (
+        output
+    )
+
+
+@pytest.mark.parametrize("trace", TRACES, ids=lambda path: path.stem)
+def test_the_user_c_module_replays(trace):
+    assert_replayed(micropython(f"import replay; replay.replay('{trace}')").stdout, [trace])
+
+
+def test_the_native_module_replays_the_tiny_traces(tmp_path):
+    tiny = [trace for trace in TRACES if trace.name.startswith("tiny-")]
+    code = f"import replay\nfor name in {[trace.name for trace in tiny]}: replay.replay(name)"
+    assert_replayed(on_cortex_m4f(tmp_path, code, *tiny, lib=ROOT / "build/board/native/lib"), tiny)
+
+
+def test_the_replay_notices_a_wrong_answer(tmp_path):
+    changed = tmp_path / "changed.trace"
+    changed.write_text(
+        (ROOT / "tests/traces/tiny-inbox.trace").read_text().replace("> took 1", "> took 2", 1)
+    )
+    result = micropython(f"import replay; replay.replay('{changed}')", check=False)
+    assert "other output than > took 2" in result.stderr
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_the_user_c_module(check):
+    micropython(f"import behaviour; behaviour.{check}()")
+
+
+def test_the_native_module(tmp_path):
+    output = on_cortex_m4f(tmp_path, "import behaviour; behaviour.run()")
+    assert re.findall(r"passed (\w+)", output) == sorted(CHECKS), output
+
+
+def test_the_native_module_fits_a_small_heap(tmp_path):
+    code = """import gc
+gc.collect(); before = gc.mem_alloc()
+import tines, ram_flash
+store = tines.FlashStore(ram_flash.RamFlash(), random=0)
+node = tines.Node(bytes(16), store.first_seq, store, tines.Transport())
+gc.collect(); print('heap', gc.mem_alloc() - before - 2 * 4096)"""
+    heap = int(re.search(r"heap (\d+)", on_cortex_m4f(tmp_path, code))[1])
+    print(heap)
+    assert heap <= 100 * 1024
+
+
+def test_a_file_store_on_littlefs_survives_power_cuts():
+    assert int(micropython("import filesystem; filesystem.run()").stdout.split()[1]) > 200
+
+
+def test_the_names_are_the_librarys():
+    def public(owner):
+        listing = micropython(f"import tines; print(*dir({owner}))").stdout.split()
+        return {name for name in listing if not name.startswith("_")}
+
+    exported = {name for name in public("tines") if name[0].isupper()}
+    assert exported - set(tines.__all__) == {"FileStore", "FlashStore", "SerialTransport", "StoreFormatError"}
+    node = "tines.Node(bytes(16), 0, tines.MemStore(), tines.Transport())"
+    assert public(node) == {name for name in dir(tines.Node) if not name.startswith("_")}
+    assert public("tines.MemStore") <= set(dir(tines.Store))
