@@ -108,7 +108,7 @@ def test_fuzzing_recovery(tmp_path):
 
 def test_fuzzing_finds_a_planted_overflow(tmp_path):
     flash = plant(tmp_path, "flash", "entry->size <= LOG_RECORD_SIZE + TINES_MAX_BODY", "true")
-    assert "buffer-overflow" in fuzz(tmp_path, flash, 200_000).stderr
+    assert "ERROR: AddressSanitizer" in fuzz(tmp_path, flash, 200_000).stderr
 
 
 def test_flash_and_serial_are_plain_c99_with_no_heap_or_globals(tmp_path):

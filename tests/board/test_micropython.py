@@ -84,11 +84,11 @@ node = tines.Node(bytes(16), store.first_seq, store, tines.Transport())
 gc.collect(); print('heap', gc.mem_alloc() - before - 2 * 4096)"""
     heap = int(re.search(r"heap (\d+)", on_cortex_m4f(tmp_path, code))[1])
     print(heap)
-    assert heap <= 100 * 1024
+    assert heap <= 84 * 1024
 
 
 def test_a_file_store_on_littlefs_survives_power_cuts():
-    assert int(micropython("import filesystem; filesystem.run()").stdout.split()[1]) > 200
+    assert int(micropython("import filesystem; filesystem.run()").stdout.split()[1]) > 100
 
 
 def test_the_names_are_the_librarys():

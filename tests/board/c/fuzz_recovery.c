@@ -16,9 +16,10 @@ static uint32_t take(size_t size) {
 }
 
 static void forge_entry(tines_flash *flash) {
+    static const uint32_t usual_sizes[6] = {[LOG_PUT] = 100, [LOG_CHANGE] = 16, [LOG_COMMIT] = 8};
     log_writer writer;
     uint8_t kind = (uint8_t)(take(1) % 6), state = (uint8_t)(take(1) % 7);
-    uint32_t size = take(2) % 1400, given = take(1);
+    uint32_t size = take(1) % 2 ? take(2) % 1500 : usual_sizes[kind], given = take(1) % 32;
     tines_log_begin(&writer, flash, &flash->log, kind, state, size);
     for (uint32_t i = 0; i < size; i++)
         tines_log_write(&writer, &(uint8_t){i < given ? (uint8_t)take(1) : 0}, 1);
@@ -72,7 +73,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     nor flash;
     input = tines_bytes_of(data, size);
     random_state = take(1);
-    nor_init(&flash, 512, 2 + take(1) % 7, 1u << take(1) % 7, false);
+    uint32_t shape = take(2);
+    nor_init(&flash, 512u << shape % 2, 2 + shape / 2 % 7, 1u << shape / 14 % 7, false);
     expected.changes = 0;
     expected.now = 0;
 
@@ -80,6 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         CHECK(mount(&live, &flash) == TINES_FLASH_OK, "a blank device opens");
         for (uint32_t steps = take(1) % 48; steps > 0; steps--) workload_step(&live.store, &expected);
         for (uint32_t entries = take(1) % 16; entries > 0; entries--) forge_entry(&live.flash);
+        if (take(1) % 4 != 1) live.store.flush(live.store.context, UINT32_MAX);
     }
     while (input.size > 0) tamper(&flash);
     check_recovery(&flash, false);

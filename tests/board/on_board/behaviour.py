@@ -39,7 +39,7 @@ def durable(id, flash, transport, **options):
 
 def pair(flash=None):
     a = durable(A, RamFlash(), Pipe())
-    return a, durable(B, flash or RamFlash(), Pipe(a.transport))
+    return a, durable(B, flash or RamFlash(), Pipe(a.transport), records=100)
 
 
 def talk(nodes, start, seconds=3):

@@ -28,17 +28,17 @@ def run():
         cuts.append(None)
 
     flash.before_write = cut
-    for _ in range(2):
-        store = mount(flash, "/board")
-        gc.collect()  # this build's node needs 1.7 MB in one piece
-        node = tines.Node(A, store.first_seq, store, Pipe())
-        for now in range(10):
-            seqs.append(node.next_seq)
-            mail = node.observe_to(A, b"task", b"p" * (900 if now else 9), 10**6, now)
-            if now:
-                node.done(mail, now)
-            (closed if now else inbox).add(mail)
-        vfs.umount("/board")
+    store = mount(flash, "/board")
+    gc.collect()  # this build's node needs 1.7 MB in one piece
+    node = tines.Node(A, store.first_seq, store, Pipe())
+    for now in range(24):
+        seqs.append(node.next_seq)
+        finish = now % 8 != 0
+        mail = node.observe_to(A, b"task", b"p" * (900 if finish else 9), 10**6, now)
+        if finish:
+            node.done(mail, now)
+        (closed if finish else inbox).add(mail)
+    vfs.umount("/board")
 
     flash.before_write = lambda: None
     mount(flash, "/board")

@@ -1,0 +1,53 @@
+# What a board needs around the C core: the flash store, the serial line, the example and MicroPython.
+APT_PACKAGES += build-essential dpkg-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm \
+	clang-14 libclang-rt-14-dev
+TEST_STEPS += micropython-types
+
+BOARD := $(CURDIR)/build/board
+BOARD_C_FOLDERS := $(addprefix firmware/,flash serial support example micropython/binding) tests/board/c
+MPY := $(BOARD)/micropython
+MPY_CROSS := $(MPY)/mpy-cross/build/mpy-cross
+# MicroPython's own makefiles must not inherit this one's variables or job server.
+MPY_MAKE := env -u MAKEFLAGS -u MFLAGS PYTHONPATH=$(BOARD)/linker make -s --no-print-directory PYTHON=$(PY)
+MPY_LIB = mkdir -p $(1) && $(MPY_MAKE) -C $(1) -f $(CURDIR)/firmware/micropython/Makefile MPY_DIR=$(MPY) >/dev/null
+# The default Limits of the Python library, which the real-* traces use.
+LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTBOX=64 \
+	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
+
+.PHONY: board micropython micropython-types micropython-unix micropython-qemu
+
+firmware: board
+
+board: $(DEV) micropython micropython-unix micropython-qemu ## Test the flash store, the serial line and MicroPython
+	$(BIN)/clang-format --dry-run --Werror $(wildcard $(addsuffix /*.[ch],$(BOARD_C_FOLDERS)))
+	$(PY) -m pytest -q -m system tests/board
+
+micropython: $(MPY_CROSS) $(BOARD)/linker/ready ## Build tines for ARM MicroPython boards in build/micropython/lib
+	$(call MPY_LIB,build/micropython) TINES_OPTIONS="$(TINES_OPTIONS)"
+
+micropython-types: $(DEV)
+	cd firmware/micropython && $(BIN)/mypy --config-file= --strict \
+	  --cache-dir $(BOARD)/mypy _tines.pyi tines
+
+# The user C module, with the Python half frozen in. The manifest takes nothing from micropython-lib,
+# which Debian leaves out, so any folder with a README stands in for it.
+micropython-unix: $(MPY_CROSS)
+	$(MPY_MAKE) -C $(MPY)/ports/unix COPT=-O1 MICROPY_PY_SSL=0 MICROPY_SSL_MBEDTLS=0 MICROPY_PY_BTREE=0 \
+	  MICROPY_PY_FFI=0 MICROPY_VFS_LFS1=0 MPY_LIB_DIR=$(MPY)/lib USER_C_MODULES=$(CURDIR)/firmware/micropython \
+	  FROZEN_MANIFEST=$(CURDIR)/firmware/micropython/manifest.py \
+	  TINES_OPTIONS="$(LIBRARY_CAPACITIES)" >/dev/null
+
+# A firmware that knows nothing of tines, and the native module with room for the tiny-* traces.
+micropython-qemu: $(MPY_CROSS) $(BOARD)/linker/ready
+	$(MPY_MAKE) -C $(MPY)/ports/qemu FROZEN_MANIFEST= MICROPY_HEAP_SIZE=1048576 >/dev/null
+	$(call MPY_LIB,$(BOARD)/native) TINES_OPTIONS="-DTINES_MAX_REASSEMBLIES=2"
+
+$(MPY_CROSS): | $(DEV) system-packages
+	rm -rf $(MPY) $(BOARD)/source && mkdir -p $(BOARD)/source
+	cd $(BOARD)/source && $(CURDIR)/firmware/tools/debian13.sh $(CURDIR)/build/debian13 source micropython >/dev/null
+	mv $(BOARD)/source/micropython-*/ $(MPY)
+	$(MPY_MAKE) -C $(MPY)/mpy-cross COPT=-O0 >/dev/null
+
+$(BOARD)/linker/ready: | $(DEV)
+	$(PY) -m pip install -q --disable-pip-version-check --upgrade --target $(@D) pyelftools==0.32 ar==1.0.0
+	@touch $@
