@@ -109,6 +109,18 @@ def test_a_second_opener_is_refused(path):
         SqliteStore(path)
 
 
+def test_closing_mail_gives_back_the_space_of_its_body(path):
+    with SqliteStore(path) as store:
+        for batch in range(20):
+            big = [Observation.addressed(A, 50 * batch + n, b"t", bytes(1_000), B, 9) for n in range(50)]
+            for obs in big:
+                store.insert(obs, 0)
+            for obs in big:
+                store.advance(obs.id, MailState.CLOSED)
+        store.flush(0)
+    assert path.stat().st_size < 1_000 * 600
+
+
 def overwrite(path, at, data):
     with path.open("r+b") as file:
         file.seek(at)

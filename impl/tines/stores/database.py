@@ -134,6 +134,8 @@ class Database:
         self.one("PRAGMA journal_mode = WAL")
         # In WAL mode anything less lets a power cut undo a commit.
         self.one("PRAGMA synchronous = FULL")
+        # Some builds would write every freed page again, as zeros.
+        self.one("PRAGMA secure_delete = FAST")
         self.one("PRAGMA journal_size_limit = 4194304")
         try:
             self._connection.executescript(_SCHEMA + _ID_INDEX if is_new else _ID_INDEX)

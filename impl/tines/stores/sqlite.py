@@ -186,12 +186,15 @@ class SqliteStore(Store):
         record = self._record(id)
         if record is None or not record.state.leads_to(state):
             return
-        counts, closing = self._counts(), state is MailState.CLOSED
-        *_, crc, purge_at = record_values(replace(record, state=state), self._offset)
-        drop_body = ", body = NULL, crc = NULL" if closing else ""
-        sql = f"UPDATE mail SET state = ?, record_crc = ?, purge_at = ?{drop_body} WHERE serial = ?"
-        self._db.write(sql, int(state), crc, purge_at, record.serial)
-        counts.mail -= closing
+        counts, values = self._counts(), record_values(replace(record, state=state), self._offset)
+        if state is MailState.CLOSED:
+            # SQLite gives back the body's space on a delete, but not on an update.
+            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
+            self._db.write(INSERT_MAIL, *values, None, None)
+            counts.mail -= 1
+        else:
+            sql = "UPDATE mail SET state = ?, record_crc = ?, purge_at = ? WHERE serial = ?"
+            self._db.write(sql, int(state), *values[-2:], record.serial)
 
     def remove(self, id: ObservationId) -> None:
         counts = self._counts()
