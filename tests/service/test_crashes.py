@@ -81,6 +81,18 @@ def test_a_send_whose_reply_is_lost_makes_one_message(drone, monkeypatch):
     assert drone.states() == {mail: "carried"}
 
 
+def test_delivered_and_given_up_are_still_told_apart_after_a_kill(drone, rover):
+    drone.start(rover.start())
+    given_up = drone.client.send("mule", "task", "x")
+    drone.client.done(given_up)
+    delivered = drone.client.send("rover", "task", "x")
+    wait_for(lambda: drone.states()[delivered] == "closed")
+    drone.kill()
+    drone.client.done(delivered)
+    assert drone.client.message(delivered)["why"] == "delivered to rover"
+    assert drone.client.message(given_up)["why"].startswith("given up here")
+
+
 def test_a_stale_socket_is_no_service(drone):
     with socket.socket(socket.AF_UNIX) as stale, drone.client._home.socket_address() as address:
         stale.bind(address)

@@ -24,7 +24,7 @@ def test_a_later_member_becomes_known_through_the_fleet_even_after_trimming(flee
     scout.kill()
     assert mule.values() == {} and list(mule.client.export()) == []
     mule.client.put_many((f"noise/{n}", "x") for n in range(50))
-    wait_for(lambda: mule.used("facts") <= 6)
+    wait_for(lambda: mule.used("facts") == 6)  # Five, and the record published again.
     mule.kill()
 
     rover.start(mule.start())

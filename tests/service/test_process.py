@@ -7,6 +7,7 @@ import socket
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +28,7 @@ def test_run_waits_for_a_command_that_has_the_store(drone):
     home = Home(drone.home)
 
     def service_is_waiting():
-        return any(f" {drone.process.pid} " in line for line in open("/proc/locks"))
+        return f" {drone.process.pid} " in Path("/proc/locks").read_text()
 
     with home.try_lock_store():
         drone.start(wait=False)

@@ -29,7 +29,7 @@ TEMPLATE = """\
 # Wired ports, as DEVICE or DEVICE@BAUD. They are not sealed: whoever is on the wire is trusted.
 # serial = ["/dev/ttyACM0@115200"]
 
-# A Bluetooth controller. Needs `pip install tines[ble]`.
+# A Bluetooth controller. Needs tines installed with its `ble` extra.
 # ble = "hci-socket:0"
 
 ## Mail

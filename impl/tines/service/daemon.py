@@ -12,7 +12,7 @@ from tines.common.errors import TinesError
 from tines.core.events import Delivered, Dropped, Refused, Stored
 from tines.core.ledger import best_effort
 from tines.core.observation import ObservationId
-from tines.core.store import StoreDamaged, StoreError
+from tines.core.store import MailState, StoreDamaged, StoreError
 from tines.links import LinkError, Links, LinkSettings, open_links
 from tines.service import clock, systemd
 from tines.service.activity import Activity
@@ -144,8 +144,10 @@ class _Service:
                 (mail if event.mail else facts).append(event.id)
             elif isinstance(event, Delivered) and event.mail:
                 log.debug("%s took %s", robot.members.name_of(event.peer), event.id.hex())
-                with best_effort():
-                    robot.postbook.note_taker(event.id, event.peer)
+                if robot.store.mail_state(event.id) in (MailState.CARRIED, MailState.RELEASED):
+                    with best_effort():
+                        robot.postbook.note_carrier(event.id, event.peer)
+                    self._checkpoint_soon()
             elif isinstance(event, Dropped):
                 self._activity.count_dropped(event)
             elif isinstance(event, Refused):
@@ -164,7 +166,7 @@ class _Service:
 
     def _keep_house(self, now: int) -> None:
         if self._activity.look_at_peers():
-            self._checkpoint_at = min(self._checkpoint_at, self._checkpointed_at + _SOONEST_CHECKPOINT_MS)
+            self._checkpoint_soon()
             self._attempt(self._announce_members, now)
         self._trim_if_due(now)
         if now >= self._checkpoint_at:
@@ -194,6 +196,9 @@ class _Service:
     def _announce_members(self) -> None:
         # A peer that keeps few facts takes only young ones, so in company the records are kept young.
         self._robot.announce_members(_RECORD_REFRESH_MS if self._activity.in_contact else None)
+
+    def _checkpoint_soon(self) -> None:
+        self._checkpoint_at = min(self._checkpoint_at, self._checkpointed_at + _SOONEST_CHECKPOINT_MS)
 
     def _checkpoint(self, now: int) -> None:
         self._checkpointed_at, self._checkpoint_at = now, now + _CHECKPOINT_MS

@@ -134,7 +134,7 @@ class Handlers:
 
     def _done(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
-        if not self._robot.node.done(mail, clock.now(), flush=False):
+        if not self._robot.close_mail(mail):
             raise _not_here(mail.hex())
         return {"id": mail.hex()}
 

@@ -9,6 +9,7 @@ from tines.core.custody import Forwarding
 from tines.core.ledger import best_effort
 from tines.core.limits import Limits
 from tines.core.node import Node
+from tines.core.observation import ObservationId
 from tines.core.store import MailState, Quota, StoreDamaged, StoreError, TrimPolicy
 from tines.links import Links
 from tines.service import clock, config
@@ -103,11 +104,16 @@ class Robot:
     def make_room_for_mail(self) -> None:
         """At the quota, close the oldest released copies: another robot has custody of each."""
         if self.store.counts().mail >= self.config.max_mail:
-            now = clock.now()
-            released = self.store.mail_records(now, state=MailState.RELEASED)
+            released = self.store.mail_records(clock.now(), state=MailState.RELEASED)
             most = min(_RELEASED_CLOSED_AT_ONCE, 1 + self.config.max_mail // 20)
             for record in list(islice(released, most)):
-                self.node.done(record.id, now, flush=False)
+                self.close_mail(record.id)
+
+    def close_mail(self, mail: ObservationId) -> bool:
+        """Close mail by the next flush, and return whether it is known here."""
+        if self.store.mail_state(mail) in (MailState.CARRIED, MailState.RELEASED):
+            self.postbook.note_given_up(mail)
+        return self.node.done(mail, clock.now(), flush=False)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -63,7 +63,7 @@ def describe(robot: Robot, activity: Activity, record: MailRecord) -> Message:
     """One message. A closed one has lost its sender, topic and value."""
     now, name_of = clock.now(), robot.members.name_of
     mail = None if record.expired(now) else robot.store.get(record.id, now)
-    taker = robot.postbook.taker(record.id)
+    taker = None if record.to == robot.node.id else robot.postbook.taker(record)
     taken_by = None if taker is None else name_of(taker)
     return {
         "id": record.id.hex(),
