@@ -4,7 +4,7 @@ from tests.differential.fleet import Fleet
 from tests.differential.weather import wander
 from tests.traces import vectors
 from tests.traces.driver import FOLDER
-from tests.traces.scenarios import SCENARIOS
+from tests.traces.scenarios import facts, links, mail
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
 
 FLEET_RUNS = {"tiny": 4, "real": 2}
@@ -14,7 +14,7 @@ def files():
     """The text of every file, by name."""
     traces = {}
     for size, limits in LIMITS.items():
-        for play in SCENARIOS:
+        for play in facts.SCENARIOS + mail.SCENARIOS + links.SCENARIOS:
             script = Script(size)
             play(script)
             traces[f"{size}-{play.__name__.replace('_', '-')}"] = [f"# {play.__doc__}", *script.lines]

@@ -11,6 +11,8 @@ LIMITS = {
     "real": Limits(),
 }
 QUOTAS = {"tiny": (8, 4, 6), "real": (320, 80, 96)}
+NOTHING = wire.Summary(7, bytes(8))
+"""The summary of a peer that lacks everything."""
 
 
 def robot(addr):
