@@ -31,7 +31,7 @@ def weather(seed, forwarding, sync):
         jitter_ms=random.choice((0, 40, 1500)),
         rate=random.choice((3000, 125_000)),
         mtu=random.choice((85, 200, 1400)),
-        reboots=random.choice((0, 4, 12)),
+        reboots=random.choice((0, 12, 40)),  # A quarter fall in the storm; healing cancels the rest.
         downtime_ms=random.choice((1, 3000)),
         max_mail=random.choice((None, None, 6)),
         limits=random.choice((Limits(), Limits(), TIGHT)),
@@ -97,7 +97,7 @@ def check(settings):
         first, second = (healed_state(settings, order) for order in (0, 1))
         # What a full store refuses or trims does depend on the order.
         if settings.max_facts is None:
-            assert first[:2] == second[:2] or settings.max_mail, "the facts depend on the order of contacts"
+            assert first[:2] == second[:2], "the facts depend on the order of contacts"
         assert first[2] == second[2] or settings.max_mail, "the mail depends on the order of contacts"
     except Exception as error:
         error.add_note(

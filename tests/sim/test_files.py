@@ -40,7 +40,7 @@ def spells(trace, windows=None):
         CSV.partition("\n")[2].replace(",", " "),
         "# b a start end\nmule drone 0 10.5\nrover mule 1200 1300.25\n",
         CSV + ",,,\n\n  \n" + CSV,
-        "sep=,\nContacts, week 3\nExported,2024-05-31\n\n# from the logs\n" + CSV,
+        "sep=,\nA contact log, week 3\nExported,2024-05-31\n\n# from the logs\n" + CSV,
         '```csv\n"Node B","RSSI","End (ms)","Node A","Start_ms"\nmule,-70,10500,drone,0\n'
         'rover,,"1,300,250",MULE,1.2e6\n```',
         "start,end,a,b\n0:00:00,10.5s,drone,mule\n20m,0:21:40.25,mule,rover\n",

@@ -1,11 +1,13 @@
 """Readers for the five kinds of contact trace, and telling them apart."""
 
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,6 +20,7 @@ _SOCIOPATTERNS_STEP_MS = 20_000
 _INSTANT_MS = 1000
 # A spreadsheet's day numbers for the years 2000 to 2099, if they are taken for seconds.
 _DAY_NUMBERS = range(36_526_000, 73_051_000)
+_END = attrgetter("end")
 _SAMPLE_ROWS = 200
 _TITLES = "lines taken for a title"
 # Each format's columns, with their other names.
@@ -76,7 +79,7 @@ def _take_rows(sheet: Sheet, format: str | None, notes: Notes) -> str:
 
 
 def _is_ion_contact(row: Row) -> bool:
-    return [cell.lower() for cell in row.cells[:2]] == ["a", "contact"]
+    return re.match(r"a contact [-+\d]", " ".join(row.cells[:3]), re.IGNORECASE) is not None
 
 
 def _is_one_event(row: Row) -> bool:
@@ -190,10 +193,13 @@ def _ion(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
             notes["loopback or empty contacts, left out"] += 1
         else:
             contacts.append(Encounter(start, end, a, b, one_way=True, rate=amount))
+    for known in ranges.values():
+        known.sort(key=_END)
     for contact in contacts:
         # A range holds both ways, unless the other way has one of its own.
-        known = (*ranges[contact.a, contact.b], *ranges[contact.b, contact.a])
-        delays = (r.delay_ms for r in known if r.start < contact.end and contact.start < r.end)
+        ways = ranges[contact.a, contact.b], ranges[contact.b, contact.a]
+        nearest = (way[at] for way in ways if (at := bisect_right(way, contact.start, key=_END)) < len(way))
+        delays = (found.delay_ms for found in nearest if found.start < contact.end)
         yield contact._replace(delay_ms=next(delays, 0))
 
 

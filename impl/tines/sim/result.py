@@ -40,11 +40,13 @@ class Result:
     """One run's figures, and the story of each message."""
 
     settings: Settings
-    names: tuple[str, ...]
+    """What was run."""
     verdicts: tuple[Verdict, ...]
     """One for each message, in the workload's order."""
     facts: FactSpread
+    """How far the facts spread."""
     airtime: Airtime
+    """What was transmitted."""
     sent_by: tuple[tuple[int, int], ...]
     """Evenly spaced times, each with the bytes transmitted until then."""
 

@@ -20,6 +20,7 @@ class Settings:
     """The same settings, trace and workload always give the same run."""
 
     seed: int = 1
+    """Decides everything in the run that is random."""
     forwarding: Mode = "custody"
     """With `mixed`, a random half of the nodes are epidemic."""
     sync: SyncMode = "on"
@@ -35,6 +36,7 @@ class Settings:
     rate: int | None = None
     """Bytes a second in each direction of each link. None is the trace's, or else `DEFAULT_RATE`."""
     mtu: int = 1400
+    """The largest frame, in bytes; by default that of the service's UDP link."""
     one_way: float = 0.0
     """The share of contacts that work in one direction only."""
     reboots: int = 0

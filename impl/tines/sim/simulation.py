@@ -78,7 +78,7 @@ class Simulation:
             ),
         )
         verdicts = tuple(judge(journey, reach, outages) for journey in self._journeys)
-        return Result(self._settings, self._trace.names, verdicts, spread, self._air.airtime, tuple(sent_by))
+        return Result(self._settings, verdicts, spread, self._air.airtime, tuple(sent_by))
 
     def _nodes_with(self, feature: str, mode: str, everyone: str) -> set[int]:
         nodes = range(len(self._trace.names))

@@ -24,16 +24,22 @@ class Window(NamedTuple):
 
 
 class Encounter(NamedTuple):
-    """Two named nodes are in range from `start` until just before `end`, in ms."""
+    """Two nodes are in range for a while."""
 
     start: int
+    """When the link comes up, in ms."""
     end: int
+    """When it has gone down."""
     a: str
+    """One node's name."""
     b: str
+    """The other's."""
     one_way: bool = False
     """Only `a` can send."""
     rate: int | None = None
+    """Bytes a second, if this link has a rate of its own."""
     delay_ms: int = 0
+    """Light time."""
 
 
 @lru_cache(maxsize=4096)
@@ -54,9 +60,11 @@ class Trace:
     """A fleet and its contacts. Nodes are indexes into `names`; times are ms on the trace's own clock."""
 
     names: tuple[str, ...]
+    """The nodes' names, in natural order."""
     windows: tuple[Window, ...]
     """In order of start. Those of one direction do not overlap."""
     format: str = "generated"
+    """The kind of file it came from."""
     notes: tuple[str, ...] = ()
     """What the reader left out or had to assume."""
 

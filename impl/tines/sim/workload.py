@@ -22,13 +22,18 @@ _COLUMNS = {
 
 
 class Message(NamedTuple):
-    """Mail that `sender` makes at `at`, with a payload of `size` bytes."""
+    """Mail that a node is to send."""
 
     at: int
+    """When it is made."""
     sender: int
+    """Who makes it."""
     recipient: int
+    """Who it is for."""
     lifetime_ms: int = DEFAULT_LIFETIME_MS
+    """How long it may take."""
     size: int = DEFAULT_SIZE
+    """Bytes of payload."""
 
     @property
     def deadline(self) -> int:
@@ -37,11 +42,14 @@ class Message(NamedTuple):
 
 
 class Fact(NamedTuple):
-    """A fact that `observer` makes at `at`, with a payload of `size` bytes."""
+    """A fact that a node is to observe."""
 
     at: int
+    """When it is made."""
     observer: int
+    """Who makes it."""
     size: int = DEFAULT_SIZE
+    """Bytes of payload."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,9 @@ class Workload:
     """Everything that is sent in a run. Nodes and times are those of the trace."""
 
     messages: tuple[Message, ...] = ()
+    """The mail."""
     facts: tuple[Fact, ...] = ()
+    """The facts."""
 
 
 def random_workload(

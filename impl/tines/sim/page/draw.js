@@ -92,12 +92,10 @@ function drawTotals(figure, label, series, format, from, to) {
       svg("text", { x: chart.left - 6, y: y(value) + 4, "text-anchor": "end" }, format(value)),
     );
   }
-  series.forEach(({ kind, points }, index) => {
+  for (const { kind, points } of series) {
     const steps = points.map(([time, total]) => `H${chart.x(time).toFixed(1)}V${y(total).toFixed(1)}`);
     const d = `M${chart.left},${y(0)}${steps.join("")}H${chart.right}`;
-    // The last is drawn thinner, so that one it coincides with still shows.
-    const style = `stroke-width:${kind === "limit" ? 8 : index === series.length - 1 ? 1.5 : 3}`;
-    chart.root.append(svg("path", { class: `line ${kind}`, d, style }));
-  });
+    chart.root.append(svg("path", { class: `line ${kind}`, d }));
+  }
   figure.replaceChildren(legend(series), chart.root);
 }

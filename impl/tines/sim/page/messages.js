@@ -75,7 +75,7 @@ function detail(message, runs, index, width) {
   if (message.earliest !== null) {
     routes.push({ kind: "limit", name: "best possible", hops: message.path, arrives: true });
     const takes = `${spell(message, message.path)}, in ${duration(message.earliest - message.at)}`;
-    lines.push(html("p", {}, html("b", { class: "limit" }, "Best possible: "), `${takes}. It had ${duration(message.deadline - message.at)}.`));
+    lines.push(html("p", {}, html("b", { class: "limit" }, "Best possible: "), `${takes}. Its lifetime is ${duration(message.deadline - message.at)}.`));
   }
   for (const run of runs) {
     const [journey, kind] = [run.journeys[index], modeOf(run)];
