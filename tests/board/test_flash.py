@@ -95,7 +95,7 @@ def test_a_planted_bug_is_caught(programs, tmp_path, bug):
 
 def fuzz(folder, flash, runs):
     harness = [HERE / "c" / name for name in ("nor.c", "workload.c", "fuzz_recovery.c")]
-    harness = objects(folder / "harness", "-O2", *harness)
+    harness = objects(folder / "harness", *SANITIZED, *harness)
     fuzzer = build(folder / "fuzzer", *SANITIZED, "-fsanitize=fuzzer", *harness, *flash)
     return run(fuzzer, f"-runs={runs}", "-seed=1", "-max_len=400", "-len_control=0", cwd=folder, check=False)
 
@@ -108,7 +108,7 @@ def test_fuzzing_recovery(tmp_path):
 
 def test_fuzzing_finds_a_planted_overflow(tmp_path):
     flash = plant(tmp_path, "flash", "entry->size <= LOG_RECORD_SIZE + TINES_MAX_BODY", "true")
-    assert "ERROR: AddressSanitizer" in fuzz(tmp_path, flash, 200_000).stderr
+    assert "buffer-overflow" in fuzz(tmp_path, flash, 200_000).stderr
 
 
 def test_flash_and_serial_are_plain_c99_with_no_heap_or_globals(tmp_path):

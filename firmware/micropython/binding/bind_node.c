@@ -6,11 +6,12 @@
 enum { ON_POLL, ON_SEND, ON_MTU, ON_FLUSH, ON_FAILURE };
 
 /* The order of Limits' fields. */
-#define EACH_LIMIT(X)                                                                                        \
-    X(peers)                                                                                                 \
-    X(table) X(outbox) X(reassemblies) X(events) X(intake) X(scan) X(quick_tries) X(summary_ms) X(idle_ms)   \
-        X(turn_ms) X(reassembly_ms) X(retry_ms) X(max_backoff_ms) X(drop_report_ms) X(digest_ms)             \
-            X(retention_ms) X(stub_grace_ms)
+/* clang-format off */
+#define EACH_LIMIT(X) \
+    X(peers) X(table) X(outbox) X(reassemblies) X(events) X(intake) X(scan) X(quick_tries) X(summary_ms) \
+    X(idle_ms) X(turn_ms) X(reassembly_ms) X(retry_ms) X(max_backoff_ms) X(drop_report_ms) X(digest_ms) \
+    X(retention_ms) X(stub_grace_ms)
+/* clang-format on */
 
 typedef struct node_handle {
     handle head;
