@@ -10,7 +10,14 @@ from tines.cli import main
 from tines.service.config import TEMPLATE
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["docs/command.md", "docs/configuration.md", "docs/client.md", "docs/operating.md"]
+PAGES = [
+    "docs/command.md",
+    "docs/configuration.md",
+    "docs/client.md",
+    "docs/operating.md",
+    "docs/library.md",
+    "README.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)
