@@ -181,6 +181,7 @@ Release(f, mode) ==
 (* The recipient's ack. *)
 Close(f) == Answers(f, "ack") /\ f.from = To[f.mail] /\ Settle(f, "CLOSED")
 
+(* A Holding frame ends the resends, and is no receipt. *)
 Desist(f) ==
     /\ Answers(f, "holding")
     /\ Settle(f, IF Bug = "holding_releases" THEN "RELEASED" ELSE State(f.to, f.mail))
@@ -231,7 +232,8 @@ Forget(record) == Erase({record})
 (* The new copies go. Some stores also undo all else since the last flush. *)
 FlushFails(n, undo) ==
     /\ store[n] # disk[n]
-    /\ Write(n, IF undo THEN disk[n] ELSE [m \in Mail |-> IF Flushed(n, m) THEN store[n][m] ELSE None], offered)
+    /\ LET older == [m \in Mail |-> IF Flushed(n, m) THEN store[n][m] ELSE None]
+       IN  Write(n, IF undo THEN disk[n] ELSE older, offered)
     /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
 
 Crash(n) ==
@@ -282,7 +284,8 @@ Suffer ==
     \/ Fault("part") /\ \E r \in given \cup offered : Part(r[1], r[2]) /\ Step(<<"Part", r[1], r[2]>>)
     \/ Fault("forget") /\ \E r \in given \cup offered : Forget(r) /\ Step(<<"Forget", r[1], r[2], r[3]>>)
     \/ Fault("crash") /\ \E n \in Node : Crash(n) /\ Step(<<"Crash", n>>)
-    \/ Fault("flush") /\ \E n \in Node, undo \in BOOLEAN : FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
+    \/ Fault("flush") /\ \E n \in Node, undo \in BOOLEAN :
+        FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
     \/ Fault("trim") /\ \E n \in Node, m \in Mail : MayLetGo(n, m) /\ Trim(n, m) /\ Step(<<"Trim", n, m>>)
     \/ Fault("done") /\ \E n \in Node, m \in Mail : MayLetGo(n, m) /\ Done(n, m) /\ Step(<<"Done", n, m>>)
     \/ Fault("expiry") /\ \E n \in Node, m \in Mail : Expire(n, m) /\ Step(<<"Expire", n, m>>)

@@ -50,13 +50,19 @@ Beacon(n, p, salt) ==
     /\ UNCHANGED roundVars
 
 HearHello(f) ==
-    /\ f.kind = "hello"
+    /\ f.kind = "hello" /\ Bug # "unhandled_hello"
     /\ Emit(IF f.to \in setup.speaks THEN {Digest(f.to, f.from)} ELSE {})
     /\ UNCHANGED <<held, queue, trimmed, roundVars>>
 
-FallBack(n, p) ==
-    /\ mode' = [mode EXCEPT ![n][p] = IF @ = "hello" THEN "bloom" ELSE @]
-    /\ UNCHANGED <<asks, nonce, served>>
+EndRound(n, p) == asks' = asks \ Round(n, p) /\ served' = [served EXCEPT ![n][p] = -1]
+
+FallBack(n, p) == mode' = [mode EXCEPT ![n][p] = "bloom"] /\ EndRound(n, p) /\ UNCHANGED nonce
+
+(* A peer that has lately spoken sync is believed over its summary. *)
+HearSummary(f) ==
+    IF mode[f.to][f.from] = "sync"
+    THEN f.kind = "summary" /\ Emit({}) /\ UNCHANGED <<held, queue, trimmed, roundVars>>
+    ELSE Compare(f) /\ FallBack(f.to, f.from)
 
 -----------------------------------------------------------------------------
 (* A round. The asker may open it in any of the ways that tines does. *)
@@ -82,17 +88,22 @@ HearDigest(f) ==
 
 (* A Probe's prints stand here as the very facts that they cover. *)
 Ask(r) ==
-    /\ Emit({[kind |-> r.kind, from |-> r.from, to |-> r.to, ids |-> r.ids \cap Facts(r.from), request |-> r]})
+    /\ Emit({[kind |-> r.kind, from |-> r.from, to |-> r.to,
+              ids |-> r.ids \cap Facts(r.from), request |-> r]})
     /\ UNCHANGED <<held, queue, trimmed, roundVars>>
 
 Differing(f) == UNION {part \in Parts(f.request.ids) : part \cap f.ids # part \cap Facts(f.to)}
 
-(* With `collide`, prints that should differ are equal. *)
+(* Prints that should differ may be equal, and the next round mends that.  *)
+(* No next round is due while one side keeps less, so there the claims     *)
+(* hold only if they do not collide: a chance of 2^-32 for each part.      *)
+MayCollide(f) == f.kind = "probe" /\ ~Limited(f.from) /\ ~Limited(f.to)
+
 Answer(f, collide) ==
     LET bits == CASE f.kind = "probe" -> IF collide THEN {} ELSE Differing(f)
                   [] f.kind = "offer" -> f.ids \ held[f.to]
                   [] f.kind = "pack" -> {}
-    IN  /\ f.kind \in {"probe", "offer", "pack"} /\ (collide => f.kind = "probe") /\ Heard(f)
+    IN  /\ f.kind \in {"probe", "offer", "pack"} /\ (collide => MayCollide(f)) /\ Heard(f)
         /\ Learn(f.to, f.from, IF f.kind = "pack" THEN f.ids ELSE {})
         /\ Emit({[kind |-> "answer", from |-> f.to, to |-> f.from, ids |-> bits, request |-> f.request]})
         /\ UNCHANGED <<trimmed, asks, nonce, served>>
@@ -120,9 +131,7 @@ MakeRoom(n) ==
 -----------------------------------------------------------------------------
 (* Faults. A node's nonce changes at most once. *)
 
-Abandon(n, p) ==
-    /\ Round(n, p) # {} /\ asks' = asks \ Round(n, p) /\ served' = [served EXCEPT ![n][p] = -1]
-    /\ UNCHANGED <<vars, mode, nonce>>
+Abandon(n, p) == Round(n, p) # {} /\ EndRound(n, p) /\ UNCHANGED <<vars, mode, nonce>>
 
 NewNonce(n) == nonce[n] = 0 /\ nonce' = [nonce EXCEPT ![n] = 1]
 
@@ -130,8 +139,7 @@ FirstMode(n) == IF n \in setup.speaks THEN "hello" ELSE "bloom"
 
 (* The contact starts afresh for n alone. *)
 Restart(n, p) ==
-    /\ NewNonce(n) /\ mode' = [mode EXCEPT ![n][p] = FirstMode(n)]
-    /\ asks' = asks \ Round(n, p) /\ served' = [served EXCEPT ![n][p] = -1]
+    /\ NewNonce(n) /\ mode' = [mode EXCEPT ![n][p] = FirstMode(n)] /\ EndRound(n, p)
     /\ queue' = {e \in queue : e[1] # n \/ e[2] # p} /\ UNCHANGED <<held, net, trimmed>>
 
 -----------------------------------------------------------------------------
@@ -140,7 +148,7 @@ Handle(f, collisions) ==
     \/ HearDigest(f) /\ Log(<<"HearDigest", f>>)
     \/ \E collide \in collisions : Answer(f, collide) /\ Log(<<"Answer", f, collide>>)
     \/ HearAnswer(f) /\ Log(<<"HearAnswer", f>>)
-    \/ Compare(f) /\ FallBack(f.to, f.from) /\ Log(<<"Compare", f>>)
+    \/ HearSummary(f) /\ Log(<<"Compare", f>>)
     \/ Take(f) /\ UNCHANGED roundVars /\ Log(<<"Take", f>>)
     \/ Receipt(f) /\ UNCHANGED roundVars /\ Log(<<"Receipt", f>>)
 
@@ -161,7 +169,7 @@ Storm ==
     \/ \E f \in net : Handle(f, BOOLEAN)
     \/ Tidy
     \/ \E n \in Node : \E p \in Peers(n) :
-        \/ mode[n][p] = "hello" /\ FallBack(n, p) /\ UNCHANGED vars /\ Log(<<"FallBack", n, p>>)
+        \/ mode[n][p] # "bloom" /\ FallBack(n, p) /\ UNCHANGED vars /\ Log(<<"FallBack", n, p>>)
         \/ Abandon(n, p) /\ Log(<<"Abandon", n, p>>)
         \/ Fault("part") /\ Restart(n, p) /\ Log(<<"Restart", n, p>>)
     \/ Fault("trim") /\ \E n \in Node, x \in Fact :

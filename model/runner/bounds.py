@@ -122,21 +122,32 @@ def gossip(
     return Check(name, config, actions_of("Gossip") - (set() if trim else {"TrimFact"}), long=long)
 
 
-def sync(name: str, start: Sequence[set[int]], faults: Collection[str], *, long: bool = False) -> Check:
-    """Two nodes: both with sync, one without, and one with room for a single fact."""
-    roomy = Record(a=9, b=9)
-    setups = {
-        Record(speaks=frozenset("ab"), room=roomy),
-        Record(speaks=frozenset("a"), room=roomy),
-        Record(speaks=frozenset("ab"), room=Record(a=9, b=1)),
-    }
+_ROOMY = Record(a=9, b=9)
+SYNC_PAIRS = {
+    "equals": Record(speaks=frozenset("ab"), room=_ROOMY),
+    "plain": Record(speaks=frozenset("a"), room=_ROOMY),
+    "small": Record(speaks=frozenset("ab"), room=Record(a=9, b=1)),
+}
+"""Node a has sync and room for everything. Node b is the same, has no sync, or has room for one fact."""
+
+
+def sync(
+    name: str,
+    start: Sequence[set[int]],
+    faults: Collection[str],
+    pairs: Collection[str] = SYNC_PAIRS,
+    *,
+    long: bool = False,
+) -> Check:
+    """Two nodes, of each kind named in `pairs`."""
     config = Config(
         "Sync",
-        _gossip_constants(start, 1, faults) | {"Setups": setups},
+        _gossip_constants(start, 1, faults) | {"Setups": {SYNC_PAIRS[pair] for pair in pairs}},
         ["MailNeverInSummary", "PlainHearsOnlyPlain", "NeverStuck"],
         ["EachKeepsWhatItCan", "GoesQuiet"],
         "SyncSpec",
         "SyncView",
     )
-    idle = {action for fault, action in [("part", "Restart"), ("trim", "TrimFact")] if fault not in faults}
+    needs = {"Restart": "part" in faults, "TrimFact": "trim" in faults, "MakeRoom": "small" in pairs}
+    idle = {action for action, possible in needs.items() if not possible}
     return Check(name, config, actions_of("Sync") - idle, long=long)

@@ -6,6 +6,7 @@ from model.runner.checks import Check
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
 _EVERY = [fault for fault in FAULTS if fault != "loss"]
+_APART = [{0, 1}, {2}]
 _PATHS_OF_THREE = ["ac", "abc", "bc"]
 
 _three = custody("custody", custody_constants(3, _UNTIMED))
@@ -15,8 +16,7 @@ _mixed = delivery("delivery", 3, _PATHS_OF_THREE, ["loss"], "mixed")
 # It takes a fourth node, off the path, for custody to go astray.
 _epidemic = delivery("epidemic", 4, ["abd"], [], "epidemic")
 _gossip = gossip("gossip", [{0, 1}, set(), {2}])
-_sync = sync("sync", [{0, 1, 2}, set()], [])
-_sync_trim = sync("sync-trim", [{0, 1, 2}, set()], ["trim"], long=True)
+_sync = sync("sync", _APART, [])
 
 
 def _with(*faults: str) -> Check:
@@ -53,18 +53,28 @@ QUICK = [
 DEEP = [
     custody("every-fault", custody_constants(3, _EVERY), eager=True, long=True),
     custody("every-order", custody_constants(3, [*_UNTIMED, "holding"]), long=True),
-    custody("four-nodes", custody_constants(4, ["part", "trim", "crash"]), eager=True, long=True),
     custody(
-        "two-messages",
-        custody_constants(3, ["part", "trim", "done", "crash"], routes=["ac", "bc"], bodies=1),
+        "four-nodes",
+        custody_constants(4, _UNTIMED),
+        eager=True,
+        long=True,
+    ),
+    custody(
+        "two-messages", custody_constants(3, _UNTIMED, routes=["ac", "bc"], bodies=1), eager=True, long=True
+    ),
+    custody(
+        "two-stubs",
+        custody_constants(3, ["part", "trim", "expiry"], routes=["ac", "ca"], records=1),
         eager=True,
         long=True,
     ),
     delivery("delivery-faults", 3, _PATHS_OF_THREE, ["loss", "part", "crash"], "epidemic", long=True),
     delivery("epidemic-far", 4, ["abcd"], [], "epidemic"),
-    gossip("gossip-reordered", [{0, 1}, set(), {2}], in_flight=2, long=True),
-    gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True),
-    _sync_trim,
+    gossip("gossip-reordered", _APART, in_flight=2),
+    gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True, long=True),
+    sync("sync-trim", _APART, ["trim"], long=True),
+    sync("sync-restart", _APART, ["part"], ["equals"], long=True),
+    sync("sync-three-facts", [{0, 1, 2}, {3}], [], ["equals"], long=True),
     _with("part").refuting("ack-unless-offered", "AlwaysHeld", "ack_unless_offered"),
     _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
     _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
@@ -75,7 +85,8 @@ DEEP = [
     _sync.refuting("one-round", "EachKeepsWhatItCan", "one_round"),
     _sync.refuting("ignore-room", "GoesQuiet", "ignore_room"),
     _sync.refuting("never-hello-again", "GoesQuiet", "never_hello_again"),
-    _sync_trim.refuting("ignore-nonce", "EachKeepsWhatItCan", "ignore_nonce"),
+    _sync.refuting("unhandled-hello", "NeverStuck", "unhandled_hello"),
+    sync("", _APART, ["trim"], ["small"]).refuting("ignore-nonce", "EachKeepsWhatItCan", "ignore_nonce"),
     # With no bug: each finds a fair run, so no liveness claim holds for want of one.
     _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
     _gossip.refuting("gossip-is-fair", "NoFairConvergence"),
