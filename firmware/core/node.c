@@ -152,7 +152,8 @@ static void when_contact_has_work(tines_node *node, tines_contact *contact, uint
 
 uint64_t tines_next_poll(tines_node *node, uint64_t now) {
     tn_begin(node, now);
-    uint64_t at = node->intake_cut_short || (node->changed && !node->flush_failed) ? 0 : node->purge_at;
+    uint64_t at = node->intake_cut_short ? 0 : node->purge_at;
+    if (node->changed) no_later_than(&at, node->flush_at);
     if (node->waiting_count > 0)
         no_later_than(&at,
                       node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);

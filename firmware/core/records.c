@@ -114,7 +114,7 @@ static void note_change(tines_node *node, const tines_record *record) {
     uint64_t at = purge_time(node, record);
     node->purge_at = TN_MIN(node->purge_at, at);
     node->changed = true;
-    node->flush_failed = false;
+    node->flush_at = 0;
 }
 
 static bool over_quota(tines_node *node, bool is_mail) {
@@ -227,7 +227,8 @@ tines_status tn_flush(tines_node *node) {
         check_entries(node, &contact->fact_out);
         check_entries(node, &contact->mail_out);
     }
-    node->changed = node->flush_failed = !flushed;
+    node->changed = !flushed;
+    node->flush_at = node->now + node->config.limits.retry_ms;
     return flushed ? TINES_OK : TINES_STORE_FAILED;
 }
 

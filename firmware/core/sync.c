@@ -143,7 +143,7 @@ uint8_t *tn_put_greeting(tines_node *node, tines_contact *contact, size_t mtu) {
 }
 
 void tn_propose_reply(tines_node *node, tines_contact *contact, size_t mtu, tn_proposal *proposal) {
-    /* Holdings go first, because one frame takes them all and they cannot keep an answer waiting. */
+    /* Holdings go first, because one frame takes many, and ends the resends that caused them. */
     tn_propose_ids(node, TN_HOLDING, &contact->sync.holdings, mtu, proposal);
     if (proposal->end || contact->sync.answer_count == 0) return;
     const tines_answer *answer = &contact->sync.answers[0];

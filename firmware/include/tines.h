@@ -11,9 +11,9 @@
  *     tines_observe(&node, TINES_TEXT("door/3"), TINES_TEXT("open"), NULL, millis(), NULL);
  *     for (;;) tines_poll(&node, millis());
  *
- * `now` is always your monotonic clock in milliseconds, below 2^63. It may restart at each boot,
- * but it must not wrap. Use a node from one thread, and never from inside one of its callbacks.
- * docs/protocol.md specifies the behaviour.
+ * `now` is always your monotonic clock in milliseconds, below 2^63. It may restart from 0 at each
+ * boot, but must neither wrap nor jump ahead. Use a node from one thread, and never from inside one
+ * of its callbacks. docs/protocol.md specifies the behaviour.
  */
 #ifndef TINES_H
 #define TINES_H

@@ -119,10 +119,10 @@ struct tines_node {
     uint64_t next_seq, openings;
     uint64_t last_serial, durable_serial, relay_from;
     uint64_t purge_at; /* nothing expires before this */
+    uint64_t flush_at; /* if changed: at once, or later after a failure */
     uint32_t salt;
     bool clock_started;
     bool changed; /* the store, since the last flush that succeeded */
-    bool flush_failed;
     bool intake_cut_short;
     bool read_failed;    /* in this call, so what it has seen of the store is not to be acted on */
     size_t stored_count; /* in this poll */

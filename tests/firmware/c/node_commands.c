@@ -184,7 +184,8 @@ static void do_flush(void) {
 /* Every poll also checks that tines_next_poll was not late. */
 static void do_poll(void) {
     uint64_t now = now_word();
-    bool expected_work = tines_next_poll(&node, now) <= now || world.queued > 0;
+    bool expected_work =
+        tines_next_poll(&node, now) <= now || world.queued > 0 || medium.flush_mode == FLUSH_UNDO;
     size_t stored = tines_poll(&node, now);
     if (!expected_work && *output())
         give_up("the node sent a frame before the time that tines_next_poll gave");

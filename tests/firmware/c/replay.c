@@ -34,7 +34,8 @@ static bool differs(const char *path, long line_number, const char *expected, co
 }
 
 static bool replay(const char *path, FILE *file) {
-    const char *unmatched = "";
+    start_command(line);
+    const char *unmatched = output();
     long line_number = 0, commands = 0;
     while (read_line(file)) {
         line_number++;
