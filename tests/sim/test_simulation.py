@@ -81,6 +81,16 @@ def test_a_full_carrier_is_named_as_the_cause():
     ]
 
 
+def test_a_released_copy_makes_way_as_it_does_in_the_service():
+    result = run(CHAIN, Message(0, A, C), Message(5000, A, C), max_mail=1)
+    assert all(verdict.journey.sent for verdict in result.verdicts)
+
+
+def test_full_robots_take_their_own_mail_as_they_do_in_the_service():
+    result = run(PAIR, Message(0, A, B), Message(0, B, A), max_mail=1)
+    assert result.mail.delivered == 2
+
+
 def test_a_link_carries_no_more_than_its_rate_and_most_of_that():
     result = run(PAIR, facts=[Fact(0, A, 1000)] * 100, rate=2000)
     assert 0.8 * 40 <= result.facts.delivered <= 40

@@ -81,7 +81,13 @@ class AuditedStore(MemStore):
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
-        new = super().insert(obs, now, state, grace_ms)
+        quota = self.quota
+        if state is MailState.INBOX:
+            self.quota = Quota()  # The service keeps room for its inbox, and here that is emptied at once.
+        try:
+            new = super().insert(obs, now, state, grace_ms)
+        finally:
+            self.quota = quota
         if new and obs.dest is not None:
             self._unflushed.append(obs.id)
         return new

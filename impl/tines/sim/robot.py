@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from ..common.quotas import released_to_close
 from ..core.consts import ID_BYTES
 from ..core.custody import Forwarding
 from ..core.events import Refused, Stored
 from ..core.node import Node
 from ..core.observation import ObservationId
-from ..core.store import Quota, StoreFull, TrimPolicy
+from ..core.store import MailState, Quota, StoreFull, TrimPolicy
 from .agenda import NODES, Agenda
 from .air import Air
 from .audit import Audit, AuditedStore, Hop, Journey
@@ -43,6 +44,7 @@ class Robot:
             return
         message = journey.message
         to, payload = message.recipient.to_bytes(ID_BYTES), bytes(message.size)
+        self._make_room()
         try:
             id = self.node.observe_to(to, b"mail", payload, message.lifetime_ms, self.now)
         except StoreFull:
@@ -117,7 +119,7 @@ class Robot:
             self._wake_by(due + self._clock_zero)
 
     def _take_events(self) -> None:
-        has_mail = has_facts = False
+        has_mail = has_facts = refused = False
         for event in self.node.drain_events():
             if isinstance(event, Stored) and event.mail:
                 journey = self._audit.journeys[event.id]
@@ -128,10 +130,25 @@ class Robot:
                 has_facts = True
             elif isinstance(event, Refused) and event.id in self._audit.journeys:
                 self._audit.journeys[event.id].refused_by.add(self.number)
+                refused = True
         if has_mail:
             self._read_inbox()
+        if refused:
+            self._make_room()
         if has_facts:
             self.trim()
+
+    def _make_room(self) -> None:
+        """At the quota, close the oldest released copies, as the service does."""
+        if (most := self.store.quota.mail) is None:
+            return
+        held = [
+            record for record in self.store.mail_records(self.now) if record.state is not MailState.CLOSED
+        ]
+        if len(held) >= most:
+            released = [record.id for record in held if record.state is MailState.RELEASED]
+            for id in released[: released_to_close(most)]:
+                self.node.done(id, self.now)
 
     def _read_inbox(self) -> None:
         for mail in self.node.inbox(self.now):
