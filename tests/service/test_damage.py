@@ -7,6 +7,8 @@ import pytest
 
 from tests.service.expect import refused
 from tines.cli import EX_CONFIG
+from tines.service import setup
+from tines.service.home import Home
 
 
 @pytest.fixture
@@ -101,3 +103,14 @@ def test_joining_again_mends_a_damaged_identity_and_keeps_the_store(drone, rover
     assert "another robot's" in drone.cli("join", rover.invite, check=False).stderr
     drone.cli("join", drone.invite)
     assert len(drone.values()) == 100
+
+
+def test_a_salvage_that_was_cut_short_is_finished_by_the_next(drone, store, monkeypatch):
+    def power_cut(*_):
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(setup.os, "replace", power_cut)
+        setup.salvage(Home(drone.home))
+    assert "lost" not in drone.cli("salvage").stdout
+    assert len(drone.values()) == 100 and sorted(drone.states().values()) == ["carried", "closed"]

@@ -137,3 +137,8 @@ def test_a_boards_identity_for_c_compiles_to_the_same_ids(barn, text, tmp_path):
     subprocess.run(gcc, input=source, text=True, check=True)
     ids = b"".join(map(read(text).fleet.node_id, ["soil-probe", "soil-probe", "drone"]))
     assert subprocess.check_output([tmp_path / "ids"]) == b"soil-probe" + ids
+
+
+def test_a_logged_invite_does_not_show_the_key(drone):
+    invite = Invite.from_text(drone.invite.read_bytes(), drone.invite)
+    assert "drone" in repr(invite) and repr(invite.fleet.key) not in repr(invite)

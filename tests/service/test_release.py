@@ -33,8 +33,8 @@ def test_its_home_invite_and_fleet_still_work_together(tmp_path):
         ]
 
         mule.start().client.put("battery", "new")
-        old, new = mule.client.export("battery")
-        assert new.seq > old.seq and new.seq >> 32 == old.seq >> 32
+        _, new = mule.client.export("battery")
+        assert new.text == "new" and mule.values("battery") == {"battery": "new"}
         rover.start(mule)
         wait_for(lambda: sorted(rover.inbox()) == ["carried", "handed on"])
         assert [(fact.text, fact.observer) for fact in wait_for(lambda: rover.client.get("door"))] == [

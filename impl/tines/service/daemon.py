@@ -165,6 +165,8 @@ class _Service:
                 robot.make_room_for_mail()
 
     def _keep_house(self, now: int) -> None:
+        if self._robot.outrun:
+            self._begin_epoch(now)
         if self._activity.look_at_peers():
             self._checkpoint_soon()
             self._attempt(self._announce_members, now)
@@ -230,6 +232,21 @@ class _Service:
         self._selector.register(self._robot.links, selectors.EVENT_READ, lambda: None)
         self._robot.links.tick(clock.now())
 
+    def _close_links(self) -> None:
+        self._selector.unregister(self._robot.links)
+        self._robot.attach(Links([]))
+
+    def _begin_epoch(self, now: int) -> None:
+        log.warning(
+            "a peer holds something of this robot's that it has yet to make: it was restored from a disk "
+            "image, or shares one with another robot. It goes on with new sequence numbers"
+        )
+        self._close_links()
+        self._robot.begin_epoch()
+        self._attempt(lambda: self._robot.reserve(1), now)
+        self._open_links()
+        self._trim_at = now  # That tells the new node what it keeps.
+
     def _reload(self) -> None:
         robot = self._robot
         old_key = robot.invite.fleet.key
@@ -238,8 +255,7 @@ class _Service:
         if robot.invite.fleet.key == old_key:
             return
         log.info("changing to key %d", robot.invite.fleet.generation)
-        self._selector.unregister(robot.links)
-        robot.attach(Links([]))  # The new links need the same ports.
+        self._close_links()  # The new links need the same ports.
         try:
             self._open_links()
         except TinesError as error:

@@ -22,6 +22,7 @@ from tines.service.store import explain
 from tines.service.views import Views, page
 
 _MAX_LIFETIME_MS = 2**53 - 1
+_WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 
 def is_write(request: Message) -> bool:
@@ -173,13 +174,25 @@ class Handlers:
 
     def _find(self, request: Message, *states: MailState) -> bytes:
         """A whole id as it is, or the one in these states that starts as given."""
-        start = _text(request, "id", r"[0-9a-fA-F]{4,32}", "a message's id, or 4 or more of its first digits")
+        start = _text(request, "id", r"(?s).*", "a message's id")
+        if not re.fullmatch(r"[0-9a-fA-F]{4,32}", start):
+            raise TinesError(
+                "invalid",
+                f"{start[:40]!r} is not a message's id, or 4 or more of its first digits: {_WHERE_IDS_ARE}",
+            )
         if len(start) == 32:
             return bytes.fromhex(start)
         matches = self._robot.store.mail_starting(start.lower(), clock.now())
         found = [record.id for record in matches if record.state in (*states, MailState.CLOSED)]
         if len(found) > 1:
             raise TinesError("invalid", f"several messages start with {start}: give more of the id")
+        if matches and not found:
+            to = self._robot.members.name_of(matches[0].to)
+            raise TinesError(
+                "not_found",
+                f"message {start} is for {to}, not in this robot's inbox: close it on {to}, "
+                "or give its whole id to stop carrying it here",
+            )
         if not found:
             raise _not_here(start)
         return found[0]
@@ -188,8 +201,7 @@ class Handlers:
 def _not_here(start: str) -> TinesError:
     return TinesError(
         "not_found",
-        f"there is no message {start} here: it has expired, or has not reached this robot. "
-        "`tines inbox` and `tines status` list the ids",
+        f"there is no message {start} here: it has expired, or has not reached this robot. {_WHERE_IDS_ARE}",
     )
 
 

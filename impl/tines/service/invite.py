@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from tines.common.errors import TinesError
@@ -24,7 +24,7 @@ class Fleet:
 
     name: str
     id: bytes
-    key: bytes
+    key: bytes = field(repr=False)
     generation: int
     """How many keys the fleet has had."""
     founders: tuple[str, ...]

@@ -4,18 +4,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 
+from tines.common.quotas import released_to_close
 from tines.core.consts import ACK_IDS_CAP
 from tines.core.custody import Forwarding
 from tines.core.ledger import best_effort
 from tines.core.limits import Limits
 from tines.core.node import Node
-from tines.core.observation import ObservationId
+from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState, Quota, StoreDamaged, StoreError, TrimPolicy
 from tines.links import Links
 from tines.service import clock, config
 from tines.service.home import Home
 from tines.service.members import Members
 from tines.service.postbook import Postbook
+from tines.service.sequence import Sequence, is_ahead
 from tines.service.setup import keep_private, read_identity
 from tines.service.store import RobotStore, explain, open_store
 from tines.service.timeline import Timeline
@@ -23,8 +25,6 @@ from tines.service.timeline import Timeline
 _INTAKE = 64
 # Events are drained after each poll, and one poll cannot raise more than this many.
 _LIMITS = Limits(peers=64, intake=_INTAKE, events=2 * _INTAKE * ACK_IDS_CAP)
-_SEQ_BLOCK = 1024
-_RELEASED_CLOSED_AT_ONCE = 256
 
 
 class Robot:
@@ -38,8 +38,7 @@ class Robot:
         self.home = home
         self.store = store
         self.invite = read_identity(home)
-        self._reserved: int = store.note("seq")
-        if self._reserved is None or store.note("owner") != self.invite.node_id.hex():
+        if store.note("owner") != self.invite.node_id.hex():
             raise StoreDamaged(f"the store {home.store} is not the one that was made for {self.invite.name}")
         self._flags = (store.note("flags") or {}) if flags is None else dict(flags)
         self.config = config.load(home.config, self._flags)
@@ -51,7 +50,11 @@ class Robot:
         self.facts_arrived = True
         """Whether the store may hold membership records that have not been read."""
         self.links = Links([])
-        self.node = self._make_node(self._reserved)
+        self._sequence = Sequence(home, store)
+        self.node = self._make_node(self._sequence.reserved)
+        self.outrun = False
+        """Whether a peer has brought an observation by this robot with a `seq` that it has yet to reach."""
+        store.on_insert = self._check_seq
 
     @property
     def members(self) -> Members:
@@ -73,11 +76,12 @@ class Robot:
 
     def reserve(self, observations: int) -> None:
         """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""
-        if self.node.next_seq + observations > self._reserved:
-            limit = self.node.next_seq + observations + _SEQ_BLOCK
-            with self.transaction():
-                self.store.set_note("seq", limit)
-            self._reserved = limit
+        self._sequence.reserve(self.node.next_seq + observations, self.transaction)
+
+    def begin_epoch(self) -> None:
+        """Leave the present sequence numbers behind. The node is a new one, so attach new links."""
+        self._sequence.begin_epoch()
+        self.node, self.outrun = self._make_node(self._sequence.reserved), False
 
     def checkpoint(self) -> None:
         """Save the time, and whatever else a restart should find."""
@@ -105,8 +109,7 @@ class Robot:
         """At the quota, close the oldest released copies: another robot has custody of each."""
         if self.store.counts().mail >= self.config.max_mail:
             released = self.store.mail_records(clock.now(), state=MailState.RELEASED)
-            most = min(_RELEASED_CLOSED_AT_ONCE, 1 + self.config.max_mail // 20)
-            for record in list(islice(released, most)):
+            for record in list(islice(released, released_to_close(self.config.max_mail))):
                 self.close_mail(record.id)
 
     def close_mail(self, mail: ObservationId) -> bool:
@@ -122,6 +125,10 @@ class Robot:
             yield
         finally:
             self.node.flush(clock.now())
+
+    def _check_seq(self, obs: Observation) -> None:
+        if obs.observer == self.node.id and is_ahead(obs.seq, self.node.next_seq):
+            self.outrun = True
 
     def _read_member_records(self) -> None:
         if self.facts_arrived:

@@ -63,14 +63,18 @@ def salvage(home: Home) -> list[str]:
     invite = read_identity(home)
     rebuilt = home.path / "salvaged.db"
     with _lock(home):
-        for leftover in home.path.glob(rebuilt.name + "*"):
-            leftover.unlink()
+        unreadable = False
         try:
-            found = salvager.salvage(home.store, rebuilt) if home.store.exists() else salvager.Salvaged()
+            # Without a store, what is rebuilt already is from a salvage cut short, and is all that there is.
+            if home.store.exists():
+                for leftover in home.path.glob(rebuilt.name + "*"):
+                    leftover.unlink()
+                unreadable = bool(salvager.salvage(home.store, rebuilt).unreadable)
             with RobotStore(rebuilt) as store:
                 _drop_bad_notes(store)
-                store.begin_epoch(invite.node_id)  # The record of used sequence numbers may be stale.
+                store.claim(invite.node_id)
                 store.flush(clock.now())
+                found = store.counts()
         except StoreError as error:
             raise explain(error) from error
         kept = next(path for n in count(1) if not (path := home.path / f"damaged-{n}").exists())
@@ -81,8 +85,9 @@ def salvage(home: Home) -> list[str]:
         give_to_owner(rebuilt, home.path)
         os.replace(rebuilt, home.store)
         sync_folder(home.path)
-    report = [f"saved facts: {found.facts:,}, mail records: {found.mail:,}; the old files are in {kept}"]
-    if found.unreadable or not found.facts + found.mail:
+    saved = f"saved facts: {found.facts:,}, mail records: {found.mail_records:,}"
+    report = [f"{saved}; the old files are in {kept}"]
+    if unreadable or not found.facts + found.mail_records:
         report.append(
             "Whatever could not be read is lost. Facts come back from other robots; "
             "mail may be missing, and mail that was done may be shown again."
@@ -116,7 +121,7 @@ def _claim_store(home: Home, invite: Invite) -> None:
         with RobotStore(home.store) as store:
             if store.note("owner") not in (None, invite.node_id.hex()):
                 raise TinesError("invalid", f"{home.store} is another robot's: choose another --home")
-            store.begin_epoch(invite.node_id)
+            store.claim(invite.node_id)
             store.flush(clock.now())
     except StoreError as error:
         raise explain(error) from error

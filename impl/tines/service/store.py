@@ -1,8 +1,7 @@
 """The home's store, and the service's own notes in it."""
 
 import json
-import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 from zlib import crc32
 
@@ -21,10 +20,14 @@ class RobotStore(SqliteStore):
 
     inbox_reserve = 0
     """Room past the mail quotas that only the inbox may use, and only until it holds this many."""
+    on_insert: Callable[[Observation], None] | None = None
+    """Told of each observation that is about to be stored."""
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
+        if self.on_insert:
+            self.on_insert(obs)
         # Without the reserve, two robots that are full of mail for each other could deliver none of it.
         try:
             return super().insert(obs, now, state, grace_ms)
@@ -60,10 +63,10 @@ class RobotStore(SqliteStore):
         """The notes whose keys start with `prefix`."""
         return [key.removeprefix(_NOTES) for key in self.meta_keys(_NOTES + prefix)]
 
-    def begin_epoch(self, owner: NodeId) -> None:
-        """Start a run of sequence numbers that no earlier store of this robot is likely to have used."""
+    def claim(self, owner: NodeId) -> None:
+        """Make it this robot's, and forget its sequence numbers, which may be stale. A new epoch follows."""
         self.set_note("owner", owner.hex())
-        self.set_note("seq", secrets.randbits(31) << 32)
+        self.set_note("seq", None)
 
     @property
     def last_serial(self) -> int:
