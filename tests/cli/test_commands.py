@@ -165,3 +165,30 @@ def test_the_shell_completes_commands_names_and_ids(tines, drone):
     assert complete("tines inb") == ["inbox"]
     assert complete("tines send r") == ["rover"]
     assert complete(f"tines done {mail[0]}") == [mail]
+
+
+def test_an_options_value_may_look_like_a_negative_number(tines, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "-1.bin").write_text("from the file")
+    tines("put", "-2", "--file", "-1.bin")
+    assert tines("get", "--raw", "--", "-2").stdout == "from the file"
+    assert "'-1h' is not a duration" in tines("send", "rover", "a", "b", "--lifetime", "-1h", status=2).stderr
+
+
+def test_a_wrong_id_is_explained(tines):
+    assert "'rover' is not a message's id" in tines("status", "rover", status=1).stderr
+    mail = tines("send", "rover", "task", "x").stdout.strip()
+    assert "is for rover, not in this robot's inbox" in tines("done", mail[:8], status=1).stderr
+    assert "carried" in tines("status", mail[:8]).stdout
+
+
+def test_the_advice_after_a_join_names_the_home_that_was_given(tines, drone, tmp_path):
+    home = tmp_path / "new home"
+    assert f"tines run --home '{home}' --interface" in tines("join", drone.invite, "--home", home).stderr
+
+
+def test_output_that_cannot_be_written_is_an_error_without_a_traceback(drone):
+    drone.client.put("a", "b")
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([*TINES, "export", "--home", drone.home], stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (1, b"Error: No space left on device\n")

@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -177,3 +179,28 @@ def test_both_clients_take_the_same_arguments():
                 inspect.signature(getattr(AsyncClient, name)).parameters
                 == inspect.signature(method).parameters
             )
+
+
+def test_a_forked_child_takes_none_of_its_parents_replies(drone):
+    drone.start()
+    script = """
+import os, sys
+from tines.client import Client
+client = Client(sys.argv[1], timeout=5)
+client.put_many([("parent", "1"), ("child", "1")])
+me = "parent" if os.fork() else "child"
+assert all([fact.topic for fact in client.get(me)] == [me] for _ in range(200))
+sys.exit(me == "parent" and os.wait()[1] != 0)
+"""
+    subprocess.run([sys.executable, "-c", script, drone.home], check=True, timeout=60)
+
+
+def test_arguments_of_the_wrong_kind_are_explained(drone):
+    client = drone.client
+    with pytest.raises(TypeError, match="str or bytes, not dict"):
+        client.put("soil", {"ph": 6.5})
+    for lifetime in (None, float("inf"), float("nan"), 0, "0s", timedelta(seconds=-1)):
+        with refused("invalid", "lifetime .* such as"):
+            client.send("rover", "task", "x", lifetime)
+    with refused("invalid", r"inbox\(\)"):
+        client.mail(timeout=0)

@@ -97,7 +97,7 @@ def test_quantities(parse, spellings, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "60", "1h30", "-5s", "1,5h", "2 months", "1:30", "9" * 20 + "y", "1s" * 99]
+    "text", ["", "60", "1h30", "-5s", "1,5h", "2 months", "3M", "1:30", "9" * 20 + "y", "1s" * 99]
 )
 def test_an_ambiguous_duration_is_refused(text):
     with refused("invalid"):

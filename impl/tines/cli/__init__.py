@@ -55,9 +55,10 @@ class _Commands(click.Group):
                 failure.exit_code = EX_CONFIG  # type: ignore[misc]
             raise failure from error
         except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(printable(f"{error.filename}: {error.strerror}")) from error
+            if error.strerror is None or isinstance(error, BrokenPipeError):
+                raise  # Click ends quietly when the reader of a pipe has left.
+            where = "" if error.filename is None else f"{error.filename}: "
+            raise click.ClickException(printable(where + error.strerror)) from error
 
 
 @click.group(cls=_Commands, name="tines", context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,9 +1,12 @@
 """`tines join` and `salvage`."""
 
+import shlex
+
 import click
 
 from tines.cli.options import home_option
 from tines.client import Client
+from tines.common.text import printable
 from tines.service import setup
 from tines.service.home import Home
 from tines.service.invite import MAX_INVITE_BYTES, Invite
@@ -21,8 +24,10 @@ def join(home: Home, invite: str) -> None:
     with click.open_file(invite, "rb") as file:
         accepted = Invite.from_text(file.read(MAX_INVITE_BYTES), "the input" if invite == "-" else invite)
     if setup.join(home, accepted):
-        click.echo(f"{accepted.name} has joined {accepted.fleet.name}, with its home in {home.path}")
-        click.echo("Next: `tines run --interface NAME`, or `tines run --peer HOST:PORT`.", err=True)
+        joined = f"{accepted.name} has joined {accepted.fleet.name}, with its home in {home.path}"
+        click.echo(printable(joined))
+        run = "tines run" if home.path == Home().path else f"tines run --home {shlex.quote(str(home.path))}"
+        click.echo(printable(f"Next: `{run} --interface NAME`, or with `--peer HOST:PORT`."), err=True)
         return
     with Client(home.path) as client:
         client.reload()
@@ -37,4 +42,4 @@ def salvage(home: Home) -> None:
     The damaged files are kept, in a folder beside it. Stop the service first.
     """
     for line in setup.salvage(home):
-        click.echo(line)
+        click.echo(printable(line))

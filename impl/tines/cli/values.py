@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+from itertools import pairwise
 from typing import BinaryIO
 
 import click
@@ -21,7 +23,11 @@ class TakesValue(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Click takes anything that starts with a dash for an option. No real argument holds a NUL.
-        masked = ["\0" + arg if arg[:1] == "-" and arg[1:].lstrip(".")[:1].isdigit() else arg for arg in args]
+        options = {name for param in self.params if isinstance(param, click.Option) for name in param.opts}
+        masked = [
+            "\0" + arg if re.match(r"-\.*\d", arg) and before not in options else arg
+            for before, arg in pairwise(["", *args])
+        ]
         rest = super().parse_args(ctx, masked)
         ctx.params.update({k: v.lstrip("\0") for k, v in ctx.params.items() if isinstance(v, str)})
         return rest

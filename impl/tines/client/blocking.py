@@ -164,6 +164,8 @@ class Client:
             return [request | {"retry": True} if n < written else request for n, request in window]
 
         with self._turn:
+            if self._channel and self._channel.inherited:
+                self._hang_up()
             deadline = time.monotonic() + self._timeout
             while True:
                 try:

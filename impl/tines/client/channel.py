@@ -1,6 +1,7 @@
 """One connection to the service."""
 
 import json
+import os
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,6 +44,12 @@ class Channel:
         self._socket = connect(home)
         self._lines = self._socket.makefile("rb")
         self._greeted = False
+        self._pid = os.getpid()
+
+    @property
+    def inherited(self) -> bool:
+        """Whether it came through a fork. Then the parent may still use it, and replies go to either."""
+        return self._pid != os.getpid()
 
     def write(self, requests: Sequence[Message], timeout: float | None) -> None:
         """Send requests, without waiting for their replies."""

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
 from tines.client.items import Data, Fact, Mail, prefix_request
+from tines.common.errors import TinesError
 from tines.service.protocol import Message, checked
 
 Item = TypeVar("Item")
@@ -16,6 +17,8 @@ class Feed(ABC, Generic[Item]):
     asks_each_time = False
 
     def __init__(self, timeout: float | None) -> None:
+        if timeout is not None and timeout <= 0:
+            raise TinesError("invalid", "the timeout must be above 0: get() and inbox() do not wait")
         self._timeout = timeout
         self._active_at = time.monotonic()
 

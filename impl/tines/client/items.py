@@ -1,10 +1,12 @@
 """Facts and mail as an application sees them, and their forms on the socket."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
 
+from tines.common.errors import TinesError
 from tines.common.units import parse_duration
 from tines.service.protocol import Message, bytes_field, check_content, read_bytes
 
@@ -88,10 +90,7 @@ def put_request(topic: Data, value: Data) -> Message:
 
 def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Message:
     """The request that sends mail. Its token lets it be repeated without making a second message."""
-    if isinstance(lifetime, timedelta):
-        lifetime = lifetime.total_seconds()
-    lifetime_ms = parse_duration(lifetime) if isinstance(lifetime, str) else round(lifetime * 1000)
-    request = {"op": "send", "to": to, "lifetime_ms": lifetime_ms, "token": secrets.token_hex(12)}
+    request = {"op": "send", "to": to, "lifetime_ms": _to_ms(lifetime), "token": secrets.token_hex(12)}
     return request | _checked_content(topic, value)
 
 
@@ -110,8 +109,22 @@ def _content(topic: Data, value: Data) -> Message:
     return bytes_field("topic", _to_bytes(topic)) | bytes_field("value", _to_bytes(value))
 
 
+def _to_ms(lifetime: Lifetime) -> int:
+    seconds = lifetime.total_seconds() if isinstance(lifetime, timedelta) else lifetime
+    with suppress(TypeError, ValueError, OverflowError):
+        if (ms := parse_duration(seconds) if isinstance(seconds, str) else round(seconds * 1000)) > 0:
+            return ms
+    raise TinesError("invalid", 'all mail expires: give a lifetime of 1ms or more, such as "2h" or "30 days"')
+
+
 def _to_bytes(data: Data) -> bytes:
-    return data.encode(errors="surrogateescape") if isinstance(data, str) else bytes(memoryview(data))
+    if isinstance(data, str):
+        return data.encode(errors="surrogateescape")
+    try:
+        return bytes(memoryview(data))
+    except TypeError:
+        kind = type(data).__name__
+        raise TypeError(f"topics and values are str or bytes, not {kind}: try json.dumps()") from None
 
 
 def _topic(item: Message) -> str:

@@ -29,6 +29,8 @@ _TERM = re.compile(r"(\d{1,20}(?:\.\d{1,20})?|\.\d{1,20})\s*([a-z]+)\s*")
 
 def parse_duration(text: str) -> int:
     """Milliseconds in `90s`, `1.5 h`, `1h30m` or `2 days`. A bare number could be any of these."""
+    if re.fullmatch(r"[\d.\s]{1,40}M", text.strip()):
+        raise TinesError("invalid", f"{text!r} could be minutes or months: write it in min, or in days")
     return _sum_terms(text, _MILLISECONDS, "a duration with its unit, such as 500ms, 90s, 1h30m or 2 days")
 
 
