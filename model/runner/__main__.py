@@ -22,12 +22,19 @@ def _cpu_seconds() -> float:
     return times.children_user + times.children_system
 
 
-def _run(checks: Sequence[Check], *, stories: Sequence[str] = (), workers: int = 1) -> None:
+def _run(
+    checks: Sequence[Check], *, stories: Sequence[str] = (), workers: int = 1, progress: bool = False
+) -> None:
     failed = []
     for check in checks:
         start = _cpu_seconds()
         try:
-            outcome = tlc.run(check.config, workers=workers, brief=not check.long)
+            outcome = tlc.run(
+                check.config,
+                workers=workers,
+                brief=not check.long,
+                on_progress=click.echo if progress else None,
+            )
         except tlc.TlcMissing as error:
             raise click.ClickException(str(error)) from error
         faults = faults_of(check, outcome)
@@ -136,7 +143,11 @@ def custom(
         records=records,
     )
     click.echo("Searching. Each further node, message or tick makes it many times longer.")
-    _run([bounds.custody("custom", constants, eager=not every_order, long=True)], workers=workers)
+    _run(
+        [bounds.custody("custom", constants, eager=not every_order, long=True)],
+        workers=workers,
+        progress=True,
+    )
 
 
 main()

@@ -76,7 +76,8 @@ def _wording(value: object) -> object:
         case bool():
             return "yes" if value else "no"
         case frozenset():
-            return ", ".join(sorted(map(str, value))) or "none"
+            # In the gossip models, item 0 is the mail.
+            return ", ".join(sorted("mail" if item == 0 else str(item) for item in value)) or "none"
         case Mapping():
             return {name: _wording(item) for name, item in value.items()}
     return value

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,7 +99,9 @@ def write(config: Config, folder: Path) -> None:
     (folder / "MC.cfg").write_text("\n".join(lines) + "\n")
 
 
-def run(config: Config, *, workers: int = 1, brief: bool = False) -> Outcome:
+def run(
+    config: Config, *, workers: int = 1, brief: bool = False, on_progress: Callable[[str], None] | None = None
+) -> Outcome:
     """Search everything. `brief` skips the optimising compiler, which a short search never repays."""
     with tempfile.TemporaryDirectory(prefix="tines-tlc-") as folder:
         write(config, Path(folder))
@@ -115,10 +117,23 @@ def run(config: Config, *, workers: int = 1, brief: bool = False) -> Outcome:
         # -deadlock turns that check off: a fleet with nothing left to do is no error.
         options = ["-tool", "-deadlock", "-lncheck", "final", "-fp", "0", "-fpmem", "0.05"]
         command = [*java, "tlc2.TLC", *options, "-workers", str(workers), "MC"]
-        done = subprocess.run(
-            command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-        )
-    return _read(done.returncode, done.stdout)
+        return _read(*_execute(command, folder, on_progress))
+
+
+def _execute(command: list[str], folder: str, on_progress: Callable[[str], None] | None) -> tuple[int, str]:
+    lines = []
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as tlc:
+        try:
+            for line in tlc.stdout or ():
+                lines.append(line)
+                if on_progress and line.startswith("Progress("):
+                    on_progress(line.rstrip())
+        except BaseException:
+            tlc.kill()
+            raise
+    return tlc.returncode, "".join(lines)
 
 
 def _read(exit_code: int, output: str) -> Outcome:
