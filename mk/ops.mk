@@ -1,9 +1,11 @@
-# Running unattended: power cuts, full disks and the soak.
-APT_PACKAGES += gcc libc6-dev mount util-linux
-VERIFY_STEPS += durability soak-short
+# Running unattended: power cuts, full disks, the soak and the standalone build.
+APT_PACKAGES += binutils gcc libc6-dev mount patchelf strace systemd util-linux
+VERIFY_STEPS += binary-test durability soak-short
+TYPED += packaging
+ARCHIVE := dist/tines-linux-$(shell uname -m).tar.gz
 SYNC_SHIM := build/durability/syncs.so
 
-.PHONY: durability soak soak-short
+.PHONY: binary binary-test durability soak soak-short
 
 durability: $(DEV) $(SYNC_SHIM) ## Power cuts and full disks under real services
 	unshare --map-root-user --mount $(PY) -m pytest -q -m system tests/durability
@@ -18,3 +20,12 @@ soak: $(DEV) ## 8 services for 5 minutes, with partitions, 20% loss and 120 kill
 soak-short: $(DEV) ## The soak for 25 seconds, and its checks against planted bugs
 	$(PY) -m tests.soak.soak --seconds 25 --kills 12
 	$(PY) -m pytest -q -m system tests/soak
+
+$(ARCHIVE): pyproject.toml $(wildcard packaging/*.*) $(shell find impl -type f ! -name '*.pyc') | system-packages
+	packaging/build.sh $(PYTHON) build/binary $@
+
+binary: $(ARCHIVE) ## A standalone build with its systemd unit, in dist/, and its figures
+	@$(PYTHON) packaging/measure.py $<
+
+binary-test: $(DEV) binary ## The demo and a relay from the standalone build, and the checks on the unit
+	$(PY) -m pytest -q -m system tests/packaging

@@ -1,0 +1,109 @@
+"""The archive of `make binary`, unpacked elsewhere and run with no Python to be found."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.service import test_relay
+from tests.service.harness import Fleet, wait_for
+
+pytestmark = pytest.mark.system
+
+ARCHIVE = Path(__file__).parents[2] / f"dist/tines-linux-{platform.machine()}.tar.gz"
+NO_PYTHON = {"PATH": "/nonexistent"}
+
+
+@pytest.fixture(scope="module")
+def tines(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("opt")
+    subprocess.run(["tar", "-xf", ARCHIVE, "-C", folder], check=True)
+    return folder / "tines/tines"
+
+
+@pytest.fixture(scope="module")
+def unit(tines):
+    return tines.with_name("tines.service").read_text().replace("/opt/tines", str(tines.parent))
+
+
+def run(*command, env=None):
+    result = subprocess.run(command, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return result.returncode, result.stdout
+
+
+def setting(unit, key):
+    return re.search(rf"^{key}=(.*)$", unit, re.MULTILINE)[1].split()
+
+
+def system_calls(names):
+    """What a SystemCallFilter= of these names allows."""
+    calls = {name for name in names if not name.startswith("@")}
+    for group in set(names) - calls:
+        listing = run("systemd-analyze", "syscall-filter", group)[1]
+        calls |= system_calls(re.findall(r"^\s+([@\w-]+)$", listing, re.MULTILINE))
+    return calls
+
+
+def test_the_demo_runs(tines):
+    status, output = run(tines, "demo", env=NO_PYTHON)
+    assert status == 0, output
+    assert "delivered once" in output
+
+
+def test_the_simulator_runs_in_parallel_and_writes_its_page(tines, tmp_path):
+    trace, page = tmp_path / "contacts.csv", tmp_path / "report.html"
+    trace.write_text("start,end,a,b\n0,5,drone,mule\n10,15,mule,rover\n")
+    status, output = run(
+        tines, "sim", trace, "--messages", "3", "--jobs", "2", "--report", page, env=NO_PYTHON
+    )
+    assert status == 0, output
+    assert "<script" in page.read_text()
+
+
+def test_every_command_loads_and_the_missing_extras_explain_themselves(tines, tmp_path):
+    assert run(tines, "--help", env=NO_PYTHON)[1] == run(sys.executable, "-m", "tines.cli", "--help")[1]
+    assert "1.0" in run(tines, "--version", env=NO_PYTHON)[1]
+    with Fleet(tmp_path, "drone", command=[tines], env=NO_PYTHON) as fleet:
+        assert "no rclpy" in fleet["drone"].cli("ros2", check=False).stderr
+        assert "[ble]" in fleet["drone"].cli("run", "--ble", "usb:0", check=False).stderr
+
+
+def test_a_relay_needs_no_python_and_nothing_that_the_unit_forbids(tines, unit, tmp_path):
+    traced = [shutil.which("strace"), "-D", "-ff", "-o", tmp_path / "trace", tines]
+    with Fleet(tmp_path, "drone", "mule", "rover", command=traced, env=NO_PYTHON) as fleet:
+        test_relay.test_status_follows_a_tasking_from_drone_to_mule_to_rover(*fleet)
+        fleet["mule"].stop()
+        line, port = os.openpty()
+        fleet["mule"].start("localhost:9", args=["--serial", os.ttyname(port)])
+        wait_for(lambda: not any(link["down"] for link in fleet["mule"].client.status()["links"]))
+        os.close(line)
+        os.close(port)
+    trace = "".join(path.read_text() for path in tmp_path.glob("trace.*"))
+
+    opened = set(re.findall(r'^openat\(AT_FDCWD, "([^"]+)".* = \d+$', trace, re.MULTILINE))
+    of_python = {path for path in opened if re.search(r"libpython|/python3|\.pyc?$|/_sqlite3", path)}
+    assert {path.startswith(str(tines.parent)) for path in of_python} == {True}, of_python
+
+    used = set(re.findall(r"^(\w+)\(", trace, re.MULTILINE))
+    assert used - system_calls(setting(unit, "SystemCallFilter")) == set()
+    assert used - system_calls(["@system-service"]), "the usual filter lacks adjtimex, and should be caught"
+    assert set(re.findall(r"^socket\((\w+)", trace, re.MULTILINE)) <= {
+        *setting(unit, "RestrictAddressFamilies")
+    }
+    assert not re.findall(r"^(?:mmap\(.*PROT_WRITE\|PROT_EXEC|mprotect\(.*PROT_EXEC).*", trace, re.MULTILINE)
+
+
+def test_systemd_accepts_the_unit_and_finds_it_hardened(unit, tmp_path):
+    path = tmp_path / "tines.service"
+    path.write_text(unit)
+    assert run("systemd-analyze", "verify", path) == (0, "")
+    status, report = run("systemd-analyze", "security", "--offline=true", "--threshold=25", path)
+    assert status == 0, report
+
+    path.write_text(unit.replace("ProtectHome", "ProtectHom"))
+    assert "ProtectHom" in run("systemd-analyze", "verify", path)[1]
