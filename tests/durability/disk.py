@@ -1,6 +1,7 @@
 """A folder that can lose power. It keeps what was synced, and need keep nothing else."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 SHIM = Path(__file__).parents[2] / "build/durability/syncs.so"
@@ -14,6 +15,7 @@ class Disk:
         assert SHIM.exists(), "run `make durability`, which builds the shim"
         self.root = root
         self._record = root.with_name(root.name + ".synced")
+        self._record.mkdir()
         self._settle()
 
     def env(self, cut_at=0):
@@ -22,12 +24,14 @@ class Disk:
 
     def cut_power(self, rng=None):
         """Drop what was not synced. With `rng`, some of the unsynced sectors had reached the disk anyway."""
-        survivors = list(self._survivors(self.root.stat().st_ino, self.root, rng))
-        shutil.rmtree(self.root)
-        for path, data in survivors:
+        survivors = dict(self._survivors(self.root.stat().st_ino, self.root, rng))
+        for path in sorted(set(self.root.rglob("*")) - survivors.keys(), reverse=True):
+            path.rmdir() if path.is_dir() else path.unlink()
+        # What is right already is not touched, or tines would take the home for a restored copy.
+        for path, data in survivors.items():
             if data is None:
-                path.mkdir(0o700)
-            else:
+                path.mkdir(0o700, exist_ok=True)
+            elif not path.exists() or path.read_bytes() != data:
                 path.touch(0o600)
                 path.write_bytes(data)
         self._settle()
@@ -47,8 +51,8 @@ class Disk:
         return path.read_bytes() if path.exists() else b""
 
     def _settle(self):
-        shutil.rmtree(self._record, ignore_errors=True)
-        self._record.mkdir()
+        for names in self._record.glob("*.names"):
+            names.unlink()
         for path in (self.root, *self.root.rglob("*")):
             stem = self._record / str(path.stat().st_ino)
             if path.is_dir():
@@ -56,7 +60,8 @@ class Disk:
                 lines = (f"{'d' if c.is_dir() else 'f'} {c.stat().st_ino} {c.name}\n" for c in kept)
                 stem.with_suffix(".names").write_text("".join(lines))
             elif path.is_file():
-                stem.with_suffix(".pin").hardlink_to(path)
+                with suppress(FileExistsError):
+                    stem.with_suffix(".pin").hardlink_to(path)
                 shutil.copyfile(path, stem.with_suffix(".data"))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tines.cli import main
 from tines.service.handlers import Handlers
+from tines.service.sequence import Sequence
 from tines.service.server import Server
 from tines.stores.database import Database
 from tines.stores.sqlite import SqliteStore
@@ -38,6 +39,11 @@ def unsynced_commits(one, database, sql, *values):
 def unsynced_renames(fsync, descriptor):
     if not Path(f"/proc/self/fd/{descriptor}").is_dir():
         fsync(descriptor)
+
+
+@replaces(Sequence, "_stamp")
+def unnoticed_rollback(_stamp, _sequence):
+    return 0
 
 
 @replaces(Handlers, "_done")

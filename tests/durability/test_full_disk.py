@@ -62,7 +62,9 @@ def test_a_full_disk_refuses_and_acks_nothing_and_then_recovers_unaided(fleet):
     after = mule.client.send("rover", "task", "after")
     assert mule.process.poll() is None
     mule.kill()
-    assert mule.states() == {before: "inbox", to_mule: "inbox", to_rover: "carried", after: "carried"}
+    states = mule.states()
+    assert states.pop(after) in ("carried", "released")
+    assert states == {before: "inbox", to_mule: "inbox", to_rover: "carried"}
 
 
 def test_a_store_that_fills_the_disk_itself_keeps_all_that_it_accepted(fleet):

@@ -80,21 +80,30 @@ def test_power_cuts_break_no_promise(tmp_path):
                 disk.cut_power(rng if turn % 3 == 2 else None)
             assert promises.broken() == set(), f"at sync {cut_at}"
         assert all((promises.facts, promises.sent, promises.acked, promises.done))
+        epochs = {fact.seq >> 32 for fact in drone.client.export()}
+        assert len(epochs) <= 4, "with a new epoch at every start, no seq could have repeated"
 
 
 def test_the_checker_catches_unsynced_commits(tmp_path):
-    with Fleet(tmp_path, "drone", "mule", "rover") as fleet:
+    command = planted.command("unsynced_commits", "unnoticed_rollback")
+    with Fleet(tmp_path, "drone", "mule", "rover", command=command) as fleet:
         drone, mule = fleet["drone"].start(), fleet["mule"]
+        mule.cli("put", "before", "the run")
         disk, promises = Disk(mule.home), Promises(drone, mule)
-        mule.start(drone, env=disk.env(), command=planted.command("unsynced_commits"))
-        wait_for(lambda: promises.work_until_it_dies(0.5) or (promises.done and drone.values()))
+        mule.start(drone, env=disk.env())
+        wait_for(
+            lambda: (
+                promises.work_until_it_dies(0.5)
+                or (promises.done and promises.facts and len(drone.values()) > len(promises.facts))
+            )
+        )
         drone.client.send("mule", "task", "left in the inbox")
         wait_for(lambda: "left in the inbox" in mule.inbox())
         promises.shown |= {mail.id for mail in mule.client.inbox()}
         mule.kill()
         assert promises.broken() == set()
         disk.cut_power()
-        mule.client.put("after", "the cut")
+        mule.cli("put", "after", "the cut")
         assert promises.broken() == {"put", "send", "ack", "inbox", "done", "seq"}
 
 
