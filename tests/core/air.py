@@ -1,6 +1,7 @@
 """Nodes joined by an in-memory medium, woken only as `next_poll` and arrivals ask."""
 
 import random
+from bisect import insort
 from collections import deque
 from itertools import combinations
 
@@ -33,15 +34,17 @@ class Radio(Transport):
         air.log.append((self.name, addr, frame))
         heard = (self.name, addr) in air.links and air.random.random() >= air.loss
         if heard and air.passes(self.name, addr, frame):
-            air.flying.append((air.now + air.delay_ms, addr, Received(self.name, frame)))
+            at = air.now + air.delay_ms + (air.random.randrange(air.jitter_ms) if air.jitter_ms else 0)
+            insort(air.flying, (at, addr, Received(self.name, frame)), key=lambda item: item[0])
 
     def mtu(self):
         return self.air.mtu
 
 
 class Air:
-    def __init__(self, mtu=1400, loss=0.0, delay_ms=1, frame_ms=0, seed=0):
+    def __init__(self, mtu=1400, loss=0.0, delay_ms=1, frame_ms=0, jitter_ms=0, seed=0):
         self.mtu, self.loss, self.delay_ms, self.frame_ms = mtu, loss, delay_ms, frame_ms
+        self.jitter_ms = jitter_ms
         self.random = random.Random(seed)
         self.passes = lambda source, target, frame: True
         self.now = 0
@@ -73,9 +76,7 @@ class Air:
         """Returns whether `until` came true in time."""
         end = self.now + ms
         while not until():
-            while self.flying and self.flying[0][0] <= self.now:
-                _, name, event = self.flying.popleft()
-                self.nodes[name].transport.arrived.append(event)
+            self._land()
             wakes = [self.flying[0][0]] if self.flying else []
             for node in self.nodes.values():
                 at = self.now if node.transport.arrived else node.next_poll(self.now)
@@ -89,6 +90,18 @@ class Air:
                 return until()
             self.now = max(self.now, soonest)
         return True
+
+    def tick(self, ms):
+        """Poll every node once, whatever `next_poll` says."""
+        self.now += ms
+        self._land()
+        for node in self.nodes.values():
+            node.poll(self.now)
+
+    def _land(self):
+        while self.flying and self.flying[0][0] <= self.now:
+            _, name, event = self.flying.popleft()
+            self.nodes[name].transport.arrived.append(event)
 
     def frames(self, kind=wire.Frame, source=None, target=None):
         sent = (frame for a, b, frame in self.log if source in (None, a) and target in (None, b))

@@ -1,7 +1,9 @@
 """The calls that an application makes, and what one node does with frames fed by hand."""
 
+import inspect
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -21,6 +23,8 @@ from tines import (
     ObserveError,
     Refused,
     SelfFirst,
+    SigAlgo,
+    Signature,
     Stored,
     StoreError,
     TrimPolicy,
@@ -220,3 +224,17 @@ def test_a_silent_peer_is_evicted_and_then_the_node_sleeps():
     assert node.next_poll(0) > 0
     settle(node, 30_001)
     assert node.peers() == [] and node.next_poll(30_001) is None
+
+
+def test_mail_that_lives_for_ages_does_not_overflow_the_sleep_until_the_next_poll():
+    node = make()
+    node.transport.feed("a", Obs(A, Observation.addressed(A, 0, b"task", b"go", FAR, 2**63)))
+    settle(node, 0)
+    settle(node, 30_001)
+    assert node.peers() == [] and threading.Lock().acquire(timeout=node.next_poll(30_001) / 1000)
+
+
+def test_the_signature_slot_says_that_it_is_no_security_feature_yet():
+    for named in (Signature, SigAlgo, Observation):
+        words = " ".join(inspect.getsource(named).split())
+        assert "1.1 adds signing and verification. That is a non-breaking minor release" in words

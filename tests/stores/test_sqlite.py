@@ -1,3 +1,4 @@
+import random
 import shutil
 import sqlite3
 import stat
@@ -6,7 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from tines import MailState, Observation, Signature, Span, StoreDamaged, StoreError, StoreFull
+from tests.core.air import Script, settle
+from tines import (
+    Dest,
+    Fingerprint,
+    MailState,
+    Node,
+    Observation,
+    Signature,
+    Span,
+    StoreDamaged,
+    StoreError,
+    StoreFull,
+    TrimPolicy,
+)
+from tines.core.wire import Answer, Digest, Obs, Offer, Pack, Probe
 from tines.stores.salvage import salvage
 from tines.stores.sqlite import SqliteStore, StoreFormatError
 
@@ -173,3 +188,99 @@ def test_a_store_written_by_release_1_0_opens_whole(path):
             A, 1, 1_005, 77, b"door", b"<000001>", sig=Signature(1, 1, bytes(64))
         )
         assert store.get_meta("note") == b"kept"
+
+
+def fail_once(store, statement, after):
+    """Make one kind of statement fail as a full disk does, once `after` of them have worked."""
+    store._db._connection = FailingConnection(store._db._connection, statement, after)
+
+
+class FailingConnection:
+    def __init__(self, real, statement, after):
+        self.real, self.statement, self.left, self.seen = real, statement, after, []
+
+    def execute(self, sql, values=()):
+        self.seen.append(sql)
+        self.left -= sql.startswith(self.statement)
+        if self.left == -1 and sql.startswith(self.statement):
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+        return self.real.execute(sql, values)
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+@pytest.mark.parametrize("chore", ["trim", "purge"])
+def test_a_node_takes_mail_again_after_a_chore_fails_halfway(path, chore):
+    with SqliteStore(path) as store:
+        node = Node(B, 0, store, Script())
+        for _ in range(3):
+            node.observe(b"door", b"open", 0)
+            node.observe_to(A, b"task", b"go", 10, 0)
+        fail_once(store, "DELETE", after=1)
+        if chore == "trim":
+            with pytest.raises(StoreFull):
+                node.trim(TrimPolicy(max_facts=0), 0)
+        for now in (0, 600, 1_200) if chore == "purge" else (0,):
+            settle(node, now)
+        node.transport.feed("a", Obs(A, mail(1)))
+        settle(node, 1_500)
+        assert [obs.id for obs in node.inbox(1_500)] == [mail(1).id]
+
+
+@pytest.mark.parametrize("asked_before", [False, True])
+def test_a_failed_flush_does_not_make_the_store_count_everything_again(path, asked_before):
+    fill(path, 50)
+    with SqliteStore(path) as store:
+        before = store.counts(), Fingerprint.of(store.fact_ids())
+        if asked_before:
+            store.fingerprint(Span())
+        store.remove(fact(0, 100).id)
+        store.insert(fact(99), 300)
+        store.insert(mail(1), 300)
+        store.advance(mail(0).id, MailState.CLOSED)
+        store.fingerprint(Span())
+        fail_once(store, "COMMIT", after=0)
+        with pytest.raises(StoreFull):
+            store.flush(300)
+        store._db._connection.seen.clear()
+        assert (store.counts(), store.fingerprint(Span())) == before
+        assert store._db._connection.seen == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_extreme_number_in_a_frame_raises_out_of_poll(path, seed):
+    rng = random.Random(seed)
+
+    def number():
+        return rng.choice([0, 1, 2**32 - 1, 2**63 - 1, 2**63, 2**64 - 1])
+
+    def maybe():
+        return rng.choice([None, None, number()])
+
+    def observation(dest=None):
+        return Observation(A, number(), number(), maybe(), rng.choice([b"", b"\xff" * 64]), b"", dest)
+
+    def frame():
+        answers = [Answer(A, sent.token, rng.randbytes(rng.choice([1, 2]))) for sent in requests[-1:]]
+        return rng.choice(
+            [
+                Digest(A, rng.randrange(2), number(), bytes(16), maybe(), maybe(), maybe()),
+                Obs(A, observation(Dest(rng.choice([A, B]), number()))),
+                Pack(A, 2**32 - 1, (observation(), observation())),
+                Probe(A, 0, ((Span(20, 8**20 - 1), bytes(32)),)),
+                Offer(A, 0, (b"\xff" * 8,)),
+                *answers,
+            ]
+        )
+
+    with SqliteStore(path) as store:
+        node, requests = Node(B, 0, store, Script()), []
+        for now in range(2**62, 2**62 + 60_000, 300):
+            node.transport.feed("a", frame())
+            requests += settle(node, now, Probe | Offer | Pack)
+            if rng.random() < 0.05:
+                node.trim(TrimPolicy(maybe(), maybe(), maybe(), maybe()), now)
+        assert requests

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from .events import NodeEvent
 from .limits import Limits
 from .observation import NodeId, Observation, ObservationId
-from .store import MailState, Store, StoreDamaged, StoreError
+from .store import MailState, Store, StoreDamaged, StoreError, TrimPolicy
 
 
 @contextmanager
@@ -78,8 +78,23 @@ class Ledger:
             return []
         self.purge_at = self.now + self.limits.retry_ms
         purged: list[ObservationId] = []
-        with best_effort():
+        with best_effort(), self._flushed_if_it_fails():
             purged = self.store.purge(self.now)
             self.dirty |= bool(purged)
             self.purge_at = self.store.next_purge(self.now)
         return purged
+
+    def trim(self, policy: TrimPolicy) -> int:
+        with self._flushed_if_it_fails():
+            removed = self.store.trim(policy, self.now)
+        self.dirty |= removed > 0
+        return removed
+
+    @contextmanager
+    def _flushed_if_it_fails(self) -> Iterator[None]:
+        """A store whose run of writes broke off may refuse all others until its next flush."""
+        try:
+            yield
+        except StoreError:
+            self.dirty = True
+            raise

@@ -21,6 +21,8 @@ from .sync import Sync
 from .transport import Addr, Transport
 
 _DEFAULT_LIMITS = Limits()
+# A peer chooses its mail's lifetime, and a timeout that long overflows in the caller's `select` or `sleep`.
+_LONGEST_SLEEP_MS = 86_400_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +154,7 @@ class Node:
         if self._scheduler.blocked:
             timers.append(self._polled_at + ledger.limits.busy_ms)
         if ledger.purge_at is not None:
-            timers.append(ledger.purge_at)
+            timers.append(min(ledger.purge_at, ledger.now + _LONGEST_SLEEP_MS))
         return min(timers, default=None)
 
     def flush(self, now: Tick) -> None:
@@ -210,15 +212,13 @@ class Node:
 
         For `Limits.retention_ms` afterwards, peers with sync are asked not to send such facts again.
         """
-        now = self._advance(now)
+        self._advance(now)
         self._stirred = True
         self._sync.retention.adopt(policy)
         try:
-            removed = self.store.trim(policy, now)
+            return self._ledger.trim(policy)
         finally:
             self._intake.forget_missing()
-        self._ledger.dirty |= removed > 0
-        return removed
 
     def drain_events(self) -> list[NodeEvent]:
         """The events since the last call, oldest first; at most `Limits.events` of them."""

@@ -38,10 +38,11 @@ class Outbox:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._limits = ledger.limits
+        self.capacity = ledger.limits.outbox
         self.entries: dict[ObservationId, Entry] = {}
 
     def is_full(self) -> bool:
-        return len(self.entries) >= self._limits.outbox
+        return len(self.entries) >= self.capacity
 
     def add(self, id: ObservationId, due: int) -> None:
         self.entries[id] = Entry(due)

@@ -23,6 +23,9 @@ class Roster:
     def meets(self, peer: NodeId) -> bool:
         return any(meeting.peer == peer for meeting in self)
 
+    def serves(self, addr: Addr) -> bool:
+        return addr in self._rotation
+
     def admit(self, addr: Addr) -> Meeting | None:
         """The contact for an address that was heard from; None while it waits."""
         if meeting := self._rotation.get(addr):

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -64,9 +65,12 @@ class SqliteStore(Store):
         self, path: str | os.PathLike[str], quota: Quota = _NO_QUOTA, *, verify: bool = True
     ) -> None:
         self.quota = quota
-        self._db = Database(Path(path), on_rollback=self._forget_cached)
         self._counted: Counts | None = None
         self._spans: SpanTree | None = None
+        # To take both back after a rollback: on a full disk every poll has one, and must not read the store.
+        self._counted_at_flush: Counts | None = None
+        self._facts_since_flush: list[tuple[ObservationId, int]] = []
+        self._db = Database(Path(path), on_rollback=self._undo_counting)
         try:
             if verify and (problem := self._db.one("PRAGMA integrity_check(1)")[0]) != "ok":
                 raise self._db.damaged(" ".join(problem.split()))
@@ -214,6 +218,8 @@ class SqliteStore(Store):
         finally:
             self._db.commit()
         self._saved_clock = self._clock
+        self._counted_at_flush = copy(self._counted)
+        self._facts_since_flush.clear()
 
     def under(self, prefix: bytes, now: int) -> Iterator[Observation]:
         now = self._tick(now)
@@ -302,15 +308,21 @@ class SqliteStore(Store):
         if self._counted is None:
             tables = ("facts", "mail WHERE state < 4", "mail")
             self._counted = Counts(*(self._db.one(f"SELECT count(*) FROM {table}")[0] for table in tables))
+            self._counted_at_flush = copy(self._counted)
         return self._counted
 
     def _count_fact(self, id: ObservationId, change: int, counts: Counts) -> None:
         counts.facts += change
+        self._facts_since_flush.append((id, change))
         if self._spans is not None:
             self._spans.update(id, change)
 
-    def _forget_cached(self) -> None:
-        self._counted = self._spans = None
+    def _undo_counting(self) -> None:
+        self._counted = copy(self._counted_at_flush)
+        if self._spans is not None:
+            for id, change in self._facts_since_flush:
+                self._spans.update(id, -change)
+        self._facts_since_flush.clear()
 
     def _observation(self, row: Sequence[Any], now: int) -> Observation:
         try:

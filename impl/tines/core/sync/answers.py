@@ -14,16 +14,16 @@ def prints(store: Store, span: Span, token: int) -> bytes:
     return b"".join(short_print(store.fingerprint(part), token) for part in span.parts())
 
 
-def answer(store: Store, request: Probe | Offer | Pack) -> bytes:
-    """One bit for each thing asked about, set where this store differs or lacks it."""
+def answer(store: Store, request: Probe | Offer | Pack) -> list[bool]:
+    """One flag for each thing asked about, set where this store differs or lacks it."""
     if isinstance(request, Pack):
-        return to_bits([not store.contains(fact.id) for fact in request.facts])
+        return [not store.contains(fact.id) for fact in request.facts]
     if isinstance(request, Offer):
         ranges = ((short + b"\x00" * _PAD, short + b"\xff" * _PAD) for short in request.shorts)
-        return to_bits([not any(store.fact_ids(low, high)) for low, high in ranges])
+        return [not any(store.fact_ids(low, high)) for low, high in ranges]
     ours = b"".join(prints(store, span, request.token) for span, _ in request.spans)
     theirs = b"".join(their_prints for _, their_prints in request.spans)
-    return to_bits([ours[at : at + 4] != theirs[at : at + 4] for at in range(0, len(ours), 4)])
+    return [ours[at : at + 4] != theirs[at : at + 4] for at in range(0, len(ours), 4)]
 
 
 def to_bits(flags: Sequence[bool]) -> bytes:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import compress
 
 from ..ages import U32_MAX
@@ -17,6 +18,12 @@ from ..wire import MAX_OFFER, SHORT_ID, Answer, Digest, Frame, Offer, Pack, Pack
 from .answers import from_bits, prints
 from .retention import Appetite, is_choosy
 from .search import Question, Search, ids_per_offer
+
+
+class _Job(IntEnum):
+    OFFER = 0
+    PACK = 1
+    SEARCH = 2
 
 
 @dataclass(slots=True)
@@ -37,15 +44,17 @@ class Asker:
         self._appetite: Appetite | None = None
         self._search: Search | None = None
         self._round_wanted = True
-        self._round_at = self._recheck_at = ledger.now
+        self._round_at = self._recheck_at = self._relay_at = ledger.now
         self._recheck_ms = limits.summary_ms
         self._has_sent_facts = False
         self._requests: dict[int, _Request] = {}
-        self._patience_ms = limits.retry_ms
+        self._patience_ms = self._relay_ms = limits.retry_ms
         self._unsure_round_trips: Recent[int, int] = Recent(limits.window)
         self._to_pack: deque[ObservationId] = deque(maxlen=limits.window * MAX_OFFER)
         self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
         self._asked_at = self._fed_at = ledger.now - limits.retry_ms
+        self._last_job = _Job.SEARCH
+        self._has_caught_up = False
         self.has_more_at_once = False
 
     def hear_digest(self, theirs: Digest, ours: Digest) -> bool:
@@ -65,6 +74,8 @@ class Asker:
         return again
 
     def restart(self) -> None:
+        if self._search is not None and self._search.peer_is_empty and self._has_sent_facts:
+            self._round_at = self._ledger.now  # Once in a contact at most: the next round offers first.
         self._search = None
         self._round_wanted = True
         self._has_sent_facts |= bool(self._requests)
@@ -119,12 +130,14 @@ class Asker:
             return proposal
         if len(self._requests) >= self._limits.window:
             return None
-        if self._to_offer:
-            batch = [self._to_offer.popleft() for _ in range(min(len(self._to_offer), ids_per_offer(mtu)))]
-            self._ask(self._offer_of(appetite.worth_offering(batch)))
-        elif self._to_pack:
+        job = self._next_job(mtu)
+        if job is _Job.PACK:
             return self._pack(appetite, mtu)
-        elif self._search is not None and self._may_step(self._search):
+        if job is _Job.OFFER:
+            batch = [self._to_offer.popleft() for _ in range(min(len(self._to_offer), ids_per_offer(mtu)))]
+            self._ask(self._relay_offer(appetite.worth_offering(batch)))
+        elif job is _Job.SEARCH and self._search is not None:
+            self._has_caught_up = False
             step = self._search.step(mtu)
             if isinstance(step, Question):
                 self._ask(step)
@@ -133,12 +146,15 @@ class Asker:
                 self._send_later(step)
         else:
             return None
+        self._last_job = job
         self.has_more_at_once = True
         return self._due_request(mtu)
 
     def timers(self) -> Iterator[int]:
         if self._round_wanted:
             yield self._round_at
+        if self._to_offer:
+            yield self._relay_at
         if self._search is not None:
             yield self._asked_at + self._limits.retry_ms
             yield self._fed_at + self._limits.retry_ms
@@ -179,19 +195,50 @@ class Asker:
             self._round_wanted = False
             self._round_at = now + self._limits.summary_ms
 
+    def _next_job(self, mtu: int) -> _Job | None:
+        """They take turns, so that a stream of new facts starves neither the search nor its own packs."""
+        worth_a_frame = 1 if self._ledger.now >= self._relay_at else ids_per_offer(mtu)
+        ready = {
+            _Job.OFFER: len(self._to_offer) >= worth_a_frame,
+            _Job.PACK: bool(self._to_pack) and len(self._meeting.queue) < self._limits.table,
+            _Job.SEARCH: self._search is not None and self._may_step(self._search),
+        }
+        in_turn = sorted(_Job, key=lambda job: job <= self._last_job)
+        return next((job for job in in_turn if ready[job]), None)
+
     def _may_step(self, search: Search) -> bool:
+        if self._meeting.queue or (self._to_pack and not self._has_caught_up):
+            return False
         # While the peer is filling us in, most differences are its facts, which no probe of ours can move.
         paced_until = min(self._asked_at, self._fed_at) + self._limits.retry_ms
         paced = search.is_probing() and self._ledger.now < paced_until
-        return search.can_step() and not self._meeting.queue and not paced
+        return search.can_step() and not paced
 
     def _send_later(self, ids: list[ObservationId]) -> None:
+        if not ids:
+            return
+        # A search can turn up a fact that has been announced as well.
+        on_the_way = set(self._to_pack).union(*(r.question.ids for r in self._requests.values() if r.packed))
+        ids = [id for id in ids if id not in on_the_way]
         self._round_wanted |= len(self._to_pack) + len(ids) > self._limits.window * MAX_OFFER
         self._to_pack.extend(ids)
 
     @staticmethod
     def _offer_of(ids: list[ObservationId]) -> Question:
         return Question(lambda lacks: list(compress(ids, lacks)), ids)
+
+    def _relay_offer(self, ids: list[ObservationId]) -> Question:
+        """Until the peer turns out to lack some, further facts wait a while to share a frame."""
+
+        def then(lacks: list[bool]) -> list[ObservationId]:
+            if any(lacks):
+                self._relay_at, self._relay_ms = self._ledger.now, self._limits.retry_ms
+            return list(compress(ids, lacks))
+
+        if ids:
+            self._relay_at = self._ledger.now + self._relay_ms
+            self._relay_ms = min(2 * self._relay_ms, self._limits.summary_ms)
+        return Question(then, ids)
 
     def _ask(self, question: Question, packed: bool = False) -> _Request:
         request = _Request(question, self._ledger.now, packed)
@@ -232,7 +279,7 @@ class Asker:
         self._patience_ms = min(2 * round_trip, self._limits.max_backoff_ms)
 
     def _pack(self, appetite: Appetite, mtu: int) -> Proposal | None:
-        ledger, queue = self._ledger, self._meeting.queue
+        ledger = self._ledger
         packer, ids, used = Packer(self._token, mtu), [], 0
         oversized = None
         for id in self._to_pack:
@@ -249,15 +296,16 @@ class Asker:
         def commit() -> None:
             for _ in range(used):
                 self._to_pack.popleft()
-            self._has_sent_facts = True
+            self._has_sent_facts, self._last_job = True, _Job.PACK
+            self._has_caught_up = not self._to_pack
             # If no answer comes, it is asked again as an Offer: the facts may only be slow.
             self._sent(self._ask(self._offer_of(ids), packed=True))
 
         if ids:
             return Proposal(header(Pack, ledger.me) + packer.body(), commit)
-        if oversized is not None and len(queue) < self._limits.table:
-            queue[oversized] = None
+        if oversized is not None:
+            self._meeting.queue[oversized] = None
             used += 1
         commit()
-        self.has_more_at_once |= used > 0
+        self.has_more_at_once = True
         return None

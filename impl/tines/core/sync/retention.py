@@ -18,6 +18,10 @@ def _least(*limits: int | None) -> int | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
+def _is_looser(old: int | None, new: int | None) -> bool:
+    return old is not None and (new is None or new > old)
+
+
 class Retention:
     """This node's side. `generation` goes up whenever it wants facts that it did not want before."""
 
@@ -28,14 +32,14 @@ class Retention:
         self._policy_until = 0
         self._refusing_until = 0
         self._pause_ms = 0
+        self._quota = ledger.store.quota.facts
         self._full = False
         self._news = False
         self.generation = 0
 
     def adopt(self, policy: TrimPolicy) -> None:
         if policy != self._policy:
-            pairs = zip(astuple(self._policy), astuple(policy), strict=True)
-            self.generation += any(old is not None and (new is None or new > old) for old, new in pairs)
+            self.generation += any(map(_is_looser, astuple(self._policy), astuple(policy)))
             self._policy = policy
             self._news = True
         self._policy_until = self._ledger.now + self._limits.retention_ms
@@ -51,14 +55,13 @@ class Retention:
     def refresh(self) -> bool:
         """Whether peers should hear of a change at once."""
         now, store = self._ledger.now, self._ledger.store
-        if now >= self._policy_until and self._policy is not _KEEP_ALL:
+        if now >= self._policy_until:
             self.adopt(_KEEP_ALL)
-            self._policy = _KEEP_ALL
-        at_quota = store.quota.facts is not None and store.fact_count() >= store.quota.facts
-        full = at_quota or now < self._refusing_until
-        self.generation += self._full and not full
-        news = self._news or full != self._full
-        self._full, self._news = full, False
+        quota = store.quota.facts
+        full = (quota is not None and store.fact_count() >= quota) or now < self._refusing_until
+        self.generation += (self._full and not full) or _is_looser(self._quota, quota)
+        news = self._news or full != self._full or quota != self._quota
+        self._quota, self._full, self._news = quota, full, False
         return news
 
     def timers(self) -> Iterator[int]:

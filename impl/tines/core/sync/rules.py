@@ -1,7 +1,7 @@
 """Finding out whether a peer speaks sync, and routing the optional frames."""
 
-from collections import deque
 from collections.abc import Collection, Iterator
+from itertools import compress
 
 from ..bloom import FACTS_PER_BYTE
 from ..consts import SUMMARY_BYTES
@@ -12,8 +12,9 @@ from ..outbox import Proposal, Receipts
 from ..recent import Recent
 from ..roster import Roster
 from ..wire import Ack, Answer, Digest, Frame, Holding, Offer, Pack, Probe, Summary, encode
-from .answers import answer
+from .answers import answer, to_bits
 from .asker import Asker
+from .feeders import Feeders
 from .retention import Retention
 
 _HELLO = b"\xff"
@@ -31,11 +32,14 @@ class _Dialogue:
         self.asker: Asker | None = None
         self.plain = False
         self.spoke_at = 0
+        self.generation = 0
         self.digests_to_try = 0
         self.echoes_left = _DIGEST_TRIES
         self.digest_heard_at: int | None = None
+        self.thinks_us_empty = self.has_packed = False
         self.next_hello = _FIRST_REPEATED_HELLO
-        self.answers: deque[Answer] = deque(maxlen=ledger.limits.table)
+        # By token, so that a request repeated while its answer waits for a slow link gets only one.
+        self.answers: Recent[int, bytes] = Recent(ledger.limits.table)
         self.holding = Receipts(Holding, ledger.me, ledger.limits.table)
         self.heard: Recent[ObservationId, None] = Recent(FACTS_PER_BYTE * SUMMARY_BYTES)
 
@@ -50,8 +54,9 @@ class Sync:
         self.enabled = enabled
         self.retention = Retention(ledger)
         self._dialogues: dict[Meeting, _Dialogue] = {}
+        self._feeders = Feeders(ledger, roster)
         self._nonce = ledger.salt
-        self._unanswered: list[tuple[_Dialogue, Probe | Offer | Pack]] = []
+        self._unanswered: list[tuple[Meeting, Probe | Offer | Pack]] = []
 
     def replaces(self, meeting: Meeting, summary: Summary) -> bool:
         """Whether sync makes it pointless to compare this summary with the store."""
@@ -64,6 +69,8 @@ class Sync:
         dialogue = self._dialogue(meeting)
         if isinstance(frame, Summary):
             return self._hear_summary(meeting, dialogue, frame)
+        if isinstance(frame, Ack) and any(map(meeting.fact_out.was_sent, frame.ids)):
+            meeting.fact_out.capacity = self._limits.outbox
         if frame.TAG <= Ack.TAG:
             return False
         dialogue.spoke_at = self._ledger.now
@@ -77,27 +84,39 @@ class Sync:
             for id in filter(meeting.mail_out.was_sent, frame.ids):
                 meeting.mail_out.remove(id)
         elif isinstance(frame, Probe | Offer | Pack):
-            self._unanswered.append((dialogue, frame))
+            self._unanswered.append((meeting, frame))
             if isinstance(frame, Pack):
                 asker.note_fed()
+                dialogue.has_packed = True
+                self._stop_double_feeding()
         return False
 
     def answer(self) -> None:
         """Answer this poll's requests, now that the store has flushed."""
         unanswered, self._unanswered = self._unanswered, []
-        for dialogue, request in unanswered:
-            dialogue.answers.append(
-                Answer(self._ledger.me, request.token, answer(self._ledger.store, request))
-            )
+        for meeting, request in unanswered:
+            flags = answer(self._ledger.store, request)
+            if isinstance(request, Offer) and len(self._dialogues) > 1:
+                lacking = list(compress(request.shorts, flags))
+                if not self._feeders.order(meeting.addr, lacking):
+                    continue  # As good as lost: by the time it is repeated, they will be here.
+            self._dialogues[meeting].answers.put(request.token, to_bits(flags))
 
     def refresh(self) -> None:
         if not self.enabled:
             return
         for meeting in [meeting for meeting in self._dialogues if meeting.ended]:
             del self._dialogues[meeting]
-        if self.retention.refresh():
-            for meeting in filter(self._asker, self._roster):
+        has_news = self.retention.refresh()
+        for meeting, dialogue in self._dialogues.items():
+            if has_news and dialogue.asker:
                 meeting.summary_at = self._ledger.now
+            if dialogue.generation != self.retention.generation:
+                dialogue.generation = self.retention.generation
+                dialogue.heard.clear()  # It may hold trimmed facts, which are now wanted back.
+            if dialogue.plain and meeting.gave_up_a_fact:
+                # It cannot say that it is full, so it gets one fact at a time until it acks again.
+                meeting.gave_up_a_fact, meeting.fact_out.capacity = False, 1
 
     def announce(self, meeting: Meeting, id: ObservationId, own: bool) -> bool:
         """False if the fact has to go by the basic frames."""
@@ -130,7 +149,10 @@ class Sync:
         if not is_digest and dialogue.plain and meeting.summaries_sent + 1 < dialogue.next_hello:
             return None
 
+        frame = self.retention.digest(dialogue.nonce) if is_digest else Summary(ledger.me, 0, _HELLO)
+
         def commit() -> None:
+            dialogue.thinks_us_empty |= isinstance(frame, Digest) and frame.count == 0
             if dialogue.asker is not None:
                 meeting.summary_at = ledger.now + self._limits.digest_ms
             elif is_digest:
@@ -143,7 +165,6 @@ class Sync:
                     dialogue.next_hello *= 2
                 meeting.summary_at = ledger.now + self._limits.summary_ms
 
-        frame = self.retention.digest(dialogue.nonce) if is_digest else Summary(ledger.me, 0, _HELLO)
         return Proposal(encode(frame), commit)
 
     def propose_holding(self, meeting: Meeting, mtu: int) -> Proposal | None:
@@ -153,7 +174,8 @@ class Sync:
         dialogue = self._dialogues.get(meeting)
         if dialogue is None or not dialogue.answers:
             return None
-        return Proposal(encode(dialogue.answers[0]), dialogue.answers.popleft)
+        token, bits = next(iter(dialogue.answers.items()))
+        return Proposal(encode(Answer(self._ledger.me, token, bits)), lambda: dialogue.answers.pop(token))
 
     def propose_request(self, meeting: Meeting, mtu: int) -> Proposal | None:
         return asker.propose(mtu) if (asker := self._asker(meeting)) else None
@@ -192,8 +214,18 @@ class Sync:
         meeting.summary_at = self._ledger.now + (self._limits.digest_ms if on_its_way else 0)
         dialogue.plain, dialogue.digests_to_try = False, 0
         dialogue.heard.clear()
+        meeting.fact_out.capacity = self._limits.outbox
         meeting.queue.clear()  # The first round covers these, in fewer bytes.
         return dialogue.asker
+
+    def _stop_double_feeding(self) -> None:
+        """A peer that takes us for empty packs without offering. If it is not alone, it must start again."""
+        feeders = [item for item in self._dialogues.items() if item[1].has_packed and not item[0].ended]
+        for meeting, dialogue in feeders if len(feeders) > 1 else ():
+            if dialogue.thinks_us_empty:
+                dialogue.thinks_us_empty = False
+                dialogue.nonce = self._fresh_number()
+                meeting.summary_at = self._ledger.now
 
     def _echo(self, meeting: Meeting, dialogue: _Dialogue) -> None:
         """A peer that repeats its Digest early has not heard ours."""

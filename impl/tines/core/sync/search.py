@@ -52,7 +52,7 @@ class Search:
         self._ledger = ledger
         self._store = ledger.store
         self.appetite = appetite
-        self._peer_is_empty = peer_is_empty
+        self.peer_is_empty = peer_is_empty
         self._peer_had = appetite.digest.count
         self._found = 0
         self._found_before_leap: int | None = None
@@ -93,7 +93,7 @@ class Search:
         self._short_of_room = self._left < count
 
     def _walk(self, mtu: int) -> Question | list[ObservationId]:
-        batch = MAX_OFFER if self._peer_is_empty else min(self._batch, ids_per_offer(mtu))
+        batch = MAX_OFFER if self.peer_is_empty else min(self._batch, ids_per_offer(mtu))
         if self._short_of_room:
             batch = min(batch, self._left)
         ranks = self._store.youngest(self._ledger.now, batch, self._cursor)
@@ -105,7 +105,7 @@ class Search:
             self._phase = _Phase.PROBE
             if self._found_before_leap is not None and not self._thorough:
                 self._cover_the_rest()
-        if self._peer_is_empty:
+        if self.peer_is_empty:
             return ids
         ids = self.appetite.worth_offering(ids)
         return Question(lambda lacks: self._walked(ids, lacks), ids) if ids else []
