@@ -21,8 +21,8 @@ from .sync import Sync
 from .transport import Addr, Transport
 
 _DEFAULT_LIMITS = Limits()
-# A peer chooses its mail's lifetime, and a timeout that long overflows in the caller's `select` or `sleep`.
-_LONGEST_SLEEP_MS = 86_400_000
+# A peer chooses its mail's lifetime, and the caller's wait may take no more than 2**31 - 1 ms.
+_LONGEST_SLEEP_MS = 24 * 86_400_000
 
 
 @dataclass(frozen=True, slots=True)
