@@ -171,3 +171,18 @@ def test_a_choosy_peer_ends_with_all_that_it_keeps_whatever_it_began_with(seed):
     b.trim(policy, air.now)
     air.meet("a", "b", ms=19_000)
     assert all(b.store.contains(fact.id) for fact in facts[-keep:])
+
+
+def test_nodes_that_keep_alike_find_a_fact_that_went_missing_mid_contact():
+    facts = history(100)
+    air, a, b = pair(facts, facts)
+    for node in (a, b):
+        node.trim(TrimPolicy(keep_per_topic=100), air.now)
+    air.link("a", "b")
+    air.run(1_000)
+    b.store.remove(facts[50].id)
+    for _ in range(11):
+        for node in (a, b):
+            node.trim(TrimPolicy(keep_per_topic=100), air.now)
+        air.run(60_000)
+    assert air.in_step()

@@ -16,7 +16,7 @@ from ..recent import Recent
 from ..spans import PARTS
 from ..wire import MAX_OFFER, SHORT_ID, Answer, Digest, Frame, Offer, Pack, Packer, Probe, encode, header
 from .answers import from_bits, prints
-from .retention import Appetite, is_choosy
+from .retention import Appetite, is_choosy, keep_alike
 from .search import Question, Search, ids_per_offer
 
 
@@ -70,7 +70,10 @@ class Asker:
             self._recheck_ms = self._limits.summary_ms
         elif now >= self._recheck_at and self._is_idle():
             # Nothing should be missing after a round, but digests that differ for no reason say otherwise.
-            self._round_wanted |= not (is_choosy(theirs, ours.count) or is_choosy(ours, theirs.count))
+            choosy = is_choosy(theirs, ours.count) or is_choosy(ours, theirs.count)
+            # Nodes that keep alike differ between their trims too, so they check seldom.
+            overdue = keep_alike(ours, theirs) and now >= self._recheck_at + self._limits.retention_ms
+            self._round_wanted |= overdue or not choosy
         return again
 
     def restart(self) -> None:

@@ -88,6 +88,11 @@ def is_choosy(digest: Digest, offered: int) -> bool:
     return short_of_room or digest.max_age_ms is not None or digest.keep_per_topic is not None
 
 
+def keep_alike(a: Digest, b: Digest) -> bool:
+    """Whether two nodes would end up with the same facts."""
+    return (a.room, a.max_age_ms, a.keep_per_topic) == (b.room, b.max_age_ms, b.keep_per_topic)
+
+
 class Appetite:
     """A peer's side: its last digest, read as what is worth sending."""
 
