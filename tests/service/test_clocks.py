@@ -79,7 +79,8 @@ def test_a_reboot_between_synchronised_clocks_adds_its_downtime(robot, machine):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "off_s"), [(False, True, YEAR), (True, False, YEAR), (True, False, -int(time.time()))]
+    ("before", "after", "off_s"),
+    [(False, True, YEAR), (True, False, YEAR), pytest.param(True, False, -int(time.time()), id="to-1970")],
 )
 def test_any_other_reboot_resumes_from_the_last_saved_age(robot, machine, before, after, off_s):
     machine.set(synchronised=before)
