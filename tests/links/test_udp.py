@@ -1,6 +1,7 @@
 """The UDP link on loopback, and the settings that open it."""
 
 import errno
+import os
 import socket
 import subprocess
 import sys
@@ -15,7 +16,9 @@ from tines import SendError
 from tines.links import LinkError, LinkSettings, open_links, udp
 from tines.links.endpoint import Endpoint
 
-needs_ipv6 = pytest.mark.skipif(not socket.has_dualstack_ipv6(), reason="this kernel has no IPv6")
+needs_ipv6 = pytest.mark.skipif(
+    not (socket.has_dualstack_ipv6() or "CI" in os.environ), reason="this kernel has no IPv6"
+)
 
 
 def link(bench, listen="127.0.0.1:0", peers=(), key=KEY):
