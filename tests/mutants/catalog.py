@@ -127,7 +127,7 @@ MUTANTS = [
     Mutant("the smallest age wins within an observer", "core/belief.py",
            "key=lambda obs: (obs.seq, obs.id)", "key=freshness", trace("tiny-beliefs")),
     Mutant("a Pack that was refused is answered as stored", "core/sync/answers.py",
-           "not store.contains(fact.id) for", "False for", ANSWERS),
+           "fact.id not in kept for", "False for", ANSWERS),
     Mutant("mail in a sync digest", "stores/memory.py",
            "self._bodies[id] = obs, born",
            "self._bodies[id] = obs, born; obs.dest and self._spans.update(id, +1)",

@@ -58,10 +58,17 @@ class Reader:
         return self._data[start : self._at]
 
     def byte(self) -> int:
-        return self.raw(1)[0]
+        if self._at >= len(self._data):
+            raise WireError("the bytes end too soon")
+        self._at += 1
+        return self._data[self._at - 1]
 
     def number(self, most: int = U64_MAX) -> int:
-        value, self._at = read_varint(self._data, self._at, most)
+        data, at = self._data, self._at
+        if at < len(data) and (value := data[at]) < 128 and value <= most:  # Most numbers are one byte.
+            self._at = at + 1
+            return value
+        value, self._at = read_varint(data, at, most)
         return value
 
     def count(self, most: int) -> int:

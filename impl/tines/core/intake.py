@@ -169,7 +169,7 @@ class Intake:
             arrivals = [old for old in arrivals if not old.is_new and self._ledger.store.knows(old.id)]
         for arrival in arrivals:
             self._accept(arrival)
-        self._sync.answer()
+        self._sync.answer({arrival.id for arrival in arrivals})
         return len(new)
 
     def _accept(self, arrival: _Arrival) -> None:

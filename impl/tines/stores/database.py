@@ -39,6 +39,8 @@ _ID_INDEX = """
 PRAGMA temp_store = MEMORY;
 CREATE TEMP TABLE fact_ids (key BLOB PRIMARY KEY, place INTEGER NOT NULL) WITHOUT ROWID;
 INSERT OR IGNORE INTO fact_ids SELECT id, rowid FROM facts;
+CREATE TEMP TRIGGER skip_known_fact BEFORE INSERT ON facts
+    WHEN EXISTS (SELECT 1 FROM fact_ids WHERE key = new.id) BEGIN SELECT RAISE(IGNORE); END;
 CREATE TEMP TRIGGER index_fact AFTER INSERT ON facts
     BEGIN INSERT INTO fact_ids VALUES (new.id, new.rowid); END;
 CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
@@ -101,7 +103,7 @@ class Database:
             changed = self._connection.execute(sql, values).rowcount
         except sqlite3.Error as error:
             raise self._failed(error) from error
-        self._has_writes = True
+        self._has_writes |= changed > 0
         return changed
 
     def commit(self) -> None:

@@ -12,7 +12,17 @@ from ..core.ages import U32_MAX, age_at
 from ..core.consts import MAX_TOPIC
 from ..core.observation import NodeId, Observation, ObservationId
 from ..core.spans import Fingerprint, Span, SpanTree
-from ..core.store import HIGHEST_ID, LOWEST_ID, MailRecord, MailState, Quota, Rank, Store, StoreDamaged
+from ..core.store import (
+    HIGHEST_ID,
+    LOWEST_ID,
+    MailRecord,
+    MailState,
+    Quota,
+    Rank,
+    Store,
+    StoreDamaged,
+    StoreFull,
+)
 from .database import Database, StoreFormatError
 from .rows import (
     BODY_COLUMNS,
@@ -131,17 +141,22 @@ class SqliteStore(Store):
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         born = self._tick(now) - obs.age_ms
-        if self.contains(obs.id) if obs.dest is None else self.mail_state(obs.id) is not None:
-            return False
         counts = self._counts()
-        self.quota.admit(obs, counts.facts, counts.mail, counts.mail_records)
+        try:
+            self.quota.admit(obs, counts.facts, counts.mail, counts.mail_records)
+        except StoreFull:
+            if self.knows(obs.id):
+                return False
+            raise
         born_blob = time_blob(born + self._offset)
         body = body_values(obs, born_blob)
         if obs.dest is None:
             values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8), born_blob, *body
-            self._db.write(INSERT_FACT, *values)
-            self._count_fact(obs.id, +1, counts)
-            return True
+            if is_new := self._db.write(INSERT_FACT, *values) > 0:
+                self._count_fact(obs.id, +1, counts)
+            return is_new
+        if self.mail_state(obs.id) is not None:
+            return False
         self._serial += 1
         record = MailRecord(obs.id, self._serial, state, obs.dest.to, born, obs.dest.lifetime_ms, grace_ms)
         is_open = state is not MailState.CLOSED

@@ -1,8 +1,9 @@
 """The answering side, which keeps no state."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ..consts import ID_BYTES
+from ..observation import ObservationId
 from ..spans import Span, short_print
 from ..store import Store
 from ..wire import SHORT_ID, Offer, Pack, Probe
@@ -14,10 +15,13 @@ def prints(store: Store, span: Span, token: int) -> bytes:
     return b"".join(short_print(store.fingerprint(part), token) for part in span.parts())
 
 
-def answer(store: Store, request: Probe | Offer | Pack) -> list[bool]:
-    """One flag for each thing asked about, set where this store differs or lacks it."""
+def answer(store: Store, request: Probe | Offer | Pack, kept: Container[ObservationId]) -> list[bool]:
+    """One flag for each thing asked about, set where this store differs or lacks it.
+
+    `kept` is what has just arrived and is durable.
+    """
     if isinstance(request, Pack):
-        return [not store.contains(fact.id) for fact in request.facts]
+        return [fact.id not in kept for fact in request.facts]
     if isinstance(request, Offer):
         ranges = ((short + b"\x00" * _PAD, short + b"\xff" * _PAD) for short in request.shorts)
         return [not any(store.fact_ids(low, high)) for low, high in ranges]

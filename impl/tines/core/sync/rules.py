@@ -1,6 +1,6 @@
 """Finding out whether a peer speaks sync, and routing the optional frames."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from itertools import compress
 
 from ..bloom import FACTS_PER_BYTE
@@ -91,11 +91,11 @@ class Sync:
                 self._stop_double_feeding()
         return False
 
-    def answer(self) -> None:
+    def answer(self, kept: Container[ObservationId]) -> None:
         """Answer this poll's requests, now that the store has flushed."""
         unanswered, self._unanswered = self._unanswered, []
         for meeting, request in unanswered:
-            flags = answer(self._ledger.store, request)
+            flags = answer(self._ledger.store, request, kept)
             if isinstance(request, Offer) and len(self._dialogues) > 1:
                 lacking = list(compress(request.shorts, flags))
                 if not self._feeders.order(meeting.addr, lacking):
