@@ -40,8 +40,9 @@ lint: $(DEV) ## ruff, mypy --strict and the import rules
 	$(BIN)/mypy $(TYPED)
 	$(BIN)/lint-imports
 
+# More workers than a small machine has cores: the process tests mostly wait.
 pytest: $(DEV) bytecode
-	$(PY) -m pytest -q -n 2
+	$(PY) -m pytest -q -n 4
 
 system-packages:
 	@dpkg -s $(sort $(APT_PACKAGES)) >/dev/null 2>&1 || { \

@@ -133,7 +133,7 @@ def rows():
     )
     for observers in (1, 10, 100):
         yield (
-            f"Late joiner, 10,000 facts from {observers} robots",
+            f"Late joiner, 10,000 facts, {observers} observing",
             late_join(10_000, observers),
             120,
             "B a fact",

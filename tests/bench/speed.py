@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from tests.service.harness import Fleet, loopback_address, wait_for
 
-RUNS = 3
+RUNS = 5
 MESSAGES = 5_000
 IDLE_S = 20
 # The temporary folder may be in memory, where a flush would cost nothing.
@@ -53,6 +53,15 @@ def seconds_until(condition, start, pause):
     return time.perf_counter() - start
 
 
+def seconds_to_fill(robot, count):
+    """Asking costs the robot time, so it is asked seldom until the end is near."""
+    start = time.perf_counter()
+    while (missing := count - robot.client.status()["quotas"]["facts"]["used"]) > 0:
+        assert time.perf_counter() - start < 120
+        time.sleep(max(0.002, missing * 15e-6))
+    return time.perf_counter() - start
+
+
 def late_join(count):
     """From the joiner being up to its having every fact: on disk for tines, in a dict for Zenoh."""
     ours, theirs = [], []
@@ -60,8 +69,7 @@ def late_join(count):
         for joiner in joiners:
             joiner.start(robot, wait=False)
             seconds_until(joiner.client.running, time.perf_counter(), 0.002)
-            has_all = lambda: joiner.client.status()["quotas"]["facts"]["used"] >= count  # noqa: B023, E731
-            ours.append(seconds_until(has_all, time.perf_counter(), 0.02))
+            ours.append(seconds_to_fill(joiner, count))
             assert len(joiner.client.get("cell/")) == count
             joiner.stop()
             with zenoh("join", endpoint, count) as process:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from hashlib import blake2s
+from struct import Struct
 from typing import Self, TypeAlias
 
 from .ages import U64_MAX, is_expired
@@ -21,6 +22,7 @@ Payload: TypeAlias = bytes
 """What an observation says: at most `MAX_PAYLOAD` bytes."""
 
 _ED25519_BYTES = 64
+_ID_HEAD = Struct("<16sQH")
 
 
 class ObserveError(ValueError):
@@ -127,16 +129,10 @@ class Observation:
             check_u64("observed_at", self.observed_at)
         _check_bytes("topic", self.topic, MAX_TOPIC)
         _check_bytes("payload", self.payload, MAX_PAYLOAD)
-        content = (
-            self.observer,
-            self.seq.to_bytes(8, "little"),
-            len(self.topic).to_bytes(2, "little"),
-            self.topic,
-            len(self.payload).to_bytes(2, "little"),
-            self.payload,
-            b"\0" if self.dest is None else b"\1" + self.dest.to,
-        )
-        object.__setattr__(self, "id", blake2s(b"".join(content)).digest()[:ID_BYTES])
+        marker = b"\0" if self.dest is None else b"\1" + self.dest.to
+        head = _ID_HEAD.pack(self.observer, self.seq, len(self.topic))
+        content = b"".join((head, self.topic, len(self.payload).to_bytes(2, "little"), self.payload, marker))
+        object.__setattr__(self, "id", blake2s(content).digest()[:ID_BYTES])
 
     @classmethod
     def broadcast(cls, observer: NodeId, seq: int, topic: Topic, payload: Payload) -> Self:
@@ -190,13 +186,14 @@ class Observation:
         return obs
 
 
-def read_observation(reader: Reader, observer: NodeId) -> Observation:
-    """The fields that follow `observer`."""
-    seq, age_ms, observed_at = reader.number(), reader.number(), reader.optional()
+def read_observation(reader: Reader, observer: NodeId, age_ms: int | None = None) -> Observation:
+    """The fields that follow `observer`. A store gives today's `age_ms`, to save making it twice."""
+    seq, sent_age_ms, observed_at = reader.number(), reader.number(), reader.optional()
     topic, payload = reader.sized(MAX_TOPIC), reader.sized(MAX_PAYLOAD)
     dest = Dest(reader.raw(ID_BYTES), reader.number()) if reader.present() else None
     try:
         sig = Signature(reader.byte(), reader.byte(), reader.sized(MAX_SIG)) if reader.present() else None
     except ObserveError as error:
         raise WireError(str(error)) from None
+    age_ms = sent_age_ms if age_ms is None else age_ms
     return Observation(observer, seq, age_ms, observed_at, topic, payload, dest, sig)

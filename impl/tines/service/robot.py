@@ -24,7 +24,7 @@ from tines.service.timeline import Timeline
 
 _INTAKE = 64
 # Events are drained after each poll, and one poll cannot raise more than this many.
-_LIMITS = Limits(peers=64, intake=_INTAKE, events=2 * _INTAKE * ACK_IDS_CAP)
+_LIMITS = Limits(peers=64, window=64, intake=_INTAKE, events=2 * _INTAKE * ACK_IDS_CAP)
 
 
 class Robot:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 from zlib import crc32
 
-from ..core.codec import WireError
-from ..core.observation import Observation
+from ..core.ages import age_at
+from ..core.codec import Reader, WireError
+from ..core.consts import ID_BYTES
+from ..core.observation import Observation, read_observation
 from ..core.store import MailRecord, MailState
 
 RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
@@ -34,12 +36,17 @@ def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:
     return body, crc32(body, crc32(born))
 
 
-def read_body(row: Sequence[Any]) -> tuple[Observation, int]:
-    """The observation as it arrived, and when it was born."""
-    id, born, body, crc = row
+def read_body(row: Sequence[Any], clock: int | None = None) -> tuple[Observation, int]:
+    """The observation, as old as it is at the store's time `clock` or else as it arrived; and its birth."""
+    id, born_blob, body, crc = row
     try:
-        if crc32(body, crc32(born)) == crc and (obs := Observation.from_bytes(body)).id == id:
-            return obs, time_of(born)
+        if crc32(body, crc32(born_blob)) == crc:
+            born, reader = time_of(born_blob), Reader(body)
+            obs = read_observation(
+                reader, reader.raw(ID_BYTES), None if clock is None else age_at(born, clock)
+            )
+            if obs.id == id:
+                return obs, born
     except (TypeError, WireError):
         pass
     raise BadRow("an observation fails its checksum")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..core.ages import U32_MAX, age_at
+from ..core.ages import U32_MAX
 from ..core.consts import MAX_TOPIC
 from ..core.observation import NodeId, Observation, ObservationId
 from ..core.spans import Fingerprint, Span, SpanTree
@@ -44,6 +44,7 @@ CLOCK_KEY = "tines.clock"
 _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
 _BY_ID = "rowid = (SELECT place FROM fact_ids WHERE key = ?)"
+_GET_FACT = f"SELECT {BODY_COLUMNS} FROM facts WHERE {_BY_ID}"
 _MOST_ROWS = 2**63 - 1
 
 
@@ -171,7 +172,7 @@ class SqliteStore(Store):
 
     def get(self, id: ObservationId, now: int) -> Observation | None:
         now = self._tick(now)
-        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM facts WHERE {_BY_ID}", id) or self._db.one(
+        row = self._db.one(_GET_FACT, id) or self._db.one(
             f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id
         )
         return None if row is None else self._observation(row, now)
@@ -341,10 +342,9 @@ class SqliteStore(Store):
 
     def _observation(self, row: Sequence[Any], now: int) -> Observation:
         try:
-            obs, born = read_body(row)
+            return read_body(row, now + self._offset)[0]
         except BadRow as error:
             raise self._db.damaged(str(error)) from None
-        return obs.with_age(age_at(born - self._offset, now))
 
     def _to_record(self, row: Sequence[Any]) -> MailRecord:
         try:
