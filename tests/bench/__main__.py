@@ -18,6 +18,12 @@ def airtime_table():
         yield case, f"{figure(measured)} {unit}", target, most is None or measured <= most
 
 
+def sealed_table():
+    yield "A quiet link between real services", "Measured", True
+    for case, size in zip(("Core frames, sealed", "Keepalives"), speed.quiet_link(), strict=True):
+        yield case, f"{size:,} B a minute", True
+
+
 def polls_table():
     yield "Case", "At a tenth", "At full size", "Ratio", "Target", True
     for case, tenth, full in polls.rows():
@@ -42,7 +48,8 @@ def speed_table():
 
 
 def main(names):
-    tables, missed = {"airtime": airtime_table, "polls": polls_table, "speed": speed_table}, 0
+    tables = {"airtime": airtime_table, "sealed": sealed_table, "polls": polls_table, "speed": speed_table}
+    missed = 0
     for name in names or tables:
         for number, (*cells, held) in enumerate(tables[name]()):
             print(f"| {' | '.join(cells)}{'' if held else ' MISSED'} |", flush=True)
