@@ -137,8 +137,7 @@ class Asker:
         if job is _Job.PACK:
             return self._pack(appetite, mtu)
         if job is _Job.OFFER:
-            batch = [self._to_offer.popleft() for _ in range(min(len(self._to_offer), ids_per_offer(mtu)))]
-            self._ask(self._relay_offer(appetite.worth_offering(batch)))
+            self._ask(self._relay_offer(appetite.next_offer(self._to_offer, ids_per_offer(mtu))))
         elif job is _Job.SEARCH and self._search is not None:
             self._has_caught_up = False
             step = self._search.step(mtu)

@@ -1,5 +1,6 @@
 """What a node keeps, told to its peers so that they do not send what it would throw away."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import astuple
 
@@ -9,7 +10,7 @@ from ..ledger import Ledger
 from ..observation import Observation
 from ..spans import Span
 from ..store import TrimPolicy
-from ..wire import Digest
+from ..wire import MAX_OFFER, Digest
 
 _KEEP_ALL = TrimPolicy()
 
@@ -112,6 +113,15 @@ class Appetite:
         if self.finds_too_old(now - fact.age_ms):
             return False
         return per_topic is None or not self._ledger.store.superseded(fact, per_topic, now)
+
+    def next_offer(self, queue: deque[bytes], most: int) -> list[bytes]:
+        """Take up to `most` ids from the queue, passing over a bounded number that are not worth offering."""
+        ids: list[bytes] = []
+        for _ in range(min(len(queue), MAX_OFFER)):
+            ids += self.worth_offering([queue.popleft()])
+            if len(ids) == most:
+                break
+        return ids
 
     def worth_offering(self, ids: list[bytes]) -> list[bytes]:
         if self._born_since is None and self.digest.keep_per_topic is None:

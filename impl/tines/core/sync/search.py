@@ -161,8 +161,7 @@ class Search:
 
     def _probe(self, mtu: int) -> Question | list[ObservationId]:
         if self._to_offer:
-            batch = [self._to_offer.popleft() for _ in range(min(len(self._to_offer), ids_per_offer(mtu)))]
-            ids = self.appetite.worth_offering(batch)
+            ids = self.appetite.next_offer(self._to_offer, ids_per_offer(mtu))
             return Question(lambda lacks: self._offered(ids, lacks), ids) if ids else []
         # Depth first, so that a short contact gets as far as some facts.
         room = min(spans_per_probe(mtu), len(self._to_probe))
