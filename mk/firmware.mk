@@ -5,7 +5,7 @@ VERIFY_STEPS += firmware
 TYPED += firmware/tools
 
 CBMC_ROOT := build/firmware/cbmc
-FUZZ_SECONDS ?= 600
+C_FUZZ_SECONDS ?= 600
 
 .PHONY: firmware firmware-core firmware-footprint firmware-fuzz
 
@@ -19,8 +19,8 @@ firmware-core: $(DEV) firmware-footprint $(CBMC_ROOT)/ready
 firmware-footprint: $(DEV) system-packages ## Flash, RAM, stack and instructions of the C core on a Cortex-M4F
 	$(PY) firmware/tools/footprint.py build/firmware/footprint
 
-firmware-fuzz: $(DEV) system-packages ## Fuzz the C core for FUZZ_SECONDS, and keep the inputs that reach new code
-	$(PY) -m tests.firmware.fuzzing $(FUZZ_SECONDS)
+firmware-fuzz: $(DEV) system-packages ## Fuzz the C core for C_FUZZ_SECONDS, and keep the inputs that reach new code
+	$(PY) -m tests.firmware.fuzzing $(C_FUZZ_SECONDS)
 
 # Debian 12 has no CBMC. Debian 13's is unpacked, never installed, and runs on the libraries beside it.
 $(CBMC_ROOT)/ready: | system-packages
