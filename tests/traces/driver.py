@@ -43,7 +43,7 @@ def replay(path, run):
 
 
 class Driver:
-    """The commands that set up a node and its world. A subclass adds `boot` and the calls, as `do_NAME`."""
+    """The commands that set up a node and its world. A subclass adds `outcome` and the other calls."""
 
     def __init__(self):
         self.limits, self.quota = {}, ()
@@ -85,9 +85,19 @@ class Driver:
     def do_flush(self, mode):
         self.flush_mode = mode
 
+    def do_observe(self, now, topic, payload):
+        return self.outcome(self.node.observe, octets(topic), octets(payload), int(now))
+
+    def do_observe_to(self, now, to, topic, payload, lifetime):
+        arguments = octets(to), octets(topic), octets(payload), int(lifetime), int(now)
+        return self.outcome(self.node.observe_to, *arguments)
+
+    def do_done(self, now, id):
+        return self.outcome(self.node.done, octets(id), int(now))
+
     def do_poll(self, now):
         self.sent = []
-        took = self.poll_node(int(now))
+        took = self.node.poll(int(now))
         return [("sent", *sent) for sent in self.sent] + ([("took", took)] if took else [])
 
     # The world, as a transport sees it.

@@ -160,19 +160,14 @@ class ImplDriver(Driver):
         self.node = tines.Node(octets(id), int(first_seq), self.store, Radio(self), limits=limits, **options)
         self.node.next_poll(self.now)
 
-    def poll_node(self, now):
-        return self.node.poll(now)
-
-    def do_observe(self, now, topic, payload):
-        return outcome(self.node.observe, octets(topic), octets(payload), int(now))
-
-    def do_observe_to(self, now, to, topic, payload, lifetime):
-        return outcome(
-            self.node.observe_to, octets(to), octets(topic), octets(payload), int(lifetime), int(now)
-        )
-
-    def do_done(self, now, id):
-        return outcome(self.node.done, octets(id), int(now))
+    def outcome(self, call, *arguments):
+        try:
+            id = call(*arguments)
+        except tines.ObserveError:
+            return [("error", "size")]
+        except tines.StoreError as error:
+            return [("error", "full" if isinstance(error, tines.StoreFull) else "flush")]
+        return [("id", id)] if isinstance(id, bytes) else []
 
     def do_trim(self, now, *limits):
         self.node.trim(tines.TrimPolicy(*map(number, limits)), int(now))
@@ -200,16 +195,6 @@ class ImplDriver(Driver):
             ("mail", m.id, m.state.name.lower(), m.to, age_at(m.born, self.now), m.lifetime_ms)
             for m in self.store.mail_records(self.now)
         ]
-
-
-def outcome(call, *arguments):
-    try:
-        id = call(*arguments)
-    except tines.ObserveError:
-        return [("error", "size")]
-    except tines.StoreError as error:
-        return [("error", "full" if isinstance(error, tines.StoreFull) else "flush")]
-    return [("id", id)] if isinstance(id, bytes) else []
 
 
 def spell_event(event):

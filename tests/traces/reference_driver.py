@@ -30,19 +30,12 @@ class ReferenceDriver(Driver):
         self.node = kind(octets(id), int(first_seq), self.store, self, limits, epidemic, number(salt))
         self.node.advance(int(now))
 
-    def poll_node(self, now):
-        return self.node.poll(now)
-
-    def do_observe(self, now, topic, payload):
-        return outcome(self.node.observe, octets(topic), octets(payload), int(now))
-
-    def do_observe_to(self, now, to, topic, payload, lifetime):
-        return outcome(
-            self.node.observe_to, octets(to), octets(topic), octets(payload), int(lifetime), int(now)
-        )
-
-    def do_done(self, now, id):
-        return outcome(self.node.done, octets(id), int(now))
+    def outcome(self, call, *arguments):
+        try:
+            id = call(*arguments)
+        except (ValueError, Full, FlushFailed) as error:
+            return [("error", {ValueError: "size", Full: "full", FlushFailed: "flush"}[type(error)])]
+        return [("id", id)] if id else []
 
     def do_trim(self, now, *limits):
         self.node.trim(*(number(limit, MAX) for limit in limits), int(now))
@@ -70,14 +63,6 @@ class ReferenceDriver(Driver):
             ("mail", m.id, m.state.value, m.dest.to, age(m.born, now), m.dest.lifetime_ms)
             for m in self.store.mail(*State)
         ]
-
-
-def outcome(call, *arguments):
-    try:
-        id = call(*arguments)
-    except (ValueError, Full, FlushFailed) as error:
-        return [("error", {ValueError: "size", Full: "full", FlushFailed: "flush"}[type(error)])]
-    return [("id", id)] if id else []
 
 
 def run_vector(command, fields=sync_wire.fields):
