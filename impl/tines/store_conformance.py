@@ -163,7 +163,7 @@ def _fact_queries_leave_mail_out(store: Store) -> None:
     _expect("fact_count", store.fact_count(), len(facts))
     _expect("fact_ids", sorted(store.fact_ids(ids[10], ids[20])), ids[10:21])
     for depth in range(7):
-        span = Span(depth, int.from_bytes(ids[30]) >> 128 - 3 * depth)
+        span = Span(depth, int.from_bytes(ids[30], "big") >> 128 - 3 * depth)
         low, high = span.bounds()
         _expect("fingerprint", store.fingerprint(span), Fingerprint.of(id for id in ids if low <= id <= high))
     _expect("youngest", store.youngest(0, 100), ranks[::-1])

@@ -114,8 +114,8 @@ def xor_of(ids: Iterable[bytes]) -> bytes:
     """The XOR of these ids."""
     total = 0
     for id in ids:
-        total ^= int.from_bytes(id)
-    return total.to_bytes(16)
+        total ^= int.from_bytes(id, "big")
+    return total.to_bytes(16, "big")
 
 
 def print_of(token: int, count: int, xor: bytes) -> bytes:
@@ -126,5 +126,5 @@ def print_of(token: int, count: int, xor: bytes) -> bytes:
 def prints_of(token: int, depth: int, prefix: int, ids: list[bytes]) -> list[bytes]:
     """The prints of a span's eight parts."""
     width = 2 ** (128 - 3 * (depth + 1))
-    parts = [[id for id in ids if int.from_bytes(id) // width == 8 * prefix + k] for k in range(8)]
+    parts = [[id for id in ids if int.from_bytes(id, "big") // width == 8 * prefix + k] for k in range(8)]
     return [print_of(token, len(part), xor_of(part)) for part in parts]

@@ -131,7 +131,10 @@ def test_impl_gives_the_answers_of_the_reference(kind):
     requests = [Pack(token, [robot(9)], [(0, f) for f in random.sample(facts, 9)]) for token in range(12)]
     for token in range(100, 160):
         ids = [fact.id for fact in random.sample(facts, random.choice([1, 8, 9, 55]))]
-        spans = [(depth, int.from_bytes(random.choice(ids)) >> 128 - 3 * depth) for depth in (0, 1, 3, 4, 20)]
+        spans = [
+            (depth, int.from_bytes(random.choice(ids), "big") >> 128 - 3 * depth)
+            for depth in (0, 1, 3, 4, 20)
+        ]
         spans = [(*span, b"".join(sync_wire.prints_of(token, *span, ids))) for span in spans]
         requests.append(Probe(token, spans) if token % 2 else Offer(token, [id[:8] for id in ids]))
 

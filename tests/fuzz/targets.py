@@ -27,7 +27,7 @@ class Tape(Random):
         return taken
 
     def getrandbits(self, bits):
-        return int.from_bytes(self.take((bits + 7) // 8)) % 2**bits
+        return int.from_bytes(self.take((bits + 7) // 8), "big") % 2**bits
 
     def random(self):
         return self.getrandbits(8) / 256
@@ -66,7 +66,7 @@ def lie(fleet, addr, tape):
             tape.randrange(2), edge(), id, *(tape.choice([None, edge()]) for _ in range(3))
         )
     elif kind == 1:
-        frame = sync_wire.Probe(0, [(depth, int.from_bytes(id) >> 128 - 3 * depth, bytes(32))])
+        frame = sync_wire.Probe(0, [(depth, int.from_bytes(id, "big") >> 128 - 3 * depth, bytes(32))])
     elif kind == 2:
         fact = wire.Observation(id, edge(), edge(), edge(), b"a", b"", None, (2, 2, tape.take(1)))
         frame = sync_wire.Pack(0, [id], [(0, fact)] * tape.randint(1, 2))

@@ -75,8 +75,8 @@ class Graph:
                         unvisited.remove(target)
                         fleet.try_forbidden([step for step, _ in self.edges[target]])
                 except AssertionError as error:
-                    error.add_note("after " + "\n".join(str(step) for step, _ in walk[:taken]))
-                    raise
+                    steps = "\n".join(str(step) for step, _ in walk[:taken])
+                    raise AssertionError(f"{error}\nafter {steps}") from error
 
 
 class Fleet:

@@ -99,10 +99,8 @@ def check(settings):
         if settings.max_facts is None:
             assert first[:2] == second[:2], "the facts depend on the order of contacts"
         assert first[2] == second[2] or settings.max_mail, "the mail depends on the order of contacts"
-    except Exception as error:
-        error.add_note(
-            f"Replay: TINES_FAULT_SEEDS={settings.seed} pytest tests/sim/test_faults.py\n{settings}"
-        )
+    except Exception:
+        print(f"Replay: TINES_FAULT_SEEDS={settings.seed} pytest tests/sim/test_faults.py\n{settings}")
         raise
 
 

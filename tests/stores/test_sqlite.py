@@ -203,9 +203,7 @@ class FailingConnection:
         self.seen.append(sql)
         self.left -= sql.startswith(self.statement)
         if self.left == -1 and sql.startswith(self.statement):
-            error = sqlite3.OperationalError("database or disk is full")
-            error.sqlite_errorcode = sqlite3.SQLITE_FULL
-            raise error
+            raise sqlite3.OperationalError("database or disk is full")
         return self.real.execute(sql, values)
 
     def __getattr__(self, name):

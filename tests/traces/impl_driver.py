@@ -75,7 +75,7 @@ class CrashableSqliteStore(SqliteStore):
         try:
             super().flush(now)
         finally:
-            self._db._connection.set_authorizer(None)
+            self._db._connection.set_authorizer(lambda *_: sqlite3.SQLITE_OK)
 
     def after_crash(self, now):
         self.close()

@@ -5,13 +5,15 @@ import os
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
 from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail
+from tines.common import timeouts
 from tines.common.errors import TinesError
+from tines.core.backports import Self
 from tines.service.home import Home
 from tines.service.protocol import HELLO, MAX_REPLY_BYTES, PAGE, Message, checked, encode
 
@@ -106,7 +108,7 @@ class AsyncClient:
         await asyncio.to_thread(self._client.reload)
 
     async def _follow(self, feed: Feed[Item]) -> AsyncIterator[Item]:
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, asyncio.TimeoutError):
             while not self._closed:
                 with suppress(ConnectionError):
                     sock = connect(self._home)
@@ -129,5 +131,5 @@ class AsyncClient:
 
 
 async def _read(reader: asyncio.StreamReader, feed: Feed[Item]) -> Message:
-    async with asyncio.timeout(feed.patience()):
+    async with timeouts.timeout(feed.patience()):
         return parse(await reader.readline())

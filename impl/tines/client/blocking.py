@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from tines.client.channel import RETRY_S, Channel
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
@@ -21,6 +21,7 @@ from tines.client.items import (
     send_request,
 )
 from tines.common.errors import TinesError
+from tines.core.backports import Self
 from tines.service.home import Home
 from tines.service.protocol import BATCH, HELLO, PAGE, Message, checked
 

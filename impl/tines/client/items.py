@@ -4,10 +4,10 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Self
 
 from tines.common.errors import TinesError
 from tines.common.units import parse_duration
+from tines.core.backports import Self
 from tines.service.protocol import Message, bytes_field, check_content, read_bytes
 
 Data = str | bytes

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from hashlib import blake2s
 from struct import Struct
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from .ages import U64_MAX, is_expired
+from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ID_BYTES, MAX_PAYLOAD, MAX_SIG, MAX_TOPIC
 

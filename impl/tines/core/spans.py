@@ -24,7 +24,7 @@ class Span(NamedTuple):
         """Its lowest and highest id."""
         spare = _ID_BITS - _BITS_PER_LEVEL * self.depth
         low = self.prefix << spare
-        return low.to_bytes(ID_BYTES), (low + (1 << spare) - 1).to_bytes(ID_BYTES)
+        return low.to_bytes(ID_BYTES, "big"), (low + (1 << spare) - 1).to_bytes(ID_BYTES, "big")
 
     def parts(self) -> list["Span"]:
         """The eight equal spans that make it up."""
@@ -45,14 +45,16 @@ class Fingerprint(NamedTuple):
         facts = xor = 0
         for id in ids:
             facts += 1
-            xor ^= int.from_bytes(id)
+            xor ^= int.from_bytes(id, "big")
         return cls(facts, xor)
 
 
 def short_print(fingerprint: Fingerprint, token: int) -> bytes:
     """Four bytes, salted by the token so that a collision does not last."""
     facts, xor = fingerprint
-    return blake2s(token.to_bytes(4, "little") + facts.to_bytes(8, "little") + xor.to_bytes(16)).digest()[:4]
+    return blake2s(
+        token.to_bytes(4, "little") + facts.to_bytes(8, "little") + xor.to_bytes(16, "big")
+    ).digest()[:4]
 
 
 class SpanTree:
@@ -69,7 +71,7 @@ class SpanTree:
 
     def update(self, id: ObservationId, change: int) -> None:
         """Count a fact in (+1) or out (-1)."""
-        value = int.from_bytes(id)
+        value = int.from_bytes(id, "big")
         key = (value | 1 << _ID_BITS) >> _ID_BITS - _BITS_PER_LEVEL * self.DEPTH
         counts, xors = self._counts, self._xors
         while key:

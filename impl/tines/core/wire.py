@@ -1,9 +1,10 @@
 """The frames and their encoding. `docs/protocol.md` and `docs/sync.md` specify them."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from .ages import U32_MAX
+from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ACK_IDS_CAP, ID_BYTES, MAX_FRAGMENTS, MAX_FRAME, SUMMARY_BYTES, WIRE_VERSION
 from .observation import NodeId, Observation, ObservationId, read_observation

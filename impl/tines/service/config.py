@@ -2,7 +2,7 @@
 
 import difflib
 import re
-import tomllib
+import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +10,11 @@ from typing import Any
 
 from tines.common.errors import TinesError
 from tines.common.units import format_size, parse_count, parse_duration, parse_size
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 TEMPLATE = """\
 # Settings for `tines run`, read when it starts. Its flags override them.

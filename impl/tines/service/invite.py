@@ -6,9 +6,10 @@ import json
 import re
 import zlib
 from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from tines.common.errors import TinesError
+from tines.core.backports import Self
 from tines.service.files import load_versioned
 
 FORMAT = 1

@@ -50,14 +50,14 @@ class RobotStore(SqliteStore):
         stored = self.get_meta(_NOTES + key)
         if stored is None:
             return None
-        if stored[:4] != crc32(stored[4:]).to_bytes(4):
+        if stored[:4] != crc32(stored[4:]).to_bytes(4, "big"):
             raise self._db.damaged(f"the note {key} fails its checksum")
         return json.loads(stored[4:])
 
     def set_note(self, key: str, value: object) -> None:
         """Set a note, or delete it with None."""
         data = json.dumps(value).encode()
-        self.set_meta(_NOTES + key, None if value is None else crc32(data).to_bytes(4) + data)
+        self.set_meta(_NOTES + key, None if value is None else crc32(data).to_bytes(4, "big") + data)
 
     def note_keys(self, prefix: str) -> list[str]:
         """The notes whose keys start with `prefix`."""
@@ -88,7 +88,7 @@ class RobotStore(SqliteStore):
         below = (b"\xff" * 17, b"")
         while row := self._db.one(sql, topic, *below):
             yield (fact := self._observation(row, now))
-            below = (fact.observer, (fact.seq >> 32 << 32).to_bytes(8))
+            below = (fact.observer, (fact.seq >> 32 << 32).to_bytes(8, "big"))
 
 
 def open_store(home: Home, *, verify: bool) -> RobotStore:

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, TypeVarTuple
+from typing import TYPE_CHECKING, Any
 
-Args = TypeVarTuple("Args")
+if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
+    Args = TypeVarTuple("Args")
 
 # Within a millisecond the world changes first, and then each node takes all of it in at once.
 WORLD, NODES = 0, 1
@@ -17,7 +20,9 @@ class Agenda:
         self._due: list[tuple[int, int, int, Callable[..., object], tuple[Any, ...]]] = []
         self._order = count()
 
-    def add(self, at: int, phase: int, action: Callable[[*Args], object], *args: *Args) -> None:
+    def add(
+        self, at: int, phase: int, action: "Callable[[Unpack[Args]], object]", *args: "Unpack[Args]"
+    ) -> None:
         heappush(self._due, (at, phase, next(self._order), action, args))
 
     def run_until(self, end: int) -> None:

@@ -43,7 +43,7 @@ class Robot:
         if not self.radio.on:
             return
         message = journey.message
-        to, payload = message.recipient.to_bytes(ID_BYTES), bytes(message.size)
+        to, payload = message.recipient.to_bytes(ID_BYTES, "big"), bytes(message.size)
         self._make_room()
         try:
             id = self.node.observe_to(to, b"mail", payload, message.lifetime_ms, self.now)
@@ -85,7 +85,7 @@ class Robot:
 
     def _boot(self, first_seq: int) -> Node:
         return Node(
-            self.number.to_bytes(ID_BYTES),
+            self.number.to_bytes(ID_BYTES, "big"),
             first_seq,
             self.store,
             self.radio,
@@ -123,7 +123,7 @@ class Robot:
         for event in self.node.drain_events():
             if isinstance(event, Stored) and event.mail:
                 journey = self._audit.journeys[event.id]
-                journey.hops.append(Hop(self._agenda.now, int.from_bytes(event.peer), self.number))
+                journey.hops.append(Hop(self._agenda.now, int.from_bytes(event.peer, "big"), self.number))
                 has_mail |= journey.message.recipient == self.number
             elif isinstance(event, Stored):
                 self.facts_learned.add(event.id)

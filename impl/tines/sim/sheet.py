@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, islice, product
@@ -261,5 +261,5 @@ def _spelled_time(cell: str) -> int | None:
     with suppress(ValueError):
         # The second form is ION's: 2024/05/31-14:00:00.
         moment = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/(\d\d)[- ]", r"\1-\2-\3T", cell))
-        return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        return round(moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() * 1000)
     return None

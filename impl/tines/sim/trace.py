@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from random import Random
-from typing import NamedTuple, Self
+from typing import NamedTuple
+
+from tines.core.backports import Self
 
 
 class Window(NamedTuple):

@@ -1,6 +1,7 @@
 """The SQLite file under `SqliteStore`: its format, its transactions and its errors."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any
 from ..core.store import StoreDamaged, StoreError, StoreFull
 
 FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"tine")
+_APPLICATION_ID = int.from_bytes(b"tine", "big")
 
 # Times and u64s are big-endian blobs, which sort as the numbers do: SQLite's integers are too narrow.
 _SCHEMA = f"""
@@ -46,6 +47,11 @@ CREATE TEMP TRIGGER index_fact AFTER INSERT ON facts
 CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
     BEGIN DELETE FROM fact_ids WHERE key = old.id; END;
 """
+
+_DAMAGE = re.compile(
+    "database disk image is malformed|malformed database schema|file is (encrypted or is )?not a database"
+    r"|unsupported file format|no such (table|column|index)|table \S+ has (no column|\d+ columns)"
+)
 
 
 class StoreFormatError(StoreError):
@@ -130,7 +136,7 @@ class Database:
         # file, which could not be made on a full disk.
         self.one("PRAGMA locking_mode = EXCLUSIVE")
         (application,), (version,) = self.one("PRAGMA application_id"), self.one("PRAGMA user_version")
-        is_new = (application, version) == (0, 0) and self.one("SELECT 1 FROM sqlite_schema") is None
+        is_new = (application, version) == (0, 0) and self.one("SELECT 1 FROM sqlite_master") is None
         if not is_new:
             self._check_format(application, version)
         self.one("PRAGMA journal_mode = WAL")
@@ -169,11 +175,12 @@ class Database:
         return failure
 
     def _translate(self, error: sqlite3.Error) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            return self.damaged(str(error))
-        if code == sqlite3.SQLITE_BUSY:
+        # Python 3.10 gives no error code, so this goes by SQLite's own words, which it never translates.
+        words = str(error)
+        if _DAMAGE.match(words):
+            return self.damaged(words)
+        if words == "database is locked":
             return StoreError(f"the store {self.path} is open already; close it there first")
-        if code == sqlite3.SQLITE_FULL:
+        if words == "database or disk is full":
             return StoreFull(f"the disk that holds {self.path} is full")
         return StoreError(f"the store {self.path} failed: {error}")

@@ -24,11 +24,11 @@ class BadRow(Exception):
 
 
 def time_blob(time: int) -> bytes:
-    return (time + _TIME_BIAS).to_bytes(_TIME_BYTES)
+    return (time + _TIME_BIAS).to_bytes(_TIME_BYTES, "big")
 
 
 def time_of(blob: bytes) -> int:
-    return int.from_bytes(blob) - _TIME_BIAS
+    return int.from_bytes(blob, "big") - _TIME_BIAS
 
 
 def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:

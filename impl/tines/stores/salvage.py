@@ -110,7 +110,7 @@ class _Copier:
     def _fact(self, row: Sequence[Any]) -> None:
         obs, born = read_body(row)
         self._latest = max(self._latest, born + obs.age_ms)
-        values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8), *row[1:]
+        values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8, "big"), *row[1:]
         self._found.facts += self._new.write(INSERT_FACT, *values)
 
     def _mail(self, row: Sequence[Any]) -> None:

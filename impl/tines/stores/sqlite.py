@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..core.ages import U32_MAX
+from ..core.backports import Self
 from ..core.consts import MAX_TOPIC
 from ..core.observation import NodeId, Observation, ObservationId
 from ..core.spans import Fingerprint, Span, SpanTree
@@ -152,7 +153,7 @@ class SqliteStore(Store):
         born_blob = time_blob(born + self._offset)
         body = body_values(obs, born_blob)
         if obs.dest is None:
-            values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8), born_blob, *body
+            values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8, "big"), born_blob, *body
             if is_new := self._db.write(INSERT_FACT, *values) > 0:
                 self._count_fact(obs.id, +1, counts)
             return is_new
@@ -274,7 +275,7 @@ class SqliteStore(Store):
         order = "ORDER BY born DESC, seq DESC, id DESC LIMIT ? OFFSET ?"
         if after is None:
             return self._ranks_where(order, limit, skip)
-        place = time_blob(after.born + self._offset), after.seq.to_bytes(8), after.id
+        place = time_blob(after.born + self._offset), after.seq.to_bytes(8, "big"), after.id
         return self._ranks_where(f"WHERE (born, seq, id) < (?, ?, ?) {order}", *place, limit, skip)
 
     def oldest(self, now: int, limit: int) -> list[Rank]:
@@ -283,7 +284,7 @@ class SqliteStore(Store):
 
     def superseded(self, fact: Observation, times: int, now: int) -> bool:
         sql = "SELECT 1 FROM facts WHERE topic = ? AND observer = ? AND seq > ? AND seq <= ? LIMIT 1 OFFSET ?"
-        later = fact.seq.to_bytes(8), (fact.seq | U32_MAX).to_bytes(8)
+        later = fact.seq.to_bytes(8, "big"), (fact.seq | U32_MAX).to_bytes(8, "big")
         return times == 0 or bool(
             self._db.one(sql, fact.topic, fact.observer, *later, min(times - 1, _MOST_ROWS))
         )
@@ -364,4 +365,4 @@ class SqliteStore(Store):
 
     def _ranks_where(self, clause: str, *values: object) -> list[Rank]:
         rows = self._db.rows(f"SELECT born, seq, id FROM facts {clause}", *values)
-        return [Rank(time_of(born) - self._offset, int.from_bytes(seq), id) for born, seq, id in rows]
+        return [Rank(time_of(born) - self._offset, int.from_bytes(seq, "big"), id) for born, seq, id in rows]

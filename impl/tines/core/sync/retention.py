@@ -79,7 +79,13 @@ class Retention:
             max_age_ms = _least(max_age_ms, age_at(store.oldest(now, 1)[0].born, now))
         nonce = (nonce + self.generation) & U32_MAX
         return Digest(
-            self._ledger.me, nonce, count, xor.to_bytes(ID_BYTES), room, max_age_ms, policy.keep_per_topic
+            self._ledger.me,
+            nonce,
+            count,
+            xor.to_bytes(ID_BYTES, "big"),
+            room,
+            max_age_ms,
+            policy.keep_per_topic,
         )
 
 
@@ -103,7 +109,10 @@ class Appetite:
         self._born_since = None if digest.max_age_ms is None else ledger.now - digest.max_age_ms
 
     def is_in_step(self) -> bool:
-        return self._ledger.store.fingerprint(Span()) == (self.digest.count, int.from_bytes(self.digest.xor))
+        return self._ledger.store.fingerprint(Span()) == (
+            self.digest.count,
+            int.from_bytes(self.digest.xor, "big"),
+        )
 
     def finds_too_old(self, born: int) -> bool:
         return self._born_since is not None and born < self._born_since

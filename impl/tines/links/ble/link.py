@@ -1,5 +1,6 @@
 """Sealed frames over Bluetooth Low Energy, to every member of the fleet in range."""
 
+from concurrent import futures
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -25,7 +26,7 @@ class BleLink(Link):
         self._check_at: dict[Channel, int] = {}
         self._now = 0
         self._radio = Radio(spec, self._sealer.fleet.advert, self._news)
-        with suppress(TimeoutError):
+        with suppress(futures.TimeoutError):
             if self._radio.spec_error.result(timeout=1):
                 self.close()
                 raise LinkError(

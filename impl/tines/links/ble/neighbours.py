@@ -10,6 +10,7 @@ from bumble.device import Advertisement, Connection, ConnectionParametersPrefere
 from bumble.hci import Address, HCI_Error, Phy, Role
 from bumble.l2cap import LeCreditBasedChannel, LeCreditBasedChannelSpec
 
+from tines.common import timeouts
 from tines.links.ble.channel import Channel, Closed, News, Opened
 from tines.links.handoff import Handoff
 
@@ -68,8 +69,8 @@ class Neighbours:
             )
         except HCI_Error as error:
             refusal = f"the controller refuses to scan ({error.error_name})"
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ROUND_S):
+        with suppress(asyncio.TimeoutError):
+            async with timeouts.timeout(ROUND_S):
                 await self._changed.wait()
         if device.is_scanning:
             await device.stop_scanning()
@@ -191,5 +192,5 @@ class Neighbours:
 
 async def _disconnect(connection: Connection) -> None:
     if connection.device.connections.get(connection.handle) is connection:
-        with suppress(BaseBumbleError, TimeoutError):
+        with suppress(BaseBumbleError, asyncio.TimeoutError):
             await asyncio.wait_for(connection.disconnect(), COMMAND_S)

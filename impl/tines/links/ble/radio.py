@@ -4,13 +4,14 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from bumble.device import Device
 from bumble.hci import Address
 from bumble.transport import open_transport
 from bumble.transport.common import TransportSpecError
 
+from tines.common import timeouts
 from tines.links.ble.channel import News
 from tines.links.ble.neighbours import COMMAND_S, ROUND_S, Neighbours
 from tines.links.handoff import Handoff
@@ -43,15 +44,22 @@ class Radio:
         self._thread.join(3 * LEAVE_S)
 
     def _work(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(asyncio.wait([self._task]))
+        with closing(self._loop) as loop:
+            loop.run_until_complete(asyncio.wait([self._task]))
+            # bumble leaves tasks of its own behind.
+            if left := asyncio.all_tasks(loop):
+                for task in left:
+                    task.cancel()
+                loop.run_until_complete(asyncio.wait(left))
+            loop.run_until_complete(loop.shutdown_asyncgens())
+            loop.run_until_complete(loop.shutdown_default_executor())
 
     async def _keep_running(self) -> None:
         while True:
             try:
                 await self._run_controller()
                 self.down = "the controller went away"
-            except TimeoutError:
+            except (TimeoutError, asyncio.TimeoutError):
                 self.down = "the controller does not answer"
             except Exception as error:  # bumble raises plain Exception too, and libusb has its own.
                 self.down = f"{str(error) or type(error).__name__}; see the BLE set-up in docs/links.md"
@@ -87,10 +95,10 @@ class Radio:
                 raise outcome
 
     async def _run_rounds(self, device: Device, neighbours: Neighbours) -> None:
-        async with asyncio.timeout(POWER_ON_S):
+        async with timeouts.timeout(POWER_ON_S):
             await device.power_on()
         self.down = None
         while not neighbours.stopped:
-            async with asyncio.timeout(COMMAND_S + ROUND_S):
+            async with timeouts.timeout(COMMAND_S + ROUND_S):
                 await neighbours.round()
             self.down = neighbours.refusal
