@@ -3,11 +3,11 @@
 from enum import Enum
 
 from .events import Delivered
-from .ledger import Ledger, best_effort
+from .ledger import Ledger
 from .meeting import Meeting
 from .observation import NodeId, Observation, ObservationId
 from .roster import Roster
-from .store import MailRecord, MailState
+from .store import MailRecord, MailState, best_effort
 
 
 class Forwarding(Enum):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from .observation import NodeId, ObservationId
+from .observation import NodeId, ObservationId, Topic
 from .store import StoreError
 from .transport import Addr
 
@@ -49,7 +49,7 @@ class Stored(NodeEvent):
 
 @dataclass(frozen=True, slots=True)
 class Delivered(NodeEvent):
-    """A peer acked something that this node sent it. The peer may be only a carrier."""
+    """A peer stored something that this node sent it. It may be only a carrier, and may never read it."""
 
     peer: NodeId
     """Who took it."""
@@ -67,6 +67,18 @@ class Refused(NodeEvent):
     """What arrived."""
     error: StoreError = field(compare=False)
     """What the store said."""
+
+
+@dataclass(frozen=True, slots=True)
+class Expired(NodeEvent):
+    """Mail expired in this node's inbox before it was `done`. A crash may make it be reported again."""
+
+    id: ObservationId
+    """The mail, which is now closed or gone."""
+    sender: NodeId = field(compare=False)
+    """Who wrote it."""
+    topic: Topic = field(compare=False)
+    """What it was about. Its value is not shown, as it is out of date."""
 
 
 @dataclass(frozen=True, slots=True)

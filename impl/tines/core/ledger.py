@@ -7,18 +7,7 @@ from contextlib import contextmanager
 from .events import NodeEvent
 from .limits import Limits
 from .observation import NodeId, Observation, ObservationId
-from .store import MailState, Store, StoreDamaged, StoreError, TrimPolicy
-
-
-@contextmanager
-def best_effort() -> Iterator[None]:
-    """For writes whose loss costs only airtime or space."""
-    try:
-        yield
-    except StoreDamaged:
-        raise
-    except StoreError:
-        pass
+from .store import MailState, Store, StoreError, TrimPolicy, best_effort
 
 
 class Ledger:

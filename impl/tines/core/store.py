@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from heapq import nlargest, nsmallest
@@ -30,6 +31,17 @@ class StoreFull(StoreError):
 
 class StoreDamaged(StoreError):
     """What was stored cannot be read back. A node lets this out of `poll` rather than run on half a store."""
+
+
+@contextmanager
+def best_effort() -> Iterator[None]:
+    """For writes whose loss costs only airtime or space."""
+    try:
+        yield
+    except StoreDamaged:
+        raise
+    except StoreError:
+        pass
 
 
 class MailState(IntEnum):
@@ -70,6 +82,15 @@ class Quota:
 
     def __post_init__(self) -> None:
         _check_counts(self)
+
+    @property
+    def inbox_reserve(self) -> int:
+        """While its inbox holds fewer messages than this, a node takes its own mail past the mail quotas.
+
+        Without it, two nodes that are full of mail for each other could deliver none of it.
+        """
+        base = self.mail_records if self.mail is None else self.mail
+        return max(1, base // 10) if base else 0
 
     def admit(self, obs: Observation, facts: int, mail: int, mail_records: int) -> None:
         """Raise `StoreFull` unless a store that holds this much has room for `obs`."""
@@ -324,6 +345,17 @@ class Store(ABC):
                     for record in islice(by_age, excess):
                         self.advance(record.id, MailState.CLOSED)
         return before - len(self)
+
+    def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
+        """Facts of this topic, among them all that could be its newest: each observer's and epoch's last."""
+        return self.facts_of(topic, now)
+
+    def _inbox(self, now: int, after_serial: int) -> Iterable[MailRecord]:
+        return (record for record in self.mail_in(MailState.INBOX, now) if record.serial > after_serial)
+
+    def _inbox_size(self, now: int, most: int) -> int:
+        """How many messages the inbox holds, counting no further than `most`."""
+        return min(most, len(self.mail_in(MailState.INBOX, now)))
 
     def _remove_oldest(self, excess: int, now: int) -> None:
         if excess > 0:

@@ -10,9 +10,8 @@ from contextlib import closing, contextmanager
 
 from tines.common.errors import TinesError
 from tines.core.events import Delivered, Dropped, Refused, Stored
-from tines.core.ledger import best_effort
 from tines.core.observation import ObservationId
-from tines.core.store import MailState, StoreDamaged, StoreError
+from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links import LinkError, Links, LinkSettings, open_links
 from tines.service import clock, systemd
 from tines.service.activity import Activity

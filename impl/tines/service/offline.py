@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tines.core.ledger import best_effort
+from tines.core.store import best_effort
 from tines.service.activity import Activity
 from tines.service.handlers import Handlers
 from tines.service.home import Home

@@ -7,11 +7,10 @@ from itertools import islice
 from tines.common.quotas import released_to_close
 from tines.core.consts import ACK_IDS_CAP
 from tines.core.custody import Forwarding
-from tines.core.ledger import best_effort
 from tines.core.limits import Limits
 from tines.core.node import Node
 from tines.core.observation import Observation, ObservationId
-from tines.core.store import MailState, Quota, StoreDamaged, StoreError, TrimPolicy
+from tines.core.store import MailState, Quota, StoreDamaged, StoreError, TrimPolicy, best_effort
 from tines.links import Links
 from tines.service import clock, config
 from tines.service.home import Home

@@ -32,7 +32,11 @@ class RobotStore(SqliteStore):
         try:
             return super().insert(obs, now, state, grace_ms)
         except StoreFull:
-            if state is not MailState.INBOX or self._inbox_size() >= self.inbox_reserve:
+            reserve = self.inbox_reserve
+            if state is not MailState.INBOX or self._inbox_size(now, reserve) >= reserve:
+                state is not MailState.INBOX
+                or self._inbox_size(now, self.inbox_reserve) >= self.inbox_reserve
+            ):
                 raise
         quota = self.quota
         self.quota = Quota(quota.facts, None, (quota.mail_records or 0) + self.inbox_reserve)
@@ -40,10 +44,6 @@ class RobotStore(SqliteStore):
             return super().insert(obs, now, state, grace_ms)
         finally:
             self.quota = quota
-
-    def _inbox_size(self) -> int:
-        sql = "SELECT count(*) FROM (SELECT 1 FROM mail WHERE state = ? LIMIT ?)"
-        return int(self._db.one(sql, int(MailState.INBOX), self.inbox_reserve)[0])
 
     def note(self, key: str) -> Any:
         """The value of a note, or None."""

@@ -314,6 +314,24 @@ class SqliteStore(Store):
         self._tick(now)
         return list(self._records(now, "purge_at <= ?", time_blob(self._clock)))
 
+    def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
+        now = self._tick(now)
+        sql = (
+            f"SELECT {BODY_COLUMNS} FROM facts WHERE topic = ? AND (observer, seq) < (?, ?) "
+            "ORDER BY observer DESC, seq DESC, id DESC LIMIT 1"
+        )
+        below = (b"\xff" * 17, b"")
+        while row := self._db.one(sql, topic, *below):
+            yield (fact := self._observation(row, now))
+            below = (fact.observer, (fact.seq >> 32 << 32).to_bytes(8, "big"))
+
+    def _inbox(self, now: int, after_serial: int) -> Iterator[MailRecord]:
+        return self.mail_records(now, after_serial, MailState.INBOX)
+
+    def _inbox_size(self, now: int, most: int) -> int:
+        sql = "SELECT count(*) FROM (SELECT 1 FROM mail WHERE state = ? LIMIT ?)"
+        return int(self._db.one(sql, int(MailState.INBOX), min(most, _MOST_ROWS))[0])
+
     def _tick(self, now: int) -> int:
         """The greatest time seen, on the caller's clock."""
         if not self._resumed:
