@@ -34,9 +34,6 @@ class RobotStore(SqliteStore):
         except StoreFull:
             reserve = self.inbox_reserve
             if state is not MailState.INBOX or self._inbox_size(now, reserve) >= reserve:
-                state is not MailState.INBOX
-                or self._inbox_size(now, self.inbox_reserve) >= self.inbox_reserve
-            ):
                 raise
         quota = self.quota
         self.quota = Quota(quota.facts, None, (quota.mail_records or 0) + self.inbox_reserve)
