@@ -59,7 +59,7 @@ tines_contact *tn_admit(tines_node *node, tines_addr addr) {
     return NULL;
 }
 
-void tn_lose(tines_node *node, tines_addr addr) {
+void tn_forget_addr(tines_node *node, tines_addr addr) {
     tn_end_contact(node, tn_contact_at(node, addr));
     uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
     if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i, 1);

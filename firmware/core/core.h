@@ -1,4 +1,5 @@
-/* What the parts of the node call in one another. Terms are those of docs/protocol.md. */
+/* What the parts of the node call in one another. Calls go one way, in the order that ../README.md gives.
+ * Terms are those of docs/protocol.md. */
 #ifndef TINES_CORE_H
 #define TINES_CORE_H
 
@@ -30,8 +31,8 @@ tines_entry *tn_entry_for(tines_outbox *outbox, const tines_id *id);
 void tn_entry_add(tines_outbox *outbox, const tines_id *id, uint64_t due);
 void tn_entry_remove(tines_outbox *outbox, const tines_id *id);
 
-/* Remove the entry if it has been sent, and say whether it had. */
-bool tn_entry_settle(tines_outbox *outbox, const tines_id *id);
+/* Returns whether it had been sent. */
+bool tn_entry_remove_if_sent(tines_outbox *outbox, const tines_id *id);
 bool tn_tired(const tines_node *node, const tines_entry *entry);
 tines_entry *tn_first_tired(const tines_node *node, tines_outbox *outbox);
 
@@ -43,6 +44,13 @@ uint64_t tn_retry_time(const tines_node *node, uint32_t tries);
 
 /* Queue an event, and return it for its other fields to be set. `id` and `peer` may be NULL. */
 tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *id, const tines_id *peer);
+
+/* ---- custody.c: who is offered mail, and who gets an ack ---- */
+
+bool tn_for_me(const tines_node *node, const tines_record *record);
+bool tn_is_recipient(const tines_contact *contact, const tines_record *mail);
+bool tn_may_offer(const tines_contact *contact, const tines_record *mail);
+bool tn_may_ack(const tines_node *node, const tines_contact *contact, const tines_record *mail);
 
 /* ---- records.c: the only way to the store. A read that fails sets read_failed and finds nothing. ---- */
 
@@ -61,13 +69,12 @@ bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_
 tines_bytes tn_read_topic(tines_node *node, const tines_record *record);
 tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out);
 
-typedef struct tn_census {
+typedef struct tn_counts {
     uint32_t facts, mail, mail_records;
-} tn_census;
-tn_census tn_count(tines_node *node);
+} tn_counts;
+tn_counts tn_count(tines_node *node);
 
 uint64_t tn_age(const tines_node *node, const tines_record *record);
-bool tn_for_me(const tines_node *node, const tines_record *record);
 
 /* Whether it may be offered or shown: a fact, or mail that is flushed, unexpired and not closed. */
 bool tn_live(const tines_node *node, const tines_record *record);
@@ -111,21 +118,8 @@ bool tn_least_new(tines_node *node, tines_bytes topic, tines_record *least);
 /* Whether `n` facts of the same topic, observer and epoch come before this one. */
 bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n);
 
-/* ---- contacts.c: who has a slot ---- */
+/* ---- mail.c: a contact's mail ---- */
 
-tines_contact *tn_contact_at(tines_node *node, tines_addr addr);
-tines_contact *tn_admit(tines_node *node, tines_addr addr);
-void tn_end_contact(tines_node *node, tines_contact *contact);
-void tn_lose(tines_node *node, tines_addr addr);
-void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version);
-tines_contact *tn_opened_first(tines_node *node);
-void tn_take_turns(tines_node *node);
-uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
-size_t tn_mtu(const tines_node *node, const tines_contact *contact);
-
-/* ---- custody.c: the rules for mail ---- */
-
-bool tn_offers(const tines_contact *contact, const tines_record *mail);
 void tn_stage_mail(tines_node *node, tines_contact *contact);
 uint64_t tn_stage_mail_at(const tines_node *node, tines_contact *contact);
 void tn_wake(tines_node *node, tines_contact *contact);
@@ -141,24 +135,32 @@ void tn_hear_summary(tines_node *node, tines_contact *contact, const tn_frame *s
 uint8_t *tn_put_summary(tines_node *node, size_t mtu);
 void tn_stage_facts(tines_node *node, tines_contact *contact);
 
-/* ---- intake.c: steps 1 and 2 of a poll ---- */
+/* ---- contacts.c: who has a slot ---- */
 
-void tn_take_in(tines_node *node);
+tines_contact *tn_contact_at(tines_node *node, tines_addr addr);
+tines_contact *tn_admit(tines_node *node, tines_addr addr);
+void tn_end_contact(tines_node *node, tines_contact *contact);
+void tn_forget_addr(tines_node *node, tines_addr addr);
+void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version);
+tines_contact *tn_opened_first(tines_node *node);
+void tn_take_turns(tines_node *node);
+uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
+size_t tn_mtu(const tines_node *node, const tines_contact *contact);
+
+/* ---- arrivals.c: storing what has come, and step 2 of a poll ---- */
+
+void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
+                     bool packed);
 void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *view, const tines_id *id,
                bool packed);
 void tn_commit(tines_node *node);
 
+/* ---- intake.c: step 1 ---- */
+
+void tn_take_in(tines_node *node);
+
 /* ---- send.c: step 5, the only part that sends ---- */
 
-/* A frame that a lane has built in node->frame. Nothing changes until it has gone. */
-typedef struct tn_proposal {
-    uint8_t *end;        /* NULL if the lane has no frame */
-    tines_id_list *list; /* whose first `count` ids it holds */
-    tines_entry *entry;  /* whose frame `index` of `count` it is */
-    size_t index, count;
-} tn_proposal;
-
-void tn_propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu, tn_proposal *proposal);
 void tn_send_one(tines_node *node);
 
 #endif

@@ -1,124 +1,19 @@
-/* The rules for mail: whom it is offered to, who gets an ack, and what an ack does. */
+/* The custody rules that decide who is offered mail and who gets an ack. They change nothing. */
 #include "core.h"
 
-static bool is_recipient(const tines_contact *contact, const tines_id *to) {
-    return contact->identified && tn_same(&contact->peer, to);
+bool tn_for_me(const tines_node *node, const tines_record *record) {
+    return tn_same(&record->to, &node->config.id);
 }
 
-bool tn_offers(const tines_contact *contact, const tines_record *mail) {
-    return mail->state == TINES_CARRIED ||
-           (mail->state == TINES_RELEASED && is_recipient(contact, &mail->to));
+bool tn_is_recipient(const tines_contact *contact, const tines_record *mail) {
+    return contact->identified && tn_same(&contact->peer, &mail->to);
 }
 
-/* The caller has checked that the mail was sent in this contact. */
-void tn_release(tines_node *node, const tines_contact *contact, const tines_id *id) {
-    tines_record mail;
-    if (!tn_find(node, id, &mail)) return;
-    if (is_recipient(contact, &mail.to))
-        tn_set_state(node, &mail, TINES_CLOSED);
-    else if (mail.state == TINES_CARRIED && node->config.forwarding == TINES_CUSTODY)
-        tn_set_state(node, &mail, TINES_RELEASED);
+bool tn_may_offer(const tines_contact *contact, const tines_record *mail) {
+    return mail->state == TINES_CARRIED || (mail->state == TINES_RELEASED && tn_is_recipient(contact, mail));
 }
 
-bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new) {
-    tines_id_list *given = &contact->given;
-    if (is_new && mail->state == TINES_CARRIED) {
-        tn_list_remove(given, &mail->id);
-        if (given->count == node->config.limits.table) TN_CUT(given->ids, given->count, 0, 1);
-        tn_list_add(node, given, &mail->id);
-    }
-    /* A carrier acks one peer in the mail's life, so custody moves down a tree and never in a circle. */
-    bool acked = tn_for_me(node, mail) || (mail->state == TINES_CARRIED && tn_list_has(given, &mail->id));
-    if (acked) tn_list_add(node, &contact->mail_acks, &mail->id);
-    return acked;
-}
-
-void tn_wake(tines_node *node, tines_contact *contact) {
-    for (tines_entry *entry; (entry = tn_first_tired(node, &contact->mail_out)) != NULL;) {
-        entry->tries = 1;
-        entry->due = node->now;
-    }
-    if (contact->sweep_at != TINES_NONE) contact->sweep_at = node->now;
-}
-
-/* The cursors, in the order in which they get to name the candidate. */
-typedef enum finder { DIRECT, RELAY, WRAP, NO_FINDER } finder;
-
-static finder finder_of(const tines_contact *contact, const tines_record *mail) {
-    if (is_recipient(contact, &mail->to) && mail->serial > contact->direct) return DIRECT;
-    if (mail->state != TINES_CARRIED) return NO_FINDER;
-    if (mail->serial > contact->relay) return RELAY;
-    return mail->serial > contact->wrap && mail->serial <= contact->start ? WRAP : NO_FINDER;
-}
-
-static finder find_candidate(tines_node *node, tines_contact *contact, tines_record *candidate) {
-    finder best = NO_FINDER;
-    tines_record mail;
-    for (uint32_t at = 0; !contact->no_candidate && tn_next(node, &at, &mail);) {
-        if (!tn_offers(contact, &mail) || !tn_live(node, &mail)) continue;
-        finder by = finder_of(contact, &mail);
-        if (by == NO_FINDER || by > best || (by == best && mail.serial > candidate->serial)) continue;
-        best = by;
-        *candidate = mail;
-    }
-    /* Half a scan may have missed a lower serial, which moving the cursor would pass over for good. */
-    if (node->read_failed) return NO_FINDER;
-    contact->no_candidate = best == NO_FINDER;
-    return best;
-}
-
-static bool recipient_in_contact(const tines_node *node, const tines_record *mail) {
-    for (uint32_t i = 0; i < node->contact_count; i++)
-        if (is_recipient(node->rotation[i], &mail->to)) return true;
-    return false;
-}
-
-static uint64_t first_offer_at(const tines_node *node, const tines_contact *contact) {
-    return contact->identified ? 0 : contact->opened + node->config.limits.retry_ms;
-}
-
-static bool make_room(tines_node *node, tines_contact *contact) {
-    if (contact->mail_out.count < node->config.limits.outbox) return true;
-    const tines_entry *tired = tn_first_tired(node, &contact->mail_out);
-    if (!tired) return false;
-    tn_entry_remove(&contact->mail_out, &tired->id);
-    if (contact->sweep_at == TINES_NONE) contact->sweep_at = node->now + node->config.limits.max_backoff_ms;
-    return true;
-}
-
-void tn_stage_mail(tines_node *node, tines_contact *contact) {
-    const tines_limits *limits = &node->config.limits;
-    while (first_offer_at(node, contact) <= node->now) {
-        const tines_entry *due = tn_first_due(node, &contact->mail_out);
-        if (due && !tn_tired(node, due)) return;
-
-        tines_record mail;
-        finder by = find_candidate(node, contact, &mail);
-        if (by == NO_FINDER) {
-            if (contact->sweep_at > node->now) return;
-            contact->direct = contact->relay = contact->wrap = contact->start = 0;
-            contact->sweep_at = TINES_NONE;
-            contact->no_candidate = false;
-            continue;
-        }
-
-        bool for_peer = is_recipient(contact, &mail.to);
-        bool passed_over = tn_entry_for(&contact->mail_out, &mail.id) ||
-                           tn_list_has(&contact->given, &mail.id) || (for_peer && by != DIRECT);
-        if (!passed_over) {
-            if (!make_room(node, contact)) return;
-            bool recipient_first = !for_peer && recipient_in_contact(node, &mail);
-            uint64_t delay = recipient_first ? (uint64_t)limits->quick_tries * limits->retry_ms : 0;
-            tn_entry_add(&contact->mail_out, &mail.id, tn_saturating_add(node->now, delay));
-            if (by != DIRECT) node->relay_from = mail.serial;
-        }
-        *(by == DIRECT ? &contact->direct : by == RELAY ? &contact->relay : &contact->wrap) = mail.serial;
-    }
-}
-
-/* When tn_stage_mail could next add an entry, other than through a change to the outbox. */
-uint64_t tn_stage_mail_at(const tines_node *node, tines_contact *contact) {
-    if (contact->mail_out.count == node->config.limits.outbox && !tn_first_tired(node, &contact->mail_out))
-        return TINES_NONE;
-    return contact->no_candidate ? contact->sweep_at : first_offer_at(node, contact);
+/* A carrier acks one peer in the mail's life, so custody moves down a tree and never in a circle. */
+bool tn_may_ack(const tines_node *node, const tines_contact *contact, const tines_record *mail) {
+    return tn_for_me(node, mail) || (mail->state == TINES_CARRIED && tn_list_has(&contact->given, &mail->id));
 }

@@ -13,7 +13,7 @@ void tn_announce(tines_node *node, const tines_id *id, const tines_contact *exce
         if (queue->count < node->config.limits.table)
             queue->count++;
         else
-            TN_IF_SYNC(node, contact->sync.asker.owed = true);
+            TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
         memmove(queue->ids + 1, queue->ids, (queue->count - 1) * sizeof *id);
         queue->ids[0] = *id;
     }
@@ -98,14 +98,14 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
     for (uint32_t i = outbox->count; i-- > 0;) {
         if (!tn_tired(node, &outbox->entries[i]) || outbox->entries[i].due > node->now) continue;
         TN_CUT(outbox->entries, outbox->count, i, 1);
-        TN_IF_SYNC(node, contact->sync.asker.owed = true);
+        TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
     }
 
     while (queue->count > 0 && outbox->count < node->config.limits.outbox && !tn_first_due(node, outbox)) {
         tines_record fact;
         if (!tn_entry_for(outbox, &queue->ids[0]) && tn_find(node, &queue->ids[0], &fact))
             tn_entry_add(outbox, &fact.id, node->now);
-        if (node->read_failed) TN_IF_SYNC(node, contact->sync.asker.owed = true);
+        if (node->read_failed) TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
         TN_CUT(queue->ids, queue->count, 0, 1);
     }
 }

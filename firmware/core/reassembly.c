@@ -9,7 +9,7 @@ static tines_partial *find_partial(tines_partial *partials, const tines_limits *
 }
 
 /* A free slot, or else one that has been silent for too long, or NULL. */
-static tines_partial *spare_partial(tines_partial *partials, const tines_limits *limits, uint64_t now) {
+static tines_partial *reusable_partial(tines_partial *partials, const tines_limits *limits, uint64_t now) {
     tines_partial *stalest = partials;
     for (uint32_t i = 0; i < limits->reassemblies; i++) {
         tines_partial *partial = &partials[i];
@@ -43,7 +43,7 @@ tn_progress tn_reassemble(tines_partial *partials, const tines_limits *limits, c
                           uint64_t now, tn_joined *joined) {
     tines_partial *partial = find_partial(partials, limits, fragment->id);
     if (!partial || partial->count != fragment->count) {
-        if (!partial) partial = spare_partial(partials, limits, now);
+        if (!partial) partial = reusable_partial(partials, limits, now);
         if (!partial) return TN_INCOMPLETE;
         partial->id = *fragment->id;
         partial->count = fragment->count;

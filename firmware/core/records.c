@@ -73,26 +73,22 @@ tines_status tn_read_observation(tines_node *node, const tines_record *record, t
     return TINES_OK;
 }
 
-tn_census tn_count(tines_node *node) {
-    tn_census census = {0, 0, 0};
+tn_counts tn_count(tines_node *node) {
+    tn_counts counts = {0, 0, 0};
     tines_record record;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
         if (record.state == TINES_FACT) {
-            census.facts++;
+            counts.facts++;
         } else {
-            census.mail_records++;
-            if (record.state != TINES_CLOSED) census.mail++;
+            counts.mail_records++;
+            if (record.state != TINES_CLOSED) counts.mail++;
         }
     }
-    return census;
+    return counts;
 }
 
 uint64_t tn_age(const tines_node *node, const tines_record *record) {
     return tn_saturating_add(record->age_ms, node->now - record->stored_at);
-}
-
-bool tn_for_me(const tines_node *node, const tines_record *record) {
-    return tn_same(&record->to, &node->config.id);
 }
 
 bool tn_live(const tines_node *node, const tines_record *record) {
@@ -120,9 +116,9 @@ static void note_change(tines_node *node, const tines_record *record) {
 static bool over_quota(tines_node *node, bool is_mail) {
     const tines_quota *quota = &node->config.quota;
     if ((is_mail ? quota->mail & quota->mail_records : quota->facts) == TINES_NONE) return false;
-    tn_census census = tn_count(node);
-    if (!is_mail) return census.facts >= quota->facts;
-    return census.mail >= quota->mail || census.mail_records >= quota->mail_records;
+    tn_counts counts = tn_count(node);
+    if (!is_mail) return counts.facts >= quota->facts;
+    return counts.mail >= quota->mail || counts.mail_records >= quota->mail_records;
 }
 
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
@@ -150,11 +146,11 @@ tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id
 }
 
 /* `record` is NULL if the id has left the store. */
-static void drop_dead_entries(tines_node *node, const tines_id *id, const tines_record *record) {
+static void drop_stale_entries(tines_node *node, const tines_id *id, const tines_record *record) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
         tines_contact *contact = node->rotation[i];
         if (!record) tn_entry_remove(&contact->fact_out, id);
-        if (!record || !tn_offers(contact, record)) tn_entry_remove(&contact->mail_out, id);
+        if (!record || !tn_may_offer(contact, record)) tn_entry_remove(&contact->mail_out, id);
     }
 }
 
@@ -163,7 +159,7 @@ tines_status tn_set_state(tines_node *node, tines_record *record, tines_state st
         return TINES_STORE_FAILED;
     record->state = (uint8_t)state;
     note_change(node, record);
-    drop_dead_entries(node, &record->id, record);
+    drop_stale_entries(node, &record->id, record);
     if (state == TINES_CLOSED) TN_IF_SYNC(node, node->full = false);
     return TINES_OK;
 }
@@ -172,7 +168,7 @@ tines_status tn_remove(tines_node *node, const tines_record *record) {
     if (node->read_failed || node->store.remove(node->store.context, record) != TINES_OK)
         return TINES_STORE_FAILED;
     note_change(node, record);
-    drop_dead_entries(node, &record->id, NULL);
+    drop_stale_entries(node, &record->id, NULL);
     TN_IF_SYNC(node, node->full = false);
     return TINES_OK;
 }
@@ -206,9 +202,9 @@ static void check_entries(tines_node *node, const tines_outbox *outbox) {
         tines_id id = outbox->entries[i].id;
         tines_record record;
         if (tn_find(node, &id, &record))
-            drop_dead_entries(node, &id, &record);
+            drop_stale_entries(node, &id, &record);
         else if (!node->read_failed)
-            drop_dead_entries(node, &id, NULL);
+            drop_stale_entries(node, &id, NULL);
     }
 }
 

@@ -5,7 +5,16 @@ enum lane { SUMMARIES, MAIL_ACKS, FACT_ACKS, MAIL, FACTS, SYNC_REPLIES, SYNC_OFF
 
 #define FRAG_OVERHEAD 37 /* with a length of one byte, which goes up to 127 */
 
-void tn_propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu, tn_proposal *proposal) {
+/* A frame that a lane has built in node->frame. Nothing changes until it has gone. */
+typedef struct tn_proposal {
+    uint8_t *end;        /* NULL if the lane has no frame */
+    tines_id_list *list; /* whose first `count` ids it holds */
+    tines_entry *entry;  /* whose frame `index` of `count` it is */
+    size_t index, count;
+} tn_proposal;
+
+static void propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu,
+                        tn_proposal *proposal) {
     if (list->count == 0) return;
     size_t fit = TN_MIN(TN_MAX_IDS, (mtu - TN_HEADER_SIZE - 1) / TINES_ID_SIZE);
     proposal->list = list;
@@ -63,7 +72,7 @@ static void propose_data(tines_node *node, tines_outbox *outbox, size_t mtu, tn_
 
 static uint8_t *put_summary_if_due(tines_node *node, tines_contact *contact, size_t mtu) {
     if (contact->summary_at > node->now) return NULL;
-    TN_IF_SYNC(node, return tn_put_greeting(node, contact, mtu));
+    TN_IF_SYNC(node, return tn_put_hello_or_digest(node, contact, mtu));
     return tn_put_summary(node, mtu);
 }
 
@@ -71,12 +80,16 @@ static void propose(tines_node *node, tines_contact *contact, int lane, size_t m
     memset(proposal, 0, sizeof *proposal);
     switch (lane) {
     case SUMMARIES: proposal->end = put_summary_if_due(node, contact, mtu); break;
-    case MAIL_ACKS: tn_propose_ids(node, TN_ACK, &contact->mail_acks, mtu, proposal); break;
-    case FACT_ACKS: tn_propose_ids(node, TN_ACK, &contact->fact_acks, mtu, proposal); break;
+    case MAIL_ACKS: propose_ids(node, TN_ACK, &contact->mail_acks, mtu, proposal); break;
+    case FACT_ACKS: propose_ids(node, TN_ACK, &contact->fact_acks, mtu, proposal); break;
     case MAIL: propose_data(node, &contact->mail_out, mtu, proposal); break;
     case FACTS: propose_data(node, &contact->fact_out, mtu, proposal); break;
 #if TINES_SYNC
-    case SYNC_REPLIES: tn_propose_reply(node, contact, mtu, proposal); break;
+    case SYNC_REPLIES:
+        /* Holdings go first, because one frame takes many, and ends the resends that caused them. */
+        propose_ids(node, TN_HOLDING, &contact->sync.holdings, mtu, proposal);
+        if (!proposal->end) proposal->end = tn_put_answer(node, contact);
+        break;
     case SYNC_OFFERS: proposal->end = tn_put_offer(node, contact); break;
 #endif
     default: break;

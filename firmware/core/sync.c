@@ -1,9 +1,9 @@
-/* Finding out whether a peer speaks sync, telling it what we hold and keep, and routing its frames. */
+/* Finding out whether a peer speaks sync, telling it what we hold and keep, and hearing its replies. */
 #include "sync.h"
 
 #if TINES_SYNC
 
-enum dialect { UNKNOWN, PLAIN, SPEAKS_SYNC };
+enum support { UNKNOWN, UNSUPPORTED, SUPPORTED };
 
 #define HELLO 0xFF
 #define DIGEST_TRIES 3
@@ -24,7 +24,12 @@ void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy) {
     node->trimmed_until = node->now + node->config.limits.retention_ms;
 }
 
-static void take_stock(tines_node *node, tn_digest *digest, tines_retention *keeps) {
+void tn_digest_add(tn_digest *digest, const tines_id *id) {
+    digest->count++;
+    for (size_t i = 0; i < TINES_ID_SIZE; i++) digest->ids_xor.bytes[i] ^= id->bytes[i];
+}
+
+static void compute_digest(tines_node *node, tn_digest *digest, tines_retention *keeps) {
     tines_record fact;
     memset(digest, 0, sizeof *digest);
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);) tn_digest_add(digest, &fact.id);
@@ -44,15 +49,15 @@ static bool is_limited(const tines_retention *keeps, uint64_t facts) {
 static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame *theirs) {
     tines_sync_contact *sync = &contact->sync;
     /* A peer that repeats its Digest early has not heard ours. */
-    if (node->now < sync->echo_until && sync->echoes < DIGEST_TRIES) {
-        sync->echoes++;
+    if (node->now < sync->repeat_window_end && sync->early_digests < DIGEST_TRIES) {
+        sync->early_digests++;
         contact->summary_at = node->now;
     }
-    sync->echo_until = node->now + node->config.limits.summary_ms;
+    sync->repeat_window_end = node->now + node->config.limits.summary_ms;
 
     tn_digest ours;
     tines_retention keeps;
-    take_stock(node, &ours, &keeps);
+    compute_digest(node, &ours, &keeps);
     bool differs = ours.count != theirs->fact_count || !tn_same(&ours.ids_xor, theirs->id);
     uint64_t most = ours.count > theirs->fact_count ? ours.count : theirs->fact_count;
     bool limited = is_limited(&keeps, most) || is_limited(&theirs->keeps, most);
@@ -62,19 +67,19 @@ static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame
 static void hear_hello(tines_node *node, tines_contact *contact) {
     tines_sync_contact *sync = &contact->sync;
     if (sync->digests_left > 0) return;
-    if (sync->dialect == SPEAKS_SYNC)
+    if (sync->support == SUPPORTED)
         tn_asker_restart(&sync->asker); /* the peer has forgotten this contact */
     else
-        sync->digests_left = sync->dialect == PLAIN ? 1 : DIGEST_TRIES;
+        sync->digests_left = sync->support == UNSUPPORTED ? 1 : DIGEST_TRIES;
     contact->summary_at = node->now;
 }
 
 static void hear_real_summary(tines_node *node, tines_contact *contact) {
     tines_sync_contact *sync = &contact->sync;
     /* On a slow link the peer may have given up just before our Digest reached it. */
-    if (node->now < sync->trusted_until) return;
-    if (sync->dialect != PLAIN) contact->summary_at = node->now;
-    sync->dialect = PLAIN;
+    if (node->now < sync->ignore_summaries_until) return;
+    if (sync->support != UNSUPPORTED) contact->summary_at = node->now;
+    sync->support = UNSUPPORTED;
     sync->digests_left = 0;
     sync->answer_count = sync->holdings.count = 0;
     tn_asker_restart(&sync->asker);
@@ -91,24 +96,23 @@ bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *fram
     }
     if (frame->tag <= TN_ACK) return false;
 
-    if (contact->sync.dialect != SPEAKS_SYNC) contact->summary_at = node->now;
-    contact->sync.dialect = SPEAKS_SYNC;
+    if (contact->sync.support != SUPPORTED) contact->summary_at = node->now;
+    contact->sync.support = SUPPORTED;
     contact->sync.digests_left = 0;
-    contact->sync.trusted_until = node->now + 2 * (uint64_t)node->config.limits.digest_ms;
+    contact->sync.ignore_summaries_until = node->now + 2 * (uint64_t)node->config.limits.digest_ms;
     switch (frame->tag) {
-    case TN_DIGEST: hear_digest(node, contact, frame); break;
-    case TN_ANSWER: tn_asker_hear_answer(node, contact, frame); break;
+    case TN_DIGEST: hear_digest(node, contact, frame); return true;
+    case TN_ANSWER: tn_asker_hear_answer(node, contact, frame); return true;
     case TN_HOLDING:
         for (size_t i = 0; i < frame->count; i++)
-            tn_entry_settle(&contact->mail_out, (const tines_id *)frame->data.data + i);
-        break;
-    default: tn_answer(node, contact, frame); break;
+            tn_entry_remove_if_sent(&contact->mail_out, (const tines_id *)frame->data.data + i);
+        return true;
+    default: return false;
     }
-    return true;
 }
 
-void tn_sync_unacked(tines_node *node, tines_contact *contact, const tines_id *mail) {
-    if (contact->sync.dialect == SPEAKS_SYNC) tn_list_add(node, &contact->sync.holdings, mail);
+void tn_sync_note_holding(tines_node *node, tines_contact *contact, const tines_id *mail) {
+    if (contact->sync.support == SUPPORTED) tn_list_add(node, &contact->sync.holdings, mail);
 }
 
 static uint8_t *put_limit(uint8_t *out, uint64_t limit) {
@@ -118,7 +122,7 @@ static uint8_t *put_limit(uint8_t *out, uint64_t limit) {
 static uint8_t *put_digest(tines_node *node, const tines_sync_contact *sync) {
     tn_digest digest;
     tines_retention keeps;
-    take_stock(node, &digest, &keeps);
+    compute_digest(node, &digest, &keeps);
     const tines_retention *was = &sync->advertised;
     bool wants_more = keeps.room > was->room || keeps.max_age_ms > was->max_age_ms ||
                       keeps.keep_per_topic > was->keep_per_topic;
@@ -129,26 +133,24 @@ static uint8_t *put_digest(tines_node *node, const tines_sync_contact *sync) {
     return put_limit(put_limit(put_limit(out, keeps.room), keeps.max_age_ms), keeps.keep_per_topic);
 }
 
-uint8_t *tn_put_greeting(tines_node *node, tines_contact *contact, size_t mtu) {
+uint8_t *tn_put_hello_or_digest(tines_node *node, tines_contact *contact, size_t mtu) {
     const tines_sync_contact *sync = &contact->sync;
-    if (sync->dialect == SPEAKS_SYNC || sync->digests_left > 0) return put_digest(node, sync);
+    if (sync->support == SUPPORTED || sync->digests_left > 0) return put_digest(node, sync);
 
     uint32_t nth = sync->summaries + 1;
     bool tries_again = nth >= FIRST_REPEATED_HELLO && (nth & (nth - 1)) == 0;
-    if (sync->dialect == PLAIN && !tries_again) return tn_put_summary(node, mtu);
+    if (sync->support == UNSUPPORTED && !tries_again) return tn_put_summary(node, mtu);
     uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_SUMMARY, &node->config.id), node->salt);
     *out++ = 1;
     *out++ = HELLO;
     return out;
 }
 
-void tn_propose_reply(tines_node *node, tines_contact *contact, size_t mtu, tn_proposal *proposal) {
-    /* Holdings go first, because one frame takes many, and ends the resends that caused them. */
-    tn_propose_ids(node, TN_HOLDING, &contact->sync.holdings, mtu, proposal);
-    if (proposal->end || contact->sync.answer_count == 0) return;
+uint8_t *tn_put_answer(tines_node *node, const tines_contact *contact) {
+    if (contact->sync.answer_count == 0) return NULL;
     const tines_answer *answer = &contact->sync.answers[0];
     uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_ANSWER, &node->config.id), answer->token);
-    proposal->end = tn_put_list(out, answer->bits, answer->size, 1);
+    return tn_put_list(out, answer->bits, answer->size, 1);
 }
 
 bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
@@ -160,9 +162,8 @@ bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
     case TN_DIGEST:
         sync->nonce = sent.number;
         sync->advertised = sent.keeps;
-        contact->summary_at =
-            node->now + (sync->dialect == SPEAKS_SYNC ? limits->digest_ms : limits->retry_ms);
-        if (sync->digests_left > 0 && --sync->digests_left == 0) sync->dialect = PLAIN;
+        contact->summary_at = node->now + (sync->support == SUPPORTED ? limits->digest_ms : limits->retry_ms);
+        if (sync->digests_left > 0 && --sync->digests_left == 0) sync->support = UNSUPPORTED;
         return true;
     case TN_ANSWER: TN_CUT(sync->answers, sync->answer_count, 0, 1); return true;
     case TN_OFFER: sync->asker.due = tn_retry_time(node, ++sync->asker.tries); return true;

@@ -11,35 +11,6 @@
         if ((node)->config.sync) statement;                                                                  \
     } while (0)
 
-/* ---- sync.c: who speaks it, and digests ---- */
-
-void tn_sync_open(tines_node *node, tines_contact *contact);
-
-/* Returns false for a frame that is left to the basic protocol. */
-bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *frame);
-uint64_t tn_sync_next_poll(const tines_contact *contact);
-
-/* Lane 0: a hello, a Digest or a real summary. */
-uint8_t *tn_put_greeting(tines_node *node, tines_contact *contact, size_t mtu);
-
-/* The lane for answers and holdings. */
-void tn_propose_reply(tines_node *node, tines_contact *contact, size_t mtu, tn_proposal *proposal);
-
-/* The frame in node->frame has gone. Returns false if that is left to the basic protocol. */
-bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size);
-void tn_sync_unacked(tines_node *node, tines_contact *contact, const tines_id *mail);
-void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy);
-
-/* ---- sync_answerer.c ---- */
-
-typedef struct tn_digest {
-    uint32_t count;
-    tines_id ids_xor;
-} tn_digest;
-
-void tn_digest_add(tn_digest *digest, const tines_id *id);
-void tn_answer(tines_node *node, tines_contact *contact, const tn_frame *request);
-
 /* ---- sync_asker.c ---- */
 
 void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *digest, bool differs,
@@ -49,6 +20,35 @@ void tn_asker_restart(tines_asker *asker);
 uint64_t tn_asker_next_poll(const tines_contact *contact);
 void tn_asker_walk(tines_node *node, tines_contact *contact);
 uint8_t *tn_put_offer(tines_node *node, const tines_contact *contact);
+
+/* ---- sync.c: who speaks it, and digests ---- */
+
+typedef struct tn_digest {
+    uint32_t count;
+    tines_id ids_xor;
+} tn_digest;
+
+void tn_digest_add(tn_digest *digest, const tines_id *id);
+void tn_sync_open(tines_node *node, tines_contact *contact);
+
+/* Returns false for a frame that is left to the basic protocol or the answerer. */
+bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *frame);
+uint64_t tn_sync_next_poll(const tines_contact *contact);
+
+/* Lane 0: a hello, a Digest or a real summary. */
+uint8_t *tn_put_hello_or_digest(tines_node *node, tines_contact *contact, size_t mtu);
+
+/* The oldest Answer that has not gone, or NULL. */
+uint8_t *tn_put_answer(tines_node *node, const tines_contact *contact);
+
+/* The frame in node->frame has gone. Returns false if that is left to the basic protocol. */
+bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size);
+void tn_sync_note_holding(tines_node *node, tines_contact *contact, const tines_id *mail);
+void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy);
+
+/* ---- sync_answerer.c ---- */
+
+void tn_answer(tines_node *node, tines_contact *contact, const tn_frame *request);
 
 #else
 #define TN_IF_SYNC(node, statement) ((void)0)

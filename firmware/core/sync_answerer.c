@@ -3,11 +3,6 @@
 
 #if TINES_SYNC
 
-void tn_digest_add(tn_digest *digest, const tines_id *id) {
-    digest->count++;
-    for (size_t i = 0; i < TINES_ID_SIZE; i++) digest->ids_xor.bytes[i] ^= id->bytes[i];
-}
-
 /* The first 3 * `depth` bits of an id. */
 static uint64_t prefix_of(const tines_id *id, unsigned depth) {
     uint64_t top = 0;

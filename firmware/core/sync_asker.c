@@ -18,7 +18,7 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
                           bool limited) {
     if (!asker->heard_digest || digest->number != asker->peer_nonce || !differs) {
         stop_round(asker);
-        asker->owed = differs;
+        asker->needs_round = differs;
         asker->rounds = 0;
     }
     asker->heard_digest = true;
@@ -26,9 +26,9 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
     asker->peer_keeps = digest->keeps;
 
     bool routine = differs && !limited && node->now >= asker->round_at;
-    if (asker->walking || asker->offer_count > 0 || !(asker->owed || routine)) return;
+    if (asker->walking || asker->offer_count > 0 || !(asker->needs_round || routine)) return;
     asker->walking = true;
-    asker->owed = false;
+    asker->needs_round = false;
     asker->walked = 0;
     asker->round_at = tn_retry_time(node, node->config.limits.quick_tries + ++asker->rounds);
 }
@@ -67,7 +67,7 @@ void tn_asker_walk(tines_node *node, tines_contact *contact) {
             asker->offer[asker->offer_count++] = asker->cursor.id;
     }
     asker->walking = taken == most;
-    if (node->read_failed) asker->owed = true;
+    if (node->read_failed) asker->needs_round = true;
     asker->token++;
     asker->tries = 0;
     asker->due = node->now;
@@ -87,7 +87,7 @@ void tn_asker_hear_answer(const tines_node *node, tines_contact *contact, const 
     if (answer->number != asker->token || answer->data.size != (asker->offer_count + 7) / 8) return;
     for (uint32_t i = 0; i < asker->offer_count; i++)
         if (tn_bit(answer->data.data, i) && !tn_list_add(node, &contact->queue, &asker->offer[i]))
-            asker->owed = true;
+            asker->needs_round = true;
     asker->offer_count = 0;
 }
 

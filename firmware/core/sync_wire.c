@@ -48,7 +48,7 @@ void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
     switch (frame->tag) {
     case TN_DIGEST:
         frame->fact_count = tn_take_varint(reader, UINT64_MAX);
-        frame->id = (const tines_id *)tn_take(reader, TINES_ID_SIZE);
+        frame->id = tn_take_id(reader);
         frame->keeps_given = 0;
         frame->keeps.room = take_limit(reader, frame, 0);
         frame->keeps.max_age_ms = take_limit(reader, frame, 1);

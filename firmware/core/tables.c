@@ -43,7 +43,7 @@ void tn_entry_remove(tines_outbox *outbox, const tines_id *id) {
     if (entry) TN_CUT(outbox->entries, outbox->count, entry - outbox->entries, 1);
 }
 
-bool tn_entry_settle(tines_outbox *outbox, const tines_id *id) {
+bool tn_entry_remove_if_sent(tines_outbox *outbox, const tines_id *id) {
     const tines_entry *entry = tn_entry_for(outbox, id);
     bool sent = entry && (entry->tries > 0 || entry->index > 0);
     if (sent) tn_entry_remove(outbox, id);

@@ -57,8 +57,8 @@ tines_status tines_trim(tines_node *node, const tines_trim_policy *policy, uint6
     if (policy->keep_per_topic != TINES_NONE) keep_per_topic(&trim, policy->keep_per_topic);
     if (policy->max_age_ms != TINES_NONE) drop_older_than(&trim, policy->max_age_ms);
 
-    tn_census census = tn_count(node);
-    uint32_t bodies = drop_oldest(&trim, TINES_FACT, census.facts, policy->max_facts) + census.mail;
+    tn_counts counts = tn_count(node);
+    uint32_t bodies = drop_oldest(&trim, TINES_FACT, counts.facts, policy->max_facts) + counts.mail;
     bodies = drop_oldest(&trim, TINES_FACT, bodies, policy->max_count);
     bodies = drop_oldest(&trim, TINES_RELEASED, bodies, policy->max_count);
     drop_oldest(&trim, TINES_CARRIED, bodies, policy->max_count);

@@ -1,3 +1,4 @@
+/* The fields of the wire format, observations and their hashes. */
 #include "wire.h"
 
 #include <string.h>
@@ -53,7 +54,7 @@ tines_bytes tn_take_list(tn_reader *reader, size_t item_size, size_t min, size_t
     return tines_bytes_of(items, items ? count * item_size : 0);
 }
 
-static const tines_id *take_id(tn_reader *reader) { return (const tines_id *)tn_take(reader, TINES_ID_SIZE); }
+const tines_id *tn_take_id(tn_reader *reader) { return (const tines_id *)tn_take(reader, TINES_ID_SIZE); }
 
 void tn_take_topic(tn_reader *reader, tn_view *view) {
     view->has_observed_at = tn_take_u8(reader, 1);
@@ -69,7 +70,7 @@ void tn_take_body(tn_reader *reader, tn_view *view) {
     view->to = NULL;
     view->lifetime_ms = 0;
     if (tn_take_u8(reader, 1)) {
-        view->to = take_id(reader);
+        view->to = tn_take_id(reader);
         view->lifetime_ms = tn_take_varint(reader, UINT64_MAX);
     }
 
@@ -92,49 +93,9 @@ void tn_take_observation(tn_reader *reader, tn_view *view) {
 
 bool tn_decode_observation(tines_bytes bytes, tn_view *view) {
     tn_reader reader = tn_reader_of(bytes);
-    view->observer = take_id(&reader);
+    view->observer = tn_take_id(&reader);
     tn_take_observation(&reader, view);
     return !reader.bad && reader.taken == bytes.size;
-}
-
-int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
-    if (bytes.size > 0 && bytes.data[0] != TINES_WIRE_VERSION) return TINES_VERSION_MISMATCH;
-    if (bytes.size == 0 || bytes.size > TINES_MAX_FRAME) return TINES_MALFORMED;
-
-    tn_reader reader = tn_reader_of(bytes);
-    tn_take(&reader, 1);
-    /* A tag is a varint, but every known one is a single byte. */
-    frame->tag = (tn_tag)tn_take_u8(&reader, TINES_SYNC && sync ? TN_HOLDING : TN_ACK);
-    frame->from = take_id(&reader);
-    switch (frame->tag) {
-    case TN_SUMMARY:
-        frame->number = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
-        frame->data = tn_take_list(&reader, 1, 1, TN_MAX_FILTER);
-        if (frame->data.size > 0 && frame->data.size & (frame->data.size - 1)) reader.bad = true;
-        break;
-    case TN_OBS:
-        frame->obs.observer = take_id(&reader);
-        tn_take_observation(&reader, &frame->obs);
-        break;
-    case TN_FRAG:
-        frame->id = take_id(&reader);
-        frame->index = tn_take_u8(&reader, UINT8_MAX);
-        frame->count = tn_take_u8(&reader, TINES_MAX_FRAGMENTS);
-        frame->data = tn_take_list(&reader, 1, 1, TINES_MAX_FRAME);
-        if (frame->index >= frame->count) reader.bad = true;
-        break;
-    case TN_ACK:
-    case TN_HOLDING:
-        frame->data = tn_take_list(&reader, TINES_ID_SIZE, 1, TN_MAX_IDS);
-        frame->count = (uint8_t)(frame->data.size / TINES_ID_SIZE);
-        break;
-    default:
-#if TINES_SYNC
-        tn_take_sync_fields(&reader, frame);
-#endif
-        break;
-    }
-    return reader.bad || reader.taken < bytes.size ? TINES_MALFORMED : 0;
 }
 
 uint8_t *tn_put(uint8_t *out, const void *bytes, size_t size) {

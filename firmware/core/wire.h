@@ -64,6 +64,7 @@ typedef struct tn_frame {
 tn_reader tn_reader_of(tines_bytes bytes);
 tines_bytes tn_rest(const tn_reader *reader);
 const uint8_t *tn_take(tn_reader *reader, size_t size);
+const tines_id *tn_take_id(tn_reader *reader);
 uint8_t tn_take_u8(tn_reader *reader, uint8_t max);
 uint64_t tn_take_varint(tn_reader *reader, uint64_t max);
 

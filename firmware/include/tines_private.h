@@ -61,17 +61,17 @@ typedef struct tines_asker {
     uint64_t due, round_at; /* of the Offer, and of the next routine round */
     uint32_t peer_nonce, token, tries, rounds, offer_count;
     bool heard_digest, walking;
-    bool owed; /* the peer may lack something that no round has given it */
+    bool needs_round; /* the peer may lack something that no round has given it */
     tines_id offer[TINES_OFFER_SIZE];
 } tines_asker;
 
 typedef struct tines_sync_contact {
-    uint8_t dialect;
-    uint8_t digests_left; /* that may go before the peer is known to speak sync */
-    uint8_t echoes;       /* digests sent early because the peer repeated its own */
+    uint8_t support;
+    uint8_t digests_left;  /* that may go before the peer is known to speak sync */
+    uint8_t early_digests; /* digests sent early because the peer repeated its own */
     uint32_t summaries, nonce, answer_count;
-    uint64_t echo_until;
-    uint64_t trusted_until; /* to speak sync, whatever summaries it sends */
+    uint64_t repeat_window_end;      /* a Digest heard before this is a repeat */
+    uint64_t ignore_summaries_until; /* a real summary may have crossed our Digest */
     tines_retention advertised;
     tines_answer answers[TINES_MAX_TABLE];
     tines_id_list holdings;

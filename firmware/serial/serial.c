@@ -9,7 +9,7 @@
 #define SERIAL_CRC 4
 #define SERIAL_HELLO_MS 1000
 #define SERIAL_SILENCE_MS 5000
-#define SERIAL_REMIND_MS 35000
+#define SERIAL_RENEW_MS 35000
 #define SERIAL_READS_PER_POLL 16 /* so that a stream of noise cannot hold the caller */
 
 /* ---- Packets ---------------------------------------------------------------------------------
@@ -65,7 +65,7 @@ static void serial_transmit(tines_serial *serial, const uint8_t *frame, size_t f
 /* ---- Contact --------------------------------------------------------------------------------- */
 
 static void serial_forget(tines_serial *serial) {
-    serial->owes_lost = serial->up;
+    serial->lost_pending = serial->up;
     serial->up = false;
     serial->peer = 0;
     serial->hello_at = 0;
@@ -91,18 +91,18 @@ static void serial_receive(tines_serial *serial, size_t stuffed_size, uint64_t n
     serial->frame_size = (uint16_t)(size - SERIAL_HEAD);
     /* Two nodes that have evicted each other would stay silent for good, so hellos alone renew the contact.
      */
-    serial->owes_contact = !serial->up || (serial->frame_size == 0 && now >= serial->remind_at);
-    if (serial->owes_contact || serial->frame_size > 0) serial->remind_at = now + SERIAL_REMIND_MS;
+    serial->contact_pending = !serial->up || (serial->frame_size == 0 && now >= serial->renew_at);
+    if (serial->contact_pending || serial->frame_size > 0) serial->renew_at = now + SERIAL_RENEW_MS;
     if (!serial->up) serial->hello_at = now;
     serial->up = true;
 }
 
-static bool serial_owes_event(const tines_serial *serial) {
-    return serial->owes_lost || serial->owes_contact || serial->frame_size > 0;
+static bool serial_has_event(const tines_serial *serial) {
+    return serial->lost_pending || serial->contact_pending || serial->frame_size > 0;
 }
 
 static void serial_listen(tines_serial *serial, uint64_t now) {
-    for (int reads = 0; !serial_owes_event(serial);) {
+    for (int reads = 0; !serial_has_event(serial);) {
         if (serial->input_at == serial->input_size) {
             if (reads++ == SERIAL_READS_PER_POLL) return;
             size_t size = serial->uart.read(serial->uart.context, serial->input, sizeof serial->input);
@@ -128,18 +128,18 @@ static bool serial_poll(void *context, tines_link_event *event) {
     tines_serial *serial = context;
     uint64_t now = serial->uart.now(serial->uart.context);
     serial_listen(serial, now);
-    if (!serial_owes_event(serial)) {
+    if (!serial_has_event(serial)) {
         if (serial->peer != 0 && now >= serial->heard_at + SERIAL_SILENCE_MS) serial_forget(serial);
         if (serial_drain(serial) && now >= serial->hello_at) serial_transmit(serial, NULL, 0, now);
     }
 
     *event = (tines_link_event){TINES_LINK_FRAME, TINES_SERIAL_ADDR, {NULL, 0}};
-    if (serial->owes_lost) {
+    if (serial->lost_pending) {
         event->kind = TINES_LINK_LOST;
-        serial->owes_lost = false;
-    } else if (serial->owes_contact) {
+        serial->lost_pending = false;
+    } else if (serial->contact_pending) {
         event->kind = TINES_LINK_CONTACT;
-        serial->owes_contact = false;
+        serial->contact_pending = false;
     } else if (serial->frame_size > 0) {
         event->frame = tines_bytes_of(serial->packet + 1 + SERIAL_HEAD, serial->frame_size);
         serial->frame_size = 0;
@@ -154,7 +154,7 @@ static tines_status serial_send(void *context, tines_addr addr, const uint8_t *f
     (void)addr;
     if (!serial->up || size == 0 || size > TINES_SERIAL_MTU) return TINES_SEND_FAILED;
     /* Until the node has heard of a new peer, its frames are meant for the old one. */
-    if (serial->owes_contact || !serial_drain(serial)) return TINES_BUSY;
+    if (serial->contact_pending || !serial_drain(serial)) return TINES_BUSY;
     serial_transmit(serial, frame, size, serial->uart.now(serial->uart.context));
     return TINES_OK;
 }

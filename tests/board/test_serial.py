@@ -96,8 +96,8 @@ def test_both_sides_do_the_same_on_a_noisy_line(play):
 
 def test_a_planted_bug_is_caught(tmp_path):
     script, expected = noisy_line()
-    never_reminds = plant(tmp_path, "serial", "SERIAL_REMIND_MS 35000", "SERIAL_REMIND_MS 3500000")
-    assert player(tmp_path, never_reminds)(*script) != expected
+    never_renews = plant(tmp_path, "serial", "SERIAL_RENEW_MS 35000", "SERIAL_RENEW_MS 3500000")
+    assert player(tmp_path, never_renews)(*script) != expected
 
 
 def test_the_documented_packets(play):

@@ -8,7 +8,7 @@ from tests.firmware.tools import BUILD, CORTEX_M4F, FIRMWARE, INCLUDES, PROGRAMS
 
 pytestmark = [pytest.mark.system, pytest.mark.timeout(900)]
 
-DECODER = "prove_decoder.c", "wire.c", "sync_wire.c"
+DECODER = "prove_decoder.c", "decode.c", "wire.c", "sync_wire.c"
 REASSEMBLER = ("prove_reassembler.c",)
 READ_ONE_TOO_FAR = "wire.c", "start + size > reader->bytes.size", "start + size > reader->bytes.size + 1"
 
@@ -26,7 +26,7 @@ PROOFS = {
     "joined": Proof(DECODER, "-DLAYER=2", 1, ("wire.c", "0, TINES_MAX_TOPIC)", "0, TINES_MAX_TOPIC + 1)")),
     "span": Proof(DECODER, "-DLAYER=2", 1, READ_ONE_TOO_FAR),
     "packed_fact": Proof(DECODER, "-DLAYER=2", 1, ("sync_wire.c", "offset < obs", "offset <= obs")),
-    "frame": Proof(DECODER, "-DLAYER=3", 65, ("wire.c", "index >= frame->count", "index > frame->count")),
+    "frame": Proof(DECODER, "-DLAYER=3", 65, ("decode.c", "index >= frame->count", "index > frame->count")),
     "reassemble": Proof(
         REASSEMBLER,
         "-DPARTIALS=1",

@@ -16,7 +16,7 @@ BUGS = {
     ),
     "a frame is above the MTU": ("send.c", "FRAG_OVERHEAD 37", "FRAG_OVERHEAD 27"),
     "before it was flushed": (
-        "intake.c",
+        "arrivals.c",
         "node->changed && tn_flush(node) != TINES_OK",
         "(node->durable_serial = node->last_serial, false)",
     ),

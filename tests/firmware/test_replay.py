@@ -13,11 +13,11 @@ TINY = [*sorted(FOLDER.glob("tiny-*.trace")), FOLDER / "frames.vectors"]
 BUGS = {
     "a carrier acks every duplicate": (
         "custody.c",
-        "TINES_CARRIED && tn_list_has(given, &mail->id)",
+        "TINES_CARRIED && tn_list_has(&contact->given, &mail->id)",
         "TINES_CARRIED",
     ),
     "mail is acked before it is flushed": (
-        "intake.c",
+        "arrivals.c",
         "node->changed && tn_flush(node) != TINES_OK",
         "false",
     ),

@@ -22,7 +22,7 @@ _INVALID = 2
 _STORED, _DELIVERED, _REFUSED = 1, 2, 3
 _VERSION_MISMATCH, _MALFORMED = 1, 2
 _FORWARDINGS = (Forwarding.CUSTODY, Forwarding.EPIDEMIC)
-_SPARE_ADDRESSES = 32
+_ADDRESS_SLACK = 32
 
 
 def _policy_number(policy: LatestWins) -> int:
@@ -102,7 +102,7 @@ class Node:
 
     def poll(self, now: int) -> int:
         """Take in what has arrived and send at most one frame. Returns how many observations it stored."""
-        if len(self._addrs) > 2 * self._numbers_in_use + _SPARE_ADDRESSES:
+        if len(self._addrs) > 2 * self._numbers_in_use + _ADDRESS_SLACK:
             self._forget_unused_addresses()
         return _tines.poll(self._handle, checks.tick(now))
 

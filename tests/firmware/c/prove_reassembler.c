@@ -105,6 +105,6 @@ void choose_slot(void) {
     }
     __CPROVER_assert(is_slot_or_null(find_partial(table, &limits, &id), &limits),
                      "what is found is in the table");
-    __CPROVER_assert(is_slot_or_null(spare_partial(table, &limits, nondet_time()), &limits),
+    __CPROVER_assert(is_slot_or_null(reusable_partial(table, &limits, nondet_time()), &limits),
                      "a spare slot is in the table");
 }

@@ -1,0 +1,60 @@
+/* Storing what has come. An arrival has no effect on any peer until tn_commit has flushed it. */
+#include "sync.h"
+
+void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
+                     bool packed) {
+    tines_arrival arrival = {*id, contact->peer, contact->number, is_new, packed};
+    node->arrivals[node->arrival_count++] = arrival;
+}
+
+static void refuse(tines_node *node, const tines_id *id, tines_status error) {
+    tn_raise(node, TINES_REFUSED, id, NULL)->error = (uint8_t)error;
+}
+
+void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *view, const tines_id *id,
+               bool packed) {
+    if (view->to && view->age_ms > view->lifetime_ms) return;
+    tines_record record;
+    bool is_new = !tn_find(node, id, &record);
+    tines_status status = TINES_OK;
+    if (is_new) {
+        bool takes_custody = view->to && !tn_same(view->to, &node->config.id);
+        status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_insert(node, view, id);
+    }
+    if (status == TINES_OK)
+        tn_note_arrival(node, contact, id, is_new, packed);
+    else
+        refuse(node, id, status);
+}
+
+static void finish_arrival(tines_node *node, const tines_arrival *arrival) {
+    if (arrival->is_new) {
+        tn_raise(node, TINES_STORED, &arrival->id, &arrival->peer);
+        node->stored_count++;
+    }
+    tines_record record;
+    if (!tn_find(node, &arrival->id, &record) || record.serial > node->durable_serial) return;
+
+    tines_contact *contact = NULL;
+    for (uint32_t i = 0; i < node->contact_count; i++)
+        if (node->rotation[i]->number == arrival->contact_number) contact = node->rotation[i];
+
+    if (record.state == TINES_FACT) {
+        if (arrival->is_new) tn_announce(node, &record.id, contact);
+        if (contact && !arrival->packed) tn_list_add(node, &contact->fact_acks, &record.id);
+    } else if (contact && !tn_ack_mail(node, contact, &record, arrival->is_new)) {
+        TN_IF_SYNC(node, tn_sync_note_holding(node, contact, &record.id));
+    }
+}
+
+void tn_commit(tines_node *node) {
+    bool failed = node->changed && tn_flush(node) != TINES_OK;
+    for (uint32_t i = 0; failed && i < node->arrival_count; i++) {
+        if (!node->arrivals[i].is_new) continue;
+        tn_remove_id(node, &node->arrivals[i].id);
+        refuse(node, &node->arrivals[i].id, TINES_STORE_FAILED);
+    }
+    for (uint32_t i = 0; i < node->arrival_count; i++)
+        if (!failed || !node->arrivals[i].is_new) finish_arrival(node, &node->arrivals[i]);
+    node->arrival_count = 0;
+}
