@@ -22,6 +22,9 @@ def _crosshair() -> Iterator[tuple[bool, str]]:
         yield words == symbolic.CONFIRMED, f"CrossHair on {name}: {words}"
     for name, words in symbolic.verdicts(planted).items():
         yield words not in (symbolic.CONFIRMED, symbolic.SEARCHED), f"CrossHair rejects {name}: {words}"
+    for bug, mutant in planted.MUTANTS.items():
+        words = symbolic.verdict_on(mutant, contracts)
+        yield words.startswith(symbolic.REFUTED), f"CrossHair where {bug}: {words}"
 
 
 def main() -> None:

@@ -3,9 +3,13 @@
 CrossHair runs each function here on symbolic arguments that meet its `pre`, and must find it true.
 """
 
+from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple, cast
 
-from tines import Forwarding, LatestWins, Limits, MailRecord, MailState, Observation, WireError
+from crosshair import register_patch
+
+from tines import Forwarding, LatestWins, Limits, MailRecord, MailState, Observation, SelfFirst, WireError
 from tines.core import ages, belief, bloom, codec, custody, fragments, outbox, wire
 from tines_reference import rules
 
@@ -30,14 +34,17 @@ def varint_equals_reference(value: int) -> bool:
     return codec.varint(value) == rules.varint(value)
 
 
-def read_varint_equals_reference(data: bytes, most: int) -> bool:
+def read_varint_equals_reference(data: bytes, most: int, at: int) -> bool:
     """Both give the same number or both reject, and nothing else is raised.
 
-    pre: len(data) <= 11 and 0 <= most <= MAX
+    CrossHair takes offsets one by one, so these are a frame's start, its tag, its first field and its end.
+
+    pre: len(data) <= 11 and 0 <= most <= MAX and at in (0, 1, 18, 1489)
     post: _
     """
     try:
-        ours = codec.read_varint(data, 0, most)
+        value, end = codec.read_varint(b"\xff" * at + data, at, most)
+        ours = value, end - at
     except WireError:
         ours = None
     try:
@@ -81,13 +88,17 @@ def expiry_equals_reference(age_ms: int, lifetime_ms: int) -> bool:
     return ages.is_expired(age_ms, lifetime_ms) == rules.expired(age_ms, lifetime_ms)
 
 
-def purge_is_due_just_when_mail_expires(born: int, lifetime_ms: int, now: int) -> bool:
-    """
-    pre: 0 <= lifetime_ms <= MAX
+def purge_is_due_just_when_mail_expires(
+    state: MailState, born: int, lifetime_ms: int, grace_ms: int, now: int
+) -> bool:
+    """A stub also waits out its grace.
+
+    pre: 0 <= lifetime_ms <= MAX and 0 <= grace_ms
     post: _
     """
-    record = MailRecord(ME, 1, MailState.CARRIED, OTHER, born, lifetime_ms, 0)
-    return record.expired(now) == (record.purge_at is not None and record.purge_at <= now)
+    record = MailRecord(ME, 1, state, OTHER, born, lifetime_ms, grace_ms)
+    in_grace = state is MailState.CLOSED and now - born <= lifetime_ms + grace_ms
+    return (record.expired(now) and not in_grace) == (record.purge_at is not None and record.purge_at <= now)
 
 
 def offer_equals_reference(state: MailState, to_recipient: bool) -> bool:
@@ -95,6 +106,13 @@ def offer_equals_reference(state: MailState, to_recipient: bool) -> bool:
     post: _
     """
     return custody.may_offer(state, to_recipient) == rules.may_offer(rules.State[state.name], to_recipient)
+
+
+def unknown_mail_is_neither_offered_nor_acked(is_recipient: bool, first_giver: bool) -> bool:
+    """
+    post: _
+    """
+    return not custody.may_offer(None, is_recipient) and not custody.may_ack(None, is_recipient, first_giver)
 
 
 def ack_equals_reference(state: MailState, is_recipient: bool, first_giver: bool) -> bool:
@@ -164,6 +182,27 @@ class _Sighting(NamedTuple):
     id: bytes = b""
 
 
+class _ScannedDefaultDict:
+    """A `defaultdict` that finds keys by `==`. To hash an epoch, CrossHair would try each in turn."""
+
+    def __init__(self, default: Callable[[], object]) -> None:
+        self._default = default
+        self._items: list[tuple[object, object]] = []
+
+    def __getitem__(self, key: object) -> object:
+        for known, value in self._items:
+            if known == key:
+                return value
+        self._items.append((key, self._default()))
+        return self._items[-1][1]
+
+    def values(self) -> list[object]:
+        return [value for _, value in self._items]
+
+
+register_patch(defaultdict, lambda default: _ScannedDefaultDict(default))
+
+
 def _sighting(mine: bool, seq: int, age_ms: int) -> Observation:
     return cast(Observation, _Sighting(ME if mine else OTHER, seq, age_ms))
 
@@ -178,10 +217,18 @@ def belief_order_equals_reference(mine: bool, seq: int, age_ms: int) -> bool:
     return same_epoch and belief.freshness(obs) == rules.freshness(age_ms, obs.observer, seq)
 
 
-def a_later_seq_wins_whatever_the_ages(seq: int, later: int, age_ms: int, later_age_ms: int) -> bool:
+def a_later_seq_wins_whatever_the_ages(
+    mine: bool, epoch: int, counter: int, later: int, age_ms: int, later_age_ms: int
+) -> bool:
     """
-    pre: 0 <= seq < later < 2**32 and 0 <= age_ms <= MAX and 0 <= later_age_ms <= MAX
+    pre: 0 <= epoch < 2**32 and 0 <= counter < later < 2**32
+    pre: 0 <= age_ms <= MAX and 0 <= later_age_ms <= MAX
     post: _
     """
-    old, new = _sighting(False, seq, age_ms), _sighting(False, later, later_age_ms)
-    return LatestWins().choose([old, new], ME) is new and LatestWins().choose([new, old], ME) is new
+    old = _sighting(mine, epoch * 2**32 + counter, age_ms)
+    new = _sighting(mine, epoch * 2**32 + later, later_age_ms)
+    return all(
+        policy.choose(candidates, ME) is new
+        for policy in (LatestWins(), SelfFirst())
+        for candidates in ([old, new], [new, old])
+    )

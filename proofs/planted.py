@@ -1,6 +1,25 @@
-"""Contracts that CrossHair must not confirm, one for each way in which it could mislead."""
+"""Bugs that the real contracts must refute, and contracts that CrossHair must not confirm.
 
+Of the second kind there is one for each way in which it could mislead.
+"""
+
+from proofs.symbolic import Mutant
 from tines.core import ages, codec
+
+# Each is right wherever a narrower contract would look: in epoch 0, with no grace, or at offset 0.
+MUTANTS = {
+    "later epochs are ordered by age": Mutant(
+        "a_later_seq_wins_whatever_the_ages",
+        "runs[obs.observer, epoch_of(obs.seq)]",
+        "runs[obs.observer, obs.seq if epoch_of(obs.seq) else 0]",
+    ),
+    "a stub gets no grace": Mutant(
+        "purge_is_due_just_when_mail_expires", "self.grace_ms if self.state is MailState.CLOSED else 0", "0"
+    ),
+    "a varint ends by a frame's tenth byte": Mutant(
+        "read_varint_equals_reference", "min(at + 10, len(data))", "min(10, len(data))"
+    ),
+}
 
 
 def a_wrong_function(value: int) -> bool:
