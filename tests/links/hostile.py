@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from tests.links.medium import OTHER_KEY, Medium, Packet
 from tines.core.transport import Received, SendError
-from tines.links import sealer
+from tines.links.sealed import envelope, timing
 
 PLACES = ("a", "b", "c")
 CALLS = {"a": ["b", "c"], "b": ["a"], "c": []}
 WAITS_MS = (1, 50, 200, 1000, 3000, 5001, 11_000, 40_000)
-HEAL_MS = sealer.LOST_MS + 2000
+HEAL_MS = timing.LOST_MS + 2000
 
 
 def check(data: bytes) -> None:
@@ -28,10 +28,11 @@ def check(data: bytes) -> None:
 
 def sessions(robot):
     """Everything about a sealer that a rejected packet must leave as it was."""
-    inside = robot.sealer
+    live, handshakes = robot.sealer._sessions.by_label, robot.sealer._handshakes
     return (
-        {label: (each.addr, each.place, each.heard_at) for label, each in inside._by_label.items()},
-        {instance: (id(peer.opening), peer.handshake_stamp) for instance, peer in inside._peers.items()},
+        {label: (each.addr, each.remote, each.timers._heard_at) for label, each in live.items()}
+        | handshakes._accepted,
+        {instance: (peer.state, peer.stamp) for instance, peer in handshakes._peers.items()},
     )
 
 
@@ -64,7 +65,7 @@ class _Story:
         drops = robot.sealer.drops.total()
         for event in self.medium.deliver(packet):
             if isinstance(event, Received):
-                assert self.meant_for[event.frame] == robot.sealer._greeter.instance, (
+                assert self.meant_for[event.frame] == robot.sealer._greetings.instance, (
                     "it reached another robot"
                 )
                 assert event.frame not in self.arrived, "it arrived twice"
@@ -105,7 +106,7 @@ class _Story:
         frame = b"frame %d" % len(self.meant_for)
         with suppress(SendError):
             robot.sealer.send(addr, frame)
-            self.meant_for[frame] = robot.sealer._by_addr[addr].instance
+            self.meant_for[frame] = robot.sealer._sessions.by_addr[addr].instance
 
     def wait(self):
         self.medium.now += self.pick(WAITS_MS)
@@ -129,7 +130,7 @@ class _Story:
     def replay(self):
         if self.taken:
             robot, packet = self.pick(self.taken)
-            own_beacon = packet.data[1] == sealer.BEACON and packet.data[2:10] == _instance_bytes(robot)
+            own_beacon = packet.data[1] == envelope.BEACON and packet.data[2:10] == _instance_bytes(robot)
             if self.medium.robots[robot.place] is robot:
                 self.must_bounce(robot, self.pick((packet.source, "x")), packet.data, counted=not own_beacon)
 
@@ -145,9 +146,9 @@ class _Story:
 
     def reflect(self):
         robot = self.robot()
-        kind = self.pick((sealer.FRAME, sealer.PING, sealer.BYE))
-        for session in robot.sealer._by_addr.values():
-            self.must_bounce(robot, session.place, session.cipher.seal(kind))
+        kind = self.pick((envelope.FRAME, envelope.PING, envelope.BYE))
+        for session in robot.sealer._sessions.by_addr.values():
+            self.must_bounce(robot, session.remote, session.cipher.seal(kind))
 
     def junk(self):
         size = self.pick(range(120))
@@ -169,8 +170,8 @@ class _Story:
                 assert self.medium.carries(robots[place], robots[target]), f"{place} cannot reach {target}"
                 assert self.medium.carries(robots[target], robots[place]), f"{target} cannot reach {place}"
         for robot in robots.values():
-            assert len(robot.sealer._by_label) == len(robot.contacts), "a session has leaked"
+            assert len(sessions(robot)[0]) == len(robot.contacts), "a session has leaked"
 
 
 def _instance_bytes(robot):
-    return robot.sealer._greeter.instance.to_bytes(8, "little")
+    return robot.sealer._greetings.instance.to_bytes(8, "little")

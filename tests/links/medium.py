@@ -5,7 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from tines.core.transport import Contact, Lost, Received
-from tines.links.sealer import Sealer
+from tines.links.sealed.sealer import Sealer
 
 KEY = bytes(range(32))
 OTHER_KEY = bytes(range(1, 33))

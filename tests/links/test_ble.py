@@ -9,8 +9,8 @@ from tests.links.medium import KEY, OTHER_KEY
 from tests.links.rigs import now
 from tines import Busy, Contact, Lost
 from tines.links import LinkError, LinkSettings, open_links
-from tines.links.envelope import FleetKeys
-from tines.links.sealer import LOST_MS
+from tines.links.sealed.envelope import FleetKeys
+from tines.links.sealed.timing import UNPROVED_MS
 
 pytestmark = pytest.mark.system
 
@@ -151,7 +151,7 @@ def test_a_stranger_that_copies_the_advertisement_is_counted_and_disconnected(ai
     monkeypatch.setattr(FleetKeys, "advert", lambda self, address: b"copied")
     both = robot(air, bench, "a"), robot(air, bench, "x", OTHER_KEY)
     bench.until(lambda: any(each.status()[0].drops.get("stranger") for each in both))
-    bench.skew_ms = LOST_MS
+    bench.skew_ms = UNPROVED_MS
     bench.until(lambda: not air.roles())
     assert not any(bench.events.values())
 

@@ -10,9 +10,9 @@ from noise.connection import Keypair, NoiseConnection
 
 from tests.links.medium import KEY
 from tines import Received
-from tines.links import noise
-from tines.links.envelope import FleetKeys
-from tines.links.sealer import Sealer
+from tines.links.sealed import noise
+from tines.links.sealed.envelope import FleetKeys
+from tines.links.sealed.sealer import Sealer
 
 SPEC = Path(__file__).parents[2] / "docs/sealed.md"
 

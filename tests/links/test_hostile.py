@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.links.hostile import check
-from tines.links import envelope, greeter, sealer
+from tines.links.sealed import envelope, greetings, identity
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -27,7 +27,7 @@ def no_replay_window(monkeypatch):
 
 
 def no_stamps(monkeypatch):
-    monkeypatch.setattr(greeter, "insort", lambda stamps, stamp: None)
+    monkeypatch.setattr(greetings, "insort", lambda stamps, stamp: None)
 
 
 def no_greeting_tag(monkeypatch):
@@ -35,13 +35,13 @@ def no_greeting_tag(monkeypatch):
 
 
 def one_key_both_ways(monkeypatch):
-    real = sealer.Cipher
+    real = identity.Cipher
 
     def symmetric(keys, fleet):
         key = min(keys.send, keys.receive)
         return real(type(keys)(key, key, keys.handshake_hash), fleet)
 
-    monkeypatch.setattr(sealer, "Cipher", symmetric)
+    monkeypatch.setattr(identity, "Cipher", symmetric)
 
 
 @pytest.mark.parametrize("plant", [no_replay_window, no_stamps, no_greeting_tag, one_key_both_ways])

@@ -8,8 +8,9 @@ import pytest
 from tests.links.hostile import sessions
 from tests.links.medium import KEY, OTHER_KEY, Medium, Packet
 from tines.core.transport import Busy, Contact, Lost, SendError
-from tines.links import DROP_CAUSES, envelope, greeter, noise, sealer
+from tines.links import DROP_CAUSES
 from tines.links.base import REMIND_MS
+from tines.links.sealed import envelope, greetings, handshake, noise, timing
 
 TARGET_MS = 500
 
@@ -100,7 +101,7 @@ def test_a_restarted_listener_is_found_by_an_idle_caller(down_ms):
     medium.run(down_ms)
     two = medium.start("b")
     took = medium.run(5000, until=lambda: two.contacts)
-    assert took <= (TARGET_MS if down_ms >= sealer.QUIET_MS else sealer.ALIVE_MS)
+    assert took <= (TARGET_MS if down_ms >= timing.QUIET_MS else timing.ALIVE_MS)
     assert both_ways(medium, one, two)
 
 
@@ -153,7 +154,7 @@ def test_two_paths_to_one_robot_make_one_contact_and_the_second_takes_over():
     assert one.changes() == [Contact("b")]
     assert [peer.down for peer in one.sealer.peers()] == [None]
     paths.remove("b")
-    assert medium.run(20_000, until=lambda: "b2" in one.contacts) <= sealer.DOUBT_MS + TARGET_MS
+    assert medium.run(20_000, until=lambda: "b2" in one.contacts) <= timing.DOUBT_MS + TARGET_MS
     assert two.contacts == {"a2"}
 
 
@@ -180,7 +181,7 @@ def test_heavy_loss_does_not_break_a_contact():
 def test_nodes_that_have_both_gone_silent_are_reminded_of_each_other():
     medium = Medium()
     one, _ = medium.pair()
-    medium.run(REMIND_MS + sealer.ALIVE_MS)
+    medium.run(REMIND_MS + timing.ALIVE_MS)
     assert one.changes() == [Contact("b"), Contact("b")]
 
 
@@ -306,7 +307,7 @@ def test_a_handshake_that_was_held_back_is_too_late():
     two = medium.start("b")
     medium.run()
     del medium.robots["a"]
-    medium.run(greeter.FRESH_MS + 1)
+    medium.run(timing.FRESH_MS + 1)
     medium.deliver(held[0])
     assert two.sealer.drops == {"stale": 1} and sessions(two) == ({}, {})
 
@@ -343,18 +344,18 @@ def test_a_flood_of_junk_and_old_recordings_grows_nothing_and_costs_no_key_excha
 
     tracemalloc.start()
     try:
-        flood(greeter.MAX_REMEMBERED + 400)
+        flood(greetings.MAX_REMEMBERED + 400)
         full, _ = tracemalloc.get_traced_memory()
         flood(1000)
         assert tracemalloc.get_traced_memory()[0] - full < 50_000
     finally:
         tracemalloc.stop()
-    assert one.sealer._greeter.instance in two.sealer._greeter.stamps
+    assert one.sealer._greetings.instance in two.sealer._greetings._seen
     assert both_ways(medium, one, two)
 
 
 def test_peers_past_the_limit_are_refused_and_the_gone_are_forgotten(monkeypatch):
-    monkeypatch.setattr(sealer, "MAX_PEERS", 3)
+    monkeypatch.setattr(handshake, "MAX_PEERS", 3)
     medium = Medium()
     hub = medium.start("hub")
     for place in "abcde":

@@ -15,6 +15,7 @@ from tests.links.rigs import now
 from tines import SendError
 from tines.links import LinkError, LinkSettings, open_links, udp
 from tines.links.endpoint import Endpoint
+from tines.links.sealed.link import READS_PER_POLL
 
 needs_ipv6 = pytest.mark.skipif(
     not (socket.has_dualstack_ipv6() or "CI" in os.environ), reason="this kernel has no IPv6"
@@ -160,7 +161,7 @@ def test_junk_is_read_a_bounded_amount_at_a_time(bench):
             junk.sendto(bytes(size), ("127.0.0.1", port(two)))
     two.tick(now())
     two.poll()
-    assert two.status()[0].drops.get("stranger", 0) <= udp.READS_PER_POLL
+    assert two.status()[0].drops.get("stranger", 0) <= READS_PER_POLL
     bench.carry(one, two)
     bench.until(lambda: two.status()[0].drops == {"stranger": 102})
 

@@ -87,14 +87,14 @@ def show(address: SocketAddress) -> str:
     return f"udp:{Endpoint(host, address[1])}"
 
 
-def look_up_later(endpoint: Endpoint, family: int, title: str, results: Handoff[LookedUp]) -> None:
-    """Look up a name in a thread, and hand back `title` with its addresses or why there are none."""
+def look_up_later(endpoint: Endpoint, family: int, name: str, results: Handoff[LookedUp]) -> None:
+    """Look up a host in a thread, and hand back `name` with its addresses or why there are none."""
 
     def work() -> None:
         try:
-            results.put((title, endpoint.look_up(family)))
+            results.put((name, endpoint.look_up(family)))
         except OSError as error:
-            results.put((title, f"cannot look up {endpoint.host}: {error.strerror}"))
+            results.put((name, f"cannot look up {endpoint.host}: {error.strerror}"))
 
     # A daemon, as a resolver that is out of reach must not hold up the exit.
     threading.Thread(target=work, name=f"tines look-up of {endpoint.host}", daemon=True).start()

@@ -18,9 +18,8 @@ class Links(Link):
         self._links = list(links)
         self._turns = deque(self._links)
         self._routes: dict[Addr, Link] = {}
-        self._selector = selectors.DefaultSelector()
-        for link in self._links:
-            self._selector.register(link, selectors.EVENT_READ)
+        # Made by `fileno`, so that links without a descriptor can be driven too.
+        self._selector: selectors.DefaultSelector | None = None
         self._now = 0
         self._blocked = False
 
@@ -61,6 +60,11 @@ class Links(Link):
 
     def fileno(self) -> int:
         """Readable while any link has work."""
+        if self._selector is None:
+            descriptors = [link.fileno() for link in self._links]
+            self._selector = selectors.DefaultSelector()
+            for descriptor in descriptors:
+                self._selector.register(descriptor, selectors.EVENT_READ)
         return self._selector.fileno()
 
     def tick(self, now: int) -> None:
@@ -89,6 +93,7 @@ class Links(Link):
 
     def close(self) -> None:
         """Close every link."""
-        self._selector.close()
+        if self._selector is not None:
+            self._selector.close()
         for link in self._links:
             link.close()

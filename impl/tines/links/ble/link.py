@@ -1,29 +1,33 @@
 """Sealed frames over Bluetooth Low Energy, to every member of the fleet in range."""
 
+import os
+from collections import Counter
 from concurrent import futures
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 
-from tines.core.transport import Addr, Event, SendError
-from tines.links.base import Link, LinkError, LinkStatus, earliest
+from tines.core.transport import Event
+from tines.links.base import LinkError, LinkStatus, earliest
 from tines.links.ble.channel import MAX_PACKET, Arrived, Channel, News, Opened
 from tines.links.ble.radio import Radio
-from tines.links.envelope import OVERHEAD
 from tines.links.handoff import Handoff
-from tines.links.sealer import LOST_MS, Sealer
+from tines.links.sealed.envelope import OVERHEAD
+from tines.links.sealed.link import READS_PER_POLL, SealedLink
+from tines.links.sealed.sealer import Sealer
+from tines.links.sealed.timing import UNPROVED_MS
 
 MTU = MAX_PACKET - OVERHEAD
-NEWS_PER_POLL = 32
 
 
-class BleLink(Link):
+class BleLink(SealedLink[Channel]):
     """The controller named by `spec`, a bumble transport. It is opened whenever it is there."""
 
     def __init__(self, fleet_key: bytes, spec: str) -> None:
-        self.name = f"ble:{spec}"
-        self._sealer: Sealer[Channel] = Sealer(fleet_key, Channel.send, lambda channel: channel.name)
+        sealer = Sealer(fleet_key, Channel.send, os.urandom, lambda channel: channel.name)
+        super().__init__(f"ble:{spec}", sealer, MTU)
         self._news: Handoff[News] = Handoff()
         self._check_at: dict[Channel, int] = {}
+        self._past_overflows = 0  # Of the channels that have closed.
         self._now = 0
         self._radio = Radio(spec, self._sealer.fleet.advert, self._news)
         with suppress(futures.TimeoutError):
@@ -36,33 +40,22 @@ class BleLink(Link):
     def poll(self) -> Event | None:
         """The next event, taking in a bounded amount of the radio's news to find one."""
         events = self._sealer.events
-        for _ in range(NEWS_PER_POLL):
+        for _ in range(READS_PER_POLL):
             if events or (news := self._news.take()) is None:
                 break
             channel = news.channel
             if isinstance(news, Arrived):
                 self._sealer.receive(channel, news.packet)
             elif isinstance(news, Opened):
-                self._check_at[channel] = self._now + LOST_MS
+                self._check_at[channel] = self._now + UNPROVED_MS
                 if news.dialled:  # The other end waits: bumble drops what follows hard on its reply.
                     self._sealer.call(channel.name, [channel])
             else:
                 del self._check_at[channel]
-                self._sealer.hang_up(channel)
-                if channel.overflows:
-                    self._sealer.drops["overload"] += channel.overflows
+                self._sealer.disconnect(channel)
+                self._past_overflows += channel.overflows
             self._sealer.tick(self._now)
         return events.popleft() if events else None
-
-    def send(self, addr: Addr, frame: bytes) -> None:
-        """Seal one frame and queue it, or raise `Busy` while that peer's queue is full."""
-        if len(frame) > MTU:
-            raise SendError(f"a frame of {len(frame)} bytes is over the MTU of {MTU}")
-        self._sealer.send(addr, frame)
-
-    def mtu(self) -> int:
-        """456 bytes."""
-        return MTU
 
     def fileno(self) -> int:
         """Readable while the radio has news."""
@@ -74,7 +67,7 @@ class BleLink(Link):
         self._sealer.tick(now)
         for channel, check_at in self._check_at.items():
             if now >= check_at:
-                self._check_at[channel] = now + LOST_MS
+                self._check_at[channel] = now + UNPROVED_MS
                 if not self._sealer.in_contact(channel.name):
                     channel.reject()
 
@@ -84,10 +77,10 @@ class BleLink(Link):
 
     def status(self) -> list[LinkStatus]:
         """The controller and everyone connected to it."""
-        sealer, drops = self._sealer, self._sealer.drops.copy()
-        drops["overload"] += sum(channel.overflows for channel in self._check_at)
-        peers = tuple(sealer.peers())
-        return [LinkStatus(self.name, True, self._radio.down, peers, asdict(sealer.traffic), dict(+drops))]
+        (own,) = super().status()
+        overflows = self._past_overflows + sum(channel.overflows for channel in self._check_at)
+        drops = Counter(own.drops) + Counter(overload=overflows)
+        return [replace(own, down=self._radio.down, drops=dict(drops))]
 
     def close(self) -> None:
         """Disconnect, which is all the goodbye that a peer needs, and release the controller."""

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from tines.links.noise import KEY_BYTES, MESSAGE_BYTES, Keys
+from tines.links.sealed.noise import KEY_BYTES, MESSAGE_BYTES, Keys
 
 VERSION = 0xC1
 BEACON, KNOCK, ANSWER, OPEN, ACCEPT = range(1, 6)
-FRAME, ALIVE, PING, BYE = RECORD_KINDS = range(0x10, 0x14)
+FRAME, ALIVE, PING, BYE = range(0x10, 0x14)
+RECORD_KINDS = frozenset((FRAME, ALIVE, PING, BYE))
 
 NOTE_BYTES = 4
 LABEL = slice(2, 10)
@@ -20,6 +21,8 @@ WINDOW = 1024
 _TAG_BYTES = 16
 _GREETING = struct.Struct("<BBQQQQ")
 _RECORD = struct.Struct("<BB8sQ")
+_NUMBER = struct.Struct("<10xQ")
+_NONCE = struct.Struct("<4xQ")
 _MAX_GREETING = 256
 _BODY_BYTES = dict.fromkeys((BEACON, KNOCK, ANSWER), NOTE_BYTES) | dict.fromkeys(
     (OPEN, ACCEPT), MESSAGE_BYTES
@@ -103,18 +106,19 @@ class Cipher:
 
     def seal(self, kind: int, frame: bytes = b"") -> bytes:
         """The next record."""
-        head = _RECORD.pack(VERSION, kind, self.label, self._count)
-        self._count += 1
-        return head + self._sealer.encrypt(b"\0\0\0\0" + head[10:], frame, head)
+        number = self._count
+        self._count = number + 1
+        head = _RECORD.pack(VERSION, kind, self.label, number)
+        return head + self._sealer.encrypt(_NONCE.pack(number), frame, head)
 
     def open(self, packet: bytes) -> bytes:
         """The contents of a record of at least `OVERHEAD` bytes, or `Rejected`."""
-        number = packet[10:18]
+        (number,) = _NUMBER.unpack_from(packet)
         try:
-            frame = self._opener.decrypt(b"\0\0\0\0" + number, packet[18:], packet[:18])
+            frame = self._opener.decrypt(_NONCE.pack(number), packet[18:], packet[:18])
         except InvalidTag:
             raise Rejected("altered") from None
-        ahead = int.from_bytes(number, "little") - self._newest
+        ahead = number - self._newest
         if ahead > 0:
             self._newest += ahead
             self._seen = (self._seen << ahead | 1) & _WINDOW_MASK if ahead < WINDOW else 1

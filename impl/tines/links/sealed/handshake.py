@@ -1,0 +1,192 @@
+"""Each peer's way to a session. A live session stays in use until the handshake that replaces it is done.
+
+in        on                  send     next
+IDLE      an Answer           Open     OPENING
+IDLE      an Open             Accept   ACCEPTED
+OPENING   its Accept                   IDLE, and a session begins
+OPENING   an Open             Accept   ACCEPTED, if ours is the higher instance
+ACCEPTED  an Open             Accept   ACCEPTED
+ACCEPTED  its first record             IDLE, and a session begins
+either    its time runs out            IDLE
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Generic, Literal
+
+from tines.links.sealed import timing
+from tines.links.sealed.envelope import ACCEPT, ANSWER, LABEL, OPEN, Greeting, Rejected
+from tines.links.sealed.greetings import Greetings
+from tines.links.sealed.identity import Authenticator, Challenge, Proof
+from tines.links.sealed.medium import Remote
+from tines.links.sealed.sessions import Session, Sessions
+from tines.links.sealed.timing import HandshakeTimers
+
+MAX_PEERS = 512
+
+
+class Phase(Enum):
+    """How far the handshake with one peer has come."""
+
+    IDLE = auto()
+    OPENING = auto()
+    ACCEPTED = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class _Idle:
+    phase: Literal[Phase.IDLE] = Phase.IDLE
+
+
+@dataclass(frozen=True, slots=True)
+class _Opening(Generic[Remote]):
+    remote: Remote  # Where `answer` came from.
+    timers: HandshakeTimers
+    answer: Greeting  # What each Open answers.
+    challenge: Challenge  # The same in each Open, as on a slow path the reply to any may be on its way.
+    phase: Literal[Phase.OPENING] = Phase.OPENING
+
+
+@dataclass(frozen=True, slots=True)
+class _Accepted(Generic[Remote]):
+    remote: Remote  # Where the latest Open came from.
+    timers: HandshakeTimers
+    message: bytes  # The body of that Open,
+    reply: bytes  # and of the Accept that each repeat of it gets.
+    proof: Proof  # No other handshake or session has its label, and it has opened no record yet.
+    phase: Literal[Phase.ACCEPTED] = Phase.ACCEPTED
+
+
+@dataclass(slots=True)
+class _Peer(Generic[Remote]):
+    """One instance that has shown itself to be running now."""
+
+    state: _Idle | _Opening[Remote] | _Accepted[Remote]
+    greeted_at: int = 0  # When its latest Answer, Open or Accept came.
+    stamp: int = 0  # Of the latest Open or Accept that was taken. It never falls.
+    finished_open: bytes = b""  # The body of the Open that led to its latest session, if it sent that.
+
+
+class Handshakes(Generic[Remote]):
+    """Takes Answers, Opens and Accepts that are known to be fresh, and begins `sessions` from them."""
+
+    def __init__(
+        self, greetings: Greetings[Remote], authenticator: Authenticator, sessions: Sessions[Remote]
+    ) -> None:
+        self._greetings, self._authenticator, self._sessions = greetings, authenticator, sessions
+        # By instance. At most `MAX_PEERS`, and among them everyone with a session.
+        self._peers: dict[int, _Peer[Remote]] = {}
+        # By label, the state of exactly those peers that are `ACCEPTED`.
+        self._accepted: dict[bytes, _Accepted[Remote]] = {}
+
+    def __contains__(self, instance: object) -> bool:
+        return instance in self._peers
+
+    def admit(self, instance: int, now: int) -> None:
+        """Make or keep a place for the sender of a greeting, or raise `Rejected`."""
+        if instance not in self._peers and len(self._peers) >= MAX_PEERS:
+            raise Rejected("overload")
+        self._peers.setdefault(instance, _Peer(_Idle())).greeted_at = now
+
+    def on_greeting(self, remote: Remote, greeting: Greeting, now: int) -> None:
+        """Take the next step with a sender that has been admitted, or raise `Rejected`."""
+        peer = self._peers[greeting.sender]
+        if greeting.kind == ANSWER:
+            self._on_answer(peer, remote, greeting, now)
+            return
+        if greeting.stamp < peer.stamp:
+            raise Rejected("stale")
+        if greeting.kind == OPEN:
+            self._on_open(peer, remote, greeting, now)
+        else:
+            self._on_accept(peer, greeting, now)
+        peer.stamp = greeting.stamp
+
+    def on_first_record(self, packet: bytes, now: int) -> tuple[Session[Remote], bytes] | None:
+        """The session that a record begins, and its contents. None if no handshake has its label."""
+        state = self._accepted.get(packet[LABEL])
+        if state is None:
+            return None
+        contents = state.proof.cipher.open(packet)
+        peer = self._peers[state.proof.instance]
+        self._enter(peer, _Idle())
+        peer.finished_open = state.message
+        return self._sessions.begin(state.proof, state.remote, now), contents
+
+    def tick(self, now: int) -> Iterator[int]:
+        """Give up or repeat what is due, and yield when each handshake is next due."""
+        for peer in self._peers.values():
+            state = peer.state
+            if state.phase is Phase.IDLE:
+                continue
+            if state.timers.has_expired(now):
+                self._enter(peer, _Idle())
+            elif state.phase is Phase.ACCEPTED:
+                yield state.timers.expires_at
+            else:
+                if state.timers.take_retry(now):
+                    self._greetings.send(state.remote, OPEN, state.challenge.message, now, state.answer)
+                yield state.timers.retry_at
+
+    def forget_idle(self, now: int) -> Iterator[int]:
+        """Forget each peer with no handshake, session or fresh greeting, and yield when others may go."""
+        for instance, peer in list(self._peers.items()):
+            if instance not in self._sessions.by_instance and peer.state.phase is Phase.IDLE:
+                if now < (due := timing.forget_at(peer.greeted_at)):
+                    yield due
+                else:
+                    del self._peers[instance]
+
+    def disconnect(self, remote: Remote) -> None:
+        """Give up the handshakes at `remote`."""
+        for peer in self._peers.values():
+            if peer.state.phase is not Phase.IDLE and peer.state.remote == remote:
+                self._enter(peer, _Idle())
+
+    def _on_answer(self, peer: _Peer[Remote], remote: Remote, answer: Greeting, now: int) -> None:
+        session, state = self._sessions.by_instance.get(answer.sender), peer.state
+        if session and remote == session.remote:
+            return
+        if session and remote != session.stray_source and self._sessions.responsive(answer.sender, now):
+            return  # A second way to a peer that we hear well, and that has not moved.
+        if state.phase is Phase.IDLE:
+            challenge = self._authenticator.challenge(answer.sender)
+            self._enter(peer, _Opening(remote, HandshakeTimers(now), answer, challenge))
+        elif state.phase is Phase.OPENING and state.timers.may_redirect(now):
+            self._enter(peer, replace(state, remote=remote, timers=HandshakeTimers(now), answer=answer))
+
+    def _on_open(self, peer: _Peer[Remote], remote: Remote, greeting: Greeting, now: int) -> None:
+        state, message = peer.state, greeting.body
+        if state.phase is Phase.OPENING and self._greetings.instance < greeting.sender:
+            return  # Both opened at once, and the lower instance's handshake is the one to finish.
+        if message == peer.finished_open and greeting.sender in self._sessions.by_instance:
+            return  # A resend that was overtaken.
+        if state.phase is Phase.ACCEPTED and message == state.message:
+            reply, proof = state.reply, state.proof
+        else:
+            reply, proof = self._authenticator.respond(greeting.sender, message)
+            self._require_free_label(proof)
+        self._enter(peer, _Accepted(remote, HandshakeTimers(now), message, reply, proof))
+        self._greetings.send(remote, ACCEPT, reply, now, greeting)
+
+    def _on_accept(self, peer: _Peer[Remote], greeting: Greeting, now: int) -> None:
+        state = peer.state
+        if state.phase is not Phase.OPENING:
+            raise Rejected("stale")
+        proof = self._authenticator.finish(state.challenge, greeting.body)
+        self._require_free_label(proof)
+        self._enter(peer, _Idle())
+        peer.finished_open = b""
+        self._sessions.begin(proof, state.remote, now)
+
+    def _require_free_label(self, proof: Proof) -> None:
+        if proof.cipher.label in self._accepted or proof.cipher.label in self._sessions.by_label:
+            raise Rejected("overload")
+
+    def _enter(self, peer: _Peer[Remote], state: _Idle | _Opening[Remote] | _Accepted[Remote]) -> None:
+        if peer.state.phase is Phase.ACCEPTED:
+            del self._accepted[peer.state.proof.cipher.label]
+        if state.phase is Phase.ACCEPTED:
+            self._accepted[state.proof.cipher.label] = state
+        peer.state = state

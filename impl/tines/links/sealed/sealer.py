@@ -1,0 +1,167 @@
+"""The facade of the sealed link: it routes packets and ticks to the parts, and keeps the time."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Generic
+
+from tines.core.transport import Addr, SendError
+from tines.links.base import PeerStatus
+from tines.links.sealed.dialer import Dialer
+from tines.links.sealed.envelope import (
+    ANSWER,
+    BEACON,
+    BYE,
+    FRAME,
+    KNOCK,
+    LABEL,
+    OVERHEAD,
+    RECORD_KINDS,
+    VERSION,
+    FleetKeys,
+    Rejected,
+)
+from tines.links.sealed.greetings import Greetings
+from tines.links.sealed.handshake import Handshakes
+from tines.links.sealed.identity import Authenticator
+from tines.links.sealed.medium import Medium, Remote
+from tines.links.sealed.sessions import Session, Sessions
+
+
+class Sealer(Generic[Remote]):
+    """Turns a medium that anyone can read and write into contacts with members of the fleet.
+
+    `transmit` puts a packet on the medium or raises `SendError`, `entropy` gives so many random bytes, and
+    `name` gives the address by which the node knows a remote. Time is what `tick` last said. What happens is
+    appended to `events`.
+    """
+
+    def __init__(
+        self,
+        fleet_key: bytes,
+        transmit: Callable[[Remote, bytes], None],
+        entropy: Callable[[int], bytes],
+        name: Callable[[Remote], str] = str,
+    ) -> None:
+        self.fleet = FleetKeys(fleet_key)
+        self._medium = Medium(transmit)
+        self._greetings = Greetings(self.fleet, self._medium, entropy)
+        self._sessions = Sessions(self._medium, name)
+        authenticator = Authenticator(self.fleet, self._greetings.instance, entropy)
+        self._handshakes = Handshakes(self._greetings, authenticator, self._sessions)
+        self._dialer = Dialer(self._greetings, self._sessions, entropy)
+        self.events, self.traffic = self._sessions.events, self._medium.traffic
+        self.drops: Counter[str] = Counter()
+        self._now = 0  # It never falls.
+        self._due: int | None = None  # No part has work before this.
+
+    def call(self, name: str, remotes: Sequence[Remote]) -> None:
+        """Keep in contact with whoever is at any of `remotes`. A known `name` just changes its remotes."""
+        self._dialer.call(name, remotes, self._now)
+        self._due = self._now
+
+    def disconnect(self, remote: Remote) -> None:
+        """The medium has lost `remote`: end its contact and the calls to it."""
+        self._dialer.disconnect(remote)
+        self._handshakes.disconnect(remote)
+        self._sessions.disconnect(remote)
+        self._due = self._now
+
+    def reaches(self, name: str) -> bool:
+        """Whether the call of this name has a session that is in no doubt."""
+        return self._dialer.reaches(name, self._now)
+
+    def in_contact(self, addr: Addr) -> bool:
+        """Whether a session is live at this address."""
+        return addr in self._sessions.by_addr
+
+    def beacon(self, remote: Remote) -> SendError | None:
+        """Invite answers from members at a broadcast `remote`. Returns the error if it did not go."""
+        return self._dialer.beacon(remote, self._now)
+
+    def send(self, addr: Addr, frame: bytes) -> None:
+        """Seal and transmit a frame, or raise `SendError`."""
+        self._sessions.send(addr, frame, self._now)
+
+    def receive(self, remote: Remote, packet: bytes) -> None:
+        """Take in any bytes from anywhere. Never raises."""
+        try:
+            if len(packet) >= OVERHEAD and packet[0] == VERSION and packet[1] in RECORD_KINDS:
+                self._on_record(remote, packet)
+            else:
+                self._on_greeting(remote, packet)
+        except Rejected as rejected:
+            self.drops[rejected.cause] += 1
+            self._dialer.on_drop(remote, rejected.cause)
+        if self._due == self._now:
+            self.tick(self._now)  # The next step of a handshake goes out at once.
+
+    def tick(self, now: int) -> None:
+        """Set the time and run the timers."""
+        self._now = now = max(now, self._now)
+        if self._due is not None and self._due <= now:
+            times = [
+                *self._handshakes.tick(now),
+                *self._sessions.tick(now),
+                *self._handshakes.forget_idle(now),
+                *self._dialer.tick(now),
+            ]
+            self._due = min(times, default=None)
+
+    def next_tick(self) -> int | None:
+        """When `tick` next has work, or the present while `events` wait."""
+        return self._now if self.events else self._due
+
+    def peers(self) -> list[PeerStatus]:
+        """Every contact, then every call that has none."""
+        contacts = [PeerStatus(session.addr) for session in self._sessions.by_addr.values()]
+        return contacts + self._dialer.unreached()
+
+    def close(self) -> None:
+        """Tell every peer that we are going."""
+        self._sessions.close(self._now)
+        self._due = self._now
+
+    def _on_record(self, remote: Remote, packet: bytes) -> None:
+        session = self._sessions.by_label.get(packet[LABEL])
+        if session is None:
+            session, contents = self._on_unknown_label(remote, packet)
+        else:
+            contents = session.cipher.open(packet)
+        stray_source = None
+        if remote != session.remote:
+            stray_source = remote
+            self._dialer.probe(remote, session.cipher.label, self._now)
+        if packet[1] == FRAME:
+            self._sessions.on_frame(session, stray_source, contents, self._now)
+            return
+        self._medium.count_control_in(packet)
+        self._sessions.on_control(session, stray_source, packet[1], self._now)
+        if packet[1] == BYE:
+            self._due = self._now
+
+    def _on_unknown_label(self, remote: Remote, packet: bytes) -> tuple[Session[Remote], bytes]:
+        if begun := self._handshakes.on_first_record(packet, self._now):
+            self._due = self._now
+            return begun
+        if packet[LABEL] != self.fleet.label(packet[LABEL]):
+            raise Rejected("stranger")
+        self._dialer.probe(remote, packet[LABEL], self._now)
+        raise Rejected("stale")
+
+    def _on_greeting(self, remote: Remote, packet: bytes) -> None:
+        greeting, now = self.fleet.read(packet), self._now
+        if greeting.sender == self._greetings.instance:
+            if greeting.kind == BEACON:
+                return  # Multicast loops back, so that services on one machine find each other.
+            raise Rejected("echo")
+        self._greetings.admit(greeting, now, pinned=self._handshakes)
+        if greeting.kind in (BEACON, KNOCK):
+            if greeting.kind == KNOCK or not self._sessions.responsive(greeting.sender, now):
+                self._greetings.send(remote, ANSWER, greeting.body, now, greeting)
+        else:
+            self._handshakes.admit(greeting.sender, now)
+            self._due = now
+            if greeting.kind == ANSWER:
+                self._dialer.on_answer(greeting)
+            self._handshakes.on_greeting(remote, greeting, now)
+        self._medium.count_control_in(packet)
