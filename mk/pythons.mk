@@ -7,7 +7,7 @@ NEWEST_PYTHON ?= $(NEWEST)/conda/bin/python
 
 newest-python: $(NEWEST)/ready ## The package's tests on Python 3.14 (from micromamba, or set NEWEST_PYTHON)
 	$(NEWEST)/venv/bin/python -m compileall -q impl reference
-	$(NEWEST)/venv/bin/python -m pytest -q $(addprefix tests/,core stores traces links service cli sim)
+	$(NEWEST)/venv/bin/python -m pytest -q $(addprefix tests/,core stores traces links robot service cli sim)
 
 $(NEWEST)/conda/bin/python:
 	micromamba create -q -y -p $(CURDIR)/$(NEWEST)/conda -c conda-forge python=3.14

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from tines.cli import main
-from tines.service.handlers import Handlers
-from tines.service.sequence import Sequence
+from tines.robot.handlers import Handlers
+from tines.service.machine import HomeMachine
 from tines.service.server import Server
 from tines.stores.database import Database
 from tines.stores.sqlite import SqliteStore
@@ -41,8 +41,8 @@ def unsynced_renames(fsync, descriptor):
         fsync(descriptor)
 
 
-@replaces(Sequence, "_stamp")
-def unnoticed_rollback(_stamp, _sequence):
+@replaces(HomeMachine, "copy_stamp")
+def unnoticed_rollback(_copy_stamp, _machine):
     return 0
 
 

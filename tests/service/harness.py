@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 from tines.client import Client
+from tines.robot.invite import Invite
 from tines.service import fleet as fleet_folder
 from tines.service import setup
 from tines.service.home import Home
-from tines.service.invite import Invite
 
 TINES = [sys.executable, "-m", "tines.cli"]
 

@@ -7,7 +7,7 @@ import pytest
 from tests.service.harness import wait_for
 from tines.client import Client
 from tines.service.home import Home
-from tines.service.store import RobotStore
+from tines.service.store import DiskStore
 
 
 def replace_the_home(backup, home):
@@ -61,7 +61,7 @@ def test_copies_of_a_home_share_no_seq(drone, tmp_path):
 def test_a_robot_put_back_from_a_disk_image_finds_out_from_its_peers(drone, rover):
     # An image keeps even the files' change times, so nothing in the home gives it away.
     copy_over_the_store(back_up_and_go_on(drone, rover), drone.home)
-    with RobotStore(Home(drone.home).store) as store:
+    with DiskStore(Home(drone.home).store) as store:
         store.set_note("seq_stamp", Home(drone.home).lock.stat().st_ctime_ns)
         store.flush(0)
     drone.start(rover)

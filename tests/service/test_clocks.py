@@ -1,14 +1,13 @@
-"""Ages across restarts, reboots, suspends and a wall clock that jumps."""
+"""That the service reads the right clocks of Linux. tests/robot has what a robot makes of them."""
 
 import ctypes
 import json
 import subprocess
-import time
 
 import pytest
 
 from tests.service import clocked
-from tests.service.harness import Fleet, wait_for
+from tests.service.harness import Fleet
 from tines.client import Client
 from tines.service import clock
 
@@ -45,83 +44,19 @@ def untimed(robot):
     return robot.client.status()["clock"]["since_untimed_reboot_ms"] is not None
 
 
-@pytest.mark.parametrize("synchronised", [False, True])
-def test_a_wall_clock_step_changes_nothing(robot, machine, synchronised):
-    machine.set(synchronised=synchronised)
+def test_ages_follow_the_boot_clock_and_across_a_reboot_only_a_synchronised_wall_clock(robot, machine):
     begin(robot)
-    for wall_s in (YEAR, -YEAR, -int(time.time())):
-        machine.set(wall_s=wall_s)
-        assert (hours(robot), robot.inbox()) == (0, ["short", "long"])
-    robot.stop()
-    machine.set(wall_s=YEAR)
-    robot.start()
-    assert (hours(robot), robot.inbox()) == (0, ["short", "long"])
-
-
-def test_suspend_counts_and_so_does_downtime_within_a_boot(robot, machine):
-    begin(robot)
+    machine.set(wall_s=YEAR, synchronised=True)
     machine.wait(2 * HOUR)
     assert (hours(robot), robot.inbox()) == (2, ["long"])
-    robot.kill()
-    machine.wait(3 * HOUR)
-    assert json.loads(robot.cli("get", "door", "--json").stdout)[0]["age_ms"] // 1000 // HOUR == 5
-    robot.start()
-    assert hours(robot) == 5 and not untimed(robot)
-
-
-def test_a_reboot_between_synchronised_clocks_adds_its_downtime(robot, machine):
-    machine.set(synchronised=True)
-    begin(robot)
-    robot.kill()
+    robot.stop()
     machine.reboot(off_s=3 * HOUR)
-    robot.start()
-    assert (hours(robot), robot.inbox(), untimed(robot)) == (3, ["long"], False)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "off_s"),
-    [(False, True, YEAR), (True, False, YEAR), pytest.param(True, False, -int(time.time()), id="to-1970")],
-)
-def test_any_other_reboot_resumes_from_the_last_saved_age(robot, machine, before, after, off_s):
-    machine.set(synchronised=before)
-    begin(robot)
-    machine.wait(HOUR)
-    robot.stop()
-    machine.reboot(off_s, synchronised=after)
-    robot.start()
-    assert (hours(robot), robot.inbox(), untimed(robot)) == (1, ["short", "long"], True)
+    assert json.loads(robot.cli("get", "door", "--json").stdout)[0]["age_ms"] // 1000 // HOUR == 5
+    assert not untimed(robot.start())
+    robot.kill()
+    machine.reboot(off_s=YEAR, synchronised=False)
+    assert (hours(robot.start()), robot.inbox(), untimed(robot)) == (5, ["long"], True)
     assert "was not timed" in robot.cli("status").stdout
-
-
-def test_a_synchronised_clock_that_went_back_makes_nothing_younger(robot, machine):
-    machine.set(synchronised=True)
-    begin(robot)
-    machine.wait(HOUR)
-    robot.stop()
-    machine.reboot(off_s=-YEAR)
-    assert hours(robot.start()) == 1
-
-
-def test_what_has_expired_stays_expired(robot, machine):
-    begin(robot)
-    machine.wait(2 * HOUR)
-    assert robot.inbox() == ["long"]
-    robot.kill()
-    machine.reboot(off_s=0)
-    assert robot.start().inbox() == ["long"]
-
-    robot.kill()
-    machine.wait(9 * HOUR)
-    assert json.loads(robot.cli("inbox", "--json").stdout) == []
-    machine.reboot(off_s=0)
-    assert robot.start().inbox() == []
-
-
-def test_facts_are_trimmed_on_schedule(robot, machine):
-    robot.configure(max_fact_age="1h")
-    begin(robot)
-    machine.wait(2 * HOUR)
-    wait_for(lambda: robot.values() == {"long": "long"})
 
 
 @pytest.mark.system

@@ -8,11 +8,11 @@ import textwrap
 import pytest
 
 from tests.service.expect import refused
+from tines.robot import invite as invites
+from tines.robot.invite import Invite
 from tines.service import fleet as fleet_folder
-from tines.service import invite as invites
 from tines.service import setup
 from tines.service.home import Home
-from tines.service.invite import Invite
 
 
 @pytest.fixture

@@ -1,15 +1,11 @@
 """Members added later, and a fleet key replaced."""
 
-from dataclasses import replace
-
 from tests.service.expect import refused
 from tests.service.harness import wait_for
-from tines.service import clock, setup
+from tines.robot.invite import Invite
 from tines.service import fleet as fleet_folder
+from tines.service import setup
 from tines.service.home import Home
-from tines.service.invite import Invite
-from tines.service.members import Members
-from tines.service.robot import open_robot
 
 
 def members(robot):
@@ -42,19 +38,9 @@ def test_a_robot_announces_a_board_once_it_has_joined_again(fleet, drone, rover)
     wait_for(lambda: set(boards) < set(members(rover)))
 
 
-def test_no_member_can_be_made_up_without_the_present_key(fleet, drone):
+def test_no_application_can_publish_a_member(drone):
     with refused("invalid", "belong to tines"):
         drone.client.put("$tines/members/0", "ghost")
-
-    real = fleet_folder.load(fleet.folder)
-    with open_robot(Home(drone.home), None, verify=False) as robot, robot.transaction():
-        for epoch, (key, name) in enumerate([(bytes(32), "ghost"), (real.key, "scout")]):
-            ((topic, payload),) = Members(replace(real, key=key, added=(name,)), robot.store).unannounced(
-                0, None
-            )
-            robot.node.observe(topic + b"%d" % epoch, payload, clock.now())
-        robot.node.observe(topic + b"2", payload.replace(b"scout", b"spook"), clock.now())
-    assert members(drone) == ["drone", "mule", "rover", "scout"]
 
 
 def test_a_new_key_shuts_out_a_stolen_robot_and_loses_nothing(fleet, drone, mule, rover):

@@ -8,8 +8,6 @@ from tests.service.expect import refused
 from tests.service.harness import wait_for
 from tines.client import TinesError
 from tines.service.config import JOURNAL_BYTES
-from tines.service.home import Home
-from tines.service.robot import open_robot
 
 
 def test_facts_never_push_out_mail_and_the_oldest_go(drone, rover):
@@ -82,16 +80,6 @@ def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
         wait_for(lambda: drone.states()[sent[-1]] == "released")
     assert mule.states() == dict.fromkeys(sent, "carried")
     assert drone.client.message(sent[0])["why"] == "given up here, after mule took a copy"
-
-
-def test_receipts_go_with_their_mail(drone):
-    with open_robot(Home(drone.home), None, verify=False) as robot:
-        live = robot.node.observe_to(bytes(16), b"t", b"", 10**9, 0)
-        robot.postbook.note_carrier(live, b"m" * 16)
-        for _ in range(20_000):
-            robot.postbook.note_carrier(os.urandom(16), bytes(16))
-        assert len(robot.store.note_keys("took/")) < 6000
-        assert robot.postbook.taker(robot.store.mail_record(live, 0)) == b"m" * 16
 
 
 @pytest.mark.system

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from tests.service.harness import Fleet, wait_for
+from tines.robot.invite import Invite
 from tines.service import fleet as fleet_folder
 from tines.service import setup
 from tines.service.home import Home
-from tines.service.invite import Invite
 
 RELEASE = Path(__file__).parent / "release-1.0"
 

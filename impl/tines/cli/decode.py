@@ -10,7 +10,7 @@ from tines.cli.output import print_json
 from tines.common.errors import TinesError
 from tines.common.text import printable
 from tines.core import wire
-from tines.service.protocol import Message, bytes_field
+from tines.robot.protocol import Message, bytes_field
 
 _MAX_TEXT = 65_536
 

@@ -14,9 +14,9 @@ import click
 
 from tines.client import Client, TinesError
 from tines.common.units import format_duration
+from tines.robot.invite import Invite
 from tines.service import fleet, setup
 from tines.service.home import Home
-from tines.service.invite import Invite
 
 T = TypeVar("T")
 _NAMES = ("drone", "mule", "rover")

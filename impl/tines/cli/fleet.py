@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from tines.robot.invite import Fleet
 from tines.service import fleet as folders
-from tines.service.invite import Fleet
 
 _folder = click.argument("folder", type=click.Path(path_type=Path))
 

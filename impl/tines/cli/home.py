@@ -7,9 +7,9 @@ import click
 from tines.cli.options import home_option
 from tines.client import Client
 from tines.common.text import printable
+from tines.robot.invite import MAX_INVITE_BYTES, Invite
 from tines.service import setup
 from tines.service.home import Home
-from tines.service.invite import MAX_INVITE_BYTES, Invite
 
 
 @click.command()

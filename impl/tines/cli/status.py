@@ -9,8 +9,8 @@ from tines.cli.output import print_json, print_rows
 from tines.client import Client
 from tines.common.text import printable
 from tines.common.units import format_duration, format_size
+from tines.robot.protocol import Message, read_bytes
 from tines.service.home import Home
-from tines.service.protocol import Message, read_bytes
 
 _CLOSED_SHOWN = 10
 Row = Sequence[str | bytes]

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import click
 
 from tines.common.errors import TinesError
-from tines.service.protocol import check_content, read_bytes
+from tines.robot.protocol import check_content, read_bytes
 
 _MAX_LINE = 65_536
 

@@ -14,8 +14,8 @@ from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail
 from tines.common import timeouts
 from tines.common.errors import TinesError
 from tines.core.backports import Self
+from tines.robot.protocol import HELLO, MAX_REPLY_BYTES, PAGE, Message, checked, encode
 from tines.service.home import Home
-from tines.service.protocol import HELLO, MAX_REPLY_BYTES, PAGE, Message, checked, encode
 
 
 class AsyncClient:

@@ -22,8 +22,8 @@ from tines.client.items import (
 )
 from tines.common.errors import TinesError
 from tines.core.backports import Self
+from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked
 from tines.service.home import Home
-from tines.service.protocol import BATCH, HELLO, PAGE, Message, checked
 
 
 class Client:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from tines.common.errors import TinesError
+from tines.robot.protocol import HELLO, Message, checked, encode
 from tines.service.home import Home
-from tines.service.protocol import HELLO, Message, checked, encode
 
 RETRY_S = 0.05
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from tines.client.items import Data, Fact, Mail, prefix_request
 from tines.common.errors import TinesError
-from tines.service.protocol import Message, checked
+from tines.robot.protocol import Message, checked
 
 Item = TypeVar("Item")
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from tines.common.errors import TinesError
 from tines.common.units import parse_duration
 from tines.core.backports import Self
-from tines.service.protocol import Message, bytes_field, check_content, read_bytes
+from tines.robot.protocol import Message, bytes_field, check_content, read_bytes
 
 Data = str | bytes
 Lifetime = str | float | timedelta

@@ -9,8 +9,8 @@ from std_msgs.msg import String
 
 from tines.client import Client, TinesError
 from tines.client.items import DEFAULT_LIFETIME
+from tines.robot.protocol import Message, read_bytes
 from tines.ros2.topics import Problems, StateTopic, latched
-from tines.service.protocol import Message, read_bytes
 
 INBOX_SHOWN = 100
 RECEIPTS_KEPT = 100

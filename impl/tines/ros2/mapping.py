@@ -8,9 +8,9 @@ from typing import Any
 
 from tines.common.errors import TinesError
 from tines.common.units import format_duration, parse_duration
+from tines.robot.protocol import check_content
 from tines.ros2.names import is_ros_name, ros_name
 from tines.service.config import read_toml
-from tines.service.protocol import check_content
 
 _KEYS = {
     "to_fleet": ("ros", "type", "fact", "encoding", "every"),

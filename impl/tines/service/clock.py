@@ -1,9 +1,10 @@
-"""The clock that ages run on, and how long a store lay closed."""
+"""Linux's clocks."""
 
 import ctypes
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from tines.robot.machine import Reading
 
 # The kernel's bound on the wall clock's error stays at this ceiling until a time daemon lowers it.
 _UNSYNCHRONISED_US = 16_000_000
@@ -35,27 +36,8 @@ def synchronised() -> bool:
     return bool(ctypes.CDLL(None).adjtimex(ctypes.byref(timex)) >= 0 and timex.maxerror < _UNSYNCHRONISED_US)
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """What the machine's clocks said at one moment."""
-
-    boot_id: str
-    boot_ms: int
-    wall_ms: int | None
-    """None unless the wall clock was synchronised."""
-
-
 def read() -> Reading:
     """Read the machine's clocks."""
     wall_ms = time.time_ns() // 1_000_000
     # Asked afterwards, because setting the clock marks it unsynchronised.
     return Reading(boot_id(), now(), wall_ms if synchronised() else None)
-
-
-def elapsed(before: Reading, after: Reading) -> int | None:
-    """The time between two readings, or None if no clock that can be trusted spans them."""
-    if before.boot_id == after.boot_id:
-        return after.boot_ms - before.boot_ms
-    if before.wall_ms is not None and after.wall_ms is not None:
-        return after.wall_ms - before.wall_ms
-    return None

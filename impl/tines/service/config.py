@@ -10,6 +10,7 @@ from typing import Any
 
 from tines.common.errors import TinesError
 from tines.common.units import format_size, parse_count, parse_duration, parse_size
+from tines.robot.settings import RobotSettings
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -74,11 +75,10 @@ FACT_BYTES = 3100
 MAIL_BYTES = 3100
 RECORD_BYTES = 1100
 JOURNAL_BYTES = 8_000_000
-_SPARE_FACTS = 4096  # The most that one poll can bring in.
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class Config(RobotSettings):
     """Every setting. `TEMPLATE` explains each."""
 
     interfaces: tuple[str, ...] = ()
@@ -86,30 +86,14 @@ class Config:
     listen: str | None = None
     serial: tuple[str, ...] = ()
     ble: str | None = None
-    forwarding: str = "custody"
-    max_facts: int = 100_000
-    keep_per_topic: int | None = 100
-    max_fact_age: int | None = None
-    max_mail: int = 10_000
-    max_mail_records: int = 500_000
-    max_disk: int = 1_000_000_000
     log_level: str = "info"
-
-    @property
-    def facts_held(self) -> int:
-        """The most facts in the store at any moment: those kept, and those that came since the last trim."""
-        return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
-
-    @property
-    def inbox_reserve(self) -> int:
-        """How many messages the inbox may hold even when other mail has filled the quota."""
-        return max(1, self.max_mail // 10)
 
     @property
     def worst_disk(self) -> int:
         """The store's size with every quota full of the largest observations."""
-        mail = (self.max_mail + self.inbox_reserve) * MAIL_BYTES
-        mail += (self.max_mail_records + self.inbox_reserve) * RECORD_BYTES
+        reserve = self.quota.inbox_reserve
+        mail = (self.max_mail + reserve) * MAIL_BYTES
+        mail += (self.max_mail_records + reserve) * RECORD_BYTES
         return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
 
 

@@ -6,7 +6,7 @@ import struct
 from contextlib import suppress
 
 from tines.common.errors import TinesError
-from tines.service.protocol import MAX_REQUEST_BYTES, Message, encode, failure
+from tines.robot.protocol import MAX_REQUEST_BYTES, Message, encode, failure
 
 _READ_BYTES = 65_536
 

@@ -1,10 +1,8 @@
 """Small files that hold secrets and must survive a power cut."""
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tines.common.errors import TinesError
 
@@ -46,15 +44,3 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def load_versioned(data: bytes, version: int, source: object) -> dict[str, Any]:
-    """Decode a JSON object whose `format` must be `version`. Raises ValueError if it is no such thing."""
-    fields = json.loads(data)
-    if not isinstance(fields, dict) or "format" not in fields:
-        raise ValueError("no format version")
-    if (found := fields.pop("format")) != version:
-        raise TinesError(
-            "setup", f"{source} is in format {found!r}, and this tines reads format {version}: upgrade tines"
-        )
-    return fields

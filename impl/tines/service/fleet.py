@@ -9,23 +9,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from tines.common.errors import TinesError
-from tines.service.files import load_versioned, make_folder, write_private
-from tines.service.invite import FORMAT, MAX_MEMBERS, NAME, Fleet, Invite
+from tines.robot.invite import FORMAT, MAX_MEMBERS, NAME, Fleet, Invite, load_versioned
+from tines.service.files import make_folder, write_private
 
 _FILE = "fleet.json"
 
 
 def create(folder: Path, robots: Sequence[str], boards: Sequence[str]) -> Fleet:
     """Found a fleet, named after its folder."""
-    names = (*robots, *boards)
-    _check_names(names)
+    _check_names((*robots, *boards))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TinesError(
             "invalid",
             f"{folder} already exists: choose a new folder, or extend a fleet with `tines fleet add`",
         )
     title = "".join(filter(str.isprintable, folder.resolve().name))
-    fleet = Fleet(title, secrets.token_bytes(16), secrets.token_bytes(32), 1, names, boards=tuple(boards))
+    fleet = Fleet.found(title, robots, secrets.token_bytes, boards)
     make_folder(folder)
     folder.chmod(0o700)
     return _save(folder, fleet)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from tines.core.store import best_effort
-from tines.service.activity import Activity
-from tines.service.handlers import Handlers
+from tines.robot.protocol import BATCH, Message, checked
+from tines.robot.robot import Robot
+from tines.service import config
 from tines.service.home import Home
-from tines.service.protocol import BATCH, Message, checked
-from tines.service.robot import open_robot
+from tines.service.machine import HomeMachine
+from tines.service.setup import keep_private, read_identity
+from tines.service.store import errors_explained, open_store
 
 # Checking a whole store for damage is worth doing once, and not for every page.
 _verified: set[str] = set()
@@ -17,19 +18,22 @@ def answer(home: Home, requests: Sequence[Message]) -> list[Message] | None:
     """The replies, or None if another process has the store."""
     if (lock := home.try_lock_store()) is None:
         return None
-    with lock, open_robot(home, None, verify=str(home.path) not in _verified) as robot:
-        _verified.add(str(home.path))
-        handlers = Handlers(robot, Activity(robot, running=False), reload=lambda: None)
-        replies = handlers.answer(requests)
-        _read_ahead(handlers, requests[-1], replies[-1])
-        with best_effort():
-            robot.checkpoint()  # What was seen to have expired must stay so, whatever the next boot's clock.
-        return replies
+    with lock, errors_explained():
+        keep_private(home)
+        with open_store(home, verify=str(home.path) not in _verified) as store:
+            # The flags of the last `tines run`, so as to keep to the same quotas.
+            settings = config.load(home.config, store.note("flags") or {})
+            robot = Robot(read_identity(home), settings, store, None, HomeMachine(home))
+            _verified.add(str(home.path))
+            replies = robot.answer(requests)
+            _read_ahead(robot, requests[-1], replies[-1])
+            robot.stop()
+            return replies
 
 
-def _read_ahead(handlers: Handlers, request: Message, reply: Message) -> None:
+def _read_ahead(robot: Robot, request: Message, reply: Message) -> None:
     """Add the following pages to a reply: opening a large store costs far more than one page does."""
     while reply.get("after") is not None and len(reply["items"]) < BATCH:
-        following = checked(handlers.answer([request | {"after": reply["after"]}])[0])
+        following = checked(robot.answer([request | {"after": reply["after"]}])[0])
         reply["items"] += following["items"]
         reply["after"] = following["after"]

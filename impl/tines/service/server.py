@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 from tines.common.errors import TinesError
 from tines.core.observation import ObservationId
+from tines.robot.handlers import is_write
+from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes
+from tines.robot.robot import Robot
 from tines.service import clock
 from tines.service.connection import Connection
 from tines.service.files import give_to_owner
-from tines.service.handlers import Handlers, is_write
 from tines.service.home import Home
-from tines.service.protocol import HELLO, PAGE, Message, encode, failure, read_bytes
 
 MAX_CLIENTS = 128
 _MAX_BACKLOG_BYTES = 131_072
@@ -44,9 +45,9 @@ class _Watch:
 class Server:
     """Serves clients in turns. A client is heard again only when it has read its replies."""
 
-    def __init__(self, home: Home, handlers: Handlers, selector: selectors.BaseSelector) -> None:
+    def __init__(self, home: Home, robot: Robot, selector: selectors.BaseSelector) -> None:
         self._home = home
-        self._handlers = handlers
+        self._robot = robot
         self._selector = selector
         # In order of their last turn, with the events that each is registered for.
         self._clients: dict[Connection, int] = {}
@@ -91,7 +92,7 @@ class Server:
         """Tell the watchers of those that are now believed. This robot's own puts always are."""
         if not self._watches:
             return
-        views, now = self._handlers.views, clock.now()
+        views, now = self._robot.views, clock.now()
         watched = [
             obs
             for obs in filter(None, (views.visible(id, now) for id in ids))
@@ -134,9 +135,7 @@ class Server:
 
     def _write(self, writes: list[tuple[Connection, Message]]) -> None:
         made: dict[str, list[ObservationId]] = {"put": [], "send": [], "done": []}
-        for (client, request), reply in zip(
-            writes, self._handlers.answer([r for _, r in writes]), strict=True
-        ):
+        for (client, request), reply in zip(writes, self._robot.answer([r for _, r in writes]), strict=True):
             client.reply(reply)
             if "id" in reply:
                 made[request["op"]].append(bytes.fromhex(reply["id"]))
@@ -159,7 +158,7 @@ class Server:
                 client.reply(failure(error))
             client.take()
             return
-        (reply,) = self._handlers.answer([request])
+        (reply,) = self._robot.answer([request])
         if op == "next_mail" and reply.get("items") == []:
             self._awaiting_mail.add(client)
             return
@@ -169,7 +168,7 @@ class Server:
 
     def _list_beliefs(self, client: Connection) -> None:
         watch = self._watches[client]
-        beliefs = self._handlers.views.beliefs(watch.prefix, watch.after)
+        beliefs = self._robot.views.beliefs(watch.prefix, watch.after)
         client.reply({"items": beliefs["items"]})
         watch.advance(beliefs["after"])
 

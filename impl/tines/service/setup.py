@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import count
 
 from tines.common.errors import TinesError
-from tines.core.store import StoreDamaged, StoreError
+from tines.core.store import StoreDamaged
+from tines.robot.invite import Invite
 from tines.service import clock, config
 from tines.service.files import give_to_owner, make_folder, sync_folder, write_private
 from tines.service.home import Home, Lock
-from tines.service.invite import Invite
-from tines.service.store import RobotStore, explain
+from tines.service.store import DiskStore, errors_explained
 
 
 def read_identity(home: Home) -> Invite:
@@ -64,19 +64,17 @@ def salvage(home: Home) -> list[str]:
     rebuilt = home.path / "salvaged.db"
     with _lock(home):
         unreadable = False
-        try:
+        with errors_explained():
             # Without a store, what is rebuilt already is from a salvage cut short, and is all that there is.
             if home.store.exists():
                 for leftover in home.path.glob(rebuilt.name + "*"):
                     leftover.unlink()
                 unreadable = bool(salvager.salvage(home.store, rebuilt).unreadable)
-            with RobotStore(rebuilt) as store:
+            with DiskStore(rebuilt) as store:
                 _drop_bad_notes(store)
                 store.claim(invite.node_id)
                 store.flush(clock.now())
                 found = store.counts()
-        except StoreError as error:
-            raise explain(error) from error
         kept = next(path for n in count(1) if not (path := home.path / f"damaged-{n}").exists())
         make_folder(kept)
         for path in home.store_files():
@@ -117,17 +115,14 @@ def _renewed(home: Home, old: Invite, new: Invite) -> Invite:
 
 
 def _claim_store(home: Home, invite: Invite) -> None:
-    try:
-        with RobotStore(home.store) as store:
-            if store.note("owner") not in (None, invite.node_id.hex()):
-                raise TinesError("invalid", f"{home.store} is another robot's: choose another --home")
-            store.claim(invite.node_id)
-            store.flush(clock.now())
-    except StoreError as error:
-        raise explain(error) from error
+    with errors_explained(), DiskStore(home.store) as store:
+        if store.note("owner") not in (None, invite.node_id.hex()):
+            raise TinesError("invalid", f"{home.store} is another robot's: choose another --home")
+        store.claim(invite.node_id)
+        store.flush(clock.now())
 
 
-def _drop_bad_notes(store: RobotStore) -> None:
+def _drop_bad_notes(store: DiskStore) -> None:
     for key in store.note_keys(""):
         try:
             store.note(key)

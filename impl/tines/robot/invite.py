@@ -5,12 +5,12 @@ import hashlib
 import json
 import re
 import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tines.common.errors import TinesError
 from tines.core.backports import Self
-from tines.service.files import load_versioned
 
 FORMAT = 1
 MAX_MEMBERS = 4096
@@ -35,6 +35,17 @@ class Fleet:
     removed: tuple[str, ...] = ()
     boards: tuple[str, ...] = ()
     """The members that are wired to a robot, and hold no key."""
+
+    @classmethod
+    def found(
+        cls,
+        name: str,
+        robots: Sequence[str],
+        random_bytes: Callable[[int], bytes],
+        boards: Sequence[str] = (),
+    ) -> Self:
+        """A new fleet. Its key is as secret as `random_bytes` is hard to guess."""
+        return cls(name, random_bytes(16), random_bytes(32), 1, (*robots, *boards), boards=tuple(boards))
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -130,3 +141,15 @@ class Invite:
             raise TinesError(
                 "invalid", f"the invite in {source} was cut short or altered on the way: copy it again"
             ) from None
+
+
+def load_versioned(data: bytes, version: int, source: object) -> dict[str, Any]:
+    """Decode a JSON object whose `format` must be `version`. Raises ValueError if it is no such thing."""
+    fields = json.loads(data)
+    if not isinstance(fields, dict) or "format" not in fields:
+        raise ValueError("no format version")
+    if (found := fields.pop("format")) != version:
+        raise TinesError(
+            "setup", f"{source} is in format {found!r}, and this tines reads format {version}: upgrade tines"
+        )
+    return fields

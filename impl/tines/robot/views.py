@@ -1,17 +1,15 @@
 """Facts and mail as an application reads them, a bounded page at a time."""
 
 from collections.abc import Iterable, Iterator
-from heapq import merge
-from itertools import groupby
 
 from tines.core.belief import LatestWins, newest_first
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
-from tines.service import clock
-from tines.service.protocol import PAGE, RESERVED, Message, bytes_field
-from tines.service.robot import Robot
+from tines.robot.parts import Parts
+from tines.robot.protocol import PAGE, RESERVED, Message, bytes_field
 
 _PAGE_BYTES = 32_768
+_BELIEFS_AT_ONCE = 32  # A page of the largest values.
 
 
 def page(entries: Iterable[tuple[Message, str]]) -> Message:
@@ -33,12 +31,9 @@ def content(obs: Observation) -> Message:
 class Views:
     """Reads that cost in proportion to what they return. Use them only when all mail has been flushed."""
 
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Parts) -> None:
         self._robot = robot
         self._store = robot.store
-        # A store has no index of the inbox by topic. This one is built on demand, and may hold closed mail.
-        self._inbox: dict[bytes, list[ObservationId]] = {}
-        self._indexed_to = self._indexed = 0
         self._exporting: tuple[bytes, list[ObservationId]] = (b"", [])
 
     def fact(self, obs: Observation) -> Message:
@@ -55,17 +50,12 @@ class Views:
 
     def belief(self, topic: bytes, now: int) -> Observation | None:
         """The newest fact or inbox message of one topic."""
-        self._index_inbox(now)
-        return self._belief(topic, now)
+        first = self._robot.node.beliefs(topic, LatestWins(), now, limit=1)
+        return first[0] if first and first[0].topic == topic else None
 
     def beliefs(self, prefix: bytes, after: bytes | None) -> Message:
         """A page of beliefs. Its cursor is a topic, in hex."""
-        now = clock.now()
-        self._index_inbox(now)
-        mailed = sorted(t for t in self._inbox if t.startswith(prefix) and (after is None or t > after))
-        topics = (topic for topic, _ in groupby(merge(self._topics(prefix, now, after), mailed)))
-        chosen = filter(None, (self._belief(topic, now) for topic in topics))
-        return page((self.fact(obs), obs.topic.hex()) for obs in chosen)
+        return page((self.fact(obs), obs.topic.hex()) for obs in self._beliefs(prefix, after))
 
     def facts(self, prefix: bytes, after: bytes | None) -> Message:
         """A page of all facts. Its cursor is an id and then a topic, in hex."""
@@ -73,7 +63,7 @@ class Views:
 
     def inbox(self, after_serial: int) -> Iterator[tuple[Message, str]]:
         """The inbox past a serial, each message with its own serial."""
-        now = clock.now()
+        now = self._robot.machine.now()
         for record in self._store.mail_records(now, after_serial, MailState.INBOX):
             if mail := self.visible(record.id, now):
                 sender = self._robot.members.name_of(mail.observer)
@@ -83,22 +73,17 @@ class Views:
     def _topics(self, prefix: bytes, now: int, after: bytes | None) -> Iterator[bytes]:
         return (topic for topic in self._store.topics(prefix, now, after) if not topic.startswith(RESERVED))
 
-    def _belief(self, topic: bytes, now: int) -> Observation | None:
-        mail = filter(None, (self.visible(id, now) for id in self._inbox.get(topic, ())))
-        return LatestWins().choose([*self._store.contenders(topic, now), *mail], self._robot.node.id)
-
-    def _index_inbox(self, now: int) -> None:
-        if self._indexed > 2 * self._store.counts().mail:
-            self._inbox.clear()
-            self._indexed_to = self._indexed = 0
-        for record in self._store.mail_records(now, self._indexed_to, MailState.INBOX):
-            self._indexed_to = record.serial
-            if mail := self.visible(record.id, now):
-                self._inbox.setdefault(mail.topic, []).append(mail.id)
-                self._indexed += 1
+    def _beliefs(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
+        now = self._robot.machine.now()
+        while True:
+            some = self._robot.node.beliefs(prefix, LatestWins(), now, after=after, limit=_BELIEFS_AT_ONCE)
+            yield from (obs for obs in some if not obs.topic.startswith(RESERVED))
+            if len(some) < _BELIEFS_AT_ONCE:
+                return
+            after = some[-1].topic
 
     def _facts(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
-        now, last_topic = clock.now(), None
+        now, last_topic = self._robot.machine.now(), None
         if after is not None:
             last_id, last_topic = after[:16], after[16:]
             # Sorting a long topic again for each of its pages would take quadratic time.

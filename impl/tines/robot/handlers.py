@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import groupby, islice
 
 from tines.common.errors import TinesError
 from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
-from tines.service import clock, status
-from tines.service.activity import Activity
-from tines.service.protocol import (
+from tines.robot import status
+from tines.robot.parts import Parts
+from tines.robot.protocol import (
     MAX_REQUEST_BYTES,
     VERSION,
     Message,
@@ -17,9 +16,9 @@ from tines.service.protocol import (
     failure,
     read_bytes,
 )
-from tines.service.robot import Robot
-from tines.service.store import explain
-from tines.service.views import Views, page
+from tines.robot.store import explain
+from tines.robot.tokens import SendTokens
+from tines.robot.views import Views, page
 
 _MAX_LIFETIME_MS = 2**53 - 1
 _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
@@ -33,12 +32,12 @@ def is_write(request: Message) -> bool:
 class Handlers:
     """Turns requests into replies. Only `StoreDamaged` comes out as an exception."""
 
-    def __init__(self, robot: Robot, activity: Activity, reload: Callable[[], None]) -> None:
+    def __init__(self, robot: Parts, views: Views, reload: Callable[[], None]) -> None:
         self._robot = robot
-        self._activity = activity
-        self._reload_service = reload
-        self.views = Views(robot)
-        self._tokens = cache(robot.postbook.tokens)
+        self._now = robot.machine.now
+        self._views = views
+        self._reload_robot = reload
+        self._tokens = SendTokens(robot.store)
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "hello": self._hello,
             "put": self._put,
@@ -65,18 +64,18 @@ class Handlers:
     def _write(self, requests: list[Message]) -> list[Message]:
         replies: list[Message] = []
         try:
-            self._robot.reserve(sum(request["op"] != "done" for request in requests))
-            with self._robot.transaction():
+            self._robot.host.reserve(sum(request["op"] != "done" for request in requests))
+            with self._robot.host.transaction():
                 replies = [self._answer_one(request) for request in requests]
         except StoreDamaged:
             raise
         except StoreError as error:
-            self._activity.storage_error = str(error)
+            self._robot.activity.note_storage(error)
             refusal = failure(explain(error))
             return [r if "error" in r else refusal for r in replies] or [refusal] * len(requests)
         finally:
-            self._tokens.cache_clear()
-        self._activity.storage_error = None
+            self._tokens.end_batch()
+        self._robot.activity.note_storage(None)
         return replies
 
     def _answer_one(self, request: Message) -> Message:
@@ -101,14 +100,13 @@ class Handlers:
             raise TinesError(
                 "version", f"this service speaks socket protocol {VERSION}: use a client of the same release"
             )
-        return {"protocol": VERSION, "name": self._robot.invite.name}
+        return {"protocol": VERSION, "name": self._robot.members.invite.name}
 
     def _put(self, request: Message) -> Message:
         robot = self._robot
         topic, value = _content(request)
-        if robot.store.fact_count() >= robot.config.facts_held:
-            robot.trim()
-        return {"id": robot.node.observe(topic, value, clock.now()).hex()}
+        robot.quotas.make_room_for_fact()
+        return {"id": robot.node.observe(topic, value, self._now()).hex()}
 
     def _send(self, request: Message) -> Message:
         robot = self._robot
@@ -118,11 +116,11 @@ class Handlers:
         if type(lifetime) is not int or not 0 < lifetime <= _MAX_LIFETIME_MS:
             raise TinesError("invalid", "the lifetime must be a whole number of milliseconds, at least 1")
         token = _text(request, "token", r"[ -~]{0,64}", "up to 64 characters of ASCII", default="")
-        if token and request.get("retry") and (sent := self._tokens().get(token)):
+        if token and request.get("retry") and (sent := self._tokens.find(token)):
             return {"id": sent}
-        robot.make_room_for_mail()
+        robot.quotas.make_room_for_mail()
         try:
-            mail = robot.node.observe_to(to, topic, value, lifetime, clock.now(), flush=False)
+            mail = robot.node.observe_to(to, topic, value, lifetime, self._now(), flush=False)
         except StoreFull as error:
             raise TinesError(
                 "full",
@@ -130,46 +128,46 @@ class Handlers:
                 "`tines status` shows what is held, and config.toml sets the quotas",
             ) from error
         if token:
-            robot.postbook.note_token(token, mail)
+            self._tokens.note(token, mail)
         return {"id": mail.hex()}
 
     def _done(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
-        if not self._robot.close_mail(mail):
+        if not self._robot.quotas.close_mail(mail):
             raise _not_here(mail.hex())
         return {"id": mail.hex()}
 
     def _get(self, request: Message) -> Message:
-        return self.views.beliefs(read_bytes(request, "prefix", b""), _hex_cursor(request))
+        return self._views.beliefs(read_bytes(request, "prefix", b""), _hex_cursor(request))
 
     def _export(self, request: Message) -> Message:
-        return self.views.facts(read_bytes(request, "prefix", b""), _hex_cursor(request))
+        return self._views.facts(read_bytes(request, "prefix", b""), _hex_cursor(request))
 
     def _inbox(self, request: Message) -> Message:
-        return page(self.views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))
+        return page(self._views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))
 
     def _next_mail(self, request: Message) -> Message:
         # The cursor is an id, because a serial may be used again after a restart.
         after = _hex_cursor(request)
-        last = self._robot.store.mail_record(after, clock.now()) if after else None
-        items = [item for item, _ in islice(self.views.inbox(last.serial if last else 0), 1)]
+        last = self._robot.store.mail_record(after, self._now()) if after else None
+        items = [item for item, _ in islice(self._views.inbox(last.serial if last else 0), 1)]
         return {"items": items, "after": items[0]["id"] if items else None}
 
     def _status(self, _: Message) -> Message:
-        return status.summary(self._robot, self._activity)
+        return status.summary(self._robot)
 
     def _held(self, request: Message) -> Message:
         state, serial = (_cursor(request, r"[0-9]:[0-9]{1,18}") or "0:0").split(":")
-        return page(status.held(self._robot, self._activity, (int(state), int(serial))))
+        return page(status.held(self._robot, (int(state), int(serial))))
 
     def _message(self, request: Message) -> Message:
         mail = self._find(request, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
-        if (record := self._robot.store.mail_record(mail, clock.now())) is None:
+        if (record := self._robot.store.mail_record(mail, self._now())) is None:
             raise _not_here(mail.hex())
-        return status.describe(self._robot, self._activity, record)
+        return status.describe(self._robot, record)
 
     def _reload(self, _: Message) -> Message:
-        self._reload_service()
+        self._reload_robot()
         return {}
 
     def _find(self, request: Message, *states: MailState) -> bytes:
@@ -182,7 +180,7 @@ class Handlers:
             )
         if len(start) == 32:
             return bytes.fromhex(start)
-        matches = self._robot.store.mail_starting(start.lower(), clock.now())
+        matches = self._robot.store.mail_starting(start.lower(), self._now())
         found = [record.id for record in matches if record.state in (*states, MailState.CLOSED)]
         if len(found) > 1:
             raise TinesError("invalid", f"several messages start with {start}: give more of the id")

@@ -1,69 +1,66 @@
 """Where is my message, and why?"""
 
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tines.core.store import MailRecord, MailState
-from tines.service import clock
-from tines.service.activity import Activity
-from tines.service.protocol import Message
-from tines.service.robot import Robot
-from tines.service.views import content
+from tines.robot.parts import Parts
+from tines.robot.protocol import Message
+from tines.robot.views import content
 
 _RECENT_MAIL = 1000
 
 
-def summary(robot: Robot, activity: Activity) -> Message:
+def summary(robot: Parts) -> Message:
     """All of a status but its mail."""
-    now, counts, config, invite = clock.now(), robot.store.counts(), robot.config, robot.invite
+    activity, settings, invite = robot.activity, robot.settings, robot.members.invite
+    now, counts, usage = robot.machine.now(), robot.store.counts(), robot.machine.usage()
     return {
         "name": invite.name,
         "id": invite.node_id.hex(),
         "fleet": invite.fleet.name,
         "key_generation": invite.fleet.generation,
         "members": robot.members.names,
-        "home": str(robot.home.path),
+        "home": usage.home,
         "running": activity.running,
-        "pid": os.getpid() if activity.running else None,
-        "forwarding": config.forwarding,
+        "pid": usage.pid if activity.running else None,
+        "forwarding": settings.forwarding,
         "links": activity.links(),
         "peers": activity.peers(now),
         "drops": activity.drops(),
         "quotas": {
-            "facts": {"used": counts.facts, "limit": config.max_facts},
-            "mail": {"used": counts.mail, "limit": config.max_mail},
-            "mail_records": {"used": counts.mail_records, "limit": config.max_mail_records},
-            "disk": {"used": _disk_used(robot), "limit": config.max_disk},
+            "facts": {"used": robot.store.fact_count(), "limit": settings.max_facts},
+            "mail": {"used": counts.mail, "limit": settings.max_mail},
+            "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
+            "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
         },
         "storage_error": activity.storage_error,
         "clock": {
-            "synchronised": clock.synchronised(),
+            "synchronised": robot.machine.read_clocks().wall_ms is not None,
             "since_untimed_reboot_ms": robot.timeline.since_untimed_reboot(now),
         },
     }
 
 
-def held(robot: Robot, activity: Activity, after: tuple[int, int]) -> Iterator[tuple[Message, str]]:
+def held(robot: Parts, after: tuple[int, int]) -> Iterator[tuple[Message, str]]:
     """All open mail, and the closed among the latest, each with its cursor. A cursor is a state and a serial.
 
     States only move forward, so going through them in order misses no mail that moves meanwhile.
     """
-    now = clock.now()
+    now = robot.machine.now()
     for state in (state for state in MailState if state >= after[0]):
         serial = after[1] if state == after[0] else 0
         if state is MailState.CLOSED:
             serial = max(serial, robot.store.last_serial - _RECENT_MAIL)
         for record in robot.store.mail_records(now, serial, state):
             if not record.expired(now):
-                yield describe(robot, activity, record), f"{state.value}:{record.serial}"
+                yield describe(robot, record), f"{state.value}:{record.serial}"
 
 
-def describe(robot: Robot, activity: Activity, record: MailRecord) -> Message:
+def describe(robot: Parts, record: MailRecord) -> Message:
     """One message. A closed one has lost its sender, topic and value."""
-    now, name_of = clock.now(), robot.members.name_of
+    now, name_of = robot.machine.now(), robot.members.name_of
     mail = None if record.expired(now) else robot.store.get(record.id, now)
-    taker = None if record.to == robot.node.id else robot.postbook.taker(record)
+    taker = None if record.to == robot.node.id else robot.handovers.taker(record)
     taken_by = None if taker is None else name_of(taker)
     return {
         "id": record.id.hex(),
@@ -71,12 +68,12 @@ def describe(robot: Robot, activity: Activity, record: MailRecord) -> Message:
         "state": record.state.name.lower(),
         "taken_by": taken_by,
         "remaining_ms": max(0, record.born + record.lifetime_ms - now),
-        "why": _why(robot, activity, record, taken_by, now),
+        "why": _why(robot, record, taken_by, now),
         "sender": None if mail is None else name_of(mail.observer),
     } | ({"topic": None, "value": None} if mail is None else content(mail))
 
 
-def _why(robot: Robot, activity: Activity, record: MailRecord, taken_by: str | None, now: int) -> str:
+def _why(robot: Parts, record: MailRecord, taken_by: str | None, now: int) -> str:
     to = robot.members.name_of(record.to)
     if record.to == robot.node.id:
         if record.expired(now):
@@ -86,18 +83,10 @@ def _why(robot: Robot, activity: Activity, record: MailRecord, taken_by: str | N
         if taken_by == to:
             return f"delivered to {to}"
         return "given up here" + (f", after {taken_by} took a copy" if taken_by else "")
-    if record.to in activity.in_contact:
+    if record.to in robot.activity.in_contact:
         return f"on offer to {to}, which has not taken it: it may be full"
     if record.state is MailState.RELEASED:
         return f"{taken_by or 'another robot'} took custody; it goes straight to {to} if they meet"
-    if not activity.running:
+    if not robot.activity.running:
         return "waiting for `tines run`"
     return f"waiting to meet {to}, or a robot that will carry it"
-
-
-def _disk_used(robot: Robot) -> int:
-    used = 0
-    for path in robot.home.store_files():
-        with suppress(FileNotFoundError):
-            used += path.stat().st_size
-    return used

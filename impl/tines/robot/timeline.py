@@ -1,21 +1,20 @@
 """Carrying the store's time across a restart."""
 
-from dataclasses import astuple
-
-from tines.service import clock
-from tines.service.store import RobotStore
+from tines.robot.machine import Machine, Reading
+from tines.robot.store import RobotStore
 
 
 class Timeline:
     """The store's own time, tied to the machine's clocks by an anchor that is saved now and then."""
 
-    def __init__(self, store: RobotStore) -> None:
+    def __init__(self, store: RobotStore, machine: Machine) -> None:
         self._store = store
+        self._machine = machine
         self._untimed_reboot: int | None = None
-        reading = clock.read()
+        reading = self._machine.read_clocks()
         resumed = store.clock_ms
         if anchor := store.note("clock"):
-            gap = clock.elapsed(clock.Reading(*anchor["reading"]), reading)
+            gap = _elapsed(Reading(*anchor["reading"]), reading)
             self._untimed_reboot = resumed if gap is None else anchor["untimed_reboot"]
             resumed = max(resumed, anchor["store_ms"] + (gap or 0))
         store.resume(reading.boot_ms, resumed - store.clock_ms)
@@ -27,10 +26,23 @@ class Timeline:
 
     def save(self) -> None:
         """Note a fresh anchor, for the next flush."""
-        reading = clock.read()
-        anchor = {"reading": astuple(reading), "store_ms": self.stamp(reading.boot_ms)}
-        self._store.set_note("clock", anchor | {"untimed_reboot": self._untimed_reboot})
+        reading = self._machine.read_clocks()
+        anchor = {
+            "reading": (reading.boot_id, reading.boot_ms, reading.wall_ms),
+            "store_ms": self.stamp(reading.boot_ms),
+            "untimed_reboot": self._untimed_reboot,
+        }
+        self._store.set_note("clock", anchor)
 
     def since_untimed_reboot(self, now: int) -> int | None:
         """How long ago the last reboot was whose downtime is missing from all ages, if there was one."""
         return None if self._untimed_reboot is None else self.stamp(now) - self._untimed_reboot
+
+
+def _elapsed(before: Reading, after: Reading) -> int | None:
+    """The time between two readings, or None if no clock that can be trusted spans them."""
+    if before.boot_id == after.boot_id:
+        return after.boot_ms - before.boot_ms
+    if before.wall_ms is not None and after.wall_ms is not None:
+        return after.wall_ms - before.wall_ms
+    return None

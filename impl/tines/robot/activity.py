@@ -1,19 +1,22 @@
 """What the links have been doing: peers, outages and drops. It is logged, and saved for `tines status`."""
 
-import logging
 from collections import Counter
 from dataclasses import asdict
+from logging import Logger
 
-from tines.core.events import Dropped, IdentityChanged, VersionMismatch
+from tines.core.events import Dropped, IdentityChanged, Refused, VersionMismatch
 from tines.core.observation import NodeId
-from tines.links import DROP_CAUSES
-from tines.service.protocol import Message
-from tines.service.robot import Robot
-
-log = logging.getLogger("tines")
+from tines.core.store import StoreError
+from tines.links.base import DROP_CAUSES
+from tines.robot.host import NodeHost
+from tines.robot.members import Members
+from tines.robot.protocol import Message
+from tines.robot.store import RobotStore
+from tines.robot.timeline import Timeline
 
 _PEERS_REMEMBERED = 256
 _QUIET_MS = 60_000
+_LOOK_MS = 1000
 _MEANINGS = DROP_CAUSES | {
     "wire_version": "met a robot on another wire version: update tines on one of the two",
     "malformed": "a member sent a frame that does not decode",
@@ -25,12 +28,25 @@ _MEANINGS = DROP_CAUSES | {
 class Activity:
     """Peers are remembered across restarts. Counts are those of the present run, or else of the last."""
 
-    def __init__(self, robot: Robot, *, running: bool) -> None:
-        self._robot = robot
+    def __init__(
+        self,
+        store: RobotStore,
+        host: NodeHost,
+        members: Members,
+        timeline: Timeline,
+        log: Logger,
+        *,
+        running: bool,
+    ) -> None:
+        self._store = store
+        self._host = host
+        self._members = members
+        self._timeline = timeline
+        self._log = log
         self.running = running
-        saved = robot.store.note("activity") or {"seen": {}, "links": [], "drops": []}
+        saved = self._store.note("activity") or {"seen": {}, "links": [], "drops": []}
         self._saved_links, self._saved_drops = saved["links"], saved["drops"]
-        self._seen: dict[str, tuple[str, int]] = saved["seen"]
+        self._seen: dict[str, tuple[str, int]] = dict(saved["seen"])
         self.in_contact: dict[NodeId, str] = {}
         self.storage_error: str | None = None
         self._drops: Counter[str] = Counter()
@@ -38,32 +54,40 @@ class Activity:
         self._outages: dict[str, str | None] = {}
         self._drops_logged: Counter[str] = Counter()
         self._warned_at: dict[str, int] = {}
+        self._next_look = 0
+        self.look_at: int | None = None
+        """When the links need a look that was put off, if they do."""
 
     def look_at_peers(self) -> bool:
         """Note who is in contact, and return whether that has changed."""
-        robot, present = self._robot, {}
-        for peer in robot.node.peers():
+        present = {}
+        for peer in self._host.node.peers():
             if peer.id is not None:
                 present[peer.id] = address = str(peer.addr)
-                self._seen[peer.id.hex()] = address, robot.timeline.stamp(peer.heard_at)
+                self._seen[peer.id.hex()] = address, self._timeline.stamp(peer.heard_at)
         before, self.in_contact = self.in_contact, present
         if present.keys() == before.keys():
             return False
         for node in present.keys() - before.keys():
-            log.info("met %s at %s", robot.members.name_of(node), present[node])
+            self._log.info("met %s at %s", self._members.name_of(node), present[node])
         for node in before.keys() - present.keys():
-            log.info("lost %s", robot.members.name_of(node))
-        self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])
+            self._log.info("lost %s", self._members.name_of(node))
+        if len(self._seen) > _PEERS_REMEMBERED:
+            self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])
         return True
 
     def look_at_links(self, now: int) -> None:
-        """Log the links that have gone down or come up, and new drops."""
-        outages = {link.name: link.down for link in self._robot.links.status()}
+        """Log the links that have gone down or come up, and new drops. It looks once a second at most."""
+        if now < self._next_look:
+            self.look_at = self._next_look
+            return
+        self._next_look, self.look_at = now + _LOOK_MS, None
+        outages = {link.name: link.down for link in self._host.links.status()}
         for name, why in outages.items() - self._outages.items():
             if why is None:
-                log.info("%s is up", name)
+                self._log.info("%s is up", name)
             else:
-                log.warning("%s is down: %s", name, why)
+                self._log.warning("%s is down: %s", name, why)
         self._outages = outages
         for drop in self.drops():
             cause, new = drop["cause"], drop["count"] - self._drops_logged[drop["cause"]]
@@ -75,40 +99,45 @@ class Activity:
         if kind in self._warned_at and now - self._warned_at[kind] < _QUIET_MS:
             return False
         self._warned_at[kind] = now
-        log.warning("%s", message)
+        self._log.warning("%s", message)
         return True
 
-    def count(self, cause: str) -> None:
-        """Count one drop."""
-        self._drops[cause] += 1
+    def note_storage(self, error: StoreError | None) -> None:
+        """How the last write to the store went."""
+        self.storage_error = None if error is None else str(error)
+
+    def count_refused(self, event: Refused, now: int) -> None:
+        """Count something that the store had no room for."""
+        self._drops["refused"] += 1
+        self.warn("refusing", now, f"refusing what peers offer: {event.error}")
 
     def count_dropped(self, event: Dropped) -> None:
         """Count a frame that the node dropped."""
         causes = {VersionMismatch: "wire_version", IdentityChanged: "identity_changed"}
         cause = causes.get(type(event.reason), "malformed")
-        self.count(cause)
+        self._drops[cause] += 1
         self._last_from[cause] = str(event.addr)
 
     def save(self) -> None:
-        """Note all this, for the next flush."""
-        self._robot.store.set_note(
-            "activity", {"seen": self._seen, "links": self.links(), "drops": self.drops()}
-        )
+        """Note all this, for the next flush. What the last run saved outlasts the commands that follow it."""
+        if self.running:
+            activity = {"seen": dict(self._seen), "links": self.links(), "drops": self.drops()}
+            self._store.set_note("activity", activity)
 
     def links(self) -> list[Message]:
         """The `links` of a status."""
         if self.running:
-            return [asdict(link) for link in self._robot.links.status()]
+            return [asdict(link) for link in self._host.links.status()]
         return [link | {"down": "the service is not running", "peers": []} for link in self._saved_links]
 
     def peers(self, now: int) -> list[Message]:
         """The `peers` of a status, the latest first."""
         peers: list[Message] = [
             {
-                "name": self._robot.members.name_of(bytes.fromhex(node)),
+                "name": self._members.name_of(bytes.fromhex(node)),
                 "address": address,
                 "in_contact": bytes.fromhex(node) in self.in_contact,
-                "last_seen_ms": max(0, self._robot.timeline.stamp(now) - stamp),
+                "last_seen_ms": max(0, self._timeline.stamp(now) - stamp),
             }
             for node, (address, stamp) in self._seen.items()
         ]
@@ -118,7 +147,7 @@ class Activity:
         """The `drops` of a status."""
         if not self.running:
             return list(self._saved_drops)
-        counts = sum((Counter(link.drops) for link in self._robot.links.status()), self._drops)
+        counts = sum((Counter(link.drops) for link in self._host.links.status()), self._drops)
         return [
             {
                 "cause": cause,

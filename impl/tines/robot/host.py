@@ -1,0 +1,102 @@
+"""The node, and the links and sequence numbers that it runs on."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from tines.core.custody import Forwarding
+from tines.core.limits import Limits
+from tines.core.node import Node
+from tines.core.observation import NodeId
+from tines.core.transport import Addr, SendError
+from tines.links.base import Link, LinkStatus
+from tines.robot.machine import Machine
+from tines.robot.sequence import Sequence
+from tines.robot.settings import most_events
+from tines.robot.store import RobotStore
+
+OpenLinks = Callable[[bytes], Link]
+"""Opens all of a robot's links, as one, for a fleet key. The last that it gave has been closed."""
+
+
+class NodeHost:
+    """A node is tied to one transport and one epoch, so a change of either replaces it: keep no `node`."""
+
+    def __init__(
+        self,
+        me: NodeId,
+        store: RobotStore,
+        machine: Machine,
+        forwarding: Forwarding,
+        limits: Limits,
+        sync: bool,
+    ) -> None:
+        self._machine = machine
+        self._sequence = Sequence(me, store, machine)
+        self.limits = limits = replace(limits, events=most_events(limits))
+        self._make_node: Callable[[int], Node] = lambda first_seq: Node(
+            me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync
+        )
+        self.links: Link = _NoLinks()
+        self.node = self._make_node(self._sequence.reserved)
+
+    def connect(self, open_links: OpenLinks, fleet_key: bytes) -> None:
+        """Go on with new links. The present ones close first, since the new may need the same ports."""
+        self.disconnect()
+        self.links = open_links(fleet_key)
+        self.node = self._make_node(self.node.next_seq)
+        self.links.tick(self._machine.now())
+
+    def disconnect(self) -> None:
+        """Close the links. The node is not to be polled again before `connect`."""
+        links, self.links = self.links, _NoLinks()
+        links.close()
+
+    @property
+    def seq_was_used_elsewhere(self) -> bool:
+        """Whether a peer has brought an observation by this robot with a `seq` that it has yet to reach."""
+        return self._sequence.was_used(self.node.next_seq)
+
+    def begin_epoch(self) -> None:
+        """Leave the present sequence numbers behind. The node is a new one, so `connect` again."""
+        self.disconnect()
+        self._sequence.begin_epoch()
+        self.node = self._make_node(self._sequence.reserved)
+
+    def reserve(self, observations: int) -> None:
+        """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""
+        self._sequence.reserve(self.node.next_seq + observations, self.transaction)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Flush at the end of the block, also if it fails: only a flush clears a spoiled transaction."""
+        try:
+            yield
+        finally:
+            self.node.flush(self._machine.now())
+
+
+class _NoLinks(Link):
+    def poll(self) -> None:
+        return None
+
+    def send(self, addr: Addr, frame: bytes) -> None:
+        raise SendError("this robot has no links open")
+
+    def mtu(self) -> int:
+        return 0
+
+    def fileno(self) -> int:
+        return -1
+
+    def tick(self, now: int) -> None:
+        pass
+
+    def next_tick(self) -> None:
+        return None
+
+    def status(self) -> list[LinkStatus]:
+        return []
+
+    def close(self) -> None:
+        pass

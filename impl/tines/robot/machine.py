@@ -1,0 +1,60 @@
+"""What a robot needs of the computer that it runs on, besides a store and links."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from logging import Logger
+
+from tines.robot.invite import Invite
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the machine's clocks said at one moment."""
+
+    boot_id: str
+    boot_ms: int
+    wall_ms: int | None
+    """None unless the wall clock was synchronised."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What a status says of the machine."""
+
+    home: str
+    pid: int
+    disk_bytes: int
+
+
+class Machine(ABC):
+    """The service's is Linux and a home folder. A simulated one makes all of it up."""
+
+    log: Logger
+
+    @abstractmethod
+    def now(self) -> int:
+        """Milliseconds since boot. It never goes back."""
+
+    @abstractmethod
+    def read_clocks(self) -> Reading:
+        """All the clocks at once."""
+
+    @abstractmethod
+    def random_bits(self, count: int) -> int:
+        """A random number that no copy of this machine would draw too."""
+
+    @abstractmethod
+    def copy_stamp(self) -> int:
+        """A number that outlasts a power cut, but that a copy or a backup of the store does not keep."""
+
+    @abstractmethod
+    def renew_copy_stamp(self) -> None:
+        """Durably change that number to one that it has never been, or raise `StoreError`."""
+
+    @abstractmethod
+    def read_invite(self) -> Invite:
+        """The invite that was last accepted here. A `reload` request asks for it."""
+
+    @abstractmethod
+    def usage(self) -> Usage:
+        """For a status."""

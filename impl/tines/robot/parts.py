@@ -1,0 +1,34 @@
+"""The pieces of one robot, each of which alone writes its own state."""
+
+from dataclasses import dataclass
+
+from tines.core.node import Node
+from tines.robot.activity import Activity
+from tines.robot.handovers import Handovers
+from tines.robot.host import NodeHost
+from tines.robot.machine import Machine
+from tines.robot.members import Members
+from tines.robot.quotas import Quotas
+from tines.robot.settings import RobotSettings
+from tines.robot.store import RobotStore
+from tines.robot.timeline import Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """What `Robot` hands to the code that answers requests."""
+
+    settings: RobotSettings
+    store: RobotStore
+    machine: Machine
+    timeline: Timeline
+    members: Members
+    host: NodeHost
+    handovers: Handovers
+    quotas: Quotas
+    activity: Activity
+
+    @property
+    def node(self) -> Node:
+        """The present node."""
+        return self.host.node

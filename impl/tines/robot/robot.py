@@ -1,0 +1,232 @@
+"""One robot: everything that `tines run` decides, with nothing that it reads, writes or waits for.
+
+A driver hands it a store, links and a machine, and then calls `step` when a link has something to report,
+after `answer`, and when `next_deadline` comes. It works the same under a real clock and a simulated one.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tines.common.errors import TinesError
+from tines.core.custody import Forwarding
+from tines.core.events import Delivered, Dropped, NodeEvent, Refused, Stored
+from tines.core.limits import Limits
+from tines.core.node import Node
+from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
+from tines.links.base import earliest
+from tines.robot.activity import Activity
+from tines.robot.checkpoints import Checkpoints
+from tines.robot.handlers import Handlers
+from tines.robot.handovers import Handovers
+from tines.robot.host import NodeHost, OpenLinks
+from tines.robot.invite import Invite
+from tines.robot.machine import Machine
+from tines.robot.members import Members
+from tines.robot.parts import Parts
+from tines.robot.protocol import Message
+from tines.robot.quotas import Quotas
+from tines.robot.settings import LIMITS, RobotSettings
+from tines.robot.store import RobotStore
+from tines.robot.timeline import Timeline
+from tines.robot.views import Views
+
+STEP_MS = 20
+_STEP_POLLS = 256  # A simulated clock stands still within a step.
+_RECORD_REFRESH_MS = 3_600_000
+
+
+class Robot:
+    """The store must be claimed for the invite's member, just opened, and used by nothing else.
+
+    With no `open_links` it is the robot of a command that finds the service down: it only answers.
+    `driver_notes` are saved at each checkpoint. To kill a robot, drop it and close its store.
+    """
+
+    def __init__(
+        self,
+        invite: Invite,
+        settings: RobotSettings,
+        store: RobotStore,
+        open_links: OpenLinks | None,
+        machine: Machine,
+        *,
+        limits: Limits = LIMITS,
+        sync: bool = True,
+        driver_notes: Mapping[str, object] | None = None,
+    ) -> None:
+        if not store.is_claimed_by(invite.node_id):
+            where = machine.usage().home
+            raise StoreDamaged(f"the store in {where} is not the one that was made for {invite.name}")
+        self._store = store
+        self._machine = machine
+        self._open_links = open_links
+        self._driver_notes = driver_notes or {}
+        self._failure: TinesError | None = None
+        timeline = Timeline(store, machine)
+        self._members = members = Members(invite, store, machine)
+        forwarding = Forwarding(settings.forwarding)
+        self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync)
+        self._handovers = handovers = Handovers(store)
+        self._quotas = quotas = Quotas(settings, store, host, members, handovers, machine)
+        self._activity = Activity(store, host, members, timeline, machine.log, running=open_links is not None)
+        savers = self._activity.save, timeline.save, members.save, self._save_driver_notes
+        self._checkpoints = Checkpoints(host, savers, machine.now())
+        parts = Parts(settings, store, machine, timeline, members, host, handovers, quotas, self._activity)
+        self.views = Views(parts)
+        """Reads that are no request's answer, for a driver that serves watchers."""
+        self._handlers = Handlers(parts, self.views, self._reload)
+        self._connect()
+
+    @property
+    def node(self) -> Node:
+        """The present node, for reading. A new key or epoch replaces it."""
+        return self._host.node
+
+    def step(self) -> list[NodeEvent]:
+        """Do a bounded share of what is due, and return what the node reported meanwhile.
+
+        Raises `StoreDamaged`, and `TinesError` if links that had to be opened again could not be.
+        """
+        if self._failure:
+            raise self._failure
+        now = self._machine.now()
+        # Before the exchange, so that peers hear what is kept, and watchers of what last arrived.
+        if now >= self._quotas.trim_at or self._quotas.has_grown:
+            self._attempt(lambda: self._quotas.trim(self._announce_members), now)
+        events = self._exchange()
+        now = self._machine.now()
+        if self._host.seq_was_used_elsewhere:
+            self._begin_epoch(now)
+        if self._activity.look_at_peers():
+            self._checkpoints.hasten()
+            self._attempt(self._announce_members, now)
+        if now >= self._checkpoints.due_at:
+            self._checkpoint(now)
+        self._activity.look_at_links(now)
+        return events
+
+    def next_deadline(self, *, routine: bool = True) -> int | None:
+        """When `step` next has work, on the machine's clock: at once if that is now or earlier.
+
+        Without `routine` it leaves out the regular checkpoint, trim and look at the links, and may be None.
+        The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
+        is that a power cut takes all of that sleep off its ages, and that facts are trimmed only on waking.
+        """
+        now, checkpoints = self._machine.now(), self._checkpoints
+        if self._failure or self._quotas.has_grown:
+            return now
+        times = [self._exchange_at(now), checkpoints.due_at if routine or checkpoints.is_hastened else None]
+        if routine:
+            times += self._quotas.trim_at, self._activity.look_at
+        return earliest(times)
+
+    def answer(self, requests: Sequence[Message]) -> list[Message]:
+        """The replies to requests of the socket protocol, in order. Raises only `StoreDamaged`."""
+        return self._handlers.answer(requests)
+
+    def stop(self) -> None:
+        """Save what a restart should find, and close the links. The driver closes the store."""
+        try:
+            now = self._machine.now()
+            if self._activity.running:
+                self._checkpoint(now)
+            else:
+                with best_effort():  # What was seen to have expired must stay so, whatever the next clock.
+                    self._checkpoints.save(now)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        """Close the links and write nothing, as is right for a damaged store."""
+        self._host.disconnect()
+
+    def _exchange(self) -> list[NodeEvent]:
+        """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
+        node, events = self._host.node, []
+        start = now = self._machine.now()
+        self._host.links.tick(now)
+        for _ in range(_STEP_POLLS):
+            node.poll(now)
+            if latest := node.drain_events():
+                events += latest
+                self._take(latest, now)
+                if any(isinstance(event, Stored) for event in latest):
+                    break
+            due_at = self._exchange_at(now)
+            if due_at is None or due_at > now or (now := self._machine.now()) - start >= STEP_MS:
+                break
+        return events
+
+    def _exchange_at(self, now: int) -> int | None:
+        return earliest((self._host.node.next_poll(now), self._host.links.next_tick()))
+
+    def _take(self, events: Sequence[NodeEvent], now: int) -> None:
+        for event in events:
+            if isinstance(event, Delivered) and event.mail:
+                self._machine.log.debug("%s took %s", self._members.name_of(event.peer), event.id.hex())
+                if self._store.mail_state(event.id) in (MailState.CARRIED, MailState.RELEASED):
+                    with best_effort():
+                        self._handovers.note_carrier(event.id, event.peer)
+                    self._checkpoints.hasten()
+            elif isinstance(event, Dropped):
+                self._activity.count_dropped(event)
+            elif isinstance(event, Refused):
+                self._activity.count_refused(event, now)
+        if any(isinstance(event, Refused) for event in events):
+            with best_effort():
+                self._quotas.make_room_for_mail()
+
+    def _announce_members(self) -> None:
+        # A peer that keeps few facts takes only young ones, so in company the records are kept young.
+        if records := self._members.unannounced(_RECORD_REFRESH_MS if self._activity.in_contact else None):
+            self._host.reserve(len(records))
+            with self._host.transaction():
+                for topic, payload in records:
+                    self._host.node.observe(topic, payload, self._machine.now())
+
+    def _checkpoint(self, now: int) -> None:
+        if self._attempt(lambda: self._checkpoints.save(now), now) and self._activity.storage_error:
+            self._activity.note_storage(None)
+            self._machine.log.info("the store can be written again")
+
+    def _save_driver_notes(self) -> None:
+        for key, value in self._driver_notes.items():
+            self._store.set_note(key, value)
+
+    def _attempt(self, task: Callable[[], None], now: int) -> bool:
+        """Do what can wait for a full or failing disk to recover."""
+        try:
+            task()
+        except StoreDamaged:
+            raise
+        except StoreError as error:
+            self._activity.note_storage(error)
+            self._activity.warn("storage", now, str(error))
+            return False
+        return True
+
+    def _connect(self) -> None:
+        if self._open_links:
+            self._host.connect(self._open_links, self._members.invite.fleet.key)
+            self._quotas.trim_soon()
+
+    def _begin_epoch(self, now: int) -> None:
+        self._machine.log.warning(
+            "a peer holds something of this robot's that it has yet to make: it was restored from a disk "
+            "image, or shares one with another robot. It goes on with new sequence numbers"
+        )
+        self._host.begin_epoch()
+        self._attempt(lambda: self._host.reserve(1), now)
+        self._connect()
+
+    def _reload(self) -> None:
+        """Take up an invite that `tines join` has accepted meanwhile."""
+        old, new = self._members.invite, self._machine.read_invite()
+        self._members.accept(new)
+        self._quotas.trim_soon()  # That announces new members.
+        if new.fleet.key != old.fleet.key and self._open_links:
+            self._machine.log.info("changing to key %d", new.fleet.generation)
+            try:
+                self._connect()
+            except TinesError as error:
+                self._failure = error
+                raise

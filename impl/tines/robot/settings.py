@@ -1,0 +1,43 @@
+"""What a robot keeps and how it forwards. These defaults are the service's and the simulator's alike."""
+
+from dataclasses import dataclass
+
+from tines.core.consts import ACK_IDS_CAP
+from tines.core.limits import Limits
+from tines.core.store import Quota, TrimPolicy
+
+LIMITS = Limits(peers=64, window=64)
+_SPARE_FACTS = 4096  # The most that one poll can bring in.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RobotSettings:
+    """The template of config.toml explains each."""
+
+    forwarding: str = "custody"
+    max_facts: int = 100_000
+    keep_per_topic: int | None = 100
+    max_fact_age: int | None = None
+    max_mail: int = 10_000
+    max_mail_records: int = 500_000
+    max_disk: int = 1_000_000_000
+
+    @property
+    def facts_held(self) -> int:
+        """The most facts in the store at any moment: those kept, and those that came since the last trim."""
+        return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
+
+    @property
+    def quota(self) -> Quota:
+        """Where the store starts to refuse."""
+        return Quota(self.facts_held, self.max_mail, self.max_mail_records)
+
+    @property
+    def trim_policy(self) -> TrimPolicy:
+        """Which facts are kept. Mail is never trimmed."""
+        return TrimPolicy(self.keep_per_topic, self.max_fact_age, self.max_facts)
+
+
+def most_events(limits: Limits) -> int:
+    """More than one poll can raise. A robot drains them after each, so it misses none."""
+    return max(limits.events, 2 * max(limits.intake, LIMITS.intake) * ACK_IDS_CAP)

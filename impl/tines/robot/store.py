@@ -1,0 +1,107 @@
+"""What a robot needs from its store, beyond what a node does."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from tines.common.errors import TinesError
+from tines.core.belief import epoch_of
+from tines.core.observation import NodeId, Observation
+from tines.core.store import MailRecord, MailState, Store, StoreDamaged, StoreError, StoreFull
+from tines.robot.protocol import RESERVED
+
+
+class MailCounts(Protocol):
+    """How much mail a store holds, in the terms of `Quota`."""
+
+    mail: int
+    mail_records: int
+
+
+class RobotStore(Store):
+    """A store with a clock of its own, and notes: JSON values that are flushed or lost with all the rest.
+
+    A subclass passes each observation that `insert` is given to `_tally`.
+    """
+
+    _tracked: tuple[NodeId, int] | None = None
+    _highest_seq = -1
+    _reserved_facts = 0
+
+    @abstractmethod
+    def note(self, key: str) -> Any:
+        """The value of a note, or None."""
+
+    @abstractmethod
+    def set_note(self, key: str, value: object) -> None:
+        """Set a note, or delete it with None. Do not change `value` afterwards."""
+
+    @abstractmethod
+    def note_keys(self, prefix: str) -> list[str]:
+        """The notes whose keys start with `prefix`."""
+
+    @property
+    @abstractmethod
+    def clock_ms(self) -> int:
+        """The store's own time at its last flush."""
+
+    @abstractmethod
+    def resume(self, now: int, downtime_ms: int = 0) -> None:
+        """Declare that `now` is `downtime_ms` after the last flush. It comes before any other use."""
+
+    @abstractmethod
+    def counts(self) -> MailCounts:
+        """How much it holds."""
+
+    @property
+    @abstractmethod
+    def last_serial(self) -> int:
+        """The serial of the mail that came last."""
+
+    @abstractmethod
+    def mail_records(
+        self, now: int, after_serial: int = 0, state: MailState | None = None
+    ) -> Iterator[MailRecord]:
+        """The records by serial; optionally only those past a serial, or in one state."""
+
+    def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
+        """The records whose ids start with these hex digits."""
+        return [record for record in self.mail_records(now) if record.id.hex().startswith(digits)]
+
+    def claim(self, owner: NodeId) -> None:
+        """Make it this robot's, and forget its sequence numbers, which may be stale. A new epoch follows."""
+        self.set_note("owner", owner.hex())
+        self.set_note("seq", None)
+
+    def is_claimed_by(self, owner: NodeId) -> bool:
+        """Whether it is this robot's."""
+        return bool(self.note("owner") == owner.hex())
+
+    def track(self, observer: NodeId, epoch: int) -> None:
+        """Start `highest_seq` afresh, for one observer's epoch."""
+        self._tracked, self._highest_seq = (observer, epoch), -1
+
+    @property
+    def highest_seq(self) -> int:
+        """The highest `seq` in the tracked epoch that `insert` has been given, or -1."""
+        return self._highest_seq
+
+    @property
+    def reserved_facts(self) -> int:
+        """Goes up whenever `insert` is given one of tines' own facts."""
+        return self._reserved_facts
+
+    def _tally(self, obs: Observation) -> None:
+        # Reading each arrival back from the store to learn this would slow a large transfer.
+        if (obs.observer, epoch_of(obs.seq)) == self._tracked:
+            self._highest_seq = max(self._highest_seq, obs.seq)
+        self._reserved_facts += obs.topic.startswith(RESERVED)
+
+
+def explain(error: StoreError) -> TinesError:
+    """An open store's error, with what to do about it."""
+    if isinstance(error, StoreDamaged):
+        return TinesError("damaged", f"{error}. Run `tines salvage`")
+    if isinstance(error, StoreFull):
+        return TinesError("full", f"{error}, so nothing was stored: try again when there is room")
+    return TinesError("storage", f"{error}, so nothing was stored: check the disk, and try again")
