@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+from tines.client import forks
 from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
@@ -24,9 +25,10 @@ class AsyncClient:
     def __init__(
         self, home: str | os.PathLike[str] | None = None, *, timeout: float = 30.0, offline: bool = True
     ) -> None:
-        self._home = Home(home)
+        with forks.held_off():  # Finding the usual home takes an import.
+            self._home = Home(home)
         self._client = Client(self._home.path, timeout=timeout, offline=offline)
-        self._feeding: set[asyncio.StreamWriter] = set()
+        self._feeding = forks.PerProcess[set[asyncio.StreamWriter]](set)
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -38,7 +40,7 @@ class AsyncClient:
     async def close(self) -> None:
         """See `Client.close`."""
         self._closed = True
-        for writer in self._feeding:
+        for writer in self._feeding.get():
             writer.close()
         await asyncio.to_thread(self._client.close)
 
@@ -113,7 +115,7 @@ class AsyncClient:
                 with suppress(ConnectionError):
                     sock = connect(self._home)
                     reader, writer = await asyncio.open_unix_connection(sock=sock, limit=MAX_REPLY_BYTES)
-                    self._feeding.add(writer)
+                    self._feeding.get().add(writer)
                     try:
                         writer.write(encode(HELLO) + encode(feed.request()))
                         checked(await _read(reader, feed))
@@ -124,7 +126,7 @@ class AsyncClient:
                             if feed.asks_each_time:
                                 writer.write(encode(feed.request()))
                     finally:
-                        self._feeding.discard(writer)
+                        self._feeding.get().discard(writer)
                         writer.close()
                 feed.patience()
                 await asyncio.sleep(RETRY_S * 4)

@@ -5,9 +5,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from tines.client import forks
 from tines.client.channel import RETRY_S, Channel
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
 from tines.client.items import (
@@ -26,6 +28,23 @@ from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked
 from tines.service.home import Home
 
 
+@dataclass(slots=True)
+class _Channels:
+    """A client's connections in one process."""
+
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    """Held by the thread that is using `calls`."""
+    calls: Channel | None = None
+    feeds: set[Channel] = field(default_factory=set)
+    closing: threading.Event = field(default_factory=threading.Event)
+    """Wakes the feeds that wait for the service to start."""
+
+    def hang_up(self) -> None:
+        if self.calls:
+            self.calls.close()
+            self.calls = None
+
+
 class Client:
     """This robot's tines. Threads may share one. Every method may raise `TinesError`.
 
@@ -36,14 +55,13 @@ class Client:
     def __init__(
         self, home: str | os.PathLike[str] | None = None, *, timeout: float = 30.0, offline: bool = True
     ) -> None:
-        self._home = Home(home)
+        with forks.held_off():  # Finding the usual home takes an import.
+            self._home = Home(home)
         self._timeout = timeout
         self._offline = offline
         self._name: str | None = None
-        self._turn = threading.Lock()
-        self._channel: Channel | None = None
-        self._feeding: set[Channel] = set()
-        self._closed = threading.Event()
+        self._channels = forks.PerProcess(_Channels)
+        self._closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -53,11 +71,13 @@ class Client:
 
     def close(self) -> None:
         """Hang up, and end this client's `watch` and `mail` iterators, in whichever thread they run."""
-        self._closed.set()
-        for channel in list(self._feeding):
+        self._closed = True
+        channels = self._channels.get()
+        channels.closing.set()
+        for channel in list(channels.feeds):
             channel.interrupt()
-        with self._turn:
-            self._hang_up()
+        with channels.turn:
+            channels.hang_up()
 
     @property
     def name(self) -> str:
@@ -164,19 +184,18 @@ class Client:
             window = enumerate(requests[len(replies) : len(replies) + most], start=len(replies))
             return [request | {"retry": True} if n < written else request for n, request in window]
 
-        with self._turn:
-            if self._channel and self._channel.inherited:
-                self._hang_up()
+        channels = self._channels.get()
+        with channels.turn:
             deadline = time.monotonic() + self._timeout
             while True:
                 try:
-                    self._channel = self._channel or Channel(self._home)
-                    # No more at once than the service will answer before it waits for us to read.
+                    channel = channels.calls = channels.calls or Channel(self._home)
+                    # As many at once as share a flush. Those that a restart cuts off are sent again.
                     while window := unanswered(PAGE):
                         written = max(written, len(replies) + len(window))
-                        self._channel.write(window, self._timeout)
+                        channel.write(window, self._timeout)
                         for _ in window:
-                            replies.append(self._channel.read(self._timeout))
+                            replies.append(channel.read(self._timeout))
                         deadline = time.monotonic() + self._timeout
                     return replies
                 except ConnectionRefusedError:
@@ -184,9 +203,9 @@ class Client:
                         return replies + answers
                     time.sleep(RETRY_S)
                 except (ConnectionError, TimeoutError):
-                    self._hang_up()
+                    channels.hang_up()
                 except BaseException:
-                    self._hang_up()  # Replies still on their way would be taken for the next call's.
+                    channels.hang_up()  # Replies still on their way would be taken for the next call's.
                     raise
                 if time.monotonic() > deadline:
                     raise TinesError(
@@ -197,30 +216,26 @@ class Client:
                     )
 
     def _answer_here(self, requests: list[Message]) -> list[Message] | None:
-        from tines.service.offline import answer
+        with forks.held_off():
+            from tines.service.offline import answer
 
-        return answer(self._home, requests)
-
-    def _hang_up(self) -> None:
-        if self._channel:
-            self._channel.close()
-            self._channel = None
+            return answer(self._home, requests)
 
     def _follow(self, feed: Feed[Item]) -> Iterator[Item]:
         with suppress(TimeoutError):
-            while not self._closed.is_set():
+            while not self._closed:
                 with suppress(ConnectionError), closing(Channel(self._home)) as channel:
-                    self._feeding.add(channel)
+                    self._channels.get().feeds.add(channel)
                     try:
                         yield from self._read_feed(feed, channel)
                     finally:
-                        self._feeding.discard(channel)
+                        self._channels.get().feeds.discard(channel)
                 feed.patience()
-                self._closed.wait(RETRY_S * 4)
+                self._channels.get().closing.wait(RETRY_S * 4)
 
     def _read_feed(self, feed: Feed[Item], channel: Channel) -> Iterator[Item]:
         asked = False
-        while not self._closed.is_set():
+        while not self._closed:
             if feed.asks_each_time or not asked:
                 channel.write([feed.request()], feed.patience())
                 asked = True

@@ -27,6 +27,7 @@ _LOCK_PATIENCE_S = 60
 
 def serve(home: Home, flags: Mapping[str, object]) -> None:
     """Run the service until SIGTERM or SIGINT."""
+    systemd.never_wait_for_readers()
     home.require_joined()
     if (service_lock := home.try_lock_service()) is None:
         raise TinesError("running", f"a service is already running in {home.path}: see `tines status`")

@@ -82,6 +82,8 @@ class Lock:
         pass
 
     def __exit__(self, *_: object) -> None:
+        # Closing alone would leave it held by any child that has been forked meanwhile.
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
         os.close(self._descriptor)
 
 

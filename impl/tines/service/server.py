@@ -1,6 +1,7 @@
 """The Unix socket. No client can hold up another, or make the service's memory grow."""
 
 import os
+import resource
 import selectors
 import socket
 from collections import Counter
@@ -19,6 +20,9 @@ from tines.service.files import give_to_owner
 from tines.service.home import Home
 
 MAX_CLIENTS = 128
+"""Besides subscribers. These lose nothing by connecting again, so the stalest makes way for a new one."""
+MAX_SUBSCRIBERS = 512
+"""Clients that watch or follow mail. One that came back would repeat itself, so it is told why it goes."""
 _MAX_BACKLOG_BYTES = 131_072
 _TURN_MS = 50
 
@@ -53,6 +57,11 @@ class Server:
         self._clients: dict[Connection, int] = {}
         self._watches: dict[Connection, _Watch] = {}
         self._awaiting_mail: set[Connection] = set()
+        self._subscribers: dict[Connection, None] = {}  # The oldest first.
+        # Leave descriptors for the store and the links, and for accepting a client in order to refuse it.
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._max_clients = min(MAX_CLIENTS, descriptors // 4)
+        self._max_subscribers = min(MAX_SUBSCRIBERS, descriptors // 2)
         self._listener = _listen(home)
         selector.register(self._listener, selectors.EVENT_READ, self._accept)
 
@@ -151,6 +160,8 @@ class Server:
                 TinesError("version", f"the first request must be {encode(HELLO).decode().strip()}")
             )
             return
+        if op in ("watch", "next_mail") and not self._subscribe(client):
+            return
         if op == "watch":
             try:
                 self._watches[client] = _Watch(read_bytes(request, "prefix", b""))
@@ -165,6 +176,22 @@ class Server:
         client.greeted |= "error" not in reply
         client.reply(reply)
         client.take()
+
+    def _subscribe(self, client: Connection) -> bool:
+        """Count it among the subscribers. Past their limit, the process with the most loses its newest."""
+        self._subscribers[client] = None
+        if len(self._subscribers) > self._max_subscribers:
+            counts = Counter(one.pid for one in self._subscribers)
+            loser = max(reversed(self._subscribers), key=lambda one: counts[one.pid])
+            loser.refuse(
+                TinesError(
+                    "full",
+                    f"the service takes {self._max_subscribers} watch and mail iterators at once, and this "
+                    f"process has the most ({counts[loser.pid]}): end some, or watch one shorter prefix",
+                )
+            )
+            del self._subscribers[loser]
+        return client in self._subscribers
 
     def _list_beliefs(self, client: Connection) -> None:
         watch = self._watches[client]
@@ -198,15 +225,17 @@ class Server:
             client = Connection(self._listener.accept()[0])
             self._clients[client] = selectors.EVENT_READ
             self._selector.register(client.socket, selectors.EVENT_READ, lambda: self._attend(client))
-        if len(self._clients) > MAX_CLIENTS:
+        if len(self._clients) - len(self._subscribers) > self._max_clients:
             # The process with the most connections loses its stalest. A sound client reconnects.
-            ((greediest, _),) = Counter(client.pid for client in self._clients).most_common(1)
-            self._drop(next(client for client in self._clients if client.pid == greediest))
+            callers = [client for client in self._clients if client not in self._subscribers]
+            counts = Counter(client.pid for client in callers)
+            self._drop(max(callers, key=lambda client: counts[client.pid]))
 
     def _drop(self, client: Connection) -> None:
         self._selector.unregister(client.socket)
         client.socket.close()
         del self._clients[client]
+        self._subscribers.pop(client, None)
         self._watches.pop(client, None)
         self._awaiting_mail.discard(client)
 
