@@ -10,7 +10,7 @@ from proofs import custody as encoded_custody
 from proofs.arithmetic import FRAME_LENGTH, u64
 from tines import Dest, Forwarding, MailState, Observation, Signature, Span
 from tines.core import ages, bloom, codec, custody, fragments, wire
-from tines.core.sync import search
+from tines.core.contact.sync import search
 
 ID = bytes(16)
 NUMBERS = [0, 2**32 - 1, 2**64 - 2, 2**64 - 1, *(128**k + d for k in range(10) for d in (-1, 0))]

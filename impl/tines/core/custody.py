@@ -2,12 +2,15 @@
 
 from enum import Enum
 
+from .contact.mail import Candidate
+from .contact.state import ContactState
+from .contact.table import ContactTable
+from .context import Context
 from .events import Delivered
-from .ledger import Ledger
-from .meeting import Meeting
+from .features import Feature
 from .observation import NodeId, Observation, ObservationId
-from .roster import Roster
-from .store import MailRecord, MailState, best_effort
+from .store import MailState, best_effort
+from .writer import Writer
 
 
 class Forwarding(Enum):
@@ -37,148 +40,108 @@ def state_after_ack(state: MailState, from_recipient: bool, forwarding: Forwardi
 
 
 class Custody:
-    def __init__(self, ledger: Ledger, roster: Roster, forwarding: Forwarding) -> None:
-        self._ledger = ledger
-        self._store = ledger.store
-        self._limits = ledger.limits
-        self._roster = roster
+    def __init__(
+        self, context: Context, writer: Writer, contacts: ContactTable, forwarding: Forwarding
+    ) -> None:
+        self._context = context
+        self._store = context.store
+        self._writer = writer
+        self._contacts = contacts
         self._forwarding = forwarding
+        # Where the last contact stopped relaying, so that short contacts do not all offer the same mail.
+        self.relay_from = 0
 
-    def send(self, mail: Observation) -> None:
-        self._ledger.insert(mail)
-        self._look_again()
+    def send(self) -> None:
+        """The store has new mail, which every contact may offer once it is flushed."""
+        for contact in self._contacts:
+            contact.mail.cursor.look_again()
 
-    def receive(self, meeting: Meeting, id: ObservationId) -> None:
+    def receive(self, contact: ContactState, mail: Observation) -> None:
         """A first copy came in this contact, and is durable."""
-        self._look_again()
-        if self._store.mail_state(id) is MailState.CARRIED:
-            meeting.given.put(id, None)
+        self.send()
+        if self._store.mail_state(mail.id) is MailState.CARRIED:
+            contact.mail.given.put(mail.id, None)
 
-    def ack(self, meeting: Meeting, id: ObservationId) -> bool:
-        """Ack a durable copy if the rule allows it."""
-        record = self._store.mail_record(id, self._ledger.now)
-        if record is None or id in self._ledger.unflushed_mail:
-            return False
-        if not may_ack(record.state, record.to == self._ledger.me, id in meeting.given):
-            return False
-        meeting.mail_acks.add(id)
-        return True
-
-    def release(self, meeting: Meeting, peer: NodeId, id: ObservationId) -> None:
-        """The peer acked `id`."""
-        if not meeting.mail_out.was_sent(id):
+    def ack(self, contact: ContactState, id: ObservationId) -> None:
+        """Reply to a durable copy: with an ack if the rule allows it, or else with a Holding."""
+        record = self._store.mail_record(id, self._context.now)
+        if record is None or self._writer.is_unflushed(id):
             return
-        meeting.mail_out.remove(id)
-        self._ledger.events.append(Delivered(peer, id, mail=True))
-        record = self._store.mail_record(id, self._ledger.now)
+        if may_ack(record.state, record.to == self._context.me, id in contact.mail.given):
+            contact.mail.acks.add(id)
+        elif contact.negotiation.speaks(Feature.SYNC):
+            contact.mail.holdings.add(id)
+
+    def release(self, contact: ContactState, peer: NodeId, id: ObservationId) -> None:
+        """The peer acked `id`."""
+        if not contact.mail.outbox.settle(id):
+            return
+        self._context.emit(Delivered(peer, id, mail=True))
+        record = self._store.mail_record(id, self._context.now)
         if record is None:
             return
         state = state_after_ack(record.state, peer == record.to, self._forwarding)
         if state is not record.state:
             with best_effort():
-                self._ledger.advance(id, state)
+                self._writer.advance(id, state)
             self._withdraw(id)
+
+    def desist(self, contact: ContactState, id: ObservationId) -> None:
+        """The peer has `id` and will not take custody. That ends the resends, and nothing else."""
+        contact.mail.outbox.settle(id)
 
     def close(self, id: ObservationId) -> bool:
         if self._store.mail_state(id) is None:
             return False
-        self._ledger.advance(id, MailState.CLOSED)
+        self._writer.advance(id, MailState.CLOSED)
         self._withdraw(id)
         return True
 
     def expire(self) -> bool:
-        expired = self._ledger.purge()
+        expired = self._writer.purge()
         if expired:
             self.trim()
         return bool(expired)
 
     def trim(self) -> None:
         """Stop offering whatever the store has let go."""
-        for id in {id for meeting in self._roster for id in meeting.mail_out.entries}:
+        for id in {id for contact in self._contacts for id in contact.mail.outbox}:
             self._withdraw(id)
 
-    def wake(self, meeting: Meeting) -> None:
-        """The peer is back after a silence, so backing off from it no longer makes sense."""
-        for id in meeting.mail_out.tired():
-            entry = meeting.mail_out.entries[id]
-            entry.tries, entry.due = 1, self._ledger.now
-        if meeting.sweep_at is not None:
-            meeting.sweep_at = self._ledger.now
-
-    def offer(self, meeting: Meeting) -> None:
+    def offer(self, contact: ContactState) -> None:
         """Put the next mail for this contact in its outbox."""
-        now, outbox = self._ledger.now, meeting.mail_out
-        if meeting.peer is None and now - meeting.opened < self._limits.retry_ms:
-            return  # Who the peer is decides what goes first; only a one-way link never says.
-        while self._has_more(meeting) and outbox.first_due() is None:
-            record, direct = self._candidate(meeting)
-            if record is None:
-                self._run_out(meeting)
-                continue
-            if self._is_wanted(meeting, record, direct):
-                if outbox.is_full() and not self._evict(meeting):
+        now, mail = self._context.now, contact.mail
+        if contact.peer is None and now < contact.timing.identified_by:
+            return  # Who the peer is decides what goes first.
+        while mail.cursor.has_more() and mail.outbox.first_due() is None:
+            candidate = mail.cursor.peek(contact.peer)
+            if candidate is None:
+                return
+            if self._is_wanted(contact, candidate):
+                if not mail.make_room():
                     return
-                recipient_first = not direct and self._roster.meets(record.to)
-                hold = self._limits.quick_tries * self._limits.retry_ms if recipient_first else 0
-                outbox.add(record.id, now + hold)
+                record, direct = candidate
+                recipient_first = not direct and self._contacts.with_peer(record.to)
+                mail.outbox.add(record.id, now + (contact.timing.quick_tries_ms if recipient_first else 0))
                 if not direct:
-                    self._ledger.relay_from = record.serial
-            if direct:
-                meeting.direct = record.serial
-            elif record.serial > meeting.start:
-                meeting.relay = record.serial
-            else:
-                meeting.wrap = record.serial
+                    self.relay_from = record.serial
+            mail.cursor.move_past(candidate)
 
-    def _has_more(self, meeting: Meeting) -> bool:
-        return not meeting.mail_exhausted or self._is_sweep_due(meeting)
-
-    def _is_sweep_due(self, meeting: Meeting) -> bool:
-        return meeting.sweep_at is not None and meeting.sweep_at <= self._ledger.now
-
-    def _candidate(self, meeting: Meeting) -> tuple[MailRecord | None, bool]:
-        now = self._ledger.now
-        if meeting.peer is not None and (record := self._store.next_mail(now, meeting.direct, meeting.peer)):
-            return record, True
-        if record := self._store.next_mail(now, meeting.relay):
-            return record, False
-        record = self._store.next_mail(now, meeting.wrap) if meeting.wrap < meeting.start else None
-        return (record if record and record.serial <= meeting.start else None), False
-
-    def _run_out(self, meeting: Meeting) -> None:
-        meeting.mail_exhausted = not self._is_sweep_due(meeting)
-        if not meeting.mail_exhausted:
-            meeting.direct = meeting.relay = meeting.wrap = meeting.start = 0
-            meeting.sweep_at = None
-
-    def _is_wanted(self, meeting: Meeting, record: MailRecord, direct: bool) -> bool:
+    def _is_wanted(self, contact: ContactState, candidate: Candidate) -> bool:
         # The store's filtering is not trusted: all of it is checked again here.
+        record, direct = candidate
         return (
-            direct == (record.to == meeting.peer)
+            direct == (record.to == contact.peer)
             and may_offer(record.state, direct)
-            and not record.expired(self._ledger.now)
-            and record.id not in meeting.mail_out.entries
-            and record.id not in meeting.given
-            and record.id not in self._ledger.unflushed_mail
+            and not record.expired(self._context.now)
+            and record.id not in contact.mail.outbox
+            and record.id not in contact.mail.given
+            and not self._writer.is_unflushed(record.id)
         )
 
-    def _evict(self, meeting: Meeting) -> bool:
-        """Give mail that is not being acked a later turn, so that it holds up no other."""
-        tired = meeting.mail_out.tired()
-        if not tired:
-            return False
-        meeting.mail_out.remove(tired[0])
-        if meeting.sweep_at is None:
-            meeting.sweep_at = self._ledger.now + self._limits.max_backoff_ms
-        return True
-
     def _withdraw(self, id: ObservationId) -> None:
-        offering = [meeting for meeting in self._roster if id in meeting.mail_out.entries]
-        record = self._store.mail_record(id, self._ledger.now) if offering else None
-        for meeting in offering:
-            if record is None or not may_offer(record.state, record.to == meeting.peer):
-                meeting.mail_out.remove(id)
-
-    def _look_again(self) -> None:
-        for meeting in self._roster:
-            meeting.mail_exhausted = False
+        offering = [contact for contact in self._contacts if id in contact.mail.outbox]
+        record = self._store.mail_record(id, self._context.now) if offering else None
+        for contact in offering:
+            if record is None or not may_offer(record.state, record.to == contact.peer):
+                contact.mail.outbox.remove(id)

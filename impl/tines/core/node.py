@@ -1,24 +1,34 @@
 """The one object that an application talks to."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from heapq import merge
-from itertools import chain, groupby, islice
+from itertools import islice
 
+from .admission import Admission
 from .ages import U32_MAX
 from .belief import BeliefPolicy
+from .bloom import salted
+from .contact.facts import ContactFacts
+from .contact.mail import ContactMail
+from .contact.negotiation import Negotiation
+from .contact.state import ContactState
+from .contact.sync import ContactSync
+from .contact.table import ContactTable
+from .contact.timing import Timing
+from .context import Context
 from .custody import Custody, Forwarding
 from .events import NodeEvent
+from .features import Feature
+from .fragments import Reassembler
 from .gossip import Gossip
 from .intake import Intake
-from .ledger import Ledger
 from .limits import Limits
 from .observation import Dest, NodeId, Observation, ObservationId, Payload, Tick, Topic, check_id, check_u64
-from .roster import Roster
 from .scheduler import Scheduler
-from .store import MailState, Store, TrimPolicy
+from .store import Store, TrimPolicy
 from .sync import Sync
 from .transport import Addr, Transport
+from .views import Views
+from .writer import Writer
 
 _DEFAULT_LIMITS = Limits()
 # A peer chooses its mail's lifetime, and the caller's wait may take no more than 2**31 - 1 ms.
@@ -45,6 +55,8 @@ class Node:
     repeatable, and by default follows from `first_seq`. Change the store only through the node.
     """
 
+    _FEATURES: frozenset[int] = frozenset(Feature)
+
     def __init__(
         self,
         node_id: NodeId,
@@ -62,13 +74,17 @@ class Node:
         salt = (first_seq ^ first_seq >> 32 if salt_seed is None else salt_seed) & U32_MAX
         self._next_seq = first_seq
         self._transport = transport
-        self._ledger = ledger = Ledger(node_id, store, limits, salt)
-        self._roster = roster = Roster(ledger)
-        self._custody = Custody(ledger, roster, Forwarding(forwarding))
-        self._sync = Sync(ledger, roster, enabled=sync)
-        rules = (self._custody, Gossip(ledger), self._sync)
-        self._intake = Intake(ledger, roster, *rules)
-        self._scheduler = Scheduler(ledger, roster, transport, *rules)
+        self._context = context = Context(node_id, store, limits, self._FEATURES if sync else frozenset())
+        self._writer = writer = Writer(context)
+        self._admission = Admission(context, writer)
+        self._views = Views(context, writer)
+        self._contacts = contacts = ContactTable(context, self._make_contact)
+        self._custody = Custody(context, writer, contacts, Forwarding(forwarding))
+        self._gossip = Gossip(context, contacts, salt)
+        self._sync = Sync(context, contacts, salt)
+        rules = (self._custody, self._gossip, self._sync)
+        self._intake = Intake(context, writer, self._admission, contacts, *rules)
+        self._scheduler = Scheduler(context, contacts, transport, *rules)
         self._polled_at = -1
         # A poll that does nothing leaves only timers; after anything else the next may have work.
         self._stirred = False
@@ -76,7 +92,7 @@ class Node:
     @property
     def id(self) -> NodeId:
         """This node's identity."""
-        return self._ledger.me
+        return self._context.me
 
     @property
     def next_seq(self) -> int:
@@ -86,7 +102,7 @@ class Node:
     @property
     def store(self) -> Store:
         """The store, for reading."""
-        return self._ledger.store
+        return self._context.store
 
     @property
     def transport(self) -> Transport:
@@ -100,9 +116,8 @@ class Node:
 
         Raises `ObserveError` for an oversized topic or payload, and `StoreError` if it cannot be kept.
         """
-        fact = self._make(topic, payload, observed_at, None, now)
-        self._ledger.insert(fact)
-        self._intake.announce(fact.id)
+        fact = self._write(topic, payload, observed_at, None, now)
+        self._gossip.announce(fact.id)
         return fact.id
 
     def observe_to(
@@ -121,8 +136,8 @@ class Node:
         To send many with one write to disk, pass `flush=False` and then call `flush` before `poll`.
         If that fails, none of them was sent.
         """
-        mail = self._make(topic, payload, observed_at, Dest(to, lifetime_ms), now)
-        self._custody.send(mail)
+        mail = self._write(topic, payload, observed_at, Dest(to, lifetime_ms), now)
+        self._custody.send()
         if flush:
             self._intake.flush()
         return mail.id
@@ -133,12 +148,12 @@ class Node:
         Nothing that a peer sends can make this raise.
         """
         self._advance(now)
-        self._polled_at = self._ledger.now
+        self._polled_at = self._context.now
         stored = self._intake.take_in(self._transport)
-        self._roster.take_turns()
+        self._contacts.take_turns()
         self._sync.refresh()
         self._scheduler.stage()
-        self._stirred = self._scheduler.send_one() or self._intake.backlog or self._sync.is_searching()
+        self._stirred = self._scheduler.send_one() or self._intake.backlog or self._sync.has_more_at_once()
         return stored
 
     def next_poll(self, now: Tick) -> Tick | None:
@@ -147,14 +162,14 @@ class Node:
         Poll as well whenever the transport has something to report.
         """
         self._advance(now)
-        ledger = self._ledger
-        if self._stirred or (ledger.dirty and not ledger.flush_failed):
+        context, writer = self._context, self._writer
+        if self._stirred or writer.wants_flush():
             return now
-        timers = [at for at in chain(self._roster.timers(), self._sync.timers()) if at > self._polled_at]
+        timers = [at for at in self._contacts.timers() + self._sync.timers() if at > self._polled_at]
         if self._scheduler.blocked:
-            timers.append(self._polled_at + ledger.limits.busy_ms)
-        if ledger.purge_at is not None:
-            timers.append(min(ledger.purge_at, ledger.now + _LONGEST_SLEEP_MS))
+            timers.append(self._polled_at + context.limits.busy_ms)
+        if writer.purge_at is not None:
+            timers.append(min(writer.purge_at, context.now + _LONGEST_SLEEP_MS))
         return min(timers, default=None)
 
     def flush(self, now: Tick) -> None:
@@ -164,9 +179,8 @@ class Node:
 
     def inbox(self, now: Tick) -> list[Observation]:
         """The live mail for this node that is not yet `done`, in order of arrival."""
-        now = self._advance(now)
-        mail = (self.store.get(record.id, now) for record in self.store.mail_in(MailState.INBOX, now))
-        return [obs for obs in mail if obs is not None and self._is_visible(obs)]
+        self._advance(now)
+        return self._views.inbox()
 
     def done(self, id: ObservationId, now: Tick, *, flush: bool = True) -> bool:
         """Close mail for good, durably: it leaves the inbox, or a carrier gives it up. No peer is told.
@@ -182,7 +196,8 @@ class Node:
 
     def belief(self, prefix: bytes, policy: BeliefPolicy, now: Tick) -> Observation | None:
         """What the policy picks from the facts and the inbox whose topics start with `prefix`."""
-        return policy.choose(filter(self._is_visible, self.store.under(prefix, self._advance(now))), self.id)
+        self._advance(now)
+        return self._views.belief(prefix, policy)
 
     def beliefs(
         self,
@@ -197,15 +212,8 @@ class Node:
 
         To read a page at a time, give a `limit`, and the last topic of the page before as `after`.
         """
-        now, mail = self._advance(now), defaultdict(list)
-        for obs in self.inbox(now):
-            if obs.topic.startswith(prefix) and (after is None or obs.topic > after):
-                mail[obs.topic].append(obs)
-        topics = (topic for topic, _ in groupby(merge(self.store.topics(prefix, now, after), sorted(mail))))
-        chosen = (
-            policy.choose([*self.store.facts_of(topic, now), *mail[topic]], self.id) for topic in topics
-        )
-        return list(islice(filter(None, chosen), limit))
+        self._advance(now)
+        return list(islice(self._views.beliefs(prefix, policy, after), limit))
 
     def trim(self, policy: TrimPolicy, now: Tick) -> int:
         """Let go of what the policy does not keep, and return how many observations went.
@@ -216,37 +224,45 @@ class Node:
         self._stirred = True
         self._sync.retention.adopt(policy)
         try:
-            return self._ledger.trim(policy)
+            return self._writer.trim(policy)
         finally:
             self._intake.forget_missing()
 
     def drain_events(self) -> list[NodeEvent]:
         """The events since the last call, oldest first; at most `Limits.events` of them."""
-        events = list(self._ledger.events)
-        self._ledger.events.clear()
-        return events
+        return self._context.drain_events()
 
     def peers(self) -> list[Peer]:
         """The contacts being served."""
-        return [Peer(meeting.addr, meeting.peer, meeting.heard) for meeting in self._roster]
+        return [Peer(contact.addr, contact.peer, contact.timing.heard_at) for contact in self._contacts]
 
-    def _advance(self, now: Tick) -> Tick:
+    def _advance(self, now: Tick) -> None:
         if not isinstance(now, int):
             raise TypeError(f"now must be a whole number of milliseconds, not {type(now).__name__}")
-        self._ledger.now = max(self._ledger.now, now)
+        self._context.advance(now)
         self._stirred |= self._custody.expire()
-        return self._ledger.now
 
-    def _make(
+    def _write(
         self, topic: Topic, payload: Payload, observed_at: int | None, dest: Dest | None, now: Tick
     ) -> Observation:
         self._advance(now)
         obs = Observation(self.id, self._next_seq, 0, observed_at, topic, payload, dest)
         self._next_seq += 1
         self._stirred = True
+        self._admission.admit(obs)
         return obs
 
-    def _is_visible(self, obs: Observation) -> bool:
-        if obs.dest is None:
-            return True
-        return obs.dest.to == self.id and not obs.expired and obs.id not in self._ledger.unflushed_mail
+    def _make_contact(self, addr: Addr, silence_ms: int) -> ContactState:
+        context = self._context
+        jitter = int.from_bytes(salted(self._gossip.salt, context.me)[:4], "little")
+        timing = Timing(context, silence_ms, jitter)
+        facts = ContactFacts(context, timing)
+        return ContactState(
+            addr,
+            timing,
+            Negotiation(context, timing),
+            ContactMail(context, timing, self._custody.relay_from),
+            facts,
+            ContactSync(context, timing, facts, self._sync.fresh_number()),
+            Reassembler(context.limits),
+        )

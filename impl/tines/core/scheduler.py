@@ -1,14 +1,16 @@
 """Decides which one frame goes next. Nothing else sends."""
 
 from .consts import MAX_FRAME, MIN_MTU
+from .contact.negotiation import Beacon
+from .contact.outbox import Proposal
+from .contact.state import ContactState
+from .contact.table import ContactTable
+from .context import Context
 from .custody import Custody
 from .gossip import Gossip
-from .ledger import Ledger
-from .meeting import Meeting
-from .outbox import Proposal
-from .roster import Roster
 from .sync import Sync
 from .transport import Busy, SendError, Transport
+from .wire import Summary, encode
 
 
 class Scheduler:
@@ -16,74 +18,85 @@ class Scheduler:
 
     def __init__(
         self,
-        ledger: Ledger,
-        roster: Roster,
+        context: Context,
+        contacts: ContactTable,
         transport: Transport,
         custody: Custody,
         gossip: Gossip,
         sync: Sync,
     ) -> None:
-        self._ledger = ledger
-        self._roster = roster
+        self._contacts = contacts
         self._transport = transport
         self._custody = custody
         self._gossip = gossip
         self._sync = sync
-        self._lanes = (self._summary, self._mail_receipts, self._fact_receipts, self._mail, self._facts)
+        self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
+        self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
         self.blocked = False
 
     def stage(self) -> None:
-        for meeting in self._roster:
-            self._gossip.stage(meeting)
-            self._custody.offer(meeting)
+        for contact in self._contacts:
+            contact.facts.stage()
+            self._custody.offer(contact)
 
     def send_one(self) -> bool:
         """Whether a frame went."""
         self.blocked = False
-        for meeting in self._roster:
-            if self._serve(meeting):
-                self._roster.move_to_back(meeting)
+        for contact in self._contacts:
+            if self._serve(contact):
+                self._contacts.move_to_back(contact)
                 return True
         return False
 
-    def _serve(self, meeting: Meeting) -> bool:
-        mtu = min(self._transport.mtu_for(meeting.addr), MAX_FRAME)
+    def _serve(self, contact: ContactState) -> bool:
+        mtu = min(self._transport.mtu_for(contact.addr), MAX_FRAME)
         if mtu < MIN_MTU:
             self.blocked = True
             return False
         for step in range(len(self._lanes)):
-            lane = (meeting.lane + step) % len(self._lanes)
-            if proposal := self._lanes[lane](meeting, mtu):
+            lane = (contact.first_lane + step) % len(self._lanes)
+            if proposal := self._lanes[lane](contact, mtu):
                 break
         else:
-            meeting.lane = 0
+            contact.resume_at(0)
             return False
         try:
-            self._transport.send(meeting.addr, proposal.frame)
+            self._transport.send(contact.addr, proposal.frame)
         except Busy:
             self.blocked = True
             return False
         except SendError:
             pass  # As good as lost on the way, and resent like any other loss.
         proposal.commit()
-        meeting.lane = (lane + 1) % len(self._lanes)
+        contact.resume_at((lane + 1) % len(self._lanes))
         return True
 
-    def _summary(self, meeting: Meeting, mtu: int) -> Proposal | None:
-        if meeting.summary_at > self._ledger.now:
+    def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
+        return contact.negotiation.notices.propose() or self._beacon(contact, mtu)
+
+    def _beacon(self, contact: ContactState, mtu: int) -> Proposal | None:
+        beacon = contact.negotiation.due_beacon()
+        if beacon is None:
             return None
-        return self._sync.introduce(meeting) or self._gossip.summarise(
-            meeting, mtu, self._sync.heard(meeting)
-        )
+        if beacon is Beacon.DIGEST:
+            proposal = self._sync.propose_digest(contact)
+        else:
+            proposal = self._hello if beacon is Beacon.HELLO else self._gossip.propose_summary(contact, mtu)
 
-    def _mail_receipts(self, meeting: Meeting, mtu: int) -> Proposal | None:
-        return meeting.mail_acks.propose(mtu) or self._sync.propose_holding(meeting, mtu)
+        def commit() -> None:
+            proposal.commit()
+            contact.negotiation.sent(beacon)
 
-    def _fact_receipts(self, meeting: Meeting, mtu: int) -> Proposal | None:
-        return self._sync.propose_answer(meeting) or meeting.fact_acks.propose(mtu)
+        return Proposal(proposal.frame, commit)
 
-    def _mail(self, meeting: Meeting, mtu: int) -> Proposal | None:
-        return meeting.mail_out.propose(mtu)
+    def _mail_replies(self, contact: ContactState, mtu: int) -> Proposal | None:
+        return contact.mail.propose_reply(mtu)
 
-    def _facts(self, meeting: Meeting, mtu: int) -> Proposal | None:
-        return meeting.fact_out.propose(mtu) or self._sync.propose_request(meeting, mtu)
+    def _fact_replies(self, contact: ContactState, mtu: int) -> Proposal | None:
+        return contact.sync.propose_answer() or contact.facts.acks.propose(mtu)
+
+    def _mail(self, contact: ContactState, mtu: int) -> Proposal | None:
+        return contact.mail.outbox.propose(mtu)
+
+    def _facts(self, contact: ContactState, mtu: int) -> Proposal | None:
+        return contact.facts.outbox.propose(mtu) or contact.sync.propose_request(mtu)

@@ -19,6 +19,7 @@ MAX_DEPTH = 20
 MAX_SPANS = 32
 MAX_OFFER = 180
 MAX_PACK = 64
+_HELLO = b"\xff"
 
 
 class WrongVersion(WireError):
@@ -51,6 +52,15 @@ class Summary(Frame):
     salt: int
     bits: bytes
     TAG = 0
+
+    @classmethod
+    def hello(cls, sender: NodeId) -> "Summary":
+        """Says "I speak sync" to a node with sync, and only "I lack nothing" to one without."""
+        return cls(sender, 0, _HELLO)
+
+    @property
+    def is_hello(self) -> bool:
+        return self.bits == _HELLO
 
     def body(self) -> bytes:
         return varint(self.salt) + sized(self.bits)

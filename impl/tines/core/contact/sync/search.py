@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import compress
 
-from ..ledger import Ledger
-from ..observation import ObservationId
-from ..spans import Span
-from ..store import Rank
-from ..wire import HEADER, MAX_DEPTH, MAX_OFFER, MAX_SPANS, PRINTS, SHORT_ID
-from .retention import Appetite, is_choosy
+from ...context import Context
+from ...observation import ObservationId
+from ...spans import Span
+from ...store import Rank
+from ...wire import HEADER, MAX_DEPTH, MAX_OFFER, MAX_SPANS, PRINTS, SHORT_ID
+from .digests import PeerDigest, is_selective
 
 _FIRST_BATCH = 16
 _SAMPLES = 16
@@ -41,6 +41,10 @@ class Question:
     spans: list[Span] = field(default_factory=list)
 
 
+def offer_of(ids: list[ObservationId]) -> Question:
+    return Question(lambda lacks: list(compress(ids, lacks)), ids)
+
+
 class _Phase(Enum):
     WALK = auto()
     LEAP = auto()
@@ -48,12 +52,12 @@ class _Phase(Enum):
 
 
 class Search:
-    def __init__(self, ledger: Ledger, appetite: Appetite, peer_is_empty: bool) -> None:
-        self._ledger = ledger
-        self._store = ledger.store
-        self.appetite = appetite
+    def __init__(self, context: Context, peer: PeerDigest, peer_is_empty: bool) -> None:
+        self._context = context
+        self._store = context.store
+        self._peer = peer
         self.peer_is_empty = peer_is_empty
-        self._peer_had = appetite.digest.count
+        self._peer_had = peer.digest.count
         self._found = 0
         self._found_before_leap: int | None = None
         self._stretch = 0
@@ -62,6 +66,9 @@ class Search:
         self._to_offer: deque[ObservationId] = deque()
         self._unanswered = 0
         self._start_walking()
+
+    def hear_digest(self, peer: PeerDigest) -> None:
+        self._peer = peer
 
     def is_over(self) -> bool:
         return self._phase is _Phase.PROBE and not (self._to_probe or self._to_offer or self._unanswered)
@@ -84,7 +91,7 @@ class Search:
         return step
 
     def _start_walking(self) -> None:
-        count, room = self._store.fact_count(), self.appetite.digest.room
+        count, room = self._store.fact_count(), self._peer.digest.room
         self._phase = _Phase.WALK
         self._cursor: Rank | None = None
         self._batch = _FIRST_BATCH
@@ -96,8 +103,8 @@ class Search:
         batch = MAX_OFFER if self.peer_is_empty else min(self._batch, ids_per_offer(mtu))
         if self._short_of_room:
             batch = min(batch, self._left)
-        ranks = self._store.youngest(self._ledger.now, batch, self._cursor)
-        ids = [rank.id for rank in ranks if not self.appetite.finds_too_old(rank.born)]
+        ranks = self._store.youngest(self._context.now, batch, self._cursor)
+        ids = [rank.id for rank in ranks if not self._peer.finds_too_old(rank.born)]
         self._left -= len(ids)
         if ranks:
             self._cursor = ranks[-1]
@@ -107,7 +114,7 @@ class Search:
                 self._cover_the_rest()
         if self.peer_is_empty:
             return ids
-        ids = self.appetite.worth_offering(ids)
+        ids = self._peer.worth_offering(ids)
         return Question(lambda lacks: self._walked(ids, lacks), ids) if ids else []
 
     def _walked(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
@@ -126,7 +133,7 @@ class Search:
         wanted = min(_SAMPLES, ids_per_offer(mtu))
         stride = -(-self._stretch // wanted)
         samples: list[Rank] = []
-        now, last = self._ledger.now, self._cursor
+        now, last = self._context.now, self._cursor
         while len(samples) < wanted:
             found = self._store.youngest(now, 1, last, stride - 1) or self._store.oldest(now, 1)
             if not found or (last is not None and found[0] >= last):
@@ -152,7 +159,7 @@ class Search:
 
     def _cover_the_rest(self) -> None:
         count = self._store.fact_count()
-        if is_choosy(self.appetite.digest, count) and 2 * (self._peer_had + self._found) < count:
+        if is_selective(self._peer.digest, count) and 2 * (self._peer_had + self._found) < count:
             # Probing a peer that keeps few of our facts would turn up all the others.
             self._start_walking()
             self._thorough, self._batch = True, MAX_OFFER
@@ -161,7 +168,7 @@ class Search:
 
     def _probe(self, mtu: int) -> Question | list[ObservationId]:
         if self._to_offer:
-            ids = self.appetite.next_offer(self._to_offer, ids_per_offer(mtu))
+            ids = self._peer.next_offer(self._to_offer, ids_per_offer(mtu))
             return Question(lambda lacks: self._offered(ids, lacks), ids) if ids else []
         # Depth first, so that a short contact gets as far as some facts.
         room = min(spans_per_probe(mtu), len(self._to_probe))

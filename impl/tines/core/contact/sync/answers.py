@@ -2,11 +2,11 @@
 
 from collections.abc import Container, Sequence
 
-from ..consts import ID_BYTES
-from ..observation import ObservationId
-from ..spans import Span, short_print
-from ..store import Store
-from ..wire import SHORT_ID, Offer, Pack, Probe
+from ...consts import ID_BYTES
+from ...observation import ObservationId
+from ...spans import Span, short_print
+from ...store import Store
+from ...wire import SHORT_ID, Offer, Pack, Probe
 
 _PAD = ID_BYTES - SHORT_ID
 

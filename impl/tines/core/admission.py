@@ -1,0 +1,35 @@
+"""The one step before any insert: whether an observation may enter the store, and in what state.
+
+What this node writes comes through here, and so does what a peer sends, whole, in fragments or packed.
+"""
+
+from enum import Enum, auto
+
+from .context import Context
+from .observation import Observation
+from .store import MailState
+from .writer import Writer
+
+
+class Verdict(Enum):
+    NEW = auto()
+    KNOWN = auto()
+    IGNORED = auto()
+    """It is not stored, and earns no reply."""
+
+
+class Admission:
+    def __init__(self, context: Context, writer: Writer) -> None:
+        self._context = context
+        self._writer = writer
+
+    def admit(self, obs: Observation) -> Verdict:
+        """Store it if the rules allow. Raises `StoreError` if the store cannot keep it."""
+        if obs.expired:
+            return Verdict.IGNORED
+        is_for_us = obs.dest is not None and obs.dest.to == self._context.me
+        is_new = self._into_inbox(obs) if is_for_us else self._writer.insert(obs)
+        return Verdict.NEW if is_new else Verdict.KNOWN
+
+    def _into_inbox(self, mail: Observation) -> bool:
+        return self._writer.insert(mail, MailState.INBOX, self._context.limits.stub_grace_ms)

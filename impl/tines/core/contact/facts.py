@@ -1,0 +1,104 @@
+"""One contact's facts, as far as they go by the basic frames."""
+
+from collections import OrderedDict
+from collections.abc import Collection
+
+from .. import bloom
+from ..consts import SUMMARY_BYTES
+from ..context import Context
+from ..events import Delivered
+from ..observation import NodeId, ObservationId
+from ..recent import Recent
+from ..store import Rank
+from ..wire import Ack, Summary
+from .outbox import AckQueue, Outbox
+from .timing import Timing
+
+
+class ContactFacts:
+    def __init__(self, context: Context, timing: Timing) -> None:
+        self._context = context
+        self._store = context.store
+        self._limits = context.limits
+        self.acks = AckQueue(context, Ack)
+        self.outbox = Outbox(context, timing)
+        self._window = context.limits.outbox  # The most that the outbox may hold.
+        self._queue: OrderedDict[ObservationId, None] = OrderedDict()
+        self._cursor: Rank | None = None  # The last fact that was compared with a summary.
+        self._gave_up = False
+        self._heard: Recent[ObservationId, None] = Recent(bloom.FACTS_PER_BYTE * SUMMARY_BYTES)
+
+    @property
+    def queued(self) -> int:
+        return len(self._queue)
+
+    @property
+    def heard(self) -> Collection[ObservationId]:
+        """The facts that a peer without sync has lately sent. Summaries list them, so that it goes quiet."""
+        return self._heard
+
+    def is_idle(self) -> bool:
+        return not (self._queue or self.outbox)
+
+    def compare(self, summary: Summary) -> None:
+        """Queue what the peer lacks. The cursor carries on from the last summary, so all get a turn."""
+        scan = self._limits.scan
+        ranks = self._store.youngest(self._context.now, scan + 1, self._cursor)
+        for rank in ranks[:scan]:
+            if len(self._queue) >= self._limits.table:
+                return
+            self._cursor = rank
+            if rank.id not in self.outbox and not bloom.holds(summary.salt, summary.bits, rank.id):
+                self.send_later(rank.id)
+        if len(ranks) <= scan:
+            self._cursor = None
+
+    def send_later(self, id: ObservationId) -> None:
+        self._queue[id] = None
+
+    def announce(self, id: ObservationId) -> None:
+        """A new fact goes first."""
+        self._queue[id] = None
+        self._queue.move_to_end(id, last=False)
+        if len(self._queue) > self._limits.table:
+            self._queue.popitem()
+
+    def stage(self) -> None:
+        outbox = self.outbox
+        # Unlike mail, a fact can be given up on: the next comparison finds it again.
+        while outbox and (id := outbox.first_due(tired=True)):
+            outbox.remove(id)
+            self._gave_up = True
+        while self._queue and len(outbox) < self._window and outbox.first_due() is None:
+            id, _ = self._queue.popitem(last=False)
+            if id not in outbox and self._store.contains(id) and self._store.mail_state(id) is None:
+                outbox.add(id, self._context.now)
+
+    def acked(self, peer: NodeId, id: ObservationId) -> None:
+        if self.outbox.settle(id):
+            self._window = self._limits.outbox
+            self._context.emit(Delivered(peer, id))
+
+    def take_gave_up(self) -> bool:
+        """Whether a fact has been given up on since the last call."""
+        gave_up, self._gave_up = self._gave_up, False
+        return gave_up
+
+    def slow_down(self) -> None:
+        """Send one fact at a time, until the peer acks again."""
+        self._window = 1
+
+    def note_heard(self, id: ObservationId) -> None:
+        self._heard.put(id, None)
+
+    def forget_heard(self) -> None:
+        self._heard.clear()
+
+    def forget_missing(self) -> None:
+        for id in [id for id in self.outbox if not self._store.contains(id)]:
+            self.outbox.remove(id)
+
+    def hand_over_to_sync(self) -> None:
+        self._queue.clear()  # The first round covers these, in fewer bytes.
+        self._heard.clear()
+        self._window = self._limits.outbox

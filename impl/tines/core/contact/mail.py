@@ -1,0 +1,108 @@
+"""One contact's mail: what is on offer, what is owed a reply, and what the peer gave. `Custody` decides."""
+
+from typing import NamedTuple
+
+from ..context import Context
+from ..observation import NodeId, ObservationId
+from ..recent import Recent
+from ..store import MailRecord
+from ..wire import Ack, Holding
+from .outbox import AckQueue, Outbox, Proposal
+from .timing import Timing
+
+
+class Candidate(NamedTuple):
+    record: MailRecord
+    direct: bool
+    """Whether it was found as mail for the peer itself."""
+
+
+class MailCursor:
+    """How far a contact has got through the store's mail, by serial.
+
+    Mail for the peer comes first. The rest starts after `relay_from`, and wraps round to end there.
+    """
+
+    def __init__(self, context: Context, relay_from: int) -> None:
+        self._context = context
+        self._direct = self._wrap = 0
+        self._relay = self._start = relay_from
+        self._is_at_end = False  # Spares the store a look at every poll.
+        self.rewind_at: int | None = None
+
+    def has_more(self) -> bool:
+        return not self._is_at_end or self._is_rewind_due()
+
+    def peek(self, peer: NodeId | None) -> Candidate | None:
+        """The next mail to consider. It stays the next until `move_past`."""
+        candidate = self._find(peer)
+        if candidate is None and self._is_rewind_due():
+            self._direct = self._relay = self._wrap = self._start = 0
+            self.rewind_at = None
+            candidate = self._find(peer)
+        self._is_at_end = candidate is None
+        return candidate
+
+    def move_past(self, candidate: Candidate) -> None:
+        serial = candidate.record.serial
+        if candidate.direct:
+            self._direct = serial
+        elif serial > self._start:
+            self._relay = serial
+        else:
+            self._wrap = serial
+
+    def look_again(self) -> None:
+        """There may be new mail, or the peer is now known."""
+        self._is_at_end = False
+
+    def rewind_by(self, at: int) -> None:
+        self.rewind_at = at if self.rewind_at is None else min(self.rewind_at, at)
+
+    def _is_rewind_due(self) -> bool:
+        return self.rewind_at is not None and self.rewind_at <= self._context.now
+
+    def _find(self, peer: NodeId | None) -> Candidate | None:
+        store, now = self._context.store, self._context.now
+        if peer is not None and (record := store.next_mail(now, self._direct, peer)):
+            return Candidate(record, direct=True)
+        if record := store.next_mail(now, self._relay):
+            return Candidate(record, direct=False)
+        record = store.next_mail(now, self._wrap) if self._wrap < self._start else None
+        return Candidate(record, direct=False) if record and record.serial <= self._start else None
+
+
+class ContactMail:
+    def __init__(self, context: Context, timing: Timing, relay_from: int) -> None:
+        self._context = context
+        self._timing = timing
+        self.cursor = MailCursor(context, relay_from)
+        self.outbox = Outbox(context, timing)
+        self.acks = AckQueue(context, Ack)
+        self.holdings = AckQueue(context, Holding)
+        # Mail whose first copy came in this contact, and is durable.
+        self.given: Recent[ObservationId, None] = Recent(context.limits.table)
+
+    def make_room(self) -> bool:
+        """Whether the outbox can take more. Mail that is not being acked gives way, for a later turn."""
+        if len(self.outbox) < self._context.limits.outbox:
+            return True
+        tired = self.outbox.tired()
+        if tired:
+            self.outbox.remove(tired[0])
+            self.cursor.rewind_by(self._context.now + self._timing.longest_wait_ms)
+        return bool(tired)
+
+    def wake(self) -> None:
+        """The peer is back after a silence, so backing off from it no longer makes sense."""
+        self.outbox.revive()
+        if self.cursor.rewind_at is not None:
+            self.cursor.rewind_by(self._context.now)
+
+    def propose_reply(self, mtu: int) -> Proposal | None:
+        return self.acks.propose(mtu) or self.holdings.propose(mtu)
+
+    def add_timers(self, timers: list[int]) -> None:
+        if self.cursor.rewind_at is not None:
+            timers.append(self.cursor.rewind_at)
+        self.outbox.add_timers(timers)

@@ -1,0 +1,150 @@
+"""Which optional features one peer speaks, and when it is next told of ours. `docs/sync.md` has the rules.
+
+Ask `speaks` before sending anything that a peer might not know. Features are announced in a notice.
+
+Sync is the exception that 1.0 fixed on the wire. It is found out through the beacon, the frame that a
+contact sends at intervals: a hello, then a Digest to a peer with sync and a Summary to one without.
+"""
+
+from enum import Enum, auto
+
+from ..context import Context
+from ..features import Feature, Notice
+from ..wire import encode
+from .outbox import Proposal
+from .timing import Timing
+
+_DIGEST_TRIES = 3
+_FIRST_REPEATED_HELLO = 16
+
+
+class Beacon(Enum):
+    HELLO = auto()
+    DIGEST = auto()
+    SUMMARY = auto()
+
+
+class Dialect(Enum):
+    """How facts are compared with this peer."""
+
+    UNKNOWN = auto()
+    BASIC = auto()
+    SYNC = auto()
+
+
+class Negotiation:
+    def __init__(self, context: Context, timing: Timing) -> None:
+        self._context = context
+        self._limits = context.limits
+        self._timing = timing
+        self.notices = Notices(context, timing, context.features - {Feature.SYNC})
+        self.dialect = Dialect.UNKNOWN
+        self._beacon_at = context.now
+        self._summaries_sent = 0  # Hellos count.
+        self._next_hello = _FIRST_REPEATED_HELLO
+        self._digests_to_try = 0  # Above 0 only while the peer is not known to speak sync.
+        self._echoes_left = _DIGEST_TRIES
+        self._sync_heard_at = 0
+        self._digest_heard_at: int | None = None
+
+    def speaks(self, feature: int) -> bool:
+        """Whether both ends have this feature, as far as this one knows."""
+        return self.dialect is Dialect.SYNC if feature == Feature.SYNC else feature in self.notices.shared
+
+    def hear_hello(self) -> None:
+        if self.dialect is Dialect.SYNC:
+            self.beacon_now()  # It has forgotten the contact.
+        elif self._digests_to_try == 0:
+            self._digests_to_try = 1 if self.dialect is Dialect.BASIC else _DIGEST_TRIES
+            self.beacon_now()
+
+    def hear_summary(self) -> None:
+        """One that is no hello."""
+        # On a slow link a peer falls back before our Digest reaches it. Following it there would flap.
+        spoke_lately = self._context.now - self._sync_heard_at <= 2 * self._limits.digest_ms
+        if self.dialect is Dialect.SYNC and spoke_lately:
+            return
+        if self.dialect is not Dialect.BASIC:
+            self.beacon_now()
+        self.dialect, self._digests_to_try = Dialect.BASIC, 0
+
+    def hear_sync_frame(self) -> None:
+        self._sync_heard_at = self._context.now
+        if self.dialect is not Dialect.SYNC:
+            # A Digest that is already on its way need not be repeated: `hear_digest` covers its loss.
+            on_its_way = 0 < self._digests_to_try < _DIGEST_TRIES
+            self._beacon_in(self._limits.digest_ms if on_its_way else 0)
+            self.dialect, self._digests_to_try = Dialect.SYNC, 0
+
+    def hear_digest(self) -> None:
+        """A peer that repeats its Digest early has not heard ours."""
+        now, last = self._context.now, self._digest_heard_at
+        if last is not None and now - last < self._limits.summary_ms and self._echoes_left:
+            self._echoes_left -= 1
+            self.beacon_now()
+        self._digest_heard_at = now
+
+    def beacon_now(self) -> None:
+        self._beacon_in(0)
+
+    def due_beacon(self) -> Beacon | None:
+        if self._beacon_at > self._context.now:
+            return None
+        if self.dialect is Dialect.SYNC or self._digests_to_try > 0:
+            return Beacon.DIGEST
+        # A hello goes again now and then, in case falling back was a mistake.
+        is_hello = self.dialect is Dialect.UNKNOWN or self._summaries_sent + 1 >= self._next_hello
+        return Beacon.HELLO if is_hello and self._context.has_sync else Beacon.SUMMARY
+
+    def sent(self, beacon: Beacon) -> None:
+        if self.dialect is Dialect.SYNC:
+            self._beacon_in(self._limits.digest_ms)
+        elif beacon is Beacon.DIGEST:
+            self._digests_to_try -= 1
+            if self._digests_to_try == 0:
+                self.dialect = Dialect.BASIC
+            self._beacon_in(self._timing.retry_ms)
+        else:
+            self._summaries_sent += 1
+            while self._next_hello <= self._summaries_sent:
+                self._next_hello *= 2
+            self._beacon_in(self._limits.summary_ms)
+
+    def add_timers(self, timers: list[int]) -> None:
+        timers.append(self._beacon_at)
+        if self.notices.ask_at is not None:
+            timers.append(self.notices.ask_at)
+
+    def _beacon_in(self, wait_ms: int) -> None:
+        self._beacon_at = self._context.now + wait_ms
+
+
+class Notices:
+    """The exchange of `model/Features.tla`. With nothing to announce, a node behaves as 1.0 does."""
+
+    def __init__(self, context: Context, timing: Timing, ours: frozenset[int]) -> None:
+        self._context = context
+        self._timing = timing
+        self._ours = ours
+        self.shared: frozenset[int] = frozenset()
+        self.ask_at = context.now if ours else None  # None once the peer's notice has been heard.
+        self._asks_sent = 0
+        self._owes_reply = False
+
+    def hear(self, notice: Notice) -> None:
+        if self._ours:
+            self.shared, self.ask_at = self._ours & notice.features, None
+            self._owes_reply |= notice.asks
+
+    def propose(self) -> Proposal | None:
+        asks = self.ask_at is not None and self.ask_at <= self._context.now
+        if not (asks or self._owes_reply):
+            return None
+        return Proposal(encode(Notice(self._ours, asks).to_ack(self._context.me)), self._sent)
+
+    def _sent(self) -> None:
+        self._owes_reply = False
+        if self.ask_at is not None:
+            # The wait has no ceiling, since a 1.0 node never replies.
+            self.ask_at = self._context.now + (self._timing.retry_ms << self._asks_sent)
+            self._asks_sent += 1

@@ -1,0 +1,196 @@
+"""The asking side of one contact: it offers new facts, searches for others, and packs what the peer lacks."""
+
+from collections import deque
+from enum import IntEnum
+from itertools import compress
+
+from ...context import Context
+from ...observation import ObservationId
+from ...wire import MAX_OFFER, Answer, Digest, Pack, Packer, header
+from ..facts import ContactFacts
+from ..outbox import Proposal
+from ..timing import Timing
+from .digests import PeerDigest
+from .requests import Requests
+from .rounds import Rounds
+from .search import Question, ids_per_offer
+
+
+class _Job(IntEnum):
+    OFFER = 0
+    PACK = 1
+    SEARCH = 2
+
+
+class Asker:
+    def __init__(self, context: Context, timing: Timing, facts: ContactFacts, first_token: int) -> None:
+        self._context = context
+        self._limits = limits = context.limits
+        self._timing = timing
+        self._facts = facts  # For those that are too large for a Pack.
+        self.requests = Requests(context, timing, first_token)
+        self.rounds = Rounds(context, timing)
+        self._peer: PeerDigest | None = None
+        self._to_pack: deque[ObservationId] = deque(maxlen=limits.window * MAX_OFFER)
+        self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
+        self._offer_at, self._offer_gap_ms = context.now, timing.retry_ms
+        self._last_job = _Job.SEARCH
+        self._has_caught_up = False  # Whether the last Pack left nothing to pack.
+        self._has_more_at_once = False
+
+    def hear_digest(self, theirs: Digest, ours: Digest) -> bool:
+        """Returns whether the peer asks to start again."""
+        again = self._peer is not None and self._peer.digest.nonce != theirs.nonce
+        if again:
+            self.restart()
+        self._peer = PeerDigest(self._context, theirs)
+        nothing_in_flight = not (self.requests or self._to_pack) and self._facts.is_idle()
+        self.rounds.hear_digest(self._peer, ours, nothing_in_flight)
+        return again
+
+    def hear_answer(self, answer: Answer) -> None:
+        self._pack_later(self.requests.hear(answer))
+
+    def restart(self) -> None:
+        self.rounds.restart()
+        if self.requests:
+            self.rounds.note_facts_sent()
+
+    def announce(self, id: ObservationId, own: bool) -> None:
+        # A fact that came from one peer has often reached the others already, so they are asked first.
+        queue = self._to_pack if own else self._to_offer
+        if len(queue) == queue.maxlen:
+            self.rounds.want()
+        queue.appendleft(id)
+
+    def propose(self, mtu: int) -> Proposal | None:
+        self._has_more_at_once = False
+        peer = self._peer
+        if peer is None:
+            return None
+        if peer.digest.room == 0:
+            self._stand_down()
+            return None
+        if self._facts.take_gave_up():
+            self.rounds.want()
+        self.rounds.advance(peer)
+        if proposal := self._due_request(mtu):
+            return proposal
+        if self.requests.is_full() or (job := self._next_job(mtu)) is None:
+            return None
+        if job is _Job.PACK:
+            return self._pack(peer, mtu)
+        if job is _Job.OFFER:
+            self.requests.ask(self._offer(peer.next_offer(self._to_offer, ids_per_offer(mtu))))
+        else:
+            self._search(mtu)
+        self._last_job, self._has_more_at_once = job, True
+        return self._due_request(mtu)
+
+    def take_has_more(self) -> bool:
+        """Whether the last poll made progress that sent nothing, so that the next should follow at once."""
+        has_more, self._has_more_at_once = self._has_more_at_once, False
+        return has_more
+
+    def add_timers(self, timers: list[int]) -> None:
+        if self._to_offer:
+            timers.append(self._offer_at)
+        self.rounds.add_timers(timers)
+        self.requests.add_timers(timers)
+
+    def _stand_down(self) -> None:
+        self.rounds.abandon()
+        self.requests.clear()
+        self._to_pack.clear()
+        self._to_offer.clear()
+
+    def _next_job(self, mtu: int) -> _Job | None:
+        """They take turns, so that a stream of new facts starves neither the search nor its own packs."""
+        if not (self._to_offer or self._to_pack or self.rounds.can_step()):
+            return None
+        worth_a_frame = 1 if self._context.now >= self._offer_at else ids_per_offer(mtu)
+        queued = self._facts.queued
+        is_behind = queued > 0 or (bool(self._to_pack) and not self._has_caught_up)
+        ready = {
+            _Job.OFFER: len(self._to_offer) >= worth_a_frame,
+            _Job.PACK: bool(self._to_pack) and queued < self._limits.table,
+            _Job.SEARCH: not is_behind and self.rounds.can_step(),
+        }
+        in_turn = sorted(_Job, key=lambda job: job <= self._last_job)
+        return next((job for job in in_turn if ready[job]), None)
+
+    def _search(self, mtu: int) -> None:
+        self._has_caught_up = False
+        step = self.rounds.step(mtu)
+        if isinstance(step, Question):
+            self.requests.ask(step)
+        else:
+            self._pack_later(step)
+
+    def _pack_later(self, ids: list[ObservationId]) -> None:
+        if not ids:
+            return
+        # A search can turn up a fact that has been announced as well.
+        on_the_way = self.requests.packed_ids().union(self._to_pack)
+        ids = [id for id in ids if id not in on_the_way]
+        if len(self._to_pack) + len(ids) > self._limits.window * MAX_OFFER:
+            self.rounds.want()
+        self._to_pack.extend(ids)
+
+    def _offer(self, ids: list[ObservationId]) -> Question:
+        """Until the peer turns out to lack some, further facts wait a while to share a frame."""
+
+        def then(lacks: list[bool]) -> list[ObservationId]:
+            if any(lacks):
+                self._offer_at, self._offer_gap_ms = self._context.now, self._timing.retry_ms
+            return list(compress(ids, lacks))
+
+        if ids:
+            self._offer_at = self._context.now + self._offer_gap_ms
+            self._offer_gap_ms = min(2 * self._offer_gap_ms, self._limits.summary_ms)
+        return Question(then, ids)
+
+    def _due_request(self, mtu: int) -> Proposal | None:
+        token = self.requests.first_due()
+        if token is None:
+            return None
+        proposal = self.requests.propose(token)
+        if len(proposal.frame) <= mtu:
+            return proposal
+        # The MTU has shrunk since the question was cut to size.
+        self.requests.drop(token)
+        self.restart()
+        self._has_more_at_once = True
+        return None
+
+    def _pack(self, peer: PeerDigest, mtu: int) -> Proposal | None:
+        context = self._context
+        packer, ids, used = Packer(self.requests.next_token, mtu), [], 0
+        oversized = None
+        for id in self._to_pack:
+            fact = context.store.get(id, context.now)
+            if fact is not None and fact.dest is None and peer.keeps(fact):
+                if not packer.add(fact):
+                    oversized = id
+                    break
+                ids.append(id)
+            used += 1
+            if used == MAX_OFFER:
+                break
+
+        def commit() -> None:
+            for _ in range(used):
+                self._to_pack.popleft()
+            self._last_job, self._has_caught_up = _Job.PACK, not self._to_pack
+            self.rounds.note_facts_sent()
+            if ids:
+                self.requests.note_pack(ids)
+
+        if ids:
+            return Proposal(header(Pack, context.me) + packer.body(), commit)
+        if oversized is not None:
+            self._facts.send_later(oversized)
+            used += 1
+        commit()
+        self._has_more_at_once = True
+        return None

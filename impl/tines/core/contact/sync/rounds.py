@@ -1,0 +1,92 @@
+"""When to search for what one peer lacks, and how fast."""
+
+from ...context import Context
+from ...observation import ObservationId
+from ...wire import Digest
+from ..timing import Timing
+from .digests import PeerDigest, is_selective, keep_alike
+from .search import Question, Search
+
+
+class Rounds:
+    def __init__(self, context: Context, timing: Timing) -> None:
+        self._context = context
+        self._limits = context.limits
+        self._timing = timing
+        self._search: Search | None = None  # The round under way.
+        self._is_wanted = True
+        self._start_at = self._recheck_at = context.now
+        self._recheck_ms = context.limits.summary_ms
+        self._has_sent_facts = False  # After that, a count of 0 in the peer's Digest may be out of date.
+        self._asked_at = self._pack_heard_at = context.now - timing.retry_ms
+
+    def want(self) -> None:
+        """Something was left out, which only a round will find again."""
+        self._is_wanted = True
+
+    def restart(self) -> None:
+        if self._search is not None and self._search.peer_is_empty and self._has_sent_facts:
+            self._start_at = self._context.now  # Once in a contact at most: the next round offers first.
+        self.abandon()
+        self.want()
+
+    def abandon(self) -> None:
+        self._search = None
+
+    def note_facts_sent(self) -> None:
+        self._has_sent_facts = True
+
+    def note_pack_heard(self) -> None:
+        self._pack_heard_at = self._context.now
+
+    def hear_digest(self, peer: PeerDigest, ours: Digest, nothing_in_flight: bool) -> None:
+        now, theirs = self._context.now, peer.digest
+        if self._search is not None:
+            self._search.hear_digest(peer)
+        if peer.is_in_step():
+            self._recheck_ms = self._limits.summary_ms
+        elif now >= self._recheck_at and self._search is None and nothing_in_flight:
+            # Nothing should be missing after a round, but digests that differ for no reason say otherwise.
+            selective = is_selective(theirs, ours.count) or is_selective(ours, theirs.count)
+            # Nodes that keep alike differ between their trims too, so they check seldom.
+            overdue = keep_alike(ours, theirs) and now >= self._recheck_at + self._limits.retention_ms
+            self._is_wanted |= overdue or not selective
+
+    def advance(self, peer: PeerDigest) -> None:
+        """End the round if it is over, and start one if it is time."""
+        if self._search is None and not self._is_wanted:
+            return
+        now = self._context.now
+        if peer.is_in_step():
+            self._search, self._is_wanted = None, False
+        elif self._search is not None and self._search.is_over():
+            self._search = None
+            self._recheck_at = now + self._recheck_ms
+            self._recheck_ms = min(2 * self._recheck_ms, self._timing.longest_wait_ms)
+        if self._search is None and self._is_wanted and now >= self._start_at:
+            self._search = Search(self._context, peer, peer.digest.count == 0 and not self._has_sent_facts)
+            if peer.digest.count > self._context.store.fact_count():
+                self.note_pack_heard()  # One is about to be.
+            self._is_wanted = False
+            self._start_at = now + self._limits.summary_ms
+
+    def can_step(self) -> bool:
+        if self._search is None:
+            return False
+        # While the peer is filling us in, most differences are its facts, which no probe of ours can move.
+        paced_until = min(self._asked_at, self._pack_heard_at) + self._timing.retry_ms
+        paced = self._search.is_probing() and self._context.now < paced_until
+        return self._search.can_step() and not paced
+
+    def step(self, mtu: int) -> Question | list[ObservationId]:
+        """As `Search.step`."""
+        step = [] if self._search is None else self._search.step(mtu)
+        if isinstance(step, Question):
+            self._asked_at = self._context.now
+        return step
+
+    def add_timers(self, timers: list[int]) -> None:
+        if self._is_wanted:
+            timers.append(self._start_at)
+        if self._search is not None:
+            timers += self._asked_at + self._timing.retry_ms, self._pack_heard_at + self._timing.retry_ms

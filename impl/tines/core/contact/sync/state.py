@@ -1,0 +1,55 @@
+"""One contact's sync: the answers that it owes, what its Digests have said, and its asker."""
+
+from ...context import Context
+from ...recent import Recent
+from ...wire import Answer, Digest, encode
+from ..facts import ContactFacts
+from ..outbox import Proposal
+from ..timing import Timing
+from .asker import Asker
+
+
+class ContactSync:
+    def __init__(self, context: Context, timing: Timing, facts: ContactFacts, nonce: int) -> None:
+        self._context = context
+        self._timing = timing
+        self._facts = facts
+        self.nonce = nonce
+        self.asker: Asker | None = None  # There is one exactly while the peer speaks sync.
+        self.peer_has_packed = False
+        self.peer_thinks_us_empty = False
+        # By token, so that a request repeated while its answer waits for a slow link gets only one.
+        self._answers: Recent[int, bytes] = Recent(context.limits.table)
+
+    def start(self, first_token: int) -> Asker:
+        self._facts.hand_over_to_sync()
+        self.asker = Asker(self._context, self._timing, self._facts, first_token)
+        return self.asker
+
+    def stop(self) -> None:
+        self.asker = None
+
+    def wake(self) -> None:
+        if self.asker:
+            self.asker.requests.wake()
+
+    def note_pack(self) -> None:
+        self.peer_has_packed = True
+
+    def note_digest_sent(self, digest: Digest) -> None:
+        self.peer_thinks_us_empty |= digest.count == 0
+
+    def ask_to_start_again(self, nonce: int) -> None:
+        self.nonce, self.peer_thinks_us_empty = nonce, False
+
+    def owe_answer(self, token: int, bits: bytes) -> None:
+        self._answers.put(token, bits)
+
+    def propose_answer(self) -> Proposal | None:
+        if not self._answers:
+            return None
+        token, bits = next(iter(self._answers.items()))
+        return Proposal(encode(Answer(self._context.me, token, bits)), lambda: self._answers.pop(token))
+
+    def propose_request(self, mtu: int) -> Proposal | None:
+        return self.asker.propose(mtu) if self.asker else None

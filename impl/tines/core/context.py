@@ -1,0 +1,31 @@
+"""What every part of a node may read: who it is, its limits and features, its store and the time."""
+
+from collections import deque
+
+from .events import NodeEvent
+from .features import Feature
+from .limits import Limits
+from .observation import NodeId
+from .store import Store
+
+
+class Context:
+    def __init__(self, me: NodeId, store: Store, limits: Limits, features: frozenset[int]) -> None:
+        self.me = me
+        self.store = store  # For reading: only `Writer` changes it.
+        self.limits = limits
+        self.features = features
+        self.has_sync = Feature.SYNC in features
+        self.now = 0
+        self._events: deque[NodeEvent] = deque(maxlen=limits.events)
+
+    def advance(self, now: int) -> None:
+        self.now = max(self.now, now)
+
+    def emit(self, event: NodeEvent) -> None:
+        self._events.append(event)
+
+    def drain_events(self) -> list[NodeEvent]:
+        events = list(self._events)
+        self._events.clear()
+        return events

@@ -1,0 +1,37 @@
+"""The optional features, and the notice that announces them. A 1.0 node sees only an ack that it ignores.
+
+To add one, number it in `Feature`, and send its frames only where `Negotiation.speaks` it.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from .observation import NodeId
+from .wire import Ack
+
+# Eleven bytes, so that no observation can be made to have such an id.
+_MARK = b"tines:feat\x01"
+_BITS = 32
+
+
+class Feature(IntEnum):
+    """Each is its bit in a notice, up to 31. A number is never used again for something else."""
+
+    SYNC = 0
+
+
+class Notice(NamedTuple):
+    features: frozenset[int]
+    asks: bool
+    """Whether its sender lacks the receiver's notice."""
+
+    def to_ack(self, sender: NodeId) -> Ack:
+        bits = sum(1 << feature for feature in self.features)
+        return Ack(sender, (_MARK + bytes((self.asks,)) + bits.to_bytes(_BITS // 8, "little"),))
+
+    @classmethod
+    def from_ack(cls, ack: Ack) -> "Notice | None":
+        if not ack.ids[0].startswith(_MARK):
+            return None
+        flags, bits = ack.ids[0][len(_MARK)], int.from_bytes(ack.ids[0][len(_MARK) + 1 :], "little")
+        return cls(frozenset(bit for bit in range(_BITS) if bits >> bit & 1), bool(flags & 1))

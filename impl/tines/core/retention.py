@@ -1,0 +1,83 @@
+"""What a node keeps, told to its peers so that they do not send what it would throw away."""
+
+from dataclasses import astuple
+
+from .ages import U32_MAX, age_at
+from .consts import ID_BYTES
+from .context import Context
+from .spans import Span
+from .store import TrimPolicy
+from .wire import Digest
+
+_KEEP_ALL = TrimPolicy()
+
+
+def _least(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
+def _is_looser(old: int | None, new: int | None) -> bool:
+    return old is not None and (new is None or new > old)
+
+
+class Retention:
+    """`generation` goes up whenever it wants facts that it did not want before."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._limits = context.limits
+        self._policy = _KEEP_ALL
+        self._policy_until = 0
+        self.refusing_until = 0
+        self._pause_ms = 0
+        self._quota = context.store.quota.facts
+        self._full = False
+        self._news = False
+        self.generation = 0
+
+    def adopt(self, policy: TrimPolicy) -> None:
+        if policy != self._policy:
+            self.generation += any(map(_is_looser, astuple(self._policy), astuple(policy)))
+            self._policy = policy
+            self._news = True
+        self._policy_until = self._context.now + self._limits.retention_ms
+
+    def refused(self) -> None:
+        """The store turned a fact down. Ask for none for a while, and for longer if it keeps on."""
+        now, limits = self._context.now, self._limits
+        if now >= self.refusing_until:
+            again = now - self.refusing_until < limits.max_backoff_ms
+            self._pause_ms = min(max(2 * self._pause_ms * again, limits.summary_ms), limits.max_backoff_ms)
+            self.refusing_until = now + self._pause_ms
+
+    def refresh(self) -> bool:
+        """Whether peers should hear of a change at once."""
+        now, store = self._context.now, self._context.store
+        if now >= self._policy_until:
+            self.adopt(_KEEP_ALL)
+        quota = store.quota.facts
+        full = (quota is not None and store.fact_count() >= quota) or now < self.refusing_until
+        self.generation += (self._full and not full) or _is_looser(self._quota, quota)
+        news = self._news or full != self._full or quota != self._quota
+        self._quota, self._full, self._news = quota, full, False
+        return news
+
+    def digest(self, nonce: int) -> Digest:
+        now, store, policy = self._context.now, self._context.store, self._policy
+        count, xor = store.fingerprint(Span())
+        room = 0 if self._full else _least(policy.max_facts, policy.max_count, store.quota.facts)
+        max_age_ms = policy.max_age_ms
+        at_max_facts = policy.max_facts is not None and count >= policy.max_facts
+        if count and (at_max_facts or (policy.max_count is not None and len(store) >= policy.max_count)):
+            # Anything older than the oldest fact here would be the first to go.
+            max_age_ms = _least(max_age_ms, age_at(store.oldest(now, 1)[0].born, now))
+        nonce = (nonce + self.generation) & U32_MAX
+        return Digest(
+            self._context.me,
+            nonce,
+            count,
+            xor.to_bytes(ID_BYTES, "big"),
+            room,
+            max_age_ms,
+            policy.keep_per_topic,
+        )

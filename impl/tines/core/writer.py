@@ -1,0 +1,91 @@
+"""Every change to the store goes through here, so the node knows when to flush and when to purge."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from .context import Context
+from .observation import Observation, ObservationId
+from .store import MailState, StoreError, TrimPolicy, best_effort
+
+
+class Writer:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+        self._unflushed_mail: set[ObservationId] = set()
+        self._last_flush_failed = False
+        self.dirty = False
+        self.failed_flushes = 0  # Each may have put the store back to the last good one.
+        self.mail_closed = 0
+        self.purge_at: int | None = 0
+
+    def is_unflushed(self, mail: ObservationId) -> bool:
+        """Such mail is never acked, offered or shown."""
+        return mail in self._unflushed_mail
+
+    def wants_flush(self) -> bool:
+        """Whether a flush is worth a poll of its own. One that has just failed is not."""
+        return self.dirty and not self._last_flush_failed
+
+    def insert(self, obs: Observation, state: MailState = MailState.CARRIED, grace_ms: int = 0) -> bool:
+        """Only `Admission` calls this."""
+        now = self._context.now
+        if obs.dest is None:
+            new = self._store.insert(obs, now)
+        elif new := self._store.insert(obs, now, state, grace_ms):
+            self._unflushed_mail.add(obs.id)
+            expiry = now - obs.age_ms + obs.dest.lifetime_ms + 1
+            self.purge_at = expiry if self.purge_at is None else min(self.purge_at, expiry)
+        self.dirty |= new
+        return new
+
+    def advance(self, id: ObservationId, state: MailState) -> None:
+        self.dirty = True
+        self.mail_closed += state is MailState.CLOSED
+        self._store.advance(id, state)
+
+    def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:
+        """Make the store durable. If that fails, unflushed mail and `new_facts` are taken out again."""
+        now = self._context.now
+        try:
+            self._store.flush(now)
+        except StoreError:
+            self._last_flush_failed = True
+            self.failed_flushes += 1
+            for id in [*self._unflushed_mail, *new_facts]:
+                with best_effort():
+                    self._store.remove(id)
+                    self._unflushed_mail.discard(id)
+            self.purge_at = now  # The failure may have undone a purge.
+            raise
+        self.dirty = self._last_flush_failed = False
+        self._unflushed_mail.clear()
+
+    def purge(self) -> list[ObservationId]:
+        """The ids of the mail that has just expired."""
+        now = self._context.now
+        if self.purge_at is None or now < self.purge_at:
+            return []
+        self.purge_at = now + self._context.limits.retry_ms
+        purged: list[ObservationId] = []
+        with best_effort(), self._flushed_if_it_fails():
+            purged = self._store.purge(now)
+            self.dirty |= bool(purged)
+            self.mail_closed += len(purged)
+            self.purge_at = self._store.next_purge(now)
+        return purged
+
+    def trim(self, policy: TrimPolicy) -> int:
+        with self._flushed_if_it_fails():
+            removed = self._store.trim(policy, self._context.now)
+        self.dirty |= removed > 0
+        return removed
+
+    @contextmanager
+    def _flushed_if_it_fails(self) -> Iterator[None]:
+        """A store whose run of writes broke off may refuse all others until its next flush."""
+        try:
+            yield
+        except StoreError:
+            self.dirty = True
+            raise
