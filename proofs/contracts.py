@@ -10,7 +10,8 @@ from typing import NamedTuple, cast
 from crosshair import register_patch
 
 from tines import Forwarding, LatestWins, Limits, MailRecord, MailState, Observation, SelfFirst, WireError
-from tines.core import ages, belief, bloom, codec, custody, fragments, outbox, wire
+from tines.core import ages, belief, bloom, codec, custody, fragments, wire
+from tines.core.contact import timing
 from tines_reference import rules
 
 MAX = 2**64 - 1
@@ -170,7 +171,7 @@ def backoff_equals_reference(tries: int, quick_tries: int, retry_ms: int, max_ba
     post: _
     """
     limits = Limits(quick_tries=quick_tries, retry_ms=retry_ms, max_backoff_ms=max_backoff_ms)
-    return outbox.backoff(tries, limits) == rules.backoff(tries, quick_tries, retry_ms, max_backoff_ms)
+    return timing.backoff(tries, limits) == rules.backoff(tries, quick_tries, retry_ms, max_backoff_ms)
 
 
 class _Sighting(NamedTuple):
