@@ -7,7 +7,7 @@
 (*                                                                         *)
 (* Each test of `Bug` plants a mistake that some property must catch. To   *)
 (* read the protocol itself, take them all to be false.                    *)
-EXTENDS Integers, FiniteSets, Journal
+EXTENDS Integers, FiniteSets, Sequences, Journal
 
 CONSTANTS
     Node, Mail,
@@ -28,19 +28,21 @@ VARIABLES
     net,      \* the frames sent
     clock,    \* true time; a node only ever uses differences of it
     sentAt,   \* history: when each message was made, or Never
-    dropped,  \* history: mail that some node was told to drop while it carried it
-    shown     \* history: how often each message has appeared in the inbox
+    dropped,  \* history: mail that a node was told to drop, or lost to a wipe, while it answered for it
+    unread,   \* history: mail that has arrived, and that its program is neither done with nor told has expired
+    arrivals  \* history: how often each message has entered the inbox since its recipient was last wiped
 
-vars == <<store, disk, given, offered, net, clock, sentAt, dropped>>
+vars == <<store, disk, given, offered, net, clock, sentAt, dropped, unread>>
 
 Fault(name) == name \in Faults
 
 (* What tells two states apart. Only a crash or a failed flush reads the disk. *)
 View == <<store, IF Fault("crash") \/ Fault("flush") THEN disk ELSE <<>>,
-          given, offered, net, clock, sentAt, dropped, shown>>
+          given, offered, net, clock, sentAt, dropped, unread, arrivals>>
 
 Never == -1
 Nobody == ""
+Past == "past"  \* any node before it was wiped: its frames may still arrive, but nothing reaches it
 
 (* A copy's `via` is the peer it came from, until it is flushed. *)
 Copy(state, born, via) == [state |-> state, born |-> born, via |-> via]
@@ -55,9 +57,15 @@ HasBody(n, m) == State(n, m) \in {"CARRIED", "RELEASED", "INBOX"}
 Flushed(n, m) == store[n][m].via = Nobody
 FirstState(n, m) == IF n = To[m] THEN "INBOX" ELSE "CARRIED"
 
-Full(n) ==
-    \/ Cardinality({m \in Mail : HasBody(n, m)}) >= MaxBodies
-    \/ Cardinality({m \in Mail : Known(n, m)}) >= MaxRecords
+Records(n) == Cardinality({m \in Mail : Known(n, m)})
+WithinQuota(n) == Cardinality({m \in Mail : HasBody(n, m)}) < MaxBodies /\ Records(n) < MaxRecords
+
+(* Room beyond the quota, for a node's own inbox alone. *)
+Reserve == IF MaxBodies = 0 \/ Bug = "no_reserve" THEN 0 ELSE IF MaxBodies < 10 THEN 1 ELSE MaxBodies \div 10
+WithinReserve(n) ==
+    Cardinality({m \in Mail : State(n, m) = "INBOX"}) < Reserve /\ Records(n) < MaxRecords + Reserve
+
+HasRoom(n, m) == WithinQuota(n) \/ (n = To[m] /\ WithinReserve(n))
 
 (* A node purges before it does anything else. *)
 KeptFor(n, m) ==
@@ -97,12 +105,18 @@ Write(n, copies, records) ==
     /\ store' = [store EXCEPT ![n] = copies]
     /\ offered' = StillOffered(records, n, copies)
 
-Commit(n, copies) ==
+(* A node's own mail that comes back to it is no first copy, whatever its store says. *)
+EarnsAck(n, m, copy) ==
+    copy.state = "CARRIED" /\ copy.via \in Node /\ (n # From[m] \/ Bug = "ack_own_mail")
+
+Commit(n, copies, read) ==
     LET saved == [m \in Mail |-> [copies[m] EXCEPT !.via = Nobody]]
-        new == {m \in Mail : copies[m].via # Nobody /\ copies[m].state = "CARRIED"}
+        new == {m \in Mail : EarnsAck(n, m, copies[m])}
+        arrived == {m \in Mail : copies[m].state = "INBOX" /\ ~(Known(n, m) /\ Flushed(n, m))}
     IN  /\ Write(n, saved, offered)
         /\ disk' = [disk EXCEPT ![n] = saved]
         /\ given' = given \cup {<<n, copies[m].via, m>> : m \in new}
+        /\ unread' = (unread \cup arrived) \ read
 
 With(n, m, state) == [store[n] EXCEPT ![m].state = state]
 Without(n, m) == [store[n] EXCEPT ![m] = None]
@@ -114,21 +128,25 @@ NoteDropped(n, m) == dropped' = IF State(n, m) = "CARRIED" THEN dropped \cup {m}
 Send(m) ==
     LET n == From[m]
         copies == [store[n] EXCEPT ![m] = Copy(FirstState(n, m), clock, Nobody)]
-    IN  /\ sentAt[m] = Never /\ Purged(n) /\ ~Full(n)
+    IN  /\ sentAt[m] = Never /\ Purged(n) /\ HasRoom(n, m)
         /\ IF Bug = "send_before_flush"
-           THEN Write(n, copies, offered) /\ UNCHANGED <<disk, given>>
-           ELSE Commit(n, copies)
+           THEN Write(n, copies, offered) /\ UNCHANGED <<disk, given, unread>>
+           ELSE Commit(n, copies, {})
         /\ sentAt' = [sentAt EXCEPT ![m] = clock]
         /\ UNCHANGED <<net, clock, dropped>>
 
-(* Also a resend. *)
-Offer(n, p, m) ==
+Transmit(n, p, m) ==
     /\ MayOffer(State(n, m), p, m) /\ p # n /\ Flushed(n, m) /\ Purged(n)
-    /\ <<n, p, m>> \notin given
     /\ Bug = "offer_once" => <<n, p, m>> \notin offered
     /\ net' = net \cup {Frame("mail", n, p, m, Age(n, m) + IF Bug = "age_each_hop" THEN 1 ELSE 0)}
     /\ offered' = offered \cup {<<n, p, m>>}
-    /\ UNCHANGED <<store, disk, given, clock, sentAt, dropped>>
+    /\ UNCHANGED <<store, disk, given, clock, sentAt, dropped, unread>>
+
+(* Also a resend. *)
+Offer(n, p, m) == <<n, p, m>> \notin given /\ Transmit(n, p, m)
+
+(* To an address that has not yet said who it is, and is a second way to the giver. *)
+OfferBlind(n, p, m) == <<n, p, m>> \in given /\ Transmit(n, p, m)
 
 Unknown(f) == f.kind = "mail" /\ ~Known(f.to, f.mail) /\ Purged(f.to)
 
@@ -136,42 +154,42 @@ Unknown(f) == f.kind = "mail" /\ ~Known(f.to, f.mail) /\ Purged(f.to)
 ArrivalAges(f) == {f.age} \cup f.age..(clock - sentAt[f.mail])
 
 Receive(f, age) ==
-    /\ Unknown(f) /\ ~Full(f.to)
+    /\ Unknown(f) /\ HasRoom(f.to, f.mail)
     /\ age <= Lifetime \/ Bug = "store_expired"
     /\ store' = [store EXCEPT ![f.to][f.mail] = Copy(FirstState(f.to, f.mail), clock - age, f.from)]
-    /\ UNCHANGED <<disk, given, offered, net, clock, sentAt, dropped>>
+    /\ UNCHANGED <<disk, given, offered, net, clock, sentAt, dropped, unread>>
 
-Reply(kind, f) == net' = net \cup {Frame(kind, f.to, f.from, f.mail, 0)}
+Reply(kind, f) == net' = IF f.from = Past THEN net ELSE net \cup {Frame(kind, f.to, f.from, f.mail, 0)}
 
 (* With the fault "full", mail outside the model may fill a store at any moment. *)
 Refuse(f) ==
-    /\ Unknown(f) /\ (Full(f.to) \/ Fault("full"))
+    /\ Unknown(f) /\ (~HasRoom(f.to, f.mail) \/ Fault("full"))
     /\ IF Bug = "ack_when_full" THEN Reply("ack", f) ELSE UNCHANGED net
-    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped, unread>>
 
 Flush(n) ==
     /\ store[n] # disk[n] /\ Purged(n)
-    /\ Commit(n, store[n])
+    /\ Commit(n, store[n], {})
     /\ UNCHANGED <<net, clock, sentAt, dropped>>
 
 (* The reply to a first copy, once it is flushed, or to a duplicate. *)
 Ack(f) ==
     /\ f.kind = "mail" /\ MayAck(f.to, f.from, f.mail) /\ Purged(f.to)
     /\ Reply("ack", f)
-    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped, unread>>
 
 (* The optional reply to a duplicate that gets no ack. *)
 Holding(f) ==
     /\ f.kind = "mail" /\ Known(f.to, f.mail) /\ Flushed(f.to, f.mail) /\ Purged(f.to)
     /\ ~MayAck(f.to, f.from, f.mail)
     /\ Reply("holding", f)
-    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+    /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped, unread>>
 
 Answers(f, kind) == f.kind = kind /\ <<f.to, f.from, f.mail>> \in offered /\ Purged(f.to)
 
 Settle(f, state) ==
     /\ Write(f.to, With(f.to, f.mail, state), offered \ {<<f.to, f.from, f.mail>>})
-    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped, unread>>
 
 (* A carrier's ack. *)
 Release(f, mode) ==
@@ -186,23 +204,30 @@ Desist(f) ==
     /\ Answers(f, "holding")
     /\ Settle(f, IF Bug = "holding_releases" THEN "RELEASED" ELSE State(f.to, f.mail))
 
+(* At the recipient, this is the only step that means the mail was read. *)
 Done(n, m) ==
     /\ HasBody(n, m) /\ Flushed(n, m) /\ Purged(n)
-    /\ IF Bug = "done_before_flush"
-       THEN Write(n, With(n, m, "CLOSED"), offered) /\ UNCHANGED <<disk, given>>
-       ELSE Commit(n, With(n, m, "CLOSED"))
+    /\ LET read == IF n = To[m] THEN {m} ELSE {}
+       IN  IF Bug = "done_before_flush"
+           THEN Write(n, With(n, m, "CLOSED"), offered) /\ unread' = unread \ read /\ UNCHANGED <<disk, given>>
+           ELSE Commit(n, With(n, m, "CLOSED"), read)
     /\ NoteDropped(n, m)
     /\ UNCHANGED <<net, clock, sentAt>>
 
 Trim(n, m) ==
-    /\ State(n, m) \in {"CARRIED", "RELEASED"} /\ Flushed(n, m) /\ Purged(n)
+    /\ State(n, m) \in {"CARRIED", "RELEASED"} \/ (Bug = "trim_inbox" /\ State(n, m) = "INBOX")
+    /\ Flushed(n, m) /\ Purged(n)
     /\ Write(n, IF Bug = "trim_without_stub" THEN Without(n, m) ELSE With(n, m, "CLOSED"), offered)
     /\ NoteDropped(n, m)
-    /\ UNCHANGED <<disk, given, net, clock, sentAt>>
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, unread>>
+
+(* The `Expired` event. *)
+ReportsExpiry(n, m) == State(n, m) = "INBOX" /\ Bug # "silent_expiry"
 
 Expire(n, m) ==
     /\ Overdue(n, m)
     /\ Write(n, IF State(n, m) = "INBOX" THEN With(n, m, "CLOSED") ELSE Without(n, m), offered)
+    /\ unread' = IF ReportsExpiry(n, m) THEN unread \ {m} ELSE unread
     /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
 
 -----------------------------------------------------------------------------
@@ -215,13 +240,13 @@ Tick(ticks, off) ==
                 IF n \in off /\ stores[n][m].state # "NONE"
                 THEN [stores[n][m] EXCEPT !.born = @ + ticks] ELSE stores[n][m]]]
     IN  /\ clock' = clock + ticks /\ store' = Shift(store) /\ disk' = Shift(disk)
-        /\ UNCHANGED <<given, offered, net, sentAt, dropped>>
+        /\ UNCHANGED <<given, offered, net, sentAt, dropped, unread>>
 
-Lose(f) == net' = net \ {f} /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped>>
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<store, disk, given, offered, clock, sentAt, dropped, unread>>
 
 Erase(records) ==
     /\ given' = given \ records /\ offered' = offered \ records
-    /\ UNCHANGED <<store, disk, net, clock, sentAt, dropped>>
+    /\ UNCHANGED <<store, disk, net, clock, sentAt, dropped, unread>>
 
 (* A contact ends for n. Its peer need not notice. *)
 Part(n, p) == Erase({<<n, p, m>> : m \in Mail})
@@ -234,22 +259,48 @@ FlushFails(n, undo) ==
     /\ store[n] # disk[n]
     /\ LET older == [m \in Mail |-> IF Flushed(n, m) THEN store[n][m] ELSE None]
        IN  Write(n, IF undo THEN disk[n] ELSE older, offered)
-    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped>>
+    /\ UNCHANGED <<disk, given, net, clock, sentAt, dropped, unread>>
 
 Crash(n) ==
     /\ store' = [store EXCEPT ![n] = disk[n]]
     /\ given' = {r \in given : r[1] # n} /\ offered' = {r \in offered : r[1] # n}
-    /\ UNCHANGED <<disk, net, clock, sentAt, dropped>>
+    /\ UNCHANGED <<disk, net, clock, sentAt, dropped, unread>>
+
+(* n starts again with an empty store and the same id. That excuses the mail *)
+(* that it had in custody, or that had arrived there, and no other.          *)
+LoseStore(n, stores, stillGiven) ==
+    LET empty == [m \in Mail |-> None]
+        lost == {m \in Mail : Flushed(n, m) /\ IF n = To[m] THEN Known(n, m) ELSE State(n, m) = "CARRIED"}
+    IN  /\ store' = [stores EXCEPT ![n] = empty] /\ disk' = [disk EXCEPT ![n] = empty]
+        /\ given' = {r \in stillGiven : r[1] # n} /\ offered' = {r \in offered : r[1] # n}
+        /\ dropped' = dropped \cup lost /\ unread' = {m \in unread : To[m] # n}
+        /\ UNCHANGED <<clock, sentAt>>
+
+(* On a transport that lets frames and contacts outlive the wipe. Safe only *)
+(* for a node that carries nothing but its own mail.                        *)
+WipeUnnoticed(n) == LoseStore(n, store, given) /\ UNCHANGED net
+
+(* On a transport that does its duty: no contact spans a restart. Peers may *)
+(* go on hearing the earlier life for a while, and heed its acks. But no    *)
+(* earlier frame reaches n, and what it gave before earns it no ack now.    *)
+Wipe(n) ==
+    LET Giver(p) == IF p = n /\ Bug # "old_mail_earns_ack" THEN Past ELSE p
+        left == {f \in net : f.to # n \/ Bug = "frames_outlive_wipe"}
+    IN  /\ LoseStore(n, [p \in Node |-> [m \in Mail |-> [store[p][m] EXCEPT !.via = Giver(@)]]],
+                     {r \in given : r[2] # n \/ Bug = "given_outlives_wipe"})
+        /\ net' = {IF f.kind = "mail" THEN [f EXCEPT !.from = Giver(@)] ELSE f : f \in left}
 
 -----------------------------------------------------------------------------
 Init ==
     /\ store = [n \in Node |-> [m \in Mail |-> None]] /\ disk = store
     /\ given = {} /\ offered = {} /\ net = {} /\ clock = 0
-    /\ sentAt = [m \in Mail |-> Never] /\ dropped = {} /\ shown = [m \in Mail |-> 0]
+    /\ sentAt = [m \in Mail |-> Never] /\ dropped = {} /\ unread = {} /\ arrivals = [m \in Mail |-> 0]
     /\ last = <<"Init">>
 
 Step(step) ==
-    /\ shown' = [m \in Mail |-> IF InInbox(m)' /\ ~InInbox(m) THEN shown[m] + 1 ELSE shown[m]]
+    /\ arrivals' = [m \in Mail |->
+        IF step[1] \in {"Wipe", "WipeUnnoticed"} /\ step[2] = To[m] THEN 0
+        ELSE IF InInbox(m)' /\ ~InInbox(m) THEN arrivals[m] + 1 ELSE arrivals[m]]
     /\ Log(step)
 
 MayBeOff == IF Fault("off") THEN SUBSET {n \in Node : \E m \in Mail : Known(n, m)} ELSE {{}}
@@ -264,6 +315,9 @@ MayLetGo(n, m) == State(n, m) = "CARRIED" => Fault("drop")
 Speak ==
     \/ \E n, p \in Node, m \in Mail :
         Offer(n, p, m) /\ (net' # net \/ offered' # offered) /\ Step(<<"Offer", n, p, m>>)
+    \/ Fault("blind") /\ \E r \in given :
+        /\ OfferBlind(r[1], r[2], r[3]) /\ (net' # net \/ offered' # offered)
+        /\ Step(<<"OfferBlind", r[1], r[2], r[3]>>)
     \/ \E f \in net :
         \/ Ack(f) /\ net' # net /\ Step(<<"Ack", f>>)
         \/ Fault("holding") /\ Holding(f) /\ net' # net /\ Step(<<"Holding", f>>)
@@ -284,6 +338,9 @@ Suffer ==
     \/ Fault("part") /\ \E r \in given \cup offered : Part(r[1], r[2]) /\ Step(<<"Part", r[1], r[2]>>)
     \/ Fault("forget") /\ \E r \in given \cup offered : Forget(r) /\ Step(<<"Forget", r[1], r[2], r[3]>>)
     \/ Fault("crash") /\ \E n \in Node : Crash(n) /\ Step(<<"Crash", n>>)
+    \/ Fault("wipe") /\ \E n \in Node : Wipe(n) /\ Step(<<"Wipe", n>>)
+    \/ Fault("wipe-sender") /\ \E n \in Node :
+        (\A m \in Mail : From[m] = n) /\ WipeUnnoticed(n) /\ Step(<<"WipeUnnoticed", n>>)
     \/ Fault("flush") /\ \E n \in Node, undo \in BOOLEAN :
         FlushFails(n, undo) /\ Step(<<"FlushFails", n, undo>>)
     \/ Fault("trim") /\ \E n \in Node, m \in Mail : MayLetGo(n, m) /\ Trim(n, m) /\ Step(<<"Trim", n, m>>)
@@ -293,12 +350,12 @@ Suffer ==
 
 Next == Speak \/ Act \/ Suffer
 
-Spec == Init /\ [][Next]_<<vars, shown, last>>
+Spec == Init /\ [][Next]_<<vars, arrivals, last>>
 
 (* A smaller search of the same stores. No rule is disabled by a frame or  *)
 (* an offer record being there, so a fleet that has said all it may can    *)
 (* copy any run of one that has said less.                                 *)
-EagerSpec == Init /\ [][IF ENABLED Speak THEN Speak ELSE Act \/ Suffer]_<<vars, shown, last>>
+EagerSpec == Init /\ [][IF ENABLED Speak THEN Speak ELSE Act \/ Suffer]_<<vars, arrivals, last>>
 
 -----------------------------------------------------------------------------
 (* What must hold. *)
@@ -310,7 +367,10 @@ AlwaysHeld ==
     \A m \in Mail \ dropped :
         Within(m, Lifetime) => Known(To[m], m) \/ \E n \in Node : State(n, m) = "CARRIED"
 
-ShownOnce == \A m \in Mail : Within(m, Lifetime + Grace) => shown[m] <= 1
+ArrivesOnce == \A m \in Mail : Within(m, Lifetime + Grace) => arrivals[m] <= 1
+
+(* Arriving is not being read. Mail leaves the inbox by `done`, or with its expiry reported. *)
+NeverLeavesInSilence == \A m \in unread : State(To[m], m) = "INBOX"
 
 ExpiredNeverShown == \A m \in Mail : InInbox(m) => Age(To[m], m) <= Lifetime
 
@@ -322,5 +382,5 @@ ExpiredNeverStored ==
     [][\A n \in Node, m \in Mail : Flushed(n, m) /\ ~Flushed(n, m)' => Age(n, m)' <= Lifetime]_vars
 
 ClosedNeverOffered ==
-    [][last'[1] = "Offer" => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<vars, last>>
+    [][last'[1] \in {"Offer", "OfferBlind"} => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<vars, last>>
 =============================================================================

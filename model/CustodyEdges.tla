@@ -1,7 +1,7 @@
 ---------------------------- MODULE CustodyEdges ----------------------------
 (* Model to code: prints every transition of a small configuration, for    *)
 (* tests/model/replay.py to repeat on the real Node.                       *)
-EXTENDS Custody, Sequences
+EXTENDS Custody
 
 CONSTANT Apart  \* a pair of nodes that never meet, which keeps the graph small
 
@@ -27,5 +27,5 @@ EdgeNext ==
     /\ last'[1] = "Offer" => {last'[2], last'[3]} # Apart
     /\ PrintT("edge " \o ToString(EdgeView) \o " ; " \o ToString(last') \o " ; " \o ToString(EdgeView'))
 
-EdgeSpec == Init /\ [][EdgeNext]_<<vars, shown, last>>
+EdgeSpec == Init /\ [][EdgeNext]_<<vars, arrivals, last>>
 =============================================================================

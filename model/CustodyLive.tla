@@ -1,7 +1,7 @@
 ---------------------------- MODULE CustodyLive ----------------------------
-(* Mail arrives. Frames may be lost, contacts end and tables overflow for  *)
-(* ever. Crashes and failed flushes stop at some point, nothing expires,   *)
-(* and nobody is told to drop the mail.                                    *)
+(* Mail arrives in its recipient's inbox. Frames may be lost, contacts end *)
+(* and tables overflow for ever. Crashes and failed flushes stop at some   *)
+(* point, nothing expires, and nobody is wiped or told to drop the mail.   *)
 EXTENDS Custody
 
 CONSTANT Fleets  \* each element is a set of pairs {n, p} that keep meeting; all others may meet too
@@ -11,12 +11,12 @@ VARIABLES
     healed
 
 liveVars == <<vars, regulars, healed>>
-LiveView == <<liveVars, shown>>
+LiveView == <<liveVars, arrivals>>
 
-Delivered(m) == shown[m] > 0
+Arrived(m) == arrivals[m] > 0
 
-(* Delivery cannot be undone, so a run need go no further. *)
-Pending == \E m \in Mail : ~Delivered(m)
+(* Arrival cannot be undone, so a run need go no further. *)
+Pending == \E m \in Mail : ~Arrived(m)
 
 LiveInit == Init /\ regulars \in Fleets /\ healed = (~Fault("crash") /\ ~Fault("flush"))
 
@@ -33,11 +33,12 @@ Fairness ==
     /\ WF_healed(Pending /\ Heal)
     /\ \A m \in Mail : WF_vars(Send(m))
     /\ \A n \in Node : WF_vars(Pending /\ Flush(n))
+    /\ \A m \in IF Fault("done") THEN Mail ELSE {} : WF_vars(Pending /\ Done(To[m], m))
     /\ \A m \in Mail : \A n \in Node \ {To[m]} : \A p \in Node \ {n} :
         WF_vars(Pending /\ {n, p} \in regulars /\ Offer(n, p, m))
     /\ SF_vars(Pending /\ \E f \in net : {f.from, f.to} \in regulars /\ Receive(f, f.age))
 
-LiveSpec == LiveInit /\ [][LiveNext]_<<liveVars, shown, last>> /\ Fairness
+LiveSpec == LiveInit /\ [][LiveNext]_<<liveVars, arrivals, last>> /\ Fairness
 
 RECURSIVE Reach(_)
 Reach(nodes) ==
@@ -48,11 +49,11 @@ Reach(nodes) ==
 CarrierDelivers ==
     \A m \in Mail :
         (\E n \in Node : disk[n][m].state \in {"CARRIED", "RELEASED"} /\ {n, To[m]} \in regulars)
-            ~> Delivered(m)
+            ~> Arrived(m)
 
 (* True only when every node forwards EPIDEMIC. *)
-AnyPathDelivers == \A m \in Mail : <>(To[m] \in Reach({From[m]}) => Delivered(m))
+AnyPathDelivers == \A m \in Mail : <>(To[m] \in Reach({From[m]}) => Arrived(m))
 
 (* Must be false. If Fairness ruled out every run, all of the above would hold for nothing. *)
-NoFairDelivery == \A m \in Mail : <>[]~Delivered(m)
+NoFairDelivery == \A m \in Mail : <>[]~Arrived(m)
 =============================================================================

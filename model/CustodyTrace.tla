@@ -2,7 +2,7 @@
 (* Code to model: takes Custody's own actions through runs recorded from   *)
 (* the real Node, and stops a run at the first event they cannot explain.  *)
 (* tests/model/recorder.py writes the runs.                                *)
-EXTENDS Custody, Sequences
+EXTENDS Custody
 
 CONSTANT Runs  \* each is a sequence of <<event, arguments...>>
 
@@ -16,17 +16,25 @@ MailFrames(n, p, m) == {f \in net : f.kind = "mail" /\ f.from = n /\ f.to = p /\
 OnAir(kind, n, p, m) == Frame(kind, n, p, m, 0) \in net
 Unseen == -1  \* the age in a fragment
 
+(* A run does not say which life of a node sent a frame. The present one is taken if it fits. *)
+FromAnyLife(n, p, m, Fits(_)) ==
+    LET present == {f \in MailFrames(n, p, m) : Fits(f)}
+    IN  IF present # {} THEN present ELSE {f \in MailFrames(Past, p, m) : Fits(f)}
+WasWiped(n) == \E i \in 1..done : Runs[run][i][1] = "Wipe" /\ Runs[run][i][2] = n
+
 Explains(e) ==
     CASE e[1] = "Send" -> Send(e[2])
       [] e[1] = "Offer" -> Offer(e[2], e[3], e[4]) /\ e[5] \in {Unseen, Age(e[2], e[4])}
+      [] e[1] = "OfferBlind" -> Transmit(e[2], e[3], e[4]) /\ e[5] \in {Unseen, Age(e[2], e[4])}
       [] e[1] = "Receive" ->
-            \E f \in MailFrames(e[2], e[3], e[4]) : e[5] \in ArrivalAges(f) /\ Receive(f, e[5])
-      [] e[1] = "Refuse" -> \E f \in MailFrames(e[2], e[3], e[4]) : Refuse(f)
+            \E f \in FromAnyLife(e[2], e[3], e[4], LAMBDA g : e[5] \in ArrivalAges(g)) : Receive(f, e[5])
+      [] e[1] = "Refuse" -> \E f \in FromAnyLife(e[2], e[3], e[4], LAMBDA g : TRUE) : Refuse(f)
       \* A node decides on its reply when a copy arrives, but may send it much later.
       [] e[1] = "Arrived" ->
-            LET f == CHOOSE g \in MailFrames(e[2], e[3], e[4]) : TRUE
+            LET f == CHOOSE g \in FromAnyLife(e[2], e[3], e[4], LAMBDA h : TRUE) : TRUE
             IN  IF ENABLED (Ack(f) \/ Holding(f)) THEN Ack(f) \/ Holding(f) ELSE Same
-      [] e[1] = "Reply" -> OnAir(e[2], e[3], e[4], e[5]) /\ Same
+      \* One that is owed to an earlier life goes nowhere: if it arrived, "Acked" could not be explained.
+      [] e[1] = "Reply" -> (OnAir(e[2], e[3], e[4], e[5]) \/ WasWiped(e[4])) = TRUE /\ Same
       [] e[1] = "Acked" ->
             LET f == Frame("ack", e[2], e[3], e[4], 0)
             IN  f \in net /\ (Close(f) \/ \E mode \in Modes[f.to] : Release(f, mode))
@@ -37,7 +45,9 @@ Explains(e) ==
       [] e[1] = "Expire" -> Expire(e[2], e[3])
       [] e[1] = "Tick" -> Tick(e[2], e[3])
       [] e[1] = "Part" -> Part(e[2], e[3])
+      [] e[1] = "Forget" -> Forget(<<e[2], e[3], e[4]>>)
       [] e[1] = "Crash" -> Crash(e[2])
+      [] e[1] = "Wipe" -> Wipe(e[2])
       \* What the node's real store and inbox hold after a call.
       [] e[1] = "Holds" ->
             /\ {<<m, State(e[2], m), Age(e[2], m)>> : m \in {k \in Mail : Known(e[2], k)}} = e[3]
@@ -52,5 +62,5 @@ TraceNext ==
     /\ run' = run /\ done' = done + 1
     /\ PrintT(<<"explained", run, done'>>)
 
-TraceSpec == TraceInit /\ [][TraceNext]_<<vars, shown, last, run, done>>
+TraceSpec == TraceInit /\ [][TraceNext]_<<vars, arrivals, last, run, done>>
 =============================================================================

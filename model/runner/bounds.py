@@ -19,6 +19,9 @@ FAULTS = {
     "drop": [],
     "crash": ["Crash"],
     "flush": ["FlushFails"],
+    "wipe": ["Wipe"],
+    "wipe-sender": ["WipeUnnoticed"],
+    "blind": ["OfferBlind"],
     "expiry": ["Tick", "Expire"],
     "off": [],
     "holding": ["Holding", "Desist"],
@@ -28,7 +31,14 @@ FAULTS = {
 MODES = {"custody": {"CUSTODY"}, "epidemic": {"EPIDEMIC"}, "mixed": {"CUSTODY", "EPIDEMIC"}}
 MOST_NODES = len(ascii_lowercase)
 
-_INVARIANTS = ["AlwaysHeld", "ShownOnce", "ExpiredNeverShown", "ExpiredNeverOffered", "AgesAreLowerBounds"]
+_INVARIANTS = [
+    "AlwaysHeld",
+    "ArrivesOnce",
+    "NeverLeavesInSilence",
+    "ExpiredNeverShown",
+    "ExpiredNeverOffered",
+    "AgesAreLowerBounds",
+]
 _STEP_PROPERTIES = ["ExpiredNeverStored", "ClosedNeverOffered"]
 
 
@@ -88,11 +98,14 @@ def delivery(
     faults: Collection[str],
     forwarding: str,
     *,
+    routes: Sequence[str] = (),
+    bodies: int | None = None,
     long: bool = False,
 ) -> Check:
     """Liveness of custody, when the neighbours on any one of `paths` keep meeting. More could only help."""
     fleets = {frozenset(map(frozenset, pairwise(path))) for path in paths}
-    constants = custody_constants(nodes, faults, forwarding=forwarding) | {"Fleets": fleets}
+    constants = custody_constants(nodes, faults, routes=routes, forwarding=forwarding, bodies=bodies)
+    constants["Fleets"] = fleets
     claims = ["CarrierDelivers", *(["AnyPathDelivers"] if forwarding == "epidemic" else [])]
     config = Config("CustodyLive", constants, [], claims, "LiveSpec", "LiveView")
     return Check(name, config, custody_actions(constants) - {"Close"}, long=long)  # a run ends at delivery

@@ -5,7 +5,7 @@ from model.runner.checks import Check
 
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
-_EVERY = [fault for fault in FAULTS if fault != "loss"]
+_EVERY = [fault for fault in FAULTS if fault not in ("loss", "wipe", "wipe-sender", "blind")]
 _APART = [{0, 1}, {2}]
 _PATHS_OF_THREE = ["ac", "abc", "bc"]
 
@@ -36,7 +36,7 @@ QUICK = [
     _with("part", "trim").refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
     _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
     _with("full").refuting("ack-when-full", "AlwaysHeld", "ack_when_full"),
-    _ages.refuting("no-grace", "ShownOnce", "no_grace"),
+    _ages.refuting("no-grace", "ArrivesOnce", "no_grace"),
     _ages.refuting("store-expired", "ExpiredNeverStored", "store_expired"),
     _ages.refuting("show-expired", "ExpiredNeverShown", "purge_late"),
     _ages.refuting("offer-expired", "ExpiredNeverOffered", "purge_late"),
@@ -79,8 +79,8 @@ DEEP = [
     _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
     _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
     _ages.refuting("purge-early", "AlwaysHeld", "purge_early"),
-    _ages.refuting("show-before-flush", "ShownOnce", "show_before_flush"),
-    _ages.refuting("done-before-flush", "ShownOnce", "done_before_flush"),
+    _ages.refuting("show-before-flush", "ArrivesOnce", "show_before_flush"),
+    _ages.refuting("done-before-flush", "ArrivesOnce", "done_before_flush"),
     _mixed.refuting("offer-once", "CarrierDelivers", "offer_once"),
     _sync.refuting("one-round", "EachKeepsWhatItCan", "one_round"),
     _sync.refuting("ignore-room", "GoesQuiet", "ignore_room"),

@@ -9,6 +9,7 @@ from model.runner.tlc import Outcome
 SENTENCES = {
     "Send": "{0} writes {2} for {1}",
     "Offer": "{0} offers {2} to {1}",
+    "OfferBlind": "{0} offers {2} to an address that has not said it is {1}",
     "Receive": "{0[to]} stores {0[mail]} from {0[from]}, at age {1}",
     "Refuse": "{0[to]} has no room for {0[mail]} from {0[from]}",
     "Flush": "{0} flushes",
@@ -26,6 +27,8 @@ SENTENCES = {
     "Forget": "{0} forgets what passed between it and {1} about {2}",
     "FlushFails": "{0} fails to flush; all is undone: {1}",
     "Crash": "{0} loses power and restarts",
+    "Wipe": "{0} is wiped",
+    "WipeUnnoticed": "{0} is wiped, and its frames and contacts live on",
     "Heal": "the faults stop",
     "Summarise": "{0} sends {1} a summary with salt {2}",
     "Compare": "{0[to]} checks its facts against {0[from]}'s summary of {0[ids]}",
