@@ -65,7 +65,8 @@ class Node:
     def advance(self, now: int) -> None:
         """What every call does first."""
         self.now = max(self.now, now)
-        self.store.purge(self.id, self.limits.stub_grace_ms, self.now)
+        for id in self.store.purge(self.id, self.limits.stub_grace_ms, self.now):
+            self._raise("expired", id)
         self._drop_dead_entries()
 
     def observe(self, topic: bytes, payload: bytes, now: int) -> bytes:
@@ -147,6 +148,10 @@ class Node:
     def _tired(self, entry: Entry) -> bool:
         return entry.tries > self.limits.quick_tries
 
+    def _peer_gave(self, contact: Contact) -> list[bytes]:
+        """A contact whose peer is unknown has heard nothing, so its `given` is empty."""
+        return [id for other in self.rotation if other.peer == contact.peer for id in other.given]
+
     def _drop_dead_entries(self) -> None:
         for c in self.rotation:
             offered = [m.id for m in self.store.mail(*State) if rules.may_offer(m.state, m.dest.to == c.peer)]
@@ -212,12 +217,16 @@ class Node:
             self._report(addr, "identity")
             return None
         if contact:
+            if contact.peer is None:
+                contact.peer = sender
+                gave = self._peer_gave(contact)
+                contact.mail_out = {id: entry for id, entry in contact.mail_out.items() if id not in gave}
             if self.now - contact.heard > 3 * self.limits.summary_ms:
                 for entry in filter(self._tired, contact.mail_out.values()):
                     entry.tries, entry.due = 1, self.now
                 if contact.sweep_at is not None:
                     contact.sweep_at = self.now
-            contact.peer, contact.heard = sender, self.now
+            contact.heard = self.now
         return contact
 
     def _handle(self, contact: Contact, frame: wire.Frame) -> None:
@@ -308,7 +317,7 @@ class Node:
             if new:
                 self._raise("stored", id, c.peer)
             if isinstance(record, Mail):
-                if new and record.state is State.CARRIED:
+                if new and record.state is State.CARRIED and record.body and record.body.observer != self.id:
                     c.given = [*(other for other in c.given if other != id), id][-self.limits.table :]
                 self._reply_to_mail(c, record)
                 continue
@@ -368,7 +377,7 @@ class Node:
                 c.direct, c.relay, c.wrap, c.start, c.sweep_at = 0, 0, 0, 0, None
                 continue
             mail = (direct or relay or wrap)[0]
-            if mail.id not in [*c.mail_out, *c.given] and (direct or mail.dest.to != c.peer):
+            if mail.id not in [*c.mail_out, *self._peer_gave(c)] and (direct or mail.dest.to != c.peer):
                 if len(c.mail_out) >= self.limits.outbox:
                     tired = [id for id, entry in c.mail_out.items() if self._tired(entry)]
                     if not tired:

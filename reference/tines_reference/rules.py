@@ -67,6 +67,11 @@ def may_ack(state: State, is_recipient: bool, peer_gave_first_copy: bool) -> boo
     return is_recipient or (state is State.CARRIED and peer_gave_first_copy)
 
 
+def inbox_reserve(base: int) -> int:
+    """How many messages for a node itself may be stored beyond a quota of `base`."""
+    return max(1, base // 10) if base else 0
+
+
 def fragment_plan(rest: int, mtu: int) -> tuple[int, int]:
     """How many fragments, and what size of slice, for the `rest` bytes that follow `age_ms`."""
     room = mtu - 38 if mtu - 38 >= 128 else min(mtu - 37, 127)

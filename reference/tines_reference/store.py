@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from .rules import MAX, State, age, epoch, expired, freshness
+from .rules import MAX, State, age, epoch, expired, freshness, inbox_reserve
 from .wire import Dest, Observation
 
 
@@ -15,7 +15,7 @@ class FlushFailed(Exception):
 
 
 class Quota(NamedTuple):
-    """The most facts, mail bodies and mail records that a store takes."""
+    """The most facts, mail bodies and mail records that a store takes. `MAX` is unset."""
 
     facts: int = MAX
     mail: int = MAX
@@ -89,12 +89,20 @@ class Store:
                 raise Full
             self.records[id] = Fact(born, body.seq, id, body)
             return
-        mail = self.mail(*State)
-        if len([m for m in mail if m.body]) >= self.quota.mail or len(mail) >= self.quota.mail_records:
+        state = State.INBOX if body.dest.to == owner else State.CARRIED
+        if not (self._within_quota() or (state is State.INBOX and self._within_reserve())):
             raise Full
         self.serial += 1
-        state = State.INBOX if body.dest.to == owner else State.CARRIED
         self.records[id] = Mail(born, self.serial, id, body.dest, state, body)
+
+    def _within_quota(self) -> bool:
+        mail = self.mail(*State)
+        return len([m for m in mail if m.body]) < self.quota.mail and len(mail) < self.quota.mail_records
+
+    def _within_reserve(self) -> bool:
+        reserve = inbox_reserve(self.quota.mail_records if self.quota.mail == MAX else self.quota.mail)
+        inbox, records = self.mail(State.INBOX), self.mail(*State)
+        return len(inbox) < reserve and len(records) < self.quota.mail_records + reserve
 
     def move(self, mail: Mail, state: State) -> None:
         """Change the state of mail. Closing it drops the body."""
@@ -112,13 +120,15 @@ class Store:
         """Go back to the last flush."""
         self.records = dict(self.flushed)
 
-    def purge(self, owner: bytes, stub_grace_ms: int, now: int) -> None:
-        """Remove expired mail, except that its recipient keeps a stub for a while longer."""
+    def purge(self, owner: bytes, stub_grace_ms: int, now: int) -> list[bytes]:
+        """Remove expired mail, but for its recipient's stub. Returns the ids that left the inbox."""
+        inbox = self.mail(State.INBOX)
         for mail in self.mail(*State):
             if expired(age(mail.born, now), mail.dest.lifetime_ms):
                 self.move(mail, State.CLOSED)
                 if mail.dest.to != owner or now - mail.born > mail.dest.lifetime_ms + stub_grace_ms:
                     del self.records[mail.id]
+        return [mail.id for mail in inbox if self.get(mail.id, now) is None]
 
     def trim(self, keep_per_topic: int, max_age_ms: int, max_facts: int, max_count: int, now: int) -> None:
         """Apply the four limits in order. `MAX` is no limit."""

@@ -1,6 +1,7 @@
 """Scripted traces of custody, and of stores that fill, fail and crash."""
 
 from tests.traces.script import QUOTAS
+from tines_reference.wire import Ack, Summary
 
 
 def carry(s, forwarding):
@@ -190,4 +191,133 @@ def crashes(s):
     s.call("store")
 
 
-SCENARIOS = [custody, epidemic, inbox, retries, short_contacts, full_store, failed_flushes, crashes]
+def two_addresses(s):
+    """One peer at two addresses is offered its mail back at neither, and is acked only where it gave."""
+    s.boot()
+    hello = Summary(0, b"\xff\xff")
+
+    def at_second_address(*frames):
+        s.hear(2, *frames, sender=1)
+        s.settle()
+
+    mail = s.mail(to=5)
+    at_second_address(hello)
+    s.give(1, mail)
+    s.settle(s.of.retry_ms)
+    s.note("A duplicate is acked only in the contact in which the first copy came.")
+    at_second_address(mail)
+    s.give(1, mail)
+    s.note("An address that has not spoken is offered everything.")
+    s.say("contact", 2)
+    own, unacked = s.post(to=5), s.post(to=6)
+    s.settle()
+    s.ack(1, unacked)
+    s.settle()
+    late = s.post(to=6)
+    s.settle(s.of.retry_ms)
+    s.note("It turns out to be the giver. Even in its first frame, an ack counts only for other mail.")
+    at_second_address(Ack([mail.id, own]))
+    s.settle(s.of.retry_ms)
+    s.call("store")
+    s.call("done", late)
+    s.note("Another peer at that address is offered the mail.")
+    s.say("contact", 2)
+    s.greet(2)
+    s.settle()
+    s.note("So is the giver, in a contact that begins after the one in which it gave has ended.")
+    s.say("lost", 1)
+    s.say("contact", 2)
+    at_second_address(hello)
+
+
+def own_mail(s):
+    """Mail that this node wrote before it was wiped comes back. It is carried, but never acked."""
+    s.boot()
+    own = s.mail(to=5, observer=0)
+    s.give(1, own)
+    s.give(1, own)
+    s.call("store")
+    s.note("It is offered even to the peer that it came from, and released like any other.")
+    s.ack(1, own.id)
+    s.settle()
+    s.note("The recipient acks whoever wrote the mail.")
+    s.give(1, s.mail(to=0, observer=0))
+    s.call("store")
+
+
+def unread(s):
+    """Mail that expires in the inbox is reported, in order of arrival. Other mail that expires is not."""
+    s.boot()
+    read = s.mail(to=0, lifetime=10)
+    s.give(1, s.mail(to=0, lifetime=30), read, s.mail(to=5, lifetime=10), s.mail(to=0, lifetime=20))
+    s.call("done", read.id)
+    s.settle(20)
+    s.settle(11)
+    s.note("Any call may report it, once. Here `done` comes too late.")
+    s.post(to=0, lifetime=5)
+    late = s.post(to=0, lifetime=10)
+    for call in ("inbox",), ("done", late), ("store",):
+        s.now += 6
+        s.call(*call)
+        s.say("events")
+    s.note("A failed flush that puts the mail back has it reported again, before what the flush refused.")
+    for mode in "fail", "undo":
+        s.post(to=0, lifetime=10)
+        s.say("flush", mode)
+        s.hear(1, s.fact())
+        s.step(11)
+        s.step()
+        s.say("flush", "ok")
+        s.step()
+    s.note("So has a crash.")
+    s.step(s.of.stub_grace_ms + 1)
+    s.post(to=0, lifetime=10)
+    s.now += 11
+    s.call("inbox")
+    s.say("events")
+    s.boot()
+    s.step()
+    s.note("Mail that is past its grace too, and so leaves no stub, takes its place in the order.")
+    for lifetime in 100, 0, 100:
+        s.post(to=0, lifetime=lifetime)
+    s.step(s.of.stub_grace_ms + 1)
+    s.call("store")
+
+
+def inbox_reserve(s):
+    """A store that is full of carried mail still takes some mail for this node."""
+    s.boot()
+    _, bodies, records = QUOTAS[s.size]
+    reserve = max(1, bodies // 10)
+    s.give(1, *(s.mail(to=5, payload=b"") for _ in range(bodies)))
+    letters = [s.mail(to=0, payload=b"") for _ in range(records + reserve - bodies + 1)]
+    s.give(1, s.mail(to=5), *letters[: reserve + 1])
+    s.post(to=0)
+    s.note("`done` makes room in the reserve, for self-addressed mail too, but none for carried mail.")
+    s.call("done", letters[0].id)
+    s.post(to=5)
+    s.call("done", s.post(to=0))
+    for letter in letters[1:reserve]:
+        s.call("done", letter.id)
+    s.note("Stubs count: the reserve ends at that many records beyond the quota, even with an empty inbox.")
+    for letter in letters[reserve:-1]:
+        s.give(1, letter)
+        s.call("done", letter.id)
+    s.post(to=0)
+    s.call("store")
+
+
+SCENARIOS = [
+    custody,
+    epidemic,
+    inbox,
+    retries,
+    short_contacts,
+    full_store,
+    failed_flushes,
+    crashes,
+    two_addresses,
+    own_mail,
+    unread,
+    inbox_reserve,
+]
