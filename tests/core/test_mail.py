@@ -5,10 +5,24 @@ from functools import partial
 
 import pytest
 
-from tests.core.air import DAY, Air, node_id
+from tests.core.air import DAY, Air, Script, node_id, settle
 from tests.stores.plain import PlainStore
-from tines import Forwarding, Limits, MailState, MemStore, Observation, Quota, Signature, consts
+from tines import (
+    Expired,
+    Forwarding,
+    Limits,
+    MailState,
+    MemStore,
+    Node,
+    Observation,
+    Quota,
+    Received,
+    Signature,
+    StoreFull,
+    consts,
+)
 from tines.core import wire
+from tines.stores.sqlite import SqliteStore
 
 pytestmark = pytest.mark.parametrize("sync", [True, False])
 
@@ -205,3 +219,88 @@ def test_mail_crosses_a_one_way_link(sync):
     air.passes = lambda source, target, frame: source == "a"
     air.meet("a", "b", ms=10_000)
     assert inbox(air, b) == ids and len(a.store.mail_in(MailState.CARRIED, air.now)) == 100
+
+
+def test_mail_is_not_offered_back_to_its_giver_over_a_second_link(sync):
+    node = Node(node_id("b"), 0, MemStore(), Script(), sync=sync)
+    mail = Observation.addressed(node_id("a"), 1, b"task", b"go", node_id("c"), DAY)
+    node.transport.feed("radio", wire.Summary(node_id("a"), 0, bytes(8)))
+    node.transport.feed("wifi", wire.Obs(node_id("a"), mail))
+    assert [frame for now in range(0, 20_000, 500) for frame in settle(node, now, wire.Obs)] == []
+
+
+def test_a_wiped_sender_does_not_take_custody_back(sync):
+    air, a, b = fleet("a", "b", sync=sync)
+    mail = a.observe_to(node_id("c"), b"task", b"go", DAY, air.now)
+    air.meet("a", "b")
+    (first_ack,) = air.frames(wire.Ack, "b")
+    a = air.add("a", first_seq=1 << 32, sync=sync)
+    air.meet("a", "b")
+    assert a.store.contains(mail)
+
+    air.passes = lambda source, target, frame: frame[1] != wire.Holding.TAG
+    air.link("a", "b")
+    air.run(600)
+    a.transport.arrived.append(Received("b", wire.encode(first_ack)))
+    air.run(1_000)
+    assert MailState.CARRIED in (a.store.mail_state(mail), b.store.mail_state(mail))
+
+
+@pytest.mark.parametrize("late_ms", [0, 30 * DAY])
+def test_mail_that_expires_unread_is_reported_once_to_its_recipient(sync, late_ms):
+    air, a, b = fleet("a", "b", sync=sync)
+    read, unread = (a.observe_to(b.id, topic, b"go", 5_000, air.now) for topic in (b"read", b"unread"))
+    a.observe_to(node_id("c"), b"carried", b"go", 5_000, air.now)
+    air.meet("a", "b")
+    b.done(read, air.now)
+    b.drain_events()
+
+    assert b.inbox(6_000 + late_ms) == []
+    b.poll(60 * DAY)
+    (event,) = b.drain_events()
+    assert (type(event), event.id, event.sender, event.topic) == (Expired, unread, a.id, b"unread")
+
+
+class OwnQuotaStore(PlainStore):
+    """As a user of 1.0 would have written it."""
+
+    def __init__(self, quota):
+        super().__init__()
+        self.quota = quota
+
+    def insert(self, obs, now, *record):
+        if not self.knows(obs.id):
+            self.quota.admit(obs, 0, len(self.bodies), len(self.records))
+        return super().insert(obs, now, *record)
+
+
+@pytest.mark.parametrize("quota", [Quota(mail=1), Quota(mail_records=1), Quota(mail=1, mail_records=1)])
+@pytest.mark.parametrize("kind", [MemStore, OwnQuotaStore, SqliteStore])
+def test_nodes_that_are_full_of_mail_for_each_other_deliver_it(sync, kind, quota, tmp_path):
+    air = Air()
+    stores = [kind(tmp_path / name, quota) if kind is SqliteStore else kind(quota) for name in "ab"]
+    a, b = (air.add(name, store, sync=sync) for name, store in zip("ab", stores, strict=True))
+    to_b, to_a = (sender.observe_to(to.id, b"task", b"go", DAY, 0) for sender, to in ((a, b), (b, a)))
+    air.meet("a", "b")
+    assert [[mail.id for mail in node.inbox(air.now)] for node in (a, b)] == [[to_a], [to_b]]
+    assert a.store.quota == quota
+
+
+def test_the_inbox_reserve_is_a_tenth_of_the_quota_and_only_for_the_inbox(sync):
+    node = Node(node_id("a"), 0, MemStore(Quota(mail=30)), Script(), sync=sync)
+    for to in 30 * [node_id("b")] + 3 * [node.id]:
+        node.observe_to(to, b"task", b"go", DAY, 0)
+    for to in (node_id("b"), node.id):
+        with pytest.raises(StoreFull):
+            node.observe_to(to, b"task", b"go", DAY, 0)
+
+
+def test_a_store_whose_quota_cannot_be_set_just_refuses(sync):
+    class Fixed(OwnQuotaStore):
+        quota = property(lambda _: Quota(mail=1))
+        __init__ = PlainStore.__init__
+
+    node = Node(node_id("a"), 0, Fixed(), Script(), sync=sync)
+    node.observe_to(node_id("b"), b"task", b"go", DAY, 0)
+    with pytest.raises(StoreFull):
+        node.observe_to(node.id, b"task", b"go", DAY, 0)

@@ -18,6 +18,7 @@ from tines import (
     MailState,
     Quota,
     Received,
+    Refused,
     StoreFull,
     TrimPolicy,
 )
@@ -55,13 +56,7 @@ class WatchedDisk(Disk):
             return super().insert(obs, now, *record)
         mail = self.run.mail.setdefault(obs.id, obs.topic.decode())
         peer = self.run.robots[self.name].radio.peer
-        try:
-            is_new = super().insert(obs, now, *record)
-        except StoreFull:
-            if peer:
-                self.run.note("Refuse", peer, self.name, mail)
-            raise
-        if is_new:
+        if is_new := super().insert(obs, now, *record):
             self.run.note(*(("Receive", peer, self.name, mail, obs.age_ms) if peer else ("Send", mail)))
         return is_new
 
@@ -99,6 +94,8 @@ class WatchedRadio(Radio):
         for event in self.run.robots[self.name].node.drain_events():
             if isinstance(event, Delivered) and event.id in self.run.mail:
                 self.run.note("Acked", NAMES[event.peer], self.name, self.run.mail[event.id])
+            elif isinstance(event, Refused) and isinstance(event.error, StoreFull):
+                self.run.note("Refuse", self.peer, self.name, self.run.mail[event.id])
         event, self.peer = super().poll(), None
         if isinstance(event, Received):
             self.peer = event.addr
@@ -145,6 +142,7 @@ class Run:
             self.trim: 0.5,
             self.done: 0.5,
             self.crash: 0.5,
+            self.wipe: 0.3,
         }
         for step in self.random.choices(list(weights), list(weights.values()), k=steps):
             robot = self.random.choice(list(self.robots.values()))
@@ -240,3 +238,15 @@ class Run:
     def crash(self, robot):
         self.note("Crash", robot.name)
         robot.restart()
+
+    def wipe(self, robot):
+        """The radios do their duty: nothing from before reaches the robot, and its peers part from it."""
+        self.note("Wipe", robot.name)
+        robot.disk.saved = {}, {}
+        robot.restart()
+        self.flying = [(to, event) for to, event in self.flying if robot.name not in (to, event.addr)]
+        for peer in self.robots.values():
+            if peer is not robot:
+                peer.radio.arrived.append(Lost(robot.name))
+                peer.node.poll(peer.now)
+                self.note_sent(peer)

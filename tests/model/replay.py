@@ -9,7 +9,7 @@ from model.runner.checks import Check, faults_of
 from model.runner.values import Record, from_tla
 from tests.core.air import node_id
 from tests.model.robot import Disk, PowerCut, Radio, Robot
-from tines import Contact, Delivered, Forwarding, Limits, Lost, Quota, Received, Refused, TrimPolicy
+from tines import Contact, Delivered, Expired, Forwarding, Limits, Lost, Quota, Received, Refused, TrimPolicy
 from tines.core import wire
 
 MAIL = "m1"
@@ -258,7 +258,10 @@ class Fleet:
         assert self.robots[name].node.trim(TrimPolicy(max_count=0), self.robots[name].now) == 1
 
     def Expire(self, name, _mail):
-        self.robots[name].node.next_poll(self.robots[name].now)
+        robot = self.robots[name]
+        robot.node.next_poll(robot.now)
+        if self.model["store"][name][MAIL]["state"] == "INBOX":
+            assert Expired(self.id, b"", b"") in robot.node.drain_events(), "it expired in silence"
 
     def Tick(self, off):
         for name in self.robots.keys() - off:

@@ -13,7 +13,8 @@ from tines.core import custody as rules
 
 SEEDS, STEPS = range(30), 500
 EVENTS = (
-    "Send Offer Receive Refuse Arrived Reply Acked Flush FlushFails Done Trim Expire Tick Part Crash Holds"
+    "Send Offer Receive Refuse Arrived Reply Acked Flush FlushFails Done Trim Expire Tick Part Crash Wipe "
+    "Holds"
 )
 BUGS = {
     "may_ack": lambda state, is_recipient, from_first_giver: is_recipient or state is MailState.CARRIED,

@@ -42,10 +42,12 @@ class CrashableMemStore(tines.MemStore):
         self.flushed = len(self.writes)
 
     def after_crash(self, now):
-        super().__init__(self.quota)
+        quota = self.quota
+        super().__init__()  # With no quota, since some of the writes went into the inbox reserve.
         del self.writes[self.flushed :]
         for method, arguments in self.writes:
             method(*arguments)
+        self.quota = quota
         super().flush(now)
         return self
 
@@ -205,6 +207,8 @@ def spell_event(event):
             return "delivered", event.peer, event.id
         case tines.Refused():
             return "refused", event.id
+        case tines.Expired():
+            return "expired", event.id
         case tines.Dropped(reason=tines.VersionMismatch(version)):
             return "dropped", event.addr, "version", version
     return (

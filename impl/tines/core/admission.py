@@ -5,9 +5,10 @@ What this node writes comes through here, and so does what a peer sends, whole, 
 
 from enum import Enum, auto
 
+from .ages import U64_MAX
 from .context import Context
 from .observation import Observation
-from .store import MailState
+from .store import MailState, Quota, StoreFull
 from .writer import Writer
 
 
@@ -32,4 +33,13 @@ class Admission:
         return Verdict.NEW if is_new else Verdict.KNOWN
 
     def _into_inbox(self, mail: Observation) -> bool:
-        return self._writer.insert(mail, MailState.INBOX, self._context.limits.stub_grace_ms)
+        store, grace_ms = self._context.store, self._context.limits.stub_grace_ms
+        try:
+            return self._writer.insert(mail, MailState.INBOX, grace_ms)
+        except StoreFull:
+            quota, reserve = store.quota, store.quota.inbox_reserve
+            if store._inbox_size(self._context.now, reserve) >= reserve:
+                raise
+        records = None if quota.mail_records is None else min(quota.mail_records + reserve, U64_MAX)
+        with store._widened_quota(Quota(quota.facts, None, records)):
+            return self._writer.insert(mail, MailState.INBOX, grace_ms)

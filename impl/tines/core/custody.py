@@ -56,10 +56,16 @@ class Custody:
         for contact in self._contacts:
             contact.mail.cursor.look_again()
 
+    def identify(self, contact: ContactState) -> None:
+        """The peer of this contact has just become known."""
+        for id in [id for id in contact.mail.outbox if self._peer_gave(contact, id)]:
+            contact.mail.outbox.remove(id)
+
     def receive(self, contact: ContactState, mail: Observation) -> None:
         """A first copy came in this contact, and is durable."""
         self.send()
-        if self._store.mail_state(mail.id) is MailState.CARRIED:
+        # Our own mail can be new only after a wipe. An ack of it could close a cycle with one from before.
+        if self._store.mail_state(mail.id) is MailState.CARRIED and mail.observer != self._context.me:
             contact.mail.given.put(mail.id, None)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
@@ -135,9 +141,13 @@ class Custody:
             and may_offer(record.state, direct)
             and not record.expired(self._context.now)
             and record.id not in contact.mail.outbox
-            and record.id not in contact.mail.given
+            and not self._peer_gave(contact, record.id)
             and not self._writer.is_unflushed(record.id)
         )
+
+    def _peer_gave(self, contact: ContactState, id: ObservationId) -> bool:
+        """Over any link. Acks go by one contact alone, as another may be with the peer's earlier life."""
+        return any(id in other.mail.given for other in self._contacts.with_peer(contact.peer))
 
     def _withdraw(self, id: ObservationId) -> None:
         offering = [contact for contact in self._contacts if id in contact.mail.outbox]

@@ -106,6 +106,7 @@ class Intake:
             return None
         if contact.peer is None:
             contact.identify(sender)
+            self._custody.identify(contact)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None

@@ -357,6 +357,19 @@ class Store(ABC):
         """How many messages the inbox holds, counting no further than `most`."""
         return min(most, len(self.mail_in(MailState.INBOX, now)))
 
+    @contextmanager
+    def _widened_quota(self, quota: Quota) -> Iterator[None]:
+        """Every store enforces its own `quota`, so this is the one way past it that all of them know."""
+        usual = self.quota
+        try:
+            self.quota = quota
+        except AttributeError:
+            raise StoreFull("the store is at its quota, and keeps no reserve for the inbox") from None
+        try:
+            yield
+        finally:
+            self.quota = usual
+
     def _remove_oldest(self, excess: int, now: int) -> None:
         if excess > 0:
             for rank in self.oldest(now, excess):

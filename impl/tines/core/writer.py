@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from .context import Context
+from .events import Expired
 from .observation import Observation, ObservationId
 from .store import MailState, StoreError, TrimPolicy, best_effort
 
@@ -68,7 +69,7 @@ class Writer:
             return []
         self.purge_at = now + self._context.limits.retry_ms
         purged: list[ObservationId] = []
-        with best_effort(), self._flushed_if_it_fails():
+        with best_effort(), self._flushed_if_it_fails(), self._reporting_unread():
             purged = self._store.purge(now)
             self.dirty |= bool(purged)
             self.mail_closed += len(purged)
@@ -80,6 +81,20 @@ class Writer:
             removed = self._store.trim(policy, self._context.now)
         self.dirty |= removed > 0
         return removed
+
+    @contextmanager
+    def _reporting_unread(self) -> Iterator[None]:
+        """Raise `Expired` for the mail that a purge takes out of the inbox, even if it breaks off."""
+        store, now = self._store, self._context.now
+        records = sorted(store.purgeable(now), key=lambda record: record.serial)
+        unread = (store.get(record.id, now) for record in records if record.state is MailState.INBOX)
+        events = [Expired(mail.id, mail.observer, mail.topic) for mail in unread if mail]
+        try:
+            yield
+        finally:
+            for event in events:
+                if not store.contains(event.id):
+                    self._context.emit(event)
 
     @contextmanager
     def _flushed_if_it_fails(self) -> Iterator[None]:
