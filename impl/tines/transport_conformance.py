@@ -35,6 +35,15 @@ class _End:
     node: Node | None = None
     hub_addr: Addr = None  # The hub, as this spoke knows it.
     addr: Addr = None  # This spoke, as the hub knows it.
+    before_poll: Callable[[], None] | None = None
+
+    def drain(self) -> None:
+        while True:
+            if self.before_poll:
+                self.before_poll()
+            if (event := self.transport.poll()) is None:
+                return
+            self.events.append(event)
 
     def frames(self) -> set[bytes]:
         return {event.frame for event in self.events if isinstance(event, Received)}
@@ -52,6 +61,9 @@ class Rig(ABC):
     """Makes the transports to be checked: a hub, and spokes in range of it.
 
     The medium may lose, duplicate and reorder frames. A `Link` is ticked for you.
+
+    To have restarts checked too, add a method `restart_spoke(transport)`. It stops a spoke as a crash would,
+    and returns a new one in its place, at the same address if the medium allows.
     """
 
     patience_s = 30.0
@@ -152,6 +164,40 @@ def _a_peer_that_leaves_is_lost_and_its_frames_reach_no_successor(rig: Rig) -> N
         _expect(b"too late" not in successor.frames(), "a frame reached its addressee's successor")
 
 
+def _no_contact_spans_a_restart_if_the_rig_can_restart_a_spoke(rig: Rig) -> None:
+    """Frames to and from a spoke's old life stay out of the contact with its new one."""
+    restart = getattr(rig, "restart_spoke", None)
+    if restart is None:
+        return  # A transport may do without this, if a wiped node gets a new id.
+    with _Star.around(rig) as star:
+        hub, old = star.hub, star.join()
+        hub.events.clear()
+
+        def send_until_told() -> None:
+            if Lost(old.addr) not in hub.events and Contact(old.addr) not in hub.events:
+                _offer(hub, [old.addr], {b"for the old life"})
+
+        send_until_told()
+        _offer(old, [old.hub_addr], {b"from the old life"})
+        new = star.replace(old, restart(old.transport))
+        hub.before_poll = send_until_told
+        star.wait(
+            lambda: b"from the new life" in hub.frames(),
+            "a frame from the restarted spoke",
+            lambda: _offer(new, new.contacts(), {b"from the new life"}),
+        )
+        addr = hub.sender_of(b"from the new life")
+        earlier = hub.events[: hub.events.index(Received(addr, b"from the new life"))]
+        _expect(Contact(addr) in earlier, "a restarted peer's frame came with no new Contact")
+        began = len(earlier) - earlier[::-1].index(Contact(addr))
+        star.carry(hub, addr, new, {b"for the new life"})
+        _expect(b"for the old life" not in new.frames(), "a frame for a peer's old life reached its new")
+        _expect(
+            Received(addr, b"from the old life") not in hub.events[began:],
+            "a frame from a peer's old life came in the contact with its new",
+        )
+
+
 def _nodes_exchange_the_largest_fact_and_mail(rig: Rig) -> None:
     """The whole protocol runs over it, through the hub as a carrier."""
     with _Star.around(rig) as star:
@@ -175,6 +221,7 @@ CHECKS: dict[str, Callable[[Rig], None]] = {
         _a_frame_reaches_only_its_addressee,
         _a_busy_send_sends_nothing_and_the_link_recovers,
         _a_peer_that_leaves_is_lost_and_its_frames_reach_no_successor,
+        _no_contact_spans_a_restart_if_the_rig_can_restart_a_spoke,
         _nodes_exchange_the_largest_fact_and_mail,
     )
 }
@@ -235,6 +282,11 @@ class _Star:
         spoke.hub_addr = spoke.sender_of(reply)
         return spoke
 
+    def replace(self, end: _End, transport: Transport) -> _End:
+        self.ends.remove(end)
+        self.ends.append(_End(transport))
+        return self.ends[-1]
+
     def leave(self, end: _End) -> None:
         self.ends.remove(end)
         self._rig.remove(end.transport)
@@ -246,7 +298,7 @@ class _Star:
             if end.node:
                 end.node.poll(now=_now())
             else:
-                end.events += iter(end.transport.poll, None)
+                end.drain()
         time.sleep(0.002)
 
     def carry(self, source: _End, addr: Addr, target: _End, frames: set[bytes]) -> None:

@@ -22,6 +22,12 @@ class UdpRig(Rig):
     def spoke(self):
         return open_links(LinkSettings(listen="127.0.0.1:0", peers=(self.address,)), KEY)
 
+    def restart_spoke(self, transport):
+        listen = transport.status()[0].name.removeprefix("udp:")
+        transport._links[0]._sealer.close = lambda: None  # No goodbye.
+        transport.close()
+        return open_links(LinkSettings(listen=listen, peers=(self.address,)), KEY)
+
 
 class SerialRig(Rig):
     def __init__(self, cables):
@@ -35,6 +41,11 @@ class SerialRig(Rig):
         spoke = open_links(LinkSettings(serial=(cable.paths[1],)), KEY)
         self.taken[spoke] = cable
         return spoke
+
+    def restart_spoke(self, transport):
+        transport.close()
+        del self.taken[transport]
+        return self.spoke()
 
     def remove(self, transport):
         transport.close()
@@ -56,6 +67,10 @@ class BleRig(Rig):
             self.air.part(name, other)
         self.names.append(name)
         return open_links(LinkSettings(ble=self.air.controller(name)), KEY)
+
+    def restart_spoke(self, transport):
+        transport.close()
+        return self.spoke()
 
 
 @each_check
@@ -95,6 +110,8 @@ class Sound(Transport):
     def send(self, addr, frame):
         if addr not in self.everyone:
             raise SendError
+        if Contact(addr) in self.waiting:
+            raise Busy
         self.everyone[addr].waiting.append(Received(self.addr, frame))
 
     def mtu(self):
@@ -145,6 +162,28 @@ class TooNarrow(Sound):
         return 84
 
 
+class SendsBeforeTelling(Sound):
+    def send(self, addr, frame):
+        if addr not in self.everyone:
+            raise SendError
+        self.everyone[addr].waiting.append(Received(self.addr, frame))
+
+
+class MissesARestart(Sound):
+    def poll(self):
+        if Lost(1) in self.waiting and Contact(1) in self.waiting:
+            self.waiting.remove(Lost(1))
+            self.waiting.remove(Contact(1))
+        return super().poll()
+
+
+class DelaysAcrossARestart(Sound):
+    def poll(self):
+        if Lost(1) in self.waiting and Contact(1) in self.waiting:
+            self.waiting = deque(sorted(self.waiting, key=lambda event: isinstance(event, Received)))
+        return super().poll()
+
+
 class MemoryRig(Rig):
     def __init__(self, kind):
         self.kind = kind
@@ -158,8 +197,28 @@ class MemoryRig(Rig):
         return self.kind(self.everyone)
 
 
+class RestartingRig(MemoryRig):
+    def restart_spoke(self, transport):
+        transport.close()
+        return self.spoke()
+
+
 def test_a_sound_transport_passes():
-    check_transport(MemoryRig(Sound))
+    check_transport(RestartingRig(Sound))
+
+
+@pytest.mark.parametrize(
+    ("kind", "complaint"),
+    [
+        (SendsBeforeTelling, "old life reached its new"),
+        (MissesARestart, "no new Contact"),
+        (DelaysAcrossARestart, "old life came in the contact"),
+    ],
+)
+def test_a_contact_that_spans_a_restart_is_caught_only_with_a_rig_that_restarts(kind, complaint):
+    check_transport(MemoryRig(kind))
+    with pytest.raises(AssertionError, match=complaint):
+        check_transport(RestartingRig(kind))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from serial import Serial
 
 from tines.core.transport import Addr, Busy, Event, SendError
-from tines.links.base import Link, LinkError, LinkStatus, PeerStatus, require_reported
+from tines.links.base import Link, LinkError, LinkStatus, PeerStatus
 from tines.links.wired import MTU, Wire
 
 DEFAULT_BAUD = 115_200
@@ -50,13 +50,11 @@ class SerialLink(Link):
 
     def send(self, addr: Addr, frame: bytes) -> None:
         """Write one frame, or raise `Busy` while the line has enough to do."""
-        require_reported(self._wire.events, addr)
-        if addr != self.name or self._port is None or not self._wire.up:
-            raise SendError(f"not in contact with {addr}")
+        self._wire.require_contact(addr)
         if not 0 < len(frame) <= MTU:
             raise SendError(f"a frame has 1 to {MTU} bytes, not {len(frame)}")
         with suppress(OSError):  # The write will find out what is wrong.
-            if self._unwritten or self._port.out_waiting * 10_000 > BACKLOG_MS * self._baud:
+            if self._unwritten or (self._port and self._port.out_waiting * 10_000 > BACKLOG_MS * self._baud):
                 raise Busy
         self._write(self._wire.wrap(frame, self._now))
 

@@ -4,8 +4,8 @@ import struct
 import zlib
 from collections import Counter, deque
 
-from tines.core.transport import Contact, Event, Lost, Received
-from tines.links.base import REMIND_MS, Traffic
+from tines.core.transport import Addr, Contact, Event, Lost, Received, SendError
+from tines.links.base import REMIND_MS, Traffic, require_reported
 
 VERSION = 0xB1
 MTU = 240
@@ -60,6 +60,12 @@ class Wire:
                 self.drops["noise"] += 1
             else:
                 self._receive(packet, len(stuffed) + 2, now)
+
+    def require_contact(self, addr: Addr) -> None:
+        """Raise `SendError` unless a frame for `addr` would go to the peer that the node knows of."""
+        require_reported(self.events, addr)
+        if addr != self.addr or not self.up:
+            raise SendError(f"not in contact with {addr}")
 
     def wrap(self, frame: bytes, now: int) -> bytes:
         """The bytes that carry `frame` to the peer, which also do the work of a hello."""

@@ -8,11 +8,14 @@ OPENING   an Open             Accept   ACCEPTED, if ours is the higher instance
 ACCEPTED  an Open             Accept   ACCEPTED
 ACCEPTED  its first record             IDLE, and a session begins
 either    its time runs out            IDLE
+
+A handshake is also given up when a newer instance begins a session at its address.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import takewhile
 from typing import Generic, Literal
 
 from tines.links.sealed import timing
@@ -75,7 +78,7 @@ class Handshakes(Generic[Remote]):
         self, greetings: Greetings[Remote], authenticator: Authenticator, sessions: Sessions[Remote]
     ) -> None:
         self._greetings, self._authenticator, self._sessions = greetings, authenticator, sessions
-        # By instance. At most `MAX_PEERS`, and among them everyone with a session.
+        # By instance, the oldest first. At most `MAX_PEERS`, and among them everyone with a session.
         self._peers: dict[int, _Peer[Remote]] = {}
         # By label, the state of exactly those peers that are `ACCEPTED`.
         self._accepted: dict[bytes, _Accepted[Remote]] = {}
@@ -109,10 +112,7 @@ class Handshakes(Generic[Remote]):
         if state is None:
             return None
         contents = state.proof.cipher.open(packet)
-        peer = self._peers[state.proof.instance]
-        self._enter(peer, _Idle())
-        peer.finished_open = state.message
-        return self._sessions.begin(state.proof, state.remote, now), contents
+        return self._finish(state.proof, state.remote, state.message, now), contents
 
     def tick(self, now: int) -> Iterator[int]:
         """Give up or repeat what is due, and yield when each handshake is next due."""
@@ -140,9 +140,7 @@ class Handshakes(Generic[Remote]):
 
     def disconnect(self, remote: Remote) -> None:
         """Give up the handshakes at `remote`."""
-        for peer in self._peers.values():
-            if peer.state.phase is not Phase.IDLE and peer.state.remote == remote:
-                self._enter(peer, _Idle())
+        self._give_up(self._peers.values(), remote)
 
     def _on_answer(self, peer: _Peer[Remote], remote: Remote, answer: Greeting, now: int) -> None:
         session, state = self._sessions.by_instance.get(answer.sender), peer.state
@@ -176,9 +174,23 @@ class Handshakes(Generic[Remote]):
             raise Rejected("stale")
         proof = self._authenticator.finish(state.challenge, greeting.body)
         self._require_free_label(proof)
+        self._finish(proof, state.remote, b"", now)
+
+    def _finish(self, proof: Proof, remote: Remote, their_open: bytes, now: int) -> Session[Remote]:
+        peer = self._peers[proof.instance]
         self._enter(peer, _Idle())
-        peer.finished_open = b""
-        self._sessions.begin(proof, state.remote, now)
+        peer.finished_open = their_open
+        self._give_up_older(peer, remote)
+        return self._sessions.begin(proof, remote, now)
+
+    def _give_up_older(self, newer: _Peer[Remote], remote: Remote) -> None:
+        """Or a delayed packet could finish an old life's handshake, and so displace the new life."""
+        self._give_up(takewhile(lambda peer: peer is not newer, self._peers.values()), remote)
+
+    def _give_up(self, peers: Iterable[_Peer[Remote]], remote: Remote) -> None:
+        for peer in peers:
+            if peer.state.phase is not Phase.IDLE and peer.state.remote == remote:
+                self._enter(peer, _Idle())
 
     def _require_free_label(self, proof: Proof) -> None:
         if proof.cipher.label in self._accepted or proof.cipher.label in self._sessions.by_label:
