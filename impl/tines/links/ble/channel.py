@@ -36,7 +36,7 @@ class Closed(NamedTuple):
     channel: "Channel"
 
 
-News: TypeAlias = Opened | Arrived | Closed
+ChannelEvent: TypeAlias = Opened | Arrived | Closed
 
 
 class Channel:
@@ -45,10 +45,12 @@ class Channel:
     `send` and `reject` are for the link's thread, and the rest for the radio's.
     """
 
-    def __init__(self, l2cap: LeCreditBasedChannel, news: Handoff[News], drop: Callable[[], None]) -> None:
+    def __init__(
+        self, l2cap: LeCreditBasedChannel, channel_events: Handoff[ChannelEvent], drop: Callable[[], None]
+    ) -> None:
         self.name = f"ble:{l2cap.connection.peer_address.to_string(with_type_qualifier=False)}"
         self.overflows = 0
-        self._l2cap, self._news, self._drop = l2cap, news, drop
+        self._l2cap, self._channel_events, self._drop = l2cap, channel_events, drop
         self._loop = asyncio.get_running_loop()
         self._unsent: deque[bytes] = deque()
         self._has_unsent = asyncio.Event()
@@ -92,8 +94,8 @@ class Channel:
                 self._l2cap.sink = lambda _: None
                 self._drop()
                 return
-            if len(self._news) < MAX_UNREAD:
-                self._news.put(Arrived(self, data[2:end]))
+            if len(self._channel_events) < MAX_UNREAD:
+                self._channel_events.put(Arrived(self, data[2:end]))
             else:
                 self.overflows += 1
             data = data[end:]

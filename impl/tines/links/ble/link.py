@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tines.core.transport import Event
 from tines.links.base import LinkError, LinkStatus, earliest
-from tines.links.ble.channel import MAX_PACKET, Arrived, Channel, News, Opened
+from tines.links.ble.channel import MAX_PACKET, Arrived, Channel, ChannelEvent, Opened
 from tines.links.ble.radio import Radio
 from tines.links.handoff import Handoff
 from tines.links.sealed.envelope import OVERHEAD
@@ -25,11 +25,11 @@ class BleLink(SealedLink[Channel]):
     def __init__(self, fleet_key: bytes, spec: str) -> None:
         sealer = Sealer(fleet_key, Channel.send, os.urandom, lambda channel: channel.name)
         super().__init__(f"ble:{spec}", sealer, MTU)
-        self._news: Handoff[News] = Handoff()
+        self._channel_events: Handoff[ChannelEvent] = Handoff()
         self._check_at: dict[Channel, int] = {}
         self._past_overflows = 0  # Of the channels that have closed.
         self._now = 0
-        self._radio = Radio(spec, self._sealer.fleet.advert, self._news)
+        self._radio = Radio(spec, self._sealer.fleet.advert, self._channel_events)
         with suppress(futures.TimeoutError):
             if self._radio.spec_error.result(timeout=1):
                 self.close()
@@ -38,17 +38,17 @@ class BleLink(SealedLink[Channel]):
                 )
 
     def poll(self) -> Event | None:
-        """The next event, taking in a bounded amount of the radio's news to find one."""
+        """The next event, taking in a bounded number of channel events to find one."""
         events = self._sealer.events
         for _ in range(READS_PER_POLL):
-            if events or (news := self._news.take()) is None:
+            if events or (event := self._channel_events.take()) is None:
                 break
-            channel = news.channel
-            if isinstance(news, Arrived):
-                self._sealer.receive(channel, news.packet)
-            elif isinstance(news, Opened):
+            channel = event.channel
+            if isinstance(event, Arrived):
+                self._sealer.receive(channel, event.packet)
+            elif isinstance(event, Opened):
                 self._check_at[channel] = self._now + UNPROVED_MS
-                if news.dialled:  # The other end waits: bumble drops what follows hard on its reply.
+                if event.dialled:  # The other end waits: bumble drops what follows hard on its reply.
                     self._sealer.call(channel.name, [channel])
             else:
                 del self._check_at[channel]
@@ -58,8 +58,8 @@ class BleLink(SealedLink[Channel]):
         return events.popleft() if events else None
 
     def fileno(self) -> int:
-        """Readable while the radio has news."""
-        return self._news.fileno()
+        """Readable while channel events wait."""
+        return self._channel_events.fileno()
 
     def tick(self, now: int) -> None:
         """Run the timers, and free the connections of those who have not shown the fleet's key."""
@@ -85,4 +85,4 @@ class BleLink(SealedLink[Channel]):
     def close(self) -> None:
         """Disconnect, which is all the goodbye that a peer needs, and release the controller."""
         self._radio.close()
-        self._news.close()
+        self._channel_events.close()

@@ -11,7 +11,7 @@ from bumble.hci import Address, HCI_Error, Phy, Role
 from bumble.l2cap import LeCreditBasedChannel, LeCreditBasedChannelSpec
 
 from tines.common import timeouts
-from tines.links.ble.channel import Channel, Closed, News, Opened
+from tines.links.ble.channel import Channel, ChannelEvent, Closed, Opened
 from tines.links.handoff import Handoff
 
 SERVICE = uuid.UUID("74696e65-73f1-4c6b-9d0e-5b1c2a7465c1").bytes[::-1]
@@ -36,10 +36,12 @@ _SERVICE_DATA = AdvertisingData.Type.SERVICE_DATA_128_BIT_UUID
 class Neighbours:
     """Advertises, scans and dials on one powered controller. Of two robots, the lower address dials."""
 
-    def __init__(self, device: Device, advert: Callable[[bytes], bytes], news: Handoff[News]) -> None:
+    def __init__(
+        self, device: Device, advert: Callable[[bytes], bytes], channel_events: Handoff[ChannelEvent]
+    ) -> None:
         self.refusal: str | None = None
         self.stopped = False
-        self._device, self._advert, self._news = device, advert, news
+        self._device, self._advert, self._channel_events = device, advert, channel_events
         self._clock = asyncio.get_running_loop().time
         self._advertising = False  # bumble's own flag stays set if a connection comes as it starts.
         self._changed = asyncio.Event()
@@ -168,9 +170,11 @@ class Neighbours:
         if self.stopped or connection in self._channels or connection not in self._since:
             self._drop(connection)
             return
-        self._channels[connection] = channel = Channel(l2cap, self._news, lambda: self._drop(connection))
+        self._channels[connection] = channel = Channel(
+            l2cap, self._channel_events, lambda: self._drop(connection)
+        )
         l2cap.on(l2cap.EVENT_CLOSE, lambda: self._drop(connection, shun=False))
-        self._news.put(Opened(channel, dialled=connection.role == Role.CENTRAL))
+        self._channel_events.put(Opened(channel, dialled=connection.role == Role.CENTRAL))
 
     def _on_disconnection(self, connection: Connection) -> None:
         self._since.pop(connection, None)
@@ -178,7 +182,7 @@ class Neighbours:
         self._shunned.setdefault(connection.peer_address, self._clock() + REDIAL_S)
         if channel := self._channels.pop(connection, None):
             channel.stop()
-            self._news.put(Closed(channel))
+            self._channel_events.put(Closed(channel))
         self._changed.set()
 
     def _drop(self, connection: Connection, shun: bool = True) -> None:

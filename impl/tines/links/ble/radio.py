@@ -12,7 +12,7 @@ from bumble.transport import open_transport
 from bumble.transport.common import TransportSpecError
 
 from tines.common import timeouts
-from tines.links.ble.channel import News
+from tines.links.ble.channel import ChannelEvent
 from tines.links.ble.neighbours import COMMAND_S, ROUND_S, Neighbours
 from tines.links.handoff import Handoff
 
@@ -22,16 +22,18 @@ LEAVE_S = 1.0
 
 
 class Radio:
-    """Keeps the controller `spec` running, whatever befalls it, and puts what happens in `news`.
+    """Keeps the controller `spec` running, whatever befalls it, and puts what happens in `channel_events`.
 
     `advert` gives the bytes by which a member of the fleet at an address is known.
     """
 
-    def __init__(self, spec: str, advert: Callable[[bytes], bytes], news: Handoff[News]) -> None:
+    def __init__(
+        self, spec: str, advert: Callable[[bytes], bytes], channel_events: Handoff[ChannelEvent]
+    ) -> None:
         self.down: str | None = "starting"
         self.spec_error: Future[Exception | None] = Future()
         """Whether bumble understood `spec`, known once it has been tried."""
-        self._spec, self._advert, self._news = spec, advert, news
+        self._spec, self._advert, self._channel_events = spec, advert, channel_events
         self._loop = asyncio.new_event_loop()
         self._task = self._loop.create_task(self._keep_running())
         self._thread = threading.Thread(target=self._work, name="tines BLE", daemon=True)
@@ -77,7 +79,7 @@ class Radio:
             device = Device.with_hci(
                 "tines", Address.generate_static_address(), transport.source, transport.sink
             )
-            neighbours = Neighbours(device, self._advert, self._news)
+            neighbours = Neighbours(device, self._advert, self._channel_events)
             rounds = asyncio.create_task(self._run_rounds(device, neighbours))
             gone = transport.source.terminated
             try:
