@@ -1,13 +1,9 @@
 """TLC explains recorded runs of the real Node with the model's actions, and no run that is wrong."""
 
-from dataclasses import replace
-
 import pytest
 
-from model.runner import tlc
-from model.runner.bounds import custody
-from model.runner.checks import Check, faults_of
 from tests.model.recorder import CONSTANTS, Run
+from tests.model.validate import explained
 from tines import MailState
 from tines.core import custody as rules
 
@@ -54,20 +50,10 @@ def mutated():
     return runs
 
 
-def explained(runs):
-    """How many events of each run TLC could explain. Every safety property is checked on the way."""
-    safety = custody("", CONSTANTS | {"Runs": list(runs.values())}).config
-    config = replace(safety, module="CustodyTrace", spec="TraceSpec", view="TraceView")
-    outcome = tlc.run(config, brief=True)
-    assert faults_of(Check("trace", config), outcome) == []
-    furthest = dict(outcome.tagged("explained"))
-    return {name: furthest.get(number, 0) for number, name in enumerate(runs, 1)}
-
-
 def test_tlc_accepts_real_runs_and_no_others():
     real = {seed: Run(seed).record(STEPS) for seed in SEEDS}
     forged, buggy = doctored(real[SEEDS[0]]), mutated()
-    reached = explained(real | forged | buggy)
+    reached = explained(CONSTANTS, real | forged | buggy)
 
     for seed, run in real.items():
         assert reached[seed] == len(run), f"seed {seed} stops at the last of {run[: reached[seed] + 1][-12:]}"

@@ -1,0 +1,8 @@
+# The whole stack in virtual time. `make test` runs the first few seeds.
+VERIFY_STEPS += storms
+STORM_SEEDS ?= 8-47
+
+.PHONY: storms
+
+storms: $(DEV) ## More seeded storms on the test bench, some held to TLC (STORM_SEEDS=100-999 for others)
+	TINES_STACK_SEEDS=$(STORM_SEEDS) $(PY) -m pytest -q tests/stack -k 'promises_hold or tlc_accepts'

@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+FIRST, LAST = map(int, os.environ.get("TINES_STACK_SEEDS", "0-7").split("-"))
+SEEDS = range(FIRST, LAST + 1)
+
+
+@pytest.fixture
+def seeds():
+    return SEEDS
+
+
+@pytest.fixture(params=SEEDS)
+def seed(request):
+    return request.param

@@ -1,0 +1,124 @@
+"""Many real robots on a simulated network, in virtual time. One seed always gives the same run."""
+
+from itertools import combinations
+from pathlib import Path as Folder
+from random import Random
+from tempfile import TemporaryDirectory
+
+from tests.stack.machine import BenchMachine
+from tests.stack.network import Network, Path
+from tests.stack.promises import Promises
+from tests.stack.station import Station
+from tines.robot import invite
+from tines.robot.settings import RobotSettings
+from tines.sim.agenda import WORLD, Agenda
+
+GOOD = Path()
+DEFAULTS = RobotSettings()
+
+
+class Fleet:
+    """Use it in a `with` block. The robots start running, and apart.
+
+    `settings`, `drift_ppm` and `synchronised` may be given for each robot, as a dict by name. `calls` gives
+    the addresses that each robot lists as peers; by default that is every other robot on the network `udp`.
+    """
+
+    def __init__(
+        self,
+        *names,
+        seed=0,
+        settings=DEFAULTS,
+        calls=None,
+        drift_ppm=0,
+        synchronised=False,
+        watchers=(),
+        station=Station,
+    ):
+        # Where a sync costs nothing: what a real disk does in a power cut is for tests/durability.
+        self._folder = TemporaryDirectory(prefix="tines-", dir="/dev/shm")
+        self.seed, self.agenda = seed, Agenda(0)
+        self.network = Network(self.agenda, self.random("network"), self._deliver)
+        self.promises = Promises(self)
+        self.watchers = [self.promises, *watchers]
+        members = invite.Fleet.found("bench", names, self.random("fleet").randbytes)
+        self.stations = {}
+        for name in names:
+            drift = _for(name, drift_ppm, 0)
+            machine = BenchMachine(self.agenda, invite.Invite(name, members), self.random(name), drift)
+            machine.synchronised = _for(name, synchronised, False)
+            peers = (
+                [f"udp:{other}" for other in names if other != name] if calls is None else calls.get(name, [])
+            )
+            folder = Folder(self._folder.name, name)
+            self.stations[name] = station(self, machine, _for(name, settings, DEFAULTS), folder, peers)
+        for one in self:
+            one.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for station in self:
+            if station.store is not None:
+                station.store.close()
+        self._folder.cleanup()
+
+    def __iter__(self):
+        return iter(self.stations.values())
+
+    def __getitem__(self, name):
+        return self.stations[name]
+
+    @property
+    def now(self):
+        return self.agenda.now
+
+    def random(self, purpose):
+        """A stream of its own, so that a change in one part of a test leaves the other draws alone."""
+        return Random(f"{self.seed}/{purpose}")
+
+    def line(self, source, target, via="udp"):
+        """One direction between two robots, with its `path` and its counts."""
+        return self.network.line(f"{via}:{source}", f"{via}:{target}")
+
+    def connect(self, *names, path=GOOD, via="udp"):
+        """Join each of these robots to each other, or all if none is named."""
+        for a, b in combinations(names or self.stations, 2):
+            self.line(a, b, via).path = self.line(b, a, via).path = path
+
+    def part(self, *names, via="udp"):
+        self.connect(*names, path=None, via=via)
+
+    def after(self, ms, action, *arguments):
+        self.agenda.add(self.now + ms, WORLD, action, *arguments)
+
+    def run(self, ms):
+        self.agenda.run_until(self.now + ms)
+
+    def run_until(self, condition, within_ms, every_ms=100):
+        """How long it took."""
+        start = self.now
+        while not condition():
+            assert self.now - start < within_ms, f"it did not happen within {within_ms} ms (seed {self.seed})"
+            self.run(every_ms)
+        return self.now - start
+
+    def heal(self, within_ms=300_000):
+        """Start and connect every robot, and demand that all mail arrives and all facts spread."""
+        for station in self:
+            station.fuse.clear()
+            station.start()
+        self.connect()
+        for _ in range(within_ms // 1000):
+            self.run(1000)
+            if not self.promises.outstanding():
+                return
+        raise AssertionError(f"after healing, {self.promises.outstanding()} (seed {self.seed})")
+
+    def _deliver(self, name, source, datagram):
+        self[name].receive(source, datagram)
+
+
+def _for(name, value, default):
+    return value.get(name, default) if isinstance(value, dict) else value

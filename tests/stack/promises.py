@@ -1,0 +1,175 @@
+"""The README's promises, checked all through a run. It knows none of the rules that keep them.
+
+It goes by what clients were told, by what the stores hold at each flush, and by the true time.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tests.stack.machine import PPM
+from tests.stack.taps import Watcher
+from tines import MailState, Span
+
+
+@dataclass
+class Message:
+    sender: str
+    to: str
+    topic: str
+    value: str
+    lifetime_ms: int
+    sent_at: int
+    uncounted_before_ms: int
+    copies: dict = field(default_factory=dict)  # the durable state, by robot
+    arrived_at: int | None = None
+    shown_at: int | None = None
+    done: bool = False
+    told_to_close: set = field(default_factory=set)
+    excused: bool = False  # Its custodian lost its store, or was told to drop it.
+
+
+class Promises(Watcher):
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.mail = {}
+        self.uncounted_ms = 0  # In all the fleet: time that may be missing from ages.
+        self._facts = defaultdict(set)  # by robot: confirmed puts that it has not trimmed
+        self._touched = defaultdict(set)  # by robot: mail that has changed since its last flush
+        self._flushed_at, self._boots = defaultdict(int), defaultdict(int)
+        self._ids_by_seq, self._last_datagram = {}, b""
+
+    def check(self, holds, broken):
+        assert holds, f"{broken}, at {self.fleet.now} ms (seed {self.fleet.seed})"
+
+    def outstanding(self):
+        """What a fleet that is all in contact has yet to do."""
+        if waiting := [id.hex() for id, mail in self.mail.items() if self._is_owed(mail)]:
+            return f"mail has not arrived: {waiting[:3]}"
+        differ = len({station.store.fingerprint(Span()) for station in self.fleet}) > 1
+        return "the robots hold different facts" if differ else None
+
+    # What the bench tells
+
+    def inserted(self, who, obs):
+        first = self._ids_by_seq.setdefault((obs.observer, obs.seq), obs.id)
+        self.check(first == obs.id, "a sequence number was used twice")
+        if obs.dest is None:
+            return
+        if obs.id not in self.mail:
+            to = next(one.name for one in self.fleet if one.machine.invite.node_id == obs.dest.to)
+            content = obs.topic.decode(), obs.payload.decode(), obs.dest.lifetime_ms
+            self.mail[obs.id] = Message(
+                who.name, to, *content, self.fleet.now, self.uncounted_ms, excused=True
+            )
+        self._touched[who.name].add(obs.id)
+
+    def advanced(self, who, id, state):
+        self._touched[who.name].add(id)
+        mail = self.mail[id]
+        if who.store.purging:
+            self.check(not self._is_alive(mail), "mail expired early")
+        elif who.name == mail.to:
+            self.check(who.name in mail.told_to_close, f"{mail} left the inbox unread")
+
+    def removed(self, who, id):
+        self._facts[who.name].discard(id)
+        if id in self.mail:
+            self._touched[who.name].add(id)
+            self.check(not (who.store.purging and self._is_alive(self.mail[id])), "mail expired early")
+
+    def flushed(self, who):
+        self._flushed_at[who.name] = self.fleet.now
+        for id in self._touched.pop(who.name, ()):
+            self._look_at(who, id)
+
+    def started(self, who):
+        if self._boots[who.name] != who.machine.boots:
+            self._boots[who.name] = who.machine.boots
+            self.uncounted_ms += self.fleet.now - self._flushed_at[who.name]
+        self.check(all(map(who.store.contains, self._facts[who.name])), "a confirmed fact is gone")
+        for id in self.mail:
+            self._look_at(who, id)
+
+    def died(self, who):
+        self._touched.pop(who.name, None)
+
+    def lost_store(self, who):
+        self._facts.pop(who.name, None)
+        self._flushed_at[who.name] = 0  # A backup's clock goes back that far at most.
+        for mail in self.mail.values():
+            state = mail.copies.pop(who.name, None)
+            mail.excused |= state is MailState.CARRIED
+            if mail.to == who.name:
+                mail.done = False
+
+    def asked(self, who, request):
+        if request["op"] == "done" and (mail := self.mail.get(bytes.fromhex(request["id"]))):
+            mail.told_to_close.add(who.name)
+            mail.excused |= mail.copies.get(who.name) is MailState.CARRIED
+
+    def answered(self, who, request, reply):
+        if "error" in reply:
+            return
+        if request["op"] == "put":
+            self._facts[who.name].add(bytes.fromhex(reply["id"]))
+        elif request["op"] == "send":
+            mail = self.mail[bytes.fromhex(reply["id"])]
+            mail.excused = False  # The promise starts with the reply.
+            self._check_custody(mail)
+        elif request["op"] == "done":
+            mail = self.mail[bytes.fromhex(reply["id"])]
+            mail.done |= who.name == mail.to
+        elif request["op"] in ("inbox", "next_mail"):
+            for item in reply["items"]:
+                self._check_shown(who, self.mail[bytes.fromhex(item["id"])], item)
+
+    def transmitted(self, who, datagram):
+        self._last_datagram = datagram
+
+    def sent(self, who, peer, frame):
+        self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
+
+    # The checks
+
+    def _most_age(self, mail):
+        """Its true age on the fleet's fastest clock. Each holder may round it up by a millisecond."""
+        drift_ppm = max(0, *(station.machine.drift_ppm for station in self.fleet))
+        age_ms = self.fleet.now - mail.sent_at
+        drifts = any(station.machine.drift_ppm for station in self.fleet)
+        return age_ms + age_ms * drift_ppm // PPM + (2 * len(self.fleet.stations) if drifts else 0)
+
+    def _least_age(self, mail):
+        """Its true age on the slowest clock, less any time in flight or switched off."""
+        drift_ppm = min(0, *(station.machine.drift_ppm for station in self.fleet))
+        age_ms = self.fleet.now - mail.sent_at
+        in_flight_ms = len(self.fleet.stations) * (self.fleet.network.longest_flight_ms + 2)
+        uncounted_ms = self.uncounted_ms - mail.uncounted_before_ms
+        return age_ms + age_ms * drift_ppm // PPM - in_flight_ms - uncounted_ms
+
+    def _is_alive(self, mail):
+        return self._most_age(mail) <= mail.lifetime_ms
+
+    def _is_owed(self, mail):
+        return self._is_alive(mail) and mail.arrived_at is None and not mail.excused
+
+    def _look_at(self, who, id):
+        mail, record = self.mail[id], who.store.mail_record(id, who.machine.now())
+        mail.copies[who.name] = record and record.state
+        if record:
+            self.check(who.machine.now() - record.born <= self._most_age(mail), "an age is overstated")
+            if who.name == mail.to and mail.arrived_at is None:
+                mail.arrived_at = self.fleet.now
+        self._check_custody(mail)
+
+    def _check_custody(self, mail):
+        self.check(
+            not self._is_owed(mail) or MailState.CARRIED in mail.copies.values(),
+            f"{mail} has no custodian",
+        )
+
+    def _check_shown(self, who, mail, item):
+        shown = who.name, item["sender"], item["topic"], item["value"]
+        self.check(shown == (mail.to, mail.sender, mail.topic, mail.value), f"{mail} was shown as {shown}")
+        self.check(not mail.done, f"{mail} was shown again after it was done")
+        self.check(self._least_age(mail) <= mail.lifetime_ms, f"{mail} was shown after it had expired")
+        mail.shown_at = self.fleet.now if mail.shown_at is None else mail.shown_at

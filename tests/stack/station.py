@@ -1,0 +1,225 @@
+"""Drives one real `Robot` as `tines run` does, and does to it what the field does."""
+
+import json
+from collections import deque
+from contextlib import contextmanager
+
+from tests.stack.taps import Fuse, PowerCut, TappedLink, TappedStore
+from tines import Stored
+from tines.links import Links
+from tines.links.sealed.link import DatagramLink
+from tines.robot.protocol import checked, encode
+from tines.robot.robot import Robot
+from tines.service.store import DiskStore
+from tines.sim.agenda import NODES
+
+HOUR = 3_600_000
+MOST_STEPS_AT_ONCE = 100_000
+
+
+class NoReply(Exception):
+    """The robot has no power, or lost it before it replied. The request may have taken effect."""
+
+
+class Station:
+    """With `reads_mail`, a program on it reads the inbox whenever mail comes, and is done with it at once."""
+
+    store_type = TappedStore
+
+    def __init__(self, fleet, machine, settings, folder, calls):
+        self.fleet, self.machine, self.settings, self.folder, self.calls = (
+            fleet,
+            machine,
+            settings,
+            folder,
+            calls,
+        )
+        self.name, self.agenda = machine.invite.name, fleet.agenda
+        self.reads_mail = self.powered = True
+        self.robot = self.store = self.wake_at = None
+        self.arrived, self.fuse = deque(), Fuse()
+        folder.mkdir()
+        self._join()
+
+    # What a client does
+
+    def ask(self, *requests):
+        """The replies. With the service down, they come from the store, as those of a command do."""
+        if not self.powered:
+            raise NoReply
+        replies, offline = None, self.robot is None
+        with self._until_the_power_goes():
+            if offline:
+                self._open(open_links=None)
+            for request in requests:
+                self._tell("asked", request)
+            replies = json.loads(encode({"all": self.robot.answer(json.loads(json.dumps(requests)))}))["all"]
+            for request, reply in zip(requests, replies, strict=True):
+                self._tell("answered", request, reply)
+            if offline:
+                self.stop()
+        self._wake_by(self.agenda.now)
+        if replies is None:
+            raise NoReply
+        return replies
+
+    def call(self, op, **fields):
+        """One reply, or `TinesError`."""
+        return checked(self.ask({"op": op, **fields})[0])
+
+    def pages(self, op, **fields):
+        page = self.call(op, **fields)
+        items = page["items"]
+        while page["after"] is not None:
+            page = self.call(op, **fields, after=page["after"])
+            items += page["items"]
+        return items
+
+    def put(self, topic, value):
+        return self.call("put", topic=topic, value=value)["id"]
+
+    def send(self, to, topic, value, lifetime_ms=HOUR):
+        return self.call("send", to=to, topic=topic, value=value, lifetime_ms=lifetime_ms)["id"]
+
+    def get(self, prefix=""):
+        return {fact["topic"]: fact["value"] for fact in self.pages("get", prefix=prefix)}
+
+    def read_mail(self):
+        if inbox := self.pages("inbox"):
+            self.ask(*({"op": "done", "id": mail["id"]} for mail in inbox))
+
+    # What happens to it
+
+    def boot(self):
+        """Switch it on if it is off, with the service down."""
+        if not self.powered:
+            self.machine.reboot()
+            self.powered = True
+
+    def start(self):
+        """Boot, and run the service."""
+        self.boot()
+        if self.robot is None:
+            with self._until_the_power_goes():
+                self._open(self._open_links)
+            self._wake_by(self.agenda.now)
+            self._deliver_mail()
+
+    def stop(self):
+        """SIGTERM."""
+        with self._until_the_power_goes():
+            if self.robot:
+                self.robot.stop()
+        self.kill()
+
+    def kill(self):
+        """`kill -9`. The files stay as they are, with their journal, and not as closing would leave them."""
+        if self.store is not None:
+            files = self.backup()
+            self.store.close()
+            self._write_files(files)
+            self.robot = self.store = None
+            self.arrived.clear()
+            self._tell("died")
+
+    def cut_power(self):
+        """At once. For a cut in the middle of the robot's work, set `fuse`."""
+        self.kill()
+        self.powered = False
+        self.fuse.clear()
+
+    def wipe(self):
+        """Give it an empty card and its old invite. It is left switched off."""
+        self.restore({})
+
+    def backup(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+
+    def restore(self, backup):
+        self.cut_power()
+        self._write_files(backup)
+        self.machine.renew_copy_stamp()
+        if not backup:
+            self._join()
+        self._tell("lost_store")
+
+    # The driver
+
+    def receive(self, source, datagram):
+        if self.robot:
+            self.arrived.append((datagram, source))
+            self._wake_by(self.agenda.now)
+
+    def _tell(self, what, *arguments):
+        for watcher in self.fleet.watchers:
+            getattr(watcher, what)(self, *arguments)
+
+    def _write_files(self, files):
+        for path in self.folder.iterdir():
+            path.unlink()
+        for name, data in files.items():
+            (self.folder / name).write_bytes(data)
+
+    def _join(self):
+        with DiskStore(self.folder / "store.db") as store:
+            store.claim(self.machine.invite.node_id)
+            store.flush(0)
+
+    def _open(self, open_links):
+        self.store = self.store_type(self.folder / "store.db", self._tell, self.fuse)
+        self.robot = Robot(self.machine.invite, self.settings, self.store, open_links, self.machine)
+        self._tell("started")
+
+    def _open_links(self, fleet_key):
+        link = DatagramLink(
+            fleet_key,
+            transmit=self._transmit,
+            receive=lambda: self.arrived.popleft() if self.arrived else None,
+            entropy=self.machine.random.randbytes,
+            peers=self.calls,
+            name=self.name,
+        )
+        return TappedLink(Links([link]), self._tell)
+
+    def _transmit(self, target, datagram):
+        self._tell("transmitted", datagram)
+        self.fleet.network.send(self.name, target, datagram)
+
+    @contextmanager
+    def _until_the_power_goes(self):
+        try:
+            yield
+        except PowerCut:
+            self.cut_power()
+
+    def _wake_by(self, at):
+        if self.robot and (self.wake_at is None or at < self.wake_at):
+            self.wake_at = at
+            self.agenda.add(at, NODES, self._work)
+
+    def _work(self):
+        if self.wake_at != self.agenda.now:
+            return
+        self.wake_at, events = None, []
+        with self._until_the_power_goes():
+            if self.robot:
+                due_at = self._step_until_idle(events)
+                self._tell("stepped", events)
+                self._wake_by(self.machine.true_time(due_at))
+        if any(isinstance(event, Stored) and event.mail for event in events):
+            self._deliver_mail()
+
+    def _step_until_idle(self, events):
+        for _ in range(MOST_STEPS_AT_ONCE):
+            events += self.robot.step()
+            due_at = self.robot.next_deadline()
+            if due_at > self.machine.now() and not self.arrived:
+                return due_at
+        raise AssertionError(f"{self.name} asks to be stepped at once for ever")
+
+    def _deliver_mail(self):
+        try:
+            if self.reads_mail and self.robot:
+                self.read_mail()
+        except NoReply:
+            pass  # It reads its inbox again when it starts.

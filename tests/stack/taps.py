@@ -1,0 +1,145 @@
+"""The store and the link that a robot is handed: the real ones, which also tell the watchers what passes."""
+
+from tests.stack.network import robot_at
+from tines import MailState
+from tines.links import Link
+from tines.service.store import DiskStore
+
+
+class PowerCut(BaseException):
+    """Ends a call into the robot at a flush."""
+
+
+class Fuse:
+    """Cuts the power in the middle of a robot's work."""
+
+    def __init__(self):
+        self.left = None
+
+    def set(self, edges):
+        """Each commit has two edges: 0 is just before the next, 1 just after it, and so on."""
+        self.left = edges
+
+    def clear(self):
+        self.left = None
+
+    def pass_edge(self):
+        if self.left == 0:  # It stays blown, as the robot's `finally` blocks still run and must save nothing.
+            raise PowerCut
+        if self.left is not None:
+            self.left -= 1
+
+
+class Watcher:
+    """What the bench tells. `who` is the `Station`; peers go by name."""
+
+    def started(self, who):
+        """It has opened its store."""
+
+    def died(self, who):
+        """It has lost all that was not flushed."""
+
+    def lost_store(self, who):
+        """It has been wiped, or put back to a backup."""
+
+    def asked(self, who, request):
+        """A client is about to make this request."""
+
+    def answered(self, who, request, reply):
+        """A client has got a reply."""
+
+    def stepped(self, who, events):
+        """It has nothing more to do at this moment."""
+
+    def inserted(self, who, obs):
+        """A new observation is in the store, and not yet flushed."""
+
+    def advanced(self, who, id, state):
+        """Mail is about to move to this state."""
+
+    def removed(self, who, id):
+        """A fact, mail or stub is about to go."""
+
+    def flushed(self, who):
+        """All changes so far are durable."""
+
+    def polled(self, who, event, peer):
+        """The node has been handed this event of its link, or None."""
+
+    def sent(self, who, peer, frame):
+        """The link has taken this frame, to seal it."""
+
+    def transmitted(self, who, datagram):
+        """This has gone on the air."""
+
+
+class TappedStore(DiskStore):
+    purging = False
+
+    def __init__(self, path, tell, fuse):
+        super().__init__(path)
+        self.tell, self.fuse = tell, fuse
+
+    def insert(self, obs, *rest):
+        is_new = super().insert(obs, *rest)
+        if is_new:
+            self.tell("inserted", obs)
+        return is_new
+
+    def advance(self, id, state):
+        if (before := self.mail_state(id)) and before.leads_to(state):
+            self.tell("advanced", id, MailState(state))
+        super().advance(id, state)
+
+    def remove(self, id):
+        self.tell("removed", id)
+        super().remove(id)
+
+    def purge(self, now):
+        self.purging = True
+        try:
+            return super().purge(now)
+        finally:
+            self.purging = False
+
+    def flush(self, now):
+        self.fuse.pass_edge()
+        super().flush(now)
+        self.tell("flushed")
+        self.fuse.pass_edge()
+
+
+class TappedLink(Link):
+    def __init__(self, link, tell):
+        self.link, self.tell = link, tell
+
+    def poll(self):
+        event = self.link.poll()
+        self.tell("polled", event, event and robot_at(event.addr))
+        return event
+
+    def send(self, addr, frame):
+        assert len(frame) <= self.mtu_for(addr), "a frame is above its MTU"
+        self.link.send(addr, frame)
+        self.tell("sent", robot_at(addr), frame)
+
+    def mtu(self):
+        return self.link.mtu()
+
+    def mtu_for(self, addr):
+        return self.link.mtu_for(addr)
+
+    def fileno(self):
+        return self.link.fileno()
+
+    def tick(self, now):
+        self.link.tick(now)
+
+    def next_tick(self):
+        return self.link.next_tick()
+
+    def status(self):
+        return self.link.status()
+
+    def close(self):
+        self.link.close()

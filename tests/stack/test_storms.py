@@ -1,0 +1,154 @@
+"""The promises hold through every kind of fault, and the checks on them notice a planted bug."""
+
+from hashlib import sha256
+
+import pytest
+
+from tests.stack.fleet import Fleet
+from tests.stack.station import Station
+from tests.stack.storm import DAY, FAULTS, WORK, Storm
+from tests.stack.taps import TappedStore, Watcher
+from tines import MailState
+from tines.core import custody
+from tines.links.sealed import envelope
+from tines.robot.settings import RobotSettings
+
+NAMES = "base", "drone", "mule", "rover"
+SETTINGS = {"drone": RobotSettings(forwarding="epidemic"), "mule": RobotSettings(max_mail=6)}
+
+
+class Transcript(Watcher):
+    def __init__(self):
+        self.hash = sha256()
+
+    def transmitted(self, who, datagram):
+        self.hash.update(b"%d %b" % (who.fleet.now, datagram))
+
+
+def weather_a_storm(seed, ms=180_000, **options):
+    drift_ppm = {"base": 200, "rover": -200}
+    with Fleet(*NAMES, seed=seed, settings=SETTINGS, drift_ppm=drift_ppm, **options) as fleet:
+        storm = Storm(fleet)
+        storm.blow(ms)
+        for station in fleet:
+            station.reads_mail = True
+            station.stop()
+        fleet.heal()
+        return storm
+
+
+def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
+    mail = weather_a_storm(seed).fleet.promises.mail.values()
+    assert sum(one.done for one in mail) >= 5
+
+
+def test_a_storm_brings_every_fault():
+    storm = weather_a_storm(100, ms=400_000)
+    assert storm.happened.keys() == (FAULTS | WORK).keys()
+    lines = storm.fleet.network.lines.values()
+    assert all(sum(line.dropped[cause] for line in lines) for cause in ("apart", "mtu", "queue", "loss"))
+
+
+def test_one_seed_gives_the_same_bytes_at_the_same_times():
+    transcripts = [Transcript() for _ in range(3)]
+    for seed, transcript in zip((1, 1, 2), transcripts, strict=True):
+        weather_a_storm(seed, ms=30_000, watchers=[transcript])
+    first, again, other = (transcript.hash.digest() for transcript in transcripts)
+    assert first == again != other
+
+
+class NeverCommits(TappedStore):
+    def flush(self, now):
+        self.tell("flushed")
+
+
+class ForgetsStubs(TappedStore):
+    def advance(self, id, state):
+        super().advance(id, state)
+        if state is MailState.CLOSED and not self.purging:
+            self.remove(id)
+
+
+class AgesFast(TappedStore):
+    def insert(self, obs, *rest):
+        return super().insert(obs.with_age(2 * obs.age_ms), *rest)
+
+
+class Rejuvenates(TappedStore):
+    def insert(self, obs, *rest):
+        return super().insert(obs.with_age(0), *rest)
+
+
+class ForgetsItsSequence(TappedStore):
+    def set_note(self, key, value):
+        super().set_note(key, 1 << 32 if key == "seq" and value else value)
+
+
+class TrimsTheInbox(TappedStore):
+    def trim(self, policy, now):
+        for record in self.mail_in(MailState.INBOX, now):
+            self.advance(record.id, MailState.CLOSED)
+        return super().trim(policy, now)
+
+
+def with_store(store_type):
+    return type("Faulty", (Station,), {"store_type": store_type})
+
+
+def storm_until_broken(complaint, **options):
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(10):
+            weather_a_storm(seed, **options)
+
+
+@pytest.mark.parametrize(
+    ("store_type", "complaint"),
+    [
+        (NeverCommits, "a confirmed fact is gone|has no custodian"),
+        (ForgetsStubs, "shown again after it was done"),
+        (AgesFast, "an age is overstated"),
+        (ForgetsItsSequence, "a sequence number was used twice"),
+        (TrimsTheInbox, "left the inbox unread"),
+    ],
+)
+def test_a_faulty_store_is_caught(store_type, complaint):
+    storm_until_broken(complaint, station=with_store(store_type))
+
+
+def test_a_carrier_that_acks_any_copy_is_caught(monkeypatch):
+    monkeypatch.setattr(custody, "may_ack", lambda state, is_recipient, from_first_giver: True)
+    storm_until_broken("has no custodian")
+
+
+def test_mail_that_never_moves_is_caught(monkeypatch):
+    monkeypatch.setattr(custody, "may_offer", lambda state, to_recipient: False)
+    with pytest.raises(AssertionError, match="mail has not arrived"):
+        weather_a_storm(0, ms=20_000)
+
+
+def test_a_link_that_does_not_encrypt_is_caught(monkeypatch):
+    seal = envelope.Cipher.seal
+    monkeypatch.setattr(envelope.Cipher, "seal", lambda self, kind, body=b"": seal(self, kind, body) + body)
+    storm_until_broken("readable on the air")
+
+
+def test_mail_that_is_shown_late_is_caught():
+    with Fleet("a", "b", station=with_store(Rejuvenates)) as fleet:
+        fleet["b"].reads_mail = False
+        fleet["a"].send("b", "task", "go", lifetime_ms=60_000)
+        fleet.run(50_000)
+        fleet.connect()
+        fleet.run(20_000)
+        with pytest.raises(AssertionError, match="shown after it had expired"):
+            fleet["b"].read_mail()
+
+
+def test_mail_that_expires_early_is_caught():
+    """Planted in the machine: a wall clock that is called synchronised jumps ahead over a reboot."""
+    with Fleet("a", "b", synchronised=True) as fleet:
+        fleet["a"].send("b", "task", "go")
+        fleet.run(1_000)
+        fleet["a"].cut_power()
+        fleet["a"].machine.wall_error_ms = DAY
+        with pytest.raises(AssertionError, match=r"an age is overstated|expired early"):
+            fleet["a"].start()
