@@ -1,5 +1,6 @@
 """Carrying the store's time across a restart."""
 
+from tines.core.store import best_effort
 from tines.robot.machine import Machine, Reading
 from tines.robot.store import RobotStore
 
@@ -19,6 +20,10 @@ class Timeline:
             resumed = max(resumed, anchor["store_ms"] + (gap or 0))
         store.resume(reading.boot_ms, resumed - store.clock_ms)
         self._offset = resumed - reading.boot_ms
+        if anchor and gap is None:
+            # A later boot could time the old anchor, and add this downtime to what is stored from now on.
+            with best_effort():
+                self.save()
 
     def stamp(self, now: int) -> int:
         """`now` on the store's timeline, which is what a note must hold to outlast a reboot."""
