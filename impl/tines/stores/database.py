@@ -1,38 +1,16 @@
-"""The SQLite file under `SqliteStore`: its format, its transactions and its errors."""
+"""The SQLite file under `SqliteStore`: its opening, its transactions and its errors."""
 
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..core.store import StoreDamaged, StoreError, StoreFull
-
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"tine", "big")
-
-# Times and u64s are big-endian blobs, which sort as the numbers do: SQLite's integers are too narrow.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE facts (
-    id BLOB NOT NULL, topic BLOB NOT NULL, observer BLOB NOT NULL, seq BLOB NOT NULL,
-    born BLOB NOT NULL, body BLOB NOT NULL, crc INTEGER NOT NULL);
-CREATE INDEX facts_by_age ON facts (born, seq, id);
-CREATE INDEX facts_by_topic ON facts (topic, observer, seq);
-CREATE TABLE mail (
-    serial INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, state INTEGER NOT NULL, recipient BLOB NOT NULL,
-    born BLOB NOT NULL, lifetime BLOB NOT NULL, grace BLOB NOT NULL, record_crc INTEGER NOT NULL,
-    purge_at BLOB, body BLOB, crc INTEGER);
-CREATE INDEX mail_by_state ON mail (state, serial);
-CREATE INDEX mail_to_offer ON mail (recipient, serial) WHERE state <= 2;
-CREATE INDEX mail_by_purge ON mail (purge_at) WHERE purge_at IS NOT NULL;
-CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+from . import formats
+from .rows import BadRow
 
 # Ids are random, so an index of them on disk would have most of its pages rewritten by every commit of
 # a large transfer: 4 kB of flash wear for each fact. This one is rebuilt in memory on opening.
@@ -50,7 +28,7 @@ CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
 
 _DAMAGE = re.compile(
     "database disk image is malformed|malformed database schema|file is (encrypted or is )?not a database"
-    r"|unsupported file format|no such (table|column|index)|table \S+ has (no column|\d+ columns)"
+    "|unsupported file format|Could not decode to UTF-8"
 )
 
 
@@ -59,10 +37,19 @@ class StoreFormatError(StoreError):
 
 
 class Database:
-    """One open transaction at a time. A write that fails spoils the whole of it, up to the next `commit`."""
+    """One open transaction at a time. A write that fails spoils the whole of it, up to the next `commit`.
 
-    def __init__(self, path: Path, on_rollback: Callable[[], None] = lambda: None) -> None:
+    Opening brings the file to the format at the end of `steps`.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        on_rollback: Callable[[], None] = lambda: None,
+        steps: Sequence[formats.Step] = formats.STEPS,
+    ) -> None:
         self.path = path
+        self._steps = steps
         self._on_rollback = on_rollback
         self._spoiled: StoreError | None = None
         self._has_writes = False
@@ -77,10 +64,10 @@ class Database:
         try:
             self._connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
         except sqlite3.Error as error:
-            raise self._translate(error) from error
+            raise StoreError(f"cannot open the store {path}: {error}") from error
         try:
             self._prepare()
-        except StoreError:
+        except BaseException:
             self._connection.close()
             raise
 
@@ -125,6 +112,11 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
+    def verify(self) -> None:
+        """Read the whole file, and raise if its structure is damaged."""
+        if (problem := self.one("PRAGMA integrity_check(1)")[0]) != "ok":
+            raise self.damaged(" ".join(problem.split()))
+
     def damaged(self, what: str) -> StoreDamaged:
         return StoreDamaged(
             f"the store {self.path} is damaged ({what}). It has been left as it is; "
@@ -145,20 +137,38 @@ class Database:
         # Some builds would write every freed page again, as zeros.
         self.one("PRAGMA secure_delete = FAST")
         self.one("PRAGMA journal_size_limit = 4194304")
+        if is_new:
+            self._run_script(formats.FIRST_FORMAT)
+        self._migrate(1 if is_new else version)
+        self._run_script(_ID_INDEX)
+
+    def _run_script(self, script: str) -> None:
         try:
-            self._connection.executescript(_SCHEMA + _ID_INDEX if is_new else _ID_INDEX)
+            self._connection.executescript(script)
         except sqlite3.Error as error:
-            raise self._translate(error) from error
+            raise self._failed(error) from error
+
+    def _migrate(self, version: int) -> None:
+        if steps := self._steps[version - 1 :]:
+            self.verify()  # Writing to a damaged file could lose what salvage would find.
+        for new_version, step in enumerate(steps, start=version + 1):
+            try:
+                formats.take_step(self._connection, step, new_version)
+            except BadRow as error:
+                raise self.damaged(str(error)) from error
+            except sqlite3.Error as error:
+                if isinstance(failure := self._failed(error), StoreDamaged):
+                    raise failure from error
+                raise type(failure)(f"cannot bring the store to format {new_version}: {failure}") from error
 
     def _check_format(self, application: int, version: int) -> None:
-        if application != _APPLICATION_ID or version == 0:
+        latest = len(self._steps) + 1
+        if application != formats.APPLICATION_ID or version == 0:
             problem = "has no tines format version; use another path, or move the file away to start empty"
-        elif version < FORMAT_VERSION:
+        elif version < 0:
             problem = f"has the older format {version}, which no release wrote; move it away to start empty"
-        elif version > FORMAT_VERSION:
-            problem = (
-                f"has the newer format {version}, and this release reads {FORMAT_VERSION}; upgrade tines"
-            )
+        elif version > latest:
+            problem = f"has the newer format {version}, and this release reads {latest}; upgrade tines"
         else:
             return
         raise StoreFormatError(f"the store {self.path} {problem}")
@@ -166,11 +176,11 @@ class Database:
     def _failed(self, error: sqlite3.Error) -> StoreError:
         # SQLite may or may not have rolled back by itself. Either way the next commit must not
         # report success for writes that are gone.
+        with suppress(sqlite3.Error):
+            self._connection.rollback()
         failure = self._translate(error)
         if self._has_writes:
             self._spoiled = failure
-        with suppress(sqlite3.Error):
-            self._connection.rollback()
         self._on_rollback()
         return failure
 
@@ -183,4 +193,8 @@ class Database:
             return StoreError(f"the store {self.path} is open already; close it there first")
         if words == "database or disk is full":
             return StoreFull(f"the disk that holds {self.path} is full")
-        return StoreError(f"the store {self.path} failed: {error}")
+        # "No such table" and its kin may as well mean that the statement is too new for this SQLite.
+        with suppress(sqlite3.Error):
+            if not formats.has_its_tables(self._connection, self._steps):
+                return self.damaged(words)
+        return StoreError(f"the store {self.path} failed in SQLite {sqlite3.sqlite_version}: {error}")

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..core.store import MailState, StoreError
+from . import formats
 from .database import Database
 from .rows import (
     BODY_COLUMNS,
@@ -46,7 +47,11 @@ class Salvaged:
 
 def salvage(src: str | os.PathLike[str], dst: str | os.PathLike[str]) -> Salvaged:
     """Copy every row that passes its checksum into the new store `dst`. `src` is never changed."""
-    src, dst = Path(src), Path(dst)
+    return salvage_through(formats.STEPS, Path(src), Path(dst))
+
+
+def salvage_through(steps: Sequence[formats.Step], src: Path, dst: Path) -> Salvaged:
+    """The rows are copied in the format that they have. Being sound, they can then take the steps."""
     if dst.exists():
         raise StoreError(f"{dst} exists already; salvage into a new path")
     found = Salvaged()
@@ -55,11 +60,15 @@ def salvage(src: str | os.PathLike[str], dst: str | os.PathLike[str]) -> Salvage
         copy = Path(shutil.copy(src, scratch))
         with suppress(FileNotFoundError):
             shutil.copy(f"{src}-wal", scratch)
-        with closing(sqlite3.connect(copy)) as old, closing(Database(dst)) as new:
+        with closing(sqlite3.connect(copy)) as old:
+            version = 1
             with suppress(sqlite3.Error):
                 # This also lets a file that is shorter than its header says be read.
                 old.execute("PRAGMA writable_schema = ON")
-            _Copier(old, new, found, max(src.stat().st_size, _PAGE_BYTES) // _SMALLEST_ROW).run()
+                version = max(1, formats.version_of(old))
+            with closing(Database(dst, steps=steps[: version - 1])) as new:
+                _Copier(old, new, found, max(src.stat().st_size, _PAGE_BYTES) // _SMALLEST_ROW).run()
+    Database(dst, steps=steps).close()
     return found
 
 
@@ -105,7 +114,7 @@ class _Copier:
             raise BadRow
         if key == CLOCK_KEY:
             self._latest = time_of(value)
-        self._new.write("INSERT OR IGNORE INTO meta VALUES (?, ?)", key, value)
+        self._new.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
     def _fact(self, row: Sequence[Any]) -> None:
         obs, born = read_body(row)

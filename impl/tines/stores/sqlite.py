@@ -84,8 +84,8 @@ class SqliteStore(Store):
         self._facts_since_flush: list[tuple[ObservationId, int]] = []
         self._db = Database(Path(path), on_rollback=self._undo_counting)
         try:
-            if verify and (problem := self._db.one("PRAGMA integrity_check(1)")[0]) != "ok":
-                raise self._db.damaged(" ".join(problem.split()))
+            if verify:
+                self._db.verify()
             clock = self.get_meta(CLOCK_KEY)
             self._serial: int = self._db.one("SELECT coalesce(max(serial), 0) FROM mail")[0]
         except BaseException:
