@@ -17,7 +17,7 @@ HOARD = {}
 
 
 def command(*bugs):
-    return [sys.executable, "-P", __file__, ",".join(bugs)]
+    return [sys.executable, __file__, ",".join(bugs)]
 
 
 def replaces(owner, name):

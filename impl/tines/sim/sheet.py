@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +15,11 @@ from typing import NamedTuple
 
 from ..common.errors import TinesError
 from ..common.units import parse_duration
+
+if sys.version_info >= (3, 11):
+    datetime_fromisoformat = datetime.fromisoformat
+else:  # Its own reads only part of ISO 8601.
+    from backports.datetime_fromisoformat import datetime_fromisoformat
 
 MAX_CHARACTERS = 100_000_000
 # As seconds since 1970 this is the year 5138, so a time past it is in some smaller unit.
@@ -260,6 +266,6 @@ def _spelled_time(cell: str) -> int | None:
         return parse_duration(cell)
     with suppress(ValueError):
         # The second form is ION's: 2024/05/31-14:00:00.
-        moment = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/(\d\d)[- ]", r"\1-\2-\3T", cell))
+        moment: datetime = datetime_fromisoformat(re.sub(r"^(\d{4})/(\d\d)/(\d\d)[- ]", r"\1-\2-\3T", cell))
         return round(moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() * 1000)
     return None
