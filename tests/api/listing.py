@@ -21,11 +21,11 @@ MODULES = (
 
 
 @cache
-def public(source=SOURCE):
+def public(source=SOURCE, modules=MODULES):
     """Every public object, by the path that a user would type."""
     package = griffe.load("tines", search_paths=[source], allow_inspection=False)
     found = {}
-    for path in MODULES:
+    for path in modules:
         module = package if path == "tines" else package[path.removeprefix("tines.")]
         found[path] = module
         for name in map(str, module.exports):

@@ -39,12 +39,16 @@ class Robot:
     def __init__(self, fleet, name):
         self.fleet = fleet
         self.name = name
+        self.command = fleet.command
         self.home = fleet.root / name
         self.invite = fleet.folder / f"{name}.invite"
         self.address = loopback_address()
         self.process = None
         self.client = Client(self.home)
         self._log = fleet.root / f"{name}.log"
+        self._join()
+
+    def _join(self):
         setup.join(Home(self.home), Invite.from_text(self.invite.read_bytes(), self.invite))
 
     def start(self, *peers, args=(), env=None, command=None, wait=True):
@@ -53,7 +57,7 @@ class Robot:
         calls = [word for peer in peers for word in ("--peer", getattr(peer, "address", peer))]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*(command or self.fleet.command), "run", "--listen", self.address, *calls, *map(str, args)],
+                [*(command or self.command), "run", "--listen", self.address, *calls, *map(str, args)],
                 env=self._env(env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -78,7 +82,7 @@ class Robot:
 
     def cli(self, *args, check=True, input=None, env=None, text=True):
         result = subprocess.run(
-            [*self.fleet.command, *map(str, args)],
+            [*self.command, *map(str, args)],
             env=self._env(env),
             input=input,
             capture_output=True,

@@ -1,0 +1,80 @@
+"""The two versions swap facts, and carry mail for each other."""
+
+import itertools
+import subprocess
+
+import pytest
+
+from tests.release.harness import NEW, OLD, RELEASE, MixedFleet, planted
+from tests.service.harness import wait_for
+
+pytestmark = pytest.mark.system
+
+VERSIONS = {"old": OLD, "new": NEW}
+MIXES = [mix for mix in itertools.product(VERSIONS, repeat=3) if len(set(mix)) == 2]
+LARGEST = bytes(range(256)) * 4
+
+
+def facts(robot):
+    return {(fact.id, fact.observer, fact.seq, fact.topic, fact.value) for fact in robot.client.export()}
+
+
+def relay(root, sender, carrier, recipient, forwarding="custody", patience=30):
+    """The drone and the rover never meet, and the mule is killed between them."""
+    with MixedFleet(root, invited_by=carrier, drone=sender, mule=carrier, rover=recipient) as fleet:
+        drone, mule, rover = fleet
+        made = {}
+        for robot in fleet:
+            robot.configure(forwarding=forwarding)
+            robot.start().client.put_many((f"{robot.name}/{n}", LARGEST[: n * 5]) for n in range(200))
+            made[robot] = facts(robot)
+        tasks = drone.client.send_many([("rover", "task", "inspect"), ("rover", "map", LARGEST)], "2h")
+        direct = drone.client.send("mule", "task", "carry these")
+
+        mule.stop()
+        mule.start(drone)
+        wait_for(lambda: {*tasks, direct} == mule.states().keys(), patience)
+        handed_on = "released" if forwarding == "custody" else "carried"
+        wait_for(lambda: drone.states() == dict.fromkeys(tasks, handed_on) | {direct: "closed"})
+        wait_for(lambda: facts(drone) == facts(mule) == made[drone] | made[mule])
+        assert mule.inbox() == ["carry these"]
+
+        drone.kill()
+        mule.kill()
+        mule.start(rover)
+        wait_for(lambda: [mule.states()[task] for task in tasks] == ["closed"] * 2)
+        inbox = rover.client.inbox()
+        assert {(mail.id, mail.sender, mail.topic, mail.value) for mail in inbox} == {
+            (tasks[0], "drone", "task", b"inspect"),
+            (tasks[1], "drone", "map", LARGEST),
+        }
+        assert all(6_600_000 < mail.remaining_ms < 7_200_000 for mail in inbox)
+        wait_for(lambda: facts(rover) == facts(mule) == set().union(*made.values()))
+
+        # The sender's own copies arrive as well, and are not shown again.
+        rover.client.done(*inbox)
+        drone.start(rover)
+        wait_for(lambda: set(drone.states().values()) == {"closed"})
+        assert rover.inbox() == []
+
+
+def test_the_old_version_is_the_one_that_was_installed():
+    found = subprocess.check_output([*OLD[:2], "-c", "import tines; print(tines.__file__)"], text=True)
+    assert found.startswith(str(RELEASE / "venv"))
+
+
+@pytest.mark.parametrize("mix", MIXES, ids="-".join)
+def test_either_version_sends_carries_and_receives(tmp_path, mix):
+    relay(tmp_path, *(VERSIONS[name] for name in mix))
+
+
+@pytest.mark.parametrize("mix", [("old", "new", "old"), ("new", "old", "new")], ids="-".join)
+def test_the_same_with_epidemic_forwarding(tmp_path, mix):
+    relay(tmp_path, *(VERSIONS[name] for name in mix), forwarding="epidemic")
+
+
+def test_a_change_to_the_wire_is_caught(tmp_path):
+    other_wire = planted("from tines.core import wire; wire.WIRE_VERSION += 1")
+    relay(tmp_path / "alone", other_wire, other_wire, other_wire)
+    with pytest.raises(AssertionError, match="not within 5 s"):
+        relay(tmp_path / "mixed", OLD, other_wire, OLD, patience=5)
