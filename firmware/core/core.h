@@ -52,6 +52,19 @@ bool tn_is_recipient(const tines_contact *contact, const tines_record *mail);
 bool tn_may_offer(const tines_contact *contact, const tines_record *mail);
 bool tn_may_ack(const tines_node *node, const tines_contact *contact, const tines_record *mail);
 
+/* ---- quota.c: whether one more record, in `state`, may be stored ---- */
+
+typedef struct tn_counts {
+    uint32_t facts, mail, mail_records, inbox;
+} tn_counts;
+
+bool tn_within_quota(const tines_quota *quota, const tn_counts *counts, uint8_t state);
+
+#define TN_MAX_FACT_HEADROOM 1
+
+/* How many records it must leave room for in the store. */
+uint8_t tn_headroom(const tines_quota *quota, const tn_counts *counts, uint8_t state);
+
 /* ---- records.c: the only way to the store. A read that fails sets read_failed and finds nothing. ---- */
 
 /* Start a call: advance the time, and purge. */
@@ -69,9 +82,6 @@ bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_
 tines_bytes tn_read_topic(tines_node *node, const tines_record *record);
 tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out);
 
-typedef struct tn_counts {
-    uint32_t facts, mail, mail_records;
-} tn_counts;
 tn_counts tn_count(tines_node *node);
 
 uint64_t tn_age(const tines_node *node, const tines_record *record);
@@ -123,6 +133,9 @@ bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n);
 void tn_stage_mail(tines_node *node, tines_contact *contact);
 uint64_t tn_stage_mail_at(const tines_node *node, tines_contact *contact);
 void tn_wake(tines_node *node, tines_contact *contact);
+
+/* The peer has just become known: stop offering what it gave us, and look again for mail to it. */
+void tn_restage_for_peer(const tines_node *node, tines_contact *contact);
 
 /* Returns whether the ack rule lets this arrival be acked. */
 bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new);

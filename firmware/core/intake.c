@@ -48,9 +48,11 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
     if (!contact) contact = tn_admit(node, addr);
     if (!contact) return NULL;
 
-    if (!contact->identified) contact->no_candidate = false;
-    contact->peer = *from;
-    contact->identified = true;
+    if (!contact->identified) {
+        contact->peer = *from;
+        contact->identified = true;
+        tn_restage_for_peer(node, contact);
+    }
     if (tn_silence(node, contact) > 3 * (uint64_t)node->config.limits.summary_ms) tn_wake(node, contact);
     contact->heard = (int64_t)node->now;
     return contact;

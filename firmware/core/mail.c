@@ -13,7 +13,8 @@ void tn_release(tines_node *node, const tines_contact *contact, const tines_id *
 
 bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new) {
     tines_id_list *given = &contact->given;
-    if (is_new && mail->state == TINES_CARRIED) {
+    /* Our own mail is new only if we have lost our store, and with it all memory of an earlier release. */
+    if (is_new && mail->state == TINES_CARRIED && !tn_same(&mail->observer, &node->config.id)) {
         tn_list_remove(given, &mail->id);
         if (given->count == node->config.limits.table) TN_CUT(given->ids, given->count, 0, 1);
         tn_list_add(node, given, &mail->id);
@@ -21,6 +22,22 @@ bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *m
     bool acked = tn_may_ack(node, contact, mail);
     if (acked) tn_list_add(node, &contact->mail_acks, &mail->id);
     return acked;
+}
+
+/* One peer may have several addresses, and so several contacts. */
+static bool peer_gave(const tines_node *node, const tines_contact *contact, const tines_id *id) {
+    for (uint32_t i = 0; contact->identified && i < node->contact_count; i++) {
+        const tines_contact *other = node->rotation[i];
+        if (tn_same(&other->peer, &contact->peer) && tn_list_has(&other->given, id)) return true;
+    }
+    return false;
+}
+
+void tn_restage_for_peer(const tines_node *node, tines_contact *contact) {
+    tines_outbox *outbox = &contact->mail_out;
+    for (uint32_t i = outbox->count; i-- > 0;)
+        if (peer_gave(node, contact, &outbox->entries[i].id)) TN_CUT(outbox->entries, outbox->count, i, 1);
+    contact->no_candidate = false;
 }
 
 void tn_wake(tines_node *node, tines_contact *contact) {
@@ -93,8 +110,8 @@ void tn_stage_mail(tines_node *node, tines_contact *contact) {
         }
 
         bool for_peer = tn_is_recipient(contact, &mail);
-        bool passed_over = tn_entry_for(&contact->mail_out, &mail.id) ||
-                           tn_list_has(&contact->given, &mail.id) || (for_peer && by != DIRECT);
+        bool passed_over = tn_entry_for(&contact->mail_out, &mail.id) || peer_gave(node, contact, &mail.id) ||
+                           (for_peer && by != DIRECT);
         if (!passed_over) {
             if (!make_room(node, contact)) return;
             bool recipient_first = !for_peer && recipient_in_contact(node, &mail);

@@ -35,7 +35,8 @@ static tines_status ram_read(void *context, const tines_record *record, size_t o
 
 static tines_status ram_insert(void *context, const tines_record *record, const uint8_t *body) {
     tines_ram_store *ram = context;
-    if (RAM_RECORD_SIZE + record->body_size > ram->size - ram->used) return TINES_STORE_FULL;
+    uint32_t headroom = tines_headroom_bytes(record, RAM_RECORD_SIZE, ram->size);
+    if (RAM_RECORD_SIZE + record->body_size + headroom > ram->size - ram->used) return TINES_STORE_FULL;
     memcpy(ram->memory + ram->used, record, sizeof *record);
     memcpy(ram->memory + ram->used + RAM_RECORD_SIZE, body, record->body_size);
     ram->used += RAM_RECORD_SIZE + record->body_size;

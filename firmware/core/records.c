@@ -74,7 +74,7 @@ tines_status tn_read_observation(tines_node *node, const tines_record *record, t
 }
 
 tn_counts tn_count(tines_node *node) {
-    tn_counts counts = {0, 0, 0};
+    tn_counts counts = {0, 0, 0, 0};
     tines_record record;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
         if (record.state == TINES_FACT) {
@@ -82,6 +82,7 @@ tn_counts tn_count(tines_node *node) {
         } else {
             counts.mail_records++;
             if (record.state != TINES_CLOSED) counts.mail++;
+            if (record.state == TINES_INBOX) counts.inbox++;
         }
     }
     return counts;
@@ -113,12 +114,24 @@ static void note_change(tines_node *node, const tines_record *record) {
     node->flush_at = 0;
 }
 
-static bool over_quota(tines_node *node, bool is_mail) {
+static tines_status store_record(tines_node *node, const tines_record *record, const uint8_t *body) {
+    return node->read_failed ? TINES_STORE_FAILED : node->store.insert(node->store.context, record, body);
+}
+
+static tines_status insert_if_room(tines_node *node, tines_record *record, const uint8_t *body) {
     const tines_quota *quota = &node->config.quota;
-    if ((is_mail ? quota->mail & quota->mail_records : quota->facts) == TINES_NONE) return false;
+    bool is_fact = record->state == TINES_FACT;
+    uint64_t limit = is_fact ? quota->facts : TN_MIN(quota->mail, quota->mail_records);
+    /* Counting takes a scan. With no quota, only outgoing mail needs it before the store is nearly full. */
+    if (limit == TINES_NONE && record->state != TINES_CARRIED) {
+        record->headroom = is_fact ? TN_MAX_FACT_HEADROOM : 0;
+        tines_status status = store_record(node, record, body);
+        if (status != TINES_STORE_FULL) return status;
+    }
     tn_counts counts = tn_count(node);
-    if (!is_mail) return counts.facts >= quota->facts;
-    return counts.mail >= quota->mail || counts.mail_records >= quota->mail_records;
+    if (!tn_within_quota(quota, &counts, record->state)) return tn_outcome(node, TINES_STORE_FULL);
+    record->headroom = tn_headroom(quota, &counts, record->state);
+    return store_record(node, record, body);
 }
 
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
@@ -138,8 +151,7 @@ tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id
         record.state = tn_for_me(node, &record) ? TINES_INBOX : TINES_CARRIED;
     }
 
-    tines_status status = tn_outcome(node, over_quota(node, view->to) ? TINES_STORE_FULL : TINES_OK);
-    if (status == TINES_OK) status = node->store.insert(node->store.context, &record, view->body.data);
+    tines_status status = insert_if_room(node, &record, view->body.data);
     if (status == TINES_OK) note_change(node, &record);
     if (!view->to) TN_IF_SYNC(node, node->full = status == TINES_STORE_FULL);
     return status;
@@ -178,19 +190,30 @@ void tn_remove_id(tines_node *node, const tines_id *id) {
     if (tn_find(node, id, &record)) tn_remove(node, &record);
 }
 
-static void purge(tines_node *node) {
-    uint64_t soonest = TINES_NONE;
-    tines_status status = TINES_OK;
+/* Find the mail with the lowest serial that is due for the purge. If none is, `soonest` is when one will be.
+ */
+static bool next_to_purge(tines_node *node, tines_record *due, uint64_t *soonest) {
+    bool found = false;
     tines_record record;
-    for (uint32_t cursor = 0; status == TINES_OK && tn_next(node, &cursor, &record);) {
+    *soonest = TINES_NONE;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
         uint64_t at = purge_time(node, &record);
-        if (at > node->now) {
-            soonest = TN_MIN(soonest, at);
-            continue;
-        }
-        status = record.state == TINES_INBOX ? tn_set_state(node, &record, TINES_CLOSED)
-                                             : tn_remove(node, &record);
-        cursor = 0; /* the change may have moved every record */
+        *soonest = TN_MIN(*soonest, at);
+        if (at > node->now || (found && record.serial > due->serial)) continue;
+        *due = record;
+        found = true;
+    }
+    return found;
+}
+
+static void purge(tines_node *node) {
+    uint64_t soonest;
+    tines_status status = TINES_OK;
+    tines_record mail;
+    while (status == TINES_OK && next_to_purge(node, &mail, &soonest)) {
+        bool unread = mail.state == TINES_INBOX;
+        status = unread ? tn_set_state(node, &mail, TINES_CLOSED) : tn_remove(node, &mail);
+        if (unread && status == TINES_OK) tn_raise(node, TINES_EXPIRED, &mail.id, &mail.observer);
     }
     /* If the store is failing, tn_live hides what has expired until the next try. */
     node->purge_at =

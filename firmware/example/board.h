@@ -10,6 +10,8 @@ extern const tines_uart board_uart;
 
 void board_init(void);
 uint64_t board_now_ms(void);
+
+/* Different at each boot, whatever the flash holds. */
 uint32_t board_random(void);
 
 /* Until a byte arrives, or for a few milliseconds. */

@@ -37,9 +37,11 @@ static void start_node(void) {
 
     open_store(&flash, &store);
     tines_config_init(&config, &me, tines_flash_first_seq(&flash));
-    /* So that neither facts nor mail can crowd the other out. */
-    config.quota = (tines_quota){.facts = RECORDS / 2, .mail = RECORDS / 4, .mail_records = RECORDS / 2};
-    tines_serial_init(&serial, &board_uart, tines_serial_token(&me, config.first_seq), &transport);
+    /* So that neither facts nor mail can crowd the other out. One record is left for the inbox reserve. */
+    config.quota = (tines_quota){.facts = RECORDS / 2 - 1, .mail = RECORDS / 4, .mail_records = RECORDS / 2};
+    /* The boot count alone would repeat if an older flash image were put back. */
+    uint32_t token = tines_serial_token(&me, config.first_seq + board_random());
+    tines_serial_init(&serial, &board_uart, token, &transport);
     if (!succeeded(tines_node_init(&node, &config, &store, &transport))) exit(EXIT_FAILURE);
 }
 

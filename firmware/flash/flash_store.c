@@ -40,9 +40,18 @@ static bool flash_can_append(const tines_flash *flash, uint32_t size) {
 }
 
 /* A quarter stays free, so that a rewrite copies at most three bytes for each that it makes room for. */
+static uint32_t flash_capacity(const tines_flash *flash) { return flash_log_limit(flash) / 4 * 3; }
+
 uint32_t tines_flash_room(const tines_flash *flash) {
-    uint32_t capacity = flash_log_limit(flash) / 4 * 3;
+    uint32_t capacity = flash_capacity(flash);
     return capacity > flash->used ? capacity - flash->used : 0;
+}
+
+static bool flash_has_room(const tines_flash *flash, const tines_record *record) {
+    uint32_t stub_size = log_entry_size(flash, LOG_RECORD_SIZE);
+    uint32_t headroom = log_padded(flash, tines_headroom_bytes(record, stub_size, flash_capacity(flash)));
+    return record->headroom < flash->index_size - flash->count &&
+           log_put_size(flash, record) + headroom <= tines_flash_room(flash);
 }
 
 /* ---- Committing ------------------------------------------------------------------------------ */
@@ -147,7 +156,7 @@ static tines_status flash_insert(void *context, const tines_record *record, cons
     tines_flash *flash = context;
     uint32_t size = log_put_size(flash, record);
     if (flash->epoch == 0) return TINES_STORE_FAILED;
-    if (flash->count == flash->index_size || size > tines_flash_room(flash)) return TINES_STORE_FULL;
+    if (!flash_has_room(flash, record)) return TINES_STORE_FULL;
     flash_advance_clock(flash, record->stored_at);
     if (!flash_can_append(flash, size) && (!flash_rewrite(flash) || !flash_can_append(flash, size)))
         return TINES_STORE_FAILED;

@@ -143,7 +143,8 @@ typedef enum tines_state {
     TINES_CLOSED = 5 /* a stub: the record stays and its body is gone */
 } tines_state;
 
-/* A store gives back every field as it was inserted, apart from `place` and set_state's changes. */
+/* A store gives back every field as it was inserted, apart from `place`, `headroom` and set_state's changes.
+ */
 typedef struct tines_record {
     tines_id id;
     tines_id observer;
@@ -156,6 +157,7 @@ typedef struct tines_record {
     uint32_t place;     /* the store's own note of where the record is; set by next and find */
     uint16_t body_size; /* at most TINES_MAX_BODY */
     uint8_t state;      /* a tines_state */
+    uint8_t headroom;   /* an argument of insert, which need not be stored */
 } tines_record;
 
 /* Every callback may return TINES_STORE_FAILED. Reads see all changes, flushed or not. Any change or
@@ -179,7 +181,9 @@ typedef struct tines_store {
     /* Copy out part of a record's body. `offset + size` is at most its body_size. */
     tines_status (*read)(void *context, const tines_record *record, size_t offset, uint8_t *out, size_t size);
 
-    /* Add a record whose id is not in the store, or return TINES_STORE_FULL. */
+    /* Add a record whose id is not in the store, or return TINES_STORE_FULL. A store of fixed size
+     * should also refuse it unless `headroom` more records would then fit, and with them one large body.
+     * That room is for the inbox: without it, two nodes that are full of mail for each other deliver none. */
     tines_status (*insert)(void *context, const tines_record *record, const uint8_t *body);
 
     /* Move mail to TINES_RELEASED, or to TINES_CLOSED, which makes body_size 0. Works when full. */
@@ -192,6 +196,13 @@ typedef struct tines_store {
      * durable earlier, in order. A flush that fails may keep or undo those since the last good one. */
     tines_status (*flush)(void *context, uint64_t now);
 } tines_store;
+
+/* The bytes that an insert must leave free, in a store of `capacity` where a stub takes `stub_size`. */
+static inline uint32_t tines_headroom_bytes(const tines_record *record, uint32_t stub_size,
+                                            uint32_t capacity) {
+    uint32_t body = capacity / 4 < TINES_MAX_BODY ? capacity / 4 : TINES_MAX_BODY;
+    return record->headroom > 0 ? record->headroom * stub_size + body : 0;
+}
 
 /* A store in memory that you provide. It is not durable. */
 typedef struct tines_ram_store {
@@ -206,7 +217,8 @@ void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tin
 
 /* ---- The transport ------------------------------------------------------------------------------
  * Moves datagrams, which it may lose, duplicate, delay or reorder. A frame must reach only the peer
- * it was sent to: an ack names no addressee, so one that is overheard can lose mail. */
+ * it was sent to: an ack names no addressee, so one that is overheard can lose mail. A contact must not
+ * span a restart of either end: see "What a transport must do" in docs/protocol.md. */
 
 /* Any number by which your transport knows a peer: a port, a connection handle, a MAC address. */
 typedef uint64_t tines_addr;
@@ -254,7 +266,9 @@ typedef struct tines_limits {
     uint64_t stub_grace_ms;
 } tines_limits;
 
-/* How much of the store each kind may take, so that facts cannot crowd out mail. */
+/* How much of the store each kind may take, so that facts cannot crowd out mail. Mail for this node
+ * may go past the last two by the inbox reserve: a tenth of `mail`, or else of `mail_records`, and at
+ * least 1. */
 typedef struct tines_quota {
     uint64_t facts;
     uint64_t mail;         /* bodies */
@@ -278,9 +292,10 @@ void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_
 
 typedef enum tines_event_kind {
     TINES_STORED = 1,    /* `id` came from `peer`, and has been flushed */
-    TINES_DELIVERED = 2, /* `peer` acked `id` */
+    TINES_DELIVERED = 2, /* `peer` has stored `id`, which no program need have read */
     TINES_REFUSED = 3,   /* `id` came but was not stored, because of `error` */
-    TINES_DROPPED = 4    /* a frame from `addr` was dropped, because of `reason` */
+    TINES_DROPPED = 4,   /* a frame from `addr` was dropped, because of `reason` */
+    TINES_EXPIRED = 5    /* `id`, written by `peer`, expired in the inbox before tines_done */
 } tines_event_kind;
 
 typedef enum tines_drop_reason {

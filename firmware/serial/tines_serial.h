@@ -2,7 +2,7 @@
  *
  *     static tines_serial serial;
  *     tines_transport transport;
- *     tines_serial_init(&serial, &uart, tines_serial_token(&my_id, first_seq), &transport);
+ *     tines_serial_init(&serial, &uart, tines_serial_token(&my_id, first_seq + random32()), &transport);
  *
  * The line is served from inside tines_poll, so call that at least once a second, and often enough
  * to keep your UART's buffers moving. tines_next_poll knows nothing of the line.
@@ -49,10 +49,12 @@ typedef struct tines_serial {
     uint8_t output[TINES_SERIAL_MTU + 16];
 } tines_serial;
 
-/* A token that differs from board to board, and from boot to boot as `first_seq` does. */
+/* A token that differs from board to board, and from boot to boot as `first_seq` does. Add a random
+ * number to that, because a boot count repeats once the flash has been erased or restored. */
 uint32_t tines_serial_token(const tines_id *id, uint64_t first_seq);
 
-/* Fill in `transport`. `token` must be new at each start. `serial` must outlive the node. */
+/* Fill in `transport`. `serial` must outlive the node. Call this with a new `token` before each
+ * tines_node_init: that is how the peer learns of the restart, and without it a wipe can lose mail. */
 void tines_serial_init(tines_serial *serial, const tines_uart *uart, uint32_t token,
                        tines_transport *transport);
 

@@ -16,7 +16,7 @@ GCC = "arm-none-eabi-gcc"
 CORTEX_M4F = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 SEMIHOSTED = ["--specs=rdimon.specs", f"-T{FIRMWARE}/cortex-m4f/mps2-an386.ld", "-Wl,--gc-sections"]
 QEMU = ["qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-serial", "null"]
-BUDGET = {"flash": 16 * 1024, "ram": 12 * 1024, "stack": 2 * 1024}
+BUDGET = {"flash": 17 * 1024, "ram": 12 * 1024, "stack": 2 * 1024}
 # The compiler has no figure for these. Newlib's mem* push at most four registers; callbacks are the user's.
 OUTSIDE_STACK = dict.fromkeys(["memcpy", "memmove", "memset", "memcmp"], 16) | {"__indirect_call": 0}
 

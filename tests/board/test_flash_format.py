@@ -111,7 +111,7 @@ REFUSALS = {
     "other program size": (FIXTURE, {"program_size": 16}, GEOMETRY),
     "grown": (FIXTURE + b"\xff" * 2 * SECTOR, {}, GEOMETRY),
     "moved": (FIXTURE[SECTOR:] + b"\xff" * SECTOR, {}, GEOMETRY),
-    "smaller index": (FIXTURE, {"records": 3}, "more records than"),
+    "smaller index": (FIXTURE, {"records": 2}, "more records than"),
     "a sector erased": (FIXTURE[:SECTOR] + b"\xff" * SECTOR + FIXTURE[2 * SECTOR :], {}, "StoreDamaged"),
     "impossible program size": (FIXTURE, {"program_size": 24}, "power of two"),
 }

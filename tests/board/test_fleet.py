@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 
 from tests.board.tools import FIRMWARE, HERE, ROOT, UNIX_MICROPYTHON, run
 from tests.service.harness import Fleet, loopback_address, wait_for
+from tines.links.wired import Wire
 
 pytestmark = pytest.mark.system
 
@@ -131,6 +133,41 @@ def test_a_mixed_fleet(tmp_path, board):
             carry_out("after the power cut")
             wait_for(lambda: newest("probe/status").seq >> 32 > first.seq >> 32, PATIENCE)
             assert_flash_comes_to_rest(fleet.folder / "probe")
+
+
+def token_heard_on(device):
+    wire = Wire("line", 1)
+    with open(os.open(device, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", buffering=0) as line:
+        tty.setraw(line)
+
+        def heard():
+            wire.feed(line.read(256) or b"", 0)
+            return wire.peer
+
+        return wait_for(heard, PATIENCE)
+
+
+@pytest.mark.parametrize("board", [c_board, micropython_board])
+def test_a_board_has_a_new_token_after_a_restart_a_restore_and_a_wipe(tmp_path, board):
+    device, backup = tmp_path / "ttyBoard", tmp_path / "backup"
+    with Fleet(tmp_path, "base", boards=["probe"]) as fleet:
+        folder, tokens = fleet.folder / "probe", []
+        shutil.copytree(folder, tmp_path / "blank")
+
+        def boot(image=None):
+            if image:
+                shutil.rmtree(folder)
+                shutil.copytree(image, folder)
+            with board(fleet, device):
+                tokens.append(token_heard_on(device))
+            time.sleep(1)  # in QEMU, the board's random number is the time in seconds
+
+        boot()
+        shutil.copytree(folder, backup)
+        boot()
+        boot(backup)
+        boot(tmp_path / "blank")
+    assert len(set(tokens)) == 4
 
 
 def assert_flash_comes_to_rest(folder, seconds=7):

@@ -133,6 +133,15 @@ def test_a_frame_for_the_old_peer_never_goes_to_its_replacement(play):
     assert outputs[1:] == [["lost:", out()], ["busy:", out()]]
 
 
+def test_a_frame_sent_to_an_earlier_boot_is_not_delivered(play):
+    assert play((0, ANY, "feed", encode(PEER, OTHER, b"ack"))) == [[out(encode(ME, PEER))]]
+
+
+def test_a_peer_that_restarts_is_lost_before_it_is_heard_even_if_its_hellos_went_missing(play):
+    outputs = play((0, ANY, "feed", encode(PEER, ME)), (1, ANY, "feed", encode(OTHER, ME, b"new")))
+    assert outputs[1][:3] == ["lost:", "contact:", f"frame:{b'new'.hex()}"]
+
+
 def test_frames_over_the_mtu_are_refused_both_ways(play):
     large = bytes(MTU + 1)
     outputs = play(

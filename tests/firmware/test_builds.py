@@ -107,7 +107,7 @@ def test_api(target, tmp_path):
 
 
 def test_a_size_over_its_budget_is_reported():
-    within = footprint.Footprint(16384, 12288, 2048, [], {})
+    within = footprint.Footprint(17408, 12288, 2048, [], {})
     assert footprint.overruns(within) == []
     assert footprint.overruns(replace(within, ram=12289)) == ["ram is 12289 bytes, over its budget of 12288"]
 

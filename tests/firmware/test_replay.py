@@ -21,6 +21,14 @@ BUGS = {
         "node->changed && tn_flush(node) != TINES_OK",
         "false",
     ),
+    "a node acks its own mail": ("mail.c", " && !tn_same(&mail->observer, &node->config.id)", ""),
+    "mail goes back to its giver": ("mail.c", "tn_same(&other->peer, &contact->peer)", "other == contact"),
+    "unread mail expires out of order": (
+        "records.c",
+        "record.serial > due->serial",
+        "record.serial < due->serial",
+    ),
+    "the inbox reserve has no end": ("quota.c", "counts->inbox < reserve", "true"),
     "born has only 64 bits": ("order.c", "left_carry != right_carry", "false"),
     "mail expires a moment early": ("records.c", "record->stored_at + 1", "record->stored_at"),
 }

@@ -11,6 +11,7 @@ from .events import (
     Delivered,
     Dropped,
     DropReason,
+    Expired,
     IdentityChanged,
     Malformed,
     NodeEvent,

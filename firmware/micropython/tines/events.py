@@ -34,7 +34,7 @@ class Stored(NodeEvent):
 
 
 class Delivered(NodeEvent):
-    """A peer acked something that this node sent it. The peer may be only a carrier."""
+    """A peer stored something that this node sent it. It may be only a carrier, and may never read it."""
 
     def __init__(self, peer: bytes, id: bytes) -> None:
         self.peer, self.id = peer, id
@@ -45,6 +45,13 @@ class Refused(NodeEvent):
 
     def __init__(self, id: bytes, error: Exception) -> None:
         self.id, self.error = id, error
+
+
+class Expired(NodeEvent):
+    """Mail expired in this node's inbox before it was `done`. A power cut may make it be reported again."""
+
+    def __init__(self, id: bytes, sender: bytes) -> None:
+        self.id, self.sender = id, sender
 
 
 class Dropped(NodeEvent):

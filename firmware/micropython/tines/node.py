@@ -7,6 +7,7 @@ from .checks import ObserveError
 from .events import (
     Delivered,
     Dropped,
+    Expired,
     IdentityChanged,
     Malformed,
     NodeEvent,
@@ -19,7 +20,7 @@ from .transport import CONTACT, FRAME, LOST, Busy, Contact, Lost, Received, Send
 from .values import LIMIT_NAMES, Forwarding, LatestWins, Limits, Observation, Peer, SelfFirst, TrimPolicy
 
 _INVALID = 2
-_STORED, _DELIVERED, _REFUSED = 1, 2, 3
+_STORED, _DELIVERED, _REFUSED, _EXPIRED = 1, 2, 3, 5
 _VERSION_MISMATCH, _MALFORMED = 1, 2
 _FORWARDINGS = (Forwarding.CUSTODY, Forwarding.EPIDEMIC)
 _ADDRESS_SLACK = 32
@@ -175,6 +176,8 @@ class Node:
                 events.append(Delivered(peer, id))
             elif kind == _REFUSED:
                 events.append(Refused(id, self._error(status)))
+            elif kind == _EXPIRED:
+                events.append(Expired(id, peer))
             elif reason == _VERSION_MISMATCH:
                 events.append(Dropped(VersionMismatch(version), self._addrs[number]))
             else:

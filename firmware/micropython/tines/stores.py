@@ -139,8 +139,12 @@ class _LogStore(Store):
             guarded(medium.erase),
             guarded(medium.sync),
         )
-        handle = _tines.new_flash_store(callbacks, checks.number("records", records, least=2))
-        super().__init__(handle, quota or Quota(facts=records // 2, mail_records=records // 2))
+        half = checks.number("records", records, checks.U32_MAX, 2) // 2
+        if quota is None:
+            # Delivered mail leaves a stub, so swapping it all with a peer takes as many records again.
+            quota = Quota(facts=half, mail=half, mail_records=2 * half)
+            records += half + quota.inbox_reserve
+        super().__init__(_tines.new_flash_store(callbacks, records), quota)
         self._open(port.random32("random") if random is None else checks.number("random", random), salvage)
 
     def _open(self, random: int, salvage: bool) -> None:
@@ -165,8 +169,9 @@ class _LogStore(Store):
 class FlashStore(_LogStore):
     """A durable store on a whole block device that no filesystem uses, such as a flash partition.
 
-    Options: `records` (64, stubs included), `quota` (half each for facts and mail), `salvage`, and
-    `random`, from which a new store counts its boots (`os.urandom` by default).
+    Options: `records` (64), `quota`, `salvage`, and `random`, from which a new store counts its boots
+    (`os.urandom` by default). With no `quota`, half of `records` are for facts and half for mail, and room
+    is added for stubs and the inbox reserve. With one, `records` is all that there is.
     """
 
     def __init__(self, device: object, *, program_size: int = 256, **options: "Any") -> None:

@@ -47,7 +47,7 @@ class Transport:
     """Moves datagrams, which it may lose, duplicate, delay or reorder. An address is anything hashable.
 
     A frame must reach only the peer it was sent to: an ack names no addressee, so one that is
-    overheard can lose mail.
+    overheard can lose mail. A contact must not span a restart of either end (docs/protocol.md).
     """
 
     def poll(self) -> "Contact | Lost | Received | None":
@@ -70,7 +70,8 @@ class Transport:
 class SerialTransport(Transport):
     """A wire to `tines run --serial`, over a `machine.UART` with `timeout=0`. The peer's address is 0.
 
-    Poll the node at least once a second. `token` must differ at each start, and is random by default.
+    Poll the node at least once a second. Make a new one for each new node. `token` must differ each time,
+    even after a wipe, and is random by default.
     """
 
     def __init__(

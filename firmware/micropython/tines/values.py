@@ -114,6 +114,12 @@ class Quota(Value):
         self.mail = checks.optional("Quota.mail", mail)
         self.mail_records = checks.optional("Quota.mail_records", mail_records)
 
+    @property
+    def inbox_reserve(self) -> int:
+        """While its inbox holds fewer messages than this, a node takes its own mail past the mail quotas."""
+        base = self.mail_records if self.mail is None else self.mail
+        return max(1, base // 10) if base else 0
+
 
 class TrimPolicy(Value):
     """What to keep. The limits apply in the order listed; None is no limit."""

@@ -43,6 +43,7 @@ static void insert(const tines_store *store, model *expected) {
     uint8_t body[TINES_MAX_BODY];
     for (size_t i = 0; i < sizeof record; i++) ((uint8_t *)&record)[i] = (uint8_t)random_below(256);
     record.stored_at = expected->now;
+    record.headroom = 0;
     record.state = states[random_below(3)];
     record.body_size = (uint16_t)(1 + random_below(random_below(8) ? 60 : TINES_MAX_BODY));
     /* Bodies that look erased, or like a row of entries, are the hard ones. */

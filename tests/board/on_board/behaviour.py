@@ -83,6 +83,54 @@ def check_facts_and_mail_cross_and_survive_a_restart():
     assert len(b.store) == 3 and b.trim(tines.TrimPolicy(max_facts=0), 0) == 2
 
 
+def fill_with_mail(node, to, payload):
+    ids = []
+    while True:
+        try:
+            ids.append(node.observe_to(to, b"task", payload, 10**8, 0))
+        except tines.StoreFull:
+            return ids
+
+
+def swap_mail(nodes, expected):
+    read = []
+    for now in range(0, 300_000, 100):
+        for node in nodes:
+            if node.poll(now):
+                read += [mail.id for mail in node.inbox(now) if node.done(mail.id, now)]
+        if len(read) == len(expected):
+            break
+    assert expected and sorted(read) == sorted(expected), (len(read), len(expected))
+
+
+def check_two_boards_full_of_mail_for_each_other_deliver_all_of_it():
+    for new_store in tines.MemStore, lambda: tines.FlashStore(RamFlash(), program_size=1, random=0):
+        a = tines.Node(A, 0, new_store(), Pipe())
+        b = tines.Node(B, 0, new_store(), Pipe(a.transport))
+        swap_mail((a, b), fill_with_mail(a, B, b"go") + fill_with_mail(b, A, b"go"))
+
+
+def check_stores_as_full_as_1_0_left_them_lose_nothing_and_deliver():
+    nodes, facts, mail = [], [], []
+    for id, to in (A, B), (B, A):
+        flash, quota = RamFlash(), tines.Quota(facts=32, mail_records=32)
+        old = durable(id, flash, Pipe(), program_size=1, records=65, quota=quota)
+        facts.append([old.observe(b"t", b"v", 0) for _ in range(32)])
+        mail += fill_with_mail(old, to, b"go")
+        nodes.append(durable(id, flash, Pipe(nodes[0].transport if nodes else None), program_size=1))
+        assert len(nodes[-1].store) == 64
+    swap_mail(nodes, mail)
+    assert all(nodes[i].store.contains(id) for i in (0, 1) for id in facts[i])
+
+
+def check_mail_that_expires_unread_is_reported():
+    a, b = pair()
+    unread, read = (a.observe_to(B, b"task", b"", 5000, 0) for _ in range(2))
+    talk((a, b), 0)
+    assert b.done(read, 3000) and b.drain_events()
+    assert b.inbox(9000) == [] and b.drain_events() == [tines.Expired(unread, A)]
+
+
 def check_a_ram_store_takes_no_custody():
     a = durable(A, RamFlash(), Pipe())
     b = tines.Node(B, 0, tines.MemStore(), Pipe(a.transport))

@@ -26,9 +26,9 @@ class Store(tines.FlashStore):
     def __init__(self, world):
         self.world = world
         quota = tines.Quota(*world.quota)
-        super().__init__(
-            world.flash, program_size=8, records=quota.facts + quota.mail_records, quota=quota, random=0
-        )
+        # With a record to spare, so that only the quota ever refuses.
+        records = quota.facts + quota.mail_records + quota.inbox_reserve + 1
+        super().__init__(world.flash, program_size=8, records=records, quota=quota, random=0)
 
     def flush(self, now):
         if self.world.flush_mode == "undo":
@@ -124,6 +124,8 @@ class World(tines.Transport):
                 yield "delivered", event.peer, event.id
             elif isinstance(event, tines.Refused):
                 yield "refused", event.id
+            elif isinstance(event, tines.Expired):
+                yield "expired", event.id
             elif isinstance(event.reason, tines.VersionMismatch):
                 yield "dropped", event.addr, "version", event.reason.version
             else:

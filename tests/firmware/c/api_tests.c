@@ -131,6 +131,12 @@ static void volatile_store_takes_no_custody(void) {
     CHECK(sent[TN_ACK] == 1 && tines_find(&node, &id, &record) == TINES_OK && record.state == TINES_INBOX);
 }
 
+static void with_no_mail_to_send_facts_may_fill_the_store(void) {
+    medium.ram.size = 10 * (sizeof(tines_record) + 7);
+    for (int i = 0; i < 10; i++) observe("t", 0);
+    CHECK(medium.ram.used == medium.ram.size);
+}
+
 static void ages_resume_after_a_reboot(void) {
     tines_id fact = observe("t", 50000), mail = mail_arrives(&elsewhere, 50400);
     medium.store.clock_ms = 50700;
@@ -249,6 +255,22 @@ static void failing_store_never_shows_expired_mail(void) {
     } while (!was_spared());
 }
 
+static void failing_store_reports_unread_mail_once(void) {
+    uint32_t call = 0;
+    do {
+        start_afresh();
+        tines_event event;
+        tines_id id = mail_arrives(&me, 0);
+        CHECK(tines_next_event(&node, &event) && event.kind == TINES_STORED);
+        fail_from(call++, 1);
+        tines_next_poll(&node, 1001);
+        tines_next_poll(&node, 1001 + config.limits.retry_ms);
+        CHECK(tines_next_event(&node, &event) && event.kind == TINES_EXPIRED);
+        CHECK(!memcmp(&event.id, &id, sizeof id) && !memcmp(&event.peer, &peer, sizeof peer));
+        CHECK(!tines_next_event(&node, &event));
+    } while (!was_spared());
+}
+
 #define RUN(test) (start_afresh(), test(), puts(#test))
 
 int main(void) {
@@ -256,6 +278,7 @@ int main(void) {
     RUN(contract_catches_a_store_that_loses_changes);
     RUN(bad_configuration_is_refused);
     RUN(volatile_store_takes_no_custody);
+    RUN(with_no_mail_to_send_facts_may_fill_the_store);
     RUN(ages_resume_after_a_reboot);
     RUN(beliefs_come_in_order_of_topic);
     RUN(observed_at_and_peers_are_reported);
@@ -264,5 +287,6 @@ int main(void) {
     RUN(failing_store_never_revives_a_stub);
     RUN(failing_store_never_trims_the_wrong_fact);
     RUN(failing_store_never_shows_expired_mail);
+    RUN(failing_store_reports_unread_mail_once);
     return 0;
 }

@@ -241,7 +241,7 @@ static void do_trim(void) {
 }
 
 static void do_events(void) {
-    static const char *const kinds[] = {NULL, "stored", "delivered", "refused", "dropped"};
+    static const char *const kinds[] = {NULL, "stored", "delivered", "refused", "dropped", "expired"};
     static const char *const reasons[] = {NULL, "version", "malformed", "identity"};
     for (tines_event event; tines_next_event(&node, &event);) {
         say(kinds[event.kind]);
