@@ -124,8 +124,8 @@ def test_a_healed_fleet_converges_and_delivers(seed, sync):
         (gossip.Gossip, "compare", lambda *_: None, "did not converge"),
     ],
 )
-def test_a_planted_bug_fails_a_run_which_names_its_seed(monkeypatch, target, name, bug, complaint):
+def test_a_planted_bug_fails_a_run_which_names_its_seed(monkeypatch, capsys, target, name, bug, complaint):
     monkeypatch.setattr(target, name, bug)
-    with pytest.raises(AssertionError, match=complaint) as caught:
+    with pytest.raises(AssertionError, match=complaint):
         check(weather(7, "custody", "off"))
-    assert "TINES_FAULT_SEEDS=7 " in caught.value.__notes__[0]
+    assert "TINES_FAULT_SEEDS=7 " in capsys.readouterr().out
