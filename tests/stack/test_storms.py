@@ -9,8 +9,9 @@ from tests.stack.station import Station
 from tests.stack.storm import DAY, FAULTS, WORK, Storm
 from tests.stack.taps import TappedStore, Watcher
 from tines import MailState
-from tines.core import custody
+from tines.core import custody, wire
 from tines.links.sealed import envelope
+from tines.robot.members import Members
 from tines.robot.settings import RobotSettings
 
 NAMES = "base", "drone", "mule", "rover"
@@ -124,6 +125,22 @@ def test_mail_that_never_moves_is_caught(monkeypatch):
     monkeypatch.setattr(custody, "may_offer", lambda state, to_recipient: False)
     with pytest.raises(AssertionError, match="mail has not arrived"):
         weather_a_storm(0, ms=20_000)
+
+
+def test_facts_that_do_not_spread_are_caught(monkeypatch):
+    monkeypatch.setattr(wire.Packer, "add", lambda self, fact: True)
+    with pytest.raises(AssertionError, match="hold different facts"):
+        weather_a_storm(0, ms=20_000)
+
+
+def test_mail_from_the_wrong_sender_is_caught(monkeypatch):
+    monkeypatch.setattr(Members, "name_of", lambda self, node: "base")
+    storm_until_broken("was shown as")
+
+
+def test_a_frame_above_the_mtu_is_caught(monkeypatch):
+    monkeypatch.setattr(wire, "HEADER", -2000)
+    storm_until_broken("above its MTU")
 
 
 def test_a_link_that_does_not_encrypt_is_caught(monkeypatch):

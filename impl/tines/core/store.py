@@ -76,7 +76,7 @@ class Quota:
     facts: int | None = None
     """The most facts."""
     mail: int | None = None
-    """The most mail with a body."""
+    """The most mail with a body, apart from the `inbox_reserve`."""
     mail_records: int | None = None
     """The most mail, stubs included."""
 

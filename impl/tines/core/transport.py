@@ -54,6 +54,8 @@ class Transport(ABC):
 
     A frame must reach only the peer it was sent to: an ack names no addressee, so one that is
     overheard can lose mail. Report `Contact` again when a peer returns after a silence.
+
+    A contact must not span a restart of either end: after a wipe, a frame from before can lose mail too.
     """
 
     @abstractmethod
