@@ -284,7 +284,7 @@ WipeUnnoticed(n) == LoseStore(n, store, given) /\ UNCHANGED net
 (* go on hearing the earlier life for a while, and heed its acks. But no    *)
 (* earlier frame reaches n, and what it gave before earns it no ack now.    *)
 Wipe(n) ==
-    LET Giver(p) == IF p = n /\ Bug # "old_mail_earns_ack" THEN Past ELSE p
+    LET Giver(p) == IF p = n THEN Past ELSE p
         left == {f \in net : f.to # n \/ Bug = "frames_outlive_wipe"}
     IN  /\ LoseStore(n, [p \in Node |-> [m \in Mail |-> [store[p][m] EXCEPT !.via = Giver(@)]]],
                      {r \in given : r[2] # n \/ Bug = "given_outlives_wipe"})

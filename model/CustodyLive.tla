@@ -55,5 +55,5 @@ CarrierDelivers ==
 AnyPathDelivers == \A m \in Mail : <>(To[m] \in Reach({From[m]}) => Arrived(m))
 
 (* Must be false. If Fairness ruled out every run, all of the above would hold for nothing. *)
-NoFairDelivery == \A m \in Mail : <>[]~Arrived(m)
+NoFairDelivery == <>[]Pending
 =============================================================================

@@ -5,6 +5,10 @@ lifetime. Other mail can only fill a store or a table, which is a refusal or a `
 
 Call `newest` the node that last flushed a first copy. Nobody has flushed a first copy that came from
 it, or they would be newer. So no carrier may ack it, and it holds until the recipient has the mail.
+
+A wipe is proved only on a transport whose contacts never span a restart. The wiped node is then a new
+one: nothing that was owed to its earlier life reaches it. That a wiped sender is safe on any transport
+is model-checked, not proved.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +22,14 @@ from proofs.solver import Claim, Term
 Copy, (NONE, CARRIED, RELEASED, INBOX, CLOSED) = z3.EnumSort(
     "Copy", ["NONE", "CARRIED", "RELEASED", "INBOX", "CLOSED"]
 )
-BUGS = ("ack_any_duplicate", "trim_without_stub", "ack_before_flush", "purge_early")
+BUGS = (
+    "ack_any_duplicate",
+    "trim_without_stub",
+    "ack_before_flush",
+    "purge_early",
+    "frames_outlive_wipe",
+    "given_outlives_wipe",
+)
 
 Table = Callable[..., Term]
 
@@ -27,6 +38,7 @@ Table = Callable[..., Term]
 class Fleet:
     """A state. Each table is a function of one node or two."""
 
+    sender: Term
     to: Term
     lifetime: Term
     true_age: Term
@@ -41,6 +53,7 @@ class Fleet:
     """(n, p, age): this frame is in flight."""
     ack: Table
     dropped: Term
+    """A node was told to drop the mail, or was wiped, while it answered for it."""
     newest: Term
 
 
@@ -86,12 +99,32 @@ def write(s: Fleet, n: Term, state: Term) -> Fleet:
 
 def commit(s: Fleet, n: Term) -> Fleet:
     """Flush n's store."""
+    earns_ack = And(s.store(n) == CARRIED, n != s.sender)
     return replace(
         s,
         disk=put(s.disk, (n,), s.store(n)),
-        given=lambda x, y: Or(s.given(x, y), And(x == n, s.unflushed(n, y), s.store(n) == CARRIED)),
+        given=lambda x, y: Or(s.given(x, y), And(x == n, s.unflushed(n, y), earns_ack)),
         unflushed=put(s.unflushed, (n,), False),
         newest=If(is_new(s, n), n, s.newest),
+    )
+
+
+def wipe(s: Fleet, n: Term, backup: Term, bug: str = "") -> Fleet:
+    """n starts again with `backup` as its copy, which is NONE if the store is empty.
+
+    The mail that it sent before is no longer from any node, and comes by `ReceivePast`.
+    """
+    answers = And(Not(is_new(s, n)), If(n == s.to, s.store(n) != NONE, s.store(n) == CARRIED))
+    return replace(
+        s,
+        store=put(s.store, (n,), backup),
+        disk=put(s.disk, (n,), backup),
+        unflushed=lambda x, y: And(s.unflushed(x, y), x != n, y != n),
+        given=lambda x, y: And(s.given(x, y), x != n, Or(y != n, bug == "given_outlives_wipe")),
+        offered=put(s.offered, (n,), False),
+        mail=lambda x, y, a: And(s.mail(x, y, a), x != n, y != n),
+        ack=lambda x, y: And(s.ack(x, y), Or(y != n, bug == "frames_outlive_wipe")),
+        dropped=Or(s.dropped, answers),
     )
 
 
@@ -105,21 +138,20 @@ def actions(
     first_giver = bug == "ack_any_duplicate" or s.given(n, p)
     acks = And(flushed, may_ack(state, n == s.to, first_giver))
     restarted = replace(s, given=put(s.given, (n,), False), offered=put(s.offered, (n,), False))
+    received = replace(s, store=put(s.store, (n,), first_state(s, n)), age=put(s.age, (n,), b))
     return {
+        # OfferBlind too: safety does not depend on sparing the giver.
         "Offer": (
-            And(may_offer(state, p == s.to), flushed, p != n, Not(s.given(n, p))),
+            And(may_offer(state, p == s.to), flushed, p != n),
             replace(s, mail=put(s.mail, (n, p, s.age(n)), True), offered=put(s.offered, (n, p), True)),
         ),
         # The frame says age a, and reassembly brings it to b.
         "Receive": (
             And(s.mail(p, n, a), state == NONE, a <= b, b <= s.true_age),
-            replace(
-                s,
-                store=put(s.store, (n,), first_state(s, n)),
-                age=put(s.age, (n,), b),
-                unflushed=put(s.unflushed, (n, p), True),
-            ),
+            replace(received, unflushed=put(s.unflushed, (n, p), True)),
         ),
+        # From the earlier life of a wiped node. Any node may get one at any time.
+        "ReceivePast": (And(state == NONE, b <= s.true_age), received),
         "Flush": (True, commit(s, n)),
         "Ack": (
             And(s.mail(p, n, a), Or(acks, And(bug == "ack_before_flush", s.unflushed(n, p)))),
@@ -138,6 +170,7 @@ def actions(
         # `flag` is a store that undoes everything.
         "FlushFails": (True, write(s, n, If(Or(flag, is_new(s, n)), s.disk(n), state))),
         "Crash": (True, write(restarted, n, s.disk(n))),
+        "Wipe": (True, wipe(s, n, NONE, bug)),
         "Part": (True, replace(unoffered, given=put(s.given, (n, p), False))),
         # Hearing a Holding frame too. `flag` picks the table.
         "Forget": (
@@ -187,7 +220,8 @@ def invariant(s: Fleet) -> Term:
         ForAll([x, y, a], Implies(s.mail(x, y, a), stored(x))),
         # No carrier has acked the newest, or ever may.
         ForAll([x, y], Implies(s.given(x, y), And(stored(y), y != s.newest))),
-        ForAll([x, y], Implies(s.ack(x, y), And(stored(x), stored(y), Or(x == s.to, y != s.newest)))),
+        ForAll([x, y], Implies(s.ack(x, y), stored(y))),
+        ForAll([x, y], Implies(s.ack(x, y), If(x == s.to, Or(stored(x), s.dropped), y != s.newest))),
         # Ages are lower bounds.
         s.true_age <= s.lifetime,
         ForAll(x, Implies(s.store(x) != NONE, s.age(x) <= s.true_age)),
@@ -200,6 +234,7 @@ def _any_fleet() -> Fleet:
         name: z3.Function(name, Node, Node, boolean) for name in ("unflushed", "given", "offered", "ack")
     }
     return Fleet(
+        sender=z3.Const("sender", Node),
         to=z3.Const("to", Node),
         lifetime=z3.Int("lifetime"),
         true_age=z3.Int("true_age"),
@@ -218,6 +253,7 @@ def sent(s: Fleet, n: Term) -> Fleet:
     copies = put(lambda _: NONE, (n,), first_state(s, n))
     return replace(
         s,
+        sender=n,
         true_age=z3.IntVal(0),
         store=copies,
         disk=copies,
@@ -243,6 +279,9 @@ def claims(bug: str = "") -> Iterator[Claim]:
     yield Claim("Send establishes the invariant", [s.lifetime >= 0], invariant(sent(s, n)))
     for name, (guard, after) in actions(s, n, p, a, b, z3.Bool("flag"), bug).items():
         yield Claim(f"{name} keeps it", [known, guard], invariant(after))
+    backup = z3.Const("backup", Copy)
+    restored = replace(wipe(s, n, backup, bug), age=put(s.age, (n,), b))
+    yield Claim("Restoring any backup keeps it", [known, b <= s.true_age], invariant(restored))
     later = tick(s, a, z3.Function("off", Node, z3.BoolSort()))
     yield Claim("Tick keeps it", [known, a > 0, later.true_age <= s.lifetime], invariant(later))
     expired = s.age(n) >= s.lifetime if bug == "purge_early" else s.age(n) > s.lifetime

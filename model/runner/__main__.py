@@ -60,7 +60,7 @@ def main() -> None:
 
 @main.command()
 def quick() -> None:
-    """Every property at small bounds, and a planted bug for each."""
+    """Every property at small bounds, and planted bugs for most."""
     _run(QUICK, stories=_FIRST_STORIES)
 
 

@@ -91,6 +91,14 @@ def custody(name: str, constants: dict[str, object], *, eager: bool = False, lon
     return Check(name, config, custody_actions(constants), long=long)
 
 
+def ring(name: str, hops: str, faults: Collection[str], *, wiped: str = "", long: bool = False) -> Check:
+    """One message moves along `hops`, such as "abcb", and never meets its recipient."""
+    constants = custody_constants(len(set(hops)) + 1, faults, forwarding="custody")
+    constants |= {"Hops": set(pairwise(hops)), "Wiped": set(wiped)}
+    config = Config("CustodyRing", constants, _INVARIANTS, _STEP_PROPERTIES, "RingSpec")
+    return Check(name, config, custody_actions(constants) - {"Close"}, long=long)
+
+
 def delivery(
     name: str,
     nodes: int,
@@ -108,7 +116,8 @@ def delivery(
     constants["Fleets"] = fleets
     claims = ["CarrierDelivers", *(["AnyPathDelivers"] if forwarding == "epidemic" else [])]
     config = Config("CustodyLive", constants, [], claims, "LiveSpec", "LiveView")
-    return Check(name, config, custody_actions(constants) - {"Close"}, long=long)  # a run ends at delivery
+    # A run ends once all has arrived, and the inbox reserve may leave nothing to refuse.
+    return Check(name, config, custody_actions(constants) - {"Close", "Refuse"}, long=long)
 
 
 def _gossip_constants(
@@ -164,3 +173,15 @@ def sync(
     needs = {"Restart": "part" in faults, "TrimFact": "trim" in faults, "MakeRoom": "small" in pairs}
     idle = {action for action, possible in needs.items() if not possible}
     return Check(name, config, actions_of("Sync") - idle, long=long)
+
+
+def features(name: str) -> Check:
+    """Node a has two features. Node b has one of them, or is a 1.0 node and has none."""
+    setups = {Record(a=frozenset("xy"), b=frozenset(theirs)) for theirs in ("x", "")}
+    config = Config(
+        "Features",
+        {"Setups": setups, "Bug": ""},
+        [],
+        ["UsesOnlyWhatPeerHas", "PlainHearsOnlyNotices", "BothLearn", "NoticesStop"],
+    )
+    return Check(name, config, actions_of("Features"))

@@ -1,11 +1,12 @@
 """The checks that `make model` and `make model-deep` run. model/README.md says what each shows."""
 
-from model.runner.bounds import FAULTS, custody, custody_constants, delivery, gossip, sync
+from model.runner.bounds import FAULTS, custody, custody_constants, delivery, features, gossip, ring, sync
 from model.runner.checks import Check
 
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
-_EVERY = [fault for fault in FAULTS if fault not in ("loss", "wipe", "wipe-sender", "blind")]
+# Wipes multiply the states, so they have checks of their own.
+_EVERY = [fault for fault in FAULTS if fault not in ("loss", "wipe", "wipe-sender")]
 _APART = [{0, 1}, {2}]
 _PATHS_OF_THREE = ["ac", "abc", "bc"]
 
@@ -15,6 +16,11 @@ _expiry = custody("expiry", custody_constants(3, ["expiry", "off", "holding"]), 
 _mixed = delivery("delivery", 3, _PATHS_OF_THREE, ["loss"], "mixed")
 # It takes a fourth node, off the path, for custody to go astray.
 _epidemic = delivery("epidemic", 4, ["abd"], [], "epidemic")
+_exchange = delivery("full-stores", 2, ["ab"], ["loss", "done"], "mixed", routes=["ab", "ba"], bodies=1)
+_ring = ring("wiped-carrier", "abcdb", ["wipe"], wiped="b")
+# A sender acks none of its own mail, so it takes two carriers for custody to go back and forth.
+_carriers = ring("two-carriers", "abcb", ["part", "trim", "crash"])
+_features = features("features")
 _gossip = gossip("gossip", [{0, 1}, set(), {2}])
 _sync = sync("sync", _APART, [])
 
@@ -28,14 +34,22 @@ QUICK = [
     _three,
     _ages,
     _expiry,
+    custody("wiped-sender", custody_constants(3, ["part", "crash", "blind", "wipe-sender"]), eager=True),
+    _carriers,
+    _ring,
     _mixed,
+    _exchange,
     _epidemic,
     _gossip,
     _sync,
+    _features,
     _with("part").refuting("ack-any-duplicate", "AlwaysHeld", "ack_any_duplicate"),
-    _with("part", "trim").refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
+    ring("", "abcb", ["part", "trim"]).refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
     _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
     _with("full").refuting("ack-when-full", "AlwaysHeld", "ack_when_full"),
+    _with("part", "wipe-sender").refuting("ack-own-mail", "AlwaysHeld", "ack_own_mail"),
+    _ring.refuting("frames-outlive-wipe", "AlwaysHeld", "frames_outlive_wipe"),
+    _ages.refuting("silent-expiry", "NeverLeavesInSilence", "silent_expiry"),
     _ages.refuting("no-grace", "ArrivesOnce", "no_grace"),
     _ages.refuting("store-expired", "ExpiredNeverStored", "store_expired"),
     _ages.refuting("show-expired", "ExpiredNeverShown", "purge_late"),
@@ -43,11 +57,13 @@ QUICK = [
     _ages.refuting("age-each-hop", "AgesAreLowerBounds", "age_each_hop"),
     _with().refuting("offer-closed", "ClosedNeverOffered", "offer_closed"),
     _mixed.refuting("released-is-silent", "CarrierDelivers", "released_is_silent"),
+    _exchange.refuting("no-reserve", "CarrierDelivers", "no_reserve"),
     _epidemic.refuting("epidemic-releases", "AnyPathDelivers", "epidemic_releases"),
     _gossip.refuting("mail-in-summary", "MailNeverInSummary", "mail_in_summary"),
     _gossip.refuting("receipt-drops-fact", "OnlyTrimRemovesFacts", "receipt_drops_fact"),
     _gossip.refuting("fixed-salt", "Converges", "fixed_salt"),
     _sync.refuting("digest-unasked", "PlainHearsOnlyPlain", "digest_unasked"),
+    _features.refuting("use-unlisted", "UsesOnlyWhatPeerHas", "use_all_on_any_notice"),
 ]
 
 DEEP = [
@@ -64,10 +80,23 @@ DEEP = [
     ),
     custody(
         "two-stubs",
-        custody_constants(3, ["part", "trim", "expiry"], routes=["ac", "ca"], records=1),
+        custody_constants(3, ["part", "trim", "expiry"], routes=["ac", "bc"], records=1),
         eager=True,
         long=True,
     ),
+    custody("wipes", custody_constants(3, [*_UNTIMED, "blind", "wipe"]), eager=True, long=True),
+    custody(
+        "wipes-timed",
+        custody_constants(2, ["expiry", "off", "done", "crash", "flush", "wipe"], lifetime=1, grace=1),
+    ),
+    ring("wipes-ring", "abcdb", ["part", "wipe"], wiped="abcd", long=True),
+    custody(
+        "wiped-sender-far",
+        custody_constants(4, ["part", "crash", "blind", "wipe-sender"]),
+        eager=True,
+        long=True,
+    ),
+    delivery("full-inbox", 2, ["ab"], ["loss", "done"], "mixed", routes=["ab", "ab", "ba"], bodies=1),
     delivery("delivery-faults", 3, _PATHS_OF_THREE, ["loss", "part", "crash"], "epidemic", long=True),
     delivery("epidemic-far", 4, ["abcd"], [], "epidemic"),
     gossip("gossip-reordered", _APART, in_flight=2),
@@ -78,6 +107,8 @@ DEEP = [
     _with("part").refuting("ack-unless-offered", "AlwaysHeld", "ack_unless_offered"),
     _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
     _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
+    _ring.refuting("given-outlives-wipe", "AlwaysHeld", "given_outlives_wipe"),
+    _with("trim").refuting("trim-inbox", "NeverLeavesInSilence", "trim_inbox"),
     _ages.refuting("purge-early", "AlwaysHeld", "purge_early"),
     _ages.refuting("show-before-flush", "ArrivesOnce", "show_before_flush"),
     _ages.refuting("done-before-flush", "ArrivesOnce", "done_before_flush"),
@@ -87,8 +118,13 @@ DEEP = [
     _sync.refuting("never-hello-again", "GoesQuiet", "never_hello_again"),
     _sync.refuting("unhandled-hello", "NeverStuck", "unhandled_hello"),
     sync("", _APART, ["trim"], ["small"]).refuting("ignore-nonce", "EachKeepsWhatItCan", "ignore_nonce"),
+    _features.refuting("use-unannounced", "PlainHearsOnlyNotices", "use_unannounced"),
+    _features.refuting("reply-once", "BothLearn", "reply_once"),
+    _features.refuting("always-ask", "NoticesStop", "always_ask"),
     # With no bug: each finds a fair run, so no liveness claim holds for want of one.
     _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
     _gossip.refuting("gossip-is-fair", "NoFairConvergence"),
     _sync.refuting("sync-is-fair", "NoCalmRun"),
+    _exchange.refuting("full-stores-is-fair", "NoFairDelivery"),
+    _features.refuting("features-is-fair", "NoFairExchange"),
 ]

@@ -49,6 +49,10 @@ SENTENCES = {
     "Abandon": "{0} gives up its round with {1}",
     "Restart": "{0} starts its contact with {1} afresh",
     "Pass": "a turn passes with nothing to send",
+    "Announce": "{0[from]} sends a notice; I have yours: {0[have]}; please reply: {0[ask]}",
+    "HearNotice": "{0[to]} hears a notice; I have yours: {0[have]}; please reply: {0[ask]}",
+    "LoseNotice": "a notice from {0[from]} is lost",
+    "Use": "{0} uses feature {1}",
 }
 
 
@@ -89,6 +93,8 @@ def _wording(value: object) -> object:
 def _stores(state: Mapping[str, Any]) -> str:
     if "held" in state:
         return "  ".join(f"{node}: {_wording(ids)}" for node, ids in sorted(state["held"].items()))
+    if "known" in state:
+        return "  ".join(f"{node} knows: {_wording(names)}" for node, names in sorted(state["known"].items()))
     copies = [
         f"{node}: {mail} {copy['state']}"
         + (f" age {age}" if (age := state["clock"] - copy["born"]) else "")

@@ -55,7 +55,7 @@ def test_every_property_has_a_planted_bug():
 
 
 def test_every_action_has_a_sentence():
-    assert actions_of("Custody", "CustodyLive", "Gossip", "Sync") == set(story.SENTENCES)
+    assert actions_of("Custody", "CustodyLive", "Gossip", "Sync", "Features") == set(story.SENTENCES)
 
 
 def test_taking_offers_first_reaches_the_same_stores(tmp_path):

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from itertools import product
 
+import pytest
 import z3
 
 from model.runner.bounds import custody_constants
@@ -41,6 +42,7 @@ def fleet(state):
         return relation((frame["from"], frame["to"]) for frame in state["net"] if frame["kind"] == kind)
 
     return proof.Fleet(
+        sender=NODES["a"],
         to=NODES["c"],
         lifetime=zero,
         true_age=zero,
@@ -68,25 +70,31 @@ def contents(s):
 def choices(step):
     """The proof's action, nodes and possible flags for a step of the model."""
     match step:
+        case ("Receive", {"from": "past", "to": n}, _):
+            return "ReceivePast", n, n, [False]
         case ("Receive" | "Ack" | "Release" | "Close" as action, frame, *more):
             return action.replace("Close", "Release"), frame["to"], frame["from"], [more == ["EPIDEMIC"]]
-        case ("Offer" | "Part" | "Forget" as action, n, p, *_):
-            return action, n, p, [False, True]
+        case ("Offer" | "OfferBlind" | "Part" | "Forget" as action, n, p, *_):
+            return action.removesuffix("Blind"), n, p, [False, True]
         case (action, n, *more):
             return action, n, n, [more == [True]]
 
 
-def test_each_action_matches_the_model():
-    graph = Graph(custody_constants(3, FAULTS) | {"Apart": set("ac")})
+@pytest.mark.parametrize(("faults", "kinds"), [(FAULTS, 12), (["wipe", "blind"], 9)])
+def test_each_action_matches_the_model(faults, kinds):
+    graph = Graph(custody_constants(3, faults) | {"Apart": set("ac")})
     by_action = defaultdict(list)
     for source, edges in graph.edges.items():
         for step, target in edges:
             if target != source:
-                by_action[step[0]].append((graph.states[source], step, graph.states[target]))
+                from_past = step[0] == "Receive" and step[1]["from"] == "past"
+                by_action["ReceivePast" if from_past else step[0]].append(
+                    (graph.states[source], step, graph.states[target])
+                )
 
     ((before, _, after),) = by_action.pop("Send")
     assert contents(proof.sent(fleet(before), NODES["a"])) == contents(fleet(after))
-    assert len(by_action) == 12
+    assert len(by_action) == kinds
     zero = z3.IntVal(0)
     for edges in by_action.values():
         for before, step, after in random.Random(0).sample(edges, min(len(edges), EDGES_PER_ACTION)):

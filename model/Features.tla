@@ -1,0 +1,108 @@
+------------------------------ MODULE Features ------------------------------
+(* How two nodes learn each other's optional features.                     *)
+(*                                                                         *)
+(* A node that has any sends a notice, which lists them and has two flags: *)
+(* `have`, "I have yours", and `ask`, "please reply". It asks, and repeats *)
+(* its notice, until it has heard "I have yours" in this contact, and it   *)
+(* replies to every notice that asks. On the wire a notice is an Ack of a  *)
+(* reserved id, which a node with no features, such as 1.0, ignores.       *)
+(*                                                                         *)
+(* Until the faults stop, frames are lost and duplicated, and either side  *)
+(* may forget the contact alone. Frames are always reordered, and may be   *)
+(* left over from an earlier contact. A node's features do not change.     *)
+EXTENDS Journal
+
+CONSTANTS
+    Setups,  \* each gives the features of "a" and of "b"
+    Bug
+
+VARIABLES
+    has,        \* one of Setups
+    known,      \* the features that each node has heard its peer list in this contact
+    confirmed,  \* whether it has heard "I have yours" in this contact
+    owes,       \* whether it has a reply to send
+    net,
+    healed
+
+vars == <<has, known, confirmed, owes, net, healed>>
+View == vars
+
+Node == {"a", "b"}
+Peer(n) == IF n = "a" THEN "b" ELSE "a"
+Speaks(n) == has[n] # {}
+
+Notice(n) ==
+    [from |-> n, to |-> Peer(n), features |-> has[n],
+     have |-> known[n] # {},
+     ask |-> ~confirmed[n] \/ Bug = "always_ask"]
+
+Announce(n) ==
+    /\ Speaks(n) /\ (~confirmed[n] \/ owes[n])
+    /\ net' = net \cup {Notice(n)} /\ owes' = [owes EXCEPT ![n] = FALSE]
+    /\ UNCHANGED <<has, known, confirmed, healed>>
+
+Hear(f, again) ==
+    LET n == f.to
+        replies == f.ask /\ (Bug = "reply_once" => known[n] = {})
+    IN  /\ f \in net /\ net' = IF again THEN net ELSE net \ {f}
+        /\ IF Speaks(n)
+           THEN /\ known' = [known EXCEPT ![n] = f.features]
+                /\ confirmed' = [confirmed EXCEPT ![n] = @ \/ f.have]
+                /\ owes' = [owes EXCEPT ![n] = @ \/ replies]
+           ELSE UNCHANGED <<known, confirmed, owes>>
+        /\ UNCHANGED <<has, healed>>
+
+Listed(n) ==
+    IF Bug = "use_unannounced" \/ (Bug = "use_all_on_any_notice" /\ known[n] # {}) THEN has[n] ELSE known[n]
+
+(* Stands for every frame of that feature. *)
+Use(n, feature) == feature \in has[n] \cap Listed(n) /\ UNCHANGED vars
+
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, known, confirmed, owes, healed>>
+
+Restart(n) ==
+    /\ known' = [known EXCEPT ![n] = {}]
+    /\ confirmed' = [confirmed EXCEPT ![n] = FALSE] /\ owes' = [owes EXCEPT ![n] = FALSE]
+    /\ UNCHANGED <<has, net, healed>>
+
+Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, known, confirmed, owes, net>>
+
+-----------------------------------------------------------------------------
+Init ==
+    /\ has \in Setups
+    /\ known = [n \in Node |-> {}]
+    /\ confirmed = [n \in Node |-> FALSE] /\ owes = confirmed
+    /\ net = {} /\ healed = FALSE /\ last = <<"Init">>
+
+Next ==
+    \/ \E n \in Node : Announce(n) /\ Log(<<"Announce", Notice(n)>>)
+    \/ \E f \in net : \E again \in {FALSE, ~healed} : Hear(f, again) /\ Log(<<"HearNotice", f>>)
+    \/ \E n \in Node : \E feature \in has[n] : Use(n, feature) /\ Log(<<"Use", n, feature>>)
+    \/ ~healed /\ \E f \in net : Lose(f) /\ Log(<<"LoseNotice", f>>)
+    \/ ~healed /\ \E n \in Node : Restart(n) /\ Log(<<"Restart", n, Peer(n)>>)
+    \/ Heal /\ Log(<<"Heal">>)
+
+(* Once the faults stop, each kind of notice in flight arrives in the end. *)
+Fairness ==
+    /\ WF_vars(Heal)
+    /\ \A n \in Node : WF_vars(healed /\ Announce(n))
+    /\ \A n \in Node, have, ask \in BOOLEAN :
+        WF_vars(healed /\ \E f \in net : f.to = n /\ f.have = have /\ f.ask = ask /\ Hear(f, FALSE))
+
+Spec == Init /\ [][Next]_<<vars, last>> /\ Fairness
+
+-----------------------------------------------------------------------------
+UsesOnlyWhatPeerHas == [][last'[1] = "Use" => last'[3] \in has[Peer(last'[2])]]_<<vars, last>>
+
+PlainHearsOnlyNotices == [][last'[1] = "Use" => Speaks(Peer(last'[2]))]_<<vars, last>>
+
+BothSpeak == \A n \in Node : Speaks(n)
+
+BothLearn == <>[](BothSpeak => \A n \in Node : known[n] = has[Peer(n)])
+
+(* Towards a node with no features they never stop, since silence may be loss. *)
+NoticesStop == <>[](BothSpeak => net = {})
+
+(* Must be false. If Fairness ruled out every run, the last two would hold for nothing. *)
+NoFairExchange == []<>~(BothSpeak /\ \A n \in Node : confirmed[n])
+=============================================================================
