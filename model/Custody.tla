@@ -199,7 +199,7 @@ Release(f, mode) ==
 (* The recipient's ack. *)
 Close(f) == Answers(f, "ack") /\ f.from = To[f.mail] /\ Settle(f, "CLOSED")
 
-(* A Holding frame ends the resends, and is no receipt. *)
+(* A Holding frame ends the resends, and is no ack. *)
 Desist(f) ==
     /\ Answers(f, "holding")
     /\ Settle(f, IF Bug = "holding_releases" THEN "RELEASED" ELSE State(f.to, f.mail))

@@ -1,11 +1,11 @@
 ------------------------------ MODULE Features ------------------------------
 (* How two nodes learn each other's optional features.                     *)
 (*                                                                         *)
-(* A node that has any sends a notice, which lists them and has two flags: *)
-(* `have`, "I have yours", and `ask`, "please reply". It asks, and repeats *)
-(* its notice, until it has heard "I have yours" in this contact, and it   *)
-(* replies to every notice that asks. On the wire a notice is an Ack of a  *)
-(* reserved id, which a node with no features, such as 1.0, ignores.       *)
+(* A node that has any sends a notice, which lists them and has one flag:  *)
+(* `ask`, "I lack yours". It repeats its notice until it has heard one in  *)
+(* this contact, and it replies to every notice that asks. On the wire a   *)
+(* notice is an Ack of a reserved id, which a node with no features, such  *)
+(* as 1.0, ignores.                                                        *)
 (*                                                                         *)
 (* Until the faults stop, frames are lost and duplicated, and either side  *)
 (* may forget the contact alone. Frames are always reordered, and may be   *)
@@ -19,27 +19,25 @@ CONSTANTS
 VARIABLES
     has,        \* one of Setups
     known,      \* the features that each node has heard its peer list in this contact
-    confirmed,  \* whether it has heard "I have yours" in this contact
     owes,       \* whether it has a reply to send
     net,
     healed
 
-vars == <<has, known, confirmed, owes, net, healed>>
+vars == <<has, known, owes, net, healed>>
 View == vars
 
 Node == {"a", "b"}
 Peer(n) == IF n = "a" THEN "b" ELSE "a"
 Speaks(n) == has[n] # {}
 
-Notice(n) ==
-    [from |-> n, to |-> Peer(n), features |-> has[n],
-     have |-> known[n] # {},
-     ask |-> ~confirmed[n] \/ Bug = "always_ask"]
+Lacks(n) == known[n] = {}
+
+Notice(n) == [from |-> n, to |-> Peer(n), features |-> has[n], ask |-> Lacks(n) \/ Bug = "always_ask"]
 
 Announce(n) ==
-    /\ Speaks(n) /\ (~confirmed[n] \/ owes[n])
+    /\ Speaks(n) /\ (Lacks(n) \/ owes[n])
     /\ net' = net \cup {Notice(n)} /\ owes' = [owes EXCEPT ![n] = FALSE]
-    /\ UNCHANGED <<has, known, confirmed, healed>>
+    /\ UNCHANGED <<has, known, healed>>
 
 Hear(f, again) ==
     LET n == f.to
@@ -47,9 +45,8 @@ Hear(f, again) ==
     IN  /\ f \in net /\ net' = IF again THEN net ELSE net \ {f}
         /\ IF Speaks(n)
            THEN /\ known' = [known EXCEPT ![n] = f.features]
-                /\ confirmed' = [confirmed EXCEPT ![n] = @ \/ f.have]
                 /\ owes' = [owes EXCEPT ![n] = @ \/ replies]
-           ELSE UNCHANGED <<known, confirmed, owes>>
+           ELSE UNCHANGED <<known, owes>>
         /\ UNCHANGED <<has, healed>>
 
 Listed(n) ==
@@ -58,20 +55,20 @@ Listed(n) ==
 (* Stands for every frame of that feature. *)
 Use(n, feature) == feature \in has[n] \cap Listed(n) /\ UNCHANGED vars
 
-Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, known, confirmed, owes, healed>>
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, known, owes, healed>>
 
 Restart(n) ==
     /\ known' = [known EXCEPT ![n] = {}]
-    /\ confirmed' = [confirmed EXCEPT ![n] = FALSE] /\ owes' = [owes EXCEPT ![n] = FALSE]
+    /\ owes' = [owes EXCEPT ![n] = FALSE]
     /\ UNCHANGED <<has, net, healed>>
 
-Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, known, confirmed, owes, net>>
+Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, known, owes, net>>
 
 -----------------------------------------------------------------------------
 Init ==
     /\ has \in Setups
     /\ known = [n \in Node |-> {}]
-    /\ confirmed = [n \in Node |-> FALSE] /\ owes = confirmed
+    /\ owes = [n \in Node |-> FALSE]
     /\ net = {} /\ healed = FALSE /\ last = <<"Init">>
 
 Next ==
@@ -86,8 +83,8 @@ Next ==
 Fairness ==
     /\ WF_vars(Heal)
     /\ \A n \in Node : WF_vars(healed /\ Announce(n))
-    /\ \A n \in Node, have, ask \in BOOLEAN :
-        WF_vars(healed /\ \E f \in net : f.to = n /\ f.have = have /\ f.ask = ask /\ Hear(f, FALSE))
+    /\ \A n \in Node, ask \in BOOLEAN :
+        WF_vars(healed /\ \E f \in net : f.to = n /\ f.ask = ask /\ Hear(f, FALSE))
 
 Spec == Init /\ [][Next]_<<vars, last>> /\ Fairness
 
@@ -104,5 +101,5 @@ BothLearn == <>[](BothSpeak => \A n \in Node : known[n] = has[Peer(n)])
 NoticesStop == <>[](BothSpeak => net = {})
 
 (* Must be false. If Fairness ruled out every run, the last two would hold for nothing. *)
-NoFairExchange == []<>~(BothSpeak /\ \A n \in Node : confirmed[n])
+NoFairExchange == []<>~(BothSpeak /\ \A n \in Node : ~Lacks(n))
 =============================================================================

@@ -65,10 +65,10 @@ Take(f) ==
     /\ f.kind = "obs" /\ Learn(f.to, f.from, f.ids)
     /\ Emit({Frame("ack", f.to, f.from, f.ids)}) /\ UNCHANGED trimmed
 
-Receipt(f) ==
+HearAck(f) ==
     /\ f.kind = "ack"
     /\ queue' = queue \ {<<f.to, f.from, x>> : x \in f.ids}
-    /\ held' = IF Bug = "receipt_drops_fact" THEN [held EXCEPT ![f.to] = @ \ f.ids] ELSE held
+    /\ held' = IF Bug = "ack_drops_fact" THEN [held EXCEPT ![f.to] = @ \ f.ids] ELSE held
     /\ Emit({}) /\ UNCHANGED trimmed
 
 (* Resends run out, the queue overflows, or the contact ends for n. *)
@@ -92,7 +92,7 @@ Next ==
     \/ \E f \in net :
         \/ Compare(f) /\ Log(<<"Compare", f>>)
         \/ Take(f) /\ Log(<<"Take", f>>)
-        \/ Receipt(f) /\ Log(<<"Receipt", f>>)
+        \/ HearAck(f) /\ Log(<<"HearAck", f>>)
     \/ Fault("trim") /\ \E n \in Node, x \in Fact : Trim(n, x) /\ Log(<<"TrimFact", n, x>>)
 
 (* Loss never stops, but a frame that would help and is sent again and     *)

@@ -150,7 +150,7 @@ Handle(f, collisions) ==
     \/ HearAnswer(f) /\ Log(<<"HearAnswer", f>>)
     \/ HearSummary(f) /\ Log(<<"Compare", f>>)
     \/ Take(f) /\ UNCHANGED roundVars /\ Log(<<"Take", f>>)
-    \/ Receipt(f) /\ UNCHANGED roundVars /\ Log(<<"Receipt", f>>)
+    \/ HearAck(f) /\ UNCHANGED roundVars /\ Log(<<"HearAck", f>>)
 
 (* <<n, p, lane>>. The lanes are a beacon with each salt, 0 for a hello and -1 for data. *)
 Rotation == {turn \in Node \X Node \X (Fact \cup {0, -1}) : turn[2] \in Peers(turn[1])}

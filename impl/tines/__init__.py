@@ -5,7 +5,7 @@ Start with `Node`. The names exported here are stable for all of 1.x, as are tho
 
 Stability: every 1.x release speaks wire version 1 and gives an observation the same id. A minor release
 may add optional frames, events, fields with defaults, and interface methods whose defaults lose no
-data. It may change `Limits` and scheduling, but mail always keeps a holder, a receipt never shortens a
+data. It may change `Limits` and scheduling, but mail always keeps a holder, an ack never shortens a
 fact's life, and every frame fits its MTU. Signatures are carried in 1.0, and made and checked from 1.1.
 """
 

@@ -60,7 +60,7 @@ QUICK = [
     _exchange.refuting("no-reserve", "CarrierDelivers", "no_reserve"),
     _epidemic.refuting("epidemic-releases", "AnyPathDelivers", "epidemic_releases"),
     _gossip.refuting("mail-in-summary", "MailNeverInSummary", "mail_in_summary"),
-    _gossip.refuting("receipt-drops-fact", "OnlyTrimRemovesFacts", "receipt_drops_fact"),
+    _gossip.refuting("ack-drops-fact", "OnlyTrimRemovesFacts", "ack_drops_fact"),
     _gossip.refuting("fixed-salt", "Converges", "fixed_salt"),
     _sync.refuting("digest-unasked", "PlainHearsOnlyPlain", "digest_unasked"),
     _features.refuting("use-unlisted", "UsesOnlyWhatPeerHas", "use_all_on_any_notice"),

@@ -50,7 +50,7 @@ class Answer(NamedTuple):
 
 
 class Holding(NamedTuple):
-    """Tag 9: I have this mail, and this is no custody receipt."""
+    """Tag 9: I have this mail, and this is no custody ack."""
 
     ids: list[bytes]
 

@@ -75,7 +75,7 @@ class Frag(NamedTuple):
 
 
 class Ack(NamedTuple):
-    """Tag 3: a receipt."""
+    """Tag 3: I have stored these."""
 
     ids: list[bytes]
 

@@ -71,7 +71,7 @@ def test_a_slow_link_carries_no_fact_twice():
 
 
 @pytest.mark.parametrize("sync", [True, False])
-def test_a_new_fact_goes_down_a_chain_at_once_and_is_receipted(sync):
+def test_a_new_fact_goes_down_a_chain_at_once_and_is_acked(sync):
     air = Air()
     a, b, c = (air.add(name, sync=sync) for name in "abc")
     air.link("a", "b")

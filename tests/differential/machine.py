@@ -22,7 +22,8 @@ EFFORT = int(os.environ.get("EFFORT", "1"))
 BATCHES = 6
 EVERYTHING = [
     *("Summary", "Observation", "Frag", "Ack"),
-    *("stored", "delivered", "refused", "dropped malformed", "dropped version", "dropped identity"),
+    *("stored", "delivered", "refused", "expired"),
+    *("dropped malformed", "dropped version", "dropped identity"),
     *("carried", "released", "inbox", "closed"),
     *(
         "error full",
