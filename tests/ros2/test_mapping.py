@@ -43,6 +43,13 @@ def test_without_rclpy_the_command_says_how_to_get_it(tmp_path, monkeypatch):
     assert "setup.bash" in result.output
 
 
+def test_on_an_rclpy_without_matched_events_the_command_says_what_to_use(tmp_path):
+    (tmp_path / "ros/rclpy").mkdir(parents=True)
+    with Fleet(tmp_path, "drone") as fleet:
+        result = fleet["drone"].cli("ros2", env={"PYTHONPATH": str(tmp_path / "ros")}, check=False)
+    assert result.returncode == 78 and "too old for the bridge" in result.stderr
+
+
 def test_a_file_from_windows_and_other_spellings_mean_the_same(tmp_path):
     clean = routes(tmp_path, table("from_fleet", ros="/f", fact="door/"))
     other = table("from_fleet", ros="/f/* ", fact="door/*", type="std_msgs/msg/Int32", encoding="JSON")

@@ -64,6 +64,11 @@ def ros2(ctx: click.Context, home: Home, file: Path | None, check: bool) -> None
                 "this Python has no rclpy: source ROS 2's setup.bash (Jazzy or later), and run a tines "
                 "that pip installed into a venv made with --system-site-packages from ROS's own Python",
             )
+        if find_spec("rclpy.event_handler") is None:
+            raise TinesError(
+                "setup",
+                "this ROS 2 is too old for the bridge: use Jazzy or later, or call tines.client from a node",
+            )
         from tines.ros2.bridge import serve
 
         serve(client, routes, ctx.meta["ros_args"])
