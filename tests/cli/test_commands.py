@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from tests.service.harness import TINES
+from tests.service.harness import TINES, wait_for
 from tines import Observation
 from tines.cli import main
 from tines.core import wire
@@ -192,3 +192,13 @@ def test_output_that_cannot_be_written_is_an_error_without_a_traceback(drone):
     with open("/dev/full", "w") as full:
         result = subprocess.run([*TINES, "export", "--home", drone.home], stdout=full, stderr=subprocess.PIPE)
     assert (result.returncode, result.stderr) == (1, b"Error: No space left on device\n")
+
+
+def test_status_shows_mail_that_expired_unread_also_after_a_kill(rover):
+    mail = rover.start().client.send("rover", "task\x1b[2J", "x", "100ms")
+    wait_for(lambda: "1 message expired unread" in rover.log())
+    rover.kill()
+    shown = rover.cli("status").stdout
+    assert "Expired unread: 1" in shown and mail in shown and "\x1b" not in shown + rover.log()
+    assert "expired unread" in rover.cli("status", mail[:8]).stdout
+    assert json.loads(rover.cli("status", "--json").stdout)["expired_unread"]["count"] == 1

@@ -56,7 +56,7 @@ class Wire(Link):
         pass
 
     def next_tick(self):
-        return 0 if self.events else None
+        return None
 
     def status(self):
         return []
@@ -152,7 +152,7 @@ class Rig(Machine):
 def settle(*rigs):
     """Step them until none has anything due."""
     for _ in range(10_000):
-        due = [rig for rig in rigs if rig.robot.next_deadline() <= rig.now()]
+        due = [rig for rig in rigs if rig.wire.events or rig.robot.next_deadline() <= rig.now()]
         if not due:
             return
         for rig in due:

@@ -31,8 +31,8 @@ def test_status_follows_a_tasking_from_drone_to_mule_to_rover(drone, mule, rover
     rover.start(mule)
     (mail,) = wait_for(rover.client.inbox)
     assert (mail.id, mail.sender, mail.text) == (task, "drone", "inspect")
-    wait_for(lambda: mule.client.message(task[:8])["why"] == "delivered to rover")
+    wait_for(lambda: mule.client.message(task[:8])["why"].startswith("reached rover's inbox"))
     rover.client.done(mail)
     drone.start(rover)
-    wait_for(lambda: why() == "delivered to rover")
+    wait_for(lambda: why().startswith("reached rover's inbox"))
     assert rover.inbox() == [] and rover.client.message(task)["why"] == "done"

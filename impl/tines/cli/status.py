@@ -46,6 +46,9 @@ def _print_report(report: Message) -> None:
         "none: give `tines run` an --interface, --peer or --listen" if report["running"] else "none open"
     )
     _section("Mail", [_mail_row(mail) for mail in open_mail + closed], "none held")
+    # A 1.0 service that has not been restarted since an upgrade does not say.
+    if (unread := report.get("expired_unread")) and unread["count"]:
+        _section(f"Expired unread: {unread['count']:,}", [_unread_row(mail) for mail in unread["latest"]])
     _section("Links", [row for link in report["links"] for row in _link_rows(link)], no_links)
     _section("Peers", _peer_rows(report), "none in the fleet")
     _section("Drops", [_drop_row(drop) for drop in report["drops"]], "none")
@@ -62,6 +65,11 @@ def _mail_row(mail: Message) -> Row:
     route = f"{mail['sender']} -> {mail['to']}" if mail["sender"] else f"-> {mail['to']}"
     left = f"{format_duration(mail['remaining_ms'])} left"
     return mail["id"], route, read_bytes(mail, "topic", b""), mail["state"], left, mail["why"]
+
+
+def _unread_row(mail: Message) -> Row:
+    ago = f"{format_duration(mail['ago_ms'])} ago"
+    return mail["id"], f"from {mail['sender']}", read_bytes(mail, "topic"), ago
 
 
 def _link_rows(link: Message) -> list[Row]:

@@ -5,17 +5,18 @@ from dataclasses import asdict
 from logging import Logger
 
 from tines.core.events import Dropped, IdentityChanged, Refused, VersionMismatch
+from tines.core.node import Peer
 from tines.core.observation import NodeId
 from tines.core.store import StoreError
+from tines.core.transport import Addr
 from tines.links.base import DROP_CAUSES
 from tines.robot.host import NodeHost
 from tines.robot.members import Members
 from tines.robot.protocol import Message
 from tines.robot.store import RobotStore
-from tines.robot.timeline import Timeline
 
 _PEERS_REMEMBERED = 256
-_QUIET_MS = 60_000
+QUIET_MS = 60_000
 _LOOK_MS = 1000
 _MEANINGS = DROP_CAUSES | {
     "wire_version": "met a robot on another wire version: update tines on one of the two",
@@ -33,7 +34,6 @@ class Activity:
         store: RobotStore,
         host: NodeHost,
         members: Members,
-        timeline: Timeline,
         log: Logger,
         *,
         running: bool,
@@ -41,13 +41,13 @@ class Activity:
         self._store = store
         self._host = host
         self._members = members
-        self._timeline = timeline
         self._log = log
         self.running = running
         saved = self._store.note("activity") or {"seen": {}, "links": [], "drops": []}
         self._saved_links, self._saved_drops = saved["links"], saved["drops"]
         self._seen: dict[str, tuple[str, int]] = dict(saved["seen"])
-        self.in_contact: dict[NodeId, str] = {}
+        self.in_contact: dict[NodeId, Addr] = {}
+        self._peers: list[Peer] = []
         self.storage_error: str | None = None
         self._drops: Counter[str] = Counter()
         self._last_from: dict[str, str] = {}
@@ -60,20 +60,16 @@ class Activity:
 
     def look_at_peers(self) -> bool:
         """Note who is in contact, and return whether that has changed."""
-        present = {}
-        for peer in self._host.node.peers():
-            if peer.id is not None:
-                present[peer.id] = address = str(peer.addr)
-                self._seen[peer.id.hex()] = address, self._timeline.stamp(peer.heard_at)
+        earlier, self._peers = self._peers, self._host.node.peers()
+        present = {peer.id: peer.addr for peer in self._peers if peer.id is not None}
         before, self.in_contact = self.in_contact, present
         if present.keys() == before.keys():
             return False
+        self._remember(earlier)
         for node in present.keys() - before.keys():
             self._log.info("met %s at %s", self._members.name_of(node), present[node])
         for node in before.keys() - present.keys():
             self._log.info("lost %s", self._members.name_of(node))
-        if len(self._seen) > _PEERS_REMEMBERED:
-            self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])
         return True
 
     def look_at_links(self, now: int) -> None:
@@ -82,7 +78,10 @@ class Activity:
             self.look_at = self._next_look
             return
         self._next_look, self.look_at = now + _LOOK_MS, None
-        outages = {link.name: link.down for link in self._host.links.status()}
+        links = self._host.links.status()
+        if not (links or self._drops):
+            return
+        outages = {link.name: link.down for link in links}
         for name, why in outages.items() - self._outages.items():
             if why is None:
                 self._log.info("%s is up", name)
@@ -96,7 +95,7 @@ class Activity:
 
     def warn(self, kind: str, now: int, message: str) -> bool:
         """Log at most one warning of a kind each minute, so that no flood can fill the journal."""
-        if kind in self._warned_at and now - self._warned_at[kind] < _QUIET_MS:
+        if kind in self._warned_at and now - self._warned_at[kind] < QUIET_MS:
             return False
         self._warned_at[kind] = now
         self._log.warning("%s", message)
@@ -121,6 +120,7 @@ class Activity:
     def save(self) -> None:
         """Note all this, for the next flush. What the last run saved outlasts the commands that follow it."""
         if self.running:
+            self._remember(self._peers)
             activity = {"seen": dict(self._seen), "links": self.links(), "drops": self.drops()}
             self._store.set_note("activity", activity)
 
@@ -132,12 +132,13 @@ class Activity:
 
     def peers(self, now: int) -> list[Message]:
         """The `peers` of a status, the latest first."""
+        self._remember(self._peers)
         peers: list[Message] = [
             {
                 "name": self._members.name_of(bytes.fromhex(node)),
                 "address": address,
                 "in_contact": bytes.fromhex(node) in self.in_contact,
-                "last_seen_ms": max(0, self._timeline.stamp(now) - stamp),
+                "last_seen_ms": max(0, self._store.stamp(now) - stamp),
             }
             for node, (address, stamp) in self._seen.items()
         ]
@@ -157,3 +158,10 @@ class Activity:
             }
             for cause, count in sorted(counts.items())
         ]
+
+    def _remember(self, peers: list[Peer]) -> None:
+        for peer in peers:
+            if peer.id is not None:
+                self._seen[peer.id.hex()] = str(peer.addr), self._store.stamp(peer.heard_at)
+        if len(self._seen) > _PEERS_REMEMBERED:
+            self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])

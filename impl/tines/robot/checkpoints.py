@@ -16,16 +16,14 @@ class Checkpoints:
         self._savers = savers
         self._last_at = now
         self.due_at = now
-        self.is_hastened = False
-        """Whether the next has more to save than the time."""
 
     def hasten(self) -> None:
         """Something has changed that is worth saving."""
-        self.due_at, self.is_hastened = min(self.due_at, self._last_at + _SOONEST_MS), True
+        self.due_at = min(self.due_at, self._last_at + _SOONEST_MS)
 
     def save(self, now: int) -> None:
         """Raises `StoreError`, and then too the next is a regular one."""
-        self._last_at, self.due_at, self.is_hastened = now, now + CHECKPOINT_MS, False
+        self._last_at, self.due_at = now, now + CHECKPOINT_MS
         with self._host.transaction():
             for save in self._savers:
                 save()

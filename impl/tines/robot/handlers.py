@@ -20,7 +20,7 @@ from tines.robot.store import explain
 from tines.robot.tokens import SendTokens
 from tines.robot.views import Views, page
 
-_MAX_LIFETIME_MS = 2**53 - 1
+MAX_LIFETIME_MS = 2**53 - 1
 _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 
@@ -113,7 +113,7 @@ class Handlers:
         topic, value = _content(request)
         to = robot.members.id_of(_text(request, "to", r"(?s).*", "a robot's name"))
         lifetime = request.get("lifetime_ms")
-        if type(lifetime) is not int or not 0 < lifetime <= _MAX_LIFETIME_MS:
+        if type(lifetime) is not int or not 0 < lifetime <= MAX_LIFETIME_MS:
             raise TinesError("invalid", "the lifetime must be a whole number of milliseconds, at least 1")
         token = _text(request, "token", r"[ -~]{0,64}", "up to 64 characters of ASCII", default="")
         if token and request.get("retry") and (sent := self._tokens.find(token)):

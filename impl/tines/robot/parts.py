@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tines.core.node import Node
 from tines.robot.activity import Activity
+from tines.robot.expiries import Expiries
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
@@ -27,6 +28,7 @@ class Parts:
     handovers: Handovers
     quotas: Quotas
     activity: Activity
+    expiries: Expiries
 
     @property
     def node(self) -> Node:

@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 from tines.common.errors import TinesError
 from tines.core.custody import Forwarding
-from tines.core.events import Delivered, Dropped, NodeEvent, Refused, Stored
+from tines.core.events import Delivered, Dropped, Expired, NodeEvent, Refused, Stored
 from tines.core.limits import Limits
 from tines.core.node import Node
 from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.activity import Activity
 from tines.robot.checkpoints import Checkpoints
+from tines.robot.expiries import Expiries
 from tines.robot.handlers import Handlers
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost, OpenLinks
@@ -61,16 +62,23 @@ class Robot:
         self._open_links = open_links
         self._driver_notes = driver_notes or {}
         self._failure: TinesError | None = None
+        # Asking the node costs a third of a poll, so its last answer stands until something else uses it.
+        self._exchange_at: int | None = None
+        self._is_exchange_at_stale = True
         timeline = Timeline(store, machine)
         self._members = members = Members(invite, store, machine)
         forwarding = Forwarding(settings.forwarding)
         self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync)
         self._handovers = handovers = Handovers(store)
         self._quotas = quotas = Quotas(settings, store, host, members, handovers, machine)
-        self._activity = Activity(store, host, members, timeline, machine.log, running=open_links is not None)
-        savers = self._activity.save, timeline.save, members.save, self._save_driver_notes
+        running = open_links is not None
+        self._activity = activity = Activity(store, host, members, machine.log, running=running)
+        self._expiries = expiries = Expiries(store, members, machine.log, machine.now())
+        savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
         self._checkpoints = Checkpoints(host, savers, machine.now())
-        parts = Parts(settings, store, machine, timeline, members, host, handovers, quotas, self._activity)
+        parts = Parts(
+            settings, store, machine, timeline, members, host, handovers, quotas, activity, expiries
+        )
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""
         self._handlers = Handlers(parts, self.views, self._reload)
@@ -102,25 +110,29 @@ class Robot:
         if now >= self._checkpoints.due_at:
             self._checkpoint(now)
         self._activity.look_at_links(now)
+        if self._expiries.log_at is not None and now >= self._expiries.log_at:
+            self._expiries.log(now)
         return events
 
     def next_deadline(self, *, routine: bool = True) -> int | None:
         """When `step` next has work, on the machine's clock: at once if that is now or earlier.
 
-        Without `routine` it leaves out the regular checkpoint, trim and look at the links, and may be None.
+        Without `routine` it leaves out checkpoints, regular trims and writing the log, and may be None.
         The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
         is that a power cut takes all of that sleep off its ages, and that facts are trimmed only on waking.
         """
-        now, checkpoints = self._machine.now(), self._checkpoints
         if self._failure or self._quotas.has_grown:
-            return now
-        times = [self._exchange_at(now), checkpoints.due_at if routine or checkpoints.is_hastened else None]
-        if routine:
-            times += self._quotas.trim_at, self._activity.look_at
-        return earliest(times)
+            return self._machine.now()
+        if self._is_exchange_at_stale:
+            self._plan_exchange(self._machine.now())
+        if not routine:
+            return self._exchange_at
+        logs = self._activity.look_at, self._expiries.log_at
+        return earliest((self._exchange_at, self._checkpoints.due_at, self._quotas.trim_at, *logs))
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
         """The replies to requests of the socket protocol, in order. Raises only `StoreDamaged`."""
+        self._is_exchange_at_stale = True
         return self._handlers.answer(requests)
 
     def stop(self) -> None:
@@ -132,6 +144,7 @@ class Robot:
             else:
                 with best_effort():  # What was seen to have expired must stay so, whatever the next clock.
                     self._checkpoints.save(now)
+            self._expiries.log(now)
         finally:
             self.close()
 
@@ -146,18 +159,26 @@ class Robot:
         self._host.links.tick(now)
         for _ in range(_STEP_POLLS):
             node.poll(now)
-            if latest := node.drain_events():
+            latest = node.drain_events()
+            if latest:
                 events += latest
                 self._take(latest, now)
-                if any(isinstance(event, Stored) for event in latest):
-                    break
-            due_at = self._exchange_at(now)
-            if due_at is None or due_at > now or (now := self._machine.now()) - start >= STEP_MS:
+            due_at = self._plan_exchange(now)
+            if (
+                due_at is None
+                or due_at > now
+                or (latest and any(isinstance(event, Stored) for event in latest))
+            ):
+                break
+            if (now := self._machine.now()) - start >= STEP_MS:
                 break
         return events
 
-    def _exchange_at(self, now: int) -> int | None:
-        return earliest((self._host.node.next_poll(now), self._host.links.next_tick()))
+    def _plan_exchange(self, now: int) -> int | None:
+        poll_at, tick_at = self._host.node.next_poll(now), self._host.links.next_tick()
+        self._exchange_at = poll_at if tick_at is None else earliest((poll_at, tick_at))
+        self._is_exchange_at_stale = False
+        return self._exchange_at
 
     def _take(self, events: Sequence[NodeEvent], now: int) -> None:
         for event in events:
@@ -167,6 +188,8 @@ class Robot:
                     with best_effort():
                         self._handovers.note_carrier(event.id, event.peer)
                     self._checkpoints.hasten()
+            elif isinstance(event, Expired):
+                self._expiries.notice()
             elif isinstance(event, Dropped):
                 self._activity.count_dropped(event)
             elif isinstance(event, Refused):
@@ -194,6 +217,7 @@ class Robot:
 
     def _attempt(self, task: Callable[[], None], now: int) -> bool:
         """Do what can wait for a full or failing disk to recover."""
+        self._is_exchange_at_stale = True
         try:
             task()
         except StoreDamaged:

@@ -13,7 +13,7 @@ _RECENT_MAIL = 1000
 def summary(robot: Parts) -> Message:
     """All of a status but its mail."""
     activity, settings, invite = robot.activity, robot.settings, robot.members.invite
-    now, counts, usage = robot.machine.now(), robot.store.counts(), robot.machine.usage()
+    now, counts, usage = _now_after_purge(robot), robot.store.counts(), robot.machine.usage()
     return {
         "name": invite.name,
         "id": invite.node_id.hex(),
@@ -33,6 +33,7 @@ def summary(robot: Parts) -> Message:
             "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
             "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
         },
+        "expired_unread": robot.expiries.summary(now),
         "storage_error": activity.storage_error,
         "clock": {
             "synchronised": robot.machine.read_clocks().wall_ms is not None,
@@ -61,6 +62,7 @@ def describe(robot: Parts, record: MailRecord) -> Message:
     now, name_of = robot.machine.now(), robot.members.name_of
     mail = None if record.expired(now) else robot.store.get(record.id, now)
     taker = None if record.to == robot.node.id else robot.handovers.taker(record)
+    unread = _was_unread(robot, record, now)
     taken_by = None if taker is None else name_of(taker)
     return {
         "id": record.id.hex(),
@@ -68,20 +70,37 @@ def describe(robot: Parts, record: MailRecord) -> Message:
         "state": record.state.name.lower(),
         "taken_by": taken_by,
         "remaining_ms": max(0, record.born + record.lifetime_ms - now),
-        "why": _why(robot, record, taken_by, now),
+        "expired_unread": bool(unread),
+        "why": _why_here(record, unread) if record.to == robot.node.id else _why(robot, record, taken_by),
         "sender": None if mail is None else name_of(mail.observer),
     } | ({"topic": None, "value": None} if mail is None else content(mail))
 
 
-def _why(robot: Parts, record: MailRecord, taken_by: str | None, now: int) -> str:
+def _now_after_purge(robot: Parts) -> int:
+    """With the service down, nothing else has had the node look at the time."""
+    robot.node.next_poll(now := robot.machine.now())
+    return now
+
+
+def _was_unread(robot: Parts, record: MailRecord, now: int) -> bool | None:
+    if record.to != robot.node.id or not record.expired(now):
+        return False
+    return record.state is MailState.INBOX or robot.expiries.was_unread(record)
+
+
+def _why_here(record: MailRecord, unread: bool | None) -> str:
+    if unread is None:
+        return "it arrived here, and has expired"
+    if unread:
+        return "expired unread: it reached the inbox, and was never done"
+    return "waiting for `tines done`" if record.state is MailState.INBOX else "done"
+
+
+def _why(robot: Parts, record: MailRecord, taken_by: str | None) -> str:
     to = robot.members.name_of(record.to)
-    if record.to == robot.node.id:
-        if record.expired(now):
-            return "it arrived here, and has expired"
-        return "waiting for `tines done`" if record.state is MailState.INBOX else "done"
     if record.state is MailState.CLOSED:
         if taken_by == to:
-            return f"delivered to {to}"
+            return f"reached {to}'s inbox, where it may not have been read"
         return "given up here" + (f", after {taken_by} took a copy" if taken_by else "")
     if record.to in robot.activity.in_contact:
         return f"on offer to {to}, which has not taken it: it may be full"

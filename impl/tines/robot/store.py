@@ -2,24 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
 from tines.common.errors import TinesError
 from tines.core.belief import epoch_of
-from tines.core.observation import NodeId, Observation
+from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord, MailState, Store, StoreDamaged, StoreError, StoreFull
+from tines.robot.notes import Notes
 from tines.robot.protocol import RESERVED
+from tines.robot.unread import Unread, UnreadMail
 
 
 class MailCounts(Protocol):
     """How much mail a store holds, in the terms of `Quota`."""
 
-    mail: int
-    mail_records: int
+    @property
+    def mail(self) -> int: ...
+
+    @property
+    def mail_records(self) -> int: ...
 
 
-class RobotStore(Store):
-    """A store with a clock of its own, and notes: JSON values that are flushed or lost with all the rest.
+class RobotStore(Store, Notes):
+    """A store with a clock of its own, and notes.
 
     A subclass passes each observation that `insert` is given to `_tally`.
     """
@@ -27,18 +32,6 @@ class RobotStore(Store):
     _tracked: tuple[NodeId, int] | None = None
     _highest_seq = -1
     _reserved_facts = 0
-
-    @abstractmethod
-    def note(self, key: str) -> Any:
-        """The value of a note, or None."""
-
-    @abstractmethod
-    def set_note(self, key: str, value: object) -> None:
-        """Set a note, or delete it with None. Do not change `value` afterwards."""
-
-    @abstractmethod
-    def note_keys(self, prefix: str) -> list[str]:
-        """The notes whose keys start with `prefix`."""
 
     @property
     @abstractmethod
@@ -48,6 +41,10 @@ class RobotStore(Store):
     @abstractmethod
     def resume(self, now: int, downtime_ms: int = 0) -> None:
         """Declare that `now` is `downtime_ms` after the last flush. It comes before any other use."""
+
+    @abstractmethod
+    def stamp(self, now: int) -> int:
+        """`now` on the store's own clock, which is what a note must hold to outlast a reboot."""
 
     @abstractmethod
     def counts(self) -> MailCounts:
@@ -67,6 +64,23 @@ class RobotStore(Store):
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""
         return [record for record in self.mail_records(now) if record.id.hex().startswith(digits)]
+
+    def purge(self, now: int) -> list[ObservationId]:
+        """Also notes the mail that leaves the inbox unread.
+
+        One call of the node may purge and flush before its `Expired` can be read. Only here is the note
+        sure to share the purge's transaction, so that no crash loses it or counts the mail twice.
+        """
+        unread, records = UnreadMail(self), self.purgeable(now)
+        bodies = ((r, self.get(r.id, now)) for r in records if r.state is MailState.INBOX)
+        expired = [Unread(r.id, m.observer, m.topic, self.stamp(r.purge_at or 0)) for r, m in bodies if m]
+        if expired:
+            unread.add(expired)
+        purged = super().purge(now)
+        for record in records:
+            if record.grace_ms and self.mail_state(record.id) is None:  # Only a recipient's has grace.
+                unread.drop_mark(record.id)
+        return purged
 
     def claim(self, owner: NodeId) -> None:
         """Make it this robot's, and forget its sequence numbers, which may be stale. A new epoch follows."""

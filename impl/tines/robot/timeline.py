@@ -19,29 +19,24 @@ class Timeline:
             self._untimed_reboot = resumed if gap is None else anchor["untimed_reboot"]
             resumed = max(resumed, anchor["store_ms"] + (gap or 0))
         store.resume(reading.boot_ms, resumed - store.clock_ms)
-        self._offset = resumed - reading.boot_ms
         if anchor and gap is None:
             # A later boot could time the old anchor, and add this downtime to what is stored from now on.
             with best_effort():
                 self.save()
-
-    def stamp(self, now: int) -> int:
-        """`now` on the store's timeline, which is what a note must hold to outlast a reboot."""
-        return now + self._offset
 
     def save(self) -> None:
         """Note a fresh anchor, for the next flush."""
         reading = self._machine.read_clocks()
         anchor = {
             "reading": (reading.boot_id, reading.boot_ms, reading.wall_ms),
-            "store_ms": self.stamp(reading.boot_ms),
+            "store_ms": self._store.stamp(reading.boot_ms),
             "untimed_reboot": self._untimed_reboot,
         }
         self._store.set_note("clock", anchor)
 
     def since_untimed_reboot(self, now: int) -> int | None:
         """How long ago the last reboot was whose downtime is missing from all ages, if there was one."""
-        return None if self._untimed_reboot is None else self.stamp(now) - self._untimed_reboot
+        return None if self._untimed_reboot is None else self._store.stamp(now) - self._untimed_reboot
 
 
 def _elapsed(before: Reading, after: Reading) -> int | None:

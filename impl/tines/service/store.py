@@ -8,7 +8,7 @@ from zlib import crc32
 
 from tines.common.errors import TinesError
 from tines.core.observation import Observation
-from tines.core.store import MailRecord, MailState, Quota, StoreDamaged, StoreError
+from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.store import RobotStore, explain
 from tines.service.home import Home
 from tines.stores.sqlite import SqliteStore, StoreFormatError
@@ -23,13 +23,7 @@ class DiskStore(SqliteStore, RobotStore):
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         self._tally(obs)
-        quota, reserve = self.quota, self.quota.inbox_reserve
-        if state is MailState.INBOX and self._inbox_size(now, reserve) < reserve:
-            self.quota = Quota(quota.facts, None, (quota.mail_records or 0) + reserve)
-        try:
-            return super().insert(obs, now, state, grace_ms)
-        finally:
-            self.quota = quota
+        return super().insert(obs, now, state, grace_ms)
 
     def note(self, key: str) -> Any:
         """The value of a note, or None."""
@@ -48,6 +42,9 @@ class DiskStore(SqliteStore, RobotStore):
     def note_keys(self, prefix: str) -> list[str]:
         """The notes whose keys start with `prefix`."""
         return [key.removeprefix(_NOTES) for key in self.meta_keys(_NOTES + prefix)]
+
+    def stamp(self, now: int) -> int:
+        return now + self._offset
 
     @property
     def last_serial(self) -> int:
