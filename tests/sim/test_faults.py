@@ -12,7 +12,8 @@ import pytest
 
 from tines import LatestWins, Limits
 from tines.cli.sim import seeds
-from tines.core import custody, gossip
+from tines.core import custody
+from tines.core.contact.facts import ContactFacts
 from tines.sim import Encounter, Fact, Message, Settings, Simulation, Trace, Workload
 
 NAMES = "abcde"
@@ -121,7 +122,7 @@ def test_a_healed_fleet_converges_and_delivers(seed, sync):
     [
         (custody, "may_ack", lambda state, *_: state is not None, "custody was broken"),
         (custody, "may_offer", lambda state, to_recipient: False, "mail did not arrive"),
-        (gossip.Gossip, "compare", lambda *_: None, "did not converge"),
+        (ContactFacts, "compare", lambda *_: None, "did not converge"),
     ],
 )
 def test_a_planted_bug_fails_a_run_which_names_its_seed(monkeypatch, capsys, target, name, bug, complaint):

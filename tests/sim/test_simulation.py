@@ -5,13 +5,14 @@ from random import Random
 
 import pytest
 
-from tines import MailState, Node
-from tines.core import custody, ledger
+from tines import Dest, Limits, MailState, Node, Observation
+from tines.core import custody, writer
 from tines.sim import (
     Encounter,
     Fact,
     Message,
     Settings,
+    Simulation,
     Trace,
     Workload,
     farm,
@@ -20,6 +21,7 @@ from tines.sim import (
     simulate_many,
 )
 from tines.sim.reach import Reach
+from tines.sim.store import Disk, SimulatedStore
 
 A, B, C, D = range(4)
 HOUR = 3_600_000
@@ -132,6 +134,68 @@ def test_a_bounded_store_passes_on_only_its_youngest_facts():
     assert run(CHAIN, facts=facts, max_facts=3).facts.delivered == 10 + 3
 
 
+def test_a_node_keeps_of_each_topic_what_the_service_does():
+    contacts, facts = trace((600, 660, "ab")), [Fact(100 * n, A) for n in range(500)]
+    assert run(contacts, facts=facts).facts.delivered == 100
+    assert run(contacts, facts=facts, keep_per_topic=None).facts.delivered == 500
+
+
+def test_a_far_link_carries_what_the_service_s_window_allows():
+    def delivered(**more):
+        settings = {"delay_ms": 200, "rate": 10**7, "keep_per_topic": None} | more
+        return run(trace((10, 15, "ab")), facts=[Fact(0, A, 1000)] * 1000, **settings).facts.delivered
+
+    assert delivered() == 2 * delivered(limits=Limits(window=32))
+
+
+@pytest.mark.parametrize(("network_time", "shown"), [(False, [True, False]), (True, [False, False])])
+def test_downtime_counts_only_with_network_time_and_idle_time_always(network_time, shown):
+    # A is idle for 2 h, off for 2 h, and then meets B. Both messages are dead by then.
+    mail = Message(0, A, B, 3 * HOUR), Message(0, A, B, 2 * HOUR - 31_000)
+    contacts = trace((4 * 3600 + 1, 4 * 3600 + 10, "ab"))
+    simulation = Simulation(contacts, Workload(mail), Settings(network_time=network_time))
+    robot = simulation.robots[A]
+    simulation.run_until(2 * HOUR - 30_000)
+    robot.expect_power_cut(2 * HOUR)
+    simulation.run_until(2 * HOUR)
+    robot.power_off(until=4 * HOUR)
+    simulation.run_until(4 * HOUR)
+    robot.power_on()
+    assert [bool(verdict.journey.shown) for verdict in simulation.finish().verdicts] == shown
+
+
+def test_a_random_power_cut_takes_no_more_off_an_idle_node_s_ages_than_off_a_service_s():
+    contacts = trace((0, 1, "bc"), (36_000, 36_001, "ab"))
+    simulation = Simulation(contacts, Workload(facts=(Fact(0, A),)), Settings(reboots=20, downtime_ms=1000))
+    simulation.run_until(10 * HOUR)
+    robot = simulation.robots[A]
+    (fact,) = robot.node.store.under(b"", robot.now)
+    assert robot.outages and 1000 < (10 * HOUR - fact.age_ms) / len(robot.outages) <= 31_000
+
+
+def test_a_power_cut_loses_what_was_not_flushed():
+    def mail(seq):
+        return Observation(bytes(16), seq, 0, None, b"t", b"", Dest(b"b" * 16, HOUR))
+
+    def opened(now, downtime_ms):
+        store = SimulatedStore(disk, lambda *_: None)
+        store.resume(now, downtime_ms)
+        return store
+
+    disk = Disk()
+    store = opened(0, 0)
+    store.insert(mail(1), 0)
+    store.set_note("kept", 1)
+    store.flush(700)
+    store.insert(mail(2), 900)
+    store.advance(mail(1).id, MailState.CLOSED)
+    store.set_note("kept", None)
+    store.set_note("lost", 2)
+    store = opened(5, 50)
+    assert (list(store.ids()), store.note_keys("")) == ([mail(1).id], ["kept"])
+    assert store.get(mail(1).id, 5).age_ms == 750
+
+
 def test_idle_time_costs_nothing(monkeypatch):
     polls, poll = [], Node.poll
     monkeypatch.setattr(Node, "poll", lambda node, now: polls.append(now) or poll(node, now))
@@ -151,18 +215,21 @@ def close_on_any_ack(monkeypatch):
 
 def ack_before_durable(monkeypatch):
     def flush(self, new_facts=()):
-        if any(self.store.get(id, self.now).observer == self.me for id in self.unflushed_mail):
-            self.store.flush(self.now)
+        now, me = self._context.now, self._context.me
+        if any(self._store.get(id, now).observer == me for id in self._unflushed_mail):
+            self._store.flush(now)
         self.dirty = False
-        self.unflushed_mail.clear()
+        self._unflushed_mail.clear()
 
-    monkeypatch.setattr(ledger.Ledger, "flush", flush)
+    monkeypatch.setattr(writer.Writer, "flush", flush)
 
 
 def overstate_ages(monkeypatch):
-    insert = ledger.Ledger.insert
+    insert = writer.Writer.insert
     monkeypatch.setattr(
-        ledger.Ledger, "insert", lambda self, obs: insert(self, obs.with_age(24 * HOUR - 15_000))
+        writer.Writer,
+        "insert",
+        lambda self, obs, *rest: insert(self, obs.with_age(24 * HOUR - 15_000), *rest),
     )
 
 

@@ -80,6 +80,10 @@ def _count(text: str | int) -> int:
     return amount
 
 
+def _count_or_none(text: str) -> int | None:
+    return None if text.strip().lower() == "none" else _count(text)
+
+
 def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callable[[Any], Any]:
     """An option for a field of `Settings`. It may be repeated, for one run with each value."""
     default = Settings().describe()[flag.removeprefix("--")]
@@ -113,8 +117,10 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
 @_setting("--one-way", "one_way", chance, "Contacts that work in one direction only.")
 @_setting("--reboots", "reboots", _count, "Power cuts in the whole fleet.", metavar="N")
 @_setting("--downtime", "downtime_ms", DURATION, "How long each lasts.")
+@_setting("--network-time", "network_time", click.BOOL, "Whether downtime can be timed.", metavar="[on|off]")
 @_setting("--max-mail", "max_mail", _count, "Messages that a store has room for.", metavar="N")
 @_setting("--max-facts", "max_facts", _count, "Facts that a store keeps.", metavar="N")
+@_setting("--keep-per-topic", "keep_per_topic", _count_or_none, "Of each node's facts, or none.", metavar="N")
 @_setting("--sync", "sync", click.Choice(get_args(SyncMode), False), "Off is how the firmware speaks.")
 @click.option(
     "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Runs at once.  [default: one a core]"
@@ -138,7 +144,7 @@ def sim(
     as_json: bool,
     **choices: Sequence[Any],
 ) -> None:
-    """Find out whether mail will arrive, by running real nodes over a contact trace.
+    """Find out whether mail will arrive, by running real robots over a contact trace.
 
     TRACE is a CSV file of start,end,a,b, or in the ONE, SocioPatterns, Haggle or ION format. With
     none, it runs a day on a farm. Repeat any option from --forwarding to --sync to compare its values.

@@ -1,4 +1,4 @@
-"""Runs real nodes over a contact trace, frame by frame and from a seed. See `docs/simulator.md`."""
+"""Runs real robots over a contact trace, frame by frame and from a seed. See `docs/simulator.md`."""
 
 from .batch import simulate_many
 from .farm import farm

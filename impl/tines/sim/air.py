@@ -8,7 +8,8 @@ from typing import cast
 
 from ..core import wire
 from ..core.observation import ObservationId
-from ..core.transport import Addr, Busy, Contact, Event, Lost, Received, SendError, Transport
+from ..core.transport import Addr, Busy, Contact, Event, Lost, Received, SendError
+from ..links.base import Link, LinkStatus
 from .agenda import WORLD, Agenda
 from .settings import DEFAULT_RATE, Settings
 from .trace import Window
@@ -45,13 +46,13 @@ class Airtime:
 
 
 @dataclass(slots=True)
-class _Link:
+class _Path:
     window: Window
     free_at: float
 
 
-class Radio(Transport):
-    """One node's transport. Its addresses are node numbers."""
+class Radio(Link):
+    """One node's links, as one, with no timers or descriptor. Its addresses are node numbers."""
 
     def __init__(self, air: "Air", node: int, wake: Callable[[], None]) -> None:
         self._air = air
@@ -59,7 +60,7 @@ class Radio(Transport):
         self._wake = wake
         self.on = True
         self.events: deque[Event] = deque()
-        self.links: dict[int, _Link] = {}
+        self.links: dict[int, _Path] = {}
 
     def report(self, event: Event) -> None:
         if self.on:
@@ -77,6 +78,21 @@ class Radio(Transport):
 
     def mtu(self) -> int:
         return self._air.settings.mtu
+
+    def fileno(self) -> int:
+        return -1
+
+    def tick(self, now: int) -> None:
+        pass
+
+    def next_tick(self) -> None:
+        return None
+
+    def status(self) -> list[LinkStatus]:
+        return []
+
+    def close(self) -> None:
+        self.switch(on=False)
 
     def switch(self, on: bool) -> None:
         self.on = on
@@ -108,7 +124,7 @@ class Air:
         if link := links.get(window.target):
             link.window = window
         else:
-            links[window.target] = _Link(window, window.start)
+            links[window.target] = _Path(window, window.start)
             self.introduce(window.source, window.target)
 
     def close(self, window: Window) -> None:
@@ -131,7 +147,7 @@ class Air:
             if node in radio.links:
                 self.introduce(other, node)
 
-    def transmit(self, link: _Link, frame: bytes) -> None:
+    def transmit(self, link: _Path, frame: bytes) -> None:
         settings, window, now = self.settings, link.window, self._agenda.now
         if len(frame) > settings.mtu:
             raise AssertionError(f"a frame of {len(frame)} bytes was sent over an MTU of {settings.mtu}")

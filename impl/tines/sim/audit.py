@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..core.observation import Observation, ObservationId
-from ..core.store import MailState, Quota
-from ..stores.memory import MemStore
+from ..core.observation import ObservationId
+from ..core.store import MailState
 from .agenda import Agenda
 from .workload import Message
 
@@ -64,44 +63,3 @@ class Audit:
             journey.released.setdefault(node, now)
         if not journey.holders and now <= journey.message.deadline and journey.lost_at is None:
             journey.lost_at = now
-
-
-class AuditedStore(MemStore):
-    """A copy counts from the flush that makes it durable, and stops counting as soon as it is let go."""
-
-    def __init__(self, audit: Audit, node: int, quota: Quota) -> None:
-        super().__init__(quota)
-        self._audit = audit
-        self._node = node
-        self._unflushed: list[ObservationId] = []
-
-    def durable_state(self, id: ObservationId) -> MailState | None:
-        return None if id in self._unflushed else self.mail_state(id)
-
-    def insert(
-        self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
-    ) -> bool:
-        quota = self.quota
-        if state is MailState.INBOX:
-            self.quota = Quota()  # The service keeps room for its inbox, and here that is emptied at once.
-        try:
-            new = super().insert(obs, now, state, grace_ms)
-        finally:
-            self.quota = quota
-        if new and obs.dest is not None:
-            self._unflushed.append(obs.id)
-        return new
-
-    def advance(self, id: ObservationId, state: MailState) -> None:
-        super().advance(id, state)
-        self._audit.note(self._node, id, self.durable_state(id))
-
-    def remove(self, id: ObservationId) -> None:
-        super().remove(id)
-        self._audit.note(self._node, id, None)
-
-    def flush(self, now: int) -> None:
-        super().flush(now)
-        flushed, self._unflushed = self._unflushed, []
-        for id in flushed:
-            self._audit.note(self._node, id, self.mail_state(id))

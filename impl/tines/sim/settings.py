@@ -8,11 +8,13 @@ from typing import Literal, get_args
 from ..common.units import format_duration, format_size
 from ..core.consts import MAX_FRAME, MIN_MTU
 from ..core.limits import Limits
+from ..robot.settings import LIMITS, RobotSettings
 
 Mode = Literal["custody", "epidemic", "mixed"]
 SyncMode = Literal["on", "off", "mixed"]
 
 DEFAULT_RATE = 125_000
+_SERVICE = RobotSettings()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,16 +44,21 @@ class Settings:
     reboots: int = 0
     """Power cuts in the whole fleet, at random nodes and times."""
     downtime_ms: int = 60_000
-    """How long each lasts. The node's clock stands still meanwhile."""
+    """How long each lasts. It is missing from the node's ages, unless there is `network_time`."""
     max_mail: int | None = None
-    """A store with this many messages refuses more."""
+    """A store with this many messages refuses more. None is the service's quota."""
     max_facts: int | None = None
-    """A store is trimmed to its youngest facts beyond this many."""
-    limits: Limits = Limits(peers=64)  # noqa: RUF009
+    """A store is trimmed to its youngest facts beyond this many. None is the service's quota."""
+    limits: Limits = LIMITS
     """Every node's; by default the service's."""
+    keep_per_topic: int | None = _SERVICE.keep_per_topic
+    """A store keeps this many facts of each topic, or with None all. A node's facts share one topic."""
+    network_time: bool = False
+    """Whether every node's wall clock is synchronised, so that it can tell how long it was off."""
 
     def __post_init__(self) -> None:
         amounts = (self.delay_ms, self.jitter_ms, self.reboots, self.downtime_ms)
+        quotas = (self.max_mail, self.max_facts, self.keep_per_topic)
         for holds, rule in (
             (self.forwarding in get_args(Mode), f"forwarding must be one of {get_args(Mode)}"),
             (self.sync in get_args(SyncMode), f"sync must be one of {get_args(SyncMode)}"),
@@ -59,6 +66,7 @@ class Settings:
             (MIN_MTU <= self.mtu <= MAX_FRAME, f"mtu must be from {MIN_MTU} to {MAX_FRAME}"),
             (self.rate is None or self.rate > 0, "rate must be above 0"),
             (min(amounts) >= 0, "delays, reboots and downtime cannot be negative"),
+            (all(count is None or count >= 0 for count in quotas), "quotas cannot be negative"),
         ):
             if not holds:
                 raise ValueError(rule)
@@ -69,6 +77,7 @@ class Settings:
 
     def describe(self) -> dict[str, str]:
         """Each setting for people, under the name of its option."""
+        robot = robot_settings(self)
         return {
             "forwarding": self.forwarding,
             "seed": str(self.seed),
@@ -82,9 +91,23 @@ class Settings:
             "one-way": f"{100 * self.one_way:g}%",
             "reboots": str(self.reboots),
             "downtime": format_duration(self.downtime_ms),
-            "max-mail": "none" if self.max_mail is None else str(self.max_mail),
-            "max-facts": "none" if self.max_facts is None else str(self.max_facts),
+            "network-time": "on" if self.network_time else "off",
+            "max-mail": str(robot.max_mail),
+            "max-facts": str(robot.max_facts),
+            "keep-per-topic": "none" if self.keep_per_topic is None else str(self.keep_per_topic),
         }
+
+
+def robot_settings(settings: Settings, forwarding: str = _SERVICE.forwarding) -> RobotSettings:
+    """What a node's config.toml would say."""
+    max_mail = _SERVICE.max_mail if settings.max_mail is None else settings.max_mail
+    return RobotSettings(
+        forwarding=forwarding,
+        max_facts=_SERVICE.max_facts if settings.max_facts is None else settings.max_facts,
+        keep_per_topic=settings.keep_per_topic,
+        max_mail=max_mail,
+        max_mail_records=max(max_mail, _SERVICE.max_mail_records),
+    )
 
 
 def differences(runs: Iterable[Settings]) -> list[str]:

@@ -1,18 +1,18 @@
-"""Plays a trace and a workload to a fleet of real nodes."""
+"""Plays a trace and a workload to a fleet of real robots."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..core.custody import Forwarding
 from ..core.observation import ObservationId
-from ..core.store import Quota
+from ..robot.checkpoints import CHECKPOINT_MS
+from ..robot.invite import Fleet, Invite
 from .agenda import WORLD, Agenda
 from .air import Air
 from .audit import Audit, Journey
+from .driver import Driver
 from .reach import Reach
 from .result import FactSpread, Result
-from .robot import Robot
-from .settings import Settings
+from .settings import Settings, robot_settings
 from .trace import Trace, Window
 from .verdict import judge
 from .workload import Fact, Workload
@@ -36,16 +36,27 @@ class Simulation:
         self._air = Air(agenda, settings, audit.journeys.__contains__)
         epidemic = self._nodes_with("forwarding", settings.forwarding, everyone="epidemic")
         syncing = self._nodes_with("sync", settings.sync, everyone="on")
+        # A trace's own names may be ones that a fleet does not allow.
+        names = [f"node{n}" for n in range(len(trace.names))]
+        fleet = Fleet.found("simulated", names, settings.random("fleet").randbytes)
+        numbers = {fleet.node_id(name): n for n, name in enumerate(names)}
         self.robots = [
-            Robot(
-                agenda, self._air, audit, Forwarding("epidemic" if n in epidemic else "custody"), n in syncing
+            Driver(
+                agenda,
+                self._air,
+                audit,
+                Invite(name, fleet),
+                numbers,
+                robot_settings(settings, "epidemic" if n in epidemic else "custody"),
+                sync=n in syncing,
             )
-            for n in range(len(trace.names))
+            for n, name in enumerate(names)
         ]
         """Each has a `node`, and `now`, the time on its own clock."""
         self._journeys = [Journey(message) for message in workload.messages]
         self._facts: dict[ObservationId, Fact] = {}
         self._looks = 0
+        self._workload = workload
         self._schedule(workload)
 
     def run_until(self, time: int) -> None:
@@ -54,11 +65,9 @@ class Simulation:
 
     def heal(self) -> None:
         """From now on no frame is lost, repeated or overtaken, no power is cut, and stores have room."""
-        self._air.settings = replace(
-            self._settings, loss=0, duplicate=0, jitter_ms=0, reboots=0, max_mail=None, max_facts=None
-        )
+        self._air.settings = replace(self._settings, loss=0, duplicate=0, jitter_ms=0, reboots=0)
         for robot in self.robots:
-            robot.store.quota = Quota()
+            robot.raise_quotas(max_mail=len(self._workload.messages), max_facts=len(self._workload.facts))
 
     def finish(self, progress: Callable[[float], object] = float) -> Result:
         """Play the rest, telling `progress` now and then what share is done."""
@@ -96,9 +105,11 @@ class Simulation:
             add(journey.message.at, WORLD, self.robots[journey.message.sender].send, journey)
         for fact in workload.facts:
             add(fact.at, WORLD, self._observe, fact)
-        random = self._settings.random("reboots")
+        random, phases = self._settings.random("reboots"), self._settings.random("checkpoints")
         for _ in range(self._settings.reboots):
-            add(random.randrange(trace.start, trace.end), WORLD, self._cut_power, random.choice(self.robots))
+            at, robot = random.randrange(trace.start, trace.end), random.choice(self.robots)
+            add(max(self._start, at - phases.randint(1, CHECKPOINT_MS)), WORLD, robot.expect_power_cut, at)
+            add(at, WORLD, self._cut_power, robot)
 
     def _look_times(self, window: Window) -> range:
         return range(window.start, window.end, self._settings.limits.idle_ms + 1000)
@@ -111,7 +122,6 @@ class Simulation:
         """Discovery goes on while a link is up: it finds again a peer that was dropped for its silence."""
         self._looks += 1
         robot = self.robots[window.source]
-        robot.trim()
         if times[0] > window.start and all(peer.addr != window.target for peer in robot.node.peers()):
             self._air.introduce(window.source, window.target)
         if times[1:]:
@@ -121,7 +131,7 @@ class Simulation:
         if id := self.robots[fact.observer].observe(fact):
             self._facts[id] = fact
 
-    def _cut_power(self, robot: Robot) -> None:
+    def _cut_power(self, robot: Driver) -> None:
         if robot.radio.on and self._air.settings.reboots:
             back_at = self._agenda.now + self._settings.downtime_ms
             robot.power_off(until=back_at)

@@ -1,6 +1,6 @@
 // The figures at the top of the page, and the controls.
 
-const KIND_NAMES = { mail: "Mail", facts: "Facts", receipts: "Receipts", summaries: "Summaries and keep-alives" };
+const KIND_NAMES = { mail: "Mail", facts: "Facts", receipts: "Acks", summaries: "Summaries and keep-alives" };
 const shownCase = () => DATA.cases[byId("case").value];
 
 function drawRuns() {

@@ -1,0 +1,194 @@
+"""Drives one real `Robot` in simulated time, with a power switch and an application that reads its mail."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ..core.events import NodeEvent, Refused, Stored
+from ..core.node import Node
+from ..core.observation import NodeId, ObservationId
+from ..robot.handlers import MAX_LIFETIME_MS
+from ..robot.invite import Invite
+from ..robot.protocol import Message, checked
+from ..robot.robot import Robot
+from ..robot.settings import RobotSettings
+from .agenda import NODES, Agenda
+from .air import Air, Radio
+from .audit import Audit, Hop, Journey
+from .machine import SimulatedMachine
+from .store import Disk, SimulatedStore
+from .workload import Fact
+
+_MOST_STEPS_AT_ONCE = 1_000_000
+
+
+class Driver:
+    """It skips the routine deadlines of an idle robot, so time in which nothing happens costs nothing."""
+
+    def __init__(
+        self,
+        agenda: Agenda,
+        air: Air,
+        audit: Audit,
+        invite: Invite,
+        numbers: Mapping[NodeId, int],
+        settings: RobotSettings,
+        sync: bool,
+    ) -> None:
+        self.number = numbers[invite.node_id]
+        self.radio = air.add_radio(self._wake)
+        self.facts_learned: set[ObservationId] = set()
+        self.outages: list[tuple[int, int]] = []
+        self._agenda = agenda
+        self._audit = audit
+        self._invite = invite
+        self._numbers = numbers
+        self._settings = settings
+        self._sync = sync
+        self._limits = replace(air.settings.limits, busy_ms=air.busy_ms)
+        random = air.settings.random(f"epoch/{self.number}")
+        self._machine = SimulatedMachine(agenda, invite, random, air.settings.network_time)
+        self._wake_at: int | None = None
+        self._on_agenda: set[int] = set()
+        self._routine_until = agenda.now
+        self._disk = Disk()
+        store = self._open_store()
+        store.claim(invite.node_id)
+        store.flush(self.now)
+        self._start()
+
+    @property
+    def now(self) -> int:
+        """The time on its own clock."""
+        return self._machine.now()
+
+    @property
+    def node(self) -> Node:
+        """The robot's node, for reading."""
+        return self._robot.node
+
+    def send(self, journey: Journey) -> None:
+        if not self.radio.on:
+            return
+        message = journey.message
+        reply = self._ask(
+            op="send",
+            to=self._invite.fleet.members[message.recipient],
+            topic="mail",
+            value="\0" * message.size,
+            lifetime_ms=min(max(1, message.lifetime_ms), MAX_LIFETIME_MS),
+        )
+        if reply.get("error") == "full":
+            journey.refused_by.add(self.number)
+            return
+        id = bytes.fromhex(checked(reply)["id"])
+        self._audit.follow(id, journey, self._store.durable_state(id))
+        if message.recipient == self.number:
+            self._read_inbox()
+
+    def observe(self, fact: Fact) -> ObservationId | None:
+        if not self.radio.on:
+            return None
+        reply = self._ask(op="put", topic=f"fact/{self.number}", value="\0" * fact.size)
+        return bytes.fromhex(checked(reply)["id"])
+
+    def expect_power_cut(self, at: int) -> None:
+        """Keep every deadline until then, so that the cut finds as fresh a checkpoint as a service has."""
+        self._routine_until = max(self._routine_until, at)
+        self._wake()
+
+    def power_off(self, until: int) -> None:
+        """The cut falls between two steps. All that the store has not flushed is lost."""
+        self.outages.append((self._agenda.now, until))
+        self.radio.switch(on=False)
+
+    def power_on(self) -> None:
+        self._machine.reboot()
+        self._start()
+
+    def raise_quotas(self, max_mail: int, max_facts: int) -> None:
+        """To at least these. A robot reads its settings when it starts, so a change restarts it."""
+        before = self._settings
+        self._settings = replace(
+            before,
+            max_mail=max(max_mail, before.max_mail),
+            max_mail_records=max(max_mail, before.max_mail_records),
+            max_facts=max(max_facts, before.max_facts),
+        )
+        if self._settings != before and self.radio.on:
+            self._robot.stop()
+            self._start()
+
+    def _open_store(self) -> SimulatedStore:
+        return SimulatedStore(self._disk, partial(self._audit.note, self.number))
+
+    def _open_radio(self, _fleet_key: bytes) -> Radio:
+        self.radio.switch(on=True)
+        return self.radio
+
+    def _start(self) -> None:
+        self._store = self._open_store()
+        self._robot = Robot(
+            self._invite,
+            self._settings,
+            self._store,
+            self._open_radio,
+            self._machine,
+            limits=self._limits,
+            sync=self._sync,
+        )
+        self._wake()
+
+    def _ask(self, **request: object) -> Message:
+        self._wake()
+        return self._robot.answer([request])[0]
+
+    def _wake(self) -> None:
+        self._wake_by(self._agenda.now)
+
+    def _wake_by(self, at: int) -> None:
+        if self._wake_at is None or at < self._wake_at:
+            self._wake_at = at
+            if at not in self._on_agenda:
+                self._on_agenda.add(at)
+                self._agenda.add(at, NODES, self._work)
+
+    def _work(self) -> None:
+        """Step as an event loop would: until the next deadline is a later time, and not again before it."""
+        self._on_agenda.remove(now := self._agenda.now)
+        if self._wake_at != now:
+            return
+        due_at = self._step_until_idle() if self.radio.on else None
+        self._wake_at = None
+        if due_at is not None:
+            self._wake_by(due_at + self._machine.booted_at)
+
+    def _step_until_idle(self) -> int | None:
+        robot, now, routine = self._robot, self.now, self._agenda.now < self._routine_until
+        for _ in range(_MOST_STEPS_AT_ONCE):
+            if events := robot.step():
+                self._follow(events)
+            due_at = robot.next_deadline(routine=routine)
+            if not self.radio.events and (due_at is None or due_at > now):
+                return due_at
+        raise AssertionError(f"node {self.number} asks to be stepped at once for ever")
+
+    def _follow(self, events: Sequence[NodeEvent]) -> None:
+        has_mail, journeys = False, self._audit.journeys
+        for event in events:
+            if isinstance(event, Stored) and event.mail:
+                journey = journeys[event.id]
+                journey.hops.append(Hop(self._agenda.now, self._numbers[event.peer], self.number))
+                has_mail |= journey.message.recipient == self.number
+            elif isinstance(event, Stored):
+                self.facts_learned.add(event.id)
+            elif isinstance(event, Refused) and event.id in journeys:
+                journeys[event.id].refused_by.add(self.number)
+        if has_mail:
+            self._read_inbox()
+
+    def _read_inbox(self) -> None:
+        while inbox := checked(self._ask(op="inbox"))["items"]:
+            for mail in inbox:
+                self._audit.journeys[bytes.fromhex(mail["id"])].shown.append(self._agenda.now)
+                checked(self._ask(op="done", id=mail["id"]))

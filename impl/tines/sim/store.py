@@ -1,0 +1,137 @@
+"""A simulated robot's store: memory, of which only what was flushed outlasts a power cut."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..core.observation import Observation, ObservationId
+from ..core.store import MailRecord, MailState, Quota
+from ..robot.store import RobotStore
+from ..stores.memory import MemStore
+
+Watcher = Callable[[ObservationId, MailState | None], None]
+"""Told the state that can be counted on of each copy of mail, whenever that may have changed."""
+
+
+class _Row(NamedTuple):
+    obs: Observation
+    born: int
+    """On the store's own clock."""
+    state: MailState
+    grace_ms: int
+
+
+class _Counts(NamedTuple):
+    mail: int
+    mail_records: int
+
+
+@dataclass
+class Disk:
+    """What the last flush left."""
+
+    rows: dict[ObservationId, _Row] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+    clock_ms: int = 0
+
+
+class SimulatedStore(MemStore, RobotStore):
+    """A copy of mail counts from the flush that makes it durable, and stops as soon as it is let go."""
+
+    def __init__(self, disk: Disk, watcher: Watcher) -> None:
+        super().__init__()
+        self._disk = disk
+        self._watcher = watcher
+        self._offset = self._last_serial = 0
+        # None stands for a removal.
+        self._new_rows: dict[ObservationId, _Row | None] = {}
+        self._new_notes: dict[str, Any] = {}
+
+    @property
+    def clock_ms(self) -> int:
+        return self._disk.clock_ms
+
+    def resume(self, now: int, downtime_ms: int = 0) -> None:
+        clock_ms = self._disk.clock_ms + max(0, downtime_ms)
+        self._offset = clock_ms - now
+        quota, self.quota = self.quota, Quota()
+        for id, (obs, born, state, grace_ms) in self._disk.rows.items():
+            self._insert(obs.with_age(clock_ms - born), now, state, grace_ms)
+            self._report(id)
+        self.quota = quota
+
+    def stamp(self, now: int) -> int:
+        return now + self._offset
+
+    def note(self, key: str) -> Any:
+        return self._new_notes[key] if key in self._new_notes else self._disk.notes.get(key)
+
+    def set_note(self, key: str, value: object) -> None:
+        self._new_notes[key] = value
+
+    def note_keys(self, prefix: str) -> list[str]:
+        keys = {key for key in (*self._disk.notes, *self._new_notes) if key.startswith(prefix)}
+        return sorted(key for key in keys if self.note(key) is not None)
+
+    def counts(self) -> _Counts:
+        return _Counts(len(self) - self.fact_count(), len(self._records))
+
+    @property
+    def last_serial(self) -> int:
+        return self._last_serial
+
+    def mail_records(
+        self, now: int, after_serial: int = 0, state: MailState | None = None
+    ) -> Iterator[MailRecord]:
+        records = super().mail_records(now) if state is None else self.mail_in(state, now)
+        return (record for record in records if record.serial > after_serial)
+
+    def insert(
+        self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
+    ) -> bool:
+        self._tally(obs)
+        if is_new := self._insert(obs, now, state, grace_ms):
+            self._new_rows[obs.id] = _Row(obs, self.stamp(now) - obs.age_ms, state, grace_ms)
+        return is_new
+
+    def advance(self, id: ObservationId, state: MailState) -> None:
+        super().advance(id, state)
+        if (reached := self.mail_state(id)) is not None:
+            self._new_rows[id] = (self._new_rows.get(id) or self._disk.rows[id])._replace(state=reached)
+            self._report(id)
+
+    def remove(self, id: ObservationId) -> None:
+        super().remove(id)
+        self._new_rows[id] = None
+        self._report(id)
+
+    def flush(self, now: int) -> None:
+        super().flush(now)
+        disk = self._disk
+        disk.clock_ms = max(disk.clock_ms, self.stamp(now))
+        _apply(self._new_notes, disk.notes)
+        for id in _apply(self._new_rows, disk.rows):
+            self._report(id)
+
+    def durable_state(self, id: ObservationId) -> MailState | None:
+        return self.mail_state(id) if id in self._disk.rows else None
+
+    def _insert(self, obs: Observation, now: int, state: MailState, grace_ms: int) -> bool:
+        is_new = super().insert(obs, now, state, grace_ms)
+        self._last_serial += is_new and obs.dest is not None
+        return is_new
+
+    def _report(self, id: ObservationId) -> None:
+        self._watcher(id, self.durable_state(id))
+
+
+def _apply(changes: dict[Any, Any], to: dict[Any, Any]) -> list[Any]:
+    """Move the changes over, and return their keys."""
+    for key, value in changes.items():
+        if value is None:
+            to.pop(key, None)
+        else:
+            to[key] = value
+    keys = list(changes)
+    changes.clear()
+    return keys
