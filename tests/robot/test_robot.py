@@ -109,6 +109,16 @@ def test_member_records_that_do_not_fit_the_quota_leave_the_robot_at_rest(make):
     assert drone.start().ask("status")["quotas"]["facts"]["used"] == 3
 
 
+@pytest.mark.parametrize("size", [0, 200, 1000, 1024])
+def test_pages_of_beliefs_hold_each_topic_once_whatever_the_size_of_the_values(drone, size):
+    topics = [f"t/{n:03}" for n in range(600)]
+    drone.start().robot.answer([{"op": "put", "topic": topic, "value": "x" * size} for topic in topics])
+    pages = [drone.ask("get")]
+    while pages[-1]["after"]:
+        pages.append(drone.ask("get", after=pages[-1]["after"]))
+    assert [fact["topic"] for page in pages for fact in page["items"]] == topics
+
+
 def test_notes_of_handovers_go_with_their_mail(drone):
     live = bytes.fromhex(drone.start().send("rover", "task"))
     handovers = Handovers(drone.store)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from tines.core.belief import LatestWins, newest_first
+from tines.core.consts import MAX_PAYLOAD
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
 from tines.robot.parts import Parts
 from tines.robot.protocol import PAGE, RESERVED, Message, bytes_field
 
 _PAGE_BYTES = 32_768
-_BELIEFS_AT_ONCE = 32  # A page of the largest values.
+_FIRST_BELIEFS = _PAGE_BYTES // MAX_PAYLOAD
 
 
 def page(entries: Iterable[tuple[Message, str]]) -> Message:
@@ -74,13 +75,15 @@ class Views:
         return (topic for topic in self._store.topics(prefix, now, after) if not topic.startswith(RESERVED))
 
     def _beliefs(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
-        now = self._robot.machine.now()
+        """Asks the node for as many as surely fit a page, and then for as many as seem to fill it."""
+        now, limit = self._robot.machine.now(), _FIRST_BELIEFS
         while True:
-            some = self._robot.node.beliefs(prefix, LatestWins(), now, after=after, limit=_BELIEFS_AT_ONCE)
+            some = self._robot.node.beliefs(prefix, LatestWins(), now, after=after, limit=limit)
             yield from (obs for obs in some if not obs.topic.startswith(RESERVED))
-            if len(some) < _BELIEFS_AT_ONCE:
+            if len(some) < limit:
                 return
-            after = some[-1].topic
+            fit = _PAGE_BYTES * limit // max(1, sum(len(obs.payload) for obs in some))
+            after, limit = some[-1].topic, max(1, min(PAGE, fit + 1) - _FIRST_BELIEFS)
 
     def _facts(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
         now, last_topic = self._robot.machine.now(), None
