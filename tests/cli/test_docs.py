@@ -44,3 +44,11 @@ def test_every_command_and_setting_is_in_the_manual():
     commands, settings = ((ROOT / page).read_text() for page in PAGES[:2])
     assert [name for name in main.commands if f"`tines {name}" not in commands] == []
     assert [key for key in re.findall(r"(?m)^# (\w+) = ", TEMPLATE) if f"`{key}`" not in settings] == []
+
+
+def test_the_architecture_page_names_only_what_exists():
+    paths = set(re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text()))
+    assert len(paths) > 30
+    assert [
+        path for path in paths if not (ROOT / "impl/tines" / path).exists() and not (ROOT / path).exists()
+    ] == []

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tests.stack.machine import PPM
 from tests.stack.taps import Watcher
 from tines import MailState, Span
+from tines.robot.unread import UnreadMail
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Promises(Watcher):
         self.uncounted_ms = 0  # In all the fleet: time that may be missing from ages.
         self._facts = defaultdict(set)  # by robot: confirmed puts that it has not trimmed
         self._touched = defaultdict(set)  # by robot: mail that has changed since its last flush
+        self._unread = {}  # by robot: how many messages it should have counted as expired unread
         self._flushed_at, self._boots = defaultdict(int), defaultdict(int)
         self._ids_by_seq, self._last_datagram = {}, b""
 
@@ -67,7 +69,7 @@ class Promises(Watcher):
         self._touched[who.name].add(id)
         mail = self.mail[id]
         if who.store.purging:
-            self.check(not self._is_alive(mail), "mail expired early")
+            self._expires(who, id)
         elif who.name == mail.to:
             self.check(who.name in mail.told_to_close, f"{mail} left the inbox unread")
 
@@ -75,14 +77,18 @@ class Promises(Watcher):
         self._facts[who.name].discard(id)
         if id in self.mail:
             self._touched[who.name].add(id)
-            self.check(not (who.store.purging and self._is_alive(self.mail[id])), "mail expired early")
+            if who.store.purging:
+                self._expires(who, id)
 
     def flushed(self, who):
         self._flushed_at[who.name] = self.fleet.now
         for id in self._touched.pop(who.name, ()):
             self._look_at(who, id)
+        counted = UnreadMail(who.store).count
+        self.check(counted == self._unread[who.name], "mail that expired unread was not counted once")
 
     def started(self, who):
+        self._unread[who.name] = UnreadMail(who.store).count
         if self._boots[who.name] != who.machine.boots:
             self._boots[who.name] = who.machine.boots
             self.uncounted_ms += self.fleet.now - self._flushed_at[who.name]
@@ -130,6 +136,10 @@ class Promises(Watcher):
         self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
 
     # The checks
+
+    def _expires(self, who, id):
+        self.check(not self._is_alive(self.mail[id]), "mail expired early")
+        self._unread[who.name] += who.store.mail_state(id) is MailState.INBOX
 
     def _most_age(self, mail):
         """Its true age on the fleet's fastest clock. Each holder may round it up by a millisecond."""

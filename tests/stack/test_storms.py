@@ -92,6 +92,12 @@ class TrimsTheInbox(TappedStore):
         return super().trim(policy, now)
 
 
+class KeepsQuiet(TappedStore):
+    def set_note(self, key, value):
+        if key != "unread":
+            super().set_note(key, value)
+
+
 def with_store(store_type):
     return type("Faulty", (Station,), {"store_type": store_type})
 
@@ -109,6 +115,7 @@ def storm_until_broken(complaint, **options):
         (ForgetsStubs, "shown again after it was done"),
         (AgesFast, "an age is overstated"),
         (ForgetsItsSequence, "a sequence number was used twice"),
+        (KeepsQuiet, "expired unread was not counted"),
         (TrimsTheInbox, "left the inbox unread"),
     ],
 )
