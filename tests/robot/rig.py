@@ -6,7 +6,7 @@ from random import Random
 
 from tines import Contact, Lost, Received, SendError
 from tines.common.units import parse_duration
-from tines.links import Link
+from tines.links.base import PassiveLink
 from tines.robot.invite import Fleet, Invite
 from tines.robot.machine import Machine, Reading, Usage
 from tines.robot.protocol import checked
@@ -18,7 +18,7 @@ MINUTE = 60_000
 HOUR = 60 * MINUTE
 
 
-class Wire(Link):
+class Wire(PassiveLink):
     """Its addresses are the names of the rigs that it is plugged into."""
 
     def __init__(self, name, key):
@@ -48,18 +48,6 @@ class Wire(Link):
 
     def mtu(self):
         return 1400
-
-    def fileno(self):
-        return -1
-
-    def tick(self, now):
-        pass
-
-    def next_tick(self):
-        return None
-
-    def status(self):
-        return []
 
 
 class Rig(Machine):

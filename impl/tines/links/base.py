@@ -96,6 +96,25 @@ class Link(Transport):
         """Say goodbye to the peers, if that can be done at once, and release everything."""
 
 
+class PassiveLink(Link):
+    """A link with no descriptor, timers or status of its own, such as a simulated one."""
+
+    def fileno(self) -> int:
+        return -1
+
+    def tick(self, now: int) -> None:
+        pass
+
+    def next_tick(self) -> None:
+        return None
+
+    def status(self) -> list[LinkStatus]:
+        return []
+
+    def close(self) -> None:
+        pass
+
+
 def earliest(times: Iterable[int | None]) -> int | None:
     """The soonest of some deadlines, where None means never."""
     return min((time for time in times if time is not None), default=None)

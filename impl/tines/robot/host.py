@@ -9,7 +9,7 @@ from tines.core.limits import Limits
 from tines.core.node import Node
 from tines.core.observation import NodeId
 from tines.core.transport import Addr, SendError
-from tines.links.base import Link, LinkStatus
+from tines.links.base import Link, PassiveLink
 from tines.robot.machine import Machine
 from tines.robot.sequence import Sequence
 from tines.robot.settings import most_events
@@ -76,7 +76,7 @@ class NodeHost:
             self.node.flush(self._machine.now())
 
 
-class _NoLinks(Link):
+class _NoLinks(PassiveLink):
     def poll(self) -> None:
         return None
 
@@ -85,18 +85,3 @@ class _NoLinks(Link):
 
     def mtu(self) -> int:
         return 0
-
-    def fileno(self) -> int:
-        return -1
-
-    def tick(self, now: int) -> None:
-        pass
-
-    def next_tick(self) -> None:
-        return None
-
-    def status(self) -> list[LinkStatus]:
-        return []
-
-    def close(self) -> None:
-        pass

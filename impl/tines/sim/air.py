@@ -9,7 +9,7 @@ from typing import cast
 from ..core import wire
 from ..core.observation import ObservationId
 from ..core.transport import Addr, Busy, Contact, Event, Lost, Received, SendError
-from ..links.base import Link, LinkStatus
+from ..links.base import PassiveLink
 from .agenda import WORLD, Agenda
 from .settings import DEFAULT_RATE, Settings
 from .trace import Window
@@ -51,7 +51,7 @@ class _Path:
     free_at: float
 
 
-class Radio(Link):
+class Radio(PassiveLink):
     """One node's links, as one, with no timers or descriptor. Its addresses are node numbers."""
 
     def __init__(self, air: "Air", node: int, wake: Callable[[], None]) -> None:
@@ -78,18 +78,6 @@ class Radio(Link):
 
     def mtu(self) -> int:
         return self._air.settings.mtu
-
-    def fileno(self) -> int:
-        return -1
-
-    def tick(self, now: int) -> None:
-        pass
-
-    def next_tick(self) -> None:
-        return None
-
-    def status(self) -> list[LinkStatus]:
-        return []
 
     def close(self) -> None:
         self.switch(on=False)

@@ -145,6 +145,5 @@ class Notices:
     def _sent(self) -> None:
         self._owes_reply = False
         if self.ask_at is not None:
-            # The wait has no ceiling, since a 1.0 node never replies.
-            self.ask_at = self._context.now + (self._timing.retry_ms << self._asks_sent)
             self._asks_sent += 1
+            self.ask_at = self._timing.notice_again_at(self._asks_sent)

@@ -64,6 +64,10 @@ class Timing:
         """The same for a request."""
         return max(self.answer_due_at(), self.resend_at(tries))
 
+    def notice_again_at(self, tries: int) -> int:
+        """The same for a notice. The wait has no ceiling, since a 1.0 node never replies."""
+        return self._context.now + (self.retry_ms << (tries - 1))
+
     def answer_due_at(self) -> int:
         """When an answer to a request made now would be late."""
         return self._context.now + self._answer_ms
