@@ -204,3 +204,23 @@ def test_arguments_of_the_wrong_kind_are_explained(drone):
             client.send("rover", "task", "x", lifetime)
     with refused("invalid", r"inbox\(\)"):
         client.mail(timeout=0)
+
+
+def test_a_log_handler_may_use_the_client_whose_call_is_logging(drone):
+    program = """
+import logging, sys, time
+from tines.client import Client
+
+class ToFleet(logging.Handler):
+    def emit(self, record):
+        client.put("log", record.getMessage())
+
+client = Client(sys.argv[1])
+logging.getLogger().addHandler(ToFleet())
+client.send("drone", "task", "go", lifetime=0.5)
+time.sleep(0.6)
+client.inbox()
+"""
+    subprocess.run([sys.executable, "-c", program, drone.home], check=True, timeout=30)
+    (line,) = drone.client.get("log")
+    assert b"expired unread" in line.value

@@ -282,3 +282,16 @@ def test_no_extreme_number_in_a_frame_raises_out_of_poll(path, seed):
             if rng.random() < 0.05:
                 node.trim(TrimPolicy(maybe(), maybe(), maybe(), maybe()), now)
         assert requests
+
+
+@pytest.mark.parametrize("word", [b"body BLOB NOT", b"CREATE TABLE mail", b"facts_by_age"])
+def test_a_schema_that_is_no_longer_text_is_damage_and_can_be_salvaged(path, word):
+    fill(path, facts=3)
+    data = bytearray(path.read_bytes())
+    data[data.index(word) + 1] ^= 0x80
+    path.write_bytes(data)
+    with pytest.raises(StoreDamaged), SqliteStore(path) as store:
+        list(store.under(b"", 0))
+        store.next_purge(0)
+    found = salvage(path, path.with_name("new.db"))
+    assert found.facts + found.mail > 0

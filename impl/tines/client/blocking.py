@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from logging import Logger
 from typing import Any
 
 from tines.client import forks
 from tines.client.channel import RETRY_S, Channel
+from tines.client.deferred_log import deferred_log
 from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
 from tines.client.items import (
     DEFAULT_LIFETIME,
@@ -185,7 +187,7 @@ class Client:
             return [request | {"retry": True} if n < written else request for n, request in window]
 
         channels = self._channels.get()
-        with channels.turn:
+        with deferred_log() as log, channels.turn:
             deadline = time.monotonic() + self._timeout
             while True:
                 try:
@@ -199,7 +201,7 @@ class Client:
                         deadline = time.monotonic() + self._timeout
                     return replies
                 except ConnectionRefusedError:
-                    if self._offline and (answers := self._answer_here(unanswered(BATCH))) is not None:
+                    if self._offline and (answers := self._answer_here(unanswered(BATCH), log)) is not None:
                         return replies + answers
                     time.sleep(RETRY_S)
                 except (ConnectionError, TimeoutError):
@@ -215,11 +217,11 @@ class Client:
                         + ": check `tines run` and its log",
                     )
 
-    def _answer_here(self, requests: list[Message]) -> list[Message] | None:
+    def _answer_here(self, requests: list[Message], log: Logger) -> list[Message] | None:
         with forks.held_off():
             from tines.service.offline import answer
 
-            return answer(self._home, requests)
+            return answer(self._home, requests, log)
 
     def _follow(self, feed: Feed[Item]) -> Iterator[Item]:
         with suppress(TimeoutError):

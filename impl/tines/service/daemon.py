@@ -38,7 +38,7 @@ def serve(home: Home, flags: Mapping[str, object]) -> None:
             systemd.log_to_stderr(settings.log_level)
             links = _LinkOpener(settings, selector)
             robot = Robot(
-                invite, settings, store, links, HomeMachine(home), driver_notes={"flags": dict(flags)}
+                invite, settings, store, links, HomeMachine(home, log), driver_notes={"flags": dict(flags)}
             )
             with _stopping(robot):
                 log.info("%s of %s is running in %s", invite.name, invite.fleet.name, home.path)

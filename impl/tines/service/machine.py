@@ -16,10 +16,9 @@ from tines.service.setup import read_identity
 class HomeMachine(Machine):
     """Its copy stamp is the change time of the home's lock file, which no copy can keep."""
 
-    log = logging.getLogger("tines")
-
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, log: logging.Logger) -> None:
         self._home = home
+        self.log = log
 
     def now(self) -> int:
         return clock.now()

@@ -1,6 +1,7 @@
 """Answering requests in the caller's own process, while the service is down."""
 
 from collections.abc import Sequence
+from logging import Logger
 
 from tines.robot.protocol import BATCH, Message, checked
 from tines.robot.robot import Robot
@@ -14,7 +15,7 @@ from tines.service.store import errors_explained, open_store
 _verified: set[str] = set()
 
 
-def answer(home: Home, requests: Sequence[Message]) -> list[Message] | None:
+def answer(home: Home, requests: Sequence[Message], log: Logger) -> list[Message] | None:
     """The replies, or None if another process has the store."""
     if (lock := home.try_lock_store()) is None:
         return None
@@ -23,7 +24,7 @@ def answer(home: Home, requests: Sequence[Message]) -> list[Message] | None:
         with open_store(home, verify=str(home.path) not in _verified) as store:
             # The flags of the last `tines run`, so as to keep to the same quotas.
             settings = config.load(home.config, store.note("flags") or {})
-            robot = Robot(read_identity(home), settings, store, None, HomeMachine(home))
+            robot = Robot(read_identity(home), settings, store, None, HomeMachine(home, log))
             _verified.add(str(home.path))
             replies = robot.answer(requests)
             _read_ahead(robot, requests[-1], replies[-1])

@@ -14,16 +14,36 @@ from tines.service.home import Home
 from tines.stores.sqlite import SqliteStore, StoreFormatError
 
 _NOTES = "service/1/"
+_PURGE_RETRY_MS = 30_000
 
 
 class DiskStore(SqliteStore, RobotStore):
     """A robot's store in an SQLite file. Each note carries a checksum."""
+
+    _purge_not_before = 0
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         self._tally(obs)
         return super().insert(obs, now, state, grace_ms)
+
+    def flush(self, now: int) -> None:
+        """A failure undoes any purge. Redoing a large one at every poll would leave time for nothing else."""
+        try:
+            super().flush(now)
+        except StoreError:
+            if now >= self._purge_not_before:
+                self._purge_not_before = now + _PURGE_RETRY_MS
+            raise
+        self._purge_not_before = 0
+
+    def purgeable(self, now: int) -> list[MailRecord]:
+        return [] if now < self._purge_not_before else super().purgeable(now)
+
+    def next_purge(self, now: int) -> int | None:
+        at = super().next_purge(now)
+        return None if at is None else max(at, self._purge_not_before)
 
     def note(self, key: str) -> Any:
         """The value of a note, or None."""

@@ -26,6 +26,8 @@ CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
     BEGIN DELETE FROM fact_ids WHERE key = old.id; END;
 """
 
+# Python raises the second where SQLite's message quotes a damaged schema.
+SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
 _DAMAGE = re.compile(
     "database disk image is malformed|malformed database schema|file is (encrypted or is )?not a database"
     "|unsupported file format|Could not decode to UTF-8"
@@ -63,7 +65,7 @@ class Database:
             raise StoreError(f"cannot create the store {path}: {error.strerror}") from error
         try:
             self._connection = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
-        except sqlite3.Error as error:
+        except SQLITE_ERRORS as error:
             raise StoreError(f"cannot open the store {path}: {error}") from error
         try:
             self._prepare()
@@ -75,7 +77,7 @@ class Database:
         """The first row, or None."""
         try:
             return self._connection.execute(sql, values).fetchone()
-        except sqlite3.Error as error:
+        except SQLITE_ERRORS as error:
             raise self._failed(error) from error
 
     def rows(self, sql: str, *values: object) -> Iterator[Any]:
@@ -83,7 +85,7 @@ class Database:
             cursor = self._connection.execute(sql, values)
             while batch := cursor.fetchmany(256):
                 yield from batch
-        except sqlite3.Error as error:
+        except SQLITE_ERRORS as error:
             raise self._failed(error) from error
 
     def write(self, sql: str, *values: object) -> int:
@@ -94,7 +96,7 @@ class Database:
             if not self._connection.in_transaction:
                 self._connection.execute("BEGIN IMMEDIATE")
             changed = self._connection.execute(sql, values).rowcount
-        except sqlite3.Error as error:
+        except SQLITE_ERRORS as error:
             raise self._failed(error) from error
         self._has_writes |= changed > 0
         return changed
@@ -137,6 +139,8 @@ class Database:
         # Some builds would write every freed page again, as zeros.
         self.one("PRAGMA secure_delete = FAST")
         self.one("PRAGMA journal_size_limit = 4194304")
+        # Up to 64 MB of changes wait in memory. Spilling them would make a read fail on a full disk.
+        self.one("PRAGMA cache_spill = -64000")
         if is_new:
             self._run_script(formats.FIRST_FORMAT)
         self._migrate(1 if is_new else version)
@@ -145,7 +149,7 @@ class Database:
     def _run_script(self, script: str) -> None:
         try:
             self._connection.executescript(script)
-        except sqlite3.Error as error:
+        except SQLITE_ERRORS as error:
             raise self._failed(error) from error
 
     def _migrate(self, version: int) -> None:
@@ -156,7 +160,7 @@ class Database:
                 formats.take_step(self._connection, step, new_version)
             except BadRow as error:
                 raise self.damaged(str(error)) from error
-            except sqlite3.Error as error:
+            except SQLITE_ERRORS as error:
                 if isinstance(failure := self._failed(error), StoreDamaged):
                     raise failure from error
                 raise type(failure)(f"cannot bring the store to format {new_version}: {failure}") from error
@@ -173,7 +177,7 @@ class Database:
             return
         raise StoreFormatError(f"the store {self.path} {problem}")
 
-    def _failed(self, error: sqlite3.Error) -> StoreError:
+    def _failed(self, error: Exception) -> StoreError:
         # SQLite may or may not have rolled back by itself. Either way the next commit must not
         # report success for writes that are gone.
         with suppress(sqlite3.Error):
@@ -184,17 +188,24 @@ class Database:
         self._on_rollback()
         return failure
 
-    def _translate(self, error: sqlite3.Error) -> StoreError:
+    def _translate(self, error: Exception) -> StoreError:
         # Python 3.10 gives no error code, so this goes by SQLite's own words, which it never translates.
         words = str(error)
-        if _DAMAGE.match(words):
+        if _is_damage(error):
             return self.damaged(words)
         if words == "database is locked":
             return StoreError(f"the store {self.path} is open already; close it there first")
         if words == "database or disk is full":
             return StoreFull(f"the disk that holds {self.path} is full")
         # "No such table" and its kin may as well mean that the statement is too new for this SQLite.
-        with suppress(sqlite3.Error):
-            if not formats.has_its_tables(self._connection, self._steps):
-                return self.damaged(words)
+        try:
+            is_sound = formats.has_its_tables(self._connection, self._steps)
+        except SQLITE_ERRORS as second_error:
+            is_sound = not _is_damage(second_error)
+        if not is_sound:
+            return self.damaged(words)
         return StoreError(f"the store {self.path} failed in SQLite {sqlite3.sqlite_version}: {error}")
+
+
+def _is_damage(error: Exception) -> bool:
+    return isinstance(error, UnicodeDecodeError) or bool(_DAMAGE.match(str(error)))

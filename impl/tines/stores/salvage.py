@@ -12,7 +12,7 @@ from typing import Any
 
 from ..core.store import MailState, StoreError
 from . import formats
-from .database import Database
+from .database import SQLITE_ERRORS, Database
 from .rows import (
     BODY_COLUMNS,
     INSERT_FACT,
@@ -62,7 +62,7 @@ def salvage_through(steps: Sequence[formats.Step], src: Path, dst: Path) -> Salv
             shutil.copy(f"{src}-wal", scratch)
         with closing(sqlite3.connect(copy)) as old:
             version = 1
-            with suppress(sqlite3.Error):
+            with suppress(*SQLITE_ERRORS):
                 # This also lets a file that is shorter than its header says be read.
                 old.execute("PRAGMA writable_schema = ON")
                 version = max(1, formats.version_of(old))
@@ -99,7 +99,7 @@ class _Copier:
             try:
                 sql = f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
                 row = self._old.execute(sql, (after,)).fetchone()
-            except sqlite3.Error:
+            except SQLITE_ERRORS:
                 self._found.unreadable += failures == 0
                 after, failures = after + 1, failures + 1
                 continue
