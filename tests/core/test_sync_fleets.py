@@ -1,4 +1,4 @@
-"""Sync where more is going on than one pair filling in: streams, several feeders, and faults."""
+"""Sync where more is going on than one pair filling in: streams, several sources, and faults."""
 
 import random
 from contextlib import suppress
@@ -62,11 +62,11 @@ def test_a_stream_is_relayed_over_a_link_with_fewer_frames_a_second_than_facts()
     assert all(map(c.store.contains, made[:-40]))
 
 
-def feeding(feeders, had, count=4_000, **conditions):
+def feeding(sources, had, count=4_000, **conditions):
     facts = history(count)
-    air = fleet({"joiner": facts[:had], **{f"feeder {n}": facts for n in range(feeders)}}, **conditions)
-    for n in range(feeders):
-        air.link("joiner", f"feeder {n}")
+    air = fleet({"joiner": facts[:had], **{f"source {n}": facts for n in range(sources)}}, **conditions)
+    for n in range(sources):
+        air.link("joiner", f"source {n}")
     return air
 
 
@@ -82,7 +82,7 @@ def test_a_joiner_among_several_peers_gets_most_facts_once(had, frame_ms):
 @pytest.mark.parametrize("had", [0, 500])
 def test_a_feeder_whose_facts_never_come_holds_up_no_other_for_long(had):
     air = feeding(2, had, count=1_000)
-    air.passes = lambda source, target, frame: (source, frame[1]) != ("feeder 0", wire.Pack.TAG)
+    air.passes = lambda source, target, frame: (source, frame[1]) != ("source 0", wire.Pack.TAG)
     assert air.run(10_000, until=air.in_step)
 
 

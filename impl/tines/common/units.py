@@ -1,7 +1,6 @@
 """Durations, sizes and counts as people type and read them."""
 
 import re
-from fractions import Fraction
 
 from tines.common.errors import TinesError
 
@@ -24,6 +23,7 @@ _BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
     for power, prefix in enumerate("kmgt", start=1)
     for suffix, base in (("", 1000), ("b", 1000), ("i", 1024), ("ib", 1024))
 }
+_DECIMALS = 20  # The most that a term has.
 _TERM = re.compile(r"(\d{1,20}(?:\.\d{1,20})?|\.\d{1,20})\s*([a-z]+)\s*")
 
 
@@ -52,10 +52,17 @@ def _sum_terms(text: str, units: dict[str, int], expected: str) -> int:
     terms = _TERM.findall(plain) if len(plain) < 100 and not _TERM.sub("", plain) else []
     if not terms or any(unit not in units for _, unit in terms):
         raise TinesError("invalid", f"{text[:100]!r} is not {expected}")
-    total = round(sum(Fraction(number) * units[unit] for number, unit in terms))
+    exact = sum(_scaled(number) * units[unit] for number, unit in terms)
+    total = round(exact, -_DECIMALS) // 10**_DECIMALS
     if total > _LARGEST:
         raise TinesError("invalid", f"{text!r} is too large")
     return int(total)
+
+
+def _scaled(number: str) -> int:
+    """Times 10 ** `_DECIMALS`. `Fraction` would do, but loading it costs each process 0.4 MB."""
+    whole, _, decimals = number.partition(".")
+    return int(whole + decimals.ljust(_DECIMALS, "0"))
 
 
 def format_duration(ms: int) -> str:

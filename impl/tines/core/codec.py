@@ -9,6 +9,8 @@ class WireError(ValueError):
 
 def varint(value: int) -> bytes:
     """Unsigned LEB128. Written with arithmetic, which the symbolic checker can follow."""
+    if value < 128:  # Most numbers are one byte.
+        return bytes((value,))
     groups = []
     while value >= 128:
         groups.append(value % 128 + 128)

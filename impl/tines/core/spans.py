@@ -63,9 +63,9 @@ class SpanTree:
     DEPTH = 4
 
     def __init__(self, ids: Iterable[ObservationId] = ()) -> None:
-        # Keyed by the prefix behind a leading 1, so that a span's parent is one shift away.
-        self._counts: dict[int, int] = {}
-        self._xors: dict[int, int] = {}
+        # Indexed by the prefix behind a leading 1, so that a span's parent is one shift away.
+        self._counts = [0] * (2 * PARTS**self.DEPTH)
+        self._xors = [0] * (2 * PARTS**self.DEPTH)
         for id in ids:
             self.update(id, +1)
 
@@ -75,8 +75,8 @@ class SpanTree:
         key = (value | 1 << _ID_BITS) >> _ID_BITS - _BITS_PER_LEVEL * self.DEPTH
         counts, xors = self._counts, self._xors
         while key:
-            counts[key] = counts.get(key, 0) + change
-            xors[key] = xors.get(key, 0) ^ value
+            counts[key] += change
+            xors[key] ^= value
             key >>= _BITS_PER_LEVEL
 
     def get(self, span: Span) -> Fingerprint | None:
@@ -84,4 +84,4 @@ class SpanTree:
         if span.depth > self.DEPTH:
             return None
         key = 1 << _BITS_PER_LEVEL * span.depth | span.prefix
-        return Fingerprint(self._counts.get(key, 0), self._xors.get(key, 0))
+        return Fingerprint(self._counts[key], self._xors[key])

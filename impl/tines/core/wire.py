@@ -34,7 +34,7 @@ def _listed(items: tuple[bytes, ...]) -> bytes:
     return varint(len(items)) + b"".join(items)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frame:
     sender: NodeId
     TAG: ClassVar[int]
@@ -47,7 +47,7 @@ class Frame:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Summary(Frame):
     salt: int
     bits: bytes
@@ -73,7 +73,7 @@ class Summary(Frame):
         return cls(sender, salt, bits)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Obs(Frame):
     observation: Observation
     TAG = 1
@@ -86,7 +86,7 @@ class Obs(Frame):
         return cls(sender, read_observation(reader, reader.raw(ID_BYTES)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Frag(Frame):
     id: ObservationId
     index: int
@@ -105,7 +105,7 @@ class Frag(Frame):
         return cls(sender, id, index, count, reader.raw(reader.count(MAX_FRAME)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class IdList(Frame):
     ids: tuple[ObservationId, ...]
 
@@ -117,12 +117,12 @@ class IdList(Frame):
         return cls(sender, reader.items(ID_BYTES, ACK_IDS_CAP))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ack(IdList):
     TAG = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Digest(Frame):
     nonce: int
     count: int
@@ -142,7 +142,7 @@ class Digest(Frame):
         return cls(sender, nonce, count, xor, reader.optional(), reader.optional(), reader.optional())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Probe(Frame):
     token: int
     spans: tuple[tuple[Span, bytes], ...]
@@ -163,7 +163,7 @@ class Probe(Frame):
         return cls(sender, token, tuple(spans))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Offer(Frame):
     token: int
     shorts: tuple[bytes, ...]
@@ -177,7 +177,7 @@ class Offer(Frame):
         return cls(sender, reader.number(U32_MAX), reader.items(SHORT_ID, MAX_OFFER))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Pack(Frame):
     token: int
     facts: tuple[Observation, ...]
@@ -227,7 +227,7 @@ class Packer:
         return self._token + _listed(tuple(self._observers)) + _listed(tuple(self._facts))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Answer(Frame):
     token: int
     bits: bytes
@@ -241,7 +241,7 @@ class Answer(Frame):
         return cls(sender, reader.number(U32_MAX), reader.raw(reader.count(MAX_SPANS)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Holding(IdList):
     TAG = 9
 

@@ -1,14 +1,13 @@
 """What a robot needs of the computer that it runs on, besides a store and links."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from logging import Logger
+from typing import NamedTuple
 
 from tines.robot.invite import Invite
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(NamedTuple):
     """What the machine's clocks said at one moment."""
 
     boot_id: str
@@ -17,8 +16,7 @@ class Reading:
     """None unless the wall clock was synchronised."""
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(NamedTuple):
     """What a status says of the machine."""
 
     home: str

@@ -1,6 +1,6 @@
 """The pieces of one robot, each of which alone writes its own state."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tines.core.node import Node
 from tines.robot.activity import Activity
@@ -15,8 +15,7 @@ from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
 
 
-@dataclass(frozen=True, slots=True)
-class Parts:
+class Parts(NamedTuple):
     """What `Robot` hands to the code that answers requests."""
 
     settings: RobotSettings

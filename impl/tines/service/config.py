@@ -1,6 +1,5 @@
 """A home's config.toml, and the flags that override it."""
 
-import difflib
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping
@@ -184,6 +183,8 @@ def _parse(key: str, value: object, source: str) -> Any:
     if isinstance(value, dict):
         raise TinesError("setup", f"{source}: the file has no sections, so take out [{key}]")
     if key not in _PARSERS:
+        import difflib
+
         close = difflib.get_close_matches(key.lower(), _PARSERS, n=1, cutoff=0.5)
         hint = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(_PARSERS)}."
         raise TinesError("setup", f"{source}: no such setting. {hint}")
