@@ -284,7 +284,7 @@ def test_no_extreme_number_in_a_frame_raises_out_of_poll(path, seed):
         assert requests
 
 
-@pytest.mark.parametrize("word", [b"body BLOB NOT", b"CREATE TABLE mail", b"facts_by_age"])
+@pytest.mark.parametrize("word", [b"body BLOB NOT", b"CREATE TABLE mail", b"born, seq, id"])
 def test_a_schema_that_is_no_longer_text_is_damage_and_can_be_salvaged(path, word):
     fill(path, facts=3)
     data = bytearray(path.read_bytes())

@@ -208,4 +208,5 @@ class Database:
 
 
 def _is_damage(error: Exception) -> bool:
-    return isinstance(error, UnicodeDecodeError) or bool(_DAMAGE.match(str(error)))
+    is_garbled = isinstance(error, UnicodeDecodeError) or not str(error)  # Python 3.10 drops the message.
+    return is_garbled or bool(_DAMAGE.match(str(error)))
