@@ -23,7 +23,6 @@ class Message:
     uncounted_before_ms: int
     copies: dict = field(default_factory=dict)  # the durable state, by robot
     arrived_at: int | None = None
-    shown_at: int | None = None
     done: bool = False
     told_to_close: set = field(default_factory=set)
     excused: bool = False  # Its custodian lost its store, or was told to drop it.
@@ -37,7 +36,7 @@ class Promises(Watcher):
         self._facts = defaultdict(set)  # by robot: confirmed puts that it has not trimmed
         self._touched = defaultdict(set)  # by robot: mail that has changed since its last flush
         self._unread = {}  # by robot: how many messages it should have counted as expired unread
-        self._flushed_at, self._boots = defaultdict(int), defaultdict(int)
+        self._flushed_at, self._boot_ids = defaultdict(int), {}
         self._ids_by_seq, self._last_datagram = {}, b""
 
     def check(self, holds, broken):
@@ -89,8 +88,8 @@ class Promises(Watcher):
 
     def started(self, who):
         self._unread[who.name] = UnreadMail(who.store).count
-        if self._boots[who.name] != who.machine.boots:
-            self._boots[who.name] = who.machine.boots
+        if self._boot_ids.setdefault(who.name, who.machine.boot_id) != who.machine.boot_id:
+            self._boot_ids[who.name] = who.machine.boot_id
             self.uncounted_ms += self.fleet.now - self._flushed_at[who.name]
         self.check(all(map(who.store.contains, self._facts[who.name])), "a confirmed fact is gone")
         for id in self.mail:
@@ -182,4 +181,3 @@ class Promises(Watcher):
         self.check(shown == (mail.to, mail.sender, mail.topic, mail.value), f"{mail} was shown as {shown}")
         self.check(not mail.done, f"{mail} was shown again after it was done")
         self.check(self._least_age(mail) <= mail.lifetime_ms, f"{mail} was shown after it had expired")
-        mail.shown_at = self.fleet.now if mail.shown_at is None else mail.shown_at

@@ -86,7 +86,7 @@ class Recorder(Watcher):
         now = who.machine.now()
         records = list(who.store.mail_records(now))
         inbox = {self._mail[mail.id] for mail in who.robot.node.inbox(now)}
-        held = [(record.id, record.state) for record in records], inbox, who.machine.boots
+        held = [(record.id, record.state) for record in records], inbox, who.machine.boot_id
         if held != self._held.get(who.name):
             self._held[who.name] = held
             copies = {(self._mail[record.id], record.state.name, now - record.born) for record in records}

@@ -37,3 +37,14 @@ def test_chances(path, expected):
 
 def test_nothing_crosses_a_partition():
     assert arrivals(None, 5) == []
+
+
+def test_a_line_counts_what_it_was_offered_and_what_it_carried():
+    agenda = Agenda(0)
+    network = Network(agenda, Random(0), lambda *_: None)
+    line = network.line("udp:a", "udp:b")
+    line.path = Path(mtu=576)
+    for size in (500, 1000):
+        network.send("a", "udp:b", bytes(size - HEADERS))
+    agenda.run_until(1_000)
+    assert (line.offered_bytes, line.carried_bytes, line.dropped["mtu"]) == (1500, 500, 1)
