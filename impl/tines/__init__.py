@@ -52,7 +52,18 @@ from .core.store import (
     StoreFull,
     TrimPolicy,
 )
-from .core.transport import Addr, Busy, Contact, Event, FrameBuf, Lost, Received, SendError, Transport
+from .core.transport import (
+    Addr,
+    Busy,
+    Contact,
+    Event,
+    FrameBuf,
+    Lost,
+    MeasuredPath,
+    Received,
+    SendError,
+    Transport,
+)
 from .stores.memory import MemStore
 
 __all__ = [
@@ -77,6 +88,7 @@ __all__ = [
     "MailRecord",
     "MailState",
     "Malformed",
+    "MeasuredPath",
     "MemStore",
     "Node",
     "NodeEvent",

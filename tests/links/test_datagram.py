@@ -50,7 +50,7 @@ class Network:
             self.now = max(self.now + 1, min(time for time in times if time is not None))
         while self.flying and self.flying[0][0] <= self.now:
             _, _, source, target, data = heapq.heappop(self.flying)
-            self.arrived[target].append((data, source))
+            self.arrived[target].append((data, source, 0))
 
     def _transmit(self, source, target, data):
         self.sent.append((self.now, source, target, data))
@@ -138,12 +138,12 @@ def test_a_listed_peer_shows_in_the_status_and_a_goodbye_ends_its_contact():
         network.advance(link.next_tick() for link in links)
     assert events == [Contact("base"), Contact("rover")] and links[0].status()[0].peers[0].down is None
     links[1].close()
-    network.arrived["rover"].append((network.sent[-1][-1], "base"))
+    network.arrived["rover"].append((network.sent[-1][-1], "base", 0))
     assert list(iter(links[0].poll, None)) == [Lost("base")]
 
 
 def test_one_poll_reads_a_bounded_amount_of_junk():
     network = Network(0)
     link = network.link("base")
-    network.arrived["base"] += [(b"junk", "x")] * (READS_PER_POLL + 1)
+    network.arrived["base"] += [(b"junk", "x", 0)] * (READS_PER_POLL + 1)
     assert link.poll() is None and len(network.arrived["base"]) == 1

@@ -155,7 +155,7 @@ class Sealed(Story):
     def deliver(self, source, target, data):
         # What was sent to an address that `a` has left follows it, as it might through a NAT.
         latest = [place for place in self.waiting if place[0] == target[0]][-1]
-        self.waiting[latest].append((data, source))
+        self.waiting[latest].append((data, source, 0))
 
     def carry_one(self):
         packet, fate = self.flying.popleft(), self.random.random()

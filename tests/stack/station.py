@@ -147,7 +147,7 @@ class Station:
 
     def receive(self, source, datagram):
         if self.robot:
-            self.arrived.append((datagram, source))
+            self.arrived.append((datagram, source, 0))
             self._wake_by(self.agenda.now)
 
     def _tell(self, what, *arguments):

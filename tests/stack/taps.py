@@ -129,6 +129,15 @@ class TappedLink(Link):
     def mtu_for(self, addr):
         return self.link.mtu_for(addr)
 
+    def measured_path(self, addr):
+        return self.link.measured_path(addr)
+
+    def flush(self):
+        self.link.flush()
+
+    def recall(self, address):
+        self.link.recall(address)
+
     def fileno(self):
         return self.link.fileno()
 

@@ -49,6 +49,35 @@ class Busy(SendError):
     """The link cannot take this frame yet. The node changes nothing and tries again."""
 
 
+class MeasuredPath(ABC):
+    """The way to one peer, where the transport measures it and makes good its losses.
+
+    Each frame that `send` takes arrives once, unless the contact ends first. A peer that has gone is reported
+    `Lost` with no help from the node. Both ends of a contact have such a path, or neither has.
+    Times are on the node's clock.
+    """
+
+    @property
+    @abstractmethod
+    def has_room(self) -> bool:
+        """Whether `send` would take a frame. The transport asks for a poll when this becomes true."""
+
+    @property
+    @abstractmethod
+    def round_trip_ms(self) -> int:
+        """How long a reply takes of late, with the time that it spends in queues."""
+
+    @property
+    @abstractmethod
+    def window_bytes(self) -> int:
+        """How much may be on its way at once."""
+
+    @property
+    @abstractmethod
+    def unconfirmed_since(self) -> int | None:
+        """When `send` took the oldest frame that is not yet known to have arrived; None if all have."""
+
+
 class Transport(ABC):
     """Moves datagrams, which it may lose, duplicate, delay or reorder.
 
@@ -73,3 +102,7 @@ class Transport(ABC):
     def mtu_for(self, addr: Addr) -> int:
         """The largest frame for one peer, where links differ."""
         return self.mtu()
+
+    def measured_path(self, addr: Addr) -> MeasuredPath | None:
+        """The path of the contact at `addr`. With None, the node resends and times out as `Limits` says."""
+        return None

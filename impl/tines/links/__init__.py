@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from importlib.util import find_spec
 
-from tines.links.base import DROP_CAUSES, Link, LinkError, LinkStatus, PeerStatus
+from tines.links.base import DROP_CAUSES, Link, LinkError, LinkStatus, PathStatus, PeerStatus
 from tines.links.mux import Links
 from tines.links.settings import LinkSettings
 
@@ -15,6 +15,7 @@ __all__ = [
     "LinkSettings",
     "LinkStatus",
     "Links",
+    "PathStatus",
     "PeerStatus",
     "open_links",
 ]

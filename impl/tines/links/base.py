@@ -28,6 +28,24 @@ class LinkError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class PathStatus:
+    """What a link has measured of the way to one peer."""
+
+    round_trip_ms: int
+    """Smoothed, with the time that packets spend in queues."""
+    rate: int | None
+    """Bytes a second towards the peer, headers included. None until enough has been sent to tell."""
+    loss: float
+    """The share of recent packets that were lost, from 0 to 1."""
+    packet_bytes: int
+    """The largest packet that is known to get through, without IP and UDP headers."""
+    full: bool = False
+    """Whether frames have been waiting for the path's capacity."""
+    silent_ms: int = 0
+    """How long the peer has owed a reply, once that is overdue; else 0."""
+
+
+@dataclass(frozen=True, slots=True)
 class PeerStatus:
     """One peer that a link has reached, or is trying to."""
 
@@ -35,6 +53,8 @@ class PeerStatus:
     """As in `Contact`, or as configured while it is out of contact."""
     down: str | None = None
     """Why it cannot be reached, or None while it can."""
+    path: PathStatus | None = None
+    """None out of contact, on a serial line, and with a 1.0 robot, which gives nothing to measure by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +106,12 @@ class Link(Transport):
     @abstractmethod
     def next_tick(self) -> int | None:
         """When there is next work that `fileno` will not announce, or None. May be in the past."""
+
+    def flush(self) -> None:
+        """The node has no more to send just now, so a packet need not wait a tick for further frames."""
+
+    def recall(self, address: str) -> None:
+        """Call for a while where a peer was before a restart, as it may not have noticed that."""
 
     @abstractmethod
     def status(self) -> list[LinkStatus]:

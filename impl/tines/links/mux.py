@@ -4,7 +4,7 @@ import selectors
 from collections import deque
 from collections.abc import Iterable
 
-from tines.core.transport import Addr, Busy, Contact, Event, Lost, SendError
+from tines.core.transport import Addr, Busy, Contact, Event, Lost, MeasuredPath, SendError
 from tines.links.base import Link, LinkStatus, earliest
 
 BUSY_RETRY_MS = 20
@@ -57,6 +57,21 @@ class Links(Link):
         """The largest frame for the link that `addr` is on."""
         link = self._routes.get(addr)
         return self.mtu() if link is None else link.mtu_for(addr)
+
+    def measured_path(self, addr: Addr) -> MeasuredPath | None:
+        """As the link that `addr` is on has it."""
+        link = self._routes.get(addr)
+        return None if link is None else link.measured_path(addr)
+
+    def flush(self) -> None:
+        """Flush every link."""
+        for link in self._links:
+            link.flush()
+
+    def recall(self, address: str) -> None:
+        """Each link ignores an address that is not of its kind."""
+        for link in self._links:
+            link.recall(address)
 
     def fileno(self) -> int:
         """Readable while any link has work."""

@@ -164,9 +164,9 @@ class UdpLink(DatagramLink[SocketAddress]):
                 return
             self._sealer.receive(self._remote(address), packet)
 
-    def _receive_from(self) -> tuple[bytes, SocketAddress] | None:
+    def _receive_from(self) -> tuple[bytes, SocketAddress, int] | None:
         try:
-            return self._socket.recvfrom(_READ_BYTES)
+            return *self._socket.recvfrom(_READ_BYTES), 0
         except OSError:
             return None
 

@@ -11,7 +11,7 @@ from tines.links.sealed.noise import KEY_BYTES, MESSAGE_BYTES, Keys
 
 VERSION = 0xC1
 BEACON, KNOCK, ANSWER, OPEN, ACCEPT = range(1, 6)
-FRAME, ALIVE, PING, BYE = range(0x10, 0x14)
+FRAME, ALIVE, PING, BYE, BUNDLE, TRIAL = range(0x10, 0x16)
 RECORD_KINDS = frozenset((FRAME, ALIVE, PING, BYE))
 
 NOTE_BYTES = 4

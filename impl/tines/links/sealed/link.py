@@ -50,7 +50,8 @@ class DatagramLink(SealedLink[Remote]):
     """Sealed frames over any datagrams. It does no I/O, so the same inputs give the same bytes.
 
     `transmit` sends a datagram, or raises `Busy` or another `SendError`. `receive` returns the next datagram
-    and its source, or None. Neither may block or call the link. `entropy` gives so many random bytes, which
+    with its source and the milliseconds since it reached this machine, or None. Neither may block or call
+    the link. `entropy` gives so many random bytes, which
     must be secret and new for each link unless this is a simulation. `peers` are called for as long as the
     link is open, and `name_of` gives the address by which the node knows a remote.
 
@@ -62,7 +63,7 @@ class DatagramLink(SealedLink[Remote]):
         fleet_key: bytes,
         *,
         transmit: Callable[[Remote, bytes], None],
-        receive: Callable[[], tuple[bytes, Remote] | None],
+        receive: Callable[[], tuple[bytes, Remote, int] | None],
         entropy: Callable[[int], bytes],
         peers: Iterable[Remote] = (),
         name: str = "datagrams",
