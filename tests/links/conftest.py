@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.links.namespaces import Machines
 from tests.links.rigs import Bench, Cable
 
 
@@ -18,6 +19,12 @@ def cable(tmp_path):
     cable = Cable(tmp_path)
     yield cable
     cable.unplug()
+
+
+@pytest.fixture
+def machines():
+    with Machines() as machines:
+        yield machines
 
 
 @pytest.fixture

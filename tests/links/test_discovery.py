@@ -1,8 +1,6 @@
 """Real services finding each other between network namespaces. No beacon leaves them."""
 
 import os
-import subprocess
-from contextlib import ExitStack
 
 import pytest
 
@@ -11,48 +9,36 @@ from tests.service.harness import TINES, Fleet, wait_for
 pytestmark = pytest.mark.system
 
 
-def ip(*words):
-    subprocess.run(["ip", *words], check=True)
-
-
 class Site:
     """Robots in namespaces of their own, with cables to one switch."""
 
-    def __init__(self, fleet, cleanup):
+    def __init__(self, fleet, machines):
         self.fleet = fleet
-        self.namespaces = {name: f"tines-{os.getpid()}-{name}" for name in ("switch", *fleet.robots)}
-        for namespace in self.namespaces.values():
-            ip("netns", "add", namespace)
-            cleanup.callback(ip, "netns", "delete", namespace)
-        self.ip("switch", "link", "add", "br0", "up", "type", "bridge", "mcast_snooping", "0")
+        names = ("switch", *fleet.robots)
+        self.machines = dict(zip(names, machines(*names), strict=True))
+        self.ip("switch", "link add br0 up type bridge mcast_snooping 0")
 
-    def ip(self, name, *words):
-        ip("-n", self.namespaces[name], *words)
+    def ip(self, name, command):
+        self.machines[name].ip(command)
 
-    def plug(self, name, address, interface="wlan0"):
-        """Give a robot an interface that has this address and no other."""
-        port = f"{name}-{interface}"
-        self.ip(
-            "switch", "link", "add", port, "type", "veth", "peer", interface, "netns", self.namespaces[name]
-        )
-        self.ip("switch", "link", "set", port, "master", "br0", "up")
-        self.ip(name, "link", "set", interface, "addrgenmode", "none")
-        self.ip(name, "link", "set", interface, "up")
-        self.ip(name, "address", "add", address, "dev", interface, *(["nodad"] if ":" in address else []))
+    def plug(self, name, address):
+        """Give a robot a `wlan0` that has this address and no other."""
+        self.machines[name].cable("wlan0", address, self.machines["switch"], name, "")
+        self.ip("switch", f"link set {name} master br0")
 
     def start(self, name, *interfaces, listen=":0"):
         robot = self.fleet[name]
         robot.address = listen
         return robot.start(
             args=[word for interface in interfaces for word in ("--interface", interface)],
-            command=["ip", "netns", "exec", self.namespaces[name], *TINES],
+            command=[*self.machines[name].prefix, *TINES],
         )
 
 
 @pytest.fixture
-def site(short_path):
-    with ExitStack() as cleanup, Fleet(short_path, "drone", "mule", "rover") as fleet:
-        yield Site(fleet, cleanup)
+def site(short_path, machines):
+    with Fleet(short_path, "drone", "mule", "rover") as fleet:
+        yield Site(fleet, machines)
 
 
 def hears(robot, source):
@@ -90,10 +76,10 @@ def test_robots_on_one_network_find_each_other(site, address, listen, shown):
 def test_both_families_make_one_contact_and_other_interfaces_none(site):
     for number, name in enumerate(site.fleet.robots, 1):
         site.plug(name, f"10.9.0.{number}/24")
-        site.ip(name, "address", "add", f"fe80::{number}/64", "dev", "wlan0", "nodad")
-    site.ip("rover", "link", "add", "eth0", "up", "type", "veth", "peer", "eth1")
-    site.ip("rover", "link", "set", "eth1", "up")
-    site.ip("rover", "address", "add", "10.8.0.3/24", "dev", "eth0")
+        site.ip(name, f"address add fe80::{number}/64 dev wlan0 nodad")
+    site.ip("rover", "link add eth0 up type veth peer eth1")
+    site.ip("rover", "link set eth1 up")
+    site.ip("rover", "address add 10.8.0.3/24 dev eth0")
     rover, drone, mule = site.start("rover", "eth0"), site.start("drone", "wl*"), site.start("mule", "*")
     hears(mule, drone)
     wait_for(lambda: link(drone, "udp:")["traffic"]["control_in"] >= 12)
@@ -113,14 +99,14 @@ def test_an_interface_may_be_missing_go_down_vanish_and_change_address(site):
     site.plug("drone", "10.9.0.1/24")
     hears(mule, drone)
 
-    site.ip("drone", "link", "set", "wlan0", "down")
+    site.ip("drone", "link set wlan0 down")
     says("wlan0 is down")
-    site.ip("drone", "link", "set", "wlan0", "up")
+    site.ip("drone", "link set wlan0 up")
     hears(drone, mule)
 
-    site.ip("drone", "address", "flush", "dev", "wlan0")
+    site.ip("drone", "address flush dev wlan0")
     says("no address")
-    site.ip("drone", "link", "delete", "wlan0")
+    site.ip("drone", "link delete wlan0")
     says("there is no interface")
     site.plug("drone", "10.9.0.77/24")
     hears(drone, mule)

@@ -12,7 +12,7 @@ import pytest
 
 from tests.links.medium import KEY, OTHER_KEY
 from tests.links.rigs import now
-from tines import SendError
+from tines import Busy, SendError
 from tines.links import LinkError, LinkSettings, open_links, udp
 from tines.links.endpoint import Endpoint
 from tines.links.sealed.link import READS_PER_POLL
@@ -94,7 +94,7 @@ def test_settings_that_cannot_work_are_refused_and_leave_nothing_open(settings, 
         ("localhost:0", "localhost", None),
         pytest.param("[::1]:0", "[::1]", "[::1]:0", marks=needs_ipv6),
         pytest.param(":0", "[::1]", None, marks=needs_ipv6),
-        (":0", "127.0.0.2", "127.0.0.1:0"),  # Its replies come from 127.0.0.1.
+        (":0", "127.0.0.2", "127.0.0.1:0"),
     ],
 )
 def test_one_side_listing_the_other_is_enough(bench, listen, host, caller):
@@ -177,7 +177,7 @@ def test_a_full_socket_is_busy_and_the_loop_does_not_spin(bench, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(socket.socket, "sendto", full, raising=False)
-        with pytest.raises(udp.Busy):
+        with pytest.raises(Busy):
             one.send(addr, b"frame")
     assert one.wake_at(start) > start
     one.send(addr, b"frame")

@@ -1,6 +1,5 @@
 """Sealed frames over UDP, to fixed peers and to those found on an interface."""
 
-import errno
 import os
 import selectors
 import socket
@@ -8,17 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from tines.core.transport import Busy, SendError
 from tines.links.base import LinkError, LinkStatus, PeerStatus, earliest
 from tines.links.discovery import Discovery
-from tines.links.endpoint import Endpoint, LookedUp, SocketAddress, look_up_later, mapped, show
+from tines.links.endpoint import Endpoint, LookedUp, SocketAddress, look_up_later, show
 from tines.links.handoff import Handoff
+from tines.links.sealed.envelope import BUNDLE, TRIAL
 from tines.links.sealed.link import READS_PER_POLL, DatagramLink
+from tines.links.udp_socket import READ_BYTES, UdpSocket
 
 LOOK_UP_MS = 2000
 
-_READ_BYTES = 2048
-_BUFFER_BYTES = 1 << 20
+# The link finds the size for these itself. A 1.0 peer's frames need the kernel to fragment them.
+_NEVER_FRAGMENTED = (BUNDLE, TRIAL)
 
 
 @dataclass(slots=True)
@@ -47,10 +47,8 @@ class UdpLink(DatagramLink[SocketAddress]):
         self._found: Handoff[LookedUp] | None = None
         self._discovery: Discovery | None = None
         self._due: int | None = 0
-        self._socket, self._family = _bind(
-            Endpoint("", 0) if listen is None else Endpoint.parse(listen, "listen")
-        )
-        self.name = show(self._socket.getsockname())
+        self._socket = UdpSocket(Endpoint("", 0) if listen is None else Endpoint.parse(listen, "listen"))
+        self.name, self._family = self._socket.name, self._socket.family
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._socket, selectors.EVENT_READ)
         try:
@@ -118,7 +116,7 @@ class UdpLink(DatagramLink[SocketAddress]):
                 "listen on :PORT, which serves both"
             )
         if family and "%" not in endpoint.host:
-            self._sealer.call(name, [self._remote(address) for address in endpoint.look_up(family)])
+            self._sealer.call(name, [self._socket.remote(address) for address in endpoint.look_up(family)])
             return
         self._hosts[name] = _HostName(endpoint)
         if self._found is None:
@@ -126,11 +124,11 @@ class UdpLink(DatagramLink[SocketAddress]):
             self._selector.register(self._found, selectors.EVENT_READ)
 
     def _discover(self, interfaces: Sequence[str]) -> None:
-        host = self._socket.getsockname()[0]
+        host = self._socket.raw.getsockname()[0]
         if (host == "::1" or host.startswith("127.")) and list(interfaces) != ["lo"]:
             raise LinkError(f"robots on {interfaces[0]} cannot answer {self.name}; listen on :PORT instead")
         families = [self._family] if self._family else [socket.AF_INET, socket.AF_INET6]
-        self._discovery = Discovery(interfaces, self._socket, self.beacon, families, self._selector)
+        self._discovery = Discovery(interfaces, self._socket.raw, self.beacon, families, self._selector)
 
     def _look_up_names(self, now: int) -> None:
         for name, host in self._hosts.items():
@@ -150,57 +148,19 @@ class UdpLink(DatagramLink[SocketAddress]):
             # A failure keeps the last addresses: a robot out of the resolver's reach may still be in ours.
             host.problem = outcome if isinstance(outcome, str) else None
             if not isinstance(outcome, str):
-                self._sealer.call(name, [self._remote(address) for address in outcome])
+                self._sealer.call(name, [self._socket.remote(address) for address in outcome])
                 self._sealer.tick(now)
-
-    def _remote(self, address: SocketAddress) -> SocketAddress:
-        return mapped(address) if self._socket.family == socket.AF_INET6 else address
 
     def _read_beacons(self, listener: socket.socket) -> None:
         for _ in range(READS_PER_POLL):
             try:
-                packet, address = listener.recvfrom(_READ_BYTES)
+                packet, address = listener.recvfrom(READ_BYTES)
             except OSError:
                 return
-            self._sealer.receive(self._remote(address), packet)
+            self._sealer.receive(self._socket.remote(address), packet)
 
     def _receive_from(self) -> tuple[bytes, SocketAddress, int] | None:
-        try:
-            return *self._socket.recvfrom(_READ_BYTES), 0
-        except OSError:
-            return None
+        return self._socket.receive()
 
     def _send_to(self, remote: SocketAddress, packet: bytes) -> None:
-        try:
-            self._socket.sendto(packet, remote)
-        except OSError as error:
-            if error.errno in (errno.EAGAIN, errno.ENOBUFS):
-                raise Busy("the network cannot keep up") from error
-            raise SendError(f"cannot send to it from {self.name}: {error.strerror}") from error
-
-
-def _bind(listen: Endpoint) -> tuple[socket.socket, socket.AddressFamily]:
-    """A socket, and the one family that it serves, or `AF_UNSPEC` for both."""
-    try:
-        if not listen.host:
-            listen = Endpoint("::" if socket.has_dualstack_ipv6() else "0.0.0.0", listen.port)
-        address = listen.look_up(socket.AF_UNSPEC)[0]
-        family = socket.AF_INET if len(address) == 2 else socket.AF_INET6
-        udp = socket.socket(family, socket.SOCK_DGRAM)
-        try:
-            udp.setblocking(False)
-            udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
-            udp.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
-            if family == socket.AF_INET6:
-                udp.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
-            udp.bind(address)
-        except OSError:
-            udp.close()
-            raise
-    except OSError as error:
-        advice = {
-            errno.EADDRINUSE: "stop the program that has the port, or choose another",
-            errno.EACCES: "choose a port above 1023",
-        }.get(error.errno or 0, "give an address of this machine, or :PORT for all of them")
-        raise LinkError(f"cannot listen on {listen}: {error.strerror}; {advice}") from error
-    return udp, socket.AF_UNSPEC if address[0] == "::" else family
+        self._socket.send(remote, packet, whole=packet[1] in _NEVER_FRAGMENTED)
