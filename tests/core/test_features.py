@@ -14,6 +14,11 @@ def add(air, name, *features):
     class Newer(Node):
         _FEATURES = frozenset({Feature.SYNC, *features})
 
+        def _make_contact(self, *arguments):
+            contact = super()._make_contact(*arguments)
+            contact.negotiation.notices.want(features[0])
+            return contact
+
     air.nodes[name] = Newer(node_id(name), 0, MemStore(), Radio(air, name))
     return air.nodes[name]
 

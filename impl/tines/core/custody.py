@@ -128,7 +128,7 @@ class Custody:
                     return
                 record, direct = candidate
                 recipient_first = not direct and self._contacts.with_peer(record.to)
-                mail.outbox.add(record.id, now + (contact.timing.quick_tries_ms if recipient_first else 0))
+                mail.outbox.add(record.id, now + (contact.timing.patience_ms if recipient_first else 0))
                 if not direct:
                     self.relay_from = record.serial
             mail.cursor.move_past(candidate)

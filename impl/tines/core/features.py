@@ -1,6 +1,7 @@
 """The optional features, and the notice that announces them. A 1.0 node sees only an ack that it ignores.
 
-To add one, number it in `Feature`, and send its frames only where `Negotiation.speaks` it.
+To add one, number it in `Feature`, call `Notices.want` once there is a use for it, and send its frames only
+where `Negotiation.speaks` it.
 """
 
 from enum import IntEnum
@@ -18,6 +19,7 @@ class Feature(IntEnum):
     """Each is its bit in a notice, up to 31. A number is never used again for something else."""
 
     SYNC = 0
+    COMPANY = 1
 
 
 class Notice(NamedTuple):

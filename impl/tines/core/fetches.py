@@ -30,7 +30,7 @@ class Fetches:
         coming = sum(self._is_coming(fetch) for fetch in earlier if fetch and fetch.addr != contact.addr)
         if 2 * coming > len(shorts):
             return False
-        new = _Fetch(contact.addr, self._context.now + contact.timing.quick_tries_ms)
+        new = _Fetch(contact.addr, self._context.now + contact.timing.patience_ms)
         for short, fetch in zip(shorts, earlier, strict=True):
             # Never renewed, or a peer whose facts do not get through could keep the others waiting.
             if fetch is None:

@@ -19,14 +19,13 @@ class Gossip:
         self.salt = salt
 
     def announce(self, id: ObservationId, source: ContactState | None = None) -> None:
-        """Pass a new fact to every contact but the one it came from."""
+        """Pass a new fact to every contact but the one it came from, and those that that one sees to."""
+        covered = source.company.theirs if source else frozenset()
+        if source and covered:
+            source.company.leave(id)
         for contact in self._contacts:
-            if contact is source:
-                continue
-            if asker := contact.sync.asker:
-                asker.announce(id, own=source is None)
-            else:
-                contact.facts.announce(id)
+            if contact is not source and contact.company.mark not in covered:
+                contact.announce(id, own=source is None)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
         """A fact came by the basic frames, and is durable."""

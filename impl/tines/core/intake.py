@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from .admission import Admission, Verdict
 from .codec import WireError
+from .companies import Companies
 from .contact.state import ContactState
 from .contact.table import ContactTable
 from .context import Context
@@ -17,7 +18,7 @@ from .recent import Recent
 from .store import StoreDamaged, StoreError
 from .sync import Sync
 from .transport import Addr, Contact, Lost, Received, Transport
-from .wire import Ack, Frag, Frame, Holding, Obs, Pack, Summary, WrongVersion, decode
+from .wire import Ack, Company, Frag, Frame, Holding, Obs, Pack, Summary, WrongVersion, decode
 from .writer import Writer
 
 
@@ -41,6 +42,7 @@ class Intake:
         custody: Custody,
         gossip: Gossip,
         sync: Sync,
+        companies: Companies,
     ) -> None:
         self._context = context
         self._limits = context.limits
@@ -50,6 +52,7 @@ class Intake:
         self._custody = custody
         self._gossip = gossip
         self._sync = sync
+        self._companies = companies
         self._reported: Recent[Addr, int] = Recent(context.limits.peers)
         self._unflushed: list[_Arrival] = []
         self.backlog = False
@@ -63,7 +66,7 @@ class Intake:
                 if event is None:
                     break
                 if isinstance(event, Received):
-                    self._frame(event.addr, event.frame)
+                    self._frame(transport, event.addr, event.frame)
                 elif isinstance(event, Contact):
                     self._contacts.end(event.addr)
                     self._contacts.admit(event.addr)
@@ -87,9 +90,11 @@ class Intake:
         self._custody.trim()
         self._gossip.forget_missing()
 
-    def _frame(self, addr: Addr, data: bytes) -> None:
+    def _frame(self, transport: Transport, addr: Addr, data: bytes) -> None:
         try:
             frame = decode(data, self._context.has_sync)
+            if type(frame) is Company and transport.measured_path(addr) is None:
+                raise WireError("this node has the feature only on a measured path")
             if contact := self._contact_for(addr, frame.sender):
                 self._handle(contact, frame)
         except WrongVersion as error:
@@ -132,6 +137,8 @@ class Intake:
                 self._custody.desist(contact, id)
         elif isinstance(frame, Summary):
             self._summary(contact, frame)
+        elif isinstance(frame, Company):
+            self._companies.hear(contact, frame)
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):

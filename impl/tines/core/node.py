@@ -7,6 +7,8 @@ from .admission import Admission
 from .ages import U32_MAX
 from .belief import BeliefPolicy
 from .bloom import salted
+from .companies import Companies
+from .contact.company import ContactCompany
 from .contact.facts import ContactFacts
 from .contact.mail import ContactMail
 from .contact.negotiation import Negotiation
@@ -78,11 +80,12 @@ class Node:
         self._writer = writer = Writer(context)
         self._admission = Admission(context, writer)
         self._views = Views(context, writer)
-        self._contacts = contacts = ContactTable(context, self._make_contact)
+        self._contacts = contacts = ContactTable(context, self._make_contact, self._end_contact)
         self._custody = Custody(context, writer, contacts, Forwarding(forwarding))
         self._gossip = Gossip(context, contacts, salt)
         self._sync = Sync(context, contacts, salt)
-        rules = (self._custody, self._gossip, self._sync)
+        self._companies = Companies(context, contacts)
+        rules = (self._custody, self._gossip, self._sync, self._companies)
         self._intake = Intake(context, writer, self._admission, contacts, *rules)
         self._scheduler = Scheduler(context, contacts, transport, *rules)
         self._polled_at = -1
@@ -145,15 +148,15 @@ class Node:
     def poll(self, now: Tick) -> int:
         """Take in what has arrived and send at most one frame. Returns how many observations it stored.
 
-        Nothing that a peer sends can make this raise.
+        A measured path sets its own pace, so it is sent a batch. Nothing that a peer sends makes this raise.
         """
         self._advance(now)
         self._polled_at = self._context.now
         stored = self._intake.take_in(self._transport)
         self._contacts.take_turns()
         self._sync.refresh()
-        self._scheduler.stage()
-        self._stirred = self._scheduler.send_one() or self._intake.backlog or self._sync.has_more_at_once()
+        self._companies.refresh()
+        self._stirred = self._scheduler.send() or self._intake.backlog or self._sync.has_more_at_once()
         return stored
 
     def next_poll(self, now: Tick) -> Tick | None:
@@ -255,7 +258,7 @@ class Node:
     def _make_contact(self, addr: Addr, silence_ms: int) -> ContactState:
         context = self._context
         jitter = int.from_bytes(salted(self._gossip.salt, context.me)[:4], "little")
-        timing = Timing(context, silence_ms, jitter)
+        timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
         facts = ContactFacts(context, timing)
         return ContactState(
             addr,
@@ -264,5 +267,9 @@ class Node:
             ContactMail(context, timing, self._custody.relay_from),
             facts,
             ContactSync(context, timing, facts, self._sync.fresh_number()),
+            ContactCompany(context),
             Reassembler(context.limits),
         )
+
+    def _end_contact(self, contact: ContactState) -> None:
+        self._companies.end(contact)

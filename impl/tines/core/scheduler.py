@@ -1,5 +1,6 @@
-"""Decides which one frame goes next. Nothing else sends."""
+"""Decides which frame goes next. Nothing else sends."""
 
+from .companies import Companies
 from .consts import MAX_FRAME, MIN_MTU
 from .contact.negotiation import Beacon
 from .contact.outbox import Proposal
@@ -24,29 +25,40 @@ class Scheduler:
         custody: Custody,
         gossip: Gossip,
         sync: Sync,
+        companies: Companies,
     ) -> None:
         self._contacts = contacts
         self._transport = transport
         self._custody = custody
         self._gossip = gossip
         self._sync = sync
+        self._companies = companies
+        self._batch = 2 * context.limits.intake  # So that replies keep up with what one poll takes in.
         self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
         self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
         self.blocked = False
 
-    def stage(self) -> None:
-        for contact in self._contacts:
-            contact.facts.stage()
-            self._custody.offer(contact)
-
-    def send_one(self) -> bool:
-        """Whether a frame went."""
+    def send(self) -> bool:
+        """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
         self.blocked = False
-        for contact in self._contacts:
-            if self._serve(contact):
-                self._contacts.move_to_back(contact)
-                return True
-        return False
+        contacts = list(self._contacts)
+        unmeasured = [contact for contact in contacts if not contact.timing.path]
+        for contact in unmeasured:
+            self._stage(contact)
+        sent_one = any(self._serve(contact) for contact in unmeasured)
+        left = self._batch
+        for contact in contacts:
+            path = contact.timing.path
+            while path and left and path.has_room:
+                self._stage(contact)
+                if not self._serve(contact):
+                    break
+                left -= 1
+        return sent_one or not left
+
+    def _stage(self, contact: ContactState) -> None:
+        contact.facts.stage()
+        self._custody.offer(contact)
 
     def _serve(self, contact: ContactState) -> bool:
         mtu = min(self._transport.mtu_for(contact.addr), MAX_FRAME)
@@ -69,10 +81,12 @@ class Scheduler:
             pass  # As good as lost on the way, and resent like any other loss.
         proposal.commit()
         contact.resume_at((lane + 1) % len(self._lanes))
+        self._contacts.move_to_back(contact)
         return True
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
-        return contact.negotiation.notices.propose() or self._beacon(contact, mtu)
+        company = self._companies.propose(contact, mtu) if contact.timing.path else None
+        return contact.negotiation.notices.propose() or self._beacon(contact, mtu) or company
 
     def _beacon(self, contact: ContactState, mtu: int) -> Proposal | None:
         beacon = contact.negotiation.due_beacon()

@@ -19,6 +19,8 @@ MAX_DEPTH = 20
 MAX_SPANS = 32
 MAX_OFFER = 180
 MAX_PACK = 64
+MARK = 4
+MAX_COMPANY = 256
 _HELLO = b"\xff"
 
 
@@ -246,7 +248,26 @@ class Holding(IdList):
     TAG = 9
 
 
-_BY_TAG: tuple[type[Frame], ...] = (Summary, Obs, Frag, Ack, Digest, Probe, Offer, Pack, Answer, Holding)
+@dataclass(slots=True)
+class Company(Frame):
+    serial: int
+    peers: tuple[bytes, ...]
+    TAG = 10
+
+    def body(self) -> bytes:
+        return varint(self.serial) + _listed(self.peers)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        serial, count = reader.number(U32_MAX), reader.number(MAX_COMPANY)
+        return cls(sender, serial, tuple(reader.raw(MARK) for _ in range(count)))
+
+
+_BY_TAG: tuple[type[Frame], ...] = (
+    *(Summary, Obs, Frag, Ack),
+    *(Digest, Probe, Offer, Pack, Answer, Holding),
+    Company,
+)
 
 
 def header(kind: type[Frame], sender: NodeId) -> bytes:
@@ -256,6 +277,11 @@ def header(kind: type[Frame], sender: NodeId) -> bytes:
 def ids_per_frame(mtu: int) -> int:
     """How many ids an Ack or a Holding can take."""
     return min(ACK_IDS_CAP, (mtu - HEADER - 1) // ID_BYTES)
+
+
+def company_bytes(peers: int) -> int:
+    """The most that a Company of so many takes."""
+    return HEADER + 5 + 2 + MARK * peers
 
 
 def encode(frame: Frame) -> bytes:
@@ -271,7 +297,7 @@ def decode(data: bytes, sync: bool = True) -> Frame:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if tag > (Holding.TAG if sync else Ack.TAG):
+    if tag > (Company.TAG if sync else Ack.TAG):
         raise WireError(f"the tag {tag} is unknown")
     frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()

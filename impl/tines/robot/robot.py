@@ -154,28 +154,28 @@ class Robot:
 
     def _exchange(self) -> list[NodeEvent]:
         """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
-        node, events = self._host.node, []
+        node, links, events = self._host.node, self._host.links, []
         start = now = self._machine.now()
-        self._host.links.tick(now)
+        links.tick(now)
         for _ in range(_STEP_POLLS):
             node.poll(now)
             latest = node.drain_events()
             if latest:
                 events += latest
                 self._take(latest, now)
-            due_at = self._plan_exchange(now)
-            if (
-                due_at is None
-                or due_at > now
-                or (latest and any(isinstance(event, Stored) for event in latest))
-            ):
+            due_at = self._plan_exchange(now, has_polled=True)
+            if due_at is None or due_at > now or any(isinstance(event, Stored) for event in latest):
                 break
             if (now := self._machine.now()) - start >= STEP_MS:
                 break
+            links.tick(now)
         return events
 
-    def _plan_exchange(self, now: int) -> int | None:
-        poll_at, tick_at = self._host.node.next_poll(now), self._host.links.next_tick()
+    def _plan_exchange(self, now: int, has_polled: bool = False) -> int | None:
+        links, poll_at = self._host.links, self._host.node.next_poll(now)
+        if has_polled and (poll_at is None or poll_at > now):
+            links.flush()
+        tick_at = links.next_tick()
         self._exchange_at = poll_at if tick_at is None else earliest((poll_at, tick_at))
         self._is_exchange_at_stale = False
         return self._exchange_at

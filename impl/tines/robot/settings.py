@@ -6,7 +6,9 @@ from tines.core.consts import ACK_IDS_CAP
 from tines.core.limits import Limits
 from tines.core.store import Quota, TrimPolicy
 
-LIMITS = Limits(peers=64, window=64)
+LIMITS = Limits(
+    peers=512, window=64
+)  # As many peers as a sealed link has sessions, so that none takes turns.
 _SPARE_FACTS = 4096  # The most that one poll can bring in.
 
 

@@ -20,9 +20,9 @@ class ContactFacts:
         self._context = context
         self._store = context.store
         self._limits = context.limits
-        self.acks = AckQueue(context, Ack)
+        self.acks = AckQueue(context, timing, Ack)
         self.outbox = Outbox(context, timing)
-        self._window = context.limits.outbox  # The most that the outbox may hold.
+        self._is_slowed = False
         self._queue: OrderedDict[ObservationId, None] = OrderedDict()
         self._cursor: Rank | None = None  # The last fact that was compared with a summary.
         self._gave_up = False
@@ -69,14 +69,14 @@ class ContactFacts:
         while outbox and (id := outbox.first_due(tired=True)):
             outbox.remove(id)
             self._gave_up = True
-        while self._queue and len(outbox) < self._window and outbox.first_due() is None:
+        while self._queue and self._has_room() and outbox.first_due() is None:
             id, _ = self._queue.popitem(last=False)
             if id not in outbox and self._store.contains(id) and self._store.mail_state(id) is None:
                 outbox.add(id, self._context.now)
 
     def acked(self, peer: NodeId, id: ObservationId) -> None:
         if self.outbox.settle(id):
-            self._window = self._limits.outbox
+            self._is_slowed = False
             self._context.emit(Delivered(peer, id))
 
     def take_gave_up(self) -> bool:
@@ -86,7 +86,7 @@ class ContactFacts:
 
     def slow_down(self) -> None:
         """Send one fact at a time, until the peer acks again."""
-        self._window = 1
+        self._is_slowed = True
 
     def note_heard(self, id: ObservationId) -> None:
         self._heard.put(id, None)
@@ -101,4 +101,7 @@ class ContactFacts:
     def hand_over_to_sync(self) -> None:
         self._queue.clear()  # The first round covers these, in fewer bytes.
         self._heard.clear()
-        self._window = self._limits.outbox
+        self._is_slowed = False
+
+    def _has_room(self) -> bool:
+        return not (self.outbox if self._is_slowed else self.outbox.is_full())

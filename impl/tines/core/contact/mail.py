@@ -78,20 +78,19 @@ class ContactMail:
         self._timing = timing
         self.cursor = MailCursor(context, relay_from)
         self.outbox = Outbox(context, timing)
-        self.acks = AckQueue(context, Ack)
-        self.holdings = AckQueue(context, Holding)
+        self.acks = AckQueue(context, timing, Ack)
+        self.holdings = AckQueue(context, timing, Holding)
         # Mail whose first copy came in this contact, and is durable.
-        self.given: Recent[ObservationId, None] = Recent(context.limits.table)
+        self.given: Recent[ObservationId, None] = Recent(timing.most_owed)
 
     def make_room(self) -> bool:
         """Whether the outbox can take more. Mail that is not being acked gives way, for a later turn."""
-        if len(self.outbox) < self._context.limits.outbox:
-            return True
-        tired = self.outbox.tired()
-        if tired:
-            self.outbox.remove(tired[0])
+        while self.outbox.is_full():
+            if (tired := self.outbox.first_to_give_way()) is None:
+                return False
+            self.outbox.remove(tired)
             self.cursor.rewind_by(self._context.now + self._timing.longest_wait_ms)
-        return bool(tired)
+        return True
 
     def wake(self) -> None:
         """The peer is back after a silence, so backing off from it no longer makes sense."""

@@ -37,7 +37,8 @@ class Negotiation:
         self._context = context
         self._limits = context.limits
         self._timing = timing
-        self.notices = Notices(context, timing, context.features - {Feature.SYNC})
+        unannounced = {Feature.SYNC} if timing.path else {Feature.SYNC, Feature.COMPANY}
+        self.notices = Notices(context, timing, context.features - unannounced)
         self.dialect = Dialect.UNKNOWN
         self._beacon_at = context.now
         self._summaries_sent = 0  # Hellos count.
@@ -46,6 +47,7 @@ class Negotiation:
         self._echoes_left = _DIGEST_TRIES
         self._sync_heard_at = 0
         self._digest_heard_at: int | None = None
+        self._digest_sent_at = context.now
 
     def speaks(self, feature: int) -> bool:
         """Whether both ends have this feature, as far as this one knows."""
@@ -73,14 +75,17 @@ class Negotiation:
         if self.dialect is not Dialect.SYNC:
             # A Digest that is already on its way need not be repeated: `hear_digest` covers its loss.
             on_its_way = 0 < self._digests_to_try < _DIGEST_TRIES
-            self._beacon_in(self._limits.digest_ms if on_its_way else 0)
+            self._beacon_in(self._timing.digest_ms if on_its_way else 0)
             self.dialect, self._digests_to_try = Dialect.SYNC, 0
 
     def hear_digest(self) -> None:
-        """A peer that repeats its Digest early has not heard ours."""
         now, last = self._context.now, self._digest_heard_at
-        if last is not None and now - last < self._limits.summary_ms and self._echoes_left:
-            self._echoes_left -= 1
+        if self._timing.path:
+            # The two then share an exchange, and a peer that does count silence keeps the contact.
+            if now - self._digest_sent_at >= self._timing.repeat_ms(self._limits.idle_ms // 2):
+                self.beacon_now()
+        elif last is not None and now - last < self._limits.summary_ms and self._echoes_left:
+            self._echoes_left -= 1  # A peer that repeats its Digest early has not heard ours.
             self.beacon_now()
         self._digest_heard_at = now
 
@@ -97,18 +102,21 @@ class Negotiation:
         return Beacon.HELLO if is_hello and self._context.has_sync else Beacon.SUMMARY
 
     def sent(self, beacon: Beacon) -> None:
+        timing = self._timing
+        if beacon is Beacon.DIGEST:
+            self._digest_sent_at = self._context.now
         if self.dialect is Dialect.SYNC:
-            self._beacon_in(self._limits.digest_ms)
+            self._beacon_in(timing.digest_ms)
         elif beacon is Beacon.DIGEST:
             self._digests_to_try -= 1
             if self._digests_to_try == 0:
                 self.dialect = Dialect.BASIC
-            self._beacon_in(self._timing.retry_ms)
+            self._beacon_in(timing.repeat_ms(self._limits.retry_ms))
         else:
             self._summaries_sent += 1
             while self._next_hello <= self._summaries_sent:
                 self._next_hello *= 2
-            self._beacon_in(self._limits.summary_ms)
+            self._beacon_in(timing.repeat_ms(self._limits.summary_ms))
 
     def add_timers(self, timers: list[int]) -> None:
         timers.append(self._beacon_at)
@@ -127,12 +135,19 @@ class Notices:
         self._timing = timing
         self._ours = ours
         self.shared: frozenset[int] = frozenset()
-        self.ask_at = context.now if ours else None  # None once the peer's notice has been heard.
+        self.ask_at: int | None = None  # Set from the first `want` until the peer's notice has been heard.
+        self._has_heard = False
         self._asks_sent = 0
         self._owes_reply = False
 
+    def want(self, feature: int) -> None:
+        """There is now a use for this feature, so find out whether the peer has it."""
+        if feature in self._ours and self.ask_at is None and not self._has_heard:
+            self.ask_at = self._context.now
+
     def hear(self, notice: Notice) -> None:
         if self._ours:
+            self._has_heard = True
             self.shared, self.ask_at = self._ours & notice.features, None
             self._owes_reply |= notice.asks
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from ..context import Context
 from ..fragments import frame_of
 from ..observation import ObservationId
 from ..wire import IdList, encode, ids_per_frame
-from .timing import Timing
+from .due import DueQueue
+from .timing import Timing, Window
 
 
 class Proposal(NamedTuple):
@@ -21,7 +23,7 @@ class Proposal(NamedTuple):
 
 @dataclass(slots=True)
 class _Entry:
-    due: int
+    rank: int
     tries: int = 0
     index: int = 0  # The next fragment.
 
@@ -35,7 +37,12 @@ class Outbox:
     def __init__(self, context: Context, timing: Timing) -> None:
         self._context = context
         self._timing = timing
+        self._window = Window(timing, context.limits.outbox)
         self._entries: dict[ObservationId, _Entry] = {}
+        self._added = 0
+        # Each entry is in one of these.
+        self._fresh: DueQueue[ObservationId] = DueQueue(context, timing)
+        self._tired: DueQueue[ObservationId] = DueQueue(context, timing)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -46,69 +53,87 @@ class Outbox:
     def __iter__(self) -> Iterator[ObservationId]:
         return iter(self._entries)
 
+    def is_full(self) -> bool:
+        return len(self._entries) >= self._window.size
+
     def add(self, id: ObservationId, due: int) -> None:
-        self._entries[id] = _Entry(due)
+        self._added += 1
+        self._entries[id] = _Entry(self._added)
+        self._fresh.plan(id, self._added, due)
 
     def remove(self, id: ObservationId) -> None:
-        self._entries.pop(id, None)
+        if self._entries.pop(id, None):
+            self._fresh.remove(id)
+            self._tired.remove(id)
 
     def settle(self, id: ObservationId) -> bool:
         """The peer has replied to `id`. That counts, and ends the entry, only if some of it was sent."""
         entry = self._entries.get(id)
         was_sent = entry is not None and (entry.tries > 0 or entry.index > 0)
         if was_sent:
-            del self._entries[id]
+            self._window.note_reply(len(self._entries))
+            self.remove(id)
         return was_sent
 
-    def tired(self) -> list[ObservationId]:
-        quick_tries = self._timing.quick_tries
-        return [id for id, entry in self._entries.items() if entry.tries > quick_tries]
+    def first_to_give_way(self) -> ObservationId | None:
+        """The oldest tired entry. On a measured path it is first given time for its reply."""
+        return self._tired.first() if self._timing.path else next(self._tired_ids(), None)
 
     def revive(self) -> None:
         """Give the tired entries their quick tries again, starting now."""
-        for id in self.tired():
+        for id in list(self._tired_ids()):
             entry = self._entries[id]
-            entry.tries, entry.due = 1, self._context.now
+            entry.tries = 1
+            self._tired.remove(id)
+            self._fresh.plan(id, entry.rank, self._context.now)
 
     def first_due(self, tired: bool = False) -> ObservationId | None:
-        now, quick_tries = self._context.now, self._timing.quick_tries
-        for id, entry in self._entries.items():
-            if entry.due <= now and (entry.tries > quick_tries) == tired:
-                return id
-        return None
+        return (self._tired if tired else self._fresh).first()
 
     def propose(self, mtu: int) -> Proposal | None:
         context = self._context
         while self._entries and (id := self.first_due() or self.first_due(tired=True)):
             obs = context.store.get(id, context.now)
             if obs is not None and not obs.expired:
-                entry = self._entries[id]
-                frame, next_index = frame_of(context.me, obs, mtu, entry.index)
-                return Proposal(frame, lambda: self._sent(entry, next_index))  # noqa: B023
+                frame, next_index = frame_of(context.me, obs, mtu, self._entries[id].index)
+                return Proposal(frame, partial(self._sent, id, next_index))
             self.remove(id)
         return None
 
     def add_timers(self, timers: list[int]) -> None:
-        for entry in self._entries.values():
-            timers.append(entry.due)
+        if self._entries:
+            self._fresh.add_timers(timers)
+            self._tired.add_timers(timers)
 
-    def _sent(self, entry: _Entry, next_index: int) -> None:
+    def _tired_ids(self) -> Iterator[ObservationId]:
+        quick_tries = self._timing.quick_tries
+        return (id for id, entry in self._entries.items() if entry.tries > quick_tries)
+
+    def _sent(self, id: ObservationId, next_index: int) -> None:
+        entry = self._entries[id]
         entry.index = next_index
-        if next_index == 0:
-            entry.tries += 1
-            entry.due = self._timing.resend_at(entry.tries)
+        if next_index > 0:
+            return
+        entry.tries += 1
+        queue = self._fresh
+        if entry.tries > self._timing.quick_tries:
+            self._fresh.remove(id)
+            self._window.note_resend()
+            queue = self._tired
+        queue.plan(id, entry.rank, self._timing.resend_at(entry.tries), self._context.now)
 
 
 class AckQueue:
     """Ids waiting to go out in an Ack or a Holding. One that finds no room is left for the resend to earn."""
 
-    def __init__(self, context: Context, kind: type[IdList]) -> None:
+    def __init__(self, context: Context, timing: Timing, kind: type[IdList]) -> None:
         self._context = context
+        self._most = timing.most_owed
         self._kind = kind
         self._ids: dict[ObservationId, None] = {}
 
     def add(self, id: ObservationId) -> None:
-        if len(self._ids) < self._context.limits.table:
+        if len(self._ids) < self._most:
             self._ids[id] = None
 
     def propose(self, mtu: int) -> Proposal | None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from ..fragments import Reassembler
-from ..observation import NodeId
+from ..observation import NodeId, ObservationId
 from ..transport import Addr
+from .company import ContactCompany
 from .facts import ContactFacts
 from .mail import ContactMail
 from .negotiation import Negotiation
@@ -20,6 +21,7 @@ class ContactState:
     mail: ContactMail
     facts: ContactFacts
     sync: ContactSync
+    company: ContactCompany
     reassembler: Reassembler
     peer: NodeId | None = None
     """The sender of its first frame. It never changes after that."""
@@ -28,7 +30,15 @@ class ContactState:
 
     def identify(self, peer: NodeId) -> None:
         self.peer = peer
+        self.company.identify(peer)
         self.mail.cursor.look_again()
+
+    def announce(self, id: ObservationId, own: bool) -> None:
+        """Pass on a new fact, in whichever way the peer speaks."""
+        if asker := self.sync.asker:
+            asker.announce(id, own)
+        else:
+            self.facts.announce(id)
 
     def wake(self) -> None:
         """The peer is back after a silence, or has started again."""

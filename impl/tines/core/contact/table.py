@@ -9,12 +9,21 @@ from .state import ContactState
 
 
 class ContactTable:
-    """`make` gives a new contact for an address that has been silent for so many milliseconds."""
+    """`make` gives a new contact for an address that has been silent for so many milliseconds.
 
-    def __init__(self, context: Context, make: Callable[[Addr, int], ContactState]) -> None:
+    `ended` is told of each contact that has left the table.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        make: Callable[[Addr, int], ContactState],
+        ended: Callable[[ContactState], None],
+    ) -> None:
         self._context = context
         self._limits = context.limits
         self._make = make
+        self._ended = ended
         self._by_seniority: dict[Addr, ContactState] = {}
         self._rotation: dict[Addr, ContactState] = {}
         # Silence counts only while an address is served, so a long wait evicts nobody.
@@ -44,8 +53,9 @@ class ContactTable:
         return None
 
     def end(self, addr: Addr) -> None:
-        if self._rotation.pop(addr, None):
+        if contact := self._rotation.pop(addr, None):
             del self._by_seniority[addr]
+            self._ended(contact)
 
     def lose(self, addr: Addr) -> None:
         self.end(addr)
@@ -56,8 +66,9 @@ class ContactTable:
 
     def take_turns(self) -> None:
         now = self._context.now
-        for contact in [contact for contact in self._rotation.values() if now >= contact.timing.idle_at]:
-            self.end(contact.addr)
+        for contact in list(self._rotation.values()):
+            if (idle_at := contact.timing.idle_at) is not None and now >= idle_at:
+                self.end(contact.addr)
         while self._waiting:
             if len(self._rotation) >= self._limits.peers:
                 senior = next(iter(self._by_seniority.values()))

@@ -1,15 +1,24 @@
-"""How long to wait for one peer: before a resend, before giving up, and before it counts as gone.
+"""How long to wait for one peer, and how much to have in flight.
 
-Nothing else reads `retry_ms`, `quick_tries` or `idle_ms` for a contact. The basic frames are resent on the
-fixed schedule of `docs/protocol.md`. Sync requests also wait for twice the last round trip.
+Where the transport measures the path, it also resends what is lost and notices when the peer has gone. The
+node then waits only for a peer that took a frame and did not reply, and every wait follows the round trip.
+
+On any other transport, the basic frames are resent on the fixed schedule of `docs/protocol.md`, and sync
+requests also wait for twice the last round trip.
 """
 
 from ..context import Context
 from ..limits import Limits
 from ..recent import Recent
+from ..transport import MeasuredPath
+
+MOST_IN_FLIGHT = 4096
+"""Of messages, or of requests, on a measured path. The path's own window is what normally binds."""
 
 # Missing this many summaries in a row means that the peer was away, not just unlucky.
 _ABSENT_ROUNDS = 3
+_PATIENT_ROUND_TRIPS = 8  # Time for the link to send a lost reply several times.
+_QUIET_DIGESTS = 12  # How much rarer Digests are, where they need not keep the contact alive.
 
 
 def backoff(tries: int, limits: Limits) -> int:
@@ -19,54 +28,78 @@ def backoff(tries: int, limits: Limits) -> int:
 
 
 class Timing:
-    def __init__(self, context: Context, silence_ms: int, jitter: int) -> None:
+    def __init__(self, context: Context, silence_ms: int, jitter: int, path: MeasuredPath | None) -> None:
         self._context = context
         self._limits = limits = context.limits
+        self.path = path
         self.opened_at = context.now
         self.heard_at = context.now - silence_ms
         # Two crowded nodes with turns of one length could each serve the other for ever out of step.
         self.turn_end = context.now + limits.turn_ms + jitter % limits.turn_ms
-        self.retry_ms = limits.retry_ms
-        self.quick_tries = limits.quick_tries  # Past this many, an entry is tired.
+        self.quick_tries = 1 if path else limits.quick_tries  # Past this many, an entry is tired.
+        self.digest_ms = limits.digest_ms * (_QUIET_DIGESTS if path else 1)
+        # The most replies that can be owed, which is what the peer may have in flight.
+        self.most_owed = max(limits.table, MOST_IN_FLIGHT) if path else limits.table
         self._answer_ms = limits.retry_ms
         # By token. An answer to a request that was resent may be to either copy.
         self._ambiguous_round_trips: Recent[int, int] = Recent(limits.window)
 
     @property
-    def quick_tries_ms(self) -> int:
+    def retry_ms(self) -> int:
+        """Long enough for a reply, if nothing is lost."""
+        least = self._limits.retry_ms
+        return max(least, 2 * self.path.round_trip_ms) if self.path else least
+
+    @property
+    def patience_ms(self) -> int:
         """Long enough for something to get through, unless the link is in trouble."""
-        return self.quick_tries * self.retry_ms
+        least = self._limits.quick_tries * self._limits.retry_ms
+        return max(least, _PATIENT_ROUND_TRIPS * self.path.round_trip_ms) if self.path else least
 
     @property
     def longest_wait_ms(self) -> int:
         return self._limits.max_backoff_ms
 
     @property
-    def idle_at(self) -> int:
-        """When silence ends the contact."""
-        return self.heard_at + self._limits.idle_ms + 1
+    def idle_at(self) -> int | None:
+        """When silence ends the contact, if it does."""
+        return None if self.path else self.heard_at + self._limits.idle_ms + 1
 
     @property
     def identified_by(self) -> int:
         """When to stop waiting for the peer's first frame: a one-way link never brings one."""
         return self.opened_at + self.retry_ms
 
+    def repeat_ms(self, usual_ms: int) -> int:
+        """The wait before a frame goes again in case it was lost, which on a measured path it was not."""
+        return max(usual_ms, self.patience_ms) if self.path else usual_ms
+
     def hear(self) -> bool:
         """Note a frame. Returns whether the peer is back after an absence."""
         silence_ms, self.heard_at = self._context.now - self.heard_at, self._context.now
-        return silence_ms > _ABSENT_ROUNDS * self._limits.summary_ms
+        return silence_ms > _ABSENT_ROUNDS * self._limits.summary_ms and not self.path
 
     def resend_at(self, tries: int) -> int:
         """When to resend an observation that has just gone for the `tries`th time."""
+        if self.path:
+            return self._context.now + min(self.patience_ms << min(tries - 1, 64), self.longest_wait_ms)
         return self._context.now + backoff(tries, self._limits)
 
+    def put_off_until(self, sent_at: int) -> int | None:
+        """When to look again at a resend that is due, if the last copy or its reply may yet arrive."""
+        if not self.path:
+            return None
+        now, since = self._context.now, self.path.unconfirmed_since
+        until = (now if since is not None and since <= sent_at else sent_at) + self.patience_ms
+        return until if until > now else None
+
     def ask_again_at(self, tries: int) -> int:
-        """The same for a request."""
+        """As `resend_at`, for a request."""
         return max(self.answer_due_at(), self.resend_at(tries))
 
     def notice_again_at(self, tries: int) -> int:
         """The same for a notice. The wait has no ceiling, since a 1.0 node never replies."""
-        return self._context.now + (self.retry_ms << (tries - 1))
+        return self._context.now + (self.repeat_ms(self._limits.retry_ms) << (tries - 1))
 
     def answer_due_at(self) -> int:
         """When an answer to a request made now would be late."""
@@ -85,9 +118,26 @@ class Timing:
             self._measure(self._ambiguous_round_trips.pop(token))
 
     def add_timers(self, timers: list[int], peer_is_known: bool) -> None:
-        timers.append(self.idle_at)
+        if (idle_at := self.idle_at) is not None:
+            timers.append(idle_at)
         if not peer_is_known:
             timers.append(self.identified_by)
 
     def _measure(self, round_trip_ms: int) -> None:
         self._answer_ms = min(2 * round_trip_ms, self.longest_wait_ms)
+
+
+class Window:
+    """How many may await a reply. On a measured path it opens as replies come, so a peer that takes nothing
+    is sent little, and one that keeps up is sent all that the path can carry."""
+
+    def __init__(self, timing: Timing, least: int) -> None:
+        self.size = self._least = least
+        self._most = max(least, MOST_IN_FLIGHT) if timing.path else least
+
+    def note_reply(self, in_flight: int) -> None:
+        if 3 * in_flight >= self.size:
+            self.size = min(self.size + 2, self._most)
+
+    def note_resend(self) -> None:
+        self.size = self._least

@@ -1,6 +1,6 @@
 """The asking side of one contact: it offers new facts, searches for others, and packs what the peer lacks."""
 
-from collections import deque
+from collections import OrderedDict, deque
 from enum import IntEnum
 from itertools import compress
 
@@ -14,6 +14,10 @@ from .digests import PeerDigest
 from .requests import Requests
 from .rounds import Rounds
 from .search import Question, ids_per_offer
+
+_MOST_AHEAD = 32_768
+_WINDOWS_AHEAD = 3  # What is offered now is packed a round trip later, when the window may have tripled.
+_USUAL_FACT_BYTES = 100
 
 
 class _Job(IntEnum):
@@ -31,7 +35,11 @@ class Asker:
         self.requests = Requests(context, timing, first_token)
         self.rounds = Rounds(context, timing)
         self._peer: PeerDigest | None = None
-        self._to_pack: deque[ObservationId] = deque(maxlen=limits.window * MAX_OFFER)
+        self._to_pack: OrderedDict[ObservationId, None] = OrderedDict()
+        self._most_to_pack = max(limits.window * MAX_OFFER, 2 * _MOST_AHEAD if timing.path else 0)
+        self._fact_bytes = _USUAL_FACT_BYTES  # In the last Pack.
+        self.packing_since: int | None = None  # Since when there have been facts to pack.
+        self.packed_at: int | None = None
         self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
         self._offer_at, self._offer_gap_ms = context.now, timing.retry_ms
         self._last_job = _Job.SEARCH
@@ -57,11 +65,15 @@ class Asker:
             self.rounds.note_facts_sent()
 
     def announce(self, id: ObservationId, own: bool) -> None:
+        if own:
+            self._to_pack[id] = None
+            self._to_pack.move_to_end(id, last=False)
+            self._note_more_to_pack()
+            return
         # A fact that came from one peer has often reached the others already, so they are asked first.
-        queue = self._to_pack if own else self._to_offer
-        if len(queue) == queue.maxlen:
+        if len(self._to_offer) == self._to_offer.maxlen:
             self.rounds.want()
-        queue.appendleft(id)
+        self._to_offer.appendleft(id)
 
     def propose(self, mtu: int) -> Proposal | None:
         self._has_more_at_once = False
@@ -102,40 +114,58 @@ class Asker:
         self.rounds.abandon()
         self.requests.clear()
         self._to_pack.clear()
+        self.packing_since = None
         self._to_offer.clear()
 
     def _next_job(self, mtu: int) -> _Job | None:
         """They take turns, so that a stream of new facts starves neither the search nor its own packs."""
-        if not (self._to_offer or self._to_pack or self.rounds.can_step()):
+        can_search = self._can_search()
+        if not (self._to_offer or self._to_pack or can_search):
             return None
         worth_a_frame = 1 if self._context.now >= self._offer_at else ids_per_offer(mtu)
-        queued = self._facts.queued
-        is_behind = queued > 0 or (bool(self._to_pack) and not self._has_caught_up)
         ready = {
             _Job.OFFER: len(self._to_offer) >= worth_a_frame,
-            _Job.PACK: bool(self._to_pack) and queued < self._limits.table,
-            _Job.SEARCH: not is_behind and self.rounds.can_step(),
+            _Job.PACK: bool(self._to_pack) and self._facts.queued < self._limits.table,
+            _Job.SEARCH: can_search,
         }
         in_turn = sorted(_Job, key=lambda job: job <= self._last_job)
         return next((job for job in in_turn if ready[job]), None)
 
+    def _can_search(self) -> bool:
+        if self._facts.queued or not self.rounds.can_step():
+            return False
+        if (lead := self._lead()) is None:
+            return self._has_caught_up or not self._to_pack
+        ahead = len(self._to_pack) + self.rounds.ids_on_offer
+        return ahead + min(lead // 4, MAX_OFFER) <= lead
+
+    def _lead(self) -> int | None:
+        """By how many facts the search should stay ahead of the Packs, to keep a measured path full."""
+        path = self._timing.path
+        return min(_WINDOWS_AHEAD * path.window_bytes // self._fact_bytes, _MOST_AHEAD) if path else None
+
     def _search(self, mtu: int) -> None:
         self._has_caught_up = False
-        step = self.rounds.step(mtu)
+        lead = self._lead()
+        step = self.rounds.step(mtu, lead and lead - len(self._to_pack) - self.rounds.ids_on_offer)
         if isinstance(step, Question):
             self.requests.ask(step)
         else:
             self._pack_later(step)
 
     def _pack_later(self, ids: list[ObservationId]) -> None:
-        if not ids:
-            return
-        # A search can turn up a fact that has been announced as well.
-        on_the_way = self.requests.packed_ids().union(self._to_pack)
-        ids = [id for id in ids if id not in on_the_way]
-        if len(self._to_pack) + len(ids) > self._limits.window * MAX_OFFER:
+        if ids:
+            # A search can turn up a fact that has been announced as well.
+            on_the_way = self.requests.packed_ids
+            self._to_pack.update((id, None) for id in ids if id not in on_the_way)
+            self._note_more_to_pack()
+
+    def _note_more_to_pack(self) -> None:
+        while len(self._to_pack) > self._most_to_pack:
+            self._to_pack.popitem()
             self.rounds.want()
-        self._to_pack.extend(ids)
+        if self.packing_since is None and self._to_pack:
+            self.packing_since = self._context.now
 
     def _offer(self, ids: list[ObservationId]) -> Question:
         """Until the peer turns out to lack some, further facts wait a while to share a frame."""
@@ -180,14 +210,18 @@ class Asker:
 
         def commit() -> None:
             for _ in range(used):
-                self._to_pack.popleft()
+                self._to_pack.popitem(last=False)
             self._last_job, self._has_caught_up = _Job.PACK, not self._to_pack
+            if not self._to_pack:
+                self.packing_since = None
             self.rounds.note_facts_sent()
             if ids:
                 self.requests.note_pack(ids)
+                self.packed_at, self._fact_bytes = context.now, len(frame) // len(ids)
 
         if ids:
-            return Proposal(header(Pack, context.me) + packer.body(), commit)
+            frame = header(Pack, context.me) + packer.body()
+            return Proposal(frame, commit)
         if oversized is not None:
             self._facts.send_later(oversized)
             used += 1

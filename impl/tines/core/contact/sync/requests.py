@@ -8,8 +8,9 @@ from ...events import Delivered
 from ...observation import ObservationId
 from ...spans import PARTS
 from ...wire import SHORT_ID, Answer, Offer, Probe, encode
+from ..due import DueQueue
 from ..outbox import Proposal
-from ..timing import Timing
+from ..timing import Timing, Window
 from .answers import from_bits, prints
 from .search import Question, offer_of
 
@@ -17,7 +18,7 @@ from .search import Question, offer_of
 @dataclass(slots=True)
 class _Request:
     question: Question
-    due: int
+    rank: int
     packed: bool = False
     tries: int = 0
     first_sent_at: int = 0
@@ -28,27 +29,27 @@ class Requests:
         self._context = context
         self._timing = timing
         self.next_token = first_token & U32_MAX
+        self._window = Window(timing, context.limits.window)
         self._unanswered: dict[int, _Request] = {}
+        self._added = 0
+        self._due: DueQueue[int] = DueQueue(context, timing)
+        self.packed_ids: set[ObservationId] = set()  # The facts that are on their way.
 
     def __len__(self) -> int:
         return len(self._unanswered)
 
     def is_full(self) -> bool:
-        return len(self._unanswered) >= self._context.limits.window
-
-    def packed_ids(self) -> set[ObservationId]:
-        """The facts that are on their way."""
-        return set().union(*(request.question.ids for request in self._unanswered.values() if request.packed))
+        return len(self._unanswered) >= self._window.size
 
     def ask(self, question: Question) -> None:
         if question.ids or question.spans:
-            self._add(_Request(question, self._context.now))
+            token = self._add(question, packed=False)
+            self._due.plan(token, self._added, self._context.now)
 
     def note_pack(self, ids: list[ObservationId]) -> None:
         """A Pack has gone with `next_token`. It is asked again as an Offer: the facts may only be slow."""
-        request = _Request(offer_of(ids), self._context.now, packed=True)
-        self._add(request)
-        self._sent(request)
+        self.packed_ids.update(ids)
+        self._sent(self._add(offer_of(ids), packed=True))
 
     def hear(self, answer: Answer) -> list[ObservationId]:
         """The facts that this answer shows the peer to lack."""
@@ -60,7 +61,8 @@ class Requests:
         flags = from_bits(answer.bits, len(question.ids) or PARTS * len(question.spans))
         if flags is None or request.tries == 0:
             return []
-        del self._unanswered[answer.token]
+        self._window.note_reply(len(self._unanswered))
+        self.drop(answer.token)
         self._timing.note_answer(answer.token, self._context.now - request.first_sent_at, request.tries)
         if request.packed:
             for id, lacks in zip(question.ids, flags, strict=True):
@@ -72,11 +74,7 @@ class Requests:
 
     def first_due(self) -> int | None:
         """The token of a request to send now."""
-        now = self._context.now
-        for token, request in self._unanswered.items():
-            if request.due <= now:
-                return token
-        return None
+        return self._due.first()
 
     def propose(self, token: int) -> Proposal:
         me, store, request = self._context.me, self._context.store, self._unanswered[token]
@@ -84,28 +82,36 @@ class Requests:
             frame = encode(Probe(me, token, tuple((span, prints(store, span, token)) for span in spans)))
         else:
             frame = encode(Offer(me, token, tuple(id[:SHORT_ID] for id in request.question.ids)))
-        return Proposal(frame, lambda: self._sent(request))
+        return Proposal(frame, lambda: self._sent(token))
 
     def drop(self, token: int) -> None:
-        del self._unanswered[token]
+        request = self._unanswered.pop(token)
+        self._due.remove(token)
+        if request.packed:
+            self.packed_ids.difference_update(request.question.ids)
 
     def clear(self) -> None:
-        self._unanswered.clear()
+        for token in list(self._unanswered):
+            self.drop(token)
 
     def wake(self) -> None:
-        for request in self._unanswered.values():
-            request.due = min(request.due, self._timing.answer_due_at())
+        for token in self._unanswered:
+            self._due.hasten(token, self._timing.answer_due_at())
 
     def add_timers(self, timers: list[int]) -> None:
-        for request in self._unanswered.values():
-            timers.append(request.due)
+        self._due.add_timers(timers)
 
-    def _add(self, request: _Request) -> None:
-        self._unanswered[self.next_token] = request
-        self.next_token = (self.next_token + 1) & U32_MAX
+    def _add(self, question: Question, packed: bool) -> int:
+        token, self.next_token = self.next_token, (self.next_token + 1) & U32_MAX
+        self._added += 1
+        self._unanswered[token] = _Request(question, self._added, packed)
+        return token
 
-    def _sent(self, request: _Request) -> None:
+    def _sent(self, token: int) -> None:
+        request, now = self._unanswered[token], self._context.now
         if request.tries == 0:
-            request.first_sent_at = self._context.now
+            request.first_sent_at = now
+        else:
+            self._window.note_resend()
         request.tries += 1
-        request.due = self._timing.ask_again_at(request.tries)
+        self._due.plan(token, request.rank, self._timing.ask_again_at(request.tries), now)

@@ -20,6 +20,11 @@ class Rounds:
         self._has_sent_facts = False  # After that, a count of 0 in the peer's Digest may be out of date.
         self._asked_at = self._pack_heard_at = context.now - timing.retry_ms
 
+    @property
+    def ids_on_offer(self) -> int:
+        """How many facts the round has asked about, with no answer yet."""
+        return self._search.ids_on_offer if self._search else 0
+
     def want(self) -> None:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True
@@ -76,11 +81,11 @@ class Rounds:
         # While the peer is filling us in, most differences are its facts, which no probe of ours can move.
         paced_until = min(self._asked_at, self._pack_heard_at) + self._timing.retry_ms
         paced = self._search.is_probing() and self._context.now < paced_until
-        return self._search.can_step() and not paced
+        return self._search.can_step(self._timing.path) and not paced
 
-    def step(self, mtu: int) -> Question | list[ObservationId]:
+    def step(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
         """As `Search.step`."""
-        step = [] if self._search is None else self._search.step(mtu)
+        step = [] if self._search is None else self._search.step(mtu, wanted)
         if isinstance(step, Question):
             self._asked_at = self._context.now
         return step

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import compress
 
+from ...consts import MAX_FRAME
 from ...context import Context
 from ...observation import ObservationId
 from ...spans import Span
 from ...store import Rank
+from ...transport import MeasuredPath
 from ...wire import HEADER, MAX_DEPTH, MAX_OFFER, MAX_SPANS, PRINTS, SHORT_ID
 from .digests import PeerDigest, is_selective
 
@@ -65,6 +67,7 @@ class Search:
         self._to_probe: list[Span] = []
         self._to_offer: deque[ObservationId] = deque()
         self._unanswered = 0
+        self.ids_on_offer = 0
         self._start_walking()
 
     def hear_digest(self, peer: PeerDigest) -> None:
@@ -73,21 +76,30 @@ class Search:
     def is_over(self) -> bool:
         return self._phase is _Phase.PROBE and not (self._to_probe or self._to_offer or self._unanswered)
 
-    def can_step(self) -> bool:
+    def can_step(self, path: MeasuredPath | None) -> bool:
+        pipeline = max(_PIPELINE, path.window_bytes // MAX_FRAME) if path else _PIPELINE
         if self._phase is _Phase.PROBE:
             # The root waits for the walk's last answers, since what they turn up would make it differ.
-            at_once = 1 if self._to_probe == [Span()] else _PIPELINE
+            at_once = 1 if self._to_probe == [Span()] else pipeline
             return self._unanswered < at_once and bool(self._to_probe or self._to_offer)
         streaming = self._phase is _Phase.WALK and self._batch >= MAX_OFFER
-        return self._unanswered < (_PIPELINE if streaming else 1)
+        return self._unanswered < (pipeline if streaming else 1)
 
     def is_probing(self) -> bool:
         return self._phase is _Phase.PROBE
 
-    def step(self, mtu: int) -> Question | list[ObservationId]:
-        """A bounded piece of work: the next thing to ask, or facts to send without asking (maybe none)."""
-        step = {_Phase.WALK: self._walk, _Phase.LEAP: self._leap, _Phase.PROBE: self._probe}[self._phase](mtu)
-        self._unanswered += isinstance(step, Question)
+    def step(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
+        """A bounded piece of work: the next thing to ask, or facts to send without asking (maybe none).
+
+        On a measured path, `wanted` is how many more facts it would take to keep that full.
+        """
+        if self._phase is _Phase.WALK:
+            step = self._walk(mtu, wanted)
+        else:
+            step = self._leap(mtu) if self._phase is _Phase.LEAP else self._probe(mtu)
+        if isinstance(step, Question):
+            self._unanswered += 1
+            self.ids_on_offer += len(step.ids)
         return step
 
     def _start_walking(self) -> None:
@@ -99,8 +111,10 @@ class Search:
         self._left = count if room is None else min(count, room)
         self._short_of_room = self._left < count
 
-    def _walk(self, mtu: int) -> Question | list[ObservationId]:
+    def _walk(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
         batch = MAX_OFFER if self.peer_is_empty else min(self._batch, ids_per_offer(mtu))
+        if wanted is not None:
+            batch = min(batch, max(wanted, _FIRST_BATCH))
         if self._short_of_room:
             batch = min(batch, self._left)
         ranks = self._store.youngest(self._context.now, batch, self._cursor)
@@ -115,11 +129,13 @@ class Search:
         if self.peer_is_empty:
             return ids
         ids = self._peer.worth_offering(ids)
-        return Question(lambda lacks: self._walked(ids, lacks), ids) if ids else []
+        return Question(lambda lacks: self._walked(ids, lacks, wanted is not None), ids) if ids else []
 
-    def _walked(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
+    def _walked(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
         self._found += sum(lacks)
-        if any(lacks) or self._thorough:
+        if is_paced and 2 * sum(lacks) > len(lacks):
+            self._batch = MAX_OFFER  # From here on, `wanted` keeps Offers in proportion.
+        elif any(lacks) or self._thorough:
             self._batch = min(2 * self._batch, MAX_OFFER)
         elif self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
             peer_has_fewer = self._peer_had + self._found < self._store.fact_count()
@@ -146,6 +162,7 @@ class Search:
 
     def _landed(self, samples: list[Rank], stride: int, lacks: list[bool]) -> list[ObservationId]:
         self._unanswered -= 1
+        self.ids_on_offer -= len(samples)
         known = lacks.index(True) if any(lacks) else len(samples)
         if known:
             self._cursor = samples[known - 1]
@@ -177,6 +194,7 @@ class Search:
 
     def _offered(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
         self._unanswered -= 1
+        self.ids_on_offer -= len(ids)
         return list(compress(ids, lacks))
 
     def _probed(self, spans: list[Span], differs: list[bool]) -> list[ObservationId]:

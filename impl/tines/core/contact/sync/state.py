@@ -19,7 +19,7 @@ class ContactSync:
         self.peer_has_packed = False
         self.peer_thinks_us_empty = False
         # By token, so that a request repeated while its answer waits for a slow link gets only one.
-        self._answers: Recent[int, bytes] = Recent(context.limits.table)
+        self._answers: Recent[int, bytes] = Recent(timing.most_owed)
 
     def start(self, first_token: int) -> Asker:
         self._facts.hand_over_to_sync()

@@ -1,0 +1,57 @@
+"""One contact's share of "Company" in `docs/sync.md`: whom each end has said that it keeps up to date."""
+
+from collections import deque
+from hashlib import blake2s
+
+from ..context import Context
+from ..observation import NodeId, ObservationId
+from ..wire import MARK, Company, encode
+from .outbox import Proposal
+
+ANSWERABLE_MS = 60_000
+"""How long after passing on a fact a node answers for it, and how long the receiver remembers it."""
+
+
+def mark_of(node: NodeId) -> bytes:
+    return blake2s(node).digest()[:MARK]
+
+
+class ContactCompany:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self.mark = b""  # The peer's, once it is known.
+        self.theirs: frozenset[bytes] = frozenset()
+        self.told: frozenset[bytes] | None = None  # Our last Company.
+        self._their_serial = -1
+        self._serial = 0
+        self._left: deque[tuple[int, ObservationId]] = deque(maxlen=context.limits.table)
+
+    @property
+    def has_others(self) -> bool:
+        """A peer shows, by sending a Company, that it has other contacts and so a use for ours."""
+        return self._their_serial >= 0
+
+    def identify(self, peer: NodeId) -> None:
+        self.mark = mark_of(peer)
+
+    def hear(self, company: Company) -> frozenset[bytes]:
+        """Returns the marks that have dropped out."""
+        before = self.theirs
+        if company.serial > self._their_serial:
+            self._their_serial, self.theirs = company.serial, frozenset(company.peers)
+        return before - self.theirs
+
+    def leave(self, id: ObservationId) -> None:
+        self._left.append((self._context.now, id))
+
+    def left_lately(self) -> list[ObservationId] | None:
+        """The facts that have been left to this peer, or None if they were too many to remember."""
+        ids = [id for at, id in self._left if self._context.now - at <= ANSWERABLE_MS]
+        return None if len(ids) == self._left.maxlen else ids
+
+    def propose(self, ours: frozenset[bytes]) -> Proposal:
+        def commit() -> None:
+            self.told = ours
+            self._serial += 1
+
+        return Proposal(encode(Company(self._context.me, self._serial, tuple(sorted(ours)))), commit)
