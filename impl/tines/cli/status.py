@@ -1,6 +1,7 @@
 """`tines status`."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 import click
 
@@ -9,6 +10,8 @@ from tines.cli.output import print_json, print_rows
 from tines.client import Client
 from tines.common.text import printable
 from tines.common.units import format_duration, format_size
+from tines.links.base import PathStatus
+from tines.robot.paths import figures
 from tines.robot.protocol import Message, read_bytes
 from tines.service.home import Home
 
@@ -81,14 +84,28 @@ def _link_rows(link: Message) -> list[Row]:
 
 
 def _peer_rows(report: Message) -> list[Row]:
-    rows: list[Row] = []
-    for peer in report["peers"]:
-        seen = (
-            "in contact" if peer["in_contact"] else f"last seen {format_duration(peer['last_seen_ms'])} ago"
-        )
-        rows.append((peer["name"], seen, peer["address"]))
+    rows = [_peer_row(peer) for peer in report["peers"]]
     met = {report["name"], *(peer["name"] for peer in report["peers"])}
-    return rows + [(name, "not met", "") for name in report["members"] if name not in met]
+    return rows + [(name, "not met", "", "") for name in report["members"] if name not in met]
+
+
+def _peer_row(peer: Message) -> Row:
+    name, address = peer["name"], peer["address"]
+    if not peer["in_contact"]:
+        return name, f"last seen {format_duration(peer['last_seen_ms'])} ago", address, ""
+    if not peer.get("path"):
+        return name, "in contact", address, f"not measured: {_why_unmeasured(peer)}"
+    # A later service may say more.
+    path = PathStatus(**{field.name: peer["path"][field.name] for field in fields(PathStatus)})
+    if path.silent_ms:
+        return name, f"no answer for {format_duration(path.silent_ms)}", address, figures(path)
+    return name, "in contact, link full" if path.full else "in contact", address, figures(path)
+
+
+def _why_unmeasured(peer: Message) -> str:
+    if "path" not in peer:
+        return "the service here is still 1.0, until it is restarted"
+    return "a serial line" if peer["address"].startswith("serial:") else "it runs tines 1.0"
 
 
 def _drop_row(drop: Message) -> Row:

@@ -1,23 +1,24 @@
 """What the links have been doing: peers, outages and drops. It is logged, and saved for `tines status`."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from logging import Logger
 
 from tines.core.events import Dropped, IdentityChanged, Refused, VersionMismatch
-from tines.core.node import Peer
 from tines.core.observation import NodeId
 from tines.core.store import StoreError
 from tines.core.transport import Addr
-from tines.links.base import DROP_CAUSES
+from tines.links.base import DROP_CAUSES, LinkStatus, PathStatus
 from tines.robot.host import NodeHost
+from tines.robot.meetings import Meetings
 from tines.robot.members import Members
+from tines.robot.peers import Peers
 from tines.robot.protocol import Message
 from tines.robot.store import RobotStore
 
-_PEERS_REMEMBERED = 256
 QUIET_MS = 60_000
 _LOOK_MS = 1000
+_CROWD = 16  # With more contacts, listing them at every step would cost more than the step.
 _MEANINGS = DROP_CAUSES | {
     "wire_version": "met a robot on another wire version: update tines on one of the two",
     "malformed": "a member sent a frame that does not decode",
@@ -40,14 +41,13 @@ class Activity:
     ) -> None:
         self._store = store
         self._host = host
-        self._members = members
         self._log = log
         self.running = running
         saved = self._store.note("activity") or {"seen": {}, "links": [], "drops": []}
         self._saved_links, self._saved_drops = saved["links"], saved["drops"]
-        self._seen: dict[str, tuple[str, int]] = dict(saved["seen"])
-        self.in_contact: dict[NodeId, Addr] = {}
-        self._peers: list[Peer] = []
+        self._peers = Peers(store, members, saved)
+        self._meetings = Meetings(members, log)
+        self._peers_have_changed = False
         self.storage_error: str | None = None
         self._drops: Counter[str] = Counter()
         self._last_from: dict[str, str] = {}
@@ -58,27 +58,32 @@ class Activity:
         self.look_at: int | None = None
         """When the links need a look that was put off, if they do."""
 
+    @property
+    def in_contact(self) -> dict[NodeId, Addr]:
+        """As of the last look."""
+        return self._peers.in_contact
+
+    def recall_peers(self) -> None:
+        """Call those who were in contact when the last run last saved: they may not know that it ended."""
+        for address in self._peers.addresses_in_last_run:
+            self._host.links.recall(address)
+
     def look_at_peers(self) -> bool:
-        """Note who is in contact, and return whether that has changed."""
-        earlier, self._peers = self._peers, self._host.node.peers()
-        present = {peer.id: peer.addr for peer in self._peers if peer.id is not None}
-        before, self.in_contact = self.in_contact, present
-        if present.keys() == before.keys():
-            return False
-        self._remember(earlier)
-        for node in present.keys() - before.keys():
-            self._log.info("met %s at %s", self._members.name_of(node), present[node])
-        for node in before.keys() - present.keys():
-            self._log.info("lost %s", self._members.name_of(node))
-        return True
+        """Note who is in contact, and return whether that has changed. A crowd waits for `look_at_links`."""
+        if len(self._peers.contacts) <= _CROWD:
+            self._note_contacts()
+        has_changed, self._peers_have_changed = self._peers_have_changed, False
+        return has_changed
 
     def look_at_links(self, now: int) -> None:
         """Log the links that have gone down or come up, and new drops. It looks once a second at most."""
         if now < self._next_look:
             self.look_at = self._next_look
             return
-        self._next_look, self.look_at = now + _LOOK_MS, None
-        links = self._host.links.status()
+        self._next_look = now + _LOOK_MS
+        links = self._look(now)
+        self._meetings.tick(now)
+        self.look_at = now if self._peers_have_changed else self._meetings.count_at
         if not (links or self._drops):
             return
         outages = {link.name: link.down for link in links}
@@ -88,7 +93,7 @@ class Activity:
             else:
                 self._log.warning("%s is down: %s", name, why)
         self._outages = outages
-        for drop in self.drops():
+        for drop in self._count_drops(links):
             cause, new = drop["cause"], drop["count"] - self._drops_logged[drop["cause"]]
             if new > 0 and self.warn(cause, now, f"dropped {new} as {cause}: {drop['meaning']}"):
                 self._drops_logged[cause] = drop["count"]
@@ -120,35 +125,42 @@ class Activity:
     def save(self) -> None:
         """Note all this, for the next flush. What the last run saved outlasts the commands that follow it."""
         if self.running:
-            self._remember(self._peers)
-            activity = {"seen": dict(self._seen), "links": self.links(), "drops": self.drops()}
-            self._store.set_note("activity", activity)
-
-    def links(self) -> list[Message]:
-        """The `links` of a status."""
-        if self.running:
-            return [asdict(link) for link in self._host.links.status()]
-        return [link | {"down": "the service is not running", "peers": []} for link in self._saved_links]
-
-    def peers(self, now: int) -> list[Message]:
-        """The `peers` of a status, the latest first."""
-        self._remember(self._peers)
-        peers: list[Message] = [
-            {
-                "name": self._members.name_of(bytes.fromhex(node)),
-                "address": address,
-                "in_contact": bytes.fromhex(node) in self.in_contact,
-                "last_seen_ms": max(0, self._store.stamp(now) - stamp),
+            links = self._host.links.status()
+            saved = {
+                "links": [asdict(replace(link, peers=())) for link in links],
+                "drops": self._count_drops(links),
             }
-            for node, (address, stamp) in self._seen.items()
-        ]
-        return sorted(peers, key=lambda peer: peer["last_seen_ms"])
+            self._store.set_note("activity", self._peers.to_save() | saved)
 
-    def drops(self) -> list[Message]:
-        """The `drops` of a status."""
+    def status(self, now: int) -> Message:
+        """The `links`, `peers` and `drops` of a status."""
         if not self.running:
-            return list(self._saved_drops)
-        counts = sum((Counter(link.drops) for link in self._host.links.status()), self._drops)
+            down: Message = {"down": "the service is not running", "peers": []}
+            links, drops = [link | down for link in self._saved_links], list(self._saved_drops)
+        else:
+            present = self._look(now)
+            links, drops = [asdict(link) for link in present], self._count_drops(present)
+        return {"links": links, "peers": self._peers.status(now), "drops": drops}
+
+    def paths(self, now: int) -> dict[NodeId, tuple[Addr, PathStatus]]:
+        """The address and path of each peer in contact that has a measured one."""
+        self._look(now)
+        return self._peers.paths()
+
+    def _look(self, now: int) -> list[LinkStatus]:
+        if len(self._peers.contacts) > _CROWD:
+            self._note_contacts()  # First, as the last look's paths say when those who have left were seen.
+        links = self._host.links.status()
+        self._peers.note_paths(links, now)
+        return links
+
+    def _note_contacts(self) -> None:
+        if self._peers.note_contacts(self._host.node.peers()):
+            self._peers_have_changed = True
+            self._meetings.note(self.in_contact)
+
+    def _count_drops(self, links: list[LinkStatus]) -> list[Message]:
+        counts = sum((Counter(link.drops) for link in links), self._drops)
         return [
             {
                 "cause": cause,
@@ -158,10 +170,3 @@ class Activity:
             }
             for cause, count in sorted(counts.items())
         ]
-
-    def _remember(self, peers: list[Peer]) -> None:
-        for peer in peers:
-            if peer.id is not None:
-                self._seen[peer.id.hex()] = str(peer.addr), self._store.stamp(peer.heard_at)
-        if len(self._seen) > _PEERS_REMEMBERED:
-            self._seen = dict(sorted(self._seen.items(), key=lambda seen: -seen[1][1])[:_PEERS_REMEMBERED])

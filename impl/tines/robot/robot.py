@@ -83,6 +83,7 @@ class Robot:
         """Reads that are no request's answer, for a driver that serves watchers."""
         self._handlers = Handlers(parts, self.views, self._reload)
         self._connect()
+        activity.recall_peers()
 
     @property
     def node(self) -> Node:

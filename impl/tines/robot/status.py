@@ -1,13 +1,45 @@
 """Where is my message, and why?"""
 
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
+from tines.core.observation import NodeId
 from tines.core.store import MailRecord, MailState
+from tines.robot import paths
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message
 from tines.robot.views import content
 
 _RECENT_MAIL = 1000
+_CARRIERS_NAMED = 2
+
+
+class _Delay(NamedTuple):
+    cause: str
+    is_in_flight: bool
+
+
+class _Delays:
+    """The peers whose links hold mail up. The links are asked once, however many messages are described."""
+
+    def __init__(self, robot: Parts) -> None:
+        self._robot = robot
+
+    @cached_property
+    def by_peer(self) -> dict[NodeId, _Delay]:
+        robot, delays = self._robot, {}
+        for peer, (addr, path) in robot.activity.paths(robot.machine.now()).items():
+            name = robot.members.name_of(peer)
+            if cause := paths.obstacle(path, name):
+                delays[peer] = _Delay(cause, is_in_flight=False)
+            elif cause := paths.distance(path, name):
+                # With nothing in flight the peer has had the mail, and distance is no excuse.
+                measured = robot.host.links.measured_path(addr)
+                if measured and measured.unconfirmed_since is not None:
+                    delays[peer] = _Delay(cause, is_in_flight=True)
+        return delays
 
 
 def summary(robot: Parts) -> Message:
@@ -24,9 +56,7 @@ def summary(robot: Parts) -> Message:
         "running": activity.running,
         "pid": usage.pid if activity.running else None,
         "forwarding": settings.forwarding,
-        "links": activity.links(),
-        "peers": activity.peers(now),
-        "drops": activity.drops(),
+        **activity.status(now),
         "quotas": {
             "facts": {"used": robot.store.fact_count(), "limit": settings.max_facts},
             "mail": {"used": counts.mail, "limit": settings.max_mail},
@@ -47,23 +77,31 @@ def held(robot: Parts, after: tuple[int, int]) -> Iterator[tuple[Message, str]]:
 
     States only move forward, so going through them in order misses no mail that moves meanwhile.
     """
-    now = robot.machine.now()
+    now, delays = robot.machine.now(), _Delays(robot)
     for state in (state for state in MailState if state >= after[0]):
         serial = after[1] if state == after[0] else 0
         if state is MailState.CLOSED:
             serial = max(serial, robot.store.last_serial - _RECENT_MAIL)
         for record in robot.store.mail_records(now, serial, state):
             if not record.expired(now):
-                yield describe(robot, record), f"{state.value}:{record.serial}"
+                yield _describe(robot, record, delays), f"{state.value}:{record.serial}"
 
 
 def describe(robot: Parts, record: MailRecord) -> Message:
     """One message. A closed one has lost its sender, topic and value."""
+    return _describe(robot, record, _Delays(robot))
+
+
+def _describe(robot: Parts, record: MailRecord, delays: _Delays) -> Message:
     now, name_of = robot.machine.now(), robot.members.name_of
     mail = None if record.expired(now) else robot.store.get(record.id, now)
     taker = None if record.to == robot.node.id else robot.handovers.taker(record)
     unread = _was_unread(robot, record, now)
     taken_by = None if taker is None else name_of(taker)
+    if record.to == robot.node.id:
+        why = _why_here(record, unread)
+    else:
+        why = _why(robot, record, taken_by, delays, have_had_it=(taker, mail.observer if mail else None))
     return {
         "id": record.id.hex(),
         "to": name_of(record.to),
@@ -71,7 +109,7 @@ def describe(robot: Parts, record: MailRecord) -> Message:
         "taken_by": taken_by,
         "remaining_ms": max(0, record.born + record.lifetime_ms - now),
         "expired_unread": bool(unread),
-        "why": _why_here(record, unread) if record.to == robot.node.id else _why(robot, record, taken_by),
+        "why": why,
         "sender": None if mail is None else name_of(mail.observer),
     } | ({"topic": None, "value": None} if mail is None else content(mail))
 
@@ -96,16 +134,28 @@ def _why_here(record: MailRecord, unread: bool | None) -> str:
     return "waiting for `tines done`" if record.state is MailState.INBOX else "done"
 
 
-def _why(robot: Parts, record: MailRecord, taken_by: str | None) -> str:
+def _why(
+    robot: Parts,
+    record: MailRecord,
+    taken_by: str | None,
+    delays: _Delays,
+    have_had_it: tuple[NodeId | None, ...],
+) -> str:
     to = robot.members.name_of(record.to)
     if record.state is MailState.CLOSED:
         if taken_by == to:
             return f"reached {to}'s inbox, where it may not have been read"
         return "given up here" + (f", after {taken_by} took a copy" if taken_by else "")
+    if delay := delays.by_peer.get(record.to):
+        return f"{'on its way' if delay.is_in_flight else 'waiting'}: {delay.cause}"
     if record.to in robot.activity.in_contact:
         return f"on offer to {to}, which has not taken it: it may be full"
     if record.state is MailState.RELEASED:
         return f"{taken_by or 'another robot'} took custody; it goes straight to {to} if they meet"
     if not robot.activity.running:
         return "waiting for `tines run`"
-    return f"waiting to meet {to}, or a robot that will carry it"
+    causes = (delay.cause for peer, delay in delays.by_peer.items() if peer not in have_had_it)
+    named = list(islice(causes, _CARRIERS_NAMED + 1))
+    if len(named) > _CARRIERS_NAMED:
+        named[-1] = "other links are slow too"
+    return "; ".join([f"waiting to meet {to}, or a robot that will carry it", *named])
