@@ -2,8 +2,9 @@
 (* How two nodes learn each other's optional features.                     *)
 (*                                                                         *)
 (* A node that has any sends a notice, which lists them and has one flag:  *)
-(* `ask`, "I lack yours". It repeats its notice until it has heard one in  *)
-(* this contact, and it replies to every notice that asks. On the wire a   *)
+(* `ask`, "I lack yours". Once it has a use for a feature, which may be    *)
+(* never, it repeats its notice until it has heard one in this contact.    *)
+(* Use or no use, it replies to every notice that asks. On the wire a      *)
 (* notice is an Ack of a reserved id, which a node with no features, such  *)
 (* as 1.0, ignores.                                                        *)
 (*                                                                         *)
@@ -18,12 +19,13 @@ CONSTANTS
 
 VARIABLES
     has,        \* one of Setups
+    wants,      \* whether each node has had a use for a feature in this contact
     known,      \* the features that each node has heard its peer list in this contact
     owes,       \* whether it has a reply to send
     net,
     healed
 
-vars == <<has, known, owes, net, healed>>
+vars == <<has, wants, known, owes, net, healed>>
 View == vars
 
 Node == {"a", "b"}
@@ -34,44 +36,51 @@ Lacks(n) == known[n] = {}
 
 Notice(n) == [from |-> n, to |-> Peer(n), features |-> has[n], ask |-> Lacks(n) \/ Bug = "always_ask"]
 
+Want(n) ==
+    /\ Speaks(n) /\ ~wants[n] /\ wants' = [wants EXCEPT ![n] = TRUE]
+    /\ UNCHANGED <<has, known, owes, net, healed>>
+
 Announce(n) ==
-    /\ Speaks(n) /\ (Lacks(n) \/ owes[n])
+    /\ (wants[n] /\ Lacks(n)) \/ owes[n]
     /\ net' = net \cup {Notice(n)} /\ owes' = [owes EXCEPT ![n] = FALSE]
-    /\ UNCHANGED <<has, known, healed>>
+    /\ UNCHANGED <<has, wants, known, healed>>
 
 Hear(f, again) ==
     LET n == f.to
-        replies == f.ask /\ (Bug = "reply_once" => known[n] = {})
+        replies == f.ask /\ (Bug = "reply_once" => known[n] = {}) /\ (Bug = "reply_only_with_use" => wants[n])
     IN  /\ f \in net /\ net' = IF again THEN net ELSE net \ {f}
         /\ IF Speaks(n)
            THEN /\ known' = [known EXCEPT ![n] = f.features]
                 /\ owes' = [owes EXCEPT ![n] = @ \/ replies]
            ELSE UNCHANGED <<known, owes>>
-        /\ UNCHANGED <<has, healed>>
+        /\ UNCHANGED <<has, wants, healed>>
 
 Listed(n) ==
     IF Bug = "use_unannounced" \/ (Bug = "use_all_on_any_notice" /\ known[n] # {}) THEN has[n] ELSE known[n]
 
 (* Stands for every frame of that feature. *)
-Use(n, feature) == feature \in has[n] \cap Listed(n) /\ UNCHANGED vars
+Use(n, feature) == wants[n] /\ feature \in has[n] \cap Listed(n) /\ UNCHANGED vars
 
-Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, known, owes, healed>>
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, wants, known, owes, healed>>
 
 Restart(n) ==
+    /\ wants' = [wants EXCEPT ![n] = FALSE]
     /\ known' = [known EXCEPT ![n] = {}]
     /\ owes' = [owes EXCEPT ![n] = FALSE]
     /\ UNCHANGED <<has, net, healed>>
 
-Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, known, owes, net>>
+Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, wants, known, owes, net>>
 
 -----------------------------------------------------------------------------
 Init ==
     /\ has \in Setups
+    /\ wants = [n \in Node |-> FALSE]
     /\ known = [n \in Node |-> {}]
     /\ owes = [n \in Node |-> FALSE]
     /\ net = {} /\ healed = FALSE /\ last = <<"Init">>
 
 Next ==
+    \/ \E n \in Node : Want(n) /\ Log(<<"Want", n>>)
     \/ \E n \in Node : Announce(n) /\ Log(<<"Announce", Notice(n)>>)
     \/ \E f \in net : \E again \in {FALSE, ~healed} : Hear(f, again) /\ Log(<<"HearNotice", f>>)
     \/ \E n \in Node : \E feature \in has[n] : Use(n, feature) /\ Log(<<"Use", n, feature>>)
@@ -95,7 +104,7 @@ PlainHearsOnlyNotices == [][last'[1] = "Use" => Speaks(Peer(last'[2]))]_<<vars, 
 
 BothSpeak == \A n \in Node : Speaks(n)
 
-BothLearn == <>[](BothSpeak => \A n \in Node : known[n] = has[Peer(n)])
+AskersLearn == <>[](BothSpeak => \A n \in Node : wants[n] => known[n] = has[Peer(n)])
 
 (* Towards a node with no features they never stop, since silence may be loss. *)
 NoticesStop == <>[](BothSpeak => net = {})

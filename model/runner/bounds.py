@@ -182,6 +182,35 @@ def features(name: str) -> Check:
         "Features",
         {"Setups": setups, "Bug": ""},
         [],
-        ["UsesOnlyWhatPeerHas", "PlainHearsOnlyNotices", "BothLearn", "NoticesStop"],
+        ["UsesOnlyWhatPeerHas", "PlainHearsOnlyNotices", "AskersLearn", "NoticesStop"],
     )
     return Check(name, config, actions_of("Features"))
+
+
+_COMPANY_FAULTS = {
+    "cut": {"Cut", "Part", "Unlist", "HearCompany"},
+    "join": {"Join", "Begin", "List", "HearNonce"},
+    "lag": {"FallBehind", "CatchUp", "List", "Unlist", "HearCompany"},
+}
+
+
+def company(
+    name: str,
+    start: str,
+    flaky: Sequence[str],
+    faults: Collection[str] = ("cut", "join"),
+    *,
+    writers: str = "a",
+) -> Check:
+    """Links are written "ab bc". A run begins with `start`, and may change one of each `flaky` in turn."""
+    constants = {
+        "Node": set(start).union(*flaky) - {" "},
+        "Writers": list(writers),
+        "Start": set(map(frozenset, start.split())),
+        "Flaky": [set(map(frozenset, links.split())) for links in flaky],
+        "Faults": set(faults),
+        "Bug": "",
+    }
+    idle = set().union(*_COMPANY_FAULTS.values()).difference(*(_COMPANY_FAULTS[fault] for fault in faults))
+    config = Config("Company", constants, ["ReachesEveryone", "OnlyTheWriterOffers"])
+    return Check(name, config, actions_of("Company") - idle)

@@ -1,6 +1,16 @@
 """The checks that `make model` and `make model-deep` run. model/README.md says what each shows."""
 
-from model.runner.bounds import FAULTS, custody, custody_constants, delivery, features, gossip, ring, sync
+from model.runner.bounds import (
+    FAULTS,
+    company,
+    custody,
+    custody_constants,
+    delivery,
+    features,
+    gossip,
+    ring,
+    sync,
+)
 from model.runner.checks import Check
 
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
@@ -9,6 +19,7 @@ _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 _EVERY = [fault for fault in FAULTS if fault not in ("loss", "wipe", "wipe-sender")]
 _APART = [{0, 1}, {2}]
 _PATHS_OF_THREE = ["ac", "abc", "bc"]
+_ROOM = "ab ac bc"
 
 _three = custody("custody", custody_constants(3, _UNTIMED))
 _ages = custody("ages", custody_constants(2, ["expiry", "off", "crash", "done"], lifetime=1, grace=1))
@@ -23,6 +34,9 @@ _carriers = ring("two-carriers", "abcb", ["part", "trim", "crash"])
 _features = features("features")
 _gossip = gossip("gossip", [{0, 1}, set(), {2}])
 _sync = sync("sync", _APART, [])
+_company = company("company", _ROOM, [_ROOM, _ROOM])
+_rejoin = company("company-rejoin", _ROOM, ["ac", "ab", "ab"])
+_lag = company("company-lag", _ROOM, ["ab ac", "ab ac"], ["cut", "lag"])
 
 
 def _with(*faults: str) -> Check:
@@ -43,6 +57,7 @@ QUICK = [
     _gossip,
     _sync,
     _features,
+    _company,
     _with("part").refuting("ack-any-duplicate", "AlwaysHeld", "ack_any_duplicate"),
     ring("", "abcb", ["part", "trim"]).refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
     _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
@@ -64,6 +79,9 @@ QUICK = [
     _gossip.refuting("fixed-salt", "Converges", "fixed_salt"),
     _sync.refuting("digest-unasked", "PlainHearsOnlyPlain", "digest_unasked"),
     _features.refuting("use-unlisted", "UsesOnlyWhatPeerHas", "use_all_on_any_notice"),
+    _company.refuting("no-takeover-on-drop", "ReachesEveryone", "no_takeover_on_drop"),
+    _company.refuting("no-takeover-on-end", "ReachesEveryone", "no_takeover_on_end"),
+    _company.refuting("never-leave", "OnlyTheWriterOffers", "never_leave"),
 ]
 
 DEEP = [
@@ -104,6 +122,12 @@ DEEP = [
     sync("sync-trim", _APART, ["trim"], long=True),
     sync("sync-restart", _APART, ["part"], ["equals"], long=True),
     sync("sync-three-facts", [{0, 1, 2}, {3}], [], ["equals"], long=True),
+    _rejoin,
+    _lag,
+    company("company-two-facts", _ROOM, ["ac"], ["cut"], writers="ab"),
+    # c leaves d to b, which has left it to a.
+    company("company-chain", "ab ad bc bd cd", ["ad", "bd"], ["cut"]),
+    company("company-room", "ab ac ad bc bd cd", [], []),
     _with("part").refuting("ack-unless-offered", "AlwaysHeld", "ack_unless_offered"),
     _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
     _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
@@ -119,8 +143,15 @@ DEEP = [
     _sync.refuting("unhandled-hello", "NeverStuck", "unhandled_hello"),
     sync("", _APART, ["trim"], ["small"]).refuting("ignore-nonce", "EachKeepsWhatItCan", "ignore_nonce"),
     _features.refuting("use-unannounced", "PlainHearsOnlyNotices", "use_unannounced"),
-    _features.refuting("reply-once", "BothLearn", "reply_once"),
+    _features.refuting("reply-once", "AskersLearn", "reply_once"),
+    _features.refuting("reply-only-with-use", "AskersLearn", "reply_only_with_use"),
     _features.refuting("always-ask", "NoticesStop", "always_ask"),
+    company("", "ab bc", ["ac", "ac"]).refuting("ignore-serial", "ReachesEveryone", "ignore_serial"),
+    _company.refuting("unlist-late", "ReachesEveryone", "unlist_late"),
+    _lag.refuting("list-laggards", "ReachesEveryone", "list_laggards"),
+    _lag.refuting("relist-too-soon", "ReachesEveryone", "relist_too_soon"),
+    _rejoin.refuting("nonce-keeps-company", "ReachesEveryone", "nonce_keeps_company"),
+    _rejoin.refuting("nonce-resets-serial", "ReachesEveryone", "nonce_resets_serial"),
     # With no bug: each finds a fair run, so no liveness claim holds for want of one.
     _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
     _gossip.refuting("gossip-is-fair", "NoFairConvergence"),

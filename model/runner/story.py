@@ -49,10 +49,22 @@ SENTENCES = {
     "Abandon": "{0} gives up its round with {1}",
     "Restart": "{0} starts its contact with {1} afresh",
     "Pass": "a turn passes with nothing to send",
+    "Want": "{0} finds a use for a feature",
     "Announce": "{0[from]} sends a notice; I lack yours: {0[ask]}",
     "HearNotice": "{0[to]} hears a notice; I lack yours: {0[ask]}",
     "LoseNotice": "a notice from {0[from]} is lost",
     "Use": "{0} uses feature {1}",
+    "WriteFact": "{0} writes fact {1}",
+    "GetFact": "{0[to]} gets fact {0[fact]} from {0[from]}; left to {0[from]}: {1}",
+    "List": "{0} sends {1} a Company that adds {2}",
+    "Unlist": "{0} sends {1} a Company without {2}",
+    "HearCompany": "{0[to]} hears {0[from]}'s Company {0[serial]}, which lists {0[peers]}",
+    "HearNonce": "{0[to]} hears {0[from]}'s new nonce",
+    "Begin": "{0} begins a contact with {1}",
+    "Cut": "the link between {0} and {1} dies",
+    "Join": "the link between {0} and {1} comes up",
+    "FallBehind": "{0} stops passing facts to {1}, which has fallen behind",
+    "CatchUp": "{0} passes facts to {1} again",
 }
 
 

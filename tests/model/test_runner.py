@@ -55,7 +55,8 @@ def test_every_property_has_a_planted_bug():
 
 
 def test_every_action_has_a_sentence():
-    assert actions_of("Custody", "CustodyLive", "Gossip", "Sync", "Features") == set(story.SENTENCES)
+    modules = "Custody", "CustodyLive", "Gossip", "Sync", "Features", "Company"
+    assert actions_of(*modules) == set(story.SENTENCES)
 
 
 def test_taking_offers_first_reaches_the_same_stores(tmp_path):
