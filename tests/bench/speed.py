@@ -158,8 +158,8 @@ def quiet_link():
 def rows():
     """(case, tines, Zenoh, unit, the most that the ratio may be, the most that ours may be)"""
     small, large = late_join(10_000), late_join(100_000)
-    yield "Late join, 10,000 facts", *small, "s", 15, None
-    yield "Late join, 100,000 facts", *large, "s", 15, None
+    yield "Late join, 10,000 facts", *small, "s", 9, None
+    yield "Late join, 100,000 facts", *large, "s", 9, None
     yield "Ten times the facts takes", large[0] / small[0], large[1] / small[1], "× the time", None, 12
     yield "Mail, 64 bytes", *mail_per_second(), "a second", None, None
     yield "Peer's launch to first delivery", *first_delivery(), "s", None, 0.5

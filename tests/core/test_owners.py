@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 CORE = Path(__file__).parents[2] / "impl/tines/core"
-STORE_WRITES = {"insert", "advance", "remove", "release", "flush", "purge", "trim"}
+STORE_WRITES = {"insert", "_insert_facts", "advance", "remove", "release", "flush", "purge", "trim"}
 
 
 def foreign_writes(source):
@@ -44,7 +44,7 @@ def test_no_module_assigns_to_the_fields_of_another():
     ("owner", "methods", "only"),
     [
         ("store", STORE_WRITES, "writer.py"),
-        ("writer", {"insert"}, "admission.py"),
+        ("writer", {"insert", "insert_facts"}, "admission.py"),
         ("transport", {"send"}, "scheduler.py"),
         ("mail.outbox", {"add", "remove", "settle"}, "custody.py"),
         ("mail.acks", {"add"}, "custody.py"),

@@ -86,6 +86,14 @@ class TappedStore(DiskStore):
             self.tell("inserted", obs)
         return is_new
 
+    def _insert_facts(self, facts, encodings, now):
+        """Keeps the bench on the service's path. Near the quota, a fact may be told of twice."""
+        outcomes = super()._insert_facts(facts, encodings, now)
+        for fact, outcome in zip(facts, outcomes, strict=True):
+            if outcome is True:
+                self.tell("inserted", fact)
+        return outcomes
+
     def advance(self, id, state):
         if (before := self.mail_state(id)) and before.leads_to(state):
             self.tell("advanced", id, MailState(state))

@@ -3,12 +3,13 @@
 What this node writes comes through here, and so does what a peer sends, whole, in fragments or packed.
 """
 
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from .ages import U64_MAX
 from .context import Context
 from .observation import Observation
-from .store import MailState, Quota, StoreFull
+from .store import MailState, Quota, StoreError, StoreFull
 from .writer import Writer
 
 
@@ -31,6 +32,12 @@ class Admission:
         is_for_us = obs.dest is not None and obs.dest.to == self._context.me
         is_new = self._into_inbox(obs) if is_for_us else self._writer.insert(obs)
         return Verdict.NEW if is_new else Verdict.KNOWN
+
+    def admit_facts(
+        self, facts: Sequence[Observation], encodings: Sequence[bytes]
+    ) -> Sequence[bool | StoreError]:
+        """For each, whether it is new, or why the store cannot keep it. No rule turns a fact away."""
+        return self._writer.insert_facts(facts, encodings)
 
     def _into_inbox(self, mail: Observation) -> bool:
         store, grace_ms = self._context.store, self._context.limits.stub_grace_ms

@@ -47,11 +47,20 @@ def optional(value: int | None) -> bytes:
 class Reader:
     """A cursor over untrusted bytes. Every method raises `WireError` rather than overrun."""
 
-    __slots__ = ("_at", "_data")
+    __slots__ = ("_at", "_data", "_run", "_run_bytes")
 
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._at = 0
+        self._run, self._run_bytes = 0, b""  # All but the lowest seven bits of the last `seq`.
+
+    @property
+    def position(self) -> int:
+        return self._at
+
+    def since(self, position: int) -> bytes:
+        """What has been read from there on."""
+        return self._data[position : self._at]
 
     def raw(self, length: int) -> bytes:
         start, self._at = self._at, self._at + length
@@ -73,6 +82,16 @@ class Reader:
         value, self._at = read_varint(data, at, most)
         return value
 
+    def seq(self) -> int:
+        """As `number`. A seq takes nine bytes, and mostly differs from the one before in only the first."""
+        data, at = self._data, self._at
+        if self._run and data.startswith(self._run_bytes, at + 1) and data[at] >= 128:
+            self._at = at + 1 + len(self._run_bytes)
+            return self._run + data[at] - 128
+        value, self._at = read_varint(data, at)
+        self._run, self._run_bytes = value - value % 128, data[at + 1 : self._at]
+        return value
+
     def count(self, most: int) -> int:
         """The length of something that may not be empty."""
         length = self.number(most)
@@ -84,10 +103,17 @@ class Reader:
         return tuple([self.raw(size) for _ in range(self.count(most))])
 
     def sized(self, most: int) -> bytes:
+        data, at = self._data, self._at
+        if at < len(data) and (length := data[at]) < 128 and length <= most and at + length < len(data):
+            self._at = end = at + 1 + length  # Most fields are short.
+            return data[at + 1 : end]
         return self.raw(self.number(most))
 
     def present(self) -> bool:
-        flag = self.byte()
+        at = self._at
+        if at >= len(self._data):
+            raise WireError("the bytes end too soon")
+        flag, self._at = self._data[at], at + 1
         if flag > 1:
             raise WireError("an option byte is above 1")
         return flag == 1

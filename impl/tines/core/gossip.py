@@ -18,14 +18,20 @@ class Gossip:
         self._contacts = contacts
         self.salt = salt
 
-    def announce(self, id: ObservationId, source: ContactState | None = None) -> None:
-        """Pass a new fact to every contact but the one it came from, and those that that one sees to."""
-        covered = source.company.theirs if source else frozenset()
-        if source and covered:
-            source.company.leave(id)
+    def announce(self, id: ObservationId) -> None:
+        """Pass a new fact of this node's own to every contact."""
+        for contact in self._contacts:
+            contact.announce(id, own=True)
+
+    def pass_on(self, ids: list[ObservationId], source: ContactState) -> None:
+        """Pass new facts to every contact but the one they came from, and those that that one sees to."""
+        if covered := source.company.theirs:
+            for id in ids:
+                source.company.leave(id)
         for contact in self._contacts:
             if contact is not source and contact.company.mark not in covered:
-                contact.announce(id, own=source is None)
+                for id in ids:
+                    contact.announce(id, own=False)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
         """A fact came by the basic frames, and is durable."""

@@ -23,12 +23,15 @@ from .writer import Writer
 
 
 class _Arrival(NamedTuple):
+    """One observation, or those of a Pack that are alike in being new or not."""
+
     contact: ContactState
     peer: NodeId
-    id: ObservationId
-    is_mail: bool
-    new: Observation | None = None
-    """None for a duplicate."""
+    ids: list[ObservationId]
+    is_new: bool
+    is_mail: bool = False
+    observation: Observation | None = None
+    """Where it came whole and alone."""
     packed: bool = False
 
 
@@ -126,8 +129,7 @@ class Intake:
         if isinstance(frame, Obs):
             self._observation(contact, peer, frame.observation)
         elif isinstance(frame, Pack):
-            for fact in frame.facts:
-                self._observation(contact, peer, fact, packed=True)
+            self._pack(contact, frame)
         elif isinstance(frame, Frag):
             self._fragment(contact, frame)
         elif isinstance(frame, Ack):
@@ -156,13 +158,23 @@ class Intake:
         if store.knows(frag.id):
             contact.reassembler.forget(frag.id)
             is_mail = store.mail_state(frag.id) is not None
-            self._unflushed.append(_Arrival(contact, frag.sender, frag.id, is_mail))
+            self._unflushed.append(_Arrival(contact, frag.sender, [frag.id], False, is_mail))
         elif obs := contact.reassembler.add(frag, self._context.now):
             self._observation(contact, frag.sender, obs)
 
-    def _observation(
-        self, contact: ContactState, peer: NodeId, obs: Observation, packed: bool = False
-    ) -> None:
+    def _pack(self, contact: ContactState, pack: Pack) -> None:
+        new: list[ObservationId] = []
+        known: list[ObservationId] = []
+        outcomes = self._admission.admit_facts(pack.facts, pack.encodings)
+        for fact, outcome in zip(pack.facts, outcomes, strict=True):
+            if isinstance(outcome, StoreError):
+                self._refuse(fact.id, False, outcome)
+            else:
+                (new if outcome else known).append(fact.id)
+        for ids in filter(None, (new, known)):
+            self._unflushed.append(_Arrival(contact, pack.sender, ids, ids is new, packed=True))
+
+    def _observation(self, contact: ContactState, peer: NodeId, obs: Observation) -> None:
         is_mail = obs.dest is not None
         try:
             verdict = self._admission.admit(obs)
@@ -172,41 +184,48 @@ class Intake:
             self._refuse(obs.id, is_mail, error)
             return
         if verdict is not Verdict.IGNORED:
-            new = obs if verdict is Verdict.NEW else None
-            self._unflushed.append(_Arrival(contact, peer, obs.id, is_mail, new, packed))
+            self._unflushed.append(_Arrival(contact, peer, [obs.id], verdict is Verdict.NEW, is_mail, obs))
 
     def _commit(self) -> int:
         arrivals, self._unflushed = self._unflushed, []
-        new = [arrival for arrival in arrivals if arrival.new]
+        new = [id for arrival in arrivals if arrival.is_new for id in arrival.ids]
         try:
             if self._writer.dirty:
-                self.flush(arrival.id for arrival in new)
+                self.flush(new)
         except StoreDamaged:
             raise
         except StoreError as error:
-            for arrival in new:
-                self._refuse(arrival.id, arrival.is_mail, error)
-            new = []
-            arrivals = [old for old in arrivals if not old.new and self._context.store.knows(old.id)]
+            new, arrivals = [], self._refuse_new(arrivals, error)
         for arrival in arrivals:
             self._accept(arrival)
-        self._sync.answer({arrival.id for arrival in arrivals})
+        self._sync.answer({id for arrival in arrivals for id in arrival.ids})
         return len(new)
+
+    def _refuse_new(self, arrivals: list[_Arrival], error: StoreError) -> list[_Arrival]:
+        """After a failed flush. Returns the duplicates of what the store still knows."""
+        duplicates = []
+        for arrival in arrivals:
+            if arrival.is_new:
+                for id in arrival.ids:
+                    self._refuse(id, arrival.is_mail, error)
+            else:
+                duplicates.append(arrival._replace(ids=list(filter(self._context.store.knows, arrival.ids))))
+        return duplicates
 
     def _accept(self, arrival: _Arrival) -> None:
         """The only place that acks, and only `_commit` leads here."""
-        contact, peer, id, is_mail, new, packed = arrival
-        if new:
-            self._context.emit(Stored(id, peer, is_mail))
-        if is_mail:
-            if new:
-                self._custody.receive(contact, new)
-            self._custody.ack(contact, id)
-            return
-        if new:
-            self._gossip.announce(id, contact)
+        contact, peer, ids, is_new, is_mail, observation, packed = arrival
+        if is_new:
+            for id in ids:
+                self._context.emit(Stored(id, peer, is_mail))
+            if not is_mail:
+                self._gossip.pass_on(ids, contact)
+            elif observation:
+                self._custody.receive(contact, observation)
         if not packed:
-            self._gossip.ack(contact, id)
+            ack = self._custody.ack if is_mail else self._gossip.ack
+            for id in ids:
+                ack(contact, id)
 
     def _refuse(self, id: ObservationId, is_mail: bool, error: StoreError) -> None:
         self._context.emit(Refused(id, error))

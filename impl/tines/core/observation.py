@@ -1,6 +1,7 @@
 """Facts and mail: their fields, identity and encoding."""
 
-from dataclasses import dataclass, field, replace
+import re
+from dataclasses import dataclass, field, fields, make_dataclass, replace
 from enum import IntEnum
 from hashlib import blake2s
 from struct import Struct
@@ -24,6 +25,7 @@ Payload: TypeAlias = bytes
 
 _ED25519_BYTES = 64
 _ID_HEAD = Struct("<16sQH")
+_SEQ_AND_AGE = re.compile(rb"[\x80-\xff]*[\x00-\x7f](?P<age>[\x80-\xff]*[\x00-\x7f])")
 
 
 class ObserveError(ValueError):
@@ -130,10 +132,7 @@ class Observation:
             check_u64("observed_at", self.observed_at)
         _check_bytes("topic", self.topic, MAX_TOPIC)
         _check_bytes("payload", self.payload, MAX_PAYLOAD)
-        marker = b"\0" if self.dest is None else b"\1" + self.dest.to
-        head = _ID_HEAD.pack(self.observer, self.seq, len(self.topic))
-        content = b"".join((head, self.topic, len(self.payload).to_bytes(2, "little"), self.payload, marker))
-        object.__setattr__(self, "id", blake2s(content).digest()[:ID_BYTES])
+        object.__setattr__(self, "id", _id_of(self.observer, self.seq, self.topic, self.payload, self.dest))
 
     @classmethod
     def broadcast(cls, observer: NodeId, seq: int, topic: Topic, payload: Payload) -> Self:
@@ -187,9 +186,14 @@ class Observation:
         return obs
 
 
+# Reading has checked every field. Checking them again, and setting each past the frozen class's guard, would
+# cost as much once more. So what is read is built as this plain twin, and then given its real class.
+_Unchecked = make_dataclass("_Unchecked", [field.name for field in fields(Observation)], slots=True)
+
+
 def read_observation(reader: Reader, observer: NodeId, age_ms: int | None = None) -> Observation:
     """The fields that follow `observer`. A store gives today's `age_ms`, to save making it twice."""
-    seq, sent_age_ms, observed_at = reader.number(), reader.number(), reader.optional()
+    seq, sent_age_ms, observed_at = reader.seq(), reader.number(), reader.optional()
     topic, payload = reader.sized(MAX_TOPIC), reader.sized(MAX_PAYLOAD)
     dest = Dest(reader.raw(ID_BYTES), reader.number()) if reader.present() else None
     try:
@@ -197,4 +201,23 @@ def read_observation(reader: Reader, observer: NodeId, age_ms: int | None = None
     except ObserveError as error:
         raise WireError(str(error)) from None
     age_ms = sent_age_ms if age_ms is None else age_ms
-    return Observation(observer, seq, age_ms, observed_at, topic, payload, dest, sig)
+    id = _id_of(observer, seq, topic, payload, dest)
+    obs: Observation = _Unchecked(observer, seq, age_ms, observed_at, topic, payload, dest, sig, id)
+    object.__setattr__(obs, "__class__", Observation)
+    return obs
+
+
+def encoding_with_age(encoding: bytes, age_ms: int) -> bytes:
+    """`from_bytes(encoding).with_age(age_ms).to_bytes()`, for an encoding that is known to be sound."""
+    head = _SEQ_AND_AGE.match(encoding, ID_BYTES)
+    if head is None:
+        raise WireError("the bytes end too soon")
+    start, end = head.span("age")
+    return encoding[:start] + varint(age_ms) + encoding[end:]
+
+
+def _id_of(observer: NodeId, seq: int, topic: Topic, payload: Payload, dest: Dest | None) -> ObservationId:
+    marker = b"\0" if dest is None else b"\1" + dest.to
+    head = _ID_HEAD.pack(observer, seq, len(topic))
+    content = b"".join((head, topic, len(payload).to_bytes(2, "little"), payload, marker))
+    return blake2s(content).digest()[:ID_BYTES]

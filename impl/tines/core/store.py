@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -345,6 +345,34 @@ class Store(ABC):
                     for record in islice(by_age, excess):
                         self.advance(record.id, MailState.CLOSED)
         return before - len(self)
+
+    def _insert_facts(
+        self, facts: Sequence[Observation], encodings: Sequence[bytes], now: int
+    ) -> Sequence[bool | StoreError]:
+        """What `insert` returns or raises for each of these in turn. Only `StoreDamaged` is raised.
+
+        `encodings` has what `to_bytes` would give for each.
+        """
+        outcomes: list[bool | StoreError] = []
+        for fact in facts:
+            try:
+                outcomes.append(self.insert(fact, now))
+            except StoreDamaged:
+                raise
+            except StoreError as error:
+                outcomes.append(error)
+        return outcomes
+
+    def _encoded_facts(
+        self, ids: Sequence[ObservationId], now: int, per_topic: int | None
+    ) -> dict[ObservationId, tuple[int, bytes]]:
+        """The age and encoding of each of these facts that is here and not `superseded` `per_topic` times."""
+        facts = (obs for id in ids if (obs := self.get(id, now)) and obs.dest is None)
+        return {
+            fact.id: (fact.age_ms, fact.to_bytes())
+            for fact in facts
+            if per_topic is None or not self.superseded(fact, per_topic, now)
+        }
 
     def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
         """Facts of this topic, among them all that could be its newest: each observer's and epoch's last."""

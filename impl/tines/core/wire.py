@@ -1,6 +1,6 @@
 """The frames and their encoding. `docs/protocol.md` and `docs/sync.md` specify them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .ages import U32_MAX
@@ -183,26 +183,31 @@ class Offer(Frame):
 class Pack(Frame):
     token: int
     facts: tuple[Observation, ...]
+    encodings: tuple[bytes, ...] = field(default=(), compare=False, repr=False)
+    """Of a Pack that was read: what `to_bytes` would give for each fact."""
     TAG = 7
 
     def body(self) -> bytes:
         packer = Packer(self.token)
         for fact in self.facts:
-            packer.add(fact)
+            packer.add(fact.to_bytes())
         return packer.body()
 
     @classmethod
     def read(cls, sender: NodeId, reader: Reader) -> Self:
-        token, observers, facts = reader.number(U32_MAX), reader.items(ID_BYTES, MAX_PACK), []
+        token, observers = reader.number(U32_MAX), reader.items(ID_BYTES, MAX_PACK)
+        facts, encodings = [], []
         for _ in range(reader.count(MAX_PACK)):
             which = reader.byte()
             if which >= len(observers):
                 raise WireError("a packed fact names no observer")
-            fact = read_observation(reader, observers[which])
+            observer, start = observers[which], reader.position
+            fact = read_observation(reader, observer)
             if fact.dest is not None:
                 raise WireError("a pack holds mail")
             facts.append(fact)
-        return cls(sender, token, tuple(facts))
+            encodings.append(observer + reader.since(start))
+        return cls(sender, token, tuple(facts), tuple(encodings))
 
 
 class Packer:
@@ -214,14 +219,14 @@ class Packer:
         self._observers: dict[NodeId, int] = {}
         self._facts: list[bytes] = []
 
-    def add(self, fact: Observation) -> bool:
-        """False, changing nothing, if it does not fit."""
-        rest = fact.to_bytes()[ID_BYTES:]
-        size = 1 + len(rest) + (0 if fact.observer in self._observers else ID_BYTES)
+    def add(self, encoding: bytes) -> bool:
+        """Take a fact as `to_bytes` gives it. False, changing nothing, if it does not fit."""
+        observer, rest = encoding[:ID_BYTES], encoding[ID_BYTES:]
+        size = 1 + len(rest) + (0 if observer in self._observers else ID_BYTES)
         if size > self._room or len(self._facts) == MAX_PACK:
             return False
         self._room -= size
-        which = self._observers.setdefault(fact.observer, len(self._observers))
+        which = self._observers.setdefault(observer, len(self._observers))
         self._facts.append(bytes((which,)) + rest)
         return True
 

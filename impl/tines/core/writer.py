@@ -1,6 +1,6 @@
 """Every change to the store goes through here, so the node knows when to flush and when to purge."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from .context import Context
@@ -39,6 +39,14 @@ class Writer:
             self.purge_at = expiry if self.purge_at is None else min(self.purge_at, expiry)
         self.dirty |= new
         return new
+
+    def insert_facts(
+        self, facts: Sequence[Observation], encodings: Sequence[bytes]
+    ) -> Sequence[bool | StoreError]:
+        """What `insert` returns or raises for each. Only `Admission` calls this."""
+        outcomes = self._store._insert_facts(facts, encodings, self._context.now)
+        self.dirty |= True in outcomes
+        return outcomes
 
     def advance(self, id: ObservationId, state: MailState) -> None:
         self.dirty = True

@@ -1,7 +1,7 @@
 """The home's store, with a robot's notes in it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from zlib import crc32
@@ -27,6 +27,13 @@ class DiskStore(SqliteStore, RobotStore):
     ) -> bool:
         self._tally(obs)
         return super().insert(obs, now, state, grace_ms)
+
+    def _insert_facts(
+        self, facts: Sequence[Observation], encodings: Sequence[bytes], now: int
+    ) -> Sequence[bool | StoreError]:
+        for fact in facts:
+            self._tally(fact)
+        return super()._insert_facts(facts, encodings, now)
 
     def flush(self, now: int) -> None:
         """A failure undoes any purge. Redoing a large one at every poll would leave time for nothing else."""

@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -90,15 +90,30 @@ class Database:
 
     def write(self, sql: str, *values: object) -> int:
         """Returns how many rows changed."""
-        if self._spoiled is not None:
-            raise type(self._spoiled)(*self._spoiled.args)
         try:
-            if not self._connection.in_transaction:
-                self._connection.execute("BEGIN IMMEDIATE")
+            self._begin()
             changed = self._connection.execute(sql, values).rowcount
         except SQLITE_ERRORS as error:
             raise self._failed(error) from error
         self._has_writes |= changed > 0
+        return changed
+
+    def write_each(self, sql: str, rows: Iterable[Sequence[object]]) -> list[bool]:
+        """One write of many rows of values. Returns whether each changed anything."""
+        connection, changed = self._connection, []
+
+        def noting_changes() -> Iterator[Sequence[object]]:
+            for values in rows:
+                before = connection.total_changes
+                yield values
+                changed.append(connection.total_changes != before)
+
+        try:
+            self._begin()
+            connection.executemany(sql, noting_changes())
+        except SQLITE_ERRORS as error:
+            raise self._failed(error) from error
+        self._has_writes |= any(changed)
         return changed
 
     def commit(self) -> None:
@@ -124,6 +139,12 @@ class Database:
             f"the store {self.path} is damaged ({what}). It has been left as it is; "
             "salvage copies what can still be read into a new one"
         )
+
+    def _begin(self) -> None:
+        if self._spoiled is not None:
+            raise type(self._spoiled)(*self._spoiled.args)
+        if not self._connection.in_transaction:
+            self._connection.execute("BEGIN IMMEDIATE")
 
     def _prepare(self) -> None:
         # A second opener would miss what this one keeps in memory. It also spares the shared-memory

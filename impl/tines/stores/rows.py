@@ -7,7 +7,7 @@ from zlib import crc32
 from ..core.ages import age_at
 from ..core.codec import Reader, WireError
 from ..core.consts import ID_BYTES
-from ..core.observation import Observation, read_observation
+from ..core.observation import Observation, encoding_with_age, read_observation
 from ..core.store import MailRecord, MailState
 
 RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
@@ -36,6 +36,20 @@ def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:
     return body, crc32(body, crc32(born))
 
 
+def fact_values(fact: Observation, encoding: bytes, born: int) -> tuple[object, ...]:
+    """For `INSERT_FACT`. `sqlite3` binds a `bytearray` at once, but for `bytes` first seeks an adapter."""
+    born_blob = time_blob(born)
+    return (
+        bytearray(fact.id),
+        bytearray(fact.topic),
+        bytearray(fact.observer),
+        bytearray(fact.seq.to_bytes(8, "big")),
+        bytearray(born_blob),
+        bytearray(encoding),
+        crc32(encoding, crc32(born_blob)),
+    )
+
+
 def read_body(row: Sequence[Any], clock: int | None = None) -> tuple[Observation, int]:
     """The observation, as old as it is at the store's time `clock` or else as it arrived; and its birth."""
     id, born_blob, body, crc = row
@@ -47,6 +61,18 @@ def read_body(row: Sequence[Any], clock: int | None = None) -> tuple[Observation
             )
             if obs.id == id:
                 return obs, born
+    except (TypeError, WireError):
+        pass
+    raise BadRow("an observation fails its checksum")
+
+
+def read_encoding(row: Sequence[Any], clock: int) -> tuple[int, bytes]:
+    """The age and the encoding of what `read_body` gives, without decoding it."""
+    _, born_blob, body, crc = row
+    try:
+        if crc32(body, crc32(born_blob)) == crc:
+            age_ms = age_at(time_of(born_blob), clock)
+            return age_ms, encoding_with_age(body, age_ms)
     except (TypeError, WireError):
         pass
     raise BadRow("an observation fails its checksum")

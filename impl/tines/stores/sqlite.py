@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,9 @@ from ..core.store import (
     Rank,
     Store,
     StoreDamaged,
+    StoreError,
     StoreFull,
+    best_effort,
 )
 from .database import Database, StoreFormatError
 from .rows import (
@@ -32,7 +35,9 @@ from .rows import (
     RECORD_COLUMNS,
     BadRow,
     body_values,
+    fact_values,
     read_body,
+    read_encoding,
     read_record,
     record_values,
     time_blob,
@@ -46,7 +51,16 @@ _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
 _BY_ID = "rowid = (SELECT place FROM fact_ids WHERE key = ?)"
 _GET_FACT = f"SELECT {BODY_COLUMNS} FROM facts WHERE {_BY_ID}"
+_FACTS_BY_ID = f"SELECT {BODY_COLUMNS} FROM fact_ids CROSS JOIN facts ON facts.rowid = place"
+# Those of the same topic, observer and epoch as the row of `facts` at hand.
+_LATER_FACTS = """
+SELECT 1 FROM facts AS later
+WHERE later.topic = facts.topic AND later.observer = facts.observer
+    AND later.seq > facts.seq AND later.seq <= CAST(substr(facts.seq, 1, 4) || x'ffffffff' AS BLOB)
+"""
 _MOST_ROWS = 2**63 - 1
+# A method for many facts at once, and the methods whose work it does.
+_BULK_METHODS = {"_insert_facts": {"insert"}, "_encoded_facts": {"get", "superseded"}}
 
 
 @dataclass(slots=True)
@@ -73,15 +87,24 @@ class SqliteStore(Store):
     first; without it, damage raises `StoreDamaged` only when it is met.
     """
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """No shortcut goes round a method that a subclass overrides."""
+        super().__init_subclass__(**options)
+        for bulk, singles in _BULK_METHODS.items():
+            owner = next(base for base in cls.__mro__ if vars(base).keys() & {bulk, *singles})
+            if bulk not in vars(owner):
+                setattr(cls, bulk, getattr(Store, bulk))
+
     def __init__(
         self, path: str | os.PathLike[str], quota: Quota = _NO_QUOTA, *, verify: bool = True
     ) -> None:
         self.quota = quota
         self._counted: Counts | None = None
-        self._spans: SpanTree | None = None
-        # To take both back after a rollback: on a full disk every poll has one, and must not read the store.
+        self._xor: int | None = None  # Of all facts' ids, which every Digest needs.
+        self._spans: SpanTree | None = None  # Only a Probe needs this.
+        # To take them back after a rollback: on a full disk every poll has one, and must not read the store.
         self._counted_at_flush: Counts | None = None
-        self._facts_since_flush: list[tuple[ObservationId, int]] = []
+        self._facts_since_flush: list[tuple[list[ObservationId], int]] = []
         self._db = Database(Path(path), on_rollback=self._undo_counting)
         try:
             if verify:
@@ -150,13 +173,8 @@ class SqliteStore(Store):
             if self.knows(obs.id):
                 return False
             raise
-        born_blob = time_blob(born + self._offset)
-        body = body_values(obs, born_blob)
         if obs.dest is None:
-            values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8, "big"), born_blob, *body
-            if is_new := self._db.write(INSERT_FACT, *values) > 0:
-                self._count_fact(obs.id, +1, counts)
-            return is_new
+            return self._add_facts([obs], [obs.to_bytes()])[0]
         if self.mail_state(obs.id) is not None:
             return False
         self._serial += 1
@@ -165,7 +183,7 @@ class SqliteStore(Store):
         self._db.write(
             INSERT_MAIL,
             *record_values(record, self._offset),
-            *(body if is_open else (None, None)),
+            *(body_values(obs, time_blob(born + self._offset)) if is_open else (None, None)),
         )
         counts.mail += is_open
         counts.mail_records += 1
@@ -225,7 +243,7 @@ class SqliteStore(Store):
             counts.mail_records -= 1
         elif self.contains(id):
             self._db.write(f"DELETE FROM facts WHERE {_BY_ID}", id)
-            self._count_fact(id, -1, counts)
+            self._count_facts([id], -1, counts)
 
     def flush(self, now: int) -> None:
         self._tick(now)
@@ -266,6 +284,10 @@ class SqliteStore(Store):
         return self._counts().facts
 
     def fingerprint(self, span: Span) -> Fingerprint:
+        if span.depth == 0:
+            if self._xor is None:
+                self._xor = Fingerprint.of(self.fact_ids()).xor
+            return Fingerprint(self.fact_count(), self._xor)
         if self._spans is None:
             self._spans = SpanTree(self.fact_ids())
         return self._spans.get(span) or super().fingerprint(span)
@@ -314,6 +336,31 @@ class SqliteStore(Store):
         self._tick(now)
         return list(self._records(now, "purge_at <= ?", time_blob(self._clock)))
 
+    def _insert_facts(
+        self, facts: Sequence[Observation], encodings: Sequence[bytes], now: int
+    ) -> Sequence[bool | StoreError]:
+        self._tick(now)
+        if self.quota.facts is None or self.fact_count() + len(facts) <= self.quota.facts:
+            with best_effort():
+                return self._add_facts(facts, encodings)
+        return super()._insert_facts(facts, encodings, now)  # None of them is in yet, but some may fit.
+
+    def _encoded_facts(
+        self, ids: Sequence[ObservationId], now: int, per_topic: int | None
+    ) -> dict[ObservationId, tuple[int, bytes]]:
+        self._tick(now)
+        if per_topic == 0:
+            return {}
+        sql = f"{_FACTS_BY_ID} WHERE key IN ({', '.join('?' * len(ids))})"
+        values: list[object] = [bytearray(id) for id in ids]  # As in `fact_values`.
+        if per_topic is not None:
+            sql += f" AND ({_LATER_FACTS} LIMIT 1 OFFSET ?) IS NULL"
+            values.append(min(per_topic - 1, _MOST_ROWS))
+        try:
+            return {row[0]: read_encoding(row, self._clock) for row in self._db.rows(sql, *values)}
+        except BadRow as error:
+            raise self._db.damaged(str(error)) from None
+
     def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
         now = self._tick(now)
         sql = (
@@ -346,17 +393,30 @@ class SqliteStore(Store):
             self._counted_at_flush = copy(self._counted)
         return self._counted
 
-    def _count_fact(self, id: ObservationId, change: int, counts: Counts) -> None:
-        counts.facts += change
-        self._facts_since_flush.append((id, change))
+    def _add_facts(self, facts: Sequence[Observation], encodings: Sequence[bytes]) -> list[bool]:
+        counts, pairs = self._counts(), zip(facts, encodings, strict=True)
+        rows = [fact_values(fact, encoding, self._clock - fact.age_ms) for fact, encoding in pairs]
+        are_new = self._db.write_each(INSERT_FACT, rows)
+        if any(are_new):
+            self._count_facts([fact.id for fact in compress(facts, are_new)], +1, counts)
+        return are_new
+
+    def _count_facts(self, ids: list[ObservationId], change: int, counts: Counts) -> None:
+        counts.facts += change * len(ids)
+        self._facts_since_flush.append((ids, change))
+        self._update_fingerprints(ids, change)
+
+    def _update_fingerprints(self, ids: list[ObservationId], change: int) -> None:
+        if self._xor is not None:
+            self._xor ^= Fingerprint.of(ids).xor
         if self._spans is not None:
-            self._spans.update(id, change)
+            for id in ids:
+                self._spans.update(id, change)
 
     def _undo_counting(self) -> None:
         self._counted = copy(self._counted_at_flush)
-        if self._spans is not None:
-            for id, change in self._facts_since_flush:
-                self._spans.update(id, -change)
+        for ids, change in self._facts_since_flush:
+            self._update_fingerprints(ids, -change)
         self._facts_since_flush.clear()
 
     def _observation(self, row: Sequence[Any], now: int) -> Observation:

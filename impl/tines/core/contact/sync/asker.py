@@ -1,12 +1,13 @@
 """The asking side of one contact: it offers new facts, searches for others, and packs what the peer lacks."""
 
 from collections import OrderedDict, deque
+from collections.abc import Iterator
 from enum import IntEnum
-from itertools import compress
+from itertools import compress, islice
 
 from ...context import Context
 from ...observation import ObservationId
-from ...wire import MAX_OFFER, Answer, Digest, Pack, Packer, header
+from ...wire import MAX_OFFER, MAX_PACK, Answer, Digest, Pack, Packer, header
 from ..facts import ContactFacts
 from ..outbox import Proposal
 from ..timing import Timing
@@ -193,20 +194,26 @@ class Asker:
         self._has_more_at_once = True
         return None
 
+    def _queued_facts(self, peer: PeerDigest, mtu: int) -> Iterator[tuple[ObservationId, bytes | None]]:
+        """The head of the queue, read about a Pack at a time: each id, and its encoding if it is to go."""
+        now, queue = self._context.now, islice(self._to_pack, MAX_OFFER)
+        while ids := list(islice(queue, min(mtu // self._fact_bytes, MAX_PACK) + 1)):
+            facts = self._context.store._encoded_facts(ids, now, peer.digest.keep_per_topic)
+            for id in ids:
+                age_ms, encoding = facts.get(id, (0, None))
+                yield id, None if peer.finds_too_old(now - age_ms) else encoding
+
     def _pack(self, peer: PeerDigest, mtu: int) -> Proposal | None:
         context = self._context
         packer, ids, used = Packer(self.requests.next_token, mtu), [], 0
         oversized = None
-        for id in self._to_pack:
-            fact = context.store.get(id, context.now)
-            if fact is not None and fact.dest is None and peer.keeps(fact):
-                if not packer.add(fact):
+        for id, encoding in self._queued_facts(peer, mtu):
+            if encoding is not None:
+                if not packer.add(encoding):
                     oversized = id
                     break
                 ids.append(id)
             used += 1
-            if used == MAX_OFFER:
-                break
 
         def commit() -> None:
             for _ in range(used):
