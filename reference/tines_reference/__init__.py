@@ -1,5 +1,6 @@
 """The tines protocol as slow, plain Python: the oracle that every other implementation is held to.
 
 It follows docs/protocol.md section by section, rescans everything and caches nothing. Read `rules`,
-`wire`, `store` and `node` in that order. `sync_wire` and `sync` add the optional frames of docs/sync.md.
+`wire`, `store` and `node` in that order. `sync_wire` and `sync` add the optional frames of docs/sync.md,
+and `sync_features` its notices and Company.
 """

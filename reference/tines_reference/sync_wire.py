@@ -55,10 +55,17 @@ class Holding(NamedTuple):
     ids: list[bytes]
 
 
+class Company(NamedTuple):
+    """Tag 10, with feature 1: the marks of the others that I keep up to date."""
+
+    serial: int
+    peers: list[bytes]
+
+
 Frame = Digest | Probe | Offer | Pack | Answer | Holding
 
 
-def encode(sender: bytes, frame: Frame | wire.Frame) -> bytes:
+def encode(sender: bytes, frame: Frame | Company | wire.Frame) -> bytes:
     """The bytes of a frame of any tag."""
     if isinstance(frame, Digest):
         keeps = b"".join(option(limit, varint) for limit in frame[3:])
@@ -75,11 +82,13 @@ def encode(sender: bytes, frame: Frame | wire.Frame) -> bytes:
         return header(8, sender) + varint(frame.token) + sized(frame.bits)
     if isinstance(frame, Holding):
         return header(9, sender) + listed(frame.ids)
+    if isinstance(frame, Company):
+        return header(10, sender) + varint(frame.serial) + listed(frame.peers)
     return wire.encode(sender, frame)
 
 
 def fields(r: Reader, tag: int) -> Frame | wire.Frame:
-    """Read a frame of any tag; give this to `wire.decode`."""
+    """Read a frame of tags 0 to 9; give this to `wire.decode`."""
 
     def span() -> tuple[int, int, bytes]:
         depth = r.u8()
@@ -108,6 +117,18 @@ def fields(r: Reader, tag: int) -> Frame | wire.Frame:
     if tag == 9:
         return Holding(r.listed(90, lambda: r.raw(16)))
     return r.frame(tag)
+
+
+def fields_with_company(r: Reader, tag: int) -> Frame | Company | wire.Frame:
+    """The same, for a node with feature 1."""
+    if tag == 10:
+        return Company(r.number(0, MAX_U32), [r.raw(4) for _ in range(r.number(0, 256))])
+    return fields(r, tag)
+
+
+def mark_of(id: bytes) -> bytes:
+    """Four bytes that stand for a node."""
+    return blake2s(id).digest()[:4]
 
 
 def xor_of(ids: Iterable[bytes]) -> bytes:
