@@ -8,7 +8,7 @@ import pytest
 
 from tests.robot.rig import MINUTE, Wire, meet, run
 from tines import Node
-from tines.cli.status import _peer_row
+from tines.cli.status import _path_words, _peer_row
 from tines.core.node import Peer
 from tines.links import LinkStatus, PathStatus, PeerStatus
 from tines.robot.paths import figures, format_rate
@@ -99,14 +99,15 @@ def test_rates_are_in_bits(rate, words):
 
 def test_a_peers_row_has_its_figures_or_says_why_not():
     def row(address="udp:10.0.0.2:7465", **fields):
-        return _peer_row({"name": "rover", "address": address, "in_contact": True} | fields)[1::2]
+        peer = {"name": "rover", "address": address, "in_contact": True} | fields
+        return _peer_row(peer)[1], _path_words(peer)
 
     lossy = replace(FULL, loss=0.042)
     assert row(path=asdict(lossy) | {"later": 1}) == (
-        "in contact, link full",
-        "round trip 3ms, rate 32 kbit/s, loss 4%, packets 1,252 B",
+        "in contact",
+        "round trip 3ms, rate 32 kbit/s, loss 4%, packets 1,252 B, full",
     )
-    assert row(path=asdict(SILENT))[0] == "no answer for 12s"
+    assert row(path=asdict(SILENT))[0] == "in contact, but no answer for 12s"
     assert row(path=None) == ("in contact", "not measured: it runs tines 1.0")
     assert row("serial:/dev/ttyS0", path=None)[1] == "not measured: a serial line"
     assert "the service here is still 1.0" in row()[1]

@@ -57,6 +57,9 @@ def _print_report(report: Message) -> None:
     _section("Drops", [_drop_row(drop) for drop in report["drops"]], "none")
     _section("Quotas", [_quota_row(name, quota) for name, quota in report["quotas"].items()])
     _section("Clock", [(line,) for line in _clock_lines(report["clock"])])
+    # Last, so that whatever reads 1.0's sections finds them as they were.
+    if present := [peer for peer in report["peers"] if peer["in_contact"]]:
+        _section("Paths", [(peer["name"], _path_words(peer)) for peer in present])
 
 
 def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
@@ -86,20 +89,29 @@ def _link_rows(link: Message) -> list[Row]:
 def _peer_rows(report: Message) -> list[Row]:
     rows = [_peer_row(peer) for peer in report["peers"]]
     met = {report["name"], *(peer["name"] for peer in report["peers"])}
-    return rows + [(name, "not met", "", "") for name in report["members"] if name not in met]
+    return rows + [(name, "not met", "") for name in report["members"] if name not in met]
 
 
 def _peer_row(peer: Message) -> Row:
-    name, address = peer["name"], peer["address"]
     if not peer["in_contact"]:
-        return name, f"last seen {format_duration(peer['last_seen_ms'])} ago", address, ""
-    if not peer.get("path"):
-        return name, "in contact", address, f"not measured: {_why_unmeasured(peer)}"
-    # A later service may say more.
-    path = PathStatus(**{field.name: peer["path"][field.name] for field in fields(PathStatus)})
-    if path.silent_ms:
-        return name, f"no answer for {format_duration(path.silent_ms)}", address, figures(path)
-    return name, "in contact, link full" if path.full else "in contact", address, figures(path)
+        seen = f"last seen {format_duration(peer['last_seen_ms'])} ago"
+    elif (path := _path(peer)) and path.silent_ms:
+        seen = f"in contact, but no answer for {format_duration(path.silent_ms)}"
+    else:
+        seen = "in contact"
+    return peer["name"], seen, peer["address"]
+
+
+def _path(peer: Message) -> PathStatus | None:
+    """A service of another version may say nothing, or more."""
+    told = peer.get("path")
+    return PathStatus(**{field.name: told[field.name] for field in fields(PathStatus)}) if told else None
+
+
+def _path_words(peer: Message) -> str:
+    if (path := _path(peer)) is None:
+        return f"not measured: {_why_unmeasured(peer)}"
+    return figures(path) + (", full" if path.full else "")
 
 
 def _why_unmeasured(peer: Message) -> str:
