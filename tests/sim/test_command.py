@@ -47,7 +47,7 @@ def test_every_option_reaches_the_run():
     options = (
         "--forwarding Mixed --seed 9 --sync off --loss 0,1 --duplicate 5% --delay 20ms --jitter 1s "
         "--mtu 244 --one-way 50% --reboots 2 --downtime 3s --max-mail 1k --max-facts 7 "
-        "--rate 2kB/s --messages 3 --facts 1 --keep-per-topic none --network-time on"
+        "--rate 2kB/s --messages 3 --facts 1 --keep-per-topic none --network-time on --measured mixed"
     )
     run = json.loads(sim(f"fork.csv --json {options}").stdout)
     assert list(run["settings"].values()) == [
@@ -67,6 +67,7 @@ def test_every_option_reaches_the_run():
         7,
         None,
         True,
+        "mixed",
     ]
     assert run["mail"]["sent"] == 3
 

@@ -108,10 +108,12 @@ def check(settings):
 MODES = ("custody", "epidemic", "mixed")
 
 
-@pytest.mark.parametrize("sync", ["on", "off", "mixed"])
+@pytest.mark.parametrize(
+    ("sync", "measured"), [("on", "on"), ("on", "off"), ("on", "mixed"), ("off", "off"), ("mixed", "on")]
+)
 @pytest.mark.parametrize("seed", seeds(os.environ.get("TINES_FAULT_SEEDS", "1-6")))
-def test_a_healed_fleet_converges_and_delivers(seed, sync):
-    settings = weather(seed, MODES[seed % 3], sync)
+def test_a_healed_fleet_converges_and_delivers(seed, sync, measured):
+    settings = replace(weather(seed, MODES[seed % 3], sync), measured=measured)
     if seed % 5 == 0:
         settings = replace(settings, max_facts=5, limits=replace(settings.limits, retention_ms=10_000))
     check(settings)

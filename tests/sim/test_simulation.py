@@ -93,8 +93,9 @@ def test_full_robots_take_their_own_mail_as_they_do_in_the_service():
     assert result.mail.delivered == 2
 
 
-def test_a_link_carries_no_more_than_its_rate_and_most_of_that():
-    result = run(PAIR, facts=[Fact(0, A, 1000)] * 100, rate=2000)
+@pytest.mark.parametrize("measured", ["on", "off"])
+def test_a_link_carries_no_more_than_its_rate_and_most_of_that(measured):
+    result = run(PAIR, facts=[Fact(0, A, 1000)] * 100, rate=2000, measured=measured)
     assert 0.8 * 40 <= result.facts.delivered <= 40
     assert result.airtime.by_node[A] <= 2000 * 20 + 1400
 
@@ -106,16 +107,20 @@ def test_a_trace_s_own_rate_and_light_time_apply():
     assert 91_000 < verdict.arrived < 92_000
 
 
-def test_faults_reach_the_air():
+@pytest.mark.parametrize("measured", ["on", "off"])
+def test_faults_reach_the_air(measured):
     def airtime(**settings):
-        result = run(PAIR, *[Message(1000 * n, A, B, size=500) for n in range(10)], **settings)
+        mail = [Message(1000 * n, A, B, size=500) for n in range(10)]
+        result = run(PAIR, *mail, measured=measured, **settings)
         assert result.mail.delivered == 10
         return result.airtime.by_kind, result.median_latency_ms
 
     clean, wait = airtime()
     assert airtime(loss=0.3)[0]["mail"] > clean["mail"]
     assert airtime(mtu=85)[0]["mail"] > 1.5 * clean["mail"]
-    assert airtime(duplicate=1, jitter_ms=100)[0]["receipts"] > 1.5 * clean["receipts"]
+    assert airtime(jitter_ms=100)[1] > wait
+    repeated = airtime(duplicate=1, jitter_ms=100)[0]["receipts"]
+    assert repeated == clean["receipts"] if measured == "on" else repeated > 1.5 * clean["receipts"]
     assert airtime(delay_ms=105)[1] == wait + 100
     assert airtime(sync="off")[0]["summaries"] != clean["summaries"]
 
@@ -145,7 +150,8 @@ def test_a_far_link_carries_what_the_service_s_window_allows():
         settings = {"delay_ms": 200, "rate": 10**7, "keep_per_topic": None} | more
         return run(trace((10, 15, "ab")), facts=[Fact(0, A, 1000)] * 1000, **settings).facts.delivered
 
-    assert delivered() == 2 * delivered(limits=Limits(window=32))
+    assert delivered() == 1000
+    assert delivered(measured="off") == 2 * delivered(measured="off", limits=Limits(window=32))
 
 
 @pytest.mark.parametrize(("network_time", "shown"), [(False, [True, False]), (True, [False, False])])

@@ -108,8 +108,8 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
     "--forwarding", "forwarding", click.Choice((*get_args(Mode), "both"), False), "How mail is passed on."
 )
 @_setting("--seed", "seed", seeds, "Decides all that is random: 7, 1-5 or 1,3,8.")
-@_setting("--loss", "loss", chance, "Frames lost.")
-@_setting("--duplicate", "duplicate", chance, "Frames that arrive twice.")
+@_setting("--loss", "loss", chance, "Packets lost.")
+@_setting("--duplicate", "duplicate", chance, "Unmeasured frames that arrive twice.")
 @_setting("--delay", "delay_ms", DURATION, "Time in flight.")
 @_setting("--jitter", "jitter_ms", DURATION, "The most extra delay; it reorders frames.")
 @_setting("--rate", "rate", _bytes(1, 10**12), "A second, each way.")
@@ -121,6 +121,7 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
 @_setting("--max-mail", "max_mail", _count, "Messages that a store has room for.", metavar="N")
 @_setting("--max-facts", "max_facts", _count, "Facts that a store keeps.", metavar="N")
 @_setting("--keep-per-topic", "keep_per_topic", _count_or_none, "Of each node's facts, or none.", metavar="N")
+@_setting("--measured", "measured", click.Choice(get_args(SyncMode), False), "Off is the link of 1.0.")
 @_setting("--sync", "sync", click.Choice(get_args(SyncMode), False), "Off is how the firmware speaks.")
 @click.option(
     "--jobs", "-j", type=click.IntRange(1), metavar="N", help="Runs at once.  [default: one a core]"

@@ -17,15 +17,38 @@ class Companies:
     def __init__(self, context: Context, contacts: ContactTable) -> None:
         self._context = context
         self._contacts = contacts
-        self._ours: frozenset[bytes] | None = None  # Worked out at most once in a poll.
+        # Our company is followed only while we answer for a fact. Otherwise these are None and empty.
+        self._ours: frozenset[bytes] | None = None
+        self._followed_until = 0
+        self._keeping_up: set[ContactState] = set()
+        self._unsettled: set[ContactState] = set()  # Those that may fall behind or catch up in their sleep.
+        self._has_changed = False
 
     def refresh(self) -> None:
-        self._ours = None
+        """Bring our company up to date, and if anyone has dropped out, wake those who may have to be told."""
+        before = self._ours
+        if before is None:
+            return
+        if self._context.now > self._followed_until:
+            self._ours, self._keeping_up, self._unsettled = None, set(), set()
+            return
+        self._unsettled.update(self._contacts.sleepers.awake.values())
+        if (ours := self._follow()) is not before and not before <= ours:
+            self._contacts.sleepers.wake_all()
+            self._unsettled.update(self._contacts)
+
+    def begin(self) -> None:
+        """A contact is about to be added. One that was alone then has a use for the feature."""
+        if len(self._contacts) == 1:
+            self._contacts.sleepers.wake_all()
 
     def hear(self, contact: ContactState, company: Company) -> None:
         self._take_over(contact, contact.company.hear(company))
 
     def end(self, contact: ContactState) -> None:
+        if self._ours is not None:
+            self._note(contact, keeps_up=False)
+            self._unsettled.discard(contact)
         self._take_over(contact, contact.company.theirs)
 
     def propose(self, contact: ContactState, mtu: int) -> Proposal | None:
@@ -42,17 +65,35 @@ class Companies:
         has_passed = asker.packed_at is not None and self._context.now - asker.packed_at <= ANSWERABLE_MS
         if not (is_passing or has_passed):
             return None
-        ours = self._our_company()
+        ours = self._our_company(self._context.now if is_passing else asker.packed_at or 0)
         is_owed = ours != company.told if is_passing else not company.told <= ours
         if company_bytes(len(ours)) > mtu:
             ours, is_owed = frozenset(), bool(company.told)
         return company.propose(ours) if is_owed else None
 
-    def _our_company(self) -> frozenset[bytes]:
-        if self._ours is None:
-            marks = sorted(contact.company.mark for contact in self._contacts if self._keeps_up(contact))
-            self._ours = frozenset(islice(marks, MAX_COMPANY))
+    def _our_company(self, passed_at: int) -> frozenset[bytes]:
+        self._followed_until = max(self._followed_until, passed_at + ANSWERABLE_MS)
+        if self._ours is not None:
+            return self._ours
+        self._unsettled.update(self._contacts)
+        return self._follow()
+
+    def _follow(self) -> frozenset[bytes]:
+        awake = self._contacts.sleepers.awake
+        for contact in list(self._unsettled):
+            self._note(contact, self._keeps_up(contact))
+            path = contact.timing.path
+            if contact.addr not in awake and (path is None or path.unconfirmed_since is None):
+                self._unsettled.remove(contact)
+        if self._ours is None or self._has_changed:
+            marks = sorted(contact.company.mark for contact in self._keeping_up)
+            self._ours, self._has_changed = frozenset(islice(marks, MAX_COMPANY)), False
         return self._ours
+
+    def _note(self, contact: ContactState, keeps_up: bool) -> None:
+        if keeps_up != (contact in self._keeping_up):
+            self._keeping_up ^= {contact}
+            self._has_changed = True
 
     def _keeps_up(self, contact: ContactState) -> bool:
         path, asker = contact.timing.path, contact.sync.asker
@@ -69,3 +110,4 @@ class Companies:
                     contact.announce(id, own=False)
                 if ids is None and contact.sync.asker:
                     contact.sync.asker.rounds.want()
+                self._contacts.sleepers.wake(contact.addr)

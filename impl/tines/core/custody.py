@@ -50,16 +50,21 @@ class Custody:
         self._forwarding = forwarding
         # Where the last contact stopped relaying, so that short contacts do not all offer the same mail.
         self.relay_from = 0
+        self._offering: dict[ContactState, None] = {}  # Among them, all whose outboxes hold mail.
 
     def send(self) -> None:
         """The store has new mail, which every contact may offer once it is flushed."""
         for contact in self._contacts:
             contact.mail.cursor.look_again()
+        self._contacts.sleepers.wake_all()
 
     def identify(self, contact: ContactState) -> None:
         """The peer of this contact has just become known."""
         for id in [id for id in contact.mail.outbox if self._peer_gave(contact, id)]:
             contact.mail.outbox.remove(id)
+
+    def end(self, contact: ContactState) -> None:
+        self._offering.pop(contact, None)
 
     def receive(self, contact: ContactState, mail: Observation) -> None:
         """A first copy came in this contact, and is durable."""
@@ -111,7 +116,7 @@ class Custody:
 
     def trim(self) -> None:
         """Stop offering whatever the store has let go."""
-        for id in {id for contact in self._contacts for id in contact.mail.outbox}:
+        for id in {id for contact in self._offering for id in contact.mail.outbox}:
             self._withdraw(id)
 
     def offer(self, contact: ContactState) -> None:
@@ -129,6 +134,7 @@ class Custody:
                 record, direct = candidate
                 recipient_first = not direct and self._contacts.with_peer(record.to)
                 mail.outbox.add(record.id, now + (contact.timing.patience_ms if recipient_first else 0))
+                self._offering[contact] = None
                 if not direct:
                     self.relay_from = record.serial
             mail.cursor.move_past(candidate)
@@ -150,8 +156,10 @@ class Custody:
         return any(id in other.mail.given for other in self._contacts.with_peer(contact.peer))
 
     def _withdraw(self, id: ObservationId) -> None:
-        offering = [contact for contact in self._contacts if id in contact.mail.outbox]
+        self._offering = {contact: None for contact in self._offering if contact.mail.outbox}
+        offering = [contact for contact in self._offering if id in contact.mail.outbox]
         record = self._store.mail_record(id, self._context.now) if offering else None
         for contact in offering:
             if record is None or not may_offer(record.state, record.to == contact.peer):
                 contact.mail.outbox.remove(id)
+                self._contacts.sleepers.wake(contact.addr)

@@ -22,6 +22,7 @@ class Gossip:
         """Pass a new fact of this node's own to every contact."""
         for contact in self._contacts:
             contact.announce(id, own=True)
+        self._contacts.sleepers.wake_all()
 
     def pass_on(self, ids: list[ObservationId], source: ContactState) -> None:
         """Pass new facts to every contact but the one they came from, and those that that one sees to."""
@@ -32,6 +33,7 @@ class Gossip:
             if contact is not source and contact.company.mark not in covered:
                 for id in ids:
                     contact.announce(id, own=False)
+                self._contacts.sleepers.wake(contact.addr)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
         """A fact came by the basic frames, and is durable."""
@@ -41,7 +43,9 @@ class Gossip:
 
     def forget_missing(self) -> None:
         for contact in self._contacts:
-            contact.facts.forget_missing()
+            if contact.facts.outbox:
+                contact.facts.forget_missing()
+                self._contacts.sleepers.wake(contact.addr)
 
     def propose_summary(self, contact: ContactState, mtu: int) -> Proposal:
         """A filter of the youngest facts, and of those that this peer is known to have sent."""

@@ -113,13 +113,13 @@ class Intake:
         if contact is None:
             return None
         if contact.peer is None:
-            contact.identify(sender)
+            self._contacts.identify(contact, sender)
             self._custody.identify(contact)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None
         if contact.timing.hear():
-            contact.wake()
+            contact.revive()
         return contact
 
     def _handle(self, contact: ContactState, frame: Frame) -> None:

@@ -257,6 +257,7 @@ class Node:
 
     def _make_contact(self, addr: Addr, silence_ms: int) -> ContactState:
         context = self._context
+        self._companies.begin()
         jitter = int.from_bytes(salted(self._gossip.salt, context.me)[:4], "little")
         timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
         facts = ContactFacts(context, timing)
@@ -272,4 +273,5 @@ class Node:
         )
 
     def _end_contact(self, contact: ContactState) -> None:
+        self._custody.end(contact)
         self._companies.end(contact)

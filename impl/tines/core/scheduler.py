@@ -41,7 +41,7 @@ class Scheduler:
     def send(self) -> bool:
         """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
         self.blocked = False
-        contacts = list(self._contacts)
+        contacts = self._contacts.rotation()
         unmeasured = [contact for contact in contacts if not contact.timing.path]
         for contact in unmeasured:
             self._stage(contact)
@@ -71,6 +71,8 @@ class Scheduler:
                 break
         else:
             contact.resume_at(0)
+            if contact.can_sleep():
+                self._contacts.sleepers.put_to_sleep(contact)
             return False
         try:
             self._transport.send(contact.addr, proposal.frame)

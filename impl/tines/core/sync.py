@@ -42,7 +42,7 @@ class Sync:
             negotiation.hear_hello()
             if asker := contact.sync.asker:
                 asker.restart()
-                contact.wake()
+                contact.revive()
             return False
         negotiation.hear_summary()
         if negotiation.dialect is Dialect.BASIC:
@@ -56,7 +56,7 @@ class Sync:
         if isinstance(frame, Digest):
             contact.negotiation.hear_digest()
             if asker.hear_digest(frame, self.retention.digest(contact.sync.nonce)):
-                contact.wake()
+                contact.revive()
         elif isinstance(frame, Answer):
             asker.hear_answer(frame)
         elif isinstance(frame, Probe | Offer | Pack):
@@ -86,7 +86,9 @@ class Sync:
             self._generation != self.retention.generation,
             self.retention.generation,
         )
-        for contact in self._contacts:
+        if has_news or wants_more:
+            self._contacts.sleepers.wake_all()
+        for contact in self._contacts.sleepers.awake.values():
             if has_news and contact.sync.asker:
                 contact.negotiation.beacon_now()
             if wants_more:
@@ -100,7 +102,7 @@ class Sync:
 
     def has_more_at_once(self) -> bool:
         has_more = False
-        for contact in self._contacts:
+        for contact in self._contacts.sleepers.awake.values():
             if asker := contact.sync.asker:
                 has_more |= asker.take_has_more()
         return has_more
@@ -116,3 +118,4 @@ class Sync:
             if contact.sync.peer_thinks_us_empty:
                 contact.sync.ask_to_start_again(self.fresh_number())
                 contact.negotiation.beacon_now()
+                self._contacts.sleepers.wake(contact.addr)

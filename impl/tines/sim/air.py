@@ -1,83 +1,77 @@
-"""The links between the nodes: when they are up, how fast they are, and what they do to a frame."""
+"""The links between the nodes: when they are up, and which contacts they make.
 
-from collections import Counter, deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from math import ceil
-from typing import cast
+A contact is measured while its lines run both ways between two radios that measure. Otherwise each frame is
+sent once, and it is the node that resends. A change from one kind to the other is a new contact.
+"""
 
-from ..core import wire
-from ..core.observation import ObservationId
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
 from ..core.transport import Addr, Busy, Contact, Event, Lost, Received, SendError
 from ..links.base import PassiveLink
-from .agenda import WORLD, Agenda
-from .settings import DEFAULT_RATE, Settings
+from .agenda import WORLD
+from .line import Line, Medium
+from .path import LONGEST_ROUND_TRIP_MS, SimulatedPath
+from .settings import DEFAULT_RATE
 from .trace import Window
 
-KINDS = ("mail", "facts", "receipts", "summaries")
 _SMALL_FRAME = 32
-_KIND_OF_TAG = {
-    frame.TAG: kind
-    for kind, frames in {
-        "facts": (wire.Pack,),
-        "receipts": (wire.Ack, wire.Holding, wire.Answer),
-        "summaries": (wire.Summary, wire.Digest, wire.Probe, wire.Offer),
-    }.items()
-    for frame in frames
-}
-
-
-@dataclass
-class Airtime:
-    """Every core frame that was transmitted, whether or not it arrived."""
-
-    frames: int = 0
-    seconds: float = 0.0
-    """Time spent transmitting, summed over the links."""
-    by_kind: dict[str, int] = field(default_factory=lambda: dict.fromkeys(KINDS, 0))
-    """Bytes."""
-    by_node: Counter[int] = field(default_factory=Counter)
-    """Bytes that each node sent."""
-
-    @property
-    def bytes(self) -> int:
-        """Bytes in all."""
-        return sum(self.by_kind.values())
-
-
-@dataclass(slots=True)
-class _Path:
-    window: Window
-    free_at: float
 
 
 class Radio(PassiveLink):
     """One node's links, as one, with no timers or descriptor. Its addresses are node numbers."""
 
-    def __init__(self, air: "Air", node: int, wake: Callable[[], None]) -> None:
+    def __init__(
+        self, air: "Air", node: int, measures: bool, wake: Callable[[], None], clock: Callable[[], int]
+    ) -> None:
         self._air = air
-        self._node = node
-        self._wake = wake
+        self._mtu = air.medium.settings.mtu
+        self.node = node
+        self.measures = measures
+        self.wake = wake
+        self.clock = clock
         self.on = True
         self.events: deque[Event] = deque()
-        self.links: dict[int, _Path] = {}
+        self.lines: dict[Addr, Line] = {}
+        self.paths: dict[Addr, SimulatedPath] = {}
+        self._unflushed: list[SimulatedPath] = []
 
     def report(self, event: Event) -> None:
         if self.on:
             self.events.append(event)
-            self._wake()
+            self.wake()
+
+    def receive(self, source: int, frames: list[bytes]) -> None:
+        for frame in frames:
+            self.events.append(Received(source, frame))
+        self.wake()
 
     def poll(self) -> Event | None:
         return self.events.popleft() if self.events else None
 
     def send(self, addr: Addr, frame: bytes) -> None:
-        link = self.links.get(cast(int, addr))
-        if link is None:
+        if path := self.paths.get(addr):
+            path.send(frame)
+            self._unflushed.append(path)
+        elif line := self.lines.get(addr):
+            self._air.send_once(line, frame)
+        else:
             raise SendError("there is no link in this direction")
-        self._air.transmit(link, frame)
+
+    def flush(self) -> None:
+        for path in self._unflushed:
+            path.flush()
+        self._unflushed.clear()
 
     def mtu(self) -> int:
-        return self._air.settings.mtu
+        return self._mtu
+
+    def mtu_for(self, addr: Addr) -> int:
+        return self._mtu
+
+    def measured_path(self, addr: Addr) -> SimulatedPath | None:
+        return self.paths.get(addr)
 
     def close(self) -> None:
         self.switch(on=False)
@@ -85,87 +79,121 @@ class Radio(PassiveLink):
     def switch(self, on: bool) -> None:
         self.on = on
         self.events.clear()
-        if on:
-            self._air.rediscover(self._node)
+        self._air.rediscover(self)
 
 
 class Air:
-    """Each direction of each link has its own bandwidth: links do not interfere."""
+    """It alone changes the radios' `lines` and `paths`."""
 
-    def __init__(self, agenda: Agenda, settings: Settings, is_mail: Callable[[ObservationId], bool]) -> None:
-        self.settings = settings
+    def __init__(self, medium: Medium) -> None:
+        settings = medium.settings
+        self.medium = medium
         self.radios: list[Radio] = []
-        self.airtime = Airtime()
         self.busy_ms = max(settings.limits.busy_ms, 1000 * _SMALL_FRAME // (settings.rate or DEFAULT_RATE))
         """How soon a node tries again after `Busy`. On a very slow link, sooner would only cost CPU."""
-        self._agenda = agenda
-        self._is_mail = is_mail
-        self._random = settings.random("air")
+        self._agenda = medium.agenda
 
-    def add_radio(self, wake: Callable[[], None]) -> Radio:
-        self.radios.append(Radio(self, len(self.radios), wake))
+    def add_radio(self, measures: bool, wake: Callable[[], None], clock: Callable[[], int]) -> Radio:
+        self.radios.append(Radio(self, len(self.radios), measures, wake, clock))
         return self.radios[-1]
 
-    def open(self, window: Window) -> None:
-        """Call this before `close` for a window that it follows without a gap."""
-        links = self.radios[window.source].links
-        if link := links.get(window.target):
-            link.window = window
-        else:
-            links[window.target] = _Path(window, window.start)
-            self.introduce(window.source, window.target)
+    def open(self, windows: Sequence[Window]) -> None:
+        """Those of one pair that begin now. Call it before `close` for any that they follow without a gap."""
+        new = []
+        for window in windows:
+            lines = self.radios[window.source].lines
+            if line := lines.get(window.target):
+                line.go_on(window)
+            else:
+                lines[window.target] = Line(self.medium, window)
+                new.append(window)
+        if new and not self._connect(self.radios[new[0].source], self.radios[new[0].target]):
+            for window in new:
+                self.introduce(window.source, window.target)
 
-    def close(self, window: Window) -> None:
-        source, target = self.radios[window.source], self.radios[window.target]
-        if source.links[window.target].window is window:
-            del source.links[window.target]
-            if window.source not in target.links:
-                source.report(Lost(window.target))
-                target.report(Lost(window.source))
+    def close(self, windows: Sequence[Window]) -> None:
+        """Those of one pair that end now."""
+        a, b = self.radios[windows[0].source], self.radios[windows[0].target]
+        has_closed = False
+        for window in windows:
+            lines = self.radios[window.source].lines
+            if lines[window.target].window is window:
+                del lines[window.target]
+                has_closed = True
+        if not has_closed:
+            return
+        if b.node in a.lines or a.node in b.lines:
+            if path := a.paths.get(b.node):
+                self._disconnect(a, b, path)
+                self._introduce_both(a, b)
+        elif b.node in a.paths:
+            self._drain(a, b)
+        else:
+            a.report(Lost(b.node))
+            b.report(Lost(a.node))
 
     def introduce(self, source: int, target: int) -> None:
         """Tell a node that it can send to another."""
         if self.radios[target].on:
             self.radios[source].report(Contact(target))
 
-    def rediscover(self, node: int) -> None:
-        for other, radio in enumerate(self.radios):
-            if other in self.radios[node].links:
-                self.introduce(node, other)
-            if node in radio.links:
-                self.introduce(other, node)
+    def rediscover(self, radio: Radio) -> None:
+        """It has been switched on or off."""
+        for other in self.radios:
+            is_near = other.node in radio.lines or radio.node in other.lines or other.node in radio.paths
+            if is_near and not self._connect(radio, other):
+                self._introduce_both(radio, other)
 
-    def transmit(self, link: _Path, frame: bytes) -> None:
-        settings, window, now = self.settings, link.window, self._agenda.now
-        if len(frame) > settings.mtu:
-            raise AssertionError(f"a frame of {len(frame)} bytes was sent over an MTU of {settings.mtu}")
+    def send_once(self, line: Line, frame: bytes) -> None:
         # The radio buffers just enough to stay busy until the node's next try.
-        if link.free_at > now + self.busy_ms:
+        if line.free_at > self._agenda.now + self.busy_ms:
             raise Busy
-        seconds = len(frame) / (settings.rate or window.rate or DEFAULT_RATE)
-        link.free_at = max(link.free_at, now) + 1000 * seconds
-        self._meter(window.source, frame, seconds)
-        chance = self._random.random
-        if link.free_at > window.end or chance() < settings.loss:
-            return
-        arrives = ceil(link.free_at) + window.delay_ms + settings.delay_ms
-        for _ in range(1 + (chance() < settings.duplicate)):
-            self._agenda.add(arrives + round(chance() * settings.jitter_ms), WORLD, self._land, window, frame)
+        if line.transmit([frame], len(frame)):
+            for _ in range(1 + (self.medium.chance() < self.medium.settings.duplicate)):
+                self._agenda.add(line.arrival(), WORLD, self._land, line.window, frame)
+
+    def _connect(self, a: Radio, b: Radio) -> bool:
+        """End any measured contact of these two, and begin one if there can be one."""
+        if path := a.paths.get(b.node):
+            self._disconnect(a, b, path)
+        out, back = a.lines.get(b.node), b.lines.get(a.node)
+        if not (out and back and a.on and b.on and a.measures and b.measures):
+            return False
+        if out.delay_ms + back.delay_ms > LONGEST_ROUND_TRIP_MS:
+            return False
+        a.paths[b.node] = SimulatedPath(self.medium, out, back, partial(b.receive, a.node), a.wake, a.clock)
+        b.paths[a.node] = SimulatedPath(self.medium, back, out, partial(a.receive, b.node), b.wake, b.clock)
+        a.report(Contact(b.node))
+        b.report(Contact(a.node))
+        return True
+
+    def _drain(self, a: Radio, b: Radio) -> None:
+        """The contact outlasts its lines for as long as it has packets in flight."""
+        out, back = a.paths[b.node], b.paths[a.node]
+        if (last_arrival := max(out.last_arrival, back.last_arrival)) < self._agenda.now:
+            self._disconnect(a, b, out)
+        else:
+            out.stop_sending()
+            back.stop_sending()
+            self._agenda.add(last_arrival, WORLD, self._disconnect, a, b, out)
+
+    def _disconnect(self, a: Radio, b: Radio, path: SimulatedPath) -> None:
+        if a.paths.get(b.node) is path:
+            a.paths.pop(b.node).end()
+            b.paths.pop(a.node).end()
+            a.report(Lost(b.node))
+            b.report(Lost(a.node))
+
+    def _introduce_both(self, a: Radio, b: Radio) -> None:
+        if b.node in a.lines:
+            self.introduce(a.node, b.node)
+        if a.node in b.lines:
+            self.introduce(b.node, a.node)
 
     def _land(self, window: Window, frame: bytes) -> None:
         source, target = self.radios[window.source], self.radios[window.target]
+        if window.source in target.paths:
+            return  # It was meant for a contact that has ended.
         target.report(Received(window.source, frame))
-        if window.target not in source.links and window.source not in target.links:
+        if window.target not in source.lines and window.source not in target.lines:
             target.report(Lost(window.source))  # The frame outlived its contact.
-
-    def _meter(self, node: int, frame: bytes, seconds: float) -> None:
-        airtime = self.airtime
-        airtime.frames += 1
-        airtime.seconds += seconds
-        airtime.by_kind[_KIND_OF_TAG.get(frame[1]) or self._cargo(frame)] += len(frame)
-        airtime.by_node[node] += len(frame)
-
-    def _cargo(self, data: bytes) -> str:
-        frame = wire.decode(data)
-        id = frame.observation.id if isinstance(frame, wire.Obs) else cast(wire.Frag, frame).id
-        return "mail" if self._is_mail(id) else "facts"

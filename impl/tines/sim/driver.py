@@ -34,9 +34,9 @@ class Driver:
         numbers: Mapping[NodeId, int],
         settings: RobotSettings,
         sync: bool,
+        measures: bool,
     ) -> None:
         self.number = numbers[invite.node_id]
-        self.radio = air.add_radio(self._wake)
         self.facts_learned: set[ObservationId] = set()
         self.outages: list[tuple[int, int]] = []
         self._agenda = agenda
@@ -45,9 +45,10 @@ class Driver:
         self._numbers = numbers
         self._settings = settings
         self._sync = sync
-        self._limits = replace(air.settings.limits, busy_ms=air.busy_ms)
-        random = air.settings.random(f"epoch/{self.number}")
-        self._machine = SimulatedMachine(agenda, invite, random, air.settings.network_time)
+        run = air.medium.settings
+        self._limits = replace(run.limits, busy_ms=air.busy_ms)
+        self._machine = SimulatedMachine(agenda, invite, run.random(f"epoch/{self.number}"), run.network_time)
+        self.radio = air.add_radio(measures, self._wake, self._machine.now)
         self._wake_at: int | None = None
         self._on_agenda: set[int] = set()
         self._routine_until = agenda.now

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import median_low
 from typing import Any
 
-from .air import Airtime
+from .airtime import Airtime
 from .settings import Settings
 from .verdict import OUTCOMES, Verdict
 

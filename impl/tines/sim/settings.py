@@ -28,17 +28,17 @@ class Settings:
     sync: SyncMode = "on"
     """Whether nodes know the optional frames; with `mixed`, a random half do."""
     loss: float = 0.0
-    """The chance that a frame is lost."""
+    """The chance that a packet is lost."""
     duplicate: float = 0.0
-    """The chance that a frame arrives twice."""
+    """The chance that a frame arrives twice, where the path is not measured."""
     delay_ms: int = 5
     """A frame's time in flight, on top of any that the trace gives."""
     jitter_ms: int = 0
-    """Each frame takes up to this much longer, so frames overtake each other."""
+    """Each packet takes up to this much longer, so packets overtake each other."""
     rate: int | None = None
     """Bytes a second in each direction of each link. None is the trace's, or else `DEFAULT_RATE`."""
     mtu: int = 1400
-    """The largest frame, in bytes; by default that of the service's UDP link."""
+    """The largest frame and packet, in bytes; by default that of the service's UDP link."""
     one_way: float = 0.0
     """The share of contacts that work in one direction only."""
     reboots: int = 0
@@ -55,6 +55,9 @@ class Settings:
     """A store keeps this many facts of each topic, or with None all. A node's facts share one topic."""
     network_time: bool = False
     """Whether every node's wall clock is synchronised, so that it can tell how long it was off."""
+    measured: SyncMode = "on"
+    """Whether links measure their paths and resend what is lost, as sealed ones do since 1.1; with `mixed`,
+    those of a random half of the nodes do. A node without sync has no such link."""
 
     def __post_init__(self) -> None:
         amounts = (self.delay_ms, self.jitter_ms, self.reboots, self.downtime_ms)
@@ -62,6 +65,7 @@ class Settings:
         for holds, rule in (
             (self.forwarding in get_args(Mode), f"forwarding must be one of {get_args(Mode)}"),
             (self.sync in get_args(SyncMode), f"sync must be one of {get_args(SyncMode)}"),
+            (self.measured in get_args(SyncMode), f"measured must be one of {get_args(SyncMode)}"),
             (all(0 <= p <= 1 for p in (self.loss, self.duplicate, self.one_way)), "chances run from 0 to 1"),
             (MIN_MTU <= self.mtu <= MAX_FRAME, f"mtu must be from {MIN_MTU} to {MAX_FRAME}"),
             (self.rate is None or self.rate > 0, "rate must be above 0"),
@@ -82,6 +86,7 @@ class Settings:
             "forwarding": self.forwarding,
             "seed": str(self.seed),
             "sync": self.sync,
+            "measured": self.measured,
             "loss": f"{100 * self.loss:g}%",
             "duplicate": f"{100 * self.duplicate:g}%",
             "delay": format_duration(self.delay_ms),

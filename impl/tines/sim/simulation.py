@@ -1,6 +1,6 @@
 """Plays a trace and a workload to a fleet of real robots."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ..core.observation import ObservationId
@@ -8,8 +8,10 @@ from ..robot.checkpoints import CHECKPOINT_MS
 from ..robot.invite import Fleet, Invite
 from .agenda import WORLD, Agenda
 from .air import Air
+from .airtime import Meter
 from .audit import Audit, Journey
 from .driver import Driver
+from .line import Medium
 from .reach import Reach
 from .result import FactSpread, Result
 from .settings import Settings, robot_settings
@@ -33,9 +35,11 @@ class Simulation:
         self._end = max([trace.end + in_flight, *made])
         self._agenda = agenda = Agenda(self._start)
         audit = Audit(agenda)
-        self._air = Air(agenda, settings, audit.journeys.__contains__)
+        self._medium = Medium(agenda, settings, Meter(audit.journeys.__contains__))
+        self._air = Air(self._medium)
         epidemic = self._nodes_with("forwarding", settings.forwarding, everyone="epidemic")
         syncing = self._nodes_with("sync", settings.sync, everyone="on")
+        measuring = self._nodes_with("measured", settings.measured, everyone="on") & syncing
         # A trace's own names may be ones that a fleet does not allow.
         names = [f"node{n}" for n in range(len(trace.names))]
         fleet = Fleet.found("simulated", names, settings.random("fleet").randbytes)
@@ -49,13 +53,14 @@ class Simulation:
                 numbers,
                 robot_settings(settings, "epidemic" if n in epidemic else "custody"),
                 sync=n in syncing,
+                measures=n in measuring,
             )
             for n, name in enumerate(names)
         ]
         """Each has a `node`, and `now`, the time on its own clock."""
         self._journeys = [Journey(message) for message in workload.messages]
         self._facts: dict[ObservationId, Fact] = {}
-        self._looks = 0
+        self._windows_passed = 0  # Each counts when it opens, and again when it closes.
         self._workload = workload
         self._schedule(workload)
 
@@ -65,19 +70,18 @@ class Simulation:
 
     def heal(self) -> None:
         """From now on no frame is lost, repeated or overtaken, no power is cut, and stores have room."""
-        self._air.settings = replace(self._settings, loss=0, duplicate=0, jitter_ms=0, reboots=0)
+        self._medium.settings = replace(self._settings, loss=0, duplicate=0, jitter_ms=0, reboots=0)
         for robot in self.robots:
             robot.raise_quotas(max_mail=len(self._workload.messages), max_facts=len(self._workload.facts))
 
     def finish(self, progress: Callable[[float], object] = float) -> Result:
         """Play the rest, telling `progress` now and then what share is done."""
-        looks = sum(len(self._look_times(window)) for window in self._trace.windows)
-        sent_by = []
+        airtime, sent_by = self._medium.meter.airtime, []
         for slice in range(1, _SLICES + 1):
             time = self._start + (self._end - self._start) * slice // _SLICES
             self.run_until(time)
-            sent_by.append((time, self._air.airtime.bytes))
-            progress(self._looks / looks)
+            sent_by.append((time, airtime.bytes))
+            progress(self._windows_passed / (2 * len(self._trace.windows)))
         reach, outages = Reach(self._trace), [robot.outages for robot in self.robots]
         spread = FactSpread(
             made=len(self._facts),
@@ -87,7 +91,7 @@ class Simulation:
             ),
         )
         verdicts = tuple(judge(journey, reach, outages) for journey in self._journeys)
-        return Result(self._settings, verdicts, spread, self._air.airtime, tuple(sent_by))
+        return Result(self._settings, verdicts, spread, airtime, tuple(sent_by))
 
     def _nodes_with(self, feature: str, mode: str, everyone: str) -> set[int]:
         nodes = range(len(self._trace.names))
@@ -97,10 +101,10 @@ class Simulation:
 
     def _schedule(self, workload: Workload) -> None:
         add, trace = self._agenda.add, self._trace
-        for window in trace.windows:
-            add(window.start, WORLD, self._open, window)
-        for window in trace.windows:
-            add(window.end, WORLD, self._air.close, window)
+        for windows in _by_pair((window.start, window) for window in trace.windows):
+            add(windows[0].start, WORLD, self._open, windows)
+        for windows in _by_pair((window.end, window) for window in trace.windows):
+            add(windows[0].end, WORLD, self._close, windows)
         for journey in self._journeys:
             add(journey.message.at, WORLD, self.robots[journey.message.sender].send, journey)
         for fact in workload.facts:
@@ -111,31 +115,48 @@ class Simulation:
             add(max(self._start, at - phases.randint(1, CHECKPOINT_MS)), WORLD, robot.expect_power_cut, at)
             add(at, WORLD, self._cut_power, robot)
 
-    def _look_times(self, window: Window) -> range:
-        return range(window.start, window.end, self._settings.limits.idle_ms + 1000)
+    def _open(self, windows: list[Window]) -> None:
+        self._windows_passed += len(windows)
+        self._air.open(windows)
+        first, last = windows[0], windows[-1]
+        is_measured = first.target in self.robots[first.source].radio.paths
+        if not (is_measured and first is not last and first.end == last.end):
+            for window in windows:
+                self._look_later(window)
 
-    def _open(self, window: Window) -> None:
-        self._air.open(window)
-        self._look(window, self._look_times(window))
+    def _close(self, windows: list[Window]) -> None:
+        self._windows_passed += len(windows)
+        self._air.close(windows)
 
-    def _look(self, window: Window, times: range) -> None:
+    def _look_later(self, window: Window) -> None:
+        if (at := self._agenda.now + self._settings.limits.idle_ms + 1000) < window.end:
+            self._agenda.add(at, WORLD, self._look, window)
+
+    def _look(self, window: Window) -> None:
         """Discovery goes on while a link is up: it finds again a peer that was dropped for its silence."""
-        self._looks += 1
         robot = self.robots[window.source]
-        if times[0] > window.start and all(peer.addr != window.target for peer in robot.node.peers()):
+        if window.target not in (*robot.radio.paths, *(peer.addr for peer in robot.node.peers())):
             self._air.introduce(window.source, window.target)
-        if times[1:]:
-            self._agenda.add(times[1], WORLD, self._look, window, times[1:])
+        self._look_later(window)
 
     def _observe(self, fact: Fact) -> None:
         if id := self.robots[fact.observer].observe(fact):
             self._facts[id] = fact
 
     def _cut_power(self, robot: Driver) -> None:
-        if robot.radio.on and self._air.settings.reboots:
+        if robot.radio.on and self._medium.settings.reboots:
             back_at = self._agenda.now + self._settings.downtime_ms
             robot.power_off(until=back_at)
             self._agenda.add(back_at, WORLD, robot.power_on)
+
+
+def _by_pair(timed: Iterable[tuple[int, Window]]) -> Iterable[list[Window]]:
+    """A link's two directions go together where their times are the same."""
+    groups: dict[tuple[int, int, int], list[Window]] = {}
+    for at, window in timed:
+        a, b = window.source, window.target
+        groups.setdefault((at, a, b) if a < b else (at, b, a), []).append(window)
+    return groups.values()
 
 
 def simulate(trace: Trace, workload: Workload, settings: Settings = _DEFAULTS) -> Result:

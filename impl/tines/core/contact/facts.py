@@ -25,7 +25,7 @@ class ContactFacts:
         self._is_slowed = False
         self._queue: OrderedDict[ObservationId, None] = OrderedDict()
         self._cursor: Rank | None = None  # The last fact that was compared with a summary.
-        self._gave_up = False
+        self.gave_up = False
         self._heard: Recent[ObservationId, None] = Recent(bloom.FACTS_PER_BYTE * SUMMARY_BYTES)
 
     @property
@@ -68,7 +68,7 @@ class ContactFacts:
         # Unlike mail, a fact can be given up on: the next comparison finds it again.
         while outbox and (id := outbox.first_due(tired=True)):
             outbox.remove(id)
-            self._gave_up = True
+            self.gave_up = True
         while self._queue and self._has_room() and outbox.first_due() is None:
             id, _ = self._queue.popitem(last=False)
             if id not in outbox and self._store.contains(id) and self._store.mail_state(id) is None:
@@ -81,7 +81,7 @@ class ContactFacts:
 
     def take_gave_up(self) -> bool:
         """Whether a fact has been given up on since the last call."""
-        gave_up, self._gave_up = self._gave_up, False
+        gave_up, self.gave_up = self.gave_up, False
         return gave_up
 
     def slow_down(self) -> None:

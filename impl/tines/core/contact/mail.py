@@ -92,7 +92,7 @@ class ContactMail:
             self.cursor.rewind_by(self._context.now + self._timing.longest_wait_ms)
         return True
 
-    def wake(self) -> None:
+    def revive(self) -> None:
         """The peer is back after a silence, so backing off from it no longer makes sense."""
         self.outbox.revive()
         if self.cursor.rewind_at is not None:

@@ -8,7 +8,7 @@ from ..transport import Addr
 from .company import ContactCompany
 from .facts import ContactFacts
 from .mail import ContactMail
-from .negotiation import Negotiation
+from .negotiation import Dialect, Negotiation
 from .sync import ContactSync
 from .timing import Timing
 
@@ -40,10 +40,20 @@ class ContactState:
         else:
             self.facts.announce(id)
 
-    def wake(self) -> None:
+    def revive(self) -> None:
         """The peer is back after a silence, or has started again."""
-        self.mail.wake()
-        self.sync.wake()
+        self.mail.revive()
+        self.sync.revive()
+
+    def can_sleep(self) -> bool:
+        """Given that it has nothing to send just now, whether only a frame or a timer can change that."""
+        facts, asker = self.facts, self.sync.asker
+        return not (
+            self.mail.cursor.has_more()
+            or facts.queued
+            or (facts.gave_up and self.negotiation.dialect is not Dialect.UNKNOWN)
+            or (asker and asker.is_at_work())
+        )
 
     def resume_at(self, lane: int) -> None:
         self.first_lane = lane

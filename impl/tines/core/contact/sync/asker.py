@@ -100,6 +100,12 @@ class Asker:
         self._last_job, self._has_more_at_once = job, True
         return self._due_request(mtu)
 
+    def is_at_work(self) -> bool:
+        """Whether it does more than wait for a frame, or for the time to ask again."""
+        if self._peer is None or self._peer.digest.room == 0:
+            return False
+        return bool(self._to_pack or self._to_offer or self._has_more_at_once) or self.rounds.is_pending()
+
     def take_has_more(self) -> bool:
         """Whether the last poll made progress that sent nothing, so that the next should follow at once."""
         has_more, self._has_more_at_once = self._has_more_at_once, False

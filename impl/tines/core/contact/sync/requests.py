@@ -94,7 +94,7 @@ class Requests:
         for token in list(self._unanswered):
             self.drop(token)
 
-    def wake(self) -> None:
+    def revive(self) -> None:
         for token in self._unanswered:
             self._due.hasten(token, self._timing.answer_due_at())
 

@@ -25,6 +25,10 @@ class Rounds:
         """How many facts the round has asked about, with no answer yet."""
         return self._search.ids_on_offer if self._search else 0
 
+    def is_pending(self) -> bool:
+        """Whether a round is under way or wanted, so that any change to the store may matter."""
+        return self._search is not None or self._is_wanted
+
     def want(self) -> None:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True

@@ -29,9 +29,9 @@ class ContactSync:
     def stop(self) -> None:
         self.asker = None
 
-    def wake(self) -> None:
+    def revive(self) -> None:
         if self.asker:
-            self.asker.requests.wake()
+            self.asker.requests.revive()
 
     def note_pack(self) -> None:
         self.peer_has_packed = True

@@ -1,0 +1,48 @@
+"""One direction of one link: how long a packet takes on it, and whether it gets there."""
+
+from math import ceil
+
+from .agenda import Agenda
+from .airtime import Meter
+from .settings import DEFAULT_RATE, Settings
+from .trace import Window
+
+
+class Medium:
+    """What all lines share."""
+
+    def __init__(self, agenda: Agenda, settings: Settings, meter: Meter) -> None:
+        self.agenda = agenda
+        self.settings = settings
+        self.meter = meter
+        self.chance = settings.random("air").random
+
+
+class Line:
+    """It has its own bandwidth: lines do not interfere."""
+
+    def __init__(self, medium: Medium, window: Window) -> None:
+        self._medium = medium
+        self.free_at: float = window.start
+        self.go_on(window)
+
+    def go_on(self, window: Window) -> None:
+        """With a window that follows the last without a gap."""
+        settings = self._medium.settings
+        self.window = window
+        self.rate = settings.rate or window.rate or DEFAULT_RATE
+        self.delay_ms = window.delay_ms + settings.delay_ms
+
+    def transmit(self, frames: list[bytes], size: int) -> bool:
+        """Put a packet on the line, behind any others. Returns whether it gets through."""
+        medium, seconds = self._medium, size / self.rate
+        if size > medium.settings.mtu:
+            raise AssertionError(f"{size} bytes were sent over an MTU of {medium.settings.mtu}")
+        self.free_at = max(self.free_at, medium.agenda.now) + 1000 * seconds
+        medium.meter.count(self.window.source, frames, seconds)
+        return self.free_at <= self.window.end and medium.chance() >= medium.settings.loss
+
+    def arrival(self) -> int:
+        """When a copy of the last packet gets to the other end."""
+        medium = self._medium
+        return ceil(self.free_at) + self.delay_ms + round(medium.chance() * medium.settings.jitter_ms)

@@ -1,0 +1,143 @@
+"""A model of what the sealed link makes of a line between two robots that both measure it.
+
+It takes frames while the line has little queued, and those of one step share packets. A lost packet goes
+again when its ack would have come. So each frame arrives once, unless the contact ends first. The model knows
+the line's rate and delay from the start, and its acks are never lost and take no airtime.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+from ..core.transport import Busy, MeasuredPath
+from .agenda import WORLD
+from .line import Line, Medium
+
+LONGEST_ROUND_TRIP_MS = 30_000
+"""The sealed link makes no contact beyond this."""
+
+_QUEUE_MS = 20
+_QUICK_TRIES = 4  # After each so many losses of one packet, the wait doubles.
+_MOST_BACKOFF_MS = 2000
+
+
+@dataclass(slots=True)
+class _Packet:
+    frames: list[bytes]
+    size: int
+    taken_at: int  # On the sender's clock.
+    sent_at: int = 0
+    losses: int = 0
+    confirmed_at: int | None = None
+
+
+class SimulatedPath(MeasuredPath):
+    """`deliver` hands frames to the other end, and `wake` asks this end for a poll. `clock` is this end's."""
+
+    def __init__(
+        self,
+        medium: Medium,
+        line: Line,
+        back: Line,
+        deliver: Callable[[list[bytes]], None],
+        wake: Callable[[], None],
+        clock: Callable[[], int],
+    ) -> None:
+        self._medium = medium
+        self._agenda = medium.agenda
+        self._line = line
+        self._back = back
+        self._deliver = deliver
+        self._wake = wake
+        self._clock = clock
+        self._round_trip_ms = line.delay_ms + back.delay_ms + medium.settings.jitter_ms
+        self._filling: _Packet | None = None
+        self._unconfirmed: deque[_Packet] = deque()
+        self._is_awaiting_room = False
+        self._is_sending = self._is_delivering = True
+        self.last_arrival = 0
+
+    @property
+    def has_room(self) -> bool:
+        line, now = self._line, self._agenda.now
+        queued_ms = line.free_at - now if line.free_at > now else 0
+        if self._filling:
+            queued_ms += 1000 * self._filling.size / line.rate
+        return queued_ms <= _QUEUE_MS and self._is_sending
+
+    @property
+    def round_trip_ms(self) -> int:
+        return self._round_trip_ms
+
+    @property
+    def window_bytes(self) -> int:
+        return max(2 * self._line.rate * self._round_trip_ms // 1000, 2 * self._medium.settings.mtu)
+
+    @property
+    def unconfirmed_since(self) -> int | None:
+        self._forget_confirmed()
+        return self._unconfirmed[0].taken_at if self._unconfirmed else None
+
+    def send(self, frame: bytes) -> None:
+        if not self.has_room:
+            raise Busy
+        packet = self._filling
+        if packet and packet.size + len(frame) <= self._medium.settings.mtu:
+            packet.frames.append(frame)
+            packet.size += len(frame)
+            return
+        self.flush()
+        self._forget_confirmed()
+        self._filling = _Packet([frame], len(frame), self._clock())
+        self._unconfirmed.append(self._filling)
+
+    def flush(self) -> None:
+        """Send the packet that is being filled."""
+        if packet := self._filling:
+            self._filling = None
+            self._transmit(packet)
+
+    def stop_sending(self) -> None:
+        """The lines have gone. What is in flight still arrives, by `last_arrival`."""
+        self._is_sending = False
+
+    def end(self) -> None:
+        self._is_sending = self._is_delivering = False
+
+    def _transmit(self, packet: _Packet) -> None:
+        if not self._is_sending:
+            return
+        line, agenda = self._line, self._agenda
+        packet.sent_at = agenda.now
+        gets_through, arrives = line.transmit(packet.frames, packet.size), line.arrival()
+        if gets_through:
+            self.last_arrival = max(self.last_arrival, arrives)
+            agenda.add(arrives, WORLD, self._land, packet)
+        else:
+            backoff_ms = min(
+                self._round_trip_ms * (2 ** (packet.losses // _QUICK_TRIES) - 1), _MOST_BACKOFF_MS
+            )
+            packet.losses += 1
+            agenda.add(arrives + self._back.delay_ms + backoff_ms + 1, WORLD, self._transmit, packet)
+        if line.free_at > agenda.now + _QUEUE_MS and not self._is_awaiting_room:
+            self._await_room()
+
+    def _await_room(self) -> None:
+        room_at = ceil(self._line.free_at) - _QUEUE_MS
+        self._is_awaiting_room = room_at > self._agenda.now
+        if self._is_awaiting_room:
+            self._agenda.add(room_at, WORLD, self._await_room)
+        elif self._is_sending:
+            self._wake()
+
+    def _land(self, packet: _Packet) -> None:
+        if self._is_delivering:
+            packet.confirmed_at = max(self._agenda.now, ceil(self._back.free_at)) + self._back.delay_ms
+            self._round_trip_ms = (self._round_trip_ms + packet.confirmed_at - packet.sent_at + 1) // 2
+            self._deliver(packet.frames)
+
+    def _forget_confirmed(self) -> None:
+        packets = self._unconfirmed
+        while packets and (at := packets[0].confirmed_at) is not None and at <= self._agenda.now:
+            packets.popleft()
