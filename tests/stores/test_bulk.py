@@ -76,6 +76,15 @@ def test_a_pack_that_fills_the_disk_is_refused_whole_and_leaves_no_trace(path):
         store.flush(0)
 
 
+def test_ctrl_c_in_the_middle_of_an_insert_leaves_the_index_true(path):
+    with SqliteStore(path) as store:
+        fail_once(store, "INSERT OR ROLLBACK INTO facts", after=0, error=KeyboardInterrupt())
+        with pytest.raises(KeyboardInterrupt):
+            store.insert(fact(0), 0)
+        assert store.insert(fact(1), 0)
+        assert store.get(fact(0).id, 0) is None
+
+
 def test_after_a_failed_flush_a_pack_is_answered_only_for_what_was_durable(path):
     fill(path, 1)
     old, new = fact(0, 100), fact(1)

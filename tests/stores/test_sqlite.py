@@ -190,20 +190,21 @@ def test_a_store_written_by_release_1_0_opens_whole(path):
         assert store.get_meta("note") == b"kept"
 
 
-def fail_once(store, statement, after):
+def fail_once(store, statement, after, error=None):
     """Make one kind of statement fail as a full disk does, once `after` of them have worked."""
-    store._db._connection = FailingConnection(store._db._connection, statement, after)
+    error = error or sqlite3.OperationalError("database or disk is full")
+    store._db._connection = FailingConnection(store._db._connection, statement, after, error)
 
 
 class FailingConnection:
-    def __init__(self, real, statement, after):
-        self.real, self.statement, self.left, self.seen = real, statement, after, []
+    def __init__(self, real, statement, after, error):
+        self.real, self.statement, self.left, self.error, self.seen = real, statement, after, error, []
 
     def execute(self, sql, values=()):
         self.seen.append(sql)
         self.left -= sql.startswith(self.statement)
         if self.left == -1 and sql.startswith(self.statement):
-            raise sqlite3.OperationalError("database or disk is full")
+            raise self.error
         return self.real.execute(sql, values)
 
     def __getattr__(self, name):

@@ -1,5 +1,6 @@
 """`tines run`: one thread that sleeps until a link, a client or a timer has work for it."""
 
+import gc
 import logging
 import selectors
 import signal
@@ -23,11 +24,13 @@ from tines.service.store import errors_explained, open_store
 log = logging.getLogger("tines")
 
 _LOCK_PATIENCE_S = 60
+_OBJECTS_PER_COLLECTION = 3000  # More than a busy poll makes and frees again, so that it seldom starts one.
 
 
 def serve(home: Home, flags: Mapping[str, object]) -> None:
     """Run the service until SIGTERM or SIGINT."""
     systemd.never_wait_for_readers()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     home.require_joined()
     if (service_lock := home.try_lock_service()) is None:
         raise TinesError("running", f"a service is already running in {home.path}: see `tines status`")

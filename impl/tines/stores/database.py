@@ -3,28 +3,14 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..core.store import StoreDamaged, StoreError, StoreFull
-from . import formats
+from . import formats, id_index
 from .rows import BadRow
-
-# Ids are random, so an index of them on disk would have most of its pages rewritten by every commit of
-# a large transfer: 4 kB of flash wear for each fact. This one is rebuilt in memory on opening.
-_ID_INDEX = """
-PRAGMA temp_store = MEMORY;
-CREATE TEMP TABLE fact_ids (key BLOB PRIMARY KEY, place INTEGER NOT NULL) WITHOUT ROWID;
-INSERT OR IGNORE INTO fact_ids SELECT id, rowid FROM facts;
-CREATE TEMP TRIGGER skip_known_fact BEFORE INSERT ON facts
-    WHEN EXISTS (SELECT 1 FROM fact_ids WHERE key = new.id) BEGIN SELECT RAISE(IGNORE); END;
-CREATE TEMP TRIGGER index_fact AFTER INSERT ON facts
-    BEGIN INSERT INTO fact_ids VALUES (new.id, new.rowid); END;
-CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
-    BEGIN DELETE FROM fact_ids WHERE key = old.id; END;
-"""
 
 # Python raises the second where SQLite's message quotes a damaged schema.
 SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)
@@ -90,31 +76,26 @@ class Database:
 
     def write(self, sql: str, *values: object) -> int:
         """Returns how many rows changed."""
+        self._begin()
         try:
-            self._begin()
             changed = self._connection.execute(sql, values).rowcount
         except SQLITE_ERRORS as error:
             raise self._failed(error) from error
         self._has_writes |= changed > 0
         return changed
 
-    def write_each(self, sql: str, rows: Iterable[Sequence[object]]) -> list[bool]:
-        """One write of many rows of values. Returns whether each changed anything."""
-        connection, changed = self._connection, []
-
-        def noting_changes() -> Iterator[Sequence[object]]:
-            for values in rows:
-                before = connection.total_changes
-                yield values
-                changed.append(connection.total_changes != before)
-
+    def add_facts(self, rows: Sequence[Sequence[Any]]) -> list[bool]:
+        """Insert those rows of `fact_values` whose ids are new, as one write, and say which they were."""
+        self._begin()
         try:
-            self._begin()
-            connection.executemany(sql, noting_changes())
+            are_new = id_index.add_facts(self._connection, rows)
         except SQLITE_ERRORS as error:
             raise self._failed(error) from error
-        self._has_writes |= any(changed)
-        return changed
+        except BaseException:  # Such as Ctrl-C, which may have come between the index and the table.
+            self._failed(sqlite3.OperationalError("interrupted"))
+            raise
+        self._has_writes |= any(are_new)
+        return are_new
 
     def commit(self) -> None:
         """Make the transaction durable, or undo all of it and raise."""
@@ -144,7 +125,7 @@ class Database:
         if self._spoiled is not None:
             raise type(self._spoiled)(*self._spoiled.args)
         if not self._connection.in_transaction:
-            self._connection.execute("BEGIN IMMEDIATE")
+            self.one("BEGIN IMMEDIATE")
 
     def _prepare(self) -> None:
         # A second opener would miss what this one keeps in memory. It also spares the shared-memory
@@ -162,10 +143,12 @@ class Database:
         self.one("PRAGMA journal_size_limit = 4194304")
         # Up to 64 MB of changes wait in memory. Spilling them would make a read fail on a full disk.
         self.one("PRAGMA cache_spill = -64000")
+        # A quarter of the usual. The kernel caches the file too, and gives that memory back on demand.
+        self.one("PRAGMA cache_size = -500")
         if is_new:
             self._run_script(formats.FIRST_FORMAT)
         self._migrate(1 if is_new else version)
-        self._run_script(_ID_INDEX)
+        self._run_script(id_index.CREATE)
 
     def _run_script(self, script: str) -> None:
         try:

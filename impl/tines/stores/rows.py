@@ -12,7 +12,6 @@ from ..core.store import MailRecord, MailState
 
 RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
 BODY_COLUMNS = "id, born, body, crc"
-INSERT_FACT = "INSERT OR IGNORE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)"
 INSERT_MAIL = f"INSERT OR IGNORE INTO mail ({RECORD_COLUMNS}, purge_at, body, crc) VALUES ({'?, ' * 10}?)"
 
 _TIME_BYTES = 10
@@ -37,7 +36,7 @@ def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:
 
 
 def fact_values(fact: Observation, encoding: bytes, born: int) -> tuple[object, ...]:
-    """For `INSERT_FACT`. `sqlite3` binds a `bytearray` at once, but for `bytes` first seeks an adapter."""
+    """A row of `facts`. `sqlite3` binds a `bytearray` at once, but for `bytes` first seeks an adapter."""
     born_blob = time_blob(born)
     return (
         bytearray(fact.id),

@@ -15,10 +15,10 @@ from . import formats
 from .database import SQLITE_ERRORS, Database
 from .rows import (
     BODY_COLUMNS,
-    INSERT_FACT,
     INSERT_MAIL,
     RECORD_COLUMNS,
     BadRow,
+    fact_values,
     read_body,
     read_record,
     record_values,
@@ -119,8 +119,7 @@ class _Copier:
     def _fact(self, row: Sequence[Any]) -> None:
         obs, born = read_body(row)
         self._latest = max(self._latest, born + obs.age_ms)
-        values = obs.id, obs.topic, obs.observer, obs.seq.to_bytes(8, "big"), *row[1:]
-        self._found.facts += self._new.write(INSERT_FACT, *values)
+        self._found.facts += sum(self._new.add_facts([fact_values(obs, obs.to_bytes(), born)]))
 
     def _mail(self, row: Sequence[Any]) -> None:
         *columns, body, crc = row

@@ -30,7 +30,6 @@ from ..core.store import (
 from .database import Database, StoreFormatError
 from .rows import (
     BODY_COLUMNS,
-    INSERT_FACT,
     INSERT_MAIL,
     RECORD_COLUMNS,
     BadRow,
@@ -396,7 +395,7 @@ class SqliteStore(Store):
     def _add_facts(self, facts: Sequence[Observation], encodings: Sequence[bytes]) -> list[bool]:
         counts, pairs = self._counts(), zip(facts, encodings, strict=True)
         rows = [fact_values(fact, encoding, self._clock - fact.age_ms) for fact, encoding in pairs]
-        are_new = self._db.write_each(INSERT_FACT, rows)
+        are_new = self._db.add_facts(rows)
         if any(are_new):
             self._count_facts([fact.id for fact in compress(facts, are_new)], +1, counts)
         return are_new
