@@ -140,8 +140,8 @@ class TappedLink(Link):
     def measured_path(self, addr):
         return self.link.measured_path(addr)
 
-    def flush(self):
-        self.link.flush()
+    def flush(self, now):
+        self.link.flush(now)
 
     def recall(self, address):
         self.link.recall(address)

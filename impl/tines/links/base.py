@@ -107,7 +107,7 @@ class Link(Transport):
     def next_tick(self) -> int | None:
         """When there is next work that `fileno` will not announce, or None. May be in the past."""
 
-    def flush(self) -> None:
+    def flush(self, now: int) -> None:
         """The node has no more to send just now, so a packet need not wait a tick for further frames."""
 
     def recall(self, address: str) -> None:

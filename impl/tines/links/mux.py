@@ -63,10 +63,10 @@ class Links(Link):
         link = self._routes.get(addr)
         return None if link is None else link.measured_path(addr)
 
-    def flush(self) -> None:
+    def flush(self, now: int) -> None:
         """Flush every link."""
         for link in self._links:
-            link.flush()
+            link.flush(now)
 
     def recall(self, address: str) -> None:
         """Each link ignores an address that is not of its kind."""

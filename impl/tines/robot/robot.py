@@ -175,7 +175,7 @@ class Robot:
     def _plan_exchange(self, now: int, has_polled: bool = False) -> int | None:
         links, poll_at = self._host.links, self._host.node.next_poll(now)
         if has_polled and (poll_at is None or poll_at > now):
-            links.flush()
+            links.flush(self._machine.now())
         tick_at = links.next_tick()
         self._exchange_at = poll_at if tick_at is None else earliest((poll_at, tick_at))
         self._is_exchange_at_stale = False

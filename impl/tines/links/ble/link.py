@@ -10,6 +10,7 @@ from tines.core.transport import Event
 from tines.links.base import LinkError, LinkStatus, earliest
 from tines.links.ble.channel import MAX_PACKET, Arrived, Channel, ChannelEvent, Opened
 from tines.links.ble.radio import Radio
+from tines.links.flow.flow import Packaging
 from tines.links.handoff import Handoff
 from tines.links.sealed.envelope import OVERHEAD
 from tines.links.sealed.link import READS_PER_POLL, SealedLink
@@ -17,13 +18,14 @@ from tines.links.sealed.sealer import Sealer
 from tines.links.sealed.timing import UNPROVED_MS
 
 MTU = MAX_PACKET - OVERHEAD
+_PACKAGING = Packaging(OVERHEAD, headers=8, largest_packet=MAX_PACKET)
 
 
 class BleLink(SealedLink[Channel]):
     """The controller named by `spec`, a bumble transport. It is opened whenever it is there."""
 
     def __init__(self, fleet_key: bytes, spec: str) -> None:
-        sealer = Sealer(fleet_key, Channel.send, os.urandom, lambda channel: channel.name)
+        sealer = Sealer(fleet_key, Channel.send, os.urandom, lambda channel: channel.name, _PACKAGING)
         super().__init__(f"ble:{spec}", sealer, MTU)
         self._channel_events: Handoff[ChannelEvent] = Handoff()
         self._check_at: dict[Channel, int] = {}

@@ -6,10 +6,12 @@ the part that owns the state in question.
 
     dialer      whom to knock for, and why they are not reached
     handshake   each peer's way from an Answer or an Open to a session
-    sessions    the live sessions, and the events that the node sees
+    sessions    which sessions there are, and the events that the node sees
+    session     one of them, whose records carry a flow; `plain_session` is one with a 1.0 robot
+    ways        a peer's other addresses, and when its contact moves to one
     greetings   our instance, and the stamps that tell a new greeting from a replay
     identity    who a handshake proves a peer to be
-    timing      when anything is repeated, doubted or given up
+    timing      when knocks and handshakes are repeated or given up
     envelope    the bytes of each packet, with `noise` for the key exchange
     medium      where packets leave
 

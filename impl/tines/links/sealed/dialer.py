@@ -10,7 +10,7 @@ from tines.links.sealed.envelope import BEACON, KNOCK, NOTE_BYTES, Greeting
 from tines.links.sealed.greetings import Greetings
 from tines.links.sealed.medium import Remote
 from tines.links.sealed.sessions import Sessions
-from tines.links.sealed.timing import KnockTimer, ProbeTimer
+from tines.links.sealed.timing import RECALL_MS, KnockTimer, ProbeTimer
 
 MAX_PROBES = 64
 
@@ -20,7 +20,7 @@ _NO_ANSWER = "no answer: it is not running, out of reach, or in another fleet"
 
 @dataclass(slots=True)
 class _Call(Generic[Remote]):
-    """One listed peer."""
+    """One listed peer, or one that is being called back."""
 
     note: bytes  # In each Knock for it, and so in each Answer, from wherever that comes.
     remotes: Sequence[Remote]
@@ -31,13 +31,17 @@ class _Call(Generic[Remote]):
 
 
 class Dialer(Generic[Remote]):
-    """Knocks for each listed peer that has no responsive session. It only reads `sessions`."""
+    """Knocks for each listed peer that has no responsive session. It only reads `sessions`.
+
+    It also calls back, for a while, a peer whose session has failed here: an idle one would be slow to notice.
+    """
 
     def __init__(
         self, greetings: Greetings[Remote], sessions: Sessions[Remote], entropy: Callable[[int], bytes]
     ) -> None:
         self._greetings, self._sessions, self._entropy = greetings, sessions, entropy
         self._calls: dict[str, _Call[Remote]] = {}  # By the name that the status shows.
+        self._recalls: dict[Remote, tuple[_Call[Remote], int]] = {}  # And until when.
         self._probed: set[bytes] = set()  # The labels of this period's probes; at most `MAX_PROBES`.
         self._probe_timer = ProbeTimer()
 
@@ -47,9 +51,16 @@ class Dialer(Generic[Remote]):
         call.remotes = remotes
         call.timer.hurry(now)
 
+    def recall(self, remote: Remote, instance: int, now: int) -> None:
+        """Knock at `remote` until its peer is reached or would have noticed. `instance` is 0 if unknown."""
+        if not any(remote in call.remotes for call in self._calls.values()):
+            call = _Call(self._entropy(NOTE_BYTES), [remote], instance=instance)
+            self._recalls[remote] = call, now + RECALL_MS
+
     def disconnect(self, remote: Remote) -> None:
         """Stop calling whoever is at `remote`."""
         self._calls = {name: call for name, call in self._calls.items() if remote not in call.remotes}
+        self._recalls.pop(remote, None)
 
     def reaches(self, name: str, now: int) -> bool:
         """Whether the peer listed as `name` has a responsive session."""
@@ -68,19 +79,25 @@ class Dialer(Generic[Remote]):
         """Invite Answers from all who hear `remote`. Returns the error if it did not go."""
         return self._greetings.send(remote, BEACON, _NO_NOTE, now)
 
+    def knock(self, remote: Remote, now: int) -> None:
+        """Knock once."""
+        self._greetings.send(remote, KNOCK, _NO_NOTE, now)
+
     def probe(self, remote: Remote, label: bytes, now: int) -> None:
         """Knock where a member's record came from unexpectedly: one of us has restarted or moved."""
         if self._probe_timer.take_new_period(now):
             self._probed.clear()
         if label not in self._probed and len(self._probed) < MAX_PROBES:
             self._probed.add(label)
-            self._greetings.send(remote, KNOCK, _NO_NOTE, now)
+            self.knock(remote, now)
 
-    def on_answer(self, answer: Greeting) -> None:
+    def on_answer(self, remote: Remote, answer: Greeting, now: int) -> None:
         """Learn who answers a call."""
-        for call in self._calls.values():
+        for call in (*self._calls.values(), *(call for call, _ in self._recalls.values())):
             if call.note == answer.body:
                 call.instance, call.why_silent = answer.sender, _NO_ANSWER
+                is_spare = remote in call.remotes and bool(self._sessions.responsive(answer.sender, now))
+                call.timer.on_answer(self._greetings.round_trip_ms(answer, now), is_spare, now)
 
     def on_drop(self, remote: Remote, cause: str) -> None:
         """Keep a dropped packet's cause as a hint, if it came from where we call."""
@@ -91,15 +108,25 @@ class Dialer(Generic[Remote]):
 
     def tick(self, now: int) -> Iterator[int]:
         """Knock where that is due, and yield the time of each next Knock."""
-        for call in self._calls.values():
-            if session := self._sessions.responsive(call.instance, now):
-                call.timer.on_reached()
-                if session.remote in call.remotes:
-                    continue
-                # It may have two addresses, or the Answer may have been another robot's.
-            else:
-                call.timer.on_away(now)
-            if call.timer.take_knock(now):
-                errors = [self._greetings.send(remote, KNOCK, call.note, now) for remote in call.remotes]
-                call.send_error = str(errors[0]) if errors and all(errors) else None
-            yield call.timer.due
+        self._recalls = {
+            remote: (call, until)
+            for remote, (call, until) in self._recalls.items()
+            if now < until and not self._sessions.responsive(call.instance, now)
+        }
+        # Each kind shares out its own Knocks, so that a crowd that has left does not slow a short list.
+        for calls in (self._calls.values(), [call for call, _ in self._recalls.values()]):
+            wanting = [call for call in calls if self._wants_knocks(call, now)]
+            addresses = sum(len(call.remotes) for call in wanting)
+            for call in wanting:
+                if call.timer.take_knock(addresses, now):
+                    errors = [self._greetings.send(remote, KNOCK, call.note, now) for remote in call.remotes]
+                    call.send_error = str(errors[0]) if errors and all(errors) else None
+                yield call.timer.due
+
+    def _wants_knocks(self, call: _Call[Remote], now: int) -> bool:
+        if session := self._sessions.responsive(call.instance, now):
+            call.timer.on_reached()
+            # It may have two addresses, or the Answer may have been another robot's.
+            return session.remote not in call.remotes
+        call.timer.on_away(now)
+        return True

@@ -12,11 +12,13 @@ from tines.links.sealed.noise import KEY_BYTES, MESSAGE_BYTES, Keys
 VERSION = 0xC1
 BEACON, KNOCK, ANSWER, OPEN, ACCEPT = range(1, 6)
 FRAME, ALIVE, PING, BYE, BUNDLE, TRIAL = range(0x10, 0x16)
-RECORD_KINDS = frozenset((FRAME, ALIVE, PING, BYE))
+RECORD_KINDS = frozenset((FRAME, ALIVE, PING, BYE, BUNDLE, TRIAL))
 
 NOTE_BYTES = 4
 LABEL = slice(2, 10)
 WINDOW = 1024
+KNOWS_BUNDLES = 1 << 63
+"""Set in every stamp. 1.0 never sets it, and takes it for part of the number."""
 
 _TAG_BYTES = 16
 _GREETING = struct.Struct("<BBQQQQ")
@@ -48,6 +50,12 @@ class Greeting(NamedTuple):
     to: int
     echo: int
     body: bytes
+
+
+def number_of(record: bytes) -> int:
+    """The number of a record of at least `OVERHEAD` bytes."""
+    number: int = _NUMBER.unpack_from(record)[0]
+    return number
 
 
 def prologue(initiator: int, responder: int) -> bytes:
@@ -113,7 +121,7 @@ class Cipher:
 
     def open(self, packet: bytes) -> bytes:
         """The contents of a record of at least `OVERHEAD` bytes, or `Rejected`."""
-        (number,) = _NUMBER.unpack_from(packet)
+        number = number_of(packet)
         try:
             frame = self._opener.decrypt(_NONCE.pack(number), packet[18:], packet[:18])
         except InvalidTag:

@@ -6,7 +6,7 @@ from typing import Generic
 
 from tines.core.transport import SendError
 from tines.links.sealed import timing
-from tines.links.sealed.envelope import ANSWER, FleetKeys, Greeting, Rejected
+from tines.links.sealed.envelope import ANSWER, KNOWS_BUNDLES, FleetKeys, Greeting, Rejected
 from tines.links.sealed.medium import Medium, Remote
 
 MAX_REMEMBERED = 1024
@@ -23,7 +23,7 @@ class Greetings(Generic[Remote]):
         self._fleet, self._medium = fleet, medium
         self.instance = int.from_bytes(seed[:8], "little") or 1
         # A random start keeps the stamps from telling how long the robot has been up.
-        self._start = int.from_bytes(seed[8:15], "little")
+        self._start = int.from_bytes(seed[8:15], "little") | KNOWS_BUNDLES
         self._stamp = self._start  # At least every stamp that we have sent.
         self._seen: dict[int, list[int]] = {}  # Each sender's highest stamps, rising; the latest sender last.
 
@@ -53,6 +53,10 @@ class Greetings(Generic[Remote]):
         if len(self._seen) >= MAX_REMEMBERED:
             del self._seen[next(sender for sender in self._seen if sender not in pinned)]
         self._seen[greeting.sender] = stamps[-_STAMPS_KEPT:]
+
+    def round_trip_ms(self, reply: Greeting, now: int) -> int:
+        """How long ago we made the greeting that this one answers."""
+        return max(0, now - (reply.echo - self._start) // _STAMPS_PER_MS)
 
     def _stamp_at(self, now: int) -> int:
         return self._start + now * _STAMPS_PER_MS

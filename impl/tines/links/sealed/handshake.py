@@ -19,12 +19,14 @@ from itertools import takewhile
 from typing import Generic, Literal
 
 from tines.links.sealed import timing
-from tines.links.sealed.envelope import ACCEPT, ANSWER, LABEL, OPEN, Greeting, Rejected
+from tines.links.sealed.envelope import ACCEPT, ANSWER, KNOWS_BUNDLES, LABEL, OPEN, TRIAL, Greeting, Rejected
 from tines.links.sealed.greetings import Greetings
 from tines.links.sealed.identity import Authenticator, Challenge, Proof
 from tines.links.sealed.medium import Remote
-from tines.links.sealed.sessions import Session, Sessions
+from tines.links.sealed.session import Session, Terms
+from tines.links.sealed.sessions import Sessions
 from tines.links.sealed.timing import HandshakeTimers
+from tines.links.sealed.ways import Choice, Ways
 
 MAX_PEERS = 512
 
@@ -48,6 +50,7 @@ class _Opening(Generic[Remote]):
     timers: HandshakeTimers
     answer: Greeting  # What each Open answers.
     challenge: Challenge  # The same in each Open, as on a slow path the reply to any may be on its way.
+    is_trial: bool
     phase: Literal[Phase.OPENING] = Phase.OPENING
 
 
@@ -68,16 +71,17 @@ class _Peer(Generic[Remote]):
     state: _Idle | _Opening[Remote] | _Accepted[Remote]
     greeted_at: int = 0  # When its latest Answer, Open or Accept came.
     stamp: int = 0  # Of the latest Open or Accept that was taken. It never falls.
-    finished_open: bytes = b""  # The body of the Open that led to its latest session, if it sent that.
+    finished: bytes = b""  # The body of its Open or Accept that led to its latest session.
 
 
 class Handshakes(Generic[Remote]):
     """Takes Answers, Opens and Accepts that are known to be fresh, and begins `sessions` from them."""
 
     def __init__(
-        self, greetings: Greetings[Remote], authenticator: Authenticator, sessions: Sessions[Remote]
+        self, greetings: Greetings[Remote], authenticator: Authenticator, sessions: Sessions[Remote], ways: Ways[Remote]
     ) -> None:
         self._greetings, self._authenticator, self._sessions = greetings, authenticator, sessions
+        self._ways = ways
         # By instance, the oldest first. At most `MAX_PEERS`, and among them everyone with a session.
         self._peers: dict[int, _Peer[Remote]] = {}
         # By label, the state of exactly those peers that are `ACCEPTED`.
@@ -98,6 +102,8 @@ class Handshakes(Generic[Remote]):
         if greeting.kind == ANSWER:
             self._on_answer(peer, remote, greeting, now)
             return
+        if greeting.body == peer.finished and greeting.sender in self._sessions.by_instance:
+            return  # A resend that was overtaken, or the reply to one.
         if greeting.stamp < peer.stamp:
             raise Rejected("stale")
         if greeting.kind == OPEN:
@@ -112,7 +118,9 @@ class Handshakes(Generic[Remote]):
         if state is None:
             return None
         contents = state.proof.cipher.open(packet)
-        return self._finish(state.proof, state.remote, state.message, now), contents
+        knows_bundles = self._peers[state.proof.instance].stamp >= KNOWS_BUNDLES
+        terms = Terms(knows_bundles, state.timers.round_trip_ms, is_caller=False, is_trial=packet[1] == TRIAL)
+        return self._finish(state.proof, state.remote, terms, state.message, now), contents
 
     def tick(self, now: int) -> Iterator[int]:
         """Give up or repeat what is due, and yield when each handshake is next due."""
@@ -132,7 +140,8 @@ class Handshakes(Generic[Remote]):
     def forget_idle(self, now: int) -> Iterator[int]:
         """Forget each peer with no handshake, session or fresh greeting, and yield when others may go."""
         for instance, peer in list(self._peers.items()):
-            if instance not in self._sessions.by_instance and peer.state.phase is Phase.IDLE:
+            has_session = instance in self._sessions.by_instance or instance in self._sessions.trials
+            if not has_session and peer.state.phase is Phase.IDLE:
                 if now < (due := timing.forget_at(peer.greeted_at)):
                     yield due
                 else:
@@ -146,26 +155,33 @@ class Handshakes(Generic[Remote]):
         session, state = self._sessions.by_instance.get(answer.sender), peer.state
         if session and remote == session.remote:
             return
+        round_trip_ms, choice = self._greetings.round_trip_ms(answer, now), Choice.MOVE
         if session and remote != session.stray_source and self._sessions.responsive(answer.sender, now):
-            return  # A second way to a peer that we hear well, and that has not moved.
+            # A second way to a peer that we hear well, and that has not moved.
+            is_idle = state.phase is Phase.IDLE
+            choice = self._ways.choose(session, remote, round_trip_ms, now) if is_idle else Choice.STAY
+        if choice is Choice.STAY:
+            return
+        timers, is_trial = HandshakeTimers(round_trip_ms, now), choice is Choice.TRY
         if state.phase is Phase.IDLE:
             challenge = self._authenticator.challenge(answer.sender)
-            self._enter(peer, _Opening(remote, HandshakeTimers(now), answer, challenge))
+            self._enter(peer, _Opening(remote, timers, answer, challenge, is_trial))
         elif state.phase is Phase.OPENING and state.timers.may_redirect(now):
-            self._enter(peer, replace(state, remote=remote, timers=HandshakeTimers(now), answer=answer))
+            self._enter(peer, replace(state, remote=remote, timers=timers, answer=answer, is_trial=is_trial))
 
     def _on_open(self, peer: _Peer[Remote], remote: Remote, greeting: Greeting, now: int) -> None:
         state, message = peer.state, greeting.body
         if state.phase is Phase.OPENING and self._greetings.instance < greeting.sender:
             return  # Both opened at once, and the lower instance's handshake is the one to finish.
-        if message == peer.finished_open and greeting.sender in self._sessions.by_instance:
-            return  # A resend that was overtaken.
         if state.phase is Phase.ACCEPTED and message == state.message:
             reply, proof = state.reply, state.proof
         else:
             reply, proof = self._authenticator.respond(greeting.sender, message)
             self._require_free_label(proof)
-        self._enter(peer, _Accepted(remote, HandshakeTimers(now), message, reply, proof))
+        timers = HandshakeTimers(self._greetings.round_trip_ms(greeting, now), now)
+        if state.phase is Phase.ACCEPTED and message == state.message:
+            timers = state.timers.renewed(now)  # A resend echoes the same Answer, and so seems slower.
+        self._enter(peer, _Accepted(remote, timers, message, reply, proof))
         self._greetings.send(remote, ACCEPT, reply, now, greeting)
 
     def _on_accept(self, peer: _Peer[Remote], greeting: Greeting, now: int) -> None:
@@ -174,14 +190,16 @@ class Handshakes(Generic[Remote]):
             raise Rejected("stale")
         proof = self._authenticator.finish(state.challenge, greeting.body)
         self._require_free_label(proof)
-        self._finish(proof, state.remote, b"", now)
+        round_trip_ms = self._greetings.round_trip_ms(greeting, now)
+        terms = Terms(greeting.stamp >= KNOWS_BUNDLES, round_trip_ms, is_caller=True, is_trial=state.is_trial)
+        self._finish(proof, state.remote, terms, greeting.body, now)
 
-    def _finish(self, proof: Proof, remote: Remote, their_open: bytes, now: int) -> Session[Remote]:
+    def _finish(self, proof: Proof, remote: Remote, terms: Terms, theirs: bytes, now: int) -> Session[Remote]:
         peer = self._peers[proof.instance]
         self._enter(peer, _Idle())
-        peer.finished_open = their_open
+        peer.finished = theirs
         self._give_up_older(peer, remote)
-        return self._sessions.begin(proof, remote, now)
+        return self._sessions.begin(proof, remote, terms, now)
 
     def _give_up_older(self, newer: _Peer[Remote], remote: Remote) -> None:
         """Or a delayed packet could finish an old life's handshake, and so displace the new life."""

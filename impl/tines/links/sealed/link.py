@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Generic
 
-from tines.core.transport import Addr, Event, SendError
+from tines.core.transport import Addr, Event, MeasuredPath, SendError
 from tines.links.base import Link, LinkStatus
 from tines.links.sealed.medium import Remote
 from tines.links.sealed.sealer import Sealer
@@ -22,7 +22,7 @@ class SealedLink(Link, Generic[Remote]):
         self._sealer, self._mtu = sealer, mtu
 
     def send(self, addr: Addr, frame: bytes) -> None:
-        """Seal one frame and send it, or raise `Busy` while the medium has no room."""
+        """Take one frame to seal and send, or raise `Busy` while the path is full."""
         if len(frame) > self._mtu:
             raise SendError(f"a frame of {len(frame)} bytes is over the MTU of {self._mtu}")
         self._sealer.send(addr, frame)
@@ -35,8 +35,16 @@ class SealedLink(Link, Generic[Remote]):
         """Run the timers."""
         self._sealer.tick(now)
 
+    def flush(self, now: int) -> None:
+        """Send the packets that were waiting for more frames."""
+        self._sealer.flush(now)
+
+    def measured_path(self, addr: Addr) -> MeasuredPath | None:
+        """There is one unless the peer runs 1.0."""
+        return self._sealer.measured_path(addr)
+
     def next_tick(self) -> int | None:
-        """The next knock or keepalive, or the present while events wait."""
+        """The next knock, packet or keepalive, or the present while events wait."""
         return self._sealer.next_tick()
 
     def status(self) -> list[LinkStatus]:
@@ -50,7 +58,7 @@ class DatagramLink(SealedLink[Remote]):
     """Sealed frames over any datagrams. It does no I/O, so the same inputs give the same bytes.
 
     `transmit` sends a datagram, or raises `Busy` or another `SendError`. `receive` returns the next datagram
-    with its source and the milliseconds since it reached this machine, or None. Neither may block or call
+    with its source and how many milliseconds before the last tick it arrived, or None. Neither may block or call
     the link. `entropy` gives so many random bytes, which
     must be secret and new for each link unless this is a simulation. `peers` are called for as long as the
     link is open, and `name_of` gives the address by which the node knows a remote.
@@ -81,7 +89,8 @@ class DatagramLink(SealedLink[Remote]):
         while not events:
             if reads == READS_PER_POLL or (datagram := self._receive()) is None:
                 return None
-            sealer.receive(datagram[1], datagram[0])
+            packet, remote, waited_ms = datagram
+            sealer.receive(remote, packet, waited_ms)
             reads += 1
         return events.popleft()
 

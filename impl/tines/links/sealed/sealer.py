@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Generic
 
-from tines.core.transport import Addr, SendError
-from tines.links.base import PeerStatus
+from tines.core.transport import Addr, MeasuredPath, SendError
+from tines.links.base import PeerStatus, earliest
+from tines.links.flow.flow import Packaging
+from tines.links.flow.packet_size import SIZES
 from tines.links.sealed.dialer import Dialer
 from tines.links.sealed.envelope import (
     ANSWER,
     BEACON,
-    BYE,
-    FRAME,
     KNOCK,
     LABEL,
     OVERHEAD,
@@ -24,7 +24,11 @@ from tines.links.sealed.greetings import Greetings
 from tines.links.sealed.handshake import Handshakes
 from tines.links.sealed.identity import Authenticator
 from tines.links.sealed.medium import Medium, Remote
-from tines.links.sealed.sessions import Session, Sessions
+from tines.links.sealed.session import Liveness, MeasuredSession, Session
+from tines.links.sealed.sessions import Sessions
+from tines.links.sealed.ways import Ways
+
+DATAGRAMS = Packaging(OVERHEAD, headers=28, largest_packet=SIZES[-1])
 
 
 class Sealer(Generic[Remote]):
@@ -41,22 +45,30 @@ class Sealer(Generic[Remote]):
         transmit: Callable[[Remote, bytes], None],
         entropy: Callable[[int], bytes],
         name: Callable[[Remote], str] = str,
+        packaging: Packaging = DATAGRAMS,
     ) -> None:
         self.fleet = FleetKeys(fleet_key)
-        self._medium = Medium(transmit)
+        self._medium = Medium(transmit, packaging)
         self._greetings = Greetings(self.fleet, self._medium, entropy)
-        self._sessions = Sessions(self._medium, name)
+        self._sessions = Sessions(self._medium, name, self._on_change, self._on_turn)
+        self._ways = Ways(self._sessions)
         authenticator = Authenticator(self.fleet, self._greetings.instance, entropy)
-        self._handshakes = Handshakes(self._greetings, authenticator, self._sessions)
+        self._handshakes = Handshakes(self._greetings, authenticator, self._sessions, self._ways)
         self._dialer = Dialer(self._greetings, self._sessions, entropy)
         self.events, self.traffic = self._sessions.events, self._medium.traffic
         self.drops: Counter[str] = Counter()
         self._now = 0  # It never falls.
-        self._due: int | None = None  # No part has work before this.
+        self._due: int | None = None  # Knocks and handshakes have no work before this.
+        self._changed: list[Session[Remote]] = []  # Since then.
 
     def call(self, name: str, remotes: Sequence[Remote]) -> None:
         """Keep in contact with whoever is at any of `remotes`. A known `name` just changes its remotes."""
         self._dialer.call(name, remotes, self._now)
+        self._due = self._now
+
+    def recall(self, remote: Remote) -> None:
+        """Call for a while where a peer may still believe in a session from before our restart."""
+        self._dialer.recall(remote, 0, self._now)
         self._due = self._now
 
     def disconnect(self, remote: Remote) -> None:
@@ -74,19 +86,24 @@ class Sealer(Generic[Remote]):
         """Whether a session is live at this address."""
         return addr in self._sessions.by_addr
 
+    def measured_path(self, addr: Addr) -> MeasuredPath | None:
+        """The flow of the session at this address. One with a 1.0 robot has none."""
+        session = self._sessions.by_addr.get(addr)
+        return session.flow if session else None
+
     def beacon(self, remote: Remote) -> SendError | None:
         """Invite answers from members at a broadcast `remote`. Returns the error if it did not go."""
         return self._dialer.beacon(remote, self._now)
 
     def send(self, addr: Addr, frame: bytes) -> None:
-        """Seal and transmit a frame, or raise `SendError`."""
+        """Take a frame to seal and transmit, or raise `SendError`."""
         self._sessions.send(addr, frame, self._now)
 
-    def receive(self, remote: Remote, packet: bytes) -> None:
-        """Take in any bytes from anywhere. Never raises."""
+    def receive(self, remote: Remote, packet: bytes, waited_ms: int = 0) -> None:
+        """Take in any bytes from anywhere, which reached this machine so long before the tick. Never raises."""
         try:
             if len(packet) >= OVERHEAD and packet[0] == VERSION and packet[1] in RECORD_KINDS:
-                self._on_record(remote, packet)
+                self._on_record(remote, packet, self._now - waited_ms)
             else:
                 self._on_greeting(remote, packet)
         except Rejected as rejected:
@@ -98,22 +115,27 @@ class Sealer(Generic[Remote]):
     def tick(self, now: int) -> None:
         """Set the time and run the timers."""
         self._now = now = max(now, self._now)
+        self._sessions.tick(now)
         if self._due is not None and self._due <= now:
-            times = [
-                *self._handshakes.tick(now),
-                *self._sessions.tick(now),
-                *self._handshakes.forget_idle(now),
-                *self._dialer.tick(now),
-            ]
+            self._follow_changes(now)
+            times = [*self._handshakes.tick(now), *self._handshakes.forget_idle(now), *self._dialer.tick(now)]
             self._due = min(times, default=None)
+
+    def flush(self, now: int) -> None:
+        """Set the time, and send what was kept back for more frames."""
+        self._now = max(now, self._now)
+        self._sessions.flush(self._now)
 
     def next_tick(self) -> int | None:
         """When `tick` next has work, or the present while `events` wait."""
-        return self._now if self.events else self._due
+        return self._now if self.events else earliest((self._due, self._sessions.next_tick()))
 
     def peers(self) -> list[PeerStatus]:
         """Every contact, then every call that has none."""
-        contacts = [PeerStatus(session.addr) for session in self._sessions.by_addr.values()]
+        contacts = [
+            PeerStatus(session.addr, path=session.flow.status(self._now) if session.flow else None)
+            for session in self._sessions.by_addr.values()
+        ]
         return contacts + self._dialer.unreached()
 
     def close(self) -> None:
@@ -121,23 +143,40 @@ class Sealer(Generic[Remote]):
         self._sessions.close(self._now)
         self._due = self._now
 
-    def _on_record(self, remote: Remote, packet: bytes) -> None:
+    def _on_change(self, session: Session[Remote]) -> None:
+        if self._sessions.by_label.get(session.cipher.label) is not session:
+            self._ways.note_ended(session, self._now)
+        self._changed.append(session)
+        self._due = self._now
+
+    def _on_turn(self, session: Session[Remote]) -> None:
+        if not session.is_trial:
+            for remote in self._ways.take_knocks(session, self._now):
+                self._dialer.knock(remote, self._now)
+        elif isinstance(session, MeasuredSession) and session.is_caller:
+            self._ways.judge(session, self._now)
+
+    def _follow_changes(self, now: int) -> None:
+        changed, self._changed = self._changed, []
+        for session in changed:
+            instance, liveness = session.instance, session.liveness(now)
+            if session.flow and not session.is_trial and liveness is not Liveness.RESPONSIVE:
+                remotes = [remote for remote in self._ways.of(instance) if remote != session.remote]
+                for remote in (*remotes, session.remote) if liveness is Liveness.LOST else remotes:
+                    self._dialer.recall(remote, instance, now)
+            if instance not in self._sessions.by_instance:
+                self._ways.forget(instance)
+
+    def _on_record(self, remote: Remote, packet: bytes, arrived_at: int) -> None:
         session = self._sessions.by_label.get(packet[LABEL])
         if session is None:
             session, contents = self._on_unknown_label(remote, packet)
         else:
             contents = session.cipher.open(packet)
-        stray_source = None
-        if remote != session.remote:
-            stray_source = remote
+        session.note_source(remote)
+        if session.stray_source is not None:
             self._dialer.probe(remote, session.cipher.label, self._now)
-        if packet[1] == FRAME:
-            self._sessions.on_frame(session, stray_source, contents, self._now)
-            return
-        self._medium.count_control_in(packet)
-        self._sessions.on_control(session, stray_source, packet[1], self._now)
-        if packet[1] == BYE:
-            self._due = self._now
+        self._sessions.receive(session, packet, contents, arrived_at, self._now)
 
     def _on_unknown_label(self, remote: Remote, packet: bytes) -> tuple[Session[Remote], bytes]:
         if begun := self._handshakes.on_first_record(packet, self._now):
@@ -155,13 +194,16 @@ class Sealer(Generic[Remote]):
                 return  # Multicast loops back, so that services on one machine find each other.
             raise Rejected("echo")
         self._greetings.admit(greeting, now, pinned=self._handshakes)
+        is_new_way = self._ways.note(greeting.sender, remote)
         if greeting.kind in (BEACON, KNOCK):
             if greeting.kind == KNOCK or not self._sessions.responsive(greeting.sender, now):
                 self._greetings.send(remote, ANSWER, greeting.body, now, greeting)
+            elif is_new_way:
+                self._dialer.knock(remote, now)
         else:
             self._handshakes.admit(greeting.sender, now)
             self._due = now
             if greeting.kind == ANSWER:
-                self._dialer.on_answer(greeting)
+                self._dialer.on_answer(remote, greeting, now)
             self._handshakes.on_greeting(remote, greeting, now)
-        self._medium.count_control_in(packet)
+        self._medium.count_in(packet, None)

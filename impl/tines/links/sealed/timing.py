@@ -1,28 +1,28 @@
-"""Every timer of the sealed link. The other parts say what has happened, and ask what is due.
+"""The timers of knocks and handshakes. Those of a session follow its path: see `links/flow`.
 
 Times are monotonic milliseconds. A `take_` method says whether something is due, and if so restarts its
 timer, so the caller must then do it.
 """
 
-from enum import Enum, auto
-
-from tines.links.base import REMIND_MS
-
-RETRY_MS = 200  # Between Knocks, Opens or Pings that get no reply.
+RETRY_MS = 200  # Between Knocks or Opens that get no reply, unless the path is known to be slower.
 SLOW_RETRY_MS = 400  # Between Knocks, once a peer has been away for `SLOW_AFTER_MS`.
 SLOW_AFTER_MS = 60_000
-RECHECK_MS = 2000  # Between Knocks at a listed address, while its peer is in contact at another.
+SHORT_LIST = 3  # So many addresses get Knocks at that pace.
+KNOCK_SHARE_MS = 280  # Each further one slows them all by this, which bounds what a long list costs.
+RECHECK_MS = 2000  # Between Knocks at a silent address, while its peer is in contact at another,
+SPARE_RECHECK_MS = 120_000  # and at one that answers.
 PROBE_MS = 100  # Between Knocks that one session's stray records cause.
 
-FRESH_MS = 5000  # How long a greeting may be answered, and so how long a handshake may take.
-REDIRECT_MS = 1000  # How long an Open keeps to one address before it follows a newer Answer.
+FRESH_MS = 75_000  # How long a greeting may be answered: a round trip of 30 s, and time for resends.
+HANDSHAKE_MS = 5000  # The least that a handshake is given.
+REDIRECT_MS = 1000  # The least that an Open keeps to one address before it follows a newer Answer.
+_LONGEST_RETRY_MS = 3000  # Greetings are small, so on a long path they need not wait for each other's replies.
 
-ALIVE_MS = 2200  # Just above the node's summary period, so that its frames usually stand in.
-QUIET_MS = 3000  # Of silence, before we ping,
-DOUBT_MS = 4500  # before we look for another way to the peer,
-LOST_MS = 10_000  # and before the session ends.
+KEEPALIVE_MS = 21_000  # Of silence, before the caller pings. Many NATs forget a path after 30 s.
+LATE_KEEPALIVE_MS = 25_000  # The same for the called, whose ping is then seldom needed.
+RECALL_MS = 40_000  # How long a peer may believe in a session that has ended here.
 
-UNPROVED_MS = LOST_MS  # How long a medium with connections keeps one that has no session.
+UNPROVED_MS = 10_000  # How long a medium with connections keeps one that has no session.
 
 
 def fresh_since(now: int) -> int:
@@ -36,13 +36,14 @@ def forget_at(greeted_at: int) -> int:
 
 
 class KnockTimer:
-    """When to knock for one listed peer."""
+    """When to knock for one peer."""
 
-    __slots__ = ("_away_since", "due")
+    __slots__ = ("_away_since", "_round_trip_ms", "due")
 
     def __init__(self) -> None:
         self.due = 0
         self._away_since: int | None = None  # None while the peer has a responsive session.
+        self._round_trip_ms = 0  # Of the last Knock that was answered.
 
     def hurry(self, now: int) -> None:
         """The peer has new addresses."""
@@ -57,14 +58,21 @@ class KnockTimer:
         if self._away_since is None:
             self._away_since = self.due = now
 
-    def take_knock(self, now: int) -> bool:
-        """Whether to knock."""
+    def on_answer(self, round_trip_ms: int, is_spare: bool, now: int) -> None:
+        """Further Knocks would only get in the way of the handshake. `is_spare` if none is needed."""
+        self._round_trip_ms = round_trip_ms
+        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else 3 * round_trip_ms))
+
+    def take_knock(self, addresses: int, now: int) -> bool:
+        """Whether to knock, where so many addresses are being knocked at in all."""
         if now < self.due:
             return False
         if self._away_since is None:
-            self.due = now + RECHECK_MS
+            wait = RECHECK_MS
         else:
-            self.due = now + (RETRY_MS if now < self._away_since + SLOW_AFTER_MS else SLOW_RETRY_MS)
+            wait = RETRY_MS if now < self._away_since + SLOW_AFTER_MS else SLOW_RETRY_MS
+        shared = (addresses - SHORT_LIST) * KNOCK_SHARE_MS
+        self.due = now + max(wait, shared, min(self._round_trip_ms, _LONGEST_RETRY_MS))
         return True
 
 
@@ -85,14 +93,19 @@ class ProbeTimer:
 
 
 class HandshakeTimers:
-    """One handshake, counted from the Answer or Open that it last took."""
+    """One handshake, counted from the Answer or Open that it last took, which shows the round trip."""
 
-    __slots__ = ("_redirect_at", "expires_at", "retry_at")
+    __slots__ = ("_redirect_at", "expires_at", "retry_at", "round_trip_ms")
 
-    def __init__(self, now: int) -> None:
+    def __init__(self, round_trip_ms: int, now: int) -> None:
+        self.round_trip_ms = round_trip_ms
         self.retry_at = now
-        self.expires_at = now + FRESH_MS
-        self._redirect_at = now + REDIRECT_MS
+        self.expires_at = now + min(max(HANDSHAKE_MS, 4 * round_trip_ms), FRESH_MS)
+        self._redirect_at = now + max(REDIRECT_MS, 2 * round_trip_ms)
+
+    def renewed(self, now: int) -> "HandshakeTimers":
+        """The same, counted from now."""
+        return HandshakeTimers(self.round_trip_ms, now)
 
     def has_expired(self, now: int) -> bool:
         """Whether to give up."""
@@ -106,70 +119,5 @@ class HandshakeTimers:
         """Whether to send the Open, for the first time or again."""
         if now < self.retry_at:
             return False
-        self.retry_at = now + RETRY_MS
-        return True
-
-
-class Liveness(Enum):
-    """What a session's silence says of its peer. Any record makes it `RESPONSIVE` again."""
-
-    RESPONSIVE = auto()
-    DOUBTED = auto()
-    LOST = auto()
-
-
-class SessionTimers:
-    """One live session."""
-
-    __slots__ = ("_heard_at", "_ping_at", "_remind_at", "_sent_at")
-
-    def __init__(self, now: int) -> None:
-        self._heard_at = now  # The latest record from the peer, or else the start.
-        self._sent_at = now  # The latest record to the peer, or else the start.
-        self._ping_at = now  # At once, and on until a record shows that the peer has begun too.
-        self._remind_at = now + REMIND_MS  # Counted from the latest event that the node was given.
-
-    @property
-    def due(self) -> int:
-        """When to look again. Loss needs no time of its own, as Pings are then being repeated."""
-        return min(self._ping_at, self._sent_at + ALIVE_MS)
-
-    def on_sent(self, now: int) -> None:
-        """A record went out."""
-        self._sent_at = now
-
-    def on_frame(self, now: int) -> None:
-        """A Frame came."""
-        self._heard_at = now
-        self._ping_at = now + QUIET_MS
-        self._remind_at = now + REMIND_MS
-
-    def on_control(self, now: int) -> None:
-        """A record of another kind came."""
-        self._heard_at = now
-        self._ping_at = now + QUIET_MS
-
-    def liveness(self, now: int) -> Liveness:
-        """How the peer stands."""
-        silence = now - self._heard_at
-        if silence < DOUBT_MS:
-            return Liveness.RESPONSIVE
-        return Liveness.DOUBTED if silence < LOST_MS else Liveness.LOST
-
-    def needs_keepalive(self, now: int) -> bool:
-        """Whether to send an Alive."""
-        return now >= self._sent_at + ALIVE_MS
-
-    def take_ping(self, now: int) -> bool:
-        """Whether to send a Ping."""
-        if now < self._ping_at:
-            return False
-        self._ping_at = now + RETRY_MS
-        return True
-
-    def take_reminder(self, now: int) -> bool:
-        """Whether to report `Contact` again."""
-        if now < self._remind_at:
-            return False
-        self._remind_at = now + REMIND_MS
+        self.retry_at = now + min(max(RETRY_MS, 2 * self.round_trip_ms), _LONGEST_RETRY_MS)
         return True

@@ -1,0 +1,150 @@
+"""How fast to send, and how much to have in flight. As in BBR, it goes by measured rate and delay.
+
+Loss is no sign to slow down, since on a radio most of it is noise. The path's rate is the best that it has
+delivered in the last few rounds. Packets are paced at that rate, and no more is in flight than the path holds
+without queueing, plus a packet or two. If a queue stands all the same, the rate has fallen or is being shared,
+and the latest sample replaces the best.
+
+    phase    gain       lasts                                   then
+    STARTUP  3          until the rate stops growing            DRAIN
+    DRAIN    0.75       a round, to empty our own queue         CRUISE, or PROBE if the last probe found more
+    CRUISE   1          five rounds                             PROBE
+    PROBE    1.25 to 2  a round, to see whether there is more   DRAIN
+
+Only rounds in which the path was kept full count, so a pause changes nothing.
+"""
+
+from collections import deque
+from enum import Enum, auto
+from math import ceil, sqrt
+
+from tines.links.flow.delivery import Sample
+from tines.links.flow.round_trip import RoundTrip
+
+FIRST_WINDOW = 5000
+
+_STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
+_CRUISE_ROUNDS = 5
+_FLAT_ROUNDS = 2  # That end STARTUP.
+_ROUNDS_REMEMBERED = 9
+_QUEUE_MS = 15  # What we allow ourselves, beyond a packet or two.
+_BURST_MS = 3  # Of pacing that may be caught up on at once.
+_MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
+_MOST_LOSS = 0.5  # That is made up for.
+_LOSS_PACKETS = 128  # Over which loss is averaged.
+
+
+class Phase(Enum):
+    """As in the table above."""
+
+    STARTUP = auto()
+    DRAIN = auto()
+    CRUISE = auto()
+    PROBE = auto()
+
+
+class Control:
+    """Rates are in bytes a millisecond, and all bytes are counted as on the medium."""
+
+    def __init__(self, round_trip: RoundTrip) -> None:
+        self._round_trip = round_trip
+        self.phase = Phase.STARTUP
+        self.rate = 0.0
+        self.is_rate_a_limit = False  # Until the path has been filled, `rate` is only what we had to send.
+        self.loss = 0.0
+        self.window = FIRST_WINDOW
+        self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
+        self._paced_until = 0.0
+        self._packets = 0
+        self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
+        self._round_began_at = 0
+        self._acks = 0  # In this round.
+        self._rounds = 0  # In this phase.
+        self._rate_before = 0.0  # Before the last probe, or the last growth in STARTUP.
+        self._probe: int | None = None  # Which of `_PROBE_GAINS` was tried, until its outcome is known.
+
+    @property
+    def send_at(self) -> int:
+        """When the pace allows the next packet."""
+        return ceil(self._paced_until)
+
+    def note_sent(self, size: int, now: int) -> None:
+        """A packet has gone."""
+        self._paced_until = max(self._paced_until, now - _BURST_MS) + size / self._pace
+
+    def note_outcome(self, is_lost: bool) -> None:
+        """A packet has been acked, or given up on."""
+        self._packets = min(self._packets + 1, _LOSS_PACKETS)
+        self.loss += (is_lost - self.loss) / max(self._packets, _LOSS_PACKETS // 8)
+
+    def note_ack(self, sample: Sample | None, sent_at: int, packet_bytes: int, now: int) -> None:
+        """An ack has come for a packet that went at `sent_at`."""
+        if sample:
+            self._take(sample, sent_at, packet_bytes, now)
+        self._plan(packet_bytes, now)
+
+    def _take(self, sample: Sample, sent_at: int, packet_bytes: int, now: int) -> None:
+        self._best[-1] = max(self._best[-1], sample.rate)
+        if sample.path_was_full:
+            self.is_rate_a_limit = True
+            self._acks += 1
+            if self._has_standing_queue(sample, packet_bytes):
+                self._best.clear()
+                self._best.append(sample.rate)
+                if self.phase is Phase.STARTUP:
+                    self._enter(Phase.DRAIN, now)
+            if sent_at >= self._round_began_at and self._acks >= 2 and now - self._round_began_at >= 20:
+                self._end_round(now)
+        self.rate = max(self._best)
+
+    def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
+        base_ms = self._round_trip.base_ms
+        queue_ms = sample.least_round_trip_ms - base_ms
+        return queue_ms > 2 * _QUEUE_MS + base_ms * 0.4 + 4 * packet_bytes / sample.rate
+
+    def _end_round(self, now: int) -> None:
+        self._round_began_at, self._acks = now, 0
+        self._rounds += 1
+        rate = max(self._best)
+        self._best.append(0.0)
+        if self.phase is Phase.STARTUP:
+            if rate >= 1.25 * self._rate_before:
+                self._rate_before, self._rounds = rate, 0
+            elif self._rounds >= _FLAT_ROUNDS:
+                self._enter(Phase.DRAIN, now)
+        elif self.phase is Phase.PROBE:
+            self._enter(Phase.DRAIN, now)
+        elif self.phase is Phase.CRUISE:
+            if self._rounds >= _CRUISE_ROUNDS:
+                self._begin_probe(0, rate, now)
+        elif self._probe is not None and rate > self._rate_before * (1 + _PROBE_GAINS[self._probe]) / 2:
+            self._begin_probe(min(self._probe + 1, len(_PROBE_GAINS) - 1), rate, now)
+        else:
+            self._probe = None
+            self._enter(Phase.CRUISE, now)
+
+    def _begin_probe(self, probe: int, rate: float, now: int) -> None:
+        self._probe, self._rate_before = probe, rate
+        self._enter(Phase.PROBE, now)
+
+    def _enter(self, phase: Phase, now: int) -> None:
+        self.phase, self._rounds, self._round_began_at, self._acks = phase, 0, now, 0
+
+    def _plan(self, packet_bytes: int, now: int) -> None:
+        trip, loss = self._round_trip, min(self.loss, _MOST_LOSS)
+        # Only half of the loss is made up for: if it is of our own making, the pace then falls back.
+        make_up = 1 / sqrt(1 - loss)
+        pace = self.rate * make_up * self._gain(make_up)
+        window = pace * trip.base_ms + min(2 * pace * trip.held_ms, _MOST_HELD)
+        least_pace = packet_bytes / max(1.0, trip.smoothed_ms)
+        if self.phase is not Phase.DRAIN:
+            window += pace * _QUEUE_MS + packet_bytes * (1.5 + 8 * loss)
+        if self.phase is Phase.STARTUP:
+            window, least_pace = max(window, FIRST_WINDOW), FIRST_WINDOW / max(1.0, trip.smoothed_ms)
+        self.window, self._pace = max(int(window), packet_bytes), max(pace, least_pace)
+        self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
+
+    def _gain(self, make_up: float) -> float:
+        if self.phase is Phase.PROBE:
+            return _PROBE_GAINS[self._probe or 0] * make_up
+        return {Phase.STARTUP: _STARTUP_GAIN, Phase.DRAIN: _DRAIN_GAIN, Phase.CRUISE: 1.0}[self.phase]

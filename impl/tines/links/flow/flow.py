@@ -1,0 +1,258 @@
+"""One path to one peer: it takes frames, and decides which packet goes when."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tines.core.transport import Busy, MeasuredPath
+from tines.links.base import PathStatus, earliest
+from tines.links.flow import bundle
+from tines.links.flow.acks import Acks
+from tines.links.flow.bundle import Ack, Piece
+from tines.links.flow.control import Control, Phase
+from tines.links.flow.delivery import Delivery
+from tines.links.flow.frames import Incoming, Outgoing
+from tines.links.flow.packet_size import PacketSize
+from tines.links.flow.recovery import Recovery, Sent
+from tines.links.flow.round_trip import RoundTrip
+
+_BUSY_MS = 5  # Before another try at a medium that had no room.
+_SMALL = 180  # Bytes of pieces that are no load on any path.
+_LONGEST_ACK_WAIT_MS = 2000
+_ACK_EVERY = 1000, 6000  # Bytes: at least and at most.
+
+
+class Packaging(NamedTuple):
+    """What the medium adds to a bundle, in bytes."""
+
+    envelope: int
+    headers: int  # Outside the packet, such as IP and UDP.
+    largest_packet: int
+
+
+class Flow(MeasuredPath):
+    """`transmit` sends a bundle and returns its packet number, which rises. It may raise only `Busy`.
+
+    It is also told whether the bundle holds any pieces. After any call, `due` says when to call `tick`.
+    """
+
+    def __init__(
+        self, transmit: Callable[[bytes, bool], int], packaging: Packaging, round_trip_ms: int, now: int
+    ) -> None:
+        self._transmit, self._packaging = transmit, packaging
+        self.round_trip = RoundTrip(round_trip_ms)
+        self.full_since: int | None = None  # Since when something has always been waiting to go.
+        self._outgoing, self._incoming, self._acks = Outgoing(), Incoming(), Acks()
+        self._recovery, self._delivery = Recovery(self.round_trip), Delivery()
+        self._control, self._size = Control(self.round_trip), PacketSize(packaging.largest_packet)
+        self._newest_sent = -1
+        self._bytes_since_asking = 0
+        self._is_padding = self._wants_ping = False
+        self._busy_until = now
+        # Until a later tick or a flush, the node may add frames that could share a packet.
+        self._open_at: int | None = None
+
+    @property
+    def has_room(self) -> bool:
+        """Just over a packet is kept waiting, so that what is sent next is decided as late as can be."""
+        return self._outgoing.queued_bytes <= self._size.next and self._outgoing.has_numbers_left
+
+    @property
+    def round_trip_ms(self) -> int:
+        """Smoothed, and with the time that the peer takes."""
+        return int(self.round_trip.smoothed_ms)
+
+    @property
+    def window_bytes(self) -> int:
+        """As the controller has it."""
+        return self._control.window
+
+    @property
+    def unconfirmed_since(self) -> int | None:
+        """When the oldest frame that is not acked was taken."""
+        return self._outgoing.unconfirmed_since
+
+    @property
+    def owed_since(self) -> int | None:
+        """Since when the peer has owed an ack and sent none."""
+        return self._recovery.owed_since
+
+    @property
+    def rate(self) -> int | None:
+        """Bytes a second, once the path has been filled."""
+        return int(1000 * self._control.rate) if self._control.is_rate_a_limit else None
+
+    @property
+    def is_starting(self) -> bool:
+        """Whether the rate may yet turn out to be far higher."""
+        return self._control.phase is Phase.STARTUP
+
+    @property
+    def due(self) -> int | None:
+        """When `tick` next has work."""
+        at = earliest(
+            (
+                None if self._open_at is None else self._open_at + 1,
+                self._control.send_at if self._has_data() and self._is_window_open() else None,
+                self._ack_at(),
+                self._busy_until if self._wants_ping else self._recovery.ping_at,
+                self._recovery.loss_at,
+            )
+        )
+        return None if at is None else max(at, self._busy_until, (self._open_at or -1) + 1)
+
+    def status(self, now: int) -> PathStatus:
+        """For people to read."""
+        trip, owed_since, full_since = self.round_trip, self.owed_since, self.full_since
+        silent_ms = 0 if owed_since is None or now - owed_since < trip.doubt_ms else now - owed_since
+        full = full_since is not None and now - full_since > trip.smoothed_ms
+        loss = round(self._control.loss, 3)
+        return PathStatus(round(trip.smoothed_ms), self.rate, loss, self._size.passes, full, silent_ms)
+
+    def send(self, frame: bytes, now: int) -> None:
+        """Take a frame, or raise `Busy`."""
+        if not self.has_room:
+            raise Busy("the path is full")
+        self._outgoing.add(frame, now)
+        self._open(now)
+        self._send_data(now, may_be_short=False)
+
+    def ping(self, now: int) -> None:
+        """See that something goes which the peer must ack."""
+        self._wants_ping = True
+        self._open(now)
+
+    def pad(self, is_padding: bool, now: int) -> None:
+        """Keep the path full with nothing, to measure it; or stop that."""
+        self._is_padding = is_padding
+        self._open(now)
+
+    def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[bytes] | None:
+        """The frames that a packet completes, or None if it has no pieces. `WireError` changes nothing."""
+        ack, wants_ack, wants_ack_now, pieces = bundle.decode(contents)
+        self._open(now)
+        if ack and ack.newest <= self._newest_sent:
+            self._on_ack(ack, arrived_at, now)
+        if wants_ack:
+            self._acks.note(number, len(contents) if pieces else _SMALL, arrived_at)
+            if wants_ack_now:
+                self._acks.note_asked(now)
+            if self._acks.is_overdue:
+                self._emit(now, 0, wants_ack=False)
+        self._send_data(now, may_be_short=False)
+        return [frame for frame in map(self._incoming.add, pieces) if frame is not None] if pieces else None
+
+    def tick(self, now: int) -> None:
+        """Send what is due. A short packet waits until the node has had a chance to fill it."""
+        had_room = self.has_room
+        self._take_losses(now)
+        self._send_data(now, may_be_short=False)
+        if self.has_room and not had_room:
+            self._open_at = now
+        elif self._open_at != now:
+            self.flush(now)
+
+    def flush(self, now: int) -> None:
+        """Send what is due, however short."""
+        had_room, self._open_at = self.has_room, None
+        self._send_data(now, may_be_short=True)
+        if had_room and not self._has_data():
+            self.full_since = None
+        if self._wants_ping or ((ping_at := self._recovery.ping_at) is not None and ping_at <= now):
+            self._outgoing.put_back(tail := self._recovery.take_tail(_SMALL))
+            self._emit(now, sum(piece.head_bytes + len(piece.data) for piece in tail), is_ping=True)
+        if (ack_at := self._ack_at()) is not None and ack_at <= now:
+            self._emit(now, 0, wants_ack=False)
+        if self.has_room and not had_room:
+            self._open_at = now  # So that the node is polled.
+
+    def _open(self, now: int) -> None:
+        if self._open_at is None:
+            self._open_at = now
+
+    def _has_data(self) -> bool:
+        return self._outgoing.queued_bytes > 0 or self._is_padding
+
+    def _is_window_open(self) -> bool:
+        return self._recovery.bytes_in_flight < self._control.window
+
+    def _ack_at(self) -> int | None:
+        """The ack of a short reply waits for our next packet, if we are the one with much to send."""
+        asked_at = self._acks.asked_at
+        if asked_at is None or self._acks.unacked_bytes >= _SMALL or self.full_since is None:
+            return asked_at
+        return asked_at + min(self.round_trip_ms, _LONGEST_ACK_WAIT_MS)
+
+    def _send_data(self, now: int, may_be_short: bool) -> None:
+        outgoing = self._outgoing
+        while self._has_data():
+            size = self._size.next
+            is_short = outgoing.queued_bytes <= size - self._packaging.envelope and not self._is_padding
+            if is_short and not may_be_short:
+                return
+            if now < self._control.send_at or not self._is_window_open():
+                if self.full_since is None and not is_short:
+                    self.full_since = now
+                return
+            if not self._emit(now, None, size=self._size.usual if is_short else size):
+                return
+
+    def _emit(
+        self, now: int, room: int | None, *, size: int = 0, wants_ack: bool = True, is_ping: bool = False
+    ) -> bool:
+        """Send a packet with `room` for pieces, or else one of `size`. Returns whether the medium took it."""
+        if now < self._busy_until:
+            return False
+        envelope, headers, _ = self._packaging
+        ack = self._acks.propose(now)
+        pieces = self._outgoing.take(size - envelope - 1 - len(ack) if room is None else room)
+        wants_ack_now = wants_ack and (is_ping or self._should_ask(size + headers))
+        contents = bundle.encode(ack, pieces, wants_ack, wants_ack_now)
+        if self._is_padding or size > self._size.passes:
+            contents = contents.ljust(size - envelope, b"\0")
+        try:
+            self._newest_sent = self._transmit(contents, bool(pieces))
+        except Busy:
+            self._outgoing.put_back(pieces)
+            self._busy_until = now + _BUSY_MS
+            return False
+        self._acks.commit()
+        if size > self._size.passes:
+            self._size.note_probe(self._newest_sent)
+        if wants_ack:
+            self._track(len(contents) + envelope + headers, pieces, wants_ack_now, is_ping, now)
+        return True
+
+    def _should_ask(self, size: int) -> bool:
+        """One ack does for several packets, as long as more are about to follow."""
+        window, (least, most) = self._control.window, _ACK_EVERY
+        is_last = not self._has_data() or self._recovery.bytes_in_flight + size >= window
+        return is_last or self._bytes_since_asking + size >= min(max(window // 8, least), most)
+
+    def _track(self, size: int, pieces: list[Piece], has_asked: bool, is_ping: bool, now: int) -> None:
+        self._wants_ping &= not has_asked
+        self._bytes_since_asking = 0 if has_asked else self._bytes_since_asking + size
+        self._recovery.note_sent(Sent(self._newest_sent, now, size, pieces, self.full_since is not None), is_ping)
+        self._control.note_sent(size, now)
+
+    def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
+        acked, headers = self._recovery.take_acked(ack, now), self._packaging.headers
+        for packet in acked:
+            self._outgoing.confirm(packet.pieces)
+            self._size.note_acked(packet.number, packet.size - headers)
+            self._delivery.add(packet.size)
+            self._control.note_outcome(is_lost=False)
+        if acked and (newest := acked[-1]).number == ack.newest:
+            network_ms = max(0, arrived_at - newest.at - ack.delay_ms)
+            self.round_trip.measure(max(now - newest.at, network_ms), network_ms, now)
+            sample = self._delivery.sample(newest, arrived_at, network_ms, self.round_trip.base_ms)
+            self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
+            self._size.follow(self._control.rate)
+        self._take_losses(now)
+
+    def _take_losses(self, now: int) -> None:
+        lost = self._recovery.take_lost(now)
+        for packet in lost:
+            if not self._size.note_lost(packet.number, packet.size - self._packaging.headers, self._newest_sent):
+                self._control.note_outcome(is_lost=True)
+        if lost:
+            self._outgoing.put_back([piece for packet in lost for piece in packet.pieces])

@@ -1,0 +1,89 @@
+"""The packets that await an ack. One is lost when a later one has been acked, and its own ack is overdue."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from tines.links.flow.bundle import Ack, Piece
+from tines.links.flow.round_trip import RoundTrip
+
+
+@dataclass(slots=True)
+class Sent:
+    """A packet that wants an ack."""
+
+    number: int
+    at: int
+    size: int  # On the medium.
+    pieces: list[Piece]
+    path_was_full: bool  # If not, its ack says nothing of how much more the path could take.
+
+
+class Recovery:
+    """Where the last packets or their acks are lost, nothing later can show it, so a ping goes after them."""
+
+    def __init__(self, round_trip: RoundTrip) -> None:
+        self._round_trip = round_trip
+        self.bytes_in_flight = 0
+        self.owed_since: int | None = None  # The latest ack or, after a rest, the first packet since.
+        self._in_flight: deque[Sent] = deque()
+        self._overtaken: list[Sent] = []  # No longer on the path, or about to leave it.
+        self._pings = 0  # Since the last ack.
+
+    @property
+    def ping_at(self) -> int | None:
+        """When to send a ping."""
+        if not self._in_flight:
+            return None
+        wait = self._round_trip.reply_ms
+        if self._pings:
+            wait = min(wait << min(self._pings, 8), self._round_trip.ping_gap_ms)
+        return self._in_flight[-1].at + wait
+
+    @property
+    def loss_at(self) -> int | None:
+        """When `take_lost` will next have something."""
+        return self._overtaken[0].at + self._round_trip.reorder_ms if self._overtaken else None
+
+    def note_sent(self, packet: Sent, is_ping: bool) -> None:
+        """A packet has gone."""
+        self._in_flight.append(packet)
+        self.bytes_in_flight += packet.size
+        self._pings += is_ping
+        if self.owed_since is None:
+            self.owed_since = packet.at
+
+    def take_acked(self, ack: Ack, now: int) -> list[Sent]:
+        """The packets that this is the first ack of, in the order sent."""
+        in_flight, passed = self._in_flight, self._overtaken
+        while in_flight and in_flight[0].number <= ack.newest:
+            passed.append(in_flight.popleft())
+            self.bytes_in_flight -= passed[-1].size
+        acked: list[Sent] = []
+        self._overtaken = []
+        for packet in passed:
+            is_acked = packet.number <= ack.newest and ack.covers(packet.number)
+            (acked if is_acked else self._overtaken).append(packet)
+        if acked or not in_flight:
+            self._pings, self.owed_since = 0, now if in_flight else None
+        return acked
+
+    def take_lost(self, now: int) -> list[Sent]:
+        """The packets that are now given up on."""
+        if not self._overtaken:
+            return []
+        sent_by = now - self._round_trip.reorder_ms
+        lost = [packet for packet in self._overtaken if packet.at <= sent_by]
+        del self._overtaken[: len(lost)]
+        return lost
+
+    def take_tail(self, most_bytes: int) -> list[Piece]:
+        """The pieces in flight, if they are so few that a ping may as well carry them again."""
+        if len(self._in_flight) - self._pings > 2:
+            return []
+        carriers = [packet for packet in self._in_flight if packet.pieces]
+        pieces = [piece for packet in carriers for piece in packet.pieces]
+        if sum(piece.head_bytes + len(piece.data) for piece in pieces) > most_bytes:
+            return []
+        for packet in carriers:
+            packet.pieces = []
+        return pieces

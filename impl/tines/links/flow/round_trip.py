@@ -1,0 +1,70 @@
+"""How long a reply takes, smoothed as in RFC 9002, and every wait that follows from that."""
+
+from collections import deque
+
+_LEAST_SLACK_MS = 20
+_LEAST_PING_GAP_MS = 250
+_PINGS_BEFORE_LOST = 24
+_DOUBT_MS = 2000
+_LOST_MS = 10_000
+_BASE_MS = 10_000
+_BASE_ROUND_TRIPS = 40  # Long enough for the controller to have drained its own queue more than once.
+
+
+class RoundTrip:
+    """It starts from the handshake's round trip, which the first measurement replaces."""
+
+    def __init__(self, first_ms: int) -> None:
+        self.smoothed_ms = self.latest_ms = float(first_ms)
+        self.deviation_ms = first_ms / 2
+        self.held_ms = 0.0  # The most of late that the two robots themselves took, as when writing to disk.
+        self._is_measured = False
+        # When, and the time on the network; both rise, so the first is the least that is recent.
+        self._least: deque[tuple[int, int]] = deque([(0, first_ms)])
+
+    @property
+    def base_ms(self) -> int:
+        """The time on the network when nothing queues."""
+        return self._least[0][1]
+
+    @property
+    def reply_ms(self) -> int:
+        """After this, an ack is late."""
+        return int(self.smoothed_ms + max(4 * self.deviation_ms, _LEAST_SLACK_MS))
+
+    @property
+    def reorder_ms(self) -> int:
+        """After this, a packet that a later one has overtaken is lost."""
+        longest = max(self.smoothed_ms, self.latest_ms)
+        return int(longest + max(longest / 8, 2 * self.deviation_ms)) + 1
+
+    @property
+    def ping_gap_ms(self) -> int:
+        """Between pings to a silent peer. They are small, so they need not wait for each other's acks."""
+        return max(_LEAST_PING_GAP_MS, int(self.smoothed_ms) // 4)
+
+    @property
+    def doubt_ms(self) -> int:
+        """After this with no ack, it is worth looking for another way to the peer."""
+        return max(_DOUBT_MS, 2 * self.reply_ms + int(self.smoothed_ms))
+
+    @property
+    def lost_ms(self) -> int:
+        """After this with no ack, the peer has gone."""
+        return max(_LOST_MS, self.doubt_ms + _PINGS_BEFORE_LOST * self.ping_gap_ms)
+
+    def measure(self, whole_ms: int, network_ms: int, now: int) -> None:
+        """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network."""
+        if not self._is_measured:
+            self._is_measured, self.smoothed_ms, self.deviation_ms = True, whole_ms, whole_ms / 2
+            self._least.clear()
+        self.latest_ms = whole_ms
+        self.deviation_ms += (abs(self.smoothed_ms - whole_ms) - self.deviation_ms) / 4
+        self.smoothed_ms += (whole_ms - self.smoothed_ms) / 8
+        self.held_ms = max(whole_ms - network_ms, self.held_ms * 7 / 8)
+        least = self._least
+        while least and least[-1][1] >= network_ms:
+            least.pop()
+        least.append((now, network_ms))
+        while now - least[0][0] > max(_BASE_MS, _BASE_ROUND_TRIPS * self.smoothed_ms):
+            least.popleft()
