@@ -27,6 +27,7 @@ class Line:
     free_at: float = 0.0
     offered_bytes: int = 0
     carried_bytes: int = 0
+    queued_ms: list = field(default_factory=list)  # How long each packet waited for the line.
     dropped: dict = field(default_factory=lambda: dict.fromkeys(["apart", "mtu", "queue", "loss"], 0))
 
 
@@ -51,6 +52,7 @@ class Network:
             line.dropped[cause] += 1
             return
         path = line.path
+        line.queued_ms.append(max(0, line.free_at - now))
         line.free_at = max(line.free_at, now) + 1000 * size / path.rate
         if self.random.random() < path.loss:  # It has had its time on the air all the same.
             line.dropped["loss"] += 1

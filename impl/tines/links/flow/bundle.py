@@ -89,7 +89,9 @@ def _decode(contents: bytes) -> Bundle:
             at, offset = at + _OFFSET.size, _OFFSET.unpack_from(contents, at)[0]
         if offset + length > MAX_FRAME:
             raise WireError("a piece lies beyond the longest frame")
-        pieces.append(Piece(head >> _NUMBER_SHIFT, offset, contents[at : at + length], bool(head & _HAS_MORE)))
+        pieces.append(
+            Piece(head >> _NUMBER_SHIFT, offset, contents[at : at + length], bool(head & _HAS_MORE))
+        )
         at += length
     if at > len(contents):
         raise WireError("the bundle ends too soon")

@@ -1,9 +1,9 @@
 """How fast to send, and how much to have in flight. As in BBR, it goes by measured rate and delay.
 
 Loss is no sign to slow down, since on a radio most of it is noise. The path's rate is the best that it has
-delivered in the last few rounds. Packets are paced at that rate, and no more is in flight than the path holds
-without queueing, plus a packet or two. If a queue stands all the same, the rate has fallen or is being shared,
-and the latest sample replaces the best.
+delivered in the last few rounds. Packets are paced at that rate, and no more is in flight than the path
+holds without queueing, plus a packet or two. If a queue stands all the same, the rate has fallen or is being
+shared, and the latest sample replaces the best.
 
     phase    gain       lasts                                   then
     STARTUP  3          until the rate stops growing            DRAIN

@@ -231,7 +231,9 @@ class Flow(MeasuredPath):
     def _track(self, size: int, pieces: list[Piece], has_asked: bool, is_ping: bool, now: int) -> None:
         self._wants_ping &= not has_asked
         self._bytes_since_asking = 0 if has_asked else self._bytes_since_asking + size
-        self._recovery.note_sent(Sent(self._newest_sent, now, size, pieces, self.full_since is not None), is_ping)
+        self._recovery.note_sent(
+            Sent(self._newest_sent, now, size, pieces, self.full_since is not None), is_ping
+        )
         self._control.note_sent(size, now)
 
     def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
@@ -252,7 +254,9 @@ class Flow(MeasuredPath):
     def _take_losses(self, now: int) -> None:
         lost = self._recovery.take_lost(now)
         for packet in lost:
-            if not self._size.note_lost(packet.number, packet.size - self._packaging.headers, self._newest_sent):
+            if not self._size.note_lost(
+                packet.number, packet.size - self._packaging.headers, self._newest_sent
+            ):
                 self._control.note_outcome(is_lost=True)
         if lost:
             self._outgoing.put_back([piece for packet in lost for piece in packet.pieces])

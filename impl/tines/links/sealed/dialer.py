@@ -33,7 +33,7 @@ class _Call(Generic[Remote]):
 class Dialer(Generic[Remote]):
     """Knocks for each listed peer that has no responsive session. It only reads `sessions`.
 
-    It also calls back, for a while, a peer whose session has failed here: an idle one would be slow to notice.
+    It also calls back, for a while, a peer whose session has failed: an idle one is slow to notice.
     """
 
     def __init__(

@@ -78,7 +78,11 @@ class Handshakes(Generic[Remote]):
     """Takes Answers, Opens and Accepts that are known to be fresh, and begins `sessions` from them."""
 
     def __init__(
-        self, greetings: Greetings[Remote], authenticator: Authenticator, sessions: Sessions[Remote], ways: Ways[Remote]
+        self,
+        greetings: Greetings[Remote],
+        authenticator: Authenticator,
+        sessions: Sessions[Remote],
+        ways: Ways[Remote],
     ) -> None:
         self._greetings, self._authenticator, self._sessions = greetings, authenticator, sessions
         self._ways = ways

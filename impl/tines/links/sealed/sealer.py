@@ -100,7 +100,7 @@ class Sealer(Generic[Remote]):
         self._sessions.send(addr, frame, self._now)
 
     def receive(self, remote: Remote, packet: bytes, waited_ms: int = 0) -> None:
-        """Take in any bytes from anywhere, which reached this machine so long before the tick. Never raises."""
+        """Take in any bytes from anywhere, which arrived so long before the last tick. Never raises."""
         try:
             if len(packet) >= OVERHEAD and packet[0] == VERSION and packet[1] in RECORD_KINDS:
                 self._on_record(remote, packet, self._now - waited_ms)

@@ -49,7 +49,7 @@ class Sessions(Generic[Remote]):
         return session if session and session.liveness(now) is Liveness.RESPONSIVE else None
 
     def begin(self, proof: Proof, remote: Remote, terms: Terms, now: int) -> Session[Remote]:
-        """Start a session. Unless it is a trial, it replaces any other with its instance or at its address."""
+        """Start a session. Unless a trial, it replaces any other with its instance or at its address."""
         session: Session[Remote]
         if trial := self.trials.get(proof.instance):
             self.end(trial)
@@ -83,7 +83,9 @@ class Sessions(Generic[Remote]):
         self._stirred[session] = None
         self._medium.count_frame_out()
 
-    def receive(self, session: Session[Remote], packet: bytes, contents: bytes, arrived_at: int, now: int) -> None:
+    def receive(
+        self, session: Session[Remote], packet: bytes, contents: bytes, arrived_at: int, now: int
+    ) -> None:
         """Take in a record that has been opened, or raise `Rejected`."""
         if packet[1] == BYE:
             self._medium.count_in(packet, None)
@@ -179,7 +181,7 @@ class Sessions(Generic[Remote]):
         self._ticked(session)
 
     def _plan(self) -> None:
-        """A time that has become too early is kept: it costs one idle turn, and saves a push for each packet."""
+        """A time that is now too early is kept: it costs one idle turn, and saves a push for each packet."""
         for session in self._stirred:
             due, planned = session.due, self._planned.get(session)
             if planned is None or due < planned:

@@ -16,7 +16,9 @@ PROBE_MS = 100  # Between Knocks that one session's stray records cause.
 FRESH_MS = 75_000  # How long a greeting may be answered: a round trip of 30 s, and time for resends.
 HANDSHAKE_MS = 5000  # The least that a handshake is given.
 REDIRECT_MS = 1000  # The least that an Open keeps to one address before it follows a newer Answer.
-_LONGEST_RETRY_MS = 3000  # Greetings are small, so on a long path they need not wait for each other's replies.
+_LONGEST_RETRY_MS = (
+    3000  # Greetings are small, so on a long path they need not wait for each other's replies.
+)
 
 KEEPALIVE_MS = 21_000  # Of silence, before the caller pings. Many NATs forget a path after 30 s.
 LATE_KEEPALIVE_MS = 25_000  # The same for the called, whose ping is then seldom needed.

@@ -1,8 +1,8 @@
 """Keeps a contact on the best of the addresses at which its peer can be reached.
 
-A round trip says little about capacity. So while a contact's path is full, a second session is opened at another
-address as a trial, and kept full with padding. If it proves clearly faster, the contact moves there. A contact that
-is not full moves only to an address that is much nearer.
+A round trip says little about capacity. So while a contact's path is full, a second session is opened at
+another address as a trial, and kept full with padding. If it proves clearly faster, the contact moves there.
+A contact that is not full moves only to an address that is much nearer.
 """
 
 from dataclasses import dataclass
