@@ -60,8 +60,8 @@ def cells():
                     yield cell
 
 
-def measure(cell):
-    return cell, transfer(cell.path, cell.job, checked=False)
+def measure(cell, seed=0):
+    return cell, transfer(cell.path, cell.job, seed=f"{seed} {cell}", checked=False)
 
 
 def measure_all(chosen):

@@ -82,6 +82,7 @@ def transfer(path, job, seed=0, checked=True):
         fleet.watchers = [*(fleet.watchers if checked else ()), arrivals]
         rover, base = fleet
         base.reads_mail = False
+        base.put("own", "so that the rover must ask what it lacks")
         job.load(rover, "base")
         fleet.run(100)
         lines = fleet.line("rover", "base"), fleet.line("base", "rover")
@@ -91,7 +92,7 @@ def transfer(path, job, seed=0, checked=True):
         def is_done():
             is_mail = job.cargo == "mail"
             return (base.store.counts().mail if is_mail else base.store.fact_count()) >= job.count and (
-                rover.store.counts().mail == 0 and base.store.fact_count() >= rover.store.fact_count()
+                rover.store.counts().mail == 0 and base.store.fact_count() == rover.store.fact_count()
             )
 
         line_ms = 1000 * job.line_bytes(path.mtu) / path.rate

@@ -5,6 +5,7 @@ from collections import deque
 from tines.links.flow.bundle import MOST_ACKED, Ack
 
 _REPEATS = 8  # How many acks name each packet, so that a lost ack causes no resend.
+_LONGEST_GAP_MS = 2500
 _MASK = (1 << MOST_ACKED) - 1
 
 
@@ -14,6 +15,8 @@ class Acks:
     def __init__(self) -> None:
         self.asked_at: int | None = None  # Since when the peer has wanted an ack at once.
         self.unacked_bytes = 0  # Of the pieces that have come since the last ack.
+        self.next_expected_by: int | None = None
+        self._wished_at = 0
         self._newest = self._newest_at = -1
         self._seen = 0  # Bit n is the packet numbered n below the newest.
         self._lowest_new: int | None = None
@@ -35,10 +38,17 @@ class Acks:
         self._lowest_new = number if self._lowest_new is None else min(self._lowest_new, number)
         self.unacked_bytes += piece_bytes
 
-    def note_asked(self, now: int) -> None:
-        """The packet wanted its ack at once."""
-        if self.asked_at is None:
+    def note_wish(self, wants_ack_now: bool, now: int) -> None:
+        """A packet that lets its ack wait is about to be followed by another, at much the same interval."""
+        gap_ms, self._wished_at = now - self._wished_at, now
+        if self.asked_at is None and (wants_ack_now or gap_ms > _LONGEST_GAP_MS):
             self.asked_at = now
+        self.next_expected_by = now + gap_ms * 3 // 2 + 2 if self.asked_at is None else None
+
+    def advance(self, now: int) -> None:
+        """If the next packet has not come, it may be lost, or be waiting for our ack."""
+        if self.next_expected_by is not None and now >= self.next_expected_by:
+            self.next_expected_by, self.asked_at = None, now
 
     def propose(self, now: int) -> bytes:
         """An encoded ack, or nothing if there is no news."""
@@ -52,5 +62,5 @@ class Acks:
         """What was proposed has gone."""
         if self._lowest_new is not None:
             self._lowest_named.append(self._lowest_new)
-        self._lowest_new = self.asked_at = None
+        self._lowest_new = self.asked_at = self.next_expected_by = None
         self.unacked_bytes = 0

@@ -21,15 +21,17 @@ from math import ceil, sqrt
 from tines.links.flow.delivery import Sample
 from tines.links.flow.round_trip import RoundTrip
 
-FIRST_WINDOW = 5000
+FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
 _CRUISE_ROUNDS = 5
+_MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
 _ROUNDS_REMEMBERED = 9
 _QUEUE_MS = 15  # What we allow ourselves, beyond a packet or two.
 _BURST_MS = 3  # Of pacing that may be caught up on at once.
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
+_ACK_EVERY = 1400, 6000  # Bytes: at least and at most.
 _MOST_LOSS = 0.5  # That is made up for.
 _LOSS_PACKETS = 128  # Over which loss is averaged.
 
@@ -53,6 +55,7 @@ class Control:
         self.is_rate_a_limit = False  # Until the path has been filled, `rate` is only what we had to send.
         self.loss = 0.0
         self.window = FIRST_WINDOW
+        self.ack_every = 0  # Bytes. Until there is a rate, every packet asks for its ack.
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
         self._paced_until = 0.0
         self._packets = 0
@@ -94,15 +97,20 @@ class Control:
                 if self.phase is Phase.STARTUP:
                     self._enter(Phase.DRAIN, now)
             if sent_at >= self._round_began_at and self._acks >= 2 and now - self._round_began_at >= 20:
-                self._end_round(now)
+                self._end_round(sample, packet_bytes, now)
         self.rate = max(self._best)
 
-    def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
-        base_ms = self._round_trip.base_ms
-        queue_ms = sample.least_round_trip_ms - base_ms
-        return queue_ms > 2 * _QUEUE_MS + base_ms * 0.4 + 4 * packet_bytes / sample.rate
+    def _queue_ms(self, sample: Sample, packet_bytes: int) -> float:
+        """The least that a packet waited, beyond its own time on the line."""
+        return sample.least_round_trip_ms - self._round_trip.base_ms - packet_bytes / sample.rate
 
-    def _end_round(self, now: int) -> None:
+    def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
+        """More than the window and a probe would explain."""
+        packets = 0.5 if self.phase is Phase.STARTUP else 3
+        allowed_ms = 2 * _QUEUE_MS + self._round_trip.base_ms * 0.4 + packets * packet_bytes / sample.rate
+        return self._queue_ms(sample, packet_bytes) > allowed_ms
+
+    def _end_round(self, sample: Sample, packet_bytes: int, now: int) -> None:
         self._round_began_at, self._acks = now, 0
         self._rounds += 1
         rate = max(self._best)
@@ -119,7 +127,7 @@ class Control:
                 self._begin_probe(0, rate, now)
         elif self._probe is not None and rate > self._rate_before * (1 + _PROBE_GAINS[self._probe]) / 2:
             self._begin_probe(min(self._probe + 1, len(_PROBE_GAINS) - 1), rate, now)
-        else:
+        elif self._rounds >= _MOST_DRAIN_ROUNDS or self._queue_ms(sample, packet_bytes) < _QUEUE_MS + self._round_trip.base_ms * 0.3:
             self._probe = None
             self._enter(Phase.CRUISE, now)
 
@@ -136,12 +144,13 @@ class Control:
         make_up = 1 / sqrt(1 - loss)
         pace = self.rate * make_up * self._gain(make_up)
         window = pace * trip.base_ms + min(2 * pace * trip.held_ms, _MOST_HELD)
+        if self.rate:
+            self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
         least_pace = packet_bytes / max(1.0, trip.smoothed_ms)
-        if self.phase is not Phase.DRAIN:
-            window += pace * _QUEUE_MS + packet_bytes * (1.5 + 8 * loss)
+        window += self.rate * _QUEUE_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
         if self.phase is Phase.STARTUP:
             window, least_pace = max(window, FIRST_WINDOW), FIRST_WINDOW / max(1.0, trip.smoothed_ms)
-        self.window, self._pace = max(int(window), packet_bytes), max(pace, least_pace)
+        self.window, self._pace = int(window), max(pace, least_pace)
         self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
 
     def _gain(self, make_up: float) -> float:

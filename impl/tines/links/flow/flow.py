@@ -18,7 +18,6 @@ from tines.links.flow.round_trip import RoundTrip
 _BUSY_MS = 5  # Before another try at a medium that had no room.
 _SMALL = 180  # Bytes of pieces that are no load on any path.
 _LONGEST_ACK_WAIT_MS = 2000
-_ACK_EVERY = 1000, 6000  # Bytes: at least and at most.
 
 
 class Packaging(NamedTuple):
@@ -39,7 +38,7 @@ class Flow(MeasuredPath):
         self, transmit: Callable[[bytes, bool], int], packaging: Packaging, round_trip_ms: int, now: int
     ) -> None:
         self._transmit, self._packaging = transmit, packaging
-        self.round_trip = RoundTrip(round_trip_ms)
+        self.round_trip = RoundTrip(round_trip_ms, now)
         self.full_since: int | None = None  # Since when something has always been waiting to go.
         self._outgoing, self._incoming, self._acks = Outgoing(), Incoming(), Acks()
         self._recovery, self._delivery = Recovery(self.round_trip), Delivery()
@@ -53,8 +52,9 @@ class Flow(MeasuredPath):
 
     @property
     def has_room(self) -> bool:
-        """Just over a packet is kept waiting, so that what is sent next is decided as late as can be."""
-        return self._outgoing.queued_bytes <= self._size.next and self._outgoing.has_numbers_left
+        """While the peer is sending a run of packets, replies collect at the node, and then go as one."""
+        is_listening = self._acks.next_expected_by is not None and not self._has_data()
+        return self._can_take_frame() and not (is_listening and self.full_since is None)
 
     @property
     def round_trip_ms(self) -> int:
@@ -73,7 +73,7 @@ class Flow(MeasuredPath):
 
     @property
     def owed_since(self) -> int | None:
-        """Since when the peer has owed an ack and sent none."""
+        """Since when the peer has owed an ack, and been silent."""
         return self._recovery.owed_since
 
     @property
@@ -94,6 +94,7 @@ class Flow(MeasuredPath):
                 None if self._open_at is None else self._open_at + 1,
                 self._control.send_at if self._has_data() and self._is_window_open() else None,
                 self._ack_at(),
+                self._acks.next_expected_by,
                 self._busy_until if self._wants_ping else self._recovery.ping_at,
                 self._recovery.loss_at,
             )
@@ -110,7 +111,7 @@ class Flow(MeasuredPath):
 
     def send(self, frame: bytes, now: int) -> None:
         """Take a frame, or raise `Busy`."""
-        if not self.has_room:
+        if not self._can_take_frame():
             raise Busy("the path is full")
         self._outgoing.add(frame, now)
         self._open(now)
@@ -132,10 +133,10 @@ class Flow(MeasuredPath):
         self._open(now)
         if ack and ack.newest <= self._newest_sent:
             self._on_ack(ack, arrived_at, now)
+        self._recovery.note_heard(now)
         if wants_ack:
             self._acks.note(number, len(contents) if pieces else _SMALL, arrived_at)
-            if wants_ack_now:
-                self._acks.note_asked(now)
+            self._acks.note_wish(wants_ack_now, now)
             if self._acks.is_overdue:
                 self._emit(now, 0, wants_ack=False)
         self._send_data(now, may_be_short=False)
@@ -144,6 +145,7 @@ class Flow(MeasuredPath):
     def tick(self, now: int) -> None:
         """Send what is due. A short packet waits until the node has had a chance to fill it."""
         had_room = self.has_room
+        self._acks.advance(now)
         self._take_losses(now)
         self._send_data(now, may_be_short=False)
         if self.has_room and not had_room:
@@ -168,6 +170,10 @@ class Flow(MeasuredPath):
     def _open(self, now: int) -> None:
         if self._open_at is None:
             self._open_at = now
+
+    def _can_take_frame(self) -> bool:
+        """Just over a packet is kept waiting, so that what is sent next is decided as late as can be."""
+        return self._outgoing.queued_bytes <= self._size.next and self._outgoing.has_numbers_left
 
     def _has_data(self) -> bool:
         return self._outgoing.queued_bytes > 0 or self._is_padding
@@ -224,9 +230,8 @@ class Flow(MeasuredPath):
 
     def _should_ask(self, size: int) -> bool:
         """One ack does for several packets, as long as more are about to follow."""
-        window, (least, most) = self._control.window, _ACK_EVERY
-        is_last = not self._has_data() or self._recovery.bytes_in_flight + size >= window
-        return is_last or self._bytes_since_asking + size >= min(max(window // 8, least), most)
+        is_last = not self._has_data() or self._recovery.bytes_in_flight + size >= self._control.window
+        return is_last or self._bytes_since_asking + size >= self._control.ack_every
 
     def _track(self, size: int, pieces: list[Piece], has_asked: bool, is_ping: bool, now: int) -> None:
         self._wants_ping &= not has_asked
@@ -237,7 +242,7 @@ class Flow(MeasuredPath):
         self._control.note_sent(size, now)
 
     def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
-        acked, headers = self._recovery.take_acked(ack, now), self._packaging.headers
+        acked, headers = self._recovery.take_acked(ack), self._packaging.headers
         for packet in acked:
             self._outgoing.confirm(packet.pieces)
             self._size.note_acked(packet.number, packet.size - headers)

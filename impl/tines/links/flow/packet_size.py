@@ -10,8 +10,9 @@ SIZES = (228, 528, 976, 1232, 1352, 1452)
 
 _FIRST = 528
 _LONGEST_MS = 250  # That one packet should hold up other traffic.
+_WORTH_ITS_HEADERS = 976  # However slow the path. A smaller packet spends over a tenth on headers and acks.
 _BLACK_HOLE_LOSSES = 4
-_FIRST_PAUSE, _LONGEST_PAUSE = 32, 4096  # After a lost probe, in packets acked.
+_FIRST_PAUSE, _LONGEST_PAUSE = 64, 4096  # After a lost probe, in packets acked.
 
 
 class PacketSize:
@@ -35,7 +36,7 @@ class PacketSize:
 
     def follow(self, rate: float) -> None:
         """On a slow path, packets stay small. `rate` is in bytes a millisecond."""
-        self._wanted = self._sizes[bisect_right(self._sizes, max(rate * _LONGEST_MS, self._base)) - 1]
+        self._wanted = self._sizes[bisect_right(self._sizes, max(rate * _LONGEST_MS, _WORTH_ITS_HEADERS)) - 1]
         self.usual = min(self.passes, self._wanted)
 
     def note_probe(self, number: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from itertools import islice
 
 from tines.links.flow.bundle import Ack, Piece
 from tines.links.flow.round_trip import RoundTrip
@@ -24,20 +25,20 @@ class Recovery:
     def __init__(self, round_trip: RoundTrip) -> None:
         self._round_trip = round_trip
         self.bytes_in_flight = 0
-        self.owed_since: int | None = None  # The latest ack or, after a rest, the first packet since.
+        self.owed_since: int | None = None  # The peer's latest packet or, after a rest, our first since.
         self._in_flight: deque[Sent] = deque()
         self._overtaken: list[Sent] = []  # No longer on the path, or about to leave it.
-        self._pings = 0  # Since the last ack.
+        self._pings = 0  # Since the peer was last heard.
 
     @property
     def ping_at(self) -> int | None:
         """When to send a ping."""
         if not self._in_flight:
             return None
-        wait = self._round_trip.reply_ms
-        if self._pings:
-            wait = min(wait << min(self._pings, 8), self._round_trip.ping_gap_ms)
-        return self._in_flight[-1].at + wait
+        trip, last_at = self._round_trip, self._in_flight[-1].at
+        in_doubt_at = (self.owed_since or 0) + trip.doubt_ms
+        # A peer that has been silent for long gets many chances before it counts as gone.
+        return min(last_at + trip.ping_wait_ms(self._pings), max(last_at + trip.ping_gap_ms, in_doubt_at))
 
     @property
     def loss_at(self) -> int | None:
@@ -52,7 +53,7 @@ class Recovery:
         if self.owed_since is None:
             self.owed_since = packet.at
 
-    def take_acked(self, ack: Ack, now: int) -> list[Sent]:
+    def take_acked(self, ack: Ack) -> list[Sent]:
         """The packets that this is the first ack of, in the order sent."""
         in_flight, passed = self._in_flight, self._overtaken
         while in_flight and in_flight[0].number <= ack.newest:
@@ -63,9 +64,11 @@ class Recovery:
         for packet in passed:
             is_acked = packet.number <= ack.newest and ack.covers(packet.number)
             (acked if is_acked else self._overtaken).append(packet)
-        if acked or not in_flight:
-            self._pings, self.owed_since = 0, now if in_flight else None
         return acked
+
+    def note_heard(self, now: int) -> None:
+        """A packet has come, and its ack has been taken in. That of ours may be in a queue behind it."""
+        self._pings, self.owed_since = 0, now if self._in_flight else None
 
     def take_lost(self, now: int) -> list[Sent]:
         """The packets that are now given up on."""
@@ -78,9 +81,9 @@ class Recovery:
 
     def take_tail(self, most_bytes: int) -> list[Piece]:
         """The pieces in flight, if they are so few that a ping may as well carry them again."""
-        if len(self._in_flight) - self._pings > 2:
+        carriers = list(islice((packet for packet in self._in_flight if packet.pieces), 3))
+        if len(carriers) > 2:
             return []
-        carriers = [packet for packet in self._in_flight if packet.pieces]
         pieces = [piece for packet in carriers for piece in packet.pieces]
         if sum(piece.head_bytes + len(piece.data) for piece in pieces) > most_bytes:
             return []

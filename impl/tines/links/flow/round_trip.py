@@ -2,7 +2,7 @@
 
 from collections import deque
 
-_LEAST_SLACK_MS = 20
+_LEAST_SLACK_MS = 10
 _LEAST_PING_GAP_MS = 250
 _PINGS_BEFORE_LOST = 24
 _DOUBT_MS = 2000
@@ -14,13 +14,13 @@ _BASE_ROUND_TRIPS = 40  # Long enough for the controller to have drained its own
 class RoundTrip:
     """It starts from the handshake's round trip, which the first measurement replaces."""
 
-    def __init__(self, first_ms: int) -> None:
+    def __init__(self, first_ms: int, now: int) -> None:
         self.smoothed_ms = self.latest_ms = float(first_ms)
         self.deviation_ms = first_ms / 2
         self.held_ms = 0.0  # The most of late that the two robots themselves took, as when writing to disk.
         self._is_measured = False
         # When, and the time on the network; both rise, so the first is the least that is recent.
-        self._least: deque[tuple[int, int]] = deque([(0, first_ms)])
+        self._least: deque[tuple[int, int]] = deque([(now, first_ms)])
 
     @property
     def base_ms(self) -> int:
@@ -53,11 +53,16 @@ class RoundTrip:
         """After this with no ack, the peer has gone."""
         return max(_LOST_MS, self.doubt_ms + _PINGS_BEFORE_LOST * self.ping_gap_ms)
 
+    def ping_wait_ms(self, pings: int) -> int:
+        """After the last packet, when so many pings have had no reply. More likely lost than in a queue."""
+        if pings == 0:
+            return self.reply_ms
+        return int((self.smoothed_ms / 3 + _LEAST_SLACK_MS) * 1.5 ** min(pings, 16))
+
     def measure(self, whole_ms: int, network_ms: int, now: int) -> None:
         """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network."""
         if not self._is_measured:
             self._is_measured, self.smoothed_ms, self.deviation_ms = True, whole_ms, whole_ms / 2
-            self._least.clear()
         self.latest_ms = whole_ms
         self.deviation_ms += (abs(self.smoothed_ms - whole_ms) - self.deviation_ms) / 4
         self.smoothed_ms += (whole_ms - self.smoothed_ms) / 8

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from itertools import compress, islice
 
+from ...consts import MAX_FRAME
 from ...context import Context
 from ...observation import ObservationId
 from ...wire import MAX_OFFER, MAX_PACK, Answer, Digest, Pack, Packer, header
@@ -144,12 +145,14 @@ class Asker:
         if (lead := self._lead()) is None:
             return self._has_caught_up or not self._to_pack
         ahead = len(self._to_pack) + self.rounds.ids_on_offer
-        return ahead + min(lead // 4, MAX_OFFER) <= lead
+        return ahead + min(lead // 3, MAX_OFFER) <= lead
 
     def _lead(self) -> int | None:
         """By how many facts the search should stay ahead of the Packs, to keep a measured path full."""
         path = self._timing.path
-        return min(_WINDOWS_AHEAD * path.window_bytes // self._fact_bytes, _MOST_AHEAD) if path else None
+        if path is None:
+            return None
+        return min(_WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME) // self._fact_bytes, _MOST_AHEAD)
 
     def _search(self, mtu: int) -> None:
         self._has_caught_up = False
