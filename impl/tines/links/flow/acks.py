@@ -5,7 +5,7 @@ from collections import deque
 from tines.links.flow.bundle import MOST_ACKED, Ack
 
 _REPEATS = 8  # How many acks name each packet, so that a lost ack causes no resend.
-_LONGEST_GAP_MS = 2500
+_LONGEST_GAP_MS = 4000  # A packet on the slowest link.
 _MASK = (1 << MOST_ACKED) - 1
 
 

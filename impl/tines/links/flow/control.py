@@ -24,6 +24,7 @@ from tines.links.flow.round_trip import RoundTrip
 FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
+_EASING = 0.95  # Of the pace, while packets queue.
 _CRUISE_ROUNDS = 5
 _MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
@@ -59,6 +60,7 @@ class Control:
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
         self._paced_until = 0.0
         self._packets = 0
+        self._is_queueing = False
         self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
         self._round_began_at = 0
         self._acks = 0  # In this round.
@@ -88,6 +90,7 @@ class Control:
 
     def _take(self, sample: Sample, sent_at: int, packet_bytes: int, now: int) -> None:
         self._best[-1] = max(self._best[-1], sample.rate)
+        self._is_queueing = self._queue_ms(sample, packet_bytes) > _QUEUE_MS + self._round_trip.base_ms * 0.3
         if sample.path_was_full:
             self.is_rate_a_limit = True
             self._acks += 1
@@ -97,7 +100,7 @@ class Control:
                 if self.phase is Phase.STARTUP:
                     self._enter(Phase.DRAIN, now)
             if sent_at >= self._round_began_at and self._acks >= 2 and now - self._round_began_at >= 20:
-                self._end_round(sample, packet_bytes, now)
+                self._end_round(now)
         self.rate = max(self._best)
 
     def _queue_ms(self, sample: Sample, packet_bytes: int) -> float:
@@ -110,7 +113,7 @@ class Control:
         allowed_ms = 2 * _QUEUE_MS + self._round_trip.base_ms * 0.4 + packets * packet_bytes / sample.rate
         return self._queue_ms(sample, packet_bytes) > allowed_ms
 
-    def _end_round(self, sample: Sample, packet_bytes: int, now: int) -> None:
+    def _end_round(self, now: int) -> None:
         self._round_began_at, self._acks = now, 0
         self._rounds += 1
         rate = max(self._best)
@@ -127,7 +130,7 @@ class Control:
                 self._begin_probe(0, rate, now)
         elif self._probe is not None and rate > self._rate_before * (1 + _PROBE_GAINS[self._probe]) / 2:
             self._begin_probe(min(self._probe + 1, len(_PROBE_GAINS) - 1), rate, now)
-        elif self._rounds >= _MOST_DRAIN_ROUNDS or self._queue_ms(sample, packet_bytes) < _QUEUE_MS + self._round_trip.base_ms * 0.3:
+        elif self._rounds >= _MOST_DRAIN_ROUNDS or not self._is_queueing:
             self._probe = None
             self._enter(Phase.CRUISE, now)
 
@@ -141,7 +144,7 @@ class Control:
     def _plan(self, packet_bytes: int, now: int) -> None:
         trip, loss = self._round_trip, min(self.loss, _MOST_LOSS)
         # Only half of the loss is made up for: if it is of our own making, the pace then falls back.
-        make_up = 1 / sqrt(1 - loss)
+        make_up = _EASING if self._is_queueing else 1 / sqrt(1 - loss)
         pace = self.rate * make_up * self._gain(make_up)
         window = pace * trip.base_ms + min(2 * pace * trip.held_ms, _MOST_HELD)
         if self.rate:
@@ -155,5 +158,5 @@ class Control:
 
     def _gain(self, make_up: float) -> float:
         if self.phase is Phase.PROBE:
-            return _PROBE_GAINS[self._probe or 0] * make_up
+            return _PROBE_GAINS[self._probe or 0] * max(make_up, 1 / _EASING)
         return {Phase.STARTUP: _STARTUP_GAIN, Phase.DRAIN: _DRAIN_GAIN, Phase.CRUISE: 1.0}[self.phase]

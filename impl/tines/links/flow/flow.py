@@ -17,7 +17,8 @@ from tines.links.flow.round_trip import RoundTrip
 
 _BUSY_MS = 5  # Before another try at a medium that had no room.
 _SMALL = 180  # Bytes of pieces that are no load on any path.
-_LONGEST_ACK_WAIT_MS = 2000
+_ACK_ROOM = 16
+_LONGEST_ACK_WAIT_MS = 4000
 
 
 class Packaging(NamedTuple):
@@ -160,8 +161,7 @@ class Flow(MeasuredPath):
         if had_room and not self._has_data():
             self.full_since = None
         if self._wants_ping or ((ping_at := self._recovery.ping_at) is not None and ping_at <= now):
-            self._outgoing.put_back(tail := self._recovery.take_tail(_SMALL))
-            self._emit(now, sum(piece.head_bytes + len(piece.data) for piece in tail), is_ping=True)
+            self._send_ping(now)
         if (ack_at := self._ack_at()) is not None and ack_at <= now:
             self._emit(now, 0, wants_ack=False)
         if self.has_room and not had_room:
@@ -201,6 +201,14 @@ class Flow(MeasuredPath):
                 return
             if not self._emit(now, None, size=self._size.usual if is_short else size):
                 return
+
+    def _send_ping(self, now: int) -> None:
+        """The last pieces go again with it, if that takes less time than first asking whether they came."""
+        room = self._size.usual - self._packaging.envelope - _ACK_ROOM
+        cheap = int(self._control.rate * self.round_trip.smoothed_ms / 2)
+        tail = self._recovery.take_tail(min(max(cheap, _SMALL), room), _SMALL)
+        self._outgoing.put_back(tail)
+        self._emit(now, sum(piece.head_bytes + len(piece.data) for piece in tail), is_ping=True)
 
     def _emit(
         self, now: int, room: int | None, *, size: int = 0, wants_ack: bool = True, is_ping: bool = False

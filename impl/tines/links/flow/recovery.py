@@ -79,13 +79,12 @@ class Recovery:
         del self._overtaken[: len(lost)]
         return lost
 
-    def take_tail(self, most_bytes: int) -> list[Piece]:
-        """The pieces in flight, if they are so few that a ping may as well carry them again."""
+    def take_tail(self, most_bytes: int, safe_bytes: int) -> list[Piece]:
+        """The pieces in flight, if a ping can carry them. Every other ping is small, for black holes."""
         carriers = list(islice((packet for packet in self._in_flight if packet.pieces), 3))
-        if len(carriers) > 2:
-            return []
         pieces = [piece for packet in carriers for piece in packet.pieces]
-        if sum(piece.head_bytes + len(piece.data) for piece in pieces) > most_bytes:
+        size = sum(piece.head_bytes + len(piece.data) for piece in pieces)
+        if len(carriers) > 2 or size > (safe_bytes if self._pings % 2 else most_bytes):
             return []
         for packet in carriers:
             packet.pieces = []

@@ -14,7 +14,7 @@ SPARE_RECHECK_MS = 120_000  # and at one that answers.
 PROBE_MS = 100  # Between Knocks that one session's stray records cause.
 
 FRESH_MS = 75_000  # How long a greeting may be answered: a round trip of 30 s, and time for resends.
-HANDSHAKE_MS = 5000  # The least that a handshake is given.
+HANDSHAKE_MS, _HANDSHAKE_ROUND_TRIPS = 5000, 16  # A handshake is given the longer of these.
 REDIRECT_MS = 1000  # The least that an Open keeps to one address before it follows a newer Answer.
 _LONGEST_RETRY_MS = (
     3000  # Greetings are small, so on a long path they need not wait for each other's replies.
@@ -63,7 +63,8 @@ class KnockTimer:
     def on_answer(self, round_trip_ms: int, is_spare: bool, now: int) -> None:
         """Further Knocks would only get in the way of the handshake. `is_spare` if none is needed."""
         self._round_trip_ms = round_trip_ms
-        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else 3 * round_trip_ms))
+        handshake_ms = min(_HANDSHAKE_ROUND_TRIPS * round_trip_ms, FRESH_MS)
+        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else handshake_ms))
 
     def take_knock(self, addresses: int, now: int) -> bool:
         """Whether to knock, where so many addresses are being knocked at in all."""
@@ -102,7 +103,7 @@ class HandshakeTimers:
     def __init__(self, round_trip_ms: int, now: int) -> None:
         self.round_trip_ms = round_trip_ms
         self.retry_at = now
-        self.expires_at = now + min(max(HANDSHAKE_MS, 4 * round_trip_ms), FRESH_MS)
+        self.expires_at = now + min(max(HANDSHAKE_MS, _HANDSHAKE_ROUND_TRIPS * round_trip_ms), FRESH_MS)
         self._redirect_at = now + max(REDIRECT_MS, 2 * round_trip_ms)
 
     def renewed(self, now: int) -> "HandshakeTimers":

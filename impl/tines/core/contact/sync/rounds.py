@@ -52,9 +52,11 @@ class Rounds:
         now, theirs = self._context.now, peer.digest
         if self._search is not None:
             self._search.hear_digest(peer)
+        has_packed_lately = now < self._pack_heard_at + self._timing.patience_ms
+        is_filling_us = bool(self._timing.path) and has_packed_lately and theirs.count > ours.count
         if peer.is_in_step():
             self._recheck_ms = self._limits.summary_ms
-        elif now >= self._recheck_at and self._search is None and nothing_in_flight:
+        elif now >= self._recheck_at and self._search is None and nothing_in_flight and not is_filling_us:
             # Nothing should be missing after a round, but digests that differ for no reason say otherwise.
             selective = is_selective(theirs, ours.count) or is_selective(ours, theirs.count)
             # Nodes that keep alike differ between their trims too, so they check seldom.
