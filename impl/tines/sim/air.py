@@ -59,7 +59,7 @@ class Radio(PassiveLink):
         else:
             raise SendError("there is no link in this direction")
 
-    def flush(self) -> None:
+    def flush(self, now: int) -> None:
         for path in self._unflushed:
             path.flush()
         self._unflushed.clear()
