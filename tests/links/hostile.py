@@ -9,7 +9,7 @@ from tines.links.sealed import envelope, timing
 PLACES = ("a", "b", "c")
 CALLS = {"a": ["b", "c"], "b": ["a"], "c": []}
 WAITS_MS = (1, 50, 200, 1000, 3000, 5001, 11_000, 40_000)
-HEAL_MS = timing.LOST_MS + 2000
+HEAL_MS = timing.FRESH_MS + timing.LATE_KEEPALIVE_MS
 
 
 def check(data: bytes) -> None:
@@ -30,7 +30,7 @@ def sessions(robot):
     """Everything about a sealer that a rejected packet must leave as it was."""
     live, handshakes = robot.sealer._sessions.by_label, robot.sealer._handshakes
     return (
-        {label: (each.addr, each.remote, each.timers._heard_at) for label, each in live.items()}
+        {label: (each.addr, each.remote, each._heard_at) for label, each in live.items()}
         | handshakes._accepted,
         {instance: (peer.state, peer.stamp) for instance, peer in handshakes._peers.items()},
     )
@@ -105,7 +105,7 @@ class _Story:
         robot, addr = self.robot(), self.pick(PLACES)
         frame = b"frame %d" % len(self.meant_for)
         with suppress(SendError):
-            robot.sealer.send(addr, frame)
+            robot.send(addr, frame)
             self.meant_for[frame] = robot.sealer._sessions.by_addr[addr].instance
 
     def wait(self):
@@ -146,7 +146,7 @@ class _Story:
 
     def reflect(self):
         robot = self.robot()
-        kind = self.pick((envelope.FRAME, envelope.PING, envelope.BYE))
+        kind = self.pick((envelope.FRAME, envelope.BUNDLE, envelope.BYE))
         for session in robot.sealer._sessions.by_addr.values():
             self.must_bounce(robot, session.remote, session.cipher.seal(kind))
 

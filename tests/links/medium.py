@@ -45,6 +45,10 @@ class Robot:
         self.events += new
         return new
 
+    def send(self, addr, frame):
+        self.sealer.send(addr, frame)
+        self.sealer.flush(self._medium.now)
+
     def beacon(self):
         self.sealer.beacon("everyone")
         return self._medium.flying.pop().data
@@ -83,12 +87,14 @@ class Medium:
         if robot is None:
             return []
         robot.sealer.receive(packet.source, packet.data)
+        robot.sealer.flush(self.now)
         self.delivered.append(packet)
         return robot.collect()
 
     def tick(self):
         for robot in self.robots.values():
             robot.sealer.tick(self.now)
+            robot.sealer.flush(self.now)
             robot.collect()
 
     def run(self, ms=0, until=lambda: False):

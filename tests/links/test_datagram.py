@@ -93,7 +93,7 @@ def digest(seed):
 def test_one_seed_gives_the_same_bytes_at_the_same_times(seed):
     sent = run(seed)
     assert sent == run(seed)
-    assert {data[1] for *_, data in sent} >= {envelope.OPEN, envelope.ACCEPT, envelope.FRAME, envelope.BYE}
+    assert {data[1] for *_, data in sent} >= {envelope.OPEN, envelope.ACCEPT, envelope.BUNDLE, envelope.BYE}
     assert not {data for *_, data in sent} & {data for *_, data in run(seed + 100)}
 
 

@@ -37,7 +37,7 @@ def independent(initiator, psk, prologue, secret):
     return side
 
 
-def our_exchange():
+def our_exchange(*names):
     packets = []
     ends = {
         name: Sealer(KEY, lambda *sent: packets.append(sent), entropy=lambda count, fill=fill: fill * count)
@@ -47,17 +47,26 @@ def our_exchange():
     ends["a"].tick(0)
     for target, packet in packets:
         ends[target].receive("b" if target == "a" else "a", packet)
+        ends[target].flush(0)
     ends["a"].events.clear()
     ends["a"].send("b", b"hello")
+    ends["a"].flush(0)
     ends["b"].receive("a", packets[-1][1])
     assert ends["b"].events[-1] == Received("a", b"hello")
-    names = ("knock", "answer", "open", "accept", "ping", "alive", "frame")
     vectors = dict(zip(names, (packet for _, packet in packets), strict=True))
     return vectors | {"advert": FleetKeys(KEY).advert(bytes.fromhex("0102030405c6"))}
 
 
-def test_the_code_makes_the_documented_vectors():
-    assert our_exchange() == documented()
+GREETINGS = "knock", "answer", "open", "accept"
+
+
+def test_the_code_makes_the_documented_vectors_of_1_0(plain):
+    assert our_exchange(*GREETINGS, "ping", "alive", "frame").items() <= documented().items()
+
+
+def test_the_code_makes_the_documented_vectors_with_bundles():
+    ours = our_exchange("marked", *GREETINGS[1:], "asks", "acks", "bundle")
+    assert all(ours[name] == documented()[name] for name in ("marked", "asks", "acks", "bundle"))
 
 
 @pytest.mark.filterwarnings("ignore:One of ephemeral keypairs")
@@ -78,6 +87,7 @@ def test_the_page_alone_is_enough_to_make_them():
 
     def record(side, kind, number, frame=b""):
         head = bytes([0xC1, kind]) + seed + mac(keys["label"], seed)[:4] + struct.pack("<Q", number)
+        side.noise_protocol.cipher_state_encrypt.n = number
         return head + side.noise_protocol.cipher_state_encrypt.encrypt_with_ad(head, frame)
 
     assert documented() == {
@@ -88,6 +98,10 @@ def test_the_page_alone_is_enough_to_make_them():
         "ping": record(caller, 0x12, 0),
         "alive": record(called, 0x11, 0),
         "frame": record(caller, 0x10, 1, b"hello"),
+        "marked": greeting(2, a, a_stamp + 1 + 2**63, 0, 0, body=b"\x11" * 4),
+        "asks": record(caller, 0x14, 0, bytes([0b110])),
+        "acks": record(called, 0x14, 0, bytes([0b001, 0, 0, 0])),
+        "bundle": record(caller, 0x14, 1, bytes([0b110]) + struct.pack("<I", 5 + 1) + b"hello"),
         "advert": b"\xc1" + mac(keys["advert"], bytes.fromhex("0102030405c6"))[:8],
     }
 

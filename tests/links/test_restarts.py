@@ -33,6 +33,7 @@ class Life:
             self.story.sent[frame] = self, contact
             with suppress(SendError):
                 self.link.send(addr, frame)
+        self.link.flush(self.story.now)
 
     def poll(self):
         event = self.link.poll()
@@ -183,6 +184,9 @@ class Line:
         if hello := self.wire.tick(now):
             self.write(hello)
 
+    def flush(self, now):
+        pass
+
     def poll(self):
         return self.wire.events.popleft() if self.wire.events else None
 
@@ -210,11 +214,13 @@ each_link = pytest.mark.parametrize("kind", [Sealed, SealedAndMoving, Serial])
 
 
 @each_link
-def test_restarts_at_any_moment(kind):
+def test_restarts_at_any_moment(kind, each_session):
+    lives_that_met = []
     for seed in SEEDS:
         story = kind(seed)
         story.wander()
-        assert len(story.heard) >= 2 and len(set(story.partners.values())) > 2
+        lives_that_met.append(len(set(story.partners.values())))
+    assert min(lives_that_met) >= 2 and sum(lives_that_met) > 4 * len(SEEDS)
 
 
 def replay_everything(kind, robots, backwards):
@@ -236,7 +242,7 @@ def replay_everything(kind, robots, backwards):
 @each_link
 @pytest.mark.parametrize("robots", ["a", "b", "ab"])
 @pytest.mark.parametrize("backwards", [False, True])
-def test_a_replay_of_everything_after_a_restart(kind, robots, backwards):
+def test_a_replay_of_everything_after_a_restart(kind, robots, backwards, each_session):
     replay_everything(kind, robots, backwards)
 
 
@@ -247,7 +253,7 @@ def overtake_a_handshake(caller, held_kind):
     peer = medium.start("b", calls=["a"] * (caller == "b"))
     medium.run()
     if old.contacts:
-        old.sealer.send("b", b"from the old life")
+        old.send("b", b"from the old life")
         held.append(medium.flying.pop())
     medium.lose = lambda packet: False
     new = medium.start("a", calls=["b"])
@@ -259,7 +265,7 @@ def overtake_a_handshake(caller, held_kind):
     assert medium.carries(new, peer) and medium.carries(peer, new)
 
 
-@pytest.mark.parametrize(("caller", "held_kind"), [("a", envelope.PING), ("b", envelope.ACCEPT)])
+@pytest.mark.parametrize(("caller", "held_kind"), [("a", envelope.BUNDLE), ("b", envelope.ACCEPT)])
 def test_an_old_life_cannot_finish_its_handshake_after_the_new_one_has(caller, held_kind, monkeypatch):
     overtake_a_handshake(caller, held_kind)
     monkeypatch.setattr(handshake.Handshakes, "_give_up_older", lambda *_: None)
@@ -269,12 +275,12 @@ def test_an_old_life_cannot_finish_its_handshake_after_the_new_one_has(caller, h
 
 def test_an_old_life_that_finishes_first_does_not_hold_up_the_new():
     medium, held = Medium(), []
-    medium.lose = lambda packet: packet.data[1] == envelope.PING and not held.append(packet)
+    medium.lose = lambda packet: packet.data[1] == envelope.BUNDLE and not held.append(packet)
     peer = medium.start("b")
     for _ in ("old", "new"):
         medium.start("a", calls=["b"])
         medium.run(1)
-    medium.robots["a"].sealer.send("b", b"new")
+    medium.robots["a"].send("b", b"new")
     for packet in (*held, medium.flying.pop()):
         medium.deliver(packet)
     assert peer.events == [Contact("a"), Lost("a"), Contact("a"), Received("a", b"new")]
@@ -307,9 +313,9 @@ def sends_before_the_node_has_heard(monkeypatch):
 def replaces_a_session_in_silence(monkeypatch):
     real = sessions.Sessions.begin
 
-    def begin(self, proof, remote, now):
+    def begin(self, proof, remote, *rest):
         known, before = remote in self.by_addr, len(self.events)
-        session = real(self, proof, remote, now)
+        session = real(self, proof, remote, *rest)
         while known and len(self.events) > before:
             self.events.pop()
         return session
@@ -324,8 +330,8 @@ def ignores_a_new_token(monkeypatch):
 @pytest.mark.parametrize(
     ("kind", "plant", "complaint"),
     [
-        (Sealed, sends_before_the_node_has_heard, "meant for an old life"),
-        (Sealed, replaces_a_session_in_silence, "spans two lives"),
+        (Sealed, sends_before_the_node_has_heard, "meant for an old life|spans two lives"),
+        (Sealed, replaces_a_session_in_silence, "spans two lives|before its Contact|meant for an old life"),
         (Serial, sends_before_the_node_has_heard, "meant for an old life"),
         (Serial, ignores_a_new_token, "meant for an old life|before its Contact"),
         (SerialWithOneToken, lambda _: None, "meant for an old life|before its Contact"),

@@ -10,9 +10,11 @@ from tests.links.medium import KEY, OTHER_KEY, Medium, Packet
 from tines.core.transport import Busy, Contact, Lost, SendError
 from tines.links import DROP_CAUSES
 from tines.links.base import REMIND_MS
-from tines.links.sealed import envelope, greetings, handshake, noise, timing
+from tines.links.sealed import envelope, greetings, handshake, noise, plain_session, timing
 
 TARGET_MS = 500
+
+pytestmark = pytest.mark.usefixtures("each_session")
 
 
 def both_ways(medium, one, two):
@@ -26,7 +28,7 @@ def joined(one, two):
 def test_a_frame_is_hidden_on_the_medium():
     medium = Medium()
     one, two = medium.pair()
-    one.sealer.send("b", b"the door is open")
+    one.send("b", b"the door is open")
     medium.run()
     assert two.frames() == [b"the door is open"]
     assert not any(b"door" in packet.data for packet in medium.delivered)
@@ -93,15 +95,50 @@ def test_a_restarted_listener_is_back_with_the_first_frame_sent_to_it():
     assert both_ways(medium, one, two)
 
 
-@pytest.mark.parametrize("down_ms", [0, 300, 1000, 2500, 3100, 7000, 12_000])
-def test_a_restarted_listener_is_found_by_an_idle_caller(down_ms):
+@pytest.mark.parametrize("down_ms", [0, 300, 1000, 2500, 3100, 7000, 12_000, 22_000, 40_000])
+def test_a_restarted_listener_is_found_by_an_idle_caller(down_ms, each_session):
     medium = Medium()
     one, _ = medium.pair()
     del medium.robots["b"]
     medium.run(down_ms)
     two = medium.start("b")
-    took = medium.run(5000, until=lambda: two.contacts)
-    assert took <= (TARGET_MS if down_ms >= timing.QUIET_MS else timing.ALIVE_MS)
+    took = medium.run(30_000, until=lambda: two.contacts)
+    if each_session == "plain":
+        assert took <= (TARGET_MS if down_ms >= plain_session.QUIET_MS else plain_session.ALIVE_MS)
+    else:
+        assert took <= max(TARGET_MS, timing.KEEPALIVE_MS - down_ms)
+    assert both_ways(medium, one, two)
+
+
+@pytest.mark.parametrize("down_ms", [0, 7000, 22_000, 40_000])
+def test_a_restarted_listener_that_recalls_its_caller_is_back_at_once(down_ms):
+    medium = Medium()
+    one, _ = medium.pair()
+    del medium.robots["b"]
+    medium.run(down_ms)
+    two = medium.start("b")
+    two.sealer.recall("a")
+    medium.run()
+    assert both_ways(medium, one, two)
+
+
+def test_a_recall_that_gets_no_answer_is_given_up():
+    medium = Medium()
+    one = medium.start("a")
+    one.sealer.recall("b")
+    medium.run(timing.RECALL_MS + 1000)
+    assert one.sealer.next_tick() is None and one.sealer.peers() == []
+
+
+def test_a_listener_that_has_given_up_on_an_idle_caller_finds_it_when_it_is_back():
+    medium = Medium()
+    one, two = medium.pair()
+    medium.lose = lambda packet: True
+    two.send("a", b"mail")
+    assert medium.run(20_000, until=lambda: not two.contacts) <= 10_000 + TARGET_MS
+    medium.run(2000)
+    medium.lose = lambda packet: False
+    assert medium.run(20_000, until=lambda: two.contacts) <= TARGET_MS
     assert both_ways(medium, one, two)
 
 
@@ -113,7 +150,7 @@ def test_a_goodbye_ends_the_contact_at_once():
     medium.run()
     assert one.changes() == [Contact("b"), Lost("b")]
     with pytest.raises(SendError):
-        one.sealer.send("b", b"anyone?")
+        one.send("b", b"anyone?")
 
 
 def test_a_peer_that_moves_is_followed_with_its_first_frame():
@@ -128,7 +165,7 @@ def test_a_peer_that_moves_is_followed_with_its_first_frame():
 def test_a_copy_that_wins_the_race_from_elsewhere_does_not_divert_the_session():
     medium = Medium()
     one, two = medium.pair()
-    one.sealer.send("b", b"once")
+    one.send("b", b"once")
     medium.deliver(medium.flying[0]._replace(source="x"))
     medium.run(20_000)
     assert two.frames() == [b"once"]
@@ -154,11 +191,12 @@ def test_two_paths_to_one_robot_make_one_contact_and_the_second_takes_over():
     assert one.changes() == [Contact("b")]
     assert [peer.down for peer in one.sealer.peers()] == [None]
     paths.remove("b")
-    assert medium.run(20_000, until=lambda: "b2" in one.contacts) <= timing.DOUBT_MS + TARGET_MS
+    one.send("b", b"is anyone there?")
+    assert medium.run(20_000, until=lambda: "b2" in one.contacts) <= plain_session.DOUBT_MS + TARGET_MS
     assert two.contacts == {"a2"}
 
 
-@pytest.mark.parametrize("apart_ms", [12_000, 40_000, 3_600_000])
+@pytest.mark.parametrize("apart_ms", [36_000, 100_000, 3_600_000])
 def test_contact_is_reported_again_after_a_parting(apart_ms):
     medium = Medium()
     one, two = medium.pair()
@@ -178,19 +216,19 @@ def test_heavy_loss_does_not_break_a_contact():
     assert Lost("b") not in one.events and Lost("a") not in two.events
 
 
-def test_nodes_that_have_both_gone_silent_are_reminded_of_each_other():
+def test_nodes_that_have_both_gone_silent_are_reminded_of_each_other(plain):
     medium = Medium()
     one, _ = medium.pair()
-    medium.run(REMIND_MS + timing.ALIVE_MS)
+    medium.run(REMIND_MS + plain_session.ALIVE_MS)
     assert one.changes() == [Contact("b"), Contact("b")]
 
 
-def test_an_idle_contact_is_cheap_and_counted_apart():
+def test_an_idle_contact_is_cheap_and_counted_apart(each_session):
     medium = Medium()
     one, _ = medium.pair()
     before = one.sealer.traffic.control_out_bytes
     medium.run(60_000)
-    assert one.sealer.traffic.control_out_bytes - before <= 16 * 60
+    assert one.sealer.traffic.control_out_bytes - before <= (16 * 60 if each_session == "plain" else 120)
     assert one.sealer.traffic.frames_out == 0
 
 
@@ -249,7 +287,8 @@ def recorded_contact():
     medium = Medium()
     one, two = medium.pair()
     assert both_ways(medium, one, two)
-    assert {packet.data[1] for packet in medium.delivered} >= {2, 3, 4, 5, 0x10, 0x11, 0x12}
+    kinds = {packet.data[1] for packet in medium.delivered}
+    assert kinds in ({2, 3, 4, 5, 0x10, 0x11, 0x12}, {2, 3, 4, 5, 0x14})
     return medium, one, two, list(medium.delivered)
 
 
@@ -312,11 +351,11 @@ def test_a_handshake_that_was_held_back_is_too_late():
     assert two.sealer.drops == {"stale": 1} and sessions(two) == ({}, {})
 
 
-def test_records_may_be_reordered_within_the_window():
+def test_records_may_be_reordered_within_the_window(plain):
     medium = Medium()
     one, two = medium.pair()
     for number in range(envelope.WINDOW + 1):
-        one.sealer.send("b", b"%d" % number)
+        one.send("b", b"%d" % number)
     medium.flying.reverse()
     medium.run()
     assert len(set(two.frames())) == len(two.frames()) == envelope.WINDOW
@@ -363,5 +402,5 @@ def test_peers_past_the_limit_are_refused_and_the_gone_are_forgotten(monkeypatch
     medium.run()
     assert len(hub.contacts) == 3 and hub.sealer.drops["overload"]
     medium.robots = {"hub": hub}
-    medium.run(20_000)
+    medium.run(timing.FRESH_MS + timing.RECALL_MS)
     assert sessions(hub) == ({}, {}) and hub.sealer.next_tick() is None

@@ -166,7 +166,7 @@ def test_junk_is_read_a_bounded_amount_at_a_time(bench):
     bench.until(lambda: two.status()[0].drops == {"stranger": 102})
 
 
-def test_a_full_socket_is_busy_and_the_loop_does_not_spin(bench, monkeypatch):
+def test_a_full_socket_loses_nothing_and_the_loop_does_not_spin(bench, monkeypatch):
     two = link(bench)
     one = link(bench, peers=[address(two)])
     addr = bench.carry(two, one)
@@ -175,13 +175,17 @@ def test_a_full_socket_is_busy_and_the_loop_does_not_spin(bench, monkeypatch):
     def full(*_):
         raise BlockingIOError(errno.EAGAIN, "full")
 
+    taken = 0
     with monkeypatch.context() as patch:
         patch.setattr(socket.socket, "sendto", full, raising=False)
         with pytest.raises(Busy):
-            one.send(addr, b"frame")
+            for taken in range(10):
+                one.send(addr, bytes([taken]) * 400)
+        one.flush(start)
     assert one.wake_at(start) > start
-    one.send(addr, b"frame")
-    assert one.wake_at(start) == start
+    path = one.measured_path(addr)
+    assert taken > 0 and path.unconfirmed_since is not None
+    bench.until(lambda: path.unconfirmed_since is None)
     with pytest.raises(SendError, match="MTU"):
         one.send(addr, bytes(one.mtu_for(addr) + 1))
 

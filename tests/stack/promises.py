@@ -3,7 +3,7 @@
 It goes by what clients were told, by what the stores hold at each flush, and by the true time.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from tests.stack.machine import PPM
@@ -38,6 +38,7 @@ class Promises(Watcher):
         self._unread = {}  # by robot: how many messages it should have counted as expired unread
         self._flushed_at, self._boot_ids = defaultdict(int), {}
         self._ids_by_seq, self._last_datagram = {}, b""
+        self._frame_ends = deque(maxlen=4)  # A frame may go at once, or with the next packet.
 
     def check(self, holds, broken):
         assert holds, f"{broken}, at {self.fleet.now} ms (seed {self.fleet.seed})"
@@ -129,10 +130,12 @@ class Promises(Watcher):
                 self._check_shown(who, self.mail[bytes.fromhex(item["id"])], item)
 
     def transmitted(self, who, datagram):
+        self.check(not any(end in datagram for end in self._frame_ends), "a frame is readable on the air")
         self._last_datagram = datagram
 
     def sent(self, who, peer, frame):
         self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
+        self._frame_ends.append(frame[-16:])
 
     # The checks
 

@@ -52,7 +52,7 @@ class Reassembler:
     def forget(self, id: ObservationId) -> None:
         self._partials.pop(id, None)
 
-    def add(self, frag: Frag, now: int) -> Observation | None:
+    def add(self, frag: Frag, now: int, held_ms: int = 0) -> Observation | None:
         """The observation, once it is whole. Raises `WireError` if the pieces are not one."""
         partial = self._partials.get(frag.id)
         if partial is None or partial.count != frag.count:
@@ -64,7 +64,7 @@ class Reassembler:
         if frag.index not in partial.pieces:
             partial.pieces[frag.index] = frag.data
             if frag.index == 0:
-                partial.head_at = now
+                partial.head_at = now - held_ms
         if sum(map(len, partial.pieces.values())) > MAX_OBSERVATION:
             self.forget(frag.id)
             raise WireError("the fragments add up to more than an observation")

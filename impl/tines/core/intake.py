@@ -69,7 +69,7 @@ class Intake:
                 if event is None:
                     break
                 if isinstance(event, Received):
-                    self._frame(transport, event.addr, event.frame)
+                    self._frame(transport, event)
                 elif isinstance(event, Contact):
                     self._contacts.end(event.addr)
                     self._contacts.admit(event.addr)
@@ -93,13 +93,14 @@ class Intake:
         self._custody.trim()
         self._gossip.forget_missing()
 
-    def _frame(self, transport: Transport, addr: Addr, data: bytes) -> None:
+    def _frame(self, transport: Transport, event: Received) -> None:
+        addr = event.addr
         try:
-            frame = decode(data, self._context.has_sync)
+            frame = decode(event.frame, self._context.has_sync)
             if type(frame) is Company and transport.measured_path(addr) is None:
                 raise WireError("this node has the feature only on a measured path")
             if contact := self._contact_for(addr, frame.sender):
-                self._handle(contact, frame)
+                self._handle(contact, frame, event.held_ms)
         except WrongVersion as error:
             self._report(addr, VersionMismatch(error.version))
         except WireError:
@@ -122,16 +123,16 @@ class Intake:
             contact.revive()
         return contact
 
-    def _handle(self, contact: ContactState, frame: Frame) -> None:
+    def _handle(self, contact: ContactState, frame: Frame, held_ms: int) -> None:
         peer = frame.sender
         if Ack.TAG < frame.TAG <= Holding.TAG:
             self._sync.hear(contact, frame)
         if isinstance(frame, Obs):
-            self._observation(contact, peer, frame.observation)
+            self._observation(contact, peer, frame.observation.older_by(held_ms))
         elif isinstance(frame, Pack):
-            self._pack(contact, frame)
+            self._pack(contact, frame.older_by(held_ms))
         elif isinstance(frame, Frag):
-            self._fragment(contact, frame)
+            self._fragment(contact, frame, held_ms)
         elif isinstance(frame, Ack):
             self._ack(contact, frame)
         elif isinstance(frame, Holding):
@@ -153,13 +154,13 @@ class Intake:
             self._custody.release(contact, ack.sender, id)
             contact.facts.acked(ack.sender, id)
 
-    def _fragment(self, contact: ContactState, frag: Frag) -> None:
+    def _fragment(self, contact: ContactState, frag: Frag, held_ms: int) -> None:
         store = self._context.store
         if store.knows(frag.id):
             contact.reassembler.forget(frag.id)
             is_mail = store.mail_state(frag.id) is not None
             self._unflushed.append(_Arrival(contact, frag.sender, [frag.id], False, is_mail))
-        elif obs := contact.reassembler.add(frag, self._context.now):
+        elif obs := contact.reassembler.add(frag, self._context.now, held_ms):
             self._observation(contact, frag.sender, obs)
 
     def _pack(self, contact: ContactState, pack: Pack) -> None:

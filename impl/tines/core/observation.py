@@ -7,7 +7,7 @@ from hashlib import blake2s
 from struct import Struct
 from typing import TypeAlias
 
-from .ages import U64_MAX, is_expired
+from .ages import U64_MAX, age_at, is_expired
 from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ID_BYTES, MAX_PAYLOAD, MAX_SIG, MAX_TOPIC
@@ -155,6 +155,10 @@ class Observation:
         return type(self)(
             self.observer, self.seq, age_ms, self.observed_at, self.topic, self.payload, self.dest, self.sig
         )
+
+    def older_by(self, ms: int) -> Self:
+        """The same, when so much more time has passed."""
+        return self.with_age(age_at(-self.age_ms, ms)) if ms else self
 
     @property
     def expired(self) -> bool:

@@ -35,6 +35,8 @@ class Received:
     """The peer's address."""
     frame: FrameBuf
     """Its bytes."""
+    held_ms: int = 0
+    """At least how long the sender's transport kept it, as for a resend. It is added to the ages within."""
 
 
 Event: TypeAlias = Contact | Lost | Received

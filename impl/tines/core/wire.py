@@ -193,6 +193,12 @@ class Pack(Frame):
             packer.add(fact.to_bytes())
         return packer.body()
 
+    def older_by(self, ms: int) -> "Pack":
+        if not ms:
+            return self
+        facts = tuple(fact.older_by(ms) for fact in self.facts)
+        return Pack(self.sender, self.token, facts, tuple(fact.to_bytes() for fact in facts))
+
     @classmethod
     def read(cls, sender: NodeId, reader: Reader) -> Self:
         token, observers = reader.number(U32_MAX), reader.items(ID_BYTES, MAX_PACK)

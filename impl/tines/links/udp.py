@@ -3,6 +3,7 @@
 import os
 import selectors
 import socket
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
@@ -16,6 +17,7 @@ from tines.links.sealed.link import READS_PER_POLL, DatagramLink
 from tines.links.udp_socket import READ_BYTES, UdpSocket
 
 LOOK_UP_MS = 2000
+_LONGEST_POLL_MS = 100
 
 # The link finds the size for these itself. A 1.0 peer's frames need the kernel to fragment them.
 _NEVER_FRAGMENTED = (BUNDLE, TRIAL)
@@ -47,6 +49,7 @@ class UdpLink(DatagramLink[SocketAddress]):
         self._found: Handoff[LookedUp] | None = None
         self._discovery: Discovery | None = None
         self._due: int | None = 0
+        self._ticked_at = time.monotonic()
         self._socket = UdpSocket(Endpoint("", 0) if listen is None else Endpoint.parse(listen, "listen"))
         self.name, self._family = self._socket.name, self._socket.family
         self._selector = selectors.DefaultSelector()
@@ -66,6 +69,7 @@ class UdpLink(DatagramLink[SocketAddress]):
 
     def tick(self, now: int) -> None:
         """Take in beacons and names, and run the timers."""
+        self._ticked_at = time.monotonic()
         self._sealer.tick(now)
         if self._discovery or self._hosts:
             for key, _ in self._selector.select(0):
@@ -79,6 +83,11 @@ class UdpLink(DatagramLink[SocketAddress]):
                 self._discovery.announce(now)
             beacon_at = self._discovery.due if self._discovery else None
             self._due = earliest([beacon_at, *(host.due for host in self._hosts.values())])
+
+    def flush(self, now: int) -> None:
+        """Send the packets that were waiting for more frames."""
+        self._ticked_at = time.monotonic()
+        super().flush(now)
 
     def next_tick(self) -> int | None:
         """The next knock, keepalive, beacon or look-up."""
@@ -160,7 +169,15 @@ class UdpLink(DatagramLink[SocketAddress]):
             self._sealer.receive(self._socket.remote(address), packet)
 
     def _receive_from(self) -> tuple[bytes, SocketAddress, int] | None:
-        return self._socket.receive()
+        if (received := self._socket.receive()) is None:
+            return None
+        packet, remote, waited_ms = received
+        # The link's time stands still between ticks, and a poll's reads can take a while.
+        return (
+            packet,
+            remote,
+            waited_ms - min(int(1000 * (time.monotonic() - self._ticked_at)), _LONGEST_POLL_MS),
+        )
 
     def _send_to(self, remote: SocketAddress, packet: bytes) -> None:
         self._socket.send(remote, packet, whole=packet[1] in _NEVER_FRAGMENTED)

@@ -42,9 +42,9 @@ class Radio(PassiveLink):
             self.events.append(event)
             self.wake()
 
-    def receive(self, source: int, frames: list[bytes]) -> None:
+    def receive(self, source: int, frames: list[bytes], held_ms: int) -> None:
         for frame in frames:
-            self.events.append(Received(source, frame))
+            self.events.append(Received(source, frame, held_ms))
         self.wake()
 
     def poll(self) -> Event | None:

@@ -28,6 +28,7 @@ class _Packet:
     size: int
     taken_at: int  # On the sender's clock.
     sent_at: int = 0
+    held_ms: int = 0  # Before it last went.
     losses: int = 0
     confirmed_at: int | None = None
 
@@ -40,7 +41,7 @@ class SimulatedPath(MeasuredPath):
         medium: Medium,
         line: Line,
         back: Line,
-        deliver: Callable[[list[bytes]], None],
+        deliver: Callable[[list[bytes], int], None],
         wake: Callable[[], None],
         clock: Callable[[], int],
     ) -> None:
@@ -109,7 +110,7 @@ class SimulatedPath(MeasuredPath):
         if not self._is_sending:
             return
         line, agenda = self._line, self._agenda
-        packet.sent_at = agenda.now
+        packet.sent_at, packet.held_ms = agenda.now, self._clock() - packet.taken_at
         gets_through, arrives = line.transmit(packet.frames, packet.size), line.arrival()
         if gets_through:
             self.last_arrival = max(self.last_arrival, arrives)
@@ -135,7 +136,7 @@ class SimulatedPath(MeasuredPath):
         if self._is_delivering:
             packet.confirmed_at = max(self._agenda.now, ceil(self._back.free_at)) + self._back.delay_ms
             self._round_trip_ms = (self._round_trip_ms + packet.confirmed_at - packet.sent_at + 1) // 2
-            self._deliver(packet.frames)
+            self._deliver(packet.frames, packet.held_ms)
 
     def _forget_confirmed(self) -> None:
         packets = self._unconfirmed

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from tines.core.codec import WireError, read_varint, sized, varint
 from tines.core.consts import MAX_FRAME
 
-FRAME_NUMBERS = 1 << 19
+FRAME_NUMBERS = 1 << 18
 MOST_ACKED = 1024
+HELD_UNIT_MS, MOST_HELD = 64, 0xFFFF
 
 _HAS_ACK, _WANTS_ACK, _WANTS_ACK_NOW = 1, 2, 4
-_HEAD, _OFFSET = struct.Struct("<I"), struct.Struct("<H")
-_LENGTH, _HAS_OFFSET, _HAS_MORE, _NUMBER_SHIFT = (1 << 11) - 1, 1 << 11, 1 << 12, 13
+_HEAD, _FIELD = struct.Struct("<I"), struct.Struct("<H")
+_LENGTH, _HAS_OFFSET, _HAS_HELD, _HAS_MORE, _NUMBER_SHIFT = (1 << 11) - 1, 1 << 11, 1 << 12, 1 << 13, 14
 
 
 class Ack(NamedTuple):
@@ -39,11 +40,12 @@ class Piece(NamedTuple):
     offset: int
     data: bytes
     has_more: bool
+    held: int = 0  # Since the frame was taken, in `HELD_UNIT_MS`.
 
     @property
     def head_bytes(self) -> int:
         """What it takes beyond its data."""
-        return _HEAD.size + (_OFFSET.size if self.offset else 0)
+        return _HEAD.size + _FIELD.size * (bool(self.offset) + bool(self.held))
 
 
 class Bundle(NamedTuple):
@@ -59,9 +61,10 @@ def encode(ack: bytes, pieces: Iterable[Piece], wants_ack: bool, wants_ack_now: 
     """`ack` is encoded already, or empty. Zeros may be added to the result, as padding."""
     flags = _HAS_ACK * bool(ack) | _WANTS_ACK * wants_ack | _WANTS_ACK_NOW * wants_ack_now
     parts = [bytes((flags,)), ack]
-    for frame, offset, data, has_more in pieces:
-        head = len(data) + 1 | _HAS_MORE * has_more | frame % FRAME_NUMBERS << _NUMBER_SHIFT
-        parts += (_HEAD.pack(head | _HAS_OFFSET), _OFFSET.pack(offset)) if offset else (_HEAD.pack(head),)
+    for frame, offset, data, has_more, held in pieces:
+        marks = _HAS_OFFSET * bool(offset) | _HAS_HELD * bool(held) | _HAS_MORE * has_more
+        parts.append(_HEAD.pack(len(data) + 1 | marks | frame % FRAME_NUMBERS << _NUMBER_SHIFT))
+        parts += (_FIELD.pack(field) for field in (offset, held) if field)
         parts.append(data)
     return b"".join(parts)
 
@@ -84,14 +87,15 @@ def _decode(contents: bytes) -> Bundle:
         at += length
     pieces = []
     while at + _HEAD.size <= len(contents) and (head := _HEAD.unpack_from(contents, at)[0]) & _LENGTH:
-        at, offset, length = at + _HEAD.size, 0, (head & _LENGTH) - 1
+        at, offset, held, length = at + _HEAD.size, 0, 0, (head & _LENGTH) - 1
         if head & _HAS_OFFSET:
-            at, offset = at + _OFFSET.size, _OFFSET.unpack_from(contents, at)[0]
+            at, offset = at + _FIELD.size, _FIELD.unpack_from(contents, at)[0]
+        if head & _HAS_HELD:
+            at, held = at + _FIELD.size, _FIELD.unpack_from(contents, at)[0]
         if offset + length > MAX_FRAME:
             raise WireError("a piece lies beyond the longest frame")
-        pieces.append(
-            Piece(head >> _NUMBER_SHIFT, offset, contents[at : at + length], bool(head & _HAS_MORE))
-        )
+        data = contents[at : at + length]
+        pieces.append(Piece(head >> _NUMBER_SHIFT, offset, data, bool(head & _HAS_MORE), held))
         at += length
     if at > len(contents):
         raise WireError("the bundle ends too soon")

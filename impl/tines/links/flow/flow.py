@@ -29,6 +29,13 @@ class Packaging(NamedTuple):
     largest_packet: int
 
 
+class Arrival(NamedTuple):
+    """A whole frame, and how long its sender's flow had held it."""
+
+    frame: bytes
+    held_ms: int
+
+
 class Flow(MeasuredPath):
     """`transmit` sends a bundle and returns its packet number, which rises. It may raise only `Busy`.
 
@@ -88,12 +95,17 @@ class Flow(MeasuredPath):
         return self._control.phase is Phase.STARTUP
 
     @property
+    def awaits_flush(self) -> bool:
+        """Whether it may be keeping something back, in case more frames come."""
+        return self._open_at is not None
+
+    @property
     def due(self) -> int | None:
         """When `tick` next has work."""
         at = earliest(
             (
                 None if self._open_at is None else self._open_at + 1,
-                self._control.send_at if self._has_data() and self._is_window_open() else None,
+                self._send_at() if self._has_data() and self._is_window_open() else None,
                 self._ack_at(),
                 self._acks.next_expected_by,
                 self._busy_until if self._wants_ping else self._recovery.ping_at,
@@ -128,7 +140,7 @@ class Flow(MeasuredPath):
         self._is_padding = is_padding
         self._open(now)
 
-    def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[bytes] | None:
+    def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """The frames that a packet completes, or None if it has no pieces. `WireError` changes nothing."""
         ack, wants_ack, wants_ack_now, pieces = bundle.decode(contents)
         self._open(now)
@@ -141,7 +153,10 @@ class Flow(MeasuredPath):
             if self._acks.is_overdue:
                 self._emit(now, 0, wants_ack=False)
         self._send_data(now, may_be_short=False)
-        return [frame for frame in map(self._incoming.add, pieces) if frame is not None] if pieces else None
+        if not pieces:
+            return None
+        joined = ((self._incoming.add(piece), piece.held) for piece in pieces)
+        return [Arrival(frame, held * bundle.HELD_UNIT_MS) for frame, held in joined if frame is not None]
 
     def tick(self, now: int) -> None:
         """Send what is due. A short packet waits until the node has had a chance to fill it."""
@@ -178,6 +193,9 @@ class Flow(MeasuredPath):
     def _has_data(self) -> bool:
         return self._outgoing.queued_bytes > 0 or self._is_padding
 
+    def _send_at(self) -> int:
+        return self._control.send_at if self._recovery.bytes_in_flight else 0
+
     def _is_window_open(self) -> bool:
         return self._recovery.bytes_in_flight < self._control.window
 
@@ -195,7 +213,7 @@ class Flow(MeasuredPath):
             is_short = outgoing.queued_bytes <= size - self._packaging.envelope and not self._is_padding
             if is_short and not may_be_short:
                 return
-            if now < self._control.send_at or not self._is_window_open():
+            if now < self._send_at() or not self._is_window_open():
                 if self.full_since is None and not is_short:
                     self.full_since = now
                 return
@@ -208,7 +226,8 @@ class Flow(MeasuredPath):
         cheap = int(self._control.rate * self.round_trip.smoothed_ms / 2)
         tail = self._recovery.take_tail(min(max(cheap, _SMALL), room), _SMALL)
         self._outgoing.put_back(tail)
-        self._emit(now, sum(piece.head_bytes + len(piece.data) for piece in tail), is_ping=True)
+        # Each may now need two more bytes, to say how long it was held.
+        self._emit(now, sum(piece.head_bytes + 2 + len(piece.data) for piece in tail), is_ping=True)
 
     def _emit(
         self, now: int, room: int | None, *, size: int = 0, wants_ack: bool = True, is_ping: bool = False
@@ -218,7 +237,7 @@ class Flow(MeasuredPath):
             return False
         envelope, headers, _ = self._packaging
         ack = self._acks.propose(now)
-        pieces = self._outgoing.take(size - envelope - 1 - len(ack) if room is None else room)
+        pieces = self._outgoing.take(size - envelope - 1 - len(ack) if room is None else room, now)
         wants_ack_now = wants_ack and (is_ping or self._should_ask(size + headers))
         contents = bundle.encode(ack, pieces, wants_ack, wants_ack_now)
         if self._is_padding or size > self._size.passes:

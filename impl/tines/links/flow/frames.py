@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tines.core.consts import MAX_FRAME
-from tines.links.flow.bundle import FRAME_NUMBERS, Piece
+from tines.links.flow.bundle import FRAME_NUMBERS, HELD_UNIT_MS, MOST_HELD, Piece
 
 WINDOW = 16_384
 """How far a frame's number may be ahead of the oldest that has not arrived."""
@@ -46,22 +46,23 @@ class Outgoing:
         self._queue.append(piece)
         self.queued_bytes += piece.head_bytes + len(frame)
 
-    def take(self, room: int) -> list[Piece]:
-        """The next pieces, to fill so many bytes."""
+    def take(self, room: int, now: int) -> list[Piece]:
+        """The next pieces, to fill so many bytes. Each says how long its frame has been held."""
         pieces = []
         while self._queue:
-            piece = self._queue[0]
-            head, size = piece.head_bytes, len(piece.data)
-            if head + size > room and room - head < _LEAST_CUT:
+            frame, offset, data, has_more, _ = queued = self._queue[0]
+            held = min((now - self._unconfirmed[frame].taken_at) // HELD_UNIT_MS, MOST_HELD)
+            piece = Piece(frame, offset, data, has_more, held)
+            room -= piece.head_bytes
+            if room < min(len(data), _LEAST_CUT):
                 break
             self._queue.popleft()
-            self.queued_bytes -= head + size
-            if head + size > room:
-                size = room - head
-                self.put_back([Piece(piece.frame, piece.offset + size, piece.data[size:], piece.has_more)])
-                piece = Piece(piece.frame, piece.offset, piece.data[:size], True)
+            self.queued_bytes -= queued.head_bytes + len(data)
+            if len(data) > room:
+                self.put_back([Piece(frame, offset + room, data[room:], has_more)])
+                piece = Piece(frame, offset, data[:room], True, held)
             pieces.append(piece)
-            room -= head + size
+            room -= len(piece.data)
         return pieces
 
     def put_back(self, pieces: Sequence[Piece]) -> None:

@@ -83,7 +83,7 @@ class Recovery:
         """The pieces in flight, if a ping can carry them. Every other ping is small, for black holes."""
         carriers = list(islice((packet for packet in self._in_flight if packet.pieces), 3))
         pieces = [piece for packet in carriers for piece in packet.pieces]
-        size = sum(piece.head_bytes + len(piece.data) for piece in pieces)
+        size = sum(piece.head_bytes + 2 + len(piece.data) for piece in pieces)
         if len(carriers) > 2 or size > (safe_bytes if self._pings % 2 else most_bytes):
             return []
         for packet in carriers:

@@ -1,6 +1,7 @@
 """A session with a 1.0 robot, which acks no records: one frame in each, and the timers that it expects."""
 
 from tines.links.base import REMIND_MS
+from tines.links.flow.flow import Arrival
 from tines.links.sealed.envelope import ALIVE, FRAME, PING, Rejected
 from tines.links.sealed.identity import Proof
 from tines.links.sealed.medium import Medium, Remote
@@ -40,7 +41,7 @@ class PlainSession(Session[Remote]):
         self._medium.send(self.remote, self.cipher.seal(FRAME, frame), is_control=False)
         self._sent_at = now
 
-    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[bytes] | None:
+    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """Take in a Frame, an Alive or a Ping."""
         kind = packet[1]
         if kind not in (FRAME, ALIVE, PING):
@@ -48,7 +49,7 @@ class PlainSession(Session[Remote]):
         self._heard_at, self._ping_at = now, now + QUIET_MS
         if kind == FRAME:
             self._remind_at = now + REMIND_MS
-            return [contents]
+            return [Arrival(contents, 0)]
         if kind == PING:
             self._send_control(ALIVE, now)
         return None

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple
 
 from tines.core.codec import WireError
 from tines.core.transport import Busy, SendError
-from tines.links.flow.flow import Flow
+from tines.links.flow.flow import Arrival, Flow
 from tines.links.sealed import timing
 from tines.links.sealed.envelope import BUNDLE, BYE, TRIAL, Rejected, number_of
 from tines.links.sealed.identity import Proof
@@ -60,7 +60,7 @@ class Session(ABC, Generic[Remote]):
         """Take a frame, or raise `SendError`."""
 
     @abstractmethod
-    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[bytes] | None:
+    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """The frames that a record completes, or None if it holds no part of one. May raise `Rejected`."""
 
     @abstractmethod
@@ -114,7 +114,7 @@ class MeasuredSession(Session[Remote]):
         """Raises `Busy` while the path is full."""
         self.flow.send(frame, now)
 
-    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[bytes] | None:
+    def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """Hand a bundle to the flow."""
         if packet[1] not in (BUNDLE, TRIAL):
             raise Rejected("version")

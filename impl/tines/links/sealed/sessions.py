@@ -97,13 +97,14 @@ class Sessions(Generic[Remote]):
         if session.is_trial and packet[1] == BUNDLE:
             self.promote(self.trials[session.instance], now)
         if frames and not session.is_trial:
-            self.events.extend(Received(session.addr, frame) for frame in frames)
+            self.events.extend(Received(session.addr, *arrival) for arrival in frames)
         elif session.take_reminder(now):
             self.events.append(Contact(session.addr))
 
     def tick(self, now: int) -> None:
         """Give a turn to each session that is due, and end those that are lost."""
-        self._plan()
+        if self._stirred:
+            self._plan()
         heap, due = self._heap, []
         while heap and heap[0][0] <= now:
             at, _, session = heappop(heap)
@@ -187,4 +188,4 @@ class Sessions(Generic[Remote]):
             if planned is None or due < planned:
                 self._planned[session] = due
                 heappush(self._heap, (due, next(self._ties), session))
-        self._stirred.clear()
+        self._stirred = {one: None for one in self._stirred if one.flow and one.flow.awaits_flush}

@@ -40,12 +40,12 @@ def forget_at(greeted_at: int) -> int:
 class KnockTimer:
     """When to knock for one peer."""
 
-    __slots__ = ("_away_since", "_round_trip_ms", "due")
+    __slots__ = ("_away_since", "_least_round_trip_ms", "due")
 
     def __init__(self) -> None:
         self.due = 0
         self._away_since: int | None = None  # None while the peer has a responsive session.
-        self._round_trip_ms = 0  # Of the last Knock that was answered.
+        self._least_round_trip_ms = 0  # Knocks come no faster, or they alone could fill a slow link.
 
     def hurry(self, now: int) -> None:
         """The peer has new addresses."""
@@ -62,9 +62,8 @@ class KnockTimer:
 
     def on_answer(self, round_trip_ms: int, is_spare: bool, now: int) -> None:
         """Further Knocks would only get in the way of the handshake. `is_spare` if none is needed."""
-        self._round_trip_ms = round_trip_ms
-        handshake_ms = min(_HANDSHAKE_ROUND_TRIPS * round_trip_ms, FRESH_MS)
-        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else handshake_ms))
+        self._least_round_trip_ms = min(round_trip_ms, self._least_round_trip_ms or round_trip_ms)
+        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else 4 * round_trip_ms))
 
     def take_knock(self, addresses: int, now: int) -> bool:
         """Whether to knock, where so many addresses are being knocked at in all."""
@@ -75,7 +74,7 @@ class KnockTimer:
         else:
             wait = RETRY_MS if now < self._away_since + SLOW_AFTER_MS else SLOW_RETRY_MS
         shared = (addresses - SHORT_LIST) * KNOCK_SHARE_MS
-        self.due = now + max(wait, shared, min(self._round_trip_ms, _LONGEST_RETRY_MS))
+        self.due = now + max(wait, shared, min(self._least_round_trip_ms, _LONGEST_RETRY_MS))
         return True
 
 
