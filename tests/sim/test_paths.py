@@ -38,7 +38,7 @@ class Pair:
     def send(self, *frames):
         for frame in frames:
             self.a.send(B, frame)
-        self.a.flush()
+        self.a.flush(0)
 
 
 def frame(n, size=100):

@@ -8,7 +8,7 @@ from .contact.state import ContactState
 from .contact.table import ContactTable
 from .context import Context
 from .features import Feature
-from .wire import MAX_COMPANY, Company, company_bytes
+from .wire import MAX_COMPANY, Company, Digest, company_bytes
 
 _BEHIND_MS = 2000  # A peer whose facts take longer than this may be better served by another.
 
@@ -23,6 +23,7 @@ class Companies:
         self._keeping_up: set[ContactState] = set()
         self._unsettled: set[ContactState] = set()  # Those that may fall behind or catch up in their sleep.
         self._has_changed = False
+        self._serial = 0  # It rises across contacts, as a peer may not notice that one has ended.
 
     def refresh(self) -> None:
         """Bring our company up to date, and if anyone has dropped out, wake those who may have to be told."""
@@ -45,6 +46,9 @@ class Companies:
     def hear(self, contact: ContactState, company: Company) -> None:
         self._take_over(contact, contact.company.hear(company))
 
+    def hear_digest(self, contact: ContactState, digest: Digest) -> None:
+        self._take_over(contact, contact.company.hear_nonce(digest.nonce))
+
     def end(self, contact: ContactState) -> None:
         if self._ours is not None:
             self._note(contact, keeps_up=False)
@@ -53,12 +57,20 @@ class Companies:
 
     def propose(self, contact: ContactState, mtu: int) -> Proposal | None:
         """A Company, if this peer is owed one."""
+        if (marks := self._owed(contact, mtu)) is None:
+            return None
+        self._serial += 1
+        return contact.company.propose(marks, self._serial)
+
+    def _owed(self, contact: ContactState, mtu: int) -> frozenset[bytes] | None:
         company, asker = contact.company, contact.sync.asker
         if company.told is None:
             if len(self._contacts) < 2:
                 return None
             contact.negotiation.notices.want(Feature.COMPANY)
-            return company.propose(frozenset()) if contact.negotiation.speaks(Feature.COMPANY) else None
+            return frozenset() if contact.negotiation.speaks(Feature.COMPANY) else None
+        if company.is_told_stale:
+            return frozenset()  # The next fact then brings the list.
         if not (asker and company.has_others):
             return None
         is_passing = asker.packing_since is not None
@@ -69,7 +81,7 @@ class Companies:
         is_owed = ours != company.told if is_passing else not company.told <= ours
         if company_bytes(len(ours)) > mtu:
             ours, is_owed = frozenset(), bool(company.told)
-        return company.propose(ours) if is_owed else None
+        return ours if is_owed else None
 
     def _our_company(self, passed_at: int) -> frozenset[bytes]:
         self._followed_until = max(self._followed_until, passed_at + ANSWERABLE_MS)

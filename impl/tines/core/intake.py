@@ -18,7 +18,7 @@ from .recent import Recent
 from .store import StoreDamaged, StoreError
 from .sync import Sync
 from .transport import Addr, Contact, Lost, Received, Transport
-from .wire import Ack, Company, Frag, Frame, Holding, Obs, Pack, Summary, WrongVersion, decode
+from .wire import Ack, Company, Digest, Frag, Frame, Holding, Obs, Pack, Summary, WrongVersion, decode
 from .writer import Writer
 
 
@@ -142,6 +142,8 @@ class Intake:
             self._summary(contact, frame)
         elif isinstance(frame, Company):
             self._companies.hear(contact, frame)
+        elif isinstance(frame, Digest):
+            self._companies.hear_digest(contact, frame)
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):

@@ -98,7 +98,12 @@ class Sync:
 
     def propose_digest(self, contact: ContactState) -> Proposal:
         digest = self.retention.digest(contact.sync.nonce)
-        return Proposal(encode(digest), lambda: contact.sync.note_digest_sent(digest))
+
+        def commit() -> None:
+            contact.sync.note_digest_sent(digest)
+            contact.company.note_nonce_sent(digest.nonce)
+
+        return Proposal(encode(digest), commit)
 
     def has_more_at_once(self) -> bool:
         has_more = False

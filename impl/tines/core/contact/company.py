@@ -23,7 +23,9 @@ class ContactCompany:
         self.theirs: frozenset[bytes] = frozenset()
         self.told: frozenset[bytes] | None = None  # Our last Company.
         self._their_serial = -1
-        self._serial = 0
+        self.is_told_stale = False  # Since a nonce changed, after which the peer takes our company for empty.
+        self._their_nonce: int | None = None
+        self._our_nonce: int | None = None
         self._left: deque[tuple[int, ObservationId]] = deque(maxlen=context.limits.table)
 
     @property
@@ -41,6 +43,17 @@ class ContactCompany:
             self._their_serial, self.theirs = company.serial, frozenset(company.peers)
         return before - self.theirs
 
+    def hear_nonce(self, nonce: int) -> frozenset[bytes]:
+        """The same. A peer that starts again may have forgotten whom it listed."""
+        before, last, self._their_nonce = self.theirs, self._their_nonce, nonce
+        if last not in (None, nonce):
+            self.theirs, self.is_told_stale = frozenset(), True
+        return before - self.theirs
+
+    def note_nonce_sent(self, nonce: int) -> None:
+        self.is_told_stale |= self._our_nonce not in (None, nonce)
+        self._our_nonce = nonce
+
     def leave(self, id: ObservationId) -> None:
         self._left.append((self._context.now, id))
 
@@ -49,9 +62,8 @@ class ContactCompany:
         ids = [id for at, id in self._left if self._context.now - at <= ANSWERABLE_MS]
         return None if len(ids) == self._left.maxlen else ids
 
-    def propose(self, ours: frozenset[bytes]) -> Proposal:
+    def propose(self, ours: frozenset[bytes], serial: int) -> Proposal:
         def commit() -> None:
-            self.told = ours
-            self._serial += 1
+            self.told, self.is_told_stale = ours, False
 
-        return Proposal(encode(Company(self._context.me, self._serial, tuple(sorted(ours)))), commit)
+        return Proposal(encode(Company(self._context.me, serial, tuple(sorted(ours)))), commit)
