@@ -144,6 +144,45 @@ def test_a_listener_that_was_killed_and_restarted_is_reached_again(bench):
     bench.carry(one, link(bench, listen))
 
 
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", ":0"])
+def test_a_recalled_peer_is_met_though_neither_lists_the_other(bench, listen):
+    one, two = link(bench, listen), link(bench)
+    one.tick(now())
+    one.recall(two.status()[0].name)
+    bench.carry(one, two)
+
+
+@pytest.mark.parametrize(
+    ("listen", "shown", "remote"),
+    [
+        ("127.0.0.1:0", "udp:127.0.0.2:9", ("127.0.0.2", 9)),
+        pytest.param(":0", "udp:127.0.0.2:9", ("::ffff:127.0.0.2", 9, 0, 0), marks=needs_ipv6),
+        pytest.param(":0", "udp:[::1]:9", ("::1", 9, 0, 0), marks=needs_ipv6),
+        pytest.param(":0", "udp:[fe80::1%lo]:9", ("fe80::1", 9, 0, 1), marks=needs_ipv6),
+        pytest.param("[::1]:0", "udp:127.0.0.2:9", None, marks=needs_ipv6),
+        ("127.0.0.1:0", "udp:[::1]:9", None),
+        *(
+            (":0", shown, None)
+            for shown in [
+                *("", "udp:", "udp:9", "udp:127.0.0.2", "udp:127.0.0.2:0", "udp:127.0.0.256:9"),
+                *(
+                    "127.0.0.2:9",
+                    "udp:localhost:9",
+                    "udp:[fe80::1%nosuch0]:9",
+                    "serial:/dev/ttyS0",
+                    "ble:F0:F1",
+                ),
+            ]
+        ),
+    ],
+)
+def test_only_an_address_that_the_socket_can_reach_is_recalled(bench, listen, shown, remote):
+    links, recalled = link(bench, listen), []
+    links._links[0]._sealer.recall = recalled.append  # So nothing is sent.
+    links.recall(shown)
+    assert recalled == ([remote] if remote else [])
+
+
 def test_another_fleet_is_counted_and_never_met(bench):
     two = link(bench, key=OTHER_KEY)
     one = link(bench, peers=[address(two)])

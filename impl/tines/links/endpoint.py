@@ -87,6 +87,26 @@ def show(address: SocketAddress) -> str:
     return f"udp:{Endpoint(host, address[1])}"
 
 
+def read_shown(text: str, family: int) -> SocketAddress | None:
+    """Undo `show`, without blocking. None for other text, another `family`, or an interface that has gone."""
+    try:
+        endpoint = Endpoint.parse(text.removeprefix("udp:"), "peer")
+        found = endpoint.literal_family
+        if (
+            text != f"udp:{endpoint}"
+            or not found
+            or not endpoint.port
+            or family not in (found, socket.AF_UNSPEC)
+        ):
+            return None
+        host, _, interface = endpoint.host.partition("%")
+        if found == socket.AF_INET:
+            return host, endpoint.port
+        return host, endpoint.port, 0, socket.if_nametoindex(interface) if interface else 0
+    except (LinkError, OSError):
+        return None
+
+
 def look_up_later(endpoint: Endpoint, family: int, name: str, results: Handoff[LookedUp]) -> None:
     """Look up a host in a thread, and hand back `name` with its addresses or why there are none."""
 

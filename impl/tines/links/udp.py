@@ -10,7 +10,7 @@ from typing import cast
 
 from tines.links.base import LinkError, LinkStatus, PeerStatus, earliest
 from tines.links.discovery import Discovery
-from tines.links.endpoint import Endpoint, LookedUp, SocketAddress, look_up_later, show
+from tines.links.endpoint import Endpoint, LookedUp, SocketAddress, look_up_later, read_shown, show
 from tines.links.handoff import Handoff
 from tines.links.sealed.envelope import BUNDLE, TRIAL
 from tines.links.sealed.link import READS_PER_POLL, DatagramLink
@@ -93,6 +93,11 @@ class UdpLink(DatagramLink[SocketAddress]):
         """The next knock, keepalive, beacon or look-up."""
         sealer_due, due = self._sealer.next_tick(), self._due
         return sealer_due if due is None else earliest((sealer_due, due))
+
+    def recall(self, address: str) -> None:
+        """Call there for a while, if it is a UDP address that this socket can reach."""
+        if found := read_shown(address, self._family):
+            self._sealer.recall(self._socket.remote(found))
 
     def status(self) -> list[LinkStatus]:
         """The socket with its peers, then each interface."""
