@@ -94,6 +94,21 @@ def test_a_step_of_the_wall_clock_is_not_a_wait(keep, monkeypatch, step_ns):
     assert waited_ms(udp, caller) >= 49
 
 
+@pytest.mark.parametrize("tell_the_time", [UdpLink.tick, UdpLink.flush])
+def test_the_link_counts_a_wait_only_up_to_its_last_tick(keep, tell_the_time):
+    link, caller = keep(UdpLink(KEY, "127.0.0.1:0")), keep(plain())
+    wait_for(lambda: waited_ms(link._socket, caller))
+    start = time.monotonic()
+    caller.sendto(b"before", address := link._socket.raw.getsockname())
+    time.sleep(0.05)
+    tell_the_time(link, 0)
+    until_tick_ms = 1000 * (time.monotonic() - start)
+    caller.sendto(b"after", address)
+    time.sleep(0.1)
+    assert 40 <= link._receive_from()[2] <= until_tick_ms + 1
+    assert link._receive_from()[2] == 0
+
+
 def test_the_mtu_option_is_set_only_when_the_kind_changes(keep, monkeypatch):
     link, peer, set_to = keep(UdpLink(KEY, "127.0.0.1:0")), keep(plain()), []
     usual = link._socket.raw.getsockopt(socket.IPPROTO_IP, 10)
