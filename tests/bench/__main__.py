@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import airtime, polls, speed
+from tests.bench import airtime, polls, simulator, speed
 
 SAME_COST = 1.5
 
@@ -47,8 +47,25 @@ def speed_table():
         yield case, f"{figure(ours)} {unit}", f"{figure(theirs)} {unit}", f"{ratio:.2f}", target, held
 
 
+def simulator_table():
+    yield "`tines sim` on the office trace", "1.0", "Now", "Times as fast", "Target", "Verdicts", True
+    if reason := simulator.why_not():
+        yield f"NOT RUN: {reason}", "", "", "", "", "", True
+        return
+    for case, old, new, least, agree in simulator.rows():
+        times, target = (f"{figure(old)} s", f"{figure(new)} s"), f"≥ {least}" if least else ""
+        held = agree and old / new >= (least or 0)
+        yield case, *times, f"{old / new:.2f}", target, "the same" if agree else "differ", held
+
+
 def main(names):
-    tables = {"airtime": airtime_table, "sealed": sealed_table, "polls": polls_table, "speed": speed_table}
+    tables = {
+        "airtime": airtime_table,
+        "sealed": sealed_table,
+        "polls": polls_table,
+        "speed": speed_table,
+        "simulator": simulator_table,
+    }
     missed = 0
     for name in names or tables:
         for number, (*cells, held) in enumerate(tables[name]()):

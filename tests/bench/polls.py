@@ -1,4 +1,4 @@
-"""What one poll costs on the SQLite store, at one size and at ten times that."""
+"""What one poll costs at one size and at ten times that: of the SQLite store, and of the crowd of peers."""
 
 import time
 from pathlib import Path
@@ -6,8 +6,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.bench.airtime import START, history
-from tests.core.air import DAY, Air, node_id
-from tines import Observation
+from tests.core.air import DAY, Air, Script, node_id, settle
+from tines import Limits, MemStore, Node, Observation
+from tines.core import wire
 from tines.stores.sqlite import SqliteStore
 
 
@@ -43,9 +44,33 @@ def costs(observations):
         return median(sending), median(idle)
 
 
+def crowd_costs(count):
+    """The same with so many idle contacts: for a poll that hears one's Digest, and for an idle one."""
+    node = Node(node_id("base"), 0, MemStore(), Script(), limits=Limits(peers=count))
+    digests = [
+        wire.encode(wire.Digest(node_id(str(n)), 0, 0, bytes(16), None, None, None)) for n in range(count)
+    ]
+    for addr, digest in enumerate(digests):
+        node.transport.feed(addr, digest)
+    settle(node, 0)
+    assert len(node.peers()) == count
+
+    def timed_poll(*frames):
+        node.transport.feed(0, *frames)
+        start = time.process_time_ns()
+        node.poll(4000)
+        node.next_poll(4000)
+        return (time.process_time_ns() - start) / 1000
+
+    return median(timed_poll(digests[0]) for _ in range(2_000)), median(timed_poll() for _ in range(2_000))
+
+
 def rows():
     """(case, microseconds at a tenth of the size, at the full size)"""
     for what, make, count in (("100,000 facts", history, 100_000), ("10,000 messages", held_mail, 10_000)):
         tenth, full = costs(make(count // 10)), costs(make(count))
         yield f"A poll that sends, {what}", tenth[0], full[0]
         yield f"An idle poll, {what}", tenth[1], full[1]
+    tenth, full = crowd_costs(25), crowd_costs(250)
+    yield "A poll that hears a Digest, 250 contacts", tenth[0], full[0]
+    yield "An idle poll, 250 contacts", tenth[1], full[1]

@@ -92,6 +92,7 @@ def frames_sent(seed, may_sleep):
         patch.setattr(Radio, "send", recorded)
         if not may_sleep:
             patch.setattr(ContactState, "can_sleep", lambda _: False)
+            patch.setattr(ContactState, "is_quiet", lambda _: False)
         play(seed)
     return sent
 
@@ -125,7 +126,7 @@ WAKERS = [
     ("gossip.py", "announce"),
     ("gossip.py", "pass_on"),
     ("custody.py", "send"),
-    ("sync.py", "refresh"),
+    ("sync.py", "_tell_retention"),
     ("sync.py", "_stop_double_packing"),
     ("companies.py", "begin"),
     ("companies.py", "refresh"),

@@ -26,7 +26,8 @@ class Pair:
         self.airtime, self.air = meter.airtime, Air(Medium(self.agenda, Settings(**settings), meter))
         self.a = self.air.add_radio(True, lambda: self.wakes.append(self.agenda.now), self.now)
         self.b = self.air.add_radio(True, lambda: None, self.now)
-        self.air.open([OUT, BACK])
+        self.air.open([OUT])
+        self.air.open([BACK])  # After a one-way contact, both ends learn at once.
         self.path = self.a.measured_path(B)
         self.a.events.clear()
         self.b.events.clear()
@@ -107,6 +108,18 @@ def test_a_change_between_one_way_and_both_is_a_new_contact():
     assert pair.a.paths and pair.b.paths
     assert list(pair.a.events) == [Lost(B), Contact(B), Contact(B)]
     assert list(pair.b.events) == [Lost(A), Contact(A)]
+
+
+def test_the_second_end_learns_of_a_contact_a_flight_later_and_before_any_frame():
+    pair = Pair(delay_ms=100)
+    pair.air.close([OUT, BACK])
+    pair.agenda.run_until(1000)
+    pair.air.open([OUT, BACK])
+    pair.send(frame(0))
+    pair.agenda.run_until(1100)
+    assert (list(pair.a.events), list(pair.b.events)) == ([Lost(B), Contact(B)], [Lost(A)])
+    pair.agenda.run_until(1101)
+    assert list(pair.b.events) == [Lost(A), Contact(A), Received(A, frame(0))]
 
 
 def test_a_power_cut_ends_the_contact_at_both_ends():

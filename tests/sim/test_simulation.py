@@ -65,7 +65,7 @@ def test_a_carrier_takes_mail_to_a_node_its_sender_never_meets():
         (trace((0, 9, "ab"), (10, 11, "bc")), Message(0, A, C, size=1000), {"rate": 500}, "link", (B, C)),
         (CHAIN, Message(0, A, C), {"max_mail": 0}, "store_full", None),
         (CHAIN, Message(0, A, C), {"reboots": 200, "downtime_ms": HOUR}, "powered_off", (B, C)),
-        (PAIR, Message(1000, A, B, 500), {"delay_ms": 900}, "late", None),
+        (PAIR, Message(5000, A, B, 500), {"delay_ms": 900}, "late", None),
     ],
 )
 def test_each_outcome_has_its_cause(contacts, message, settings, outcome, missed):

@@ -1,7 +1,10 @@
 """`tines sim`: whether a fleet's mail will arrive, before it is deployed."""
 
+import gc
 import re
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from math import prod
@@ -9,7 +12,6 @@ from pathlib import Path
 from typing import Any, get_args
 
 import click
-from tqdm import tqdm
 
 from tines.cli.options import COUNT, DURATION, SIZE, json_option
 from tines.cli.output import print_json, print_rows
@@ -154,6 +156,9 @@ def sim(
     tines sim --lifetime 2h --report farm.html
     tines sim contacts.csv --forwarding both --loss 0 --loss 20% --seed 1-5
     """
+    gc.set_threshold(
+        1_000_000
+    )  # A run makes hardly any cycles, and looking for them would take a tenth of it.
     asked = _combinations(choices)
     if workload and (messages is not None or facts is not None):
         raise click.UsageError("Give either --workload, or --messages and --facts.")
@@ -168,11 +173,8 @@ def sim(
     }
     compared = [replace(settings, forwarding=mode) for settings in asked for mode in _BOTH] if report else []
     runs = list(dict.fromkeys(compared + asked))
-    shape = "{l_bar}{bar}| {elapsed}, {remaining} to go"
-    with tqdm(total=len(runs), desc="Simulating", bar_format=shape, leave=False, disable=None) as bar:
-        results = simulate_many(
-            trace, [(workloads[run.seed], run) for run in runs], jobs, lambda done: bar.update(done - bar.n)
-        )
+    with _progress_bar(len(runs)) as progress:
+        results = simulate_many(trace, [(workloads[run.seed], run) for run in runs], jobs, progress)
     title = trace_file.name if trace_file else "A day on a farm"
     if as_json:
         for settings in asked:
@@ -182,8 +184,21 @@ def sim(
     if report:
         report.write_text(render_report(title, trace, results), encoding="utf-8")
         click.echo(f"Wrote {printable(str(report))}", err=True)
+    gc.freeze()  # Or it would look once more, on the way out.
     if broken := next((result for result in results if result.mail.lost), None):
         raise click.ClickException(f"Mail was lost with seed {broken.settings.seed}. Please report this bug")
+
+
+@contextmanager
+def _progress_bar(runs: int) -> Iterator[Callable[[float], object]]:
+    if not sys.stderr.isatty():
+        yield float
+        return
+    from tqdm import tqdm
+
+    shape = "{l_bar}{bar}| {elapsed}, {remaining} to go"
+    with tqdm(total=runs, desc="Simulating", bar_format=shape, leave=False) as bar:
+        yield lambda done: bar.update(done - bar.n)
 
 
 def _combinations(choices: dict[str, Sequence[Any]]) -> list[Settings]:

@@ -63,10 +63,15 @@ class Reader:
         return self._data[position : self._at]
 
     def raw(self, length: int) -> bytes:
-        start, self._at = self._at, self._at + length
-        if self._at > len(self._data):
+        start = self._at
+        self._at = end = start + length
+        if end > len(self._data):
             raise WireError("the bytes end too soon")
-        return self._data[start : self._at]
+        return self._data[start:end]
+
+    def rest(self) -> bytes:
+        start, self._at = self._at, len(self._data)
+        return self._data[start:]
 
     def byte(self) -> int:
         if self._at >= len(self._data):

@@ -115,8 +115,9 @@ class Companies:
         return all(since is None or self._context.now - since <= _BEHIND_MS for since in waits)
 
     def _take_over(self, source: ContactState, marks: frozenset[bytes]) -> None:
-        ids = source.company.left_lately() if marks else []
-        for contact in self._contacts if ids != [] else ():
+        if not marks or (ids := source.company.left_lately()) == []:
+            return
+        for contact in self._contacts:
             if contact.company.mark in marks and contact is not source:
                 for id in ids or ():
                     contact.announce(id, own=False)

@@ -20,12 +20,15 @@ class Context:
         self._events: deque[NodeEvent] = deque(maxlen=limits.events)
 
     def advance(self, now: int) -> None:
-        self.now = max(self.now, now)
+        if now > self.now:
+            self.now = now
 
     def emit(self, event: NodeEvent) -> None:
         self._events.append(event)
 
     def drain_events(self) -> list[NodeEvent]:
+        if not self._events:
+            return []
         events = list(self._events)
         self._events.clear()
         return events

@@ -60,8 +60,9 @@ class Custody:
 
     def identify(self, contact: ContactState) -> None:
         """The peer of this contact has just become known."""
-        for id in [id for id in contact.mail.outbox if self._peer_gave(contact, id)]:
-            contact.mail.outbox.remove(id)
+        if contact in self._offering:
+            for id in [id for id in contact.mail.outbox if self._peer_gave(contact, id)]:
+                contact.mail.outbox.remove(id)
 
     def end(self, contact: ContactState) -> None:
         self._offering.pop(contact, None)

@@ -11,7 +11,7 @@ from .observation import NodeId
 from .wire import Ack
 
 # Eleven bytes, so that no observation can be made to have such an id.
-_MARK = b"tines:feat\x01"
+NOTICE_MARK = b"tines:feat\x01"
 _BITS = 32
 
 
@@ -29,11 +29,14 @@ class Notice(NamedTuple):
 
     def to_ack(self, sender: NodeId) -> Ack:
         bits = sum(1 << feature for feature in self.features)
-        return Ack(sender, (_MARK + bytes((self.asks,)) + bits.to_bytes(_BITS // 8, "little"),))
+        return Ack(sender, (NOTICE_MARK + bytes((self.asks,)) + bits.to_bytes(_BITS // 8, "little"),))
 
     @classmethod
     def from_ack(cls, ack: Ack) -> "Notice | None":
-        if not ack.ids[0].startswith(_MARK):
+        if not ack.ids[0].startswith(NOTICE_MARK):
             return None
-        flags, bits = ack.ids[0][len(_MARK)], int.from_bytes(ack.ids[0][len(_MARK) + 1 :], "little")
-        return cls(frozenset(bit for bit in range(_BITS) if bits >> bit & 1), bool(flags & 1))
+        flags, bits = (
+            ack.ids[0][len(NOTICE_MARK)],
+            int.from_bytes(ack.ids[0][len(NOTICE_MARK) + 1 :], "little"),
+        )
+        return cls(frozenset(bit for bit in range(bits.bit_length()) if bits >> bit & 1), bool(flags & 1))

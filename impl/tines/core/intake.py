@@ -190,6 +190,9 @@ class Intake:
             self._unflushed.append(_Arrival(contact, peer, [obs.id], verdict is Verdict.NEW, is_mail, obs))
 
     def _commit(self) -> int:
+        if not (self._unflushed or self._writer.dirty):
+            self._sync.answer(())
+            return 0
         arrivals, self._unflushed = self._unflushed, []
         new = [id for arrival in arrivals if arrival.is_new for id in arrival.ids]
         try:

@@ -1,6 +1,7 @@
 """The one object that an application talks to."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from .admission import Admission
@@ -28,6 +29,7 @@ from .observation import Dest, NodeId, Observation, ObservationId, Payload, Tick
 from .scheduler import Scheduler
 from .store import Store, TrimPolicy
 from .sync import Sync
+from .timers import first_after
 from .transport import Addr, Transport
 from .views import Views
 from .writer import Writer
@@ -47,6 +49,11 @@ class Peer:
     """Who it is; None until its first frame."""
     heard_at: Tick
     """When its last frame came."""
+
+
+@lru_cache(maxsize=256)  # The salt changes only with a Summary.
+def _jitter(salt: int, me: NodeId) -> int:
+    return int.from_bytes(salted(salt, me)[:4], "little")
 
 
 class Node:
@@ -168,12 +175,13 @@ class Node:
         context, writer = self._context, self._writer
         if self._stirred or writer.wants_flush():
             return now
-        timers = [at for at in self._contacts.timers() + self._sync.timers() if at > self._polled_at]
+        timers = self._contacts.timers()
+        self._sync.add_timers(timers)
         if self._scheduler.blocked:
             timers.append(self._polled_at + context.limits.busy_ms)
-        if writer.purge_at is not None:
-            timers.append(min(writer.purge_at, context.now + _LONGEST_SLEEP_MS))
-        return min(timers, default=None)
+        if writer.purge_at is not None:  # It is in the future, or `_advance` would have purged.
+            timers += writer.purge_at, context.now + _LONGEST_SLEEP_MS
+        return first_after(self._polled_at, timers)
 
     def flush(self, now: Tick) -> None:
         """Make everything so far durable, or raise `StoreError`."""
@@ -223,9 +231,7 @@ class Node:
 
         For `Limits.retention_ms` afterwards, peers with sync are asked not to send such facts again.
         """
-        self._advance(now)
-        self._stirred = True
-        self._sync.retention.adopt(policy)
+        self._advertise(policy, now)
         try:
             return self._writer.trim(policy)
         finally:
@@ -239,11 +245,20 @@ class Node:
         """The contacts being served."""
         return [Peer(contact.addr, contact.peer, contact.timing.heard_at) for contact in self._contacts]
 
+    def _advertise(self, policy: TrimPolicy, now: Tick) -> None:
+        """All that `trim` does where the caller knows that nothing would go."""
+        self._advance(now)
+        self._stirred = True
+        self._sync.retention.adopt(policy)
+
     def _advance(self, now: Tick) -> None:
         if not isinstance(now, int):
             raise TypeError(f"now must be a whole number of milliseconds, not {type(now).__name__}")
-        self._context.advance(now)
-        self._stirred |= self._custody.expire()
+        context, purge_at = self._context, self._writer.purge_at
+        if now != context.now:
+            context.advance(now)
+        if purge_at is not None and purge_at <= context.now:
+            self._stirred |= self._custody.expire()
 
     def _write(
         self, topic: Topic, payload: Payload, observed_at: int | None, dest: Dest | None, now: Tick
@@ -258,7 +273,7 @@ class Node:
     def _make_contact(self, addr: Addr, silence_ms: int) -> ContactState:
         context = self._context
         self._companies.begin()
-        jitter = int.from_bytes(salted(self._gossip.salt, context.me)[:4], "little")
+        jitter = _jitter(self._gossip.salt, context.me)
         timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
         facts = ContactFacts(context, timing)
         return ContactState(

@@ -8,8 +8,9 @@ V = TypeVar("V")
 
 
 class Recent(OrderedDict[K, V]):
+    __slots__ = ("capacity",)
+
     def __init__(self, capacity: int = 1) -> None:
-        super().__init__()
         self.capacity = capacity
 
     def put(self, key: K, value: V) -> None:

@@ -5,15 +5,15 @@ from dataclasses import astuple
 from .ages import U32_MAX, age_at
 from .consts import ID_BYTES
 from .context import Context
-from .spans import Span
+from .spans import EVERYTHING
 from .store import TrimPolicy
 from .wire import Digest
 
 _KEEP_ALL = TrimPolicy()
 
 
-def _least(*limits: int | None) -> int | None:
-    return min((limit for limit in limits if limit is not None), default=None)
+def _least(one: int | None, other: int | None) -> int | None:
+    return one if other is None or (one is not None and one < other) else other
 
 
 def _is_looser(old: int | None, new: int | None) -> bool:
@@ -36,7 +36,7 @@ class Retention:
         self.generation = 0
 
     def adopt(self, policy: TrimPolicy) -> None:
-        if policy != self._policy:
+        if policy is not self._policy and policy != self._policy:
             self.generation += any(map(_is_looser, astuple(self._policy), astuple(policy)))
             self._policy = policy
             self._news = True
@@ -57,15 +57,16 @@ class Retention:
             self.adopt(_KEEP_ALL)
         quota = store.quota.facts
         full = (quota is not None and store.fact_count() >= quota) or now < self.refusing_until
+        if full == self._full and quota == self._quota and not self._news:
+            return False
         self.generation += (self._full and not full) or _is_looser(self._quota, quota)
-        news = self._news or full != self._full or quota != self._quota
         self._quota, self._full, self._news = quota, full, False
-        return news
+        return True
 
-    def digest(self, nonce: int) -> Digest:
+    def digest(self, nonce: int = 0) -> Digest:
         now, store, policy = self._context.now, self._context.store, self._policy
-        count, xor = store.fingerprint(Span())
-        room = 0 if self._full else _least(policy.max_facts, policy.max_count, store.quota.facts)
+        count, xor = store.fingerprint(EVERYTHING)
+        room = 0 if self._full else _least(_least(policy.max_facts, policy.max_count), store.quota.facts)
         max_age_ms = policy.max_age_ms
         at_max_facts = policy.max_facts is not None and count >= policy.max_facts
         if count and (at_max_facts or (policy.max_count is not None and len(store) >= policy.max_count)):

@@ -13,6 +13,10 @@ from .sync import Sync
 from .transport import Busy, SendError, Transport
 from .wire import Summary, encode
 
+_LANES = 5
+_CIRCLES = [[(first + step) % _LANES for step in range(_LANES)] for first in range(_LANES)]
+_CONTROL_ONLY = [0]
+
 
 class Scheduler:
     """Peers go in rotation, and each peer's lanes in a circle, so nothing starves however slow the link."""
@@ -41,17 +45,21 @@ class Scheduler:
     def send(self) -> bool:
         """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
         self.blocked = False
-        contacts = self._contacts.rotation()
-        unmeasured = [contact for contact in contacts if not contact.timing.path]
-        for contact in unmeasured:
-            self._stage(contact)
-        sent_one = any(self._serve(contact) for contact in unmeasured)
-        left = self._batch
+        if not self._contacts.sleepers.awake:
+            return False
+        contacts, unmeasured, left = self._contacts.rotation(), [], self._batch
+        for contact in contacts:
+            if contact.timing.path is None:
+                self._stage(contact)
+                unmeasured.append(contact)
+        sent_one = bool(unmeasured) and any(map(self._serve, unmeasured))
         for contact in contacts:
             path = contact.timing.path
             while path and left and path.has_room:
-                self._stage(contact)
-                if not self._serve(contact):
+                is_quiet = contact.is_quiet()
+                if not is_quiet:
+                    self._stage(contact)
+                if not self._serve(contact, is_quiet):
                     break
                 left -= 1
         return sent_one or not left
@@ -60,18 +68,19 @@ class Scheduler:
         contact.facts.stage()
         self._custody.offer(contact)
 
-    def _serve(self, contact: ContactState) -> bool:
-        mtu = min(self._transport.mtu_for(contact.addr), MAX_FRAME)
+    def _serve(self, contact: ContactState, is_quiet: bool = False) -> bool:
+        mtu = self._transport.mtu_for(contact.addr)
         if mtu < MIN_MTU:
             self.blocked = True
             return False
-        for step in range(len(self._lanes)):
-            lane = (contact.first_lane + step) % len(self._lanes)
+        if mtu > MAX_FRAME:
+            mtu = MAX_FRAME
+        for lane in _CONTROL_ONLY if is_quiet else _CIRCLES[contact.first_lane]:
             if proposal := self._lanes[lane](contact, mtu):
                 break
         else:
             contact.resume_at(0)
-            if contact.can_sleep():
+            if is_quiet or contact.can_sleep():
                 self._contacts.sleepers.put_to_sleep(contact)
             return False
         try:
@@ -82,18 +91,18 @@ class Scheduler:
         except SendError:
             pass  # As good as lost on the way, and resent like any other loss.
         proposal.commit()
-        contact.resume_at((lane + 1) % len(self._lanes))
+        contact.resume_at((lane + 1) % _LANES)
         self._contacts.move_to_back(contact)
         return True
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
         company = self._companies.propose(contact, mtu) if contact.timing.path else None
-        return contact.negotiation.notices.propose() or self._beacon(contact, mtu) or company
-
-    def _beacon(self, contact: ContactState, mtu: int) -> Proposal | None:
+        if notice := contact.negotiation.notices.propose():
+            return notice
         beacon = contact.negotiation.due_beacon()
-        if beacon is None:
-            return None
+        return company if beacon is None else self._beacon(contact, beacon, mtu)
+
+    def _beacon(self, contact: ContactState, beacon: Beacon, mtu: int) -> Proposal:
         if beacon is Beacon.DIGEST:
             proposal = self._sync.propose_digest(contact)
         else:

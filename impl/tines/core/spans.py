@@ -31,6 +31,9 @@ class Span(NamedTuple):
         return [Span(self.depth + 1, PARTS * self.prefix + k) for k in range(PARTS)]
 
 
+EVERYTHING = Span()
+
+
 class Fingerprint(NamedTuple):
     """Sums up the facts in a span."""
 
@@ -49,6 +52,9 @@ class Fingerprint(NamedTuple):
         return cls(facts, xor)
 
 
+_NO_FACTS = Fingerprint(0, 0)
+
+
 def short_print(fingerprint: Fingerprint, token: int) -> bytes:
     """Four bytes, salted by the token so that a collision does not last."""
     facts, xor = fingerprint
@@ -64,16 +70,19 @@ class SpanTree:
 
     def __init__(self, ids: Iterable[ObservationId] = ()) -> None:
         # Indexed by the prefix behind a leading 1, so that a span's parent is one shift away.
-        self._counts = [0] * (2 * PARTS**self.DEPTH)
-        self._xors = [0] * (2 * PARTS**self.DEPTH)
+        self._counts: list[int] = []  # These two take 128 kB, so they are made for the first fact.
+        self._xors: list[int] = []
+        self._whole: Fingerprint | None = None  # Every Digest, sent or heard, asks for it.
         for id in ids:
             self.update(id, +1)
 
     def update(self, id: ObservationId, change: int) -> None:
         """Count a fact in (+1) or out (-1)."""
+        if not self._counts:
+            self._counts, self._xors = [0] * (2 * PARTS**self.DEPTH), [0] * (2 * PARTS**self.DEPTH)
         value = int.from_bytes(id, "big")
         key = (value | 1 << _ID_BITS) >> _ID_BITS - _BITS_PER_LEVEL * self.DEPTH
-        counts, xors = self._counts, self._xors
+        counts, xors, self._whole = self._counts, self._xors, None
         while key:
             counts[key] += change
             xors[key] ^= value
@@ -81,6 +90,11 @@ class SpanTree:
 
     def get(self, span: Span) -> Fingerprint | None:
         """None for a span too narrow to be kept."""
+        if not self._counts:
+            return _NO_FACTS
+        if span.depth == 0:
+            self._whole = self._whole or Fingerprint(self._counts[1], self._xors[1])
+            return self._whole
         if span.depth > self.DEPTH:
             return None
         key = 1 << _BITS_PER_LEVEL * span.depth | span.prefix

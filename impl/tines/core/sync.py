@@ -55,7 +55,7 @@ class Sync:
         asker = contact.sync.asker or contact.sync.start(self.fresh_number())
         if isinstance(frame, Digest):
             contact.negotiation.hear_digest()
-            if asker.hear_digest(frame, self.retention.digest(contact.sync.nonce)):
+            if asker.hear_digest(frame, self.retention.digest):
                 contact.revive()
         elif isinstance(frame, Answer):
             asker.hear_answer(frame)
@@ -68,6 +68,8 @@ class Sync:
 
     def answer(self, kept: Container[bytes]) -> None:
         """Answer this poll's requests, now that the store has flushed. `kept` is what it brought."""
+        if not self._unanswered:
+            return
         unanswered, self._unanswered = self._unanswered, []
         for contact, request in unanswered:
             flags = answer(self._context.store, request, kept)
@@ -81,19 +83,11 @@ class Sync:
         """Pass on changes in what this node keeps, and spare peers without sync what they do not take."""
         if not self._context.has_sync:
             return
-        has_news = self.retention.refresh()
-        wants_more, self._generation = (
-            self._generation != self.retention.generation,
-            self.retention.generation,
-        )
-        if has_news or wants_more:
-            self._contacts.sleepers.wake_all()
+        if self.retention.refresh():
+            self._tell_retention()
         for contact in self._contacts.sleepers.awake.values():
-            if has_news and contact.sync.asker:
-                contact.negotiation.beacon_now()
-            if wants_more:
-                contact.facts.forget_heard()  # They may be trimmed facts, which are now wanted back.
-            if contact.negotiation.dialect is Dialect.BASIC and contact.facts.take_gave_up():
+            if contact.facts.gave_up and contact.negotiation.dialect is Dialect.BASIC:
+                contact.facts.take_gave_up()
                 contact.facts.slow_down()  # It cannot say that it is full.
 
     def propose_digest(self, contact: ContactState) -> Proposal:
@@ -112,9 +106,20 @@ class Sync:
                 has_more |= asker.take_has_more()
         return has_more
 
-    def timers(self) -> list[int]:
+    def add_timers(self, timers: list[int]) -> None:
         until = self.retention.refusing_until
-        return [until] if until and any(contact.sync.asker for contact in self._contacts) else []
+        if until and any(contact.sync.asker for contact in self._contacts):
+            timers.append(until)
+
+    def _tell_retention(self) -> None:
+        wants_more = self._generation != self.retention.generation
+        self._generation = self.retention.generation
+        self._contacts.sleepers.wake_all()
+        for contact in self._contacts:
+            if contact.sync.asker:
+                contact.negotiation.beacon_now()
+            if wants_more:
+                contact.facts.forget_heard()  # They may be trimmed facts, which are now wanted back.
 
     def _stop_double_packing(self) -> None:
         """A peer that takes us for empty packs without offering. If it is not alone, it must start again."""

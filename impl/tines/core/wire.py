@@ -1,6 +1,7 @@
 """The frames and their encoding. `docs/protocol.md` and `docs/sync.md` specify them."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import ClassVar
 
 from .ages import U32_MAX
@@ -135,13 +136,27 @@ class Digest(Frame):
     TAG = 4
 
     def body(self) -> bytes:
-        keeps = optional(self.room) + optional(self.max_age_ms) + optional(self.keep_per_topic)
+        keeps = _keeps(self.room, self.max_age_ms, self.keep_per_topic)
         return varint(self.nonce) + varint(self.count) + self.xor + keeps
 
     @classmethod
     def read(cls, sender: NodeId, reader: Reader) -> Self:
         nonce, count, xor = reader.number(U32_MAX), reader.number(), reader.raw(ID_BYTES)
-        return cls(sender, nonce, count, xor, reader.optional(), reader.optional(), reader.optional())
+        return cls(sender, nonce, count, xor, *_read_keeps(reader.rest()))
+
+
+# The Digests of a fleet mostly end alike, and they are most of what idle robots say.
+@lru_cache(maxsize=16)
+def _keeps(*limits: int | None) -> bytes:
+    return b"".join(map(optional, limits))
+
+
+@lru_cache(maxsize=16)
+def _read_keeps(data: bytes) -> tuple[int | None, int | None, int | None]:
+    reader = Reader(data)
+    limits = reader.optional(), reader.optional(), reader.optional()
+    reader.finish()
+    return limits
 
 
 @dataclass(slots=True)

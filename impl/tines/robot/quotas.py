@@ -37,10 +37,12 @@ class Quotas:
         self._handovers = handovers
         self._now = machine.now
         self._facts_after_trim = 0
+        per_topic = settings.keep_per_topic
+        self._always_kept = settings.max_facts if per_topic is None else min(per_topic, settings.max_facts)
+        self._trim_ms = max(1, host.limits.retention_ms // _TRIMS_PER_RETENTION)
         self.trim_at = machine.now()
         """When the next regular trim is due."""
 
-    @property
     def has_grown(self) -> bool:
         """By a tenth: trimming then keeps its cost for each fact constant, and the store in its cap."""
         return self._store.fact_count() - self._facts_after_trim > self._settings.max_facts // 10
@@ -54,13 +56,22 @@ class Quotas:
 
         What `republish` then puts back is not growth, or a tiny quota would have the two take turns for ever.
         """
-        self.trim_at = self._now() + max(1, self._host.limits.retention_ms // _TRIMS_PER_RETENTION)
+        self.trim_at = self._now() + self._trim_ms
         try:
             with self._host.transaction():
                 self._trim()
             republish()
         finally:
             self._facts_after_trim = self._store.fact_count()
+
+    def skip_trim(self, now: int) -> bool:
+        """If there are too few facts for any to go, only tell the node what is kept, and return True."""
+        facts = self._store.fact_count()
+        if facts > self._always_kept or self._settings.max_fact_age is not None:
+            return False
+        self.trim_at, self._facts_after_trim = now + self._trim_ms, facts
+        self._host.node._advertise(self._policy, now)
+        return True
 
     def make_room_for_fact(self) -> None:
         """Within one run of puts, or with the service down, no regular trim comes in time."""

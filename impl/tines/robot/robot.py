@@ -82,6 +82,7 @@ class Robot:
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""
         self._handlers = Handlers(parts, self.views, self._reload)
+        self._has_grown = quotas.has_grown()  # As of the last time that facts may have come.
         self._connect()
         activity.recall_peers()
 
@@ -90,29 +91,28 @@ class Robot:
         """The present node, for reading. A new key or epoch replaces it."""
         return self._host.node
 
-    def step(self) -> list[NodeEvent]:
+    def step(self, *, routine: bool = True) -> list[NodeEvent]:
         """Do a bounded share of what is due, and return what the node reported meanwhile.
 
+        Without `routine` it only trims and exchanges: checkpoints, the log and the status are left for later.
         Raises `StoreDamaged`, and `TinesError` if links that had to be opened again could not be.
         """
         if self._failure:
             raise self._failure
         now = self._machine.now()
         # Before the exchange, so that peers hear what is kept, and watchers of what last arrived.
-        if now >= self._quotas.trim_at or self._quotas.has_grown:
-            self._attempt(lambda: self._quotas.trim(self._announce_members), now)
-        events = self._exchange()
-        now = self._machine.now()
-        if self._host.seq_was_used_elsewhere:
-            self._begin_epoch(now)
-        if self._activity.look_at_peers():
-            self._checkpoints.hasten()
-            self._attempt(self._announce_members, now)
-        if now >= self._checkpoints.due_at:
-            self._checkpoint(now)
-        self._activity.look_at_links(now)
-        if self._expiries.log_at is not None and now >= self._expiries.log_at:
-            self._expiries.log(now)
+        if now >= self._quotas.trim_at or self._has_grown:
+            self._has_grown = False
+            if routine or not self._quotas.skip_trim(now):
+                self._attempt(lambda: self._quotas.trim(self._announce_members), now)
+                now = self._machine.now()
+        events = self._exchange(now)
+        if events or routine:
+            if self._host.seq_was_used_elsewhere:
+                self._begin_epoch(self._machine.now())
+            if routine:
+                self._keep_records(self._machine.now())
+            self._has_grown = self._quotas.has_grown()
         return events
 
     def next_deadline(self, *, routine: bool = True) -> int | None:
@@ -122,7 +122,7 @@ class Robot:
         The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
         is that a power cut takes all of that sleep off its ages, and that facts are trimmed only on waking.
         """
-        if self._failure or self._quotas.has_grown:
+        if self._failure or self._has_grown:
             return self._machine.now()
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
@@ -134,7 +134,9 @@ class Robot:
     def answer(self, requests: Sequence[Message]) -> list[Message]:
         """The replies to requests of the socket protocol, in order. Raises only `StoreDamaged`."""
         self._is_exchange_at_stale = True
-        return self._handlers.answer(requests)
+        replies = self._handlers.answer(requests)
+        self._has_grown = self._quotas.has_grown()
+        return replies
 
     def stop(self) -> None:
         """Save what a restart should find, and close the links. The driver closes the store."""
@@ -153,10 +155,20 @@ class Robot:
         """Close the links and write nothing, as is right for a damaged store."""
         self._host.disconnect()
 
-    def _exchange(self) -> list[NodeEvent]:
+    def _keep_records(self, now: int) -> None:
+        if self._activity.look_at_peers():
+            self._checkpoints.hasten()
+            self._attempt(self._announce_members, now)
+        if now >= self._checkpoints.due_at:
+            self._checkpoint(now)
+        self._activity.look_at_links(now)
+        if self._expiries.log_at is not None and now >= self._expiries.log_at:
+            self._expiries.log(now)
+
+    def _exchange(self, now: int) -> list[NodeEvent]:
         """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
         node, links, events = self._host.node, self._host.links, []
-        start = now = self._machine.now()
+        start = now
         links.tick(now)
         for _ in range(_STEP_POLLS):
             node.poll(now)

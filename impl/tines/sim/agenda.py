@@ -1,8 +1,8 @@
 """Simulated time, which jumps from one thing that happens to the next."""
 
+from collections import deque
 from collections.abc import Callable
 from heapq import heappop, heappush
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,24 +17,34 @@ WORLD, NODES = 0, 1
 class Agenda:
     def __init__(self, now: int) -> None:
         self.now = now
-        self._due: list[tuple[int, int, int, Callable[..., object], tuple[Any, ...]]] = []
-        # A whole trace is planned at the start. Kept apart, it does not slow the adding of each frame.
-        self._later = self._due.copy()
-        self._until = now
-        self._order = count()
+        # A moment is twice the time, plus the phase. A heap of plain numbers is much the quickest.
+        self._moments: list[int] = []
+        self._plans: dict[int, list[tuple[Callable[..., object], tuple[Any, ...]]]] = {}
+        self._soon: deque[Callable[[], object]] = deque()
+        self.soon = self._soon.append
+        """Do something in this millisecond, once all that was planned for it has been done."""
 
     def add(
         self, at: int, phase: int, action: "Callable[[Unpack[Args]], object]", *args: "Unpack[Args]"
     ) -> None:
-        heappush(
-            self._due if at <= self._until else self._later, (at, phase, next(self._order), action, args)
-        )
+        moment = 2 * at + phase
+        if moment in self._plans:
+            self._plans[moment].append((action, args))
+        else:
+            self._plans[moment] = [(action, args)]
+            heappush(self._moments, moment)
 
     def run_until(self, end: int) -> None:
-        due, later, self._until = self._due, self._later, max(self._until, end)
-        while later and later[0][0] <= end:
-            heappush(due, heappop(later))
-        while due and due[0][0] <= end:
-            self.now, _, _, action, args = heappop(due)
-            action(*args)
+        moments, plans, soon = self._moments, self._plans, self._soon
+        while True:
+            if moments and (at := moments[0] // 2) <= (self.now if soon else end):
+                self.now, plan = at, plans[moments[0]]
+                action, args = plan.pop(0)
+                if not plan:
+                    del plans[heappop(moments)]
+                action(*args)
+            elif soon:
+                soon.popleft()()
+            else:
+                break
         self.now = max(self.now, end)

@@ -29,13 +29,14 @@ class Radio(PassiveLink):
         self._mtu = air.medium.settings.mtu
         self.node = node
         self.measures = measures
+        self.met, self.lost = Contact(node), Lost(node)  # As others are told of it.
         self.wake = wake
         self.clock = clock
         self.on = True
         self.events: deque[Event] = deque()
         self.lines: dict[Addr, Line] = {}
         self.paths: dict[Addr, SimulatedPath] = {}
-        self._unflushed: list[SimulatedPath] = []
+        self._unflushed: deque[SimulatedPath] = deque()
 
     def report(self, event: Event) -> None:
         if self.on:
@@ -60,9 +61,8 @@ class Radio(PassiveLink):
             raise SendError("there is no link in this direction")
 
     def flush(self, now: int) -> None:
-        for path in self._unflushed:
-            path.flush()
-        self._unflushed.clear()
+        while self._unflushed:
+            self._unflushed.popleft().flush()
 
     def mtu(self) -> int:
         return self._mtu
@@ -107,7 +107,8 @@ class Air:
             else:
                 lines[window.target] = Line(self.medium, window)
                 new.append(window)
-        if new and not self._connect(self.radios[new[0].source], self.radios[new[0].target]):
+        a, b = self.radios[windows[0].source], self.radios[windows[0].target]
+        if new and not self._connect(a, b, at_once=len(new) == 1):
             for window in new:
                 self.introduce(window.source, window.target)
 
@@ -129,19 +130,19 @@ class Air:
         elif b.node in a.paths:
             self._drain(a, b)
         else:
-            a.report(Lost(b.node))
-            b.report(Lost(a.node))
+            a.report(b.lost)
+            b.report(a.lost)
 
     def introduce(self, source: int, target: int) -> None:
         """Tell a node that it can send to another."""
         if self.radios[target].on:
-            self.radios[source].report(Contact(target))
+            self.radios[source].report(self.radios[target].met)
 
     def rediscover(self, radio: Radio) -> None:
         """It has been switched on or off."""
         for other in self.radios:
             is_near = other.node in radio.lines or radio.node in other.lines or other.node in radio.paths
-            if is_near and not self._connect(radio, other):
+            if is_near and not self._connect(radio, other, at_once=True):
                 self._introduce_both(radio, other)
 
     def send_once(self, line: Line, frame: bytes) -> None:
@@ -152,8 +153,12 @@ class Air:
             for _ in range(1 + (self.medium.chance() < self.medium.settings.duplicate)):
                 self._agenda.add(line.arrival(), WORLD, self._land, line.window, frame)
 
-    def _connect(self, a: Radio, b: Radio) -> bool:
-        """End any measured contact of these two, and begin one if there can be one."""
+    def _connect(self, a: Radio, b: Radio, at_once: bool = False) -> bool:
+        """End any measured contact of these two, and begin one if there can be one.
+
+        As at the end of a handshake, `b` learns of it a packet's flight after `a`. It must learn `at_once` if
+        it may still be serving a one-way contact.
+        """
         if path := a.paths.get(b.node):
             self._disconnect(a, b, path)
         out, back = a.lines.get(b.node), b.lines.get(a.node)
@@ -163,26 +168,33 @@ class Air:
             return False
         a.paths[b.node] = SimulatedPath(self.medium, out, back, partial(b.receive, a.node), a.wake, a.clock)
         b.paths[a.node] = SimulatedPath(self.medium, back, out, partial(a.receive, b.node), b.wake, b.clock)
-        a.report(Contact(b.node))
-        b.report(Contact(a.node))
+        a.report(b.met)
+        if at_once:
+            b.report(a.met)
+        else:
+            self._agenda.add(self._agenda.now + out.delay_ms + 1, WORLD, self._answer, a, b, a.paths[b.node])
         return True
+
+    def _answer(self, a: Radio, b: Radio, path: SimulatedPath) -> None:
+        if a.paths.get(b.node) is path:
+            b.report(a.met)
 
     def _drain(self, a: Radio, b: Radio) -> None:
         """The contact outlasts its lines for as long as it has packets in flight."""
         out, back = a.paths[b.node], b.paths[a.node]
-        if (last_arrival := max(out.last_arrival, back.last_arrival)) < self._agenda.now:
+        if out.last_arrival < self._agenda.now > back.last_arrival:
             self._disconnect(a, b, out)
         else:
             out.stop_sending()
             back.stop_sending()
-            self._agenda.add(last_arrival, WORLD, self._disconnect, a, b, out)
+            self._agenda.add(max(out.last_arrival, back.last_arrival), WORLD, self._disconnect, a, b, out)
 
     def _disconnect(self, a: Radio, b: Radio, path: SimulatedPath) -> None:
         if a.paths.get(b.node) is path:
             a.paths.pop(b.node).end()
             b.paths.pop(a.node).end()
-            a.report(Lost(b.node))
-            b.report(Lost(a.node))
+            a.report(b.lost)
+            b.report(a.lost)
 
     def _introduce_both(self, a: Radio, b: Radio) -> None:
         if b.node in a.lines:
@@ -196,4 +208,4 @@ class Air:
             return  # It was meant for a contact that has ended.
         target.report(Received(window.source, frame))
         if window.target not in source.lines and window.source not in target.lines:
-            target.report(Lost(window.source))  # The frame outlived its contact.
+            target.report(source.lost)  # The frame outlived its contact.

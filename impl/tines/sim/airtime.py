@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from ..core import wire
-from ..core.features import Notice
+from ..core.features import NOTICE_MARK
 from ..core.observation import ObservationId
 
 KINDS = ("mail", "facts", "receipts", "summaries")
@@ -40,21 +40,25 @@ class Airtime:
 
 
 class Meter:
-    def __init__(self, is_mail: Callable[[ObservationId], bool]) -> None:
+    """`is_mail` is None where there are no facts to tell it from."""
+
+    def __init__(self, is_mail: Callable[[ObservationId], bool] | None) -> None:
         self.airtime = Airtime()
         self._is_mail = is_mail
 
-    def count(self, node: int, frames: list[bytes], seconds: float) -> None:
+    def count(self, node: int, frames: list[bytes], size: int, seconds: float) -> None:
         airtime = self.airtime
         airtime.frames += len(frames)
         airtime.seconds += seconds
+        airtime.by_node[node] += size
         for frame in frames:
             airtime.by_kind[_KIND_OF_TAG.get(frame[1]) or self._kind_by_content(frame)] += len(frame)
-            airtime.by_node[node] += len(frame)
 
     def _kind_by_content(self, data: bytes) -> str:
+        if data[1] == wire.Ack.TAG:
+            return "summaries" if NOTICE_MARK in data else "receipts"
+        if self._is_mail is None:
+            return "mail"
         frame = wire.decode(data)
-        if isinstance(frame, wire.Ack):
-            return "summaries" if Notice.from_ack(frame) else "receipts"
         id = frame.observation.id if isinstance(frame, wire.Obs) else cast(wire.Frag, frame).id
         return "mail" if self._is_mail(id) else "facts"

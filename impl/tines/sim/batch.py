@@ -1,10 +1,8 @@
 """Several runs at once, one to a core."""
 
-import multiprocessing
 import os
 import signal
 from collections.abc import Callable, MutableSequence, Sequence
-from concurrent.futures import CancelledError, ProcessPoolExecutor, wait
 from typing import cast
 
 from .result import Result
@@ -34,6 +32,9 @@ def simulate_many(
         for run in runs:
             results.append(Simulation(trace, *run).finish(lambda share: progress(len(results) + share)))
         return results
+    import multiprocessing  # These take as long to load as a small run takes.
+    from concurrent.futures import ProcessPoolExecutor, wait
+
     shares = cast(MutableSequence[float], multiprocessing.RawArray("d", len(runs) + 1))
     with ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(shares,)) as pool:
         try:
@@ -55,7 +56,7 @@ def _start_worker(shares: MutableSequence[float]) -> None:
 def _run(number: int, trace: Trace, workload: Workload, settings: Settings) -> Result:
     def note(share: float) -> None:
         if _shares[-1] == _CANCELLED:
-            raise CancelledError
+            raise InterruptedError("the runs were cancelled")
         _shares[number] = share
 
     return Simulation(trace, workload, settings).finish(note)

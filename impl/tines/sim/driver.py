@@ -49,8 +49,9 @@ class Driver:
         self._limits = replace(run.limits, busy_ms=air.busy_ms)
         self._machine = SimulatedMachine(agenda, invite, run.random(f"epoch/{self.number}"), run.network_time)
         self.radio = air.add_radio(measures, self._wake, self._machine.now)
-        self._wake_at: int | None = None
-        self._on_agenda: set[int] = set()
+        self._is_awake = False
+        self._due_at: int | None = None
+        self._alarm_at: int | None = None  # Never later than `_due_at`.
         self._routine_until = agenda.now
         self._disk = Disk()
         store = self._open_store()
@@ -145,33 +146,41 @@ class Driver:
         return self._robot.answer([request])[0]
 
     def _wake(self) -> None:
-        self._wake_by(self._agenda.now)
-
-    def _wake_by(self, at: int) -> None:
-        if self._wake_at is None or at < self._wake_at:
-            self._wake_at = at
-            if at not in self._on_agenda:
-                self._on_agenda.add(at)
-                self._agenda.add(at, NODES, self._work)
+        if not self._is_awake:
+            self._is_awake = True
+            self._agenda.soon(self._work)
 
     def _work(self) -> None:
         """Step as an event loop would: until the next deadline is a later time, and not again before it."""
-        self._on_agenda.remove(now := self._agenda.now)
-        if self._wake_at != now:
-            return
         due_at = self._step_until_idle() if self.radio.on else None
-        self._wake_at = None
-        if due_at is not None:
-            self._wake_by(due_at + self._machine.booted_at)
+        self._is_awake = False
+        self._due_at = None if due_at is None else due_at + self._machine.booted_at
+        self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        """Most deadlines are put off before they come, so an earlier alarm is left to set the next."""
+        if self._due_at is not None and (self._alarm_at is None or self._due_at < self._alarm_at):
+            self._alarm_at = self._due_at
+            self._agenda.add(self._due_at, NODES, self._ring)
+
+    def _ring(self) -> None:
+        if self._alarm_at == self._agenda.now:
+            self._alarm_at = None
+            if self._due_at == self._agenda.now:
+                self._wake()
+            else:
+                self._set_alarm()
 
     def _step_until_idle(self) -> int | None:
-        robot, now, routine = self._robot, self.now, self._agenda.now < self._routine_until
-        for _ in range(_MOST_STEPS_AT_ONCE):
-            if events := robot.step():
+        robot, now, routine = self._robot, self._machine.now(), self._agenda.now < self._routine_until
+        steps = 0
+        while steps < _MOST_STEPS_AT_ONCE:
+            if events := robot.step(routine=routine):
                 self._follow(events)
             due_at = robot.next_deadline(routine=routine)
             if not self.radio.events and (due_at is None or due_at > now):
                 return due_at
+            steps += 1
         raise AssertionError(f"node {self.number} asks to be stepped at once for ever")
 
     def _follow(self, events: Sequence[NodeEvent]) -> None:

@@ -57,14 +57,15 @@ def read_trace(path: str | Path, format: str | None = None) -> Trace:
 
 
 def _take_rows(sheet: Sheet, format: str | None, notes: Notes) -> str:
-    if format == "ion" or (format is None and any(map(_is_ion_contact, sheet.split(" ")))):
+    may_be_ion = format is None and sheet.mentions("contact")
+    if format == "ion" or (may_be_ion and any(map(_is_ion_contact, sheet.split(" ")))):
         sheet.rows = list(sheet.split(" "))
         titles = list(takewhile(lambda row: not _ION_COMMAND.fullmatch(row.cells[0]), sheet.rows))
         notes[_TITLES] += len(titles)
         del sheet.rows[: len(titles)]
         return "ion"
     titles = sheet.use_bare_rows()
-    if format == "one" or (format is None and any(map(_is_one_event, sheet.rows))):
+    if format == "one" or (format is None and sheet.mentions("conn") and any(map(_is_one_event, sheet.rows))):
         format = "one"
     else:
         for name, columns in _HEADERS.items():

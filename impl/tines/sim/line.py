@@ -33,16 +33,21 @@ class Line:
         self.rate = settings.rate or window.rate or DEFAULT_RATE
         self.delay_ms = window.delay_ms + settings.delay_ms
 
+    def free_after(self, size: int) -> float:
+        """When it would have sent so many more bytes."""
+        now = self._medium.agenda.now
+        return (self.free_at if self.free_at > now else now) + 1000 * size / self.rate
+
     def transmit(self, frames: list[bytes], size: int) -> bool:
         """Put a packet on the line, behind any others. Returns whether it gets through."""
-        medium, seconds = self._medium, size / self.rate
+        medium = self._medium
         if size > medium.settings.mtu:
             raise AssertionError(f"{size} bytes were sent over an MTU of {medium.settings.mtu}")
-        self.free_at = max(self.free_at, medium.agenda.now) + 1000 * seconds
-        medium.meter.count(self.window.source, frames, seconds)
+        self.free_at = self.free_after(size)
+        medium.meter.count(self.window.source, frames, size, size / self.rate)
         return self.free_at <= self.window.end and medium.chance() >= medium.settings.loss
 
     def arrival(self) -> int:
         """When a copy of the last packet gets to the other end."""
-        medium = self._medium
-        return ceil(self.free_at) + self.delay_ms + round(medium.chance() * medium.settings.jitter_ms)
+        jitter_ms = self._medium.settings.jitter_ms
+        return ceil(self.free_at) + self.delay_ms + (jitter_ms and round(self._medium.chance() * jitter_ms))

@@ -5,10 +5,9 @@ again when its ack would have come. So each frame arrives once, unless the conta
 the line's rate and delay from the start, and its acks are never lost and take no airtime.
 """
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 
 from ..core.transport import Busy, MeasuredPath
 from .agenda import WORLD
@@ -18,6 +17,7 @@ LONGEST_ROUND_TRIP_MS = 30_000
 """The sealed link makes no contact beyond this."""
 
 _QUEUE_MS = 20
+_FEW = 16
 _QUICK_TRIES = 4  # After each so many losses of one packet, the wait doubles.
 _MOST_BACKOFF_MS = 2000
 
@@ -26,9 +26,8 @@ _MOST_BACKOFF_MS = 2000
 class _Packet:
     frames: list[bytes]
     size: int
-    taken_at: int  # On the sender's clock.
+    taken_at: int
     sent_at: int = 0
-    held_ms: int = 0  # Before it last went.
     losses: int = 0
     confirmed_at: int | None = None
 
@@ -54,18 +53,15 @@ class SimulatedPath(MeasuredPath):
         self._clock = clock
         self._round_trip_ms = line.delay_ms + back.delay_ms + medium.settings.jitter_ms
         self._filling: _Packet | None = None
-        self._unconfirmed: deque[_Packet] = deque()
+        self._unconfirmed: list[_Packet] = []
+        self._room_at = -inf  # It counts the packet that is being filled.
         self._is_awaiting_room = False
         self._is_sending = self._is_delivering = True
         self.last_arrival = 0
 
     @property
     def has_room(self) -> bool:
-        line, now = self._line, self._agenda.now
-        queued_ms = line.free_at - now if line.free_at > now else 0
-        if self._filling:
-            queued_ms += 1000 * self._filling.size / line.rate
-        return queued_ms <= _QUEUE_MS and self._is_sending
+        return self._room_at <= self._agenda.now
 
     @property
     def round_trip_ms(self) -> int:
@@ -78,20 +74,25 @@ class SimulatedPath(MeasuredPath):
     @property
     def unconfirmed_since(self) -> int | None:
         self._forget_confirmed()
-        return self._unconfirmed[0].taken_at if self._unconfirmed else None
+        if not self._unconfirmed:
+            return None
+        return self._clock() - (self._agenda.now - self._unconfirmed[0].taken_at)
 
     def send(self, frame: bytes) -> None:
-        if not self.has_room:
+        now, packet = self._agenda.now, self._filling
+        if self._room_at > now:
             raise Busy
-        packet = self._filling
         if packet and packet.size + len(frame) <= self._medium.settings.mtu:
             packet.frames.append(frame)
             packet.size += len(frame)
-            return
-        self.flush()
-        self._forget_confirmed()
-        self._filling = _Packet([frame], len(frame), self._clock())
-        self._unconfirmed.append(self._filling)
+        else:
+            if packet:
+                self._transmit(packet)
+            if len(self._unconfirmed) > _FEW:
+                self._forget_confirmed()
+            self._filling = packet = _Packet([frame], len(frame), now)
+            self._unconfirmed.append(packet)
+        self._room_at = self._line.free_after(packet.size) - _QUEUE_MS
 
     def flush(self) -> None:
         """Send the packet that is being filled."""
@@ -101,19 +102,21 @@ class SimulatedPath(MeasuredPath):
 
     def stop_sending(self) -> None:
         """The lines have gone. What is in flight still arrives, by `last_arrival`."""
-        self._is_sending = False
+        self._is_sending, self._room_at = False, inf
 
     def end(self) -> None:
-        self._is_sending = self._is_delivering = False
+        self.stop_sending()
+        self._is_delivering = False
 
     def _transmit(self, packet: _Packet) -> None:
         if not self._is_sending:
             return
         line, agenda = self._line, self._agenda
-        packet.sent_at, packet.held_ms = agenda.now, self._clock() - packet.taken_at
+        packet.sent_at = agenda.now
         gets_through, arrives = line.transmit(packet.frames, packet.size), line.arrival()
         if gets_through:
-            self.last_arrival = max(self.last_arrival, arrives)
+            if arrives > self.last_arrival:
+                self.last_arrival = arrives
             agenda.add(arrives, WORLD, self._land, packet)
         else:
             backoff_ms = min(
@@ -121,7 +124,8 @@ class SimulatedPath(MeasuredPath):
             )
             packet.losses += 1
             agenda.add(arrives + self._back.delay_ms + backoff_ms + 1, WORLD, self._transmit, packet)
-        if line.free_at > agenda.now + _QUEUE_MS and not self._is_awaiting_room:
+        self._room_at = line.free_at - _QUEUE_MS
+        if self._room_at > agenda.now and not self._is_awaiting_room:
             self._await_room()
 
     def _await_room(self) -> None:
@@ -134,11 +138,12 @@ class SimulatedPath(MeasuredPath):
 
     def _land(self, packet: _Packet) -> None:
         if self._is_delivering:
-            packet.confirmed_at = max(self._agenda.now, ceil(self._back.free_at)) + self._back.delay_ms
+            now, back = self._agenda.now, self._back
+            packet.confirmed_at = (ceil(back.free_at) if back.free_at > now else now) + back.delay_ms
             self._round_trip_ms = (self._round_trip_ms + packet.confirmed_at - packet.sent_at + 1) // 2
-            self._deliver(packet.frames, packet.held_ms)
+            self._deliver(packet.frames, packet.sent_at - packet.taken_at)
 
     def _forget_confirmed(self) -> None:
         packets = self._unconfirmed
         while packets and (at := packets[0].confirmed_at) is not None and at <= self._agenda.now:
-            packets.popleft()
+            del packets[0]

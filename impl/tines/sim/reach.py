@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from heapq import heappop, heappush
+from math import inf
 from typing import NamedTuple
 
 from .trace import Trace, Window
@@ -18,13 +19,18 @@ class Reach:
     """Earliest arrivals over links that lose nothing and carry any amount at once."""
 
     def __init__(self, trace: Trace) -> None:
-        self._links: list[dict[int, list[Window]]] = [{} for _ in trace.names]
+        links: list[dict[int, list[Window]]] = [{} for _ in trace.names]
         for window in trace.windows:
-            self._links[window.source].setdefault(window.target, []).append(window)
+            links[window.source].setdefault(window.target, []).append(window)
+        self._links = [
+            [(target, windows, [window.end for window in windows]) for target, windows in by_target.items()]
+            for by_target in links
+        ]
 
     def spread(self, source: int, at: int, goal: int | None = None) -> dict[int, Leg]:
         """The last leg of the earliest path to each other node; with a `goal`, only until that is found."""
-        best: dict[int, Leg] = {}
+        best: dict[int, tuple[int, Window]] = {}
+        earliest = [inf] * len(self._links)
         settled: set[int] = set()
         frontier = [(at, source)]
         while frontier and goal not in settled:
@@ -32,19 +38,18 @@ class Reach:
             if node in settled:
                 continue
             settled.add(node)
-            for target, windows in self._links[node].items():
-                if target in settled:
+            for target, windows, ends in self._links[node]:
+                if earliest[target] <= now or target == source:
                     continue
-                for index in range(bisect_right(windows, now, key=lambda w: w.end), len(windows)):
-                    window = windows[index]
-                    # A later window can win, but only by a shorter light time.
-                    if target in best and window.start >= best[target].arrives:
-                        break
-                    arrives = max(now, window.start) + window.delay_ms
-                    if target not in best or arrives < best[target].arrives:
-                        best[target] = Leg(arrives, window)
+                at = bisect_right(ends, now)
+                # A later window can win, but only by a shorter light time.
+                while at < len(windows) and (start := windows[at].start) < earliest[target]:
+                    arrives = (start if start > now else now) + windows[at].delay_ms
+                    if arrives < earliest[target]:
+                        earliest[target], best[target] = arrives, (arrives, windows[at])
                         heappush(frontier, (arrives, target))
-        return best
+                    at += 1
+        return {node: Leg(*leg) for node, leg in best.items()}
 
     def path(self, source: int, at: int, goal: int) -> list[Leg] | None:
         """The legs of the earliest path, or None if the trace ends without one."""

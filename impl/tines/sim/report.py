@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
-from importlib.resources import files
 from string import Template
 from typing import Any
 
@@ -55,6 +54,8 @@ def render_report(title: str, trace: Trace, results: Sequence[Result]) -> str:
 
 
 def _asset(name: str) -> str:
+    from importlib.resources import files  # It is slow to load, and most runs write no page.
+
     return (files("tines.sim") / "page" / name).read_text(encoding="utf-8")
 
 

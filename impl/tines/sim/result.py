@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
-from statistics import median_low
 from typing import Any
 
 from .airtime import Airtime
@@ -70,7 +69,7 @@ class Result:
     def median_latency_ms(self) -> int | None:
         """From sending to the inbox, over the delivered messages."""
         times = [v.arrived - v.journey.message.at for v in self.verdicts if v.arrived is not None]
-        return median_low(times) if times else None
+        return sorted(times)[(len(times) - 1) // 2] if times else None
 
     @property
     def copies(self) -> int:

@@ -6,12 +6,12 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, islice, product
 from pathlib import Path
-from typing import NamedTuple
 
 from ..common.errors import TinesError
 from ..common.units import parse_duration
@@ -39,12 +39,14 @@ _COMMENT = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]))")
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     line: int
     cells: list[str]
 
 
-class Column(NamedTuple):
+@dataclass(slots=True)
+class Column:
     name: str
     at: int
     unit_ms: int = 1000
@@ -59,9 +61,13 @@ def is_number(cell: str) -> bool:
     return bool(_readings(cell))
 
 
+def _is_plain(cell: str) -> bool:
+    return cell.isascii() and cell.isdigit() and len(cell) <= 20
+
+
 def _readings(cell: str) -> dict[str, Decimal]:
     """The cell's value under each decimal mark that it allows."""
-    if cell.isascii() and cell.isdigit() and len(cell) <= 20:
+    if _is_plain(cell):
         return dict.fromkeys(_NUMBER_WITH, Decimal(cell))
     cell = unicodedata.normalize("NFKC", cell)
     return {
@@ -94,6 +100,7 @@ class Sheet:
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"it is over {MAX_CHARACTERS:,} characters long. Cut it into shorter periods")
         self._lines = text.split("\n")
+        self._has_nulls = "\0" in text
         self.separator = " "
         self.rows: list[Row] = []
         self.columns: dict[str, Column] = {}
@@ -101,10 +108,15 @@ class Sheet:
     def error(self, why: str, row: Row | None = None) -> TinesError:
         return TinesError("invalid", f"{self._path}{f', line {row.line}' if row else ''}: {why}")
 
+    def mentions(self, word: str) -> bool:
+        """A quick look for a word in lower case. It is never wrongly False."""
+        return self._has_nulls or word in "".join(self._lines).casefold()
+
     def split(self, separator: str) -> Iterator[Row]:
         """The rows as one separator would cut them; a space stands for any white space."""
         for line, cells in self._records(separator):
-            cells = [cell.replace("\0", "").strip() for cell in cells]
+            if separator != " " or self._has_nulls:
+                cells = [cell.replace("\0", "").strip() for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -160,14 +172,13 @@ class Sheet:
         self.columns = self.columns or {name: Column(name, at) for at, name in enumerate(names)}
 
     def has(self, row: Row, name: str) -> bool:
-        column = self.columns.get(name)
-        return column is not None and column.at < len(row.cells) and row.cells[column.at] != ""
+        return self._cell(row, name) != ""
 
     def text(self, row: Row, name: str) -> str:
-        if not self.has(row, name):
+        if not (cell := self._cell(row, name)):
             expected = " ".join(self.columns).upper()
             raise self.error(f"{name.upper()} is missing. Each line should hold {expected}", row)
-        return row.cells[self.columns[name].at]
+        return cell
 
     def count(self, row: Row, name: str) -> int:
         value = self._number(row, name)
@@ -189,8 +200,16 @@ class Sheet:
             raise self._bad_cell(row, name, f"is too large for seconds. For ms, name the column {name}_ms")
         return ms
 
+    def _cell(self, row: Row, name: str) -> str:
+        try:
+            return row.cells[self.columns[name].at]
+        except LookupError:
+            return ""
+
     def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        lines = ("" if _COMMENT.match(line) else line for line in self._lines)
+        lines = (
+            "" if ("#" in line or "`" in line) and _COMMENT.match(line) else line for line in self._lines
+        )
         if separator == " ":
             yield from enumerate(map(str.split, lines), start=1)
             return
@@ -221,16 +240,19 @@ class Sheet:
     def _head(self, separator: str) -> Iterator[Row]:
         """The rows above the first that looks like data."""
         for row in islice(self.split(separator), _HEAD_ROWS):
-            is_time = is_number(row.cells[0]) or _spelled_time(row.cells[0]) is not None
-            if (is_time and len(row.cells) >= 3) or sum(map(is_number, row.cells)) >= 2:
+            first = row.cells[0]
+            has_time = len(row.cells) >= 3 and (is_number(first) or _spelled_time(first) is not None)
+            if has_time or sum(map(is_number, row.cells)) >= 2:
                 return
             yield row
 
     def _bad_cell(self, row: Row, name: str, why: str) -> TinesError:
         return self.error(f"{name.upper()} {self.text(row, name)[:40]!r} {why}", row)
 
-    def _number(self, row: Row, name: str) -> Decimal | None:
+    def _number(self, row: Row, name: str) -> Decimal | int | None:
         cell = self.text(row, name)
+        if _is_plain(cell):
+            return int(cell)
         readings = _readings(cell)
         if len(set(readings.values())) < 2:
             return next(iter(readings.values()), None)

@@ -2,14 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from operator import attrgetter, itemgetter
 from random import Random
 from typing import NamedTuple
 
 from tines.core.backports import Self
+
+_Spell = tuple[int, int, int | None, int]  # A window's start, end, rate and delay.
 
 
 class Window(NamedTuple):
@@ -74,18 +78,19 @@ class Trace:
     def of(cls, encounters: Iterable[Encounter]) -> Self:
         """The trace of these encounters, which may be unsorted and may overlap."""
         encounters = list(encounters)
-        if not encounters or any(e.end <= e.start or name_key(e.a) == name_key(e.b) for e in encounters):
+        keys = {name: name_key(name) for e in encounters for name in (e.a, e.b)}
+        if not encounters or any(e.end <= e.start or keys[e.a] == keys[e.b] for e in encounters):
             raise ValueError("a trace needs encounters, each between two nodes and ending after it starts")
-        spelling = {name_key(name): name for e in reversed(encounters) for name in (e.b, e.a)}
+        spelling = {key: name for name, key in reversed(keys.items())}
         index = {key: at for at, key in enumerate(sorted(spelling, key=_natural))}
-        windows = []
-        for e in encounters:
-            a, b = index[name_key(e.a)], index[name_key(e.b)]
-            windows.append(Window(e.start, e.end, a, b, e.rate, e.delay_ms))
-            if not e.one_way:
-                windows.append(Window(e.start, e.end, b, a, e.rate, e.delay_ms))
+        links: dict[tuple[int, int], list[_Spell]] = defaultdict(list)
+        for start, end, a, b, one_way, rate, delay_ms in encounters:
+            source, target, spell = index[keys[a]], index[keys[b]], (start, end, rate, delay_ms)
+            links[source, target].append(spell)
+            if not one_way:
+                links[target, source].append(spell)
         names = (key if key.isdigit() else unicodedata.normalize("NFC", spelling[key]) for key in index)
-        return cls(tuple(names), _merged(windows))
+        return cls(tuple(names), _merged(links))
 
     @property
     def start(self) -> int:
@@ -100,10 +105,15 @@ class Trace:
     @cached_property
     def contacts(self) -> tuple[Window, ...]:
         """The spells in which a pair has a link in either direction; `source` is the lower node."""
-        return _merged(Window(w.start, w.end, *_pair(w)) for w in self.windows)
+        pairs: dict[tuple[int, int], list[_Spell]] = defaultdict(list)
+        for start, end, a, b, _, _ in self.windows:
+            pairs[(a, b) if a < b else (b, a)].append((start, end, None, 0))
+        return _merged(pairs)
 
     def with_one_way(self, share: float, random: Random) -> Self:
         """This trace with about `share` of its two-way windows working in one direction only."""
+        if not share:
+            return self
         windows = set(self.windows)
         for window in self.windows:
             mirror = window._replace(source=window.target, target=window.source)
@@ -112,23 +122,18 @@ class Trace:
         return replace(self, windows=tuple(window for window in self.windows if window in windows))
 
 
-def _pair(window: Window) -> tuple[int, int]:
-    return min(window.source, window.target), max(window.source, window.target)
-
-
-def _merged(windows: Iterable[Window]) -> tuple[Window, ...]:
-    """Join windows that touch. Where their rates differ, the later one takes over as the earlier ends."""
-    merged: list[Window] = []
-    for window in sorted(windows, key=lambda w: (w.source, w.target, w.start, w.end)):
-        last = merged[-1] if merged else None
-        if (
-            last is None
-            or (last.source, last.target) != (window.source, window.target)
-            or window.start > last.end
-        ):
-            merged.append(window)
-        elif (last.rate, last.delay_ms) == (window.rate, window.delay_ms):
-            merged[-1] = last._replace(end=max(last.end, window.end))
-        elif window.end > last.end:
-            merged.append(window._replace(start=last.end))
-    return tuple(sorted(merged, key=lambda w: (w.start, w.source, w.target)))
+def _merged(links: Mapping[tuple[int, int], list[_Spell]]) -> tuple[Window, ...]:
+    """Join each link's spells that touch. Where rates differ, the later takes over as the earlier ends."""
+    merged = []
+    for link, spells in links.items():
+        spells.sort(key=itemgetter(0, 1))
+        start, end, rate, delay_ms = spells[0]
+        for next_start, next_end, next_rate, next_delay_ms in spells:
+            if next_end <= end:
+                continue
+            if next_start > end or next_rate != rate or next_delay_ms != delay_ms:
+                merged.append(Window(start, end, *link, rate, delay_ms))
+                start, rate, delay_ms = next_start if next_start > end else end, next_rate, next_delay_ms
+            end = next_end
+        merged.append(Window(start, end, *link, rate, delay_ms))
+    return tuple(sorted(merged, key=attrgetter("start", "source", "target")))

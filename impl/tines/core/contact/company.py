@@ -1,6 +1,7 @@
 """One contact's share of "Company" in `docs/sync.md`: whom each end has said that it keeps up to date."""
 
 from collections import deque
+from functools import lru_cache
 from hashlib import blake2s
 
 from ..context import Context
@@ -12,6 +13,7 @@ ANSWERABLE_MS = 60_000
 """How long after passing on a fact a node answers for it, and how long the receiver remembers it."""
 
 
+@lru_cache(maxsize=1024)
 def mark_of(node: NodeId) -> bytes:
     return blake2s(node).digest()[:MARK]
 
@@ -26,7 +28,7 @@ class ContactCompany:
         self.is_told_stale = False  # Since a nonce changed, after which the peer takes our company for empty.
         self._their_nonce: int | None = None
         self._our_nonce: int | None = None
-        self._left: deque[tuple[int, ObservationId]] = deque(maxlen=context.limits.table)
+        self._left: deque[tuple[int, ObservationId]] | None = None  # Most contacts never need it.
 
     @property
     def has_others(self) -> bool:
@@ -55,12 +57,14 @@ class ContactCompany:
         self._our_nonce = nonce
 
     def leave(self, id: ObservationId) -> None:
+        if self._left is None:
+            self._left = deque(maxlen=self._context.limits.table)
         self._left.append((self._context.now, id))
 
     def left_lately(self) -> list[ObservationId] | None:
         """The facts that have been left to this peer, or None if they were too many to remember."""
-        ids = [id for at, id in self._left if self._context.now - at <= ANSWERABLE_MS]
-        return None if len(ids) == self._left.maxlen else ids
+        ids = [id for at, id in self._left or () if self._context.now - at <= ANSWERABLE_MS]
+        return None if len(ids) == self._context.limits.table else ids
 
     def propose(self, ours: frozenset[bytes], serial: int) -> Proposal:
         def commit() -> None:

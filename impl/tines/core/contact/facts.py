@@ -28,7 +28,6 @@ class ContactFacts:
         self.gave_up = False
         self._heard: Recent[ObservationId, None] = Recent(bloom.FACTS_PER_BYTE * SUMMARY_BYTES)
 
-    @property
     def queued(self) -> int:
         return len(self._queue)
 
@@ -38,7 +37,10 @@ class ContactFacts:
         return self._heard
 
     def is_idle(self) -> bool:
-        return not (self._queue or self.outbox)
+        return not self._queue and self.outbox.is_empty()
+
+    def is_quiet(self) -> bool:
+        return not (self._queue or self.gave_up) and self.outbox.is_empty() and self.acks.is_empty()
 
     def compare(self, summary: Summary) -> None:
         """Queue what the peer lacks. The cursor carries on from the last summary, so all get a turn."""
@@ -66,7 +68,7 @@ class ContactFacts:
     def stage(self) -> None:
         outbox = self.outbox
         # Unlike mail, a fact can be given up on: the next comparison finds it again.
-        while outbox and (id := outbox.first_due(tired=True)):
+        while id := outbox.first_due(tired=True):
             outbox.remove(id)
             self.gave_up = True
         while self._queue and self._has_room() and outbox.first_due() is None:

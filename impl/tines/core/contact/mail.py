@@ -31,7 +31,7 @@ class MailCursor:
         self.rewind_at: int | None = None
 
     def has_more(self) -> bool:
-        return not self._is_at_end or self._is_rewind_due()
+        return not self._is_at_end or (self.rewind_at is not None and self._is_rewind_due())
 
     def peek(self, peer: NodeId | None) -> Candidate | None:
         """The next mail to consider. It stays the next until `move_past`."""
@@ -97,6 +97,11 @@ class ContactMail:
         self.outbox.revive()
         if self.cursor.rewind_at is not None:
             self.cursor.rewind_by(self._context.now)
+
+    def is_quiet(self) -> bool:
+        if self.cursor.has_more():
+            return False
+        return self.outbox.is_empty() and self.acks.is_empty() and self.holdings.is_empty()
 
     def propose_reply(self, mtu: int) -> Proposal | None:
         return self.acks.propose(mtu) or self.holdings.propose(mtu)

@@ -16,6 +16,8 @@ from .timing import Timing
 
 _DIGEST_TRIES = 3
 _FIRST_REPEATED_HELLO = 16
+_NEVER_ANNOUNCED = frozenset({Feature.SYNC})
+_UNANNOUNCED_WITHOUT_A_PATH = _NEVER_ANNOUNCED | {Feature.COMPANY}
 
 
 class Beacon(Enum):
@@ -37,7 +39,7 @@ class Negotiation:
         self._context = context
         self._limits = context.limits
         self._timing = timing
-        unannounced = {Feature.SYNC} if timing.path else {Feature.SYNC, Feature.COMPANY}
+        unannounced = _NEVER_ANNOUNCED if timing.path else _UNANNOUNCED_WITHOUT_A_PATH
         self.notices = Notices(context, timing, context.features - unannounced)
         self.dialect = Dialect.UNKNOWN
         self._beacon_at = context.now
@@ -82,7 +84,8 @@ class Negotiation:
         now, last = self._context.now, self._digest_heard_at
         if self._timing.path:
             # The two then share an exchange, and a peer that does count silence keeps the contact.
-            if now - self._digest_sent_at >= self._timing.repeat_ms(self._limits.idle_ms // 2):
+            since_ms, usual_ms = now - self._digest_sent_at, self._limits.idle_ms // 2
+            if since_ms >= usual_ms and since_ms >= self._timing.repeat_ms(usual_ms):
                 self.beacon_now()
         elif last is not None and now - last < self._limits.summary_ms and self._echoes_left:
             self._echoes_left -= 1  # A peer that repeats its Digest early has not heard ours.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 from ..context import Context
 from ..fragments import frame_of
@@ -14,7 +13,8 @@ from .due import DueQueue
 from .timing import Timing, Window
 
 
-class Proposal(NamedTuple):
+@dataclass(slots=True)
+class Proposal:
     """A frame, and what to note once it has gone. Until then nothing changes, so `Busy` undoes nothing."""
 
     frame: bytes
@@ -34,15 +34,16 @@ class Outbox:
     An entry is tired once it has used up its quick tries.
     """
 
+    # The first `add` makes these, since most contacts never use their outboxes. Each entry is in one queue.
+    _window: Window
+    _fresh: DueQueue[ObservationId]
+    _tired: DueQueue[ObservationId]
+
     def __init__(self, context: Context, timing: Timing) -> None:
         self._context = context
         self._timing = timing
-        self._window = Window(timing, context.limits.outbox)
         self._entries: dict[ObservationId, _Entry] = {}
         self._added = 0
-        # Each entry is in one of these.
-        self._fresh: DueQueue[ObservationId] = DueQueue(context, timing)
-        self._tired: DueQueue[ObservationId] = DueQueue(context, timing)
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -53,10 +54,17 @@ class Outbox:
     def __iter__(self) -> Iterator[ObservationId]:
         return iter(self._entries)
 
+    def is_empty(self) -> bool:
+        return not self._entries
+
     def is_full(self) -> bool:
-        return len(self._entries) >= self._window.size
+        return bool(self._entries) and len(self._entries) >= self._window.size
 
     def add(self, id: ObservationId, due: int) -> None:
+        if not self._added:
+            context, timing = self._context, self._timing
+            self._window = Window(timing, context.limits.outbox)
+            self._fresh, self._tired = DueQueue(context, timing), DueQueue(context, timing)
         self._added += 1
         self._entries[id] = _Entry(self._added)
         self._fresh.plan(id, self._added, due)
@@ -77,7 +85,7 @@ class Outbox:
 
     def first_to_give_way(self) -> ObservationId | None:
         """The oldest tired entry. On a measured path it is first given time for its reply."""
-        return self._tired.first() if self._timing.path else next(self._tired_ids(), None)
+        return self.first_due(tired=True) if self._timing.path else next(self._tired_ids(), None)
 
     def revive(self) -> None:
         """Give the tired entries their quick tries again, starting now."""
@@ -88,7 +96,7 @@ class Outbox:
             self._fresh.plan(id, entry.rank, self._context.now)
 
     def first_due(self, tired: bool = False) -> ObservationId | None:
-        return (self._tired if tired else self._fresh).first()
+        return (self._tired if tired else self._fresh).first() if self._entries else None
 
     def propose(self, mtu: int) -> Proposal | None:
         context = self._context
@@ -131,6 +139,9 @@ class AckQueue:
         self._most = timing.most_owed
         self._kind = kind
         self._ids: dict[ObservationId, None] = {}
+
+    def is_empty(self) -> bool:
+        return not self._ids
 
     def add(self, id: ObservationId) -> None:
         if len(self._ids) < self._most:

@@ -8,6 +8,7 @@ timer wakes it, and so does a frame. Whoever else gives it work must wake it too
 from heapq import heappop, heappush
 
 from ..context import Context
+from ..timers import first_after
 from ..transport import Addr
 from .state import ContactState
 
@@ -30,6 +31,8 @@ class Sleepers:
         if not self.awake.pop(addr, None):
             del self._asleep[addr]
         self._alarm_of.pop(addr, None)
+        if not self._alarm_of:
+            self._alarms.clear()
 
     def wake(self, addr: Addr) -> None:
         if addr in self._asleep:
@@ -39,21 +42,17 @@ class Sleepers:
         self.awake.update(self._asleep)
         self._asleep.clear()
 
-    def wake_due(self) -> None:
-        alarms = self._alarms
-        while alarms and alarms[0][0] <= self._context.now:
+    def wake_due(self, now: int) -> None:
+        while self._alarms and self._alarms[0][0] <= now:
             self._ring()
 
     def put_to_sleep(self, contact: ContactState) -> None:
-        addr, now = contact.addr, self._context.now
         timers: list[int] = []
         contact.add_timers(timers)
-        at = min(timers)
-        if at <= now:
-            at = min(timer for timer in timers if timer > now)  # The next beacon is among them.
+        addr, at = contact.addr, first_after(self._context.now, timers)
         self._asleep[addr] = self.awake.pop(addr)
         alarm = self._alarm_of.get(addr)
-        if alarm is None or alarm[0] != at:
+        if at is not None and (alarm is None or alarm[0] != at):
             self._alarms_set += 1
             self._alarm_of[addr] = alarm = at, self._alarms_set, addr
             heappush(self._alarms, alarm)

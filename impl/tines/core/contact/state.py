@@ -45,12 +45,16 @@ class ContactState:
         self.mail.revive()
         self.sync.revive()
 
+    def is_quiet(self) -> bool:
+        """Whether it has no mail, facts or replies in hand, nor any to look for."""
+        return self.mail.is_quiet() and self.facts.is_quiet() and self.sync.is_quiet()
+
     def can_sleep(self) -> bool:
         """Given that it has nothing to send just now, whether only a frame or a timer can change that."""
         facts, asker = self.facts, self.sync.asker
         return not (
             self.mail.cursor.has_more()
-            or facts.queued
+            or facts.queued()
             or (facts.gave_up and self.negotiation.dialect is not Dialect.UNKNOWN)
             or (asker and asker.is_at_work())
         )

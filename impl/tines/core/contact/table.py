@@ -88,7 +88,7 @@ class ContactTable:
 
     def take_turns(self) -> None:
         now = self._context.now
-        self.sleepers.wake_due()
+        self.sleepers.wake_due(now)
         for contact in [*self.sleepers.awake.values()]:
             if (idle_at := contact.timing.idle_at) is not None and now >= idle_at:
                 self.end(contact.addr)

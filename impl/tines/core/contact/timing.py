@@ -48,13 +48,15 @@ class Timing:
     def retry_ms(self) -> int:
         """Long enough for a reply, if nothing is lost."""
         least = self._limits.retry_ms
-        return max(least, 2 * self.path.round_trip_ms) if self.path else least
+        measured = 2 * self.path.round_trip_ms if self.path else 0
+        return measured if measured > least else least
 
     @property
     def patience_ms(self) -> int:
         """Long enough for something to get through, unless the link is in trouble."""
         least = self._limits.quick_tries * self._limits.retry_ms
-        return max(least, _PATIENT_ROUND_TRIPS * self.path.round_trip_ms) if self.path else least
+        measured = _PATIENT_ROUND_TRIPS * self.path.round_trip_ms if self.path else 0
+        return measured if measured > least else least
 
     @property
     def longest_wait_ms(self) -> int:

@@ -1,7 +1,7 @@
 """The asking side of one contact: it offers new facts, searches for others, and packs what the peer lacks."""
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from itertools import compress, islice
 
@@ -48,7 +48,7 @@ class Asker:
         self._has_caught_up = False  # Whether the last Pack left nothing to pack.
         self._has_more_at_once = False
 
-    def hear_digest(self, theirs: Digest, ours: Digest) -> bool:
+    def hear_digest(self, theirs: Digest, ours: Callable[[], Digest]) -> bool:
         """Returns whether the peer asks to start again."""
         again = self._peer is not None and self._peer.digest.nonce != theirs.nonce
         if again:
@@ -101,10 +101,14 @@ class Asker:
         self._last_job, self._has_more_at_once = job, True
         return self._due_request(mtu)
 
+    def is_quiet(self) -> bool:
+        return not (self._has_work() or self.requests)
+
     def is_at_work(self) -> bool:
         """Whether it does more than wait for a frame, or for the time to ask again."""
-        if self._peer is None or self._peer.digest.room == 0:
-            return False
+        return self._peer is not None and self._peer.digest.room != 0 and self._has_work()
+
+    def _has_work(self) -> bool:
         return bool(self._to_pack or self._to_offer or self._has_more_at_once) or self.rounds.is_pending()
 
     def take_has_more(self) -> bool:
@@ -133,14 +137,14 @@ class Asker:
         worth_a_frame = 1 if self._context.now >= self._offer_at else ids_per_offer(mtu)
         ready = {
             _Job.OFFER: len(self._to_offer) >= worth_a_frame,
-            _Job.PACK: bool(self._to_pack) and self._facts.queued < self._limits.table,
+            _Job.PACK: bool(self._to_pack) and self._facts.queued() < self._limits.table,
             _Job.SEARCH: can_search,
         }
         in_turn = sorted(_Job, key=lambda job: job <= self._last_job)
         return next((job for job in in_turn if ready[job]), None)
 
     def _can_search(self) -> bool:
-        if self._facts.queued or not self.rounds.can_step():
+        if self._facts.queued() or not self.rounds.can_step():
             return False
         if (lead := self._lead()) is None:
             return self._has_caught_up or not self._to_pack

@@ -4,7 +4,7 @@ from collections import deque
 
 from ...context import Context
 from ...observation import Observation
-from ...spans import Span
+from ...spans import EVERYTHING
 from ...wire import MAX_OFFER, Digest
 
 
@@ -28,7 +28,7 @@ class PeerDigest:
         self._born_since = None if digest.max_age_ms is None else context.now - digest.max_age_ms
 
     def is_in_step(self) -> bool:
-        return self._context.store.fingerprint(Span()) == (
+        return self._context.store.fingerprint(EVERYTHING) == (
             self.digest.count,
             int.from_bytes(self.digest.xor, "big"),
         )

@@ -25,21 +25,23 @@ class _Request:
 
 
 class Requests:
+    # The first request makes these, since peers that are in step never need them.
+    _window: Window
+    _due: DueQueue[int]
+
     def __init__(self, context: Context, timing: Timing, first_token: int) -> None:
         self._context = context
         self._timing = timing
         self.next_token = first_token & U32_MAX
-        self._window = Window(timing, context.limits.window)
         self._unanswered: dict[int, _Request] = {}
         self._added = 0
-        self._due: DueQueue[int] = DueQueue(context, timing)
         self.packed_ids: set[ObservationId] = set()  # The facts that are on their way.
 
     def __len__(self) -> int:
         return len(self._unanswered)
 
     def is_full(self) -> bool:
-        return len(self._unanswered) >= self._window.size
+        return bool(self._unanswered) and len(self._unanswered) >= self._window.size
 
     def ask(self, question: Question) -> None:
         if question.ids or question.spans:
@@ -74,7 +76,7 @@ class Requests:
 
     def first_due(self) -> int | None:
         """The token of a request to send now."""
-        return self._due.first()
+        return self._due.first() if self._unanswered else None
 
     def propose(self, token: int) -> Proposal:
         me, store, request = self._context.me, self._context.store, self._unanswered[token]
@@ -99,10 +101,14 @@ class Requests:
             self._due.hasten(token, self._timing.answer_due_at())
 
     def add_timers(self, timers: list[int]) -> None:
-        self._due.add_timers(timers)
+        if self._unanswered:
+            self._due.add_timers(timers)
 
     def _add(self, question: Question, packed: bool) -> int:
         token, self.next_token = self.next_token, (self.next_token + 1) & U32_MAX
+        if not self._added:
+            self._window = Window(self._timing, self._context.limits.window)
+            self._due = DueQueue(self._context, self._timing)
         self._added += 1
         self._unanswered[token] = _Request(question, self._added, packed)
         return token

@@ -1,5 +1,7 @@
 """When to search for what one peer lacks, and how fast."""
 
+from collections.abc import Callable
+
 from ...context import Context
 from ...observation import ObservationId
 from ...wire import Digest
@@ -48,15 +50,21 @@ class Rounds:
     def note_pack_heard(self) -> None:
         self._pack_heard_at = self._context.now
 
-    def hear_digest(self, peer: PeerDigest, ours: Digest, nothing_in_flight: bool) -> None:
+    def hear_digest(
+        self, peer: PeerDigest, our_digest: Callable[[], Digest], nothing_in_flight: bool
+    ) -> None:
         now, theirs = self._context.now, peer.digest
         if self._search is not None:
             self._search.hear_digest(peer)
-        has_packed_lately = now < self._pack_heard_at + self._timing.patience_ms
-        is_filling_us = bool(self._timing.path) and has_packed_lately and theirs.count > ours.count
         if peer.is_in_step():
             self._recheck_ms = self._limits.summary_ms
-        elif now >= self._recheck_at and self._search is None and nothing_in_flight and not is_filling_us:
+            if self._timing.path and self._search is None:
+                self._is_wanted = False  # As `advance` would find.
+        elif now >= self._recheck_at and self._search is None and nothing_in_flight:
+            ours = our_digest()
+            has_packed_lately = now < self._pack_heard_at + self._timing.patience_ms
+            if self._timing.path and has_packed_lately and theirs.count > ours.count:
+                return  # It is filling us in.
             # Nothing should be missing after a round, but digests that differ for no reason say otherwise.
             selective = is_selective(theirs, ours.count) or is_selective(ours, theirs.count)
             # Nodes that keep alike differ between their trims too, so they check seldom.

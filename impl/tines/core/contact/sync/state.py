@@ -45,6 +45,9 @@ class ContactSync:
     def owe_answer(self, token: int, bits: bytes) -> None:
         self._answers.put(token, bits)
 
+    def is_quiet(self) -> bool:
+        return not self._answers and (self.asker is None or self.asker.is_quiet())
+
     def propose_answer(self) -> Proposal | None:
         if not self._answers:
             return None
