@@ -6,7 +6,6 @@ import pytest
 
 from tests.links.namespaces import Machines
 from tests.links.rigs import Bench, Cable
-from tines.links.sealed import greetings
 
 
 @pytest.fixture
@@ -41,12 +40,6 @@ def air(short_path):
 
     with closing(Air(short_path)) as air:
         yield air
-
-
-@pytest.fixture
-def plain(monkeypatch):
-    """Every sealer stamps its greetings as 1.0 does, so each takes the others for 1.0 robots."""
-    monkeypatch.setattr(greetings, "KNOWS_BUNDLES", 0)
 
 
 @pytest.fixture(params=["measured", "plain"])

@@ -100,7 +100,7 @@ def test_the_page_alone_is_enough_to_make_them():
         "frame": record(caller, 0x10, 1, b"hello"),
         "marked": greeting(2, a, a_stamp + 1 + 2**63, 0, 0, body=b"\x11" * 4),
         "asks": record(caller, 0x14, 0, bytes([0b110])),
-        "acks": record(called, 0x14, 0, bytes([0b001, 0, 0, 0])),
+        "acks": record(called, 0x14, 0, bytes([0b001, 0, 0, 0, 0, 0])),
         "bundle": record(caller, 0x14, 1, bytes([0b110]) + struct.pack("<I", 5 + 1) + b"hello"),
         "advert": b"\xc1" + mac(keys["advert"], bytes.fromhex("0102030405c6"))[:8],
     }

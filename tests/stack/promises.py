@@ -135,7 +135,8 @@ class Promises(Watcher):
 
     def sent(self, who, peer, frame):
         self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
-        self._frame_ends.append(frame[-16:])
+        if any(frame[-16:-1]):  # A Knock has a run of zeros too.
+            self._frame_ends.append(frame[-16:])
 
     # The checks
 

@@ -8,6 +8,7 @@ those decide what is sent and when. `Flow` is the facade, and docs/flow.md has t
     acks         which packets have come, and when to say so
     recovery     which packets are on their way, have arrived or are lost
     round_trip   how long a reply takes
+    peer_clock   which way a queue is
     delivery     how fast the path has been delivering
     control      how fast to send, and how much to have in flight
     packet_size  how large a packet gets through

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from tines.links.flow.bundle import MOST_ACKED, Ack
+from tines.links.flow.bundle import CLOCK_WRAP, MOST_ACKED, Ack
 
 _REPEATS = 8  # How many acks name each packet, so that a lost ack causes no resend.
 _LONGEST_GAP_MS = 4000  # A packet on the slowest link.
@@ -12,7 +12,8 @@ _MASK = (1 << MOST_ACKED) - 1
 class Acks:
     """Only packets that want an ack are noted."""
 
-    def __init__(self) -> None:
+    def __init__(self, now: int) -> None:
+        self._began_at = now
         self.asked_at: int | None = None  # Since when the peer has wanted an ack at once.
         self.unacked_bytes = 0  # Of the pieces that have come since the last ack.
         self.next_expected_by: int | None = None
@@ -56,7 +57,12 @@ class Acks:
             return b""
         reach = min(self._newest - min((self._lowest_new, *self._lowest_named)), MOST_ACKED)
         earlier = self._seen >> 1 & (1 << reach) - 1
-        return Ack(self._newest, max(0, now - self._newest_at), earlier).encode()
+        return Ack(
+            self._newest,
+            (self._newest_at - self._began_at) % CLOCK_WRAP,
+            max(0, now - self._newest_at),
+            earlier,
+        ).encode()
 
     def commit(self) -> None:
         """What was proposed has gone."""

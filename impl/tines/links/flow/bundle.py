@@ -9,6 +9,7 @@ from tines.core.consts import MAX_FRAME
 
 FRAME_NUMBERS = 1 << 18
 MOST_ACKED = 1024
+CLOCK_WRAP = 1 << 16
 HELD_UNIT_MS, MOST_HELD = 64, 0xFFFF
 
 _HAS_ACK, _WANTS_ACK, _WANTS_ACK_NOW = 1, 2, 4
@@ -20,6 +21,7 @@ class Ack(NamedTuple):
     """Bit `n` of `earlier` is set if packet `newest - 1 - n` has come."""
 
     newest: int
+    clock: int  # When that came, in milliseconds on its receiver's clock, modulo `CLOCK_WRAP`.
     delay_ms: int
     earlier: int
 
@@ -30,7 +32,7 @@ class Ack(NamedTuple):
     def encode(self) -> bytes:
         """As it stands in a bundle."""
         bits = self.earlier.to_bytes((self.earlier.bit_length() + 7) // 8, "little")
-        return varint(self.newest) + varint(self.delay_ms) + sized(bits)
+        return varint(self.newest) + _FIELD.pack(self.clock) + varint(self.delay_ms) + sized(bits)
 
 
 class Piece(NamedTuple):
@@ -81,9 +83,10 @@ def _decode(contents: bytes) -> Bundle:
     flags, ack, at = contents[0], None, 1
     if flags & _HAS_ACK:
         newest, at = read_varint(contents, at)
-        delay_ms, at = read_varint(contents, at)
+        clock = _FIELD.unpack_from(contents, at)[0]
+        delay_ms, at = read_varint(contents, at + _FIELD.size)
         length, at = read_varint(contents, at, MOST_ACKED // 8)
-        ack = Ack(newest, delay_ms, int.from_bytes(contents[at : at + length], "little"))
+        ack = Ack(newest, clock, delay_ms, int.from_bytes(contents[at : at + length], "little"))
         at += length
     pieces = []
     while at + _HEAD.size <= len(contents) and (head := _HEAD.unpack_from(contents, at)[0]) & _LENGTH:

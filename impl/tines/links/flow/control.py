@@ -24,7 +24,7 @@ from tines.links.flow.round_trip import RoundTrip
 FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
-_EASING = 0.95  # Of the pace, while packets queue.
+_EASING = 0.85  # Of the pace, while packets queue.
 _CRUISE_ROUNDS = 5
 _MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
@@ -73,6 +73,11 @@ class Control:
         """When the pace allows the next packet."""
         return ceil(self._paced_until)
 
+    @property
+    def unloaded_bytes(self) -> int:
+        """Half of what the path holds."""
+        return int(self.rate * self._round_trip.base_ms / 2)
+
     def note_sent(self, size: int, now: int) -> None:
         """A packet has gone."""
         self._paced_until = max(self._paced_until, now - _BURST_MS) + size / self._pace
@@ -109,7 +114,7 @@ class Control:
 
     def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
         """More than the window and a probe would explain."""
-        packets = 0.5 if self.phase is Phase.STARTUP else 3
+        packets = 0.5 if self.phase is Phase.STARTUP else 2
         allowed_ms = 2 * _QUEUE_MS + self._round_trip.base_ms * 0.4 + packets * packet_bytes / sample.rate
         return self._queue_ms(sample, packet_bytes) > allowed_ms
 
@@ -153,10 +158,12 @@ class Control:
         window += self.rate * _QUEUE_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
         if self.phase is Phase.STARTUP:
             window, least_pace = max(window, FIRST_WINDOW), FIRST_WINDOW / max(1.0, trip.smoothed_ms)
+        elif trip.is_base_stale(now):
+            window = self.unloaded_bytes + 1  # Until one packet has timed the empty path.
         self.window, self._pace = int(window), max(pace, least_pace)
         self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
 
     def _gain(self, make_up: float) -> float:
         if self.phase is Phase.PROBE:
-            return _PROBE_GAINS[self._probe or 0] * max(make_up, 1 / _EASING)
+            return _PROBE_GAINS[self._probe or 0] * (1 / make_up if self._is_queueing else make_up)
         return {Phase.STARTUP: _STARTUP_GAIN, Phase.DRAIN: _DRAIN_GAIN, Phase.CRUISE: 1.0}[self.phase]

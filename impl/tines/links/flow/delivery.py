@@ -19,13 +19,13 @@ class Sample(NamedTuple):
 
 class _Mark(NamedTuple):
     delivered: int
-    acked_at: int
+    arrived_at: int
     sent_at: int
     path_was_full: bool
 
 
 class Delivery:
-    """A span is timed by both its sending and its acks, and the slower counts: either can come in a clump."""
+    """A span is timed at both ends, and the slower counts: packets can leave or arrive in a clump."""
 
     def __init__(self) -> None:
         self._delivered = 0
@@ -37,24 +37,24 @@ class Delivery:
         """So many more bytes have been acked."""
         self._delivered += size
 
-    def sample(self, newest: Sent, acked_at: int, round_trip_ms: int, base_ms: int) -> Sample | None:
-        """Note an ack, and give the span that ends with it, if there is one yet."""
+    def sample(self, newest: Sent, arrived_at: int, round_trip_ms: int, base_ms: int) -> Sample | None:
+        """Note an ack, and give the span that ends with it, if any. `arrived_at` is on the peer's clock."""
         marks, least = self._marks, self._least
-        last = _Mark(self._delivered, acked_at, newest.at, newest.path_was_full)
+        last = _Mark(self._delivered, arrived_at, newest.at, newest.path_was_full)
         marks.append(last)
         if not newest.path_was_full:
             self._slack_until = self._delivered
         while least and least[-1][1] >= round_trip_ms:
             least.pop()
         least.append((self._delivered, round_trip_ms))
-        start_by = acked_at - max(LEAST_SPAN_MS, base_ms // 2)
-        while len(marks) > _LEAST_ACKS + 1 and marks[1].acked_at <= start_by:
+        start_by = arrived_at - max(LEAST_SPAN_MS, base_ms // 2)
+        while len(marks) > _LEAST_ACKS + 1 and marks[1].arrived_at <= start_by:
             marks.popleft()
         first = marks[0]
         while least[0][0] < first.delivered:
             least.popleft()
-        if len(marks) <= _LEAST_ACKS or first.acked_at > start_by:
+        if len(marks) <= _LEAST_ACKS or first.arrived_at > start_by:
             return None
-        span_ms = max(last.acked_at - first.acked_at, last.sent_at - first.sent_at)
+        span_ms = max(last.arrived_at - first.arrived_at, last.sent_at - first.sent_at)
         rate = (last.delivered - first.delivered) / span_ms
         return Sample(rate, least[0][1], self._slack_until <= first.delivered)

@@ -12,6 +12,7 @@ from tines.links.flow.control import Control, Phase
 from tines.links.flow.delivery import Delivery
 from tines.links.flow.frames import Incoming, Outgoing
 from tines.links.flow.packet_size import PacketSize
+from tines.links.flow.peer_clock import PeerClock
 from tines.links.flow.recovery import Recovery, Sent
 from tines.links.flow.round_trip import RoundTrip
 
@@ -48,9 +49,10 @@ class Flow(MeasuredPath):
         self._transmit, self._packaging = transmit, packaging
         self.round_trip = RoundTrip(round_trip_ms, now)
         self.full_since: int | None = None  # Since when something has always been waiting to go.
-        self._outgoing, self._incoming, self._acks = Outgoing(), Incoming(), Acks()
+        self._outgoing, self._incoming, self._acks = Outgoing(), Incoming(), Acks(now)
         self._recovery, self._delivery = Recovery(self.round_trip), Delivery()
         self._control, self._size = Control(self.round_trip), PacketSize(packaging.largest_packet)
+        self._peer_clock = PeerClock()
         self._newest_sent = -1
         self._bytes_since_asking = 0
         self._is_padding = self._wants_ping = False
@@ -263,9 +265,9 @@ class Flow(MeasuredPath):
     def _track(self, size: int, pieces: list[Piece], has_asked: bool, is_ping: bool, now: int) -> None:
         self._wants_ping &= not has_asked
         self._bytes_since_asking = 0 if has_asked else self._bytes_since_asking + size
-        self._recovery.note_sent(
-            Sent(self._newest_sent, now, size, pieces, self.full_since is not None), is_ping
-        )
+        is_unloaded = self._recovery.bytes_in_flight <= self._control.unloaded_bytes
+        packet = Sent(self._newest_sent, now, size, pieces, self.full_since is not None, is_unloaded)
+        self._recovery.note_sent(packet, is_ping)
         self._control.note_sent(size, now)
 
     def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
@@ -276,9 +278,10 @@ class Flow(MeasuredPath):
             self._delivery.add(packet.size)
             self._control.note_outcome(is_lost=False)
         if acked and (newest := acked[-1]).number == ack.newest:
-            network_ms = max(0, arrived_at - newest.at - ack.delay_ms)
-            self.round_trip.measure(max(now - newest.at, network_ms), network_ms, now)
-            sample = self._delivery.sample(newest, arrived_at, network_ms, self.round_trip.base_ms)
+            delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
+            network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
+            self.round_trip.measure(max(now - newest.at, network_ms), network_ms, newest.was_unloaded, now)
+            sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
             self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
             self._size.follow(self._control.rate)
         self._take_losses(now)

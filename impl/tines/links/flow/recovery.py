@@ -17,6 +17,7 @@ class Sent:
     size: int  # On the medium.
     pieces: list[Piece]
     path_was_full: bool  # If not, its ack says nothing of how much more the path could take.
+    was_unloaded: bool  # Whether so little was in flight that it cannot have queued behind ours.
 
 
 class Recovery:
@@ -47,9 +48,9 @@ class Recovery:
 
     def note_sent(self, packet: Sent, is_ping: bool) -> None:
         """A packet has gone."""
+        self._pings += is_ping and bool(self._in_flight)
         self._in_flight.append(packet)
         self.bytes_in_flight += packet.size
-        self._pings += is_ping
         if self.owed_since is None:
             self.owed_since = packet.at
 

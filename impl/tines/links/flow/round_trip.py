@@ -8,7 +8,7 @@ _PINGS_BEFORE_LOST = 24
 _DOUBT_MS = 2000
 _LOST_MS = 10_000
 _BASE_MS = 10_000
-_BASE_ROUND_TRIPS = 40  # Long enough for the controller to have drained its own queue more than once.
+_BASE_ROUND_TRIPS = 40
 
 
 class RoundTrip:
@@ -17,8 +17,9 @@ class RoundTrip:
     def __init__(self, first_ms: int, now: int) -> None:
         self.smoothed_ms = self.latest_ms = float(first_ms)
         self.deviation_ms = first_ms / 2
-        self.held_ms = 0.0  # The most of late that the two robots themselves took, as when writing to disk.
+        self.held_ms = 0.0  # The most of late in the robots, as for a disk, and in queues on the way back.
         self._is_measured = False
+        self._unloaded_at = now
         # When, and the time on the network; both rise, so the first is the least that is recent.
         self._least: deque[tuple[int, int]] = deque([(now, first_ms)])
 
@@ -28,9 +29,14 @@ class RoundTrip:
         return self._least[0][1]
 
     @property
+    def memory_ms(self) -> float:
+        """How long a least time stands."""
+        return max(_BASE_MS, _BASE_ROUND_TRIPS * self.smoothed_ms)
+
+    @property
     def reply_ms(self) -> int:
         """After this, an ack is late."""
-        return int(self.smoothed_ms + max(4 * self.deviation_ms, _LEAST_SLACK_MS))
+        return int(self.smoothed_ms + max(4 * self.deviation_ms, self.smoothed_ms / 8, _LEAST_SLACK_MS))
 
     @property
     def reorder_ms(self) -> int:
@@ -59,8 +65,15 @@ class RoundTrip:
             return self.reply_ms
         return int((self.smoothed_ms / 3 + _LEAST_SLACK_MS) * 1.5 ** min(pings, 16))
 
-    def measure(self, whole_ms: int, network_ms: int, now: int) -> None:
-        """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network."""
+    def is_base_stale(self, now: int) -> bool:
+        """Whether it is long since anything showed what the path takes without a queue of ours."""
+        return now - max(self._least[0][0], self._unloaded_at) > self.memory_ms
+
+    def measure(self, whole_ms: int, network_ms: int, was_unloaded: bool, now: int) -> None:
+        """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network.
+
+        Only a packet that `was_unloaded` can raise the base, or our own queue would raise it for ever.
+        """
         if not self._is_measured:
             self._is_measured, self.smoothed_ms, self.deviation_ms = True, whole_ms, whole_ms / 2
         self.latest_ms = whole_ms
@@ -71,5 +84,7 @@ class RoundTrip:
         while least and least[-1][1] >= network_ms:
             least.pop()
         least.append((now, network_ms))
-        while now - least[0][0] > max(_BASE_MS, _BASE_ROUND_TRIPS * self.smoothed_ms):
-            least.popleft()
+        if was_unloaded:
+            self._unloaded_at = now
+            while now - least[0][0] > self.memory_ms:
+                least.popleft()

@@ -19,6 +19,7 @@ _MOST_WAYS = 8  # For one peer.
 _FULL_MS = 1000  # Before a trial is worth its padding.
 _BETTER = 1.5
 _NEARER_MS = 10
+_ROBOTS_PACE = 100_000  # Bytes a second. The slowest robot stores more.
 _FIRST_REST_MS, _LONGEST_REST_MS = 4000, 600_000  # Between trials of one way.
 
 
@@ -109,7 +110,7 @@ class Ways(Generic[Remote]):
         trip, rate = flow.round_trip, flow.rate
         if flow.full_since is None or now - flow.full_since < _FULL_MS or rate is None:
             return False
-        if trip.held_ms > max(_NEARER_MS, trip.smoothed_ms / 2):
+        if rate > _ROBOTS_PACE and trip.held_ms > trip.smoothed_ms / 2:
             return False  # The robots are the limit, and padding would beat real work on any path.
         return now >= way.try_at or way.rate > _BETTER * rate
 

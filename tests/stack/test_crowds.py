@@ -1,0 +1,111 @@
+"""What it costs to be in company, or to look for it. Bytes are counted with their IP headers."""
+
+import pytest
+
+from tests.stack.fleet import Fleet
+from tests.stack.network import Path
+from tests.stack.test_bad_links import in_contact
+
+MINUTE = 60_000
+
+
+def bytes_over(fleet, ms):
+    before = sum(line.offered_bytes for line in fleet.network.lines.values())
+    fleet.run(ms)
+    return sum(line.offered_bytes for line in fleet.network.lines.values()) - before
+
+
+def room(size, **options):
+    fleet = Fleet(*(f"r{number}" for number in range(size)), **options)
+    fleet.connect()
+    fleet.run(70_000)
+    return fleet
+
+
+def all_have(stations, topic):
+    return lambda: all(station.get(topic) for station in stations)
+
+
+@pytest.mark.parametrize("delay_ms", [1, 300, 5000])
+def test_two_idle_robots(delay_ms):
+    with Fleet("rover", "base", calls={"rover": ["udp:base"]}) as fleet:
+        fleet.connect(path=Path(delay_ms=delay_ms))
+        fleet.run(2 * MINUTE)
+        slices = [bytes_over(fleet, 5000) for _ in range(120)]
+        assert max(sum(slices[at : at + 12]) for at in range(108)) <= 800
+        assert all(map(in_contact, fleet))
+
+
+def test_one_fact_in_a_room_of_thirty():
+    with room(30) as fleet:
+        idle = min(bytes_over(fleet, MINUTE) for _ in range(2))
+        fleet["r7"].put("door/3", "x" * 64)
+        cost = bytes_over(fleet, 100)
+        assert all_have(fleet, "door/3")()
+        assert cost + bytes_over(fleet, MINUTE - 100) - idle <= 20_000
+
+
+def test_a_fact_leaves_a_room_by_whoever_can_pass_it_on():
+    with Fleet("a", "b", "c", "far", "farther") as fleet:
+        for names in (("a", "b", "c"), ("c", "far"), ("far", "farther")):
+            fleet.connect(*names)
+        fleet.run(70_000)
+        fleet["a"].put("door/3", "open")
+        fleet.run_until(all_have(fleet, "door/3"), 200)
+
+
+@pytest.mark.parametrize("way", [None, Path(rate=30)], ids=["dead", "crawling"])
+def test_others_take_over_where_the_writers_own_link_fails(way):
+    with room(3) as fleet:
+        fleet.connect("r0", "r2", path=way)
+        fleet["r0"].put("door/3", "x" * 200)
+        fleet.run_until(all_have(fleet, "door/3"), 3000)
+
+
+def test_others_take_over_where_the_writer_dies_halfway():
+    with room(3) as fleet:
+        fleet.part("r0", "r2")
+        fleet["r0"].put("door/3", "open")
+        fleet.run_until(all_have([fleet["r1"]], "door/3"), 10, every_ms=1)
+        fleet["r0"].cut_power()
+        fleet.run_until(all_have([fleet["r2"]], "door/3"), 11_000)
+
+
+def test_more_facts_than_can_be_remembered_are_taken_over_too():
+    with room(3) as fleet:
+        fleet.part("r0", "r2")
+        for number in range(600):
+            fleet["r0"].put(f"t/{number}", "x")
+        fleet.run_until(lambda: len(fleet["r2"].get("t/")) == 600, 4000)
+
+
+def test_a_base_that_lists_fifty_robots_that_are_off():
+    calls = {"base": [f"udp:r{number}" for number in range(49)] + ["udp:rover"]}
+    with Fleet("base", "rover", calls=calls) as fleet:
+        fleet["rover"].cut_power()
+        assert all(bytes_over(fleet, MINUTE) <= 30_000 for _ in range(5))
+        fleet["rover"].start()
+        fleet.connect()
+        fleet.run_until(lambda: in_contact(fleet["base"]), 14_000)
+
+
+@pytest.mark.parametrize("away_ms", [1000, 30_000, 600_000])
+def test_with_a_short_list_contact_takes_half_a_second_at_most(away_ms):
+    with Fleet("base", "rover", calls={"base": ["udp:drone", "udp:mule", "udp:rover"]}) as fleet:
+        fleet.run(away_ms + 10)
+        fleet.connect()
+        fleet.run_until(lambda: in_contact(fleet["base"]), 500, every_ms=10)
+
+
+def test_a_base_with_250_idle_peers_is_steady():
+    rovers = [f"r{number}" for number in range(250)]
+    with Fleet("base", *rovers, calls={name: ["udp:base"] for name in rovers}) as fleet:
+        base = fleet["base"]
+        for name in rovers:
+            fleet.connect("base", name)
+        fleet.run(70_000)
+        lines = len(base.machine.journal.lines)
+        assert bytes_over(fleet, 3 * MINUTE) <= 3 * 250 * 800
+        assert len(in_contact(base)) == 250 and len(base.machine.journal.lines) == lines
+        base.put("geofence", "yard")
+        fleet.run_until(all_have(fleet, "geofence"), 200)
