@@ -20,6 +20,7 @@ QUEUES = {"shallow": 6_000, "deep": 2_000_000}
 MTUS = (576, 1280, 1500)
 CARGOES = (("facts", 64), ("mail", 500))
 ROUND_TRIPS = 60
+REPLY = 100  # Bytes.
 LONG_JOB = (
     1_000_000  # Bytes. Such a link gets a third of the cells, in which each pair of choices still meets.
 )
@@ -41,8 +42,8 @@ class Cell(NamedTuple):
 
     @property
     def job(self):
-        """A round trip counts the time to send one full packet, and at least what the clock can resolve."""
-        seconds = ROUND_TRIPS * max(self.round_trip_ms / 1000 + 8 * self.mtu / self.bits, 0.01)
+        """A round trip counts the time to send a full packet and its reply, and is taken as 10 ms at least."""
+        seconds = ROUND_TRIPS * max(self.round_trip_ms / 1000 + 8 * (self.mtu + REPLY) / self.bits, 0.01)
         return Job.lasting(seconds, self.path, self.cargo, self.size)
 
     def __str__(self):

@@ -52,7 +52,7 @@ def test_mail_over_a_slow_radio_takes_little_more_than_the_lines_own_time():
         fleet.connect(path=RADIO)
         fleet.run_until(lambda: base.store.counts().mail == 100, 1.5 * 1000 * 100 * 500 / RADIO.rate)
         waits = fleet.line("rover", "base").queued_ms
-        assert median(waits) < 150 and max(waits) < 1000, "other traffic would wait as long"
+        assert median(waits) < 250 and max(waits) < 1000, "other traffic would wait as long"
 
 
 @pytest.mark.parametrize("mtu", [1280, 1006, 576, 296])

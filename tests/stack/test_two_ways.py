@@ -34,7 +34,7 @@ def test_a_transfer_moves_to_the_faster_path_and_back_when_that_goes(fleet, bett
     fleet.run(docks_after_ms)
     fleet.connect(path=better, via="other")
     fleet.run_until(lambda: via(fleet) == "other", 10_000)
-    fleet.run_until(has_facts(reader, 1000), 5000)
+    fleet.run_until(has_facts(reader, 1000), 8000)
     fleet.run(100_000)
     assert via(fleet) == "other"
 

@@ -18,7 +18,7 @@ from collections import deque
 from enum import Enum, auto
 from math import ceil, sqrt
 
-from tines.links.flow.delivery import Sample
+from tines.links.flow.delivery import LEAST_ACKS, LEAST_SPAN_MS, Sample
 from tines.links.flow.round_trip import RoundTrip
 
 FIRST_WINDOW = 3300
@@ -32,7 +32,7 @@ _ROUNDS_REMEMBERED = 9
 _QUEUE_MS = 15  # What we allow ourselves, beyond a packet or two.
 _BURST_MS = 3  # Of pacing that may be caught up on at once.
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
-_ACK_EVERY = 1400, 6000  # Bytes: at least and at most.
+_ACK_EVERY = 1800, 6000  # Bytes: at least and at most.
 _MOST_LOSS = 0.5  # That is made up for.
 _LOSS_PACKETS = 128  # Over which loss is averaged.
 
@@ -78,6 +78,10 @@ class Control:
         """Half of what the path holds."""
         return int(self.rate * self._round_trip.base_ms / 2)
 
+    def sending_ms(self, size: int) -> float:
+        """How long so many bytes take to put on the line, if that is known."""
+        return size / self.rate if self.is_rate_a_limit else 0
+
     def note_sent(self, size: int, now: int) -> None:
         """A packet has gone."""
         self._paced_until = max(self._paced_until, now - _BURST_MS) + size / self._pace
@@ -100,11 +104,12 @@ class Control:
             self.is_rate_a_limit = True
             self._acks += 1
             if self._has_standing_queue(sample, packet_bytes):
-                self._best.clear()
-                self._best.append(sample.rate)
+                if sample.arrival_rate < self.rate:
+                    self._best.clear()
+                    self._best.append(sample.arrival_rate)
                 if self.phase is Phase.STARTUP:
                     self._enter(Phase.DRAIN, now)
-            if sent_at >= self._round_began_at and self._acks >= 2 and now - self._round_began_at >= 20:
+            if self._is_round_over(sent_at, now):
                 self._end_round(now)
         self.rate = max(self._best)
 
@@ -117,6 +122,12 @@ class Control:
         packets = 0.5 if self.phase is Phase.STARTUP else 2
         allowed_ms = 2 * _QUEUE_MS + self._round_trip.base_ms * 0.4 + packets * packet_bytes / sample.rate
         return self._queue_ms(sample, packet_bytes) > allowed_ms
+
+    def _is_round_over(self, sent_at: int, now: int) -> bool:
+        """One that tries a higher pace lasts long enough for a whole sample."""
+        least_acks = LEAST_ACKS if self.phase in (Phase.STARTUP, Phase.PROBE) else 1
+        has_lasted = self._acks >= least_acks and now - self._round_began_at >= LEAST_SPAN_MS
+        return has_lasted and sent_at >= self._round_began_at
 
     def _end_round(self, now: int) -> None:
         self._round_began_at, self._acks = now, 0
@@ -131,7 +142,7 @@ class Control:
         elif self.phase is Phase.PROBE:
             self._enter(Phase.DRAIN, now)
         elif self.phase is Phase.CRUISE:
-            if self._rounds >= _CRUISE_ROUNDS:
+            if self._rounds >= _CRUISE_ROUNDS and not self._is_queueing:
                 self._begin_probe(0, rate, now)
         elif self._probe is not None and rate > self._rate_before * (1 + _PROBE_GAINS[self._probe]) / 2:
             self._begin_probe(min(self._probe + 1, len(_PROBE_GAINS) - 1), rate, now)
@@ -148,9 +159,7 @@ class Control:
 
     def _plan(self, packet_bytes: int, now: int) -> None:
         trip, loss = self._round_trip, min(self.loss, _MOST_LOSS)
-        # Only half of the loss is made up for: if it is of our own making, the pace then falls back.
-        make_up = _EASING if self._is_queueing else 1 / sqrt(1 - loss)
-        pace = self.rate * make_up * self._gain(make_up)
+        pace = self.rate * self._gain(make_up=1 / sqrt(1 - loss))
         window = pace * trip.base_ms + min(2 * pace * trip.held_ms, _MOST_HELD)
         if self.rate:
             self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
@@ -164,6 +173,11 @@ class Control:
         self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
 
     def _gain(self, make_up: float) -> float:
+        """Only half of the loss is made up for: if it is of our own making, the pace then falls back."""
+        if self.phase is Phase.STARTUP:
+            return _STARTUP_GAIN * make_up
         if self.phase is Phase.PROBE:
-            return _PROBE_GAINS[self._probe or 0] * (1 / make_up if self._is_queueing else make_up)
-        return {Phase.STARTUP: _STARTUP_GAIN, Phase.DRAIN: _DRAIN_GAIN, Phase.CRUISE: 1.0}[self.phase]
+            return _PROBE_GAINS[self._probe or 0] * (1 if self._is_queueing else make_up * make_up)
+        if self._is_queueing:
+            return _DRAIN_GAIN if self.phase is Phase.DRAIN else _EASING
+        return make_up

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from tines.links.flow.recovery import Sent
 
 LEAST_SPAN_MS = 20  # Against the clock's grain, and acks that come in clumps.
-_LEAST_ACKS = 3
+LEAST_ACKS = 2
 
 
 class Sample(NamedTuple):
     """What one span of acks shows."""
 
     rate: float  # Bytes a millisecond.
+    arrival_rate: float  # At the peer alone. It is the true one where a queue stood throughout.
     least_round_trip_ms: int
     path_was_full: bool
 
@@ -48,13 +49,13 @@ class Delivery:
             least.pop()
         least.append((self._delivered, round_trip_ms))
         start_by = arrived_at - max(LEAST_SPAN_MS, base_ms // 2)
-        while len(marks) > _LEAST_ACKS + 1 and marks[1].arrived_at <= start_by:
+        while len(marks) > LEAST_ACKS + 1 and marks[1].arrived_at <= start_by:
             marks.popleft()
         first = marks[0]
         while least[0][0] < first.delivered:
             least.popleft()
-        if len(marks) <= _LEAST_ACKS or first.arrived_at > start_by:
+        if len(marks) <= LEAST_ACKS or first.arrived_at > start_by:
             return None
-        span_ms = max(last.arrived_at - first.arrived_at, last.sent_at - first.sent_at)
-        rate = (last.delivered - first.delivered) / span_ms
-        return Sample(rate, least[0][1], self._slack_until <= first.delivered)
+        size, span_ms = last.delivered - first.delivered, last.arrived_at - first.arrived_at
+        rate = size / max(span_ms, last.sent_at - first.sent_at)
+        return Sample(rate, size / span_ms, least[0][1], self._slack_until <= first.delivered)

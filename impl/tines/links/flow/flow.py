@@ -280,7 +280,9 @@ class Flow(MeasuredPath):
         if acked and (newest := acked[-1]).number == ack.newest:
             delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
             network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
-            self.round_trip.measure(max(now - newest.at, network_ms), network_ms, newest.was_unloaded, now)
+            self.round_trip.measure(max(now - newest.at, network_ms), network_ms, now)
+            if newest.was_unloaded:
+                self.round_trip.check_base(network_ms, self._control.sending_ms(newest.size), now)
             sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
             self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
             self._size.follow(self._control.rate)

@@ -9,10 +9,10 @@ SIZES = (228, 528, 976, 1232, 1352, 1452)
 """What fits, after IPv6 and UDP, in 276, 576, 1,024, 1,280, 1,400 and 1,500 bytes."""
 
 _FIRST = 528
-_LONGEST_MS = 250  # That one packet should hold up other traffic.
+_LONGEST_MS = 100  # That one packet should hold up other traffic.
 _WORTH_ITS_HEADERS = 976  # However slow the path. A smaller packet spends over a tenth on headers and acks.
 _BLACK_HOLE_LOSSES = 4
-_FIRST_PAUSE, _LONGEST_PAUSE = 64, 4096  # After a lost probe, in packets acked.
+_FIRST_PAUSE, _LONGEST_PAUSE = 128, 4096  # After a lost probe, in packets acked.
 
 
 class PacketSize:

@@ -1,8 +1,7 @@
 """How long a reply takes, smoothed as in RFC 9002, and every wait that follows from that."""
 
-from collections import deque
-
 _LEAST_SLACK_MS = 10
+_GRAIN_MS = 3
 _LEAST_PING_GAP_MS = 250
 _PINGS_BEFORE_LOST = 24
 _DOUBT_MS = 2000
@@ -18,15 +17,10 @@ class RoundTrip:
         self.smoothed_ms = self.latest_ms = float(first_ms)
         self.deviation_ms = first_ms / 2
         self.held_ms = 0.0  # The most of late in the robots, as for a disk, and in queues on the way back.
+        self.base_ms = first_ms  # The time on the network when nothing queues.
         self._is_measured = False
-        self._unloaded_at = now
-        # When, and the time on the network; both rise, so the first is the least that is recent.
-        self._least: deque[tuple[int, int]] = deque([(now, first_ms)])
-
-    @property
-    def base_ms(self) -> int:
-        """The time on the network when nothing queues."""
-        return self._least[0][1]
+        self._base_at = now
+        self._unloaded_ms: int | None = None  # The last such time that was above the base.
 
     @property
     def memory_ms(self) -> float:
@@ -67,24 +61,31 @@ class RoundTrip:
 
     def is_base_stale(self, now: int) -> bool:
         """Whether it is long since anything showed what the path takes without a queue of ours."""
-        return now - max(self._least[0][0], self._unloaded_at) > self.memory_ms
+        return now - self._base_at > self.memory_ms
 
-    def measure(self, whole_ms: int, network_ms: int, was_unloaded: bool, now: int) -> None:
-        """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network.
-
-        Only a packet that `was_unloaded` can raise the base, or our own queue would raise it for ever.
-        """
+    def measure(self, whole_ms: int, network_ms: int, now: int) -> None:
+        """An ack came `whole_ms` after its packet went, of which `network_ms` was spent on the network."""
         if not self._is_measured:
             self._is_measured, self.smoothed_ms, self.deviation_ms = True, whole_ms, whole_ms / 2
         self.latest_ms = whole_ms
         self.deviation_ms += (abs(self.smoothed_ms - whole_ms) - self.deviation_ms) / 4
         self.smoothed_ms += (whole_ms - self.smoothed_ms) / 8
         self.held_ms = max(whole_ms - network_ms, self.held_ms * 7 / 8)
-        least = self._least
-        while least and least[-1][1] >= network_ms:
-            least.pop()
-        least.append((now, network_ms))
-        if was_unloaded:
-            self._unloaded_at = now
-            while now - least[0][0] > self.memory_ms:
-                least.popleft()
+        if network_ms <= self.base_ms:
+            self._set_base(network_ms, now)
+
+    def check_base(self, network_ms: int, sending_ms: float, now: int) -> None:
+        """The packet had nothing of ours to queue behind, and took `sending_ms` to put on the line.
+
+        Only such a packet can raise the base, or our own queue would raise it for ever. Even then, others'
+        packets that we held up may still be draining, so the time must have stopped falling.
+        """
+        if network_ms - sending_ms <= 1.1 * self.base_ms + _GRAIN_MS:
+            self._set_base(self.base_ms, now)
+        elif self.is_base_stale(now):
+            last_ms, self._unloaded_ms = self._unloaded_ms, network_ms
+            if last_ms is not None and network_ms > 0.9 * last_ms:
+                self._set_base(min(network_ms, last_ms), now)
+
+    def _set_base(self, ms: int, now: int) -> None:
+        self.base_ms, self._base_at, self._unloaded_ms = ms, now, None
