@@ -42,7 +42,7 @@ class Cell(NamedTuple):
 
     @property
     def job(self):
-        """A round trip counts the time to send a full packet and its reply, and is taken as 10 ms at least."""
+        """A round trip counts the time to send a full packet and its reply, and is 10 ms at least."""
         seconds = ROUND_TRIPS * max(self.round_trip_ms / 1000 + 8 * (self.mtu + REPLY) / self.bits, 0.01)
         return Job.lasting(seconds, self.path, self.cargo, self.size)
 

@@ -1,7 +1,7 @@
 """Datagrams in virtual time. An address is `NETWORK:ROBOT`, and each direction has its own queue."""
 
 from dataclasses import dataclass, field
-from math import ceil
+from math import ceil, inf
 
 from tines.sim.agenda import WORLD
 
@@ -16,6 +16,7 @@ class Path:
     queue: int = 256_000  # bytes that may wait for the line; further packets are dropped
     loss: float = 0.0
     duplicate: float = 0.0
+    burst: int = 0  # bytes that pass at once after a rest, as through a token bucket
     mtu: int = 1500  # larger packets vanish, as in a tunnel
 
 
@@ -24,7 +25,7 @@ class Line:
     """One direction between two addresses. `path` is None while they are apart."""
 
     path: Path | None = None
-    free_at: float = 0.0
+    free_at: float = -inf
     offered_bytes: int = 0
     carried_bytes: int = 0
     queued_ms: list = field(default_factory=list)  # How long each packet waited for the line.
@@ -53,12 +54,12 @@ class Network:
             return
         path = line.path
         line.queued_ms.append(max(0, line.free_at - now))
-        line.free_at = max(line.free_at, now) + 1000 * size / path.rate
+        line.free_at = max(line.free_at, now - 1000 * path.burst / path.rate) + 1000 * size / path.rate
         if self.random.random() < path.loss:  # It has had its time on the air all the same.
             line.dropped["loss"] += 1
             return
         for _ in range(1 + (self.random.random() < path.duplicate)):
-            at = ceil(line.free_at) + path.delay_ms + self.random.randint(0, path.jitter_ms)
+            at = max(ceil(line.free_at), now) + path.delay_ms + self.random.randint(0, path.jitter_ms)
             self.longest_flight_ms = max(self.longest_flight_ms, at - now)
             self.agenda.add(at, WORLD, self._arrive, line, source, target, datagram)
 

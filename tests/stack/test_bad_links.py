@@ -1,5 +1,6 @@
 """Slow, far, narrow and lossy links, with default settings."""
 
+from dataclasses import replace
 from statistics import median
 
 import pytest
@@ -45,14 +46,28 @@ def has_handed_over(station):
     return lambda: station.store.counts().mail == 0
 
 
-def test_mail_over_a_slow_radio_takes_little_more_than_the_lines_own_time():
+@pytest.mark.parametrize("burst", [0, 1600, 4000, 10_000])
+def test_mail_over_a_slow_radio_takes_little_more_than_the_lines_own_time(burst):
     with pair() as fleet:
         rover, base = fleet
         Job("mail", 500, 100).load(rover, "base")
-        fleet.connect(path=RADIO)
-        fleet.run_until(lambda: base.store.counts().mail == 100, 1.5 * 1000 * 100 * 500 / RADIO.rate)
+        fleet.connect(path=replace(RADIO, burst=burst, delay_ms=0))
+        fleet.run(9000)
+        assert path_of(rover)["rate"] == pytest.approx(RADIO.rate, rel=0.15)
+        fleet.run_until(lambda: base.store.counts().mail == 100, 1.5 * 1000 * 100 * 500 / RADIO.rate - 9000)
         waits = fleet.line("rover", "base").queued_ms
-        assert median(waits) < 250 and max(waits) < 1000, "other traffic would wait as long"
+        assert median(waits) < 500 and max(waits) < 1000 + burst / 4, "other traffic would wait as long"
+
+
+@pytest.mark.parametrize("delay_ms", [5, 50, 300, 1500])
+@pytest.mark.parametrize(
+    "job", [Job("mail", 500, 300), Job("mail", 20, 300), Job("facts", 64, 2000)], ids=str
+)
+def test_a_short_job_on_a_fast_path_is_not_slower_for_being_measured(job, delay_ms, request):
+    path = Path(rate=125_000, delay_ms=delay_ms)
+    measured = transfer(path, job)
+    request.getfixturevalue("plain")
+    assert measured.busy > 0.9 * transfer(path, job).busy
 
 
 @pytest.mark.parametrize("mtu", [1280, 1006, 576, 296])
@@ -222,7 +237,7 @@ def test_a_recipient_that_is_full_is_sent_little_and_gets_the_rest_once_it_has_r
         Job("mail", 64, 1000).load(rover, "base")
         fleet.connect()
         fleet.run(60_000)
-        assert fleet.line("rover", "base").offered_bytes < 60 * 5000
+        assert fleet.line("rover", "base").offered_bytes < 60 * 8000
         base.reads_mail = True
         base.read_mail()
         fleet.run_until(has_handed_over(rover), 120_000)

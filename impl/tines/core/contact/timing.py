@@ -18,6 +18,7 @@ MOST_IN_FLIGHT = 4096
 # Missing this many summaries in a row means that the peer was away, not just unlucky.
 _ABSENT_ROUNDS = 3
 _PATIENT_ROUND_TRIPS = 8  # Time for the link to send a lost reply several times.
+_WINDOW_GROWTH = 8  # In a round trip, at most: more than a path's own window usually grows.
 _QUIET_DIGESTS = 12  # How much rarer Digests are, where they need not keep the contact alive.
 
 
@@ -70,7 +71,7 @@ class Timing:
     @property
     def identified_by(self) -> int:
         """When to stop waiting for the peer's first frame: a one-way link never brings one."""
-        return self.opened_at + self.retry_ms
+        return self.opened_at + self._limits.retry_ms
 
     def repeat_ms(self, usual_ms: int) -> int:
         """The wait before a frame goes again in case it was lost, which on a measured path it was not."""
@@ -138,8 +139,8 @@ class Window:
         self._most = max(least, MOST_IN_FLIGHT) if timing.path else least
 
     def note_reply(self, in_flight: int) -> None:
-        if 3 * in_flight >= self.size:
-            self.size = min(self.size + 2, self._most)
+        if _WINDOW_GROWTH * in_flight >= self.size:
+            self.size = min(self.size + _WINDOW_GROWTH - 1, self._most)
 
     def note_resend(self) -> None:
         self.size = self._least

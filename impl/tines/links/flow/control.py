@@ -25,6 +25,7 @@ FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
 _EASING = 0.85  # Of the pace, while packets queue.
+_MOST_GUESSED = 16  # 128 kbit/s. No more is taken on trust, since a shaper lets a first clump through.
 _CRUISE_ROUNDS = 5
 _MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
@@ -59,6 +60,7 @@ class Control:
         self.ack_every = 0  # Bytes. Until there is a rate, every packet asks for its ack.
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
         self._paced_until = 0.0
+        self._guess = 0.0  # At the rate.
         self._packets = 0
         self._is_queueing = False
         self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
@@ -68,10 +70,10 @@ class Control:
         self._rate_before = 0.0  # Before the last probe, or the last growth in STARTUP.
         self._probe: int | None = None  # Which of `_PROBE_GAINS` was tried, until its outcome is known.
 
-    @property
-    def send_at(self) -> int:
-        """When the pace allows the next packet."""
-        return ceil(self._paced_until)
+    def send_at(self, bytes_in_flight: int) -> int:
+        """When the pace allows the next packet. The first window goes in a clump, to show the line's rate."""
+        is_paced = bytes_in_flight >= (FIRST_WINDOW if self.phase is Phase.STARTUP else 1)
+        return ceil(self._paced_until) if is_paced else 0
 
     @property
     def unloaded_bytes(self) -> int:
@@ -91,6 +93,11 @@ class Control:
         self._packets = min(self._packets + 1, _LOSS_PACKETS)
         self.loss += (is_lost - self.loss) / max(self._packets, _LOSS_PACKETS // 8)
 
+    def note_clump(self, size: int, network_ms: int) -> None:
+        """So many bytes left at once, and the last took this long. That saves round trips on a far path."""
+        if size >= FIRST_WINDOW * 3 // 4 and self.phase is Phase.STARTUP:
+            self._guess = min(size / max(1, network_ms - self._round_trip.base_ms), _MOST_GUESSED)
+
     def note_ack(self, sample: Sample | None, sent_at: int, packet_bytes: int, now: int) -> None:
         """An ack has come for a packet that went at `sent_at`."""
         if sample:
@@ -103,12 +110,14 @@ class Control:
         if sample.path_was_full:
             self.is_rate_a_limit = True
             self._acks += 1
-            if self._has_standing_queue(sample, packet_bytes):
-                if sample.arrival_rate < self.rate:
-                    self._best.clear()
-                    self._best.append(sample.arrival_rate)
-                if self.phase is Phase.STARTUP:
-                    self._enter(Phase.DRAIN, now)
+            is_standing = self._has_standing_queue(sample, packet_bytes)
+            # A short queue shows the rate too, if what arrives is less than loss would explain.
+            doubt = 1 if is_standing else 0.9 - 2 * self.loss if self._is_queueing else 0
+            if sample.arrival_rate < doubt * self.rate:
+                self._best.clear()
+                self._best.append(sample.arrival_rate)
+            if is_standing and self.phase is Phase.STARTUP:
+                self._enter(Phase.DRAIN, now)
             if self._is_round_over(sent_at, now):
                 self._end_round(now)
         self.rate = max(self._best)
@@ -160,13 +169,14 @@ class Control:
     def _plan(self, packet_bytes: int, now: int) -> None:
         trip, loss = self._round_trip, min(self.loss, _MOST_LOSS)
         pace = self.rate * self._gain(make_up=1 / sqrt(1 - loss))
-        window = pace * trip.base_ms + min(2 * pace * trip.held_ms, _MOST_HELD)
+        window = pace * trip.base_ms + min(2 * self.rate * trip.held_ms, _MOST_HELD)
         if self.rate:
             self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
         least_pace = packet_bytes / max(1.0, trip.smoothed_ms)
         window += self.rate * _QUEUE_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
         if self.phase is Phase.STARTUP:
-            window, least_pace = max(window, FIRST_WINDOW), FIRST_WINDOW / max(1.0, trip.smoothed_ms)
+            window = max(window, FIRST_WINDOW, self._guess * trip.base_ms)
+            least_pace = max(FIRST_WINDOW / max(1.0, trip.smoothed_ms), self._guess)
         elif trip.is_base_stale(now):
             window = self.unloaded_bytes + 1  # Until one packet has timed the empty path.
         self.window, self._pace = int(window), max(pace, least_pace)

@@ -196,7 +196,7 @@ class Flow(MeasuredPath):
         return self._outgoing.queued_bytes > 0 or self._is_padding
 
     def _send_at(self) -> int:
-        return self._control.send_at if self._recovery.bytes_in_flight else 0
+        return self._control.send_at(self._recovery.bytes_in_flight)
 
     def _is_window_open(self) -> bool:
         return self._recovery.bytes_in_flight < self._control.window
@@ -266,7 +266,8 @@ class Flow(MeasuredPath):
         self._wants_ping &= not has_asked
         self._bytes_since_asking = 0 if has_asked else self._bytes_since_asking + size
         is_unloaded = self._recovery.bytes_in_flight <= self._control.unloaded_bytes
-        packet = Sent(self._newest_sent, now, size, pieces, self.full_since is not None, is_unloaded)
+        clump = self._recovery.bytes_sent_since(now - 1) + size
+        packet = Sent(self._newest_sent, now, size, pieces, self.full_since is not None, is_unloaded, clump)
         self._recovery.note_sent(packet, is_ping)
         self._control.note_sent(size, now)
 
@@ -283,6 +284,7 @@ class Flow(MeasuredPath):
             self.round_trip.measure(max(now - newest.at, network_ms), network_ms, now)
             if newest.was_unloaded:
                 self.round_trip.check_base(network_ms, self._control.sending_ms(newest.size), now)
+            self._control.note_clump(newest.clump_bytes, network_ms)
             sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
             self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
             self._size.follow(self._control.rate)

@@ -18,6 +18,7 @@ class Sent:
     pieces: list[Piece]
     path_was_full: bool  # If not, its ack says nothing of how much more the path could take.
     was_unloaded: bool  # Whether so little was in flight that it cannot have queued behind ours.
+    clump_bytes: int  # Of the packets that left at the same moment, up to this one.
 
 
 class Recovery:
@@ -45,6 +46,11 @@ class Recovery:
     def loss_at(self) -> int | None:
         """When `take_lost` will next have something."""
         return self._overtaken[0].at + self._round_trip.reorder_ms if self._overtaken else None
+
+    def bytes_sent_since(self, at: int) -> int:
+        """The size of the last clump, if that was still going at this time."""
+        last = self._in_flight[-1] if self._in_flight else None
+        return last.clump_bytes if last and last.at >= at else 0
 
     def note_sent(self, packet: Sent, is_ping: bool) -> None:
         """A packet has gone."""
