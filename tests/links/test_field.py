@@ -87,7 +87,7 @@ def test_a_slow_line_with_a_deep_queue_carries_each_message_once_and_stays_usabl
     wait_for(lambda: not held(field.rover, "mail"))
     assert sent_bytes() < 1.25 * 100 * MESSAGE_BYTES
     assert len(waits_ms) == 24 and statistics.median(waits_ms) < 1500, waits_ms  # A packet takes 370 ms.
-    assert re.search(r"the link to base is full at [\d.]+ kbit/s", status), status
+    assert 24 < float(re.search(r"the link to base is full at ([\d.]+) kbit/s", status)[1]) < 40, status
 
 
 def carries_small_and_large_both_ways(field):
