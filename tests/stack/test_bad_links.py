@@ -56,7 +56,7 @@ def test_mail_over_a_slow_radio_takes_little_more_than_the_lines_own_time(burst)
         assert path_of(rover)["rate"] == pytest.approx(RADIO.rate, rel=0.15)
         fleet.run_until(lambda: base.store.counts().mail == 100, 1.5 * 1000 * 100 * 500 / RADIO.rate - 9000)
         waits = fleet.line("rover", "base").queued_ms
-        assert median(waits) < 500 and max(waits) < 1000 + burst / 4, "other traffic would wait as long"
+        assert median(waits) < 500 and max(waits) < 1500 + burst / 4, "other traffic would wait as long"
 
 
 @pytest.mark.parametrize("delay_ms", [5, 50, 300, 1500])

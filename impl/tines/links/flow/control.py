@@ -16,7 +16,7 @@ Only rounds in which the path was kept full count, so a pause changes nothing.
 
 from collections import deque
 from enum import Enum, auto
-from math import ceil, sqrt
+from math import ceil, inf, sqrt
 
 from tines.links.flow.delivery import LEAST_ACKS, LEAST_SPAN_MS, Sample
 from tines.links.flow.round_trip import RoundTrip
@@ -35,6 +35,7 @@ _BURST_MS = 3  # Of pacing that may be caught up on at once.
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
 _ACK_EVERY = 1800, 6000  # Bytes: at least and at most.
 _MOST_LOSS = 0.5  # That is made up for.
+_OVERFLOW_LOSS = 0.33  # That ends STARTUP.
 _LOSS_PACKETS = 128  # Over which loss is averaged.
 
 
@@ -60,8 +61,10 @@ class Control:
         self.ack_every = 0  # Bytes. Until there is a rate, every packet asks for its ack.
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
         self._paced_until = 0.0
+        self._latest_rate = 0.0
         self._guess = 0.0  # At the rate.
         self._packets = 0
+        self._overflowed_at = -inf
         self._is_queueing = False
         self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
         self._round_began_at = 0
@@ -88,10 +91,16 @@ class Control:
         """A packet has gone."""
         self._paced_until = max(self._paced_until, now - _BURST_MS) + size / self._pace
 
-    def note_outcome(self, is_lost: bool) -> None:
+    def note_outcome(self, is_lost: bool, sent_at: int, now: int) -> None:
         """A packet has been acked, or given up on."""
+        if sent_at < self._overflowed_at:
+            return
         self._packets = min(self._packets + 1, _LOSS_PACKETS)
         self.loss += (is_lost - self.loss) / max(self._packets, _LOSS_PACKETS // 8)
+        if self.phase is Phase.STARTUP and self._packets == _LOSS_PACKETS and self.loss > _OVERFLOW_LOSS:
+            # A shallow queue shows no delay. These losses are our own, and are not to be made up for.
+            self._overflowed_at, self._packets, self.loss = now, 0, 0.0
+            self._enter(Phase.DRAIN, now)
 
     def note_clump(self, size: int, network_ms: int) -> None:
         """So many bytes left at once, and the last took this long. That saves round trips on a far path."""
@@ -105,7 +114,7 @@ class Control:
         self._plan(packet_bytes, now)
 
     def _take(self, sample: Sample, sent_at: int, packet_bytes: int, now: int) -> None:
-        self._best[-1] = max(self._best[-1], sample.rate)
+        self._best[-1], self._latest_rate = max(self._best[-1], sample.rate), sample.arrival_rate
         self._is_queueing = self._queue_ms(sample, packet_bytes) > _QUEUE_MS + self._round_trip.base_ms * 0.3
         if sample.path_was_full:
             self.is_rate_a_limit = True
@@ -169,7 +178,7 @@ class Control:
     def _plan(self, packet_bytes: int, now: int) -> None:
         trip, loss = self._round_trip, min(self.loss, _MOST_LOSS)
         pace = self.rate * self._gain(make_up=1 / sqrt(1 - loss))
-        window = pace * trip.base_ms + min(2 * self.rate * trip.held_ms, _MOST_HELD)
+        window = pace * trip.base_ms + min(2 * min(self.rate, self._latest_rate) * trip.held_ms, _MOST_HELD)
         if self.rate:
             self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
         least_pace = packet_bytes / max(1.0, trip.smoothed_ms)

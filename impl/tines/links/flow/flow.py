@@ -277,7 +277,7 @@ class Flow(MeasuredPath):
             self._outgoing.confirm(packet.pieces)
             self._size.note_acked(packet.number, packet.size - headers)
             self._delivery.add(packet.size)
-            self._control.note_outcome(is_lost=False)
+            self._control.note_outcome(False, packet.at, now)
         if acked and (newest := acked[-1]).number == ack.newest:
             delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
             network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
@@ -296,6 +296,6 @@ class Flow(MeasuredPath):
             if not self._size.note_lost(
                 packet.number, packet.size - self._packaging.headers, self._newest_sent
             ):
-                self._control.note_outcome(is_lost=True)
+                self._control.note_outcome(True, packet.at, now)
         if lost:
             self._outgoing.put_back([piece for packet in lost for piece in packet.pieces])

@@ -80,7 +80,7 @@ class Ways(Generic[Remote]):
             return Choice.STAY
         if self._is_worth_trying(way, flow, now):
             way.try_at, way.rate = now + way.rest_ms, 0
-            way.rest_ms = min(2 * way.rest_ms, _LONGEST_REST_MS)
+            way.rest_ms = min(4 * way.rest_ms, _LONGEST_REST_MS)
             return Choice.TRY
         is_nearer = 2 * round_trip_ms + _NEARER_MS < flow.round_trip.base_ms
         return Choice.MOVE if is_nearer and not way.was_left and flow.full_since is None else Choice.STAY

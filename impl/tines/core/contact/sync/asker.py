@@ -154,7 +154,7 @@ class Asker:
     def _lead(self) -> int | None:
         """By how many facts the search should stay ahead of the Packs, to keep a measured path full."""
         path = self._timing.path
-        if path is None:
+        if path is None or not self.rounds.asks_first:
             return None
         return min(_WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME) // self._fact_bytes, _MOST_AHEAD)
 

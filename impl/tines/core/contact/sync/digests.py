@@ -3,7 +3,6 @@
 from collections import deque
 
 from ...context import Context
-from ...observation import Observation
 from ...spans import EVERYTHING
 from ...wire import MAX_OFFER, Digest
 
@@ -36,12 +35,6 @@ class PeerDigest:
     def finds_too_old(self, born: int) -> bool:
         return self._born_since is not None and born < self._born_since
 
-    def keeps(self, fact: Observation) -> bool:
-        now, per_topic = self._context.now, self.digest.keep_per_topic
-        if self.finds_too_old(now - fact.age_ms):
-            return False
-        return per_topic is None or not self._context.store.superseded(fact, per_topic, now)
-
     def next_offer(self, queue: deque[bytes], most: int) -> list[bytes]:
         """Take up to `most` ids from the queue, passing over a bounded number that are not worth offering."""
         ids: list[bytes] = []
@@ -54,5 +47,6 @@ class PeerDigest:
     def worth_offering(self, ids: list[bytes]) -> list[bytes]:
         if self._born_since is None and self.digest.keep_per_topic is None:
             return ids
-        facts = (self._context.store.get(id, self._context.now) for id in ids)
-        return [fact.id for fact in facts if fact is not None and self.keeps(fact)]
+        now = self._context.now
+        facts = self._context.store._encoded_facts(ids, now, self.digest.keep_per_topic)
+        return [id for id in ids if id in facts and not self.finds_too_old(now - facts[id][0])]

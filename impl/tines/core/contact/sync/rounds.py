@@ -31,6 +31,11 @@ class Rounds:
         """Whether a round is under way or wanted, so that any change to the store may matter."""
         return self._search is not None or self._is_wanted
 
+    @property
+    def asks_first(self) -> bool:
+        """Whether the round's facts each cost a round trip before they can be packed."""
+        return not (self._search and self._search.peer_is_empty)
+
     def want(self) -> None:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True
