@@ -1,5 +1,5 @@
 .PHONY: bench
 
-bench: $(DEV) bytecode ## Airtime, the cost of a poll, and speed beside Zenoh (TABLES="airtime sealed polls speed")
+bench: $(DEV) bytecode ## The tables of docs/performance.md (TABLES="airtime field grid sockets polls speed simulator")
 	$(PY) -m pip install -q --disable-pip-version-check 'eclipse-zenoh~=1.10'
 	$(PY) -m tests.bench $(TABLES)

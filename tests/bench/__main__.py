@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import airtime, polls, simulator, speed
+from tests.bench import airtime, field, grid, polls, simulator, speed
 
 SAME_COST = 1.5
 
@@ -18,10 +18,32 @@ def airtime_table():
         yield case, f"{figure(measured)} {unit}", target, most is None or measured <= most
 
 
-def sealed_table():
-    yield "A quiet link between real services", "Measured", True
-    for case, size in zip(("Core frames, sealed", "Keepalives"), speed.quiet_link(), strict=True):
-        yield case, f"{size:,} B a minute", True
+def field_table():
+    yield "Case", "Measured", "Target", True
+    for case, measured, most, unit in field.rows():
+        yield case, f"{figure(measured)} {unit}", f"≤ {most:,}", measured <= most
+
+
+def grid_table():
+    results = grid.measure_all()
+    yield f"Of {len(results)} cells", "Link and cargo", "Busy", "Sent", "Queue", "Target", True
+    for title, cell, outcome in grid.worst(results):
+        least_busy, most_sent = outcome.targets(cell.path)
+        figures = f"{outcome.busy:.0%}", f"{outcome.sent:.2f} ×", f"{outcome.queue_ms:,.0f} ms"
+        yield (
+            title,
+            str(cell),
+            *figures,
+            f"≥ {least_busy:.0%}, ≤ {most_sent} ×",
+            outcome.meets_target(cell.path),
+        )
+
+
+def sockets_table():
+    yield "Link and cargo", "Busy, virtual", "Busy, real", "Sent, virtual", "Sent, real", True
+    for cell, virtual, real in grid.on_sockets():
+        figures = f"{virtual.busy:.0%}", f"{real.busy:.0%}", f"{virtual.sent:.2f} ×", f"{real.sent:.2f} ×"
+        yield str(cell), *figures, real.meets_target(cell.path)
 
 
 def polls_table():
@@ -61,7 +83,9 @@ def simulator_table():
 def main(names):
     tables = {
         "airtime": airtime_table,
-        "sealed": sealed_table,
+        "field": field_table,
+        "grid": grid_table,
+        "sockets": sockets_table,
         "polls": polls_table,
         "speed": speed_table,
         "simulator": simulator_table,

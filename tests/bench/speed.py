@@ -139,22 +139,6 @@ def idle():
             return cpu, list(map(megabytes, pids))
 
 
-def quiet_link():
-    """UDP payload bytes both ways in a minute between two services in step: frames, and the link's own."""
-
-    def traffic():
-        (link,) = robot.client.status()["links"]
-        return [link["traffic"][f"{kind}_in_bytes"] + link["traffic"][f"{kind}_out_bytes"] for kind in kinds]
-
-    kinds = "frames", "control"
-    with holder(100) as (robot, (peer, *_)):
-        peer.start(robot)
-        time.sleep(3)
-        before = traffic()
-        time.sleep(60)
-        return [after - start for after, start in zip(traffic(), before, strict=True)]
-
-
 def rows():
     """(case, tines, Zenoh, unit, the most that the ratio may be, the most that ours may be)"""
     small, large = late_join(10_000), late_join(100_000)

@@ -7,13 +7,13 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
+from tests.stack.scenes import has_facts, in_contact, pair
 from tests.stack.taps import Watcher
 from tests.stack.transfer import Job, transfer
 from tines.core import wire
 from tines.robot.settings import RobotSettings
 
 RADIO = Path(rate=4000, queue=2_000_000)
-CALLS = {"rover": ["udp:base"]}
 
 
 class Frames(Watcher):
@@ -24,22 +24,8 @@ class Frames(Watcher):
         self.tags.append(frame[1])
 
 
-def pair(**options):
-    fleet = Fleet("rover", "base", calls=CALLS, **options)
-    fleet["base"].reads_mail = False
-    return fleet
-
-
-def in_contact(station):
-    return [peer.addr for peer in station.robot.node.peers() if peer.id]
-
-
 def path_of(station):
     return next(peer["path"] for link in station.call("status")["links"] for peer in link["peers"])
-
-
-def has_facts(station, count):
-    return lambda: station.store.fact_count() >= count and len(station.get("t/")) == count
 
 
 def has_handed_over(station):

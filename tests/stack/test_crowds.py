@@ -2,47 +2,19 @@
 
 import pytest
 
+from tests.stack import scenes
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.stack.test_bad_links import in_contact
-
-MINUTE = 60_000
-
-
-def bytes_over(fleet, ms):
-    before = sum(line.offered_bytes for line in fleet.network.lines.values())
-    fleet.run(ms)
-    return sum(line.offered_bytes for line in fleet.network.lines.values()) - before
-
-
-def room(size, **options):
-    fleet = Fleet(*(f"r{number}" for number in range(size)), **options)
-    fleet.connect()
-    fleet.run(70_000)
-    return fleet
-
-
-def all_have(stations, topic):
-    return lambda: all(station.get(topic) for station in stations)
+from tests.stack.scenes import MINUTE, all_have, bytes_over, in_contact, room
 
 
 @pytest.mark.parametrize("delay_ms", [1, 300, 5000])
 def test_two_idle_robots(delay_ms):
-    with Fleet("rover", "base", calls={"rover": ["udp:base"]}) as fleet:
-        fleet.connect(path=Path(delay_ms=delay_ms))
-        fleet.run(2 * MINUTE)
-        slices = [bytes_over(fleet, 5000) for _ in range(120)]
-        assert max(sum(slices[at : at + 12]) for at in range(108)) <= 800
-        assert all(map(in_contact, fleet))
+    assert scenes.idle_pair_bytes(delay_ms) <= 800
 
 
 def test_one_fact_in_a_room_of_thirty():
-    with room(30) as fleet:
-        idle = min(bytes_over(fleet, MINUTE) for _ in range(2))
-        fleet["r7"].put("door/3", "x" * 64)
-        cost = bytes_over(fleet, 100)
-        assert all_have(fleet, "door/3")()
-        assert cost + bytes_over(fleet, MINUTE - 100) - idle <= 20_000
+    assert scenes.fact_in_a_room_bytes(30) <= 20_000
 
 
 def test_a_fact_leaves_a_room_by_whoever_can_pass_it_on():
@@ -80,10 +52,14 @@ def test_more_facts_than_can_be_remembered_are_taken_over_too():
 
 
 def test_a_base_that_lists_fifty_robots_that_are_off():
+    assert scenes.calling_the_absent_bytes(50) <= 30_000
+
+
+def test_one_of_the_fifty_is_found_when_it_comes_back():
     calls = {"base": [f"udp:r{number}" for number in range(49)] + ["udp:rover"]}
     with Fleet("base", "rover", calls=calls) as fleet:
         fleet["rover"].cut_power()
-        assert all(bytes_over(fleet, MINUTE) <= 30_000 for _ in range(5))
+        fleet.run(5 * MINUTE)
         fleet["rover"].start()
         fleet.connect()
         fleet.run_until(lambda: in_contact(fleet["base"]), 14_000)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.stack.test_bad_links import has_facts, in_contact
+from tests.stack.scenes import has_facts, in_contact
 from tests.stack.transfer import Job
 
 RADIO = Path(rate=4000, delay_ms=2)

@@ -57,8 +57,12 @@ class Outcome:
         busy = job.line_bytes(path.mtu) / (path.rate * left * seconds)
         return cls(busy, offered_bytes * left / job.needed_bytes(path.mtu), queue_ms)
 
+    @staticmethod
+    def targets(path):
+        return (0.6, 1.5) if path.loss else (0.8, 1.25)
+
     def meets_target(self, path):
-        least_busy, most_sent = (0.6, 1.5) if path.loss else (0.8, 1.25)
+        least_busy, most_sent = self.targets(path)
         return self.busy >= least_busy and self.sent <= most_sent
 
 
