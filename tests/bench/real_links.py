@@ -27,9 +27,9 @@ def load(sender, recipient, cargo, count):
     """Give `sender` so many facts, or messages for `recipient`."""
     values = [os.urandom(VALUE_BYTES[cargo]) for _ in range(count)]
     if cargo == "facts":
-        sender.client.put_many((f"cell/{number}", value) for number, value in enumerate(values))
+        sender.client.put_many((f"t/{number:08}", value) for number, value in enumerate(values))
     else:
-        sender.client.send_many((recipient.name, "task", value) for value in values)
+        sender.client.send_many((recipient.name, f"t/{number:08}", value) for number, value in enumerate(values))
 
 
 def summary(robot):
@@ -66,10 +66,12 @@ def transfer(
     ):
         base, rover = fleet
         load(rover, base, cargo, count)
+        base.client.put("own", "so that the rover must ask what it lacks")
+        before = held(base, cargo)
         base.start()
         rover.start(relay.address)
         deadline = time.monotonic() + patience_s
-        arrived_at = _when(lambda: held(base, cargo) == count, deadline)
+        arrived_at = _when(lambda: held(base, cargo) - before == count, deadline)
         if cargo == "mail":
             _when(lambda: not held(rover, "mail"), deadline)
         else:
@@ -78,7 +80,7 @@ def transfer(
             seconds=arrived_at and arrived_at - relay.contact_at,
             out_bytes=relay.out.offered_bytes,
             back_bytes=relay.back.offered_bytes,
-            arrived=held(base, cargo),
+            arrived=held(base, cargo) - before,
             unreleased=held(rover, "mail"),
             path=next((peer.get("path") for peer in summary(rover)["peers"]), None),
         )
