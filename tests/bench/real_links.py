@@ -29,7 +29,9 @@ def load(sender, recipient, cargo, count):
     if cargo == "facts":
         sender.client.put_many((f"t/{number:08}", value) for number, value in enumerate(values))
     else:
-        sender.client.send_many((recipient.name, f"t/{number:08}", value) for number, value in enumerate(values))
+        sender.client.send_many(
+            (recipient.name, f"t/{number:08}", value) for number, value in enumerate(values)
+        )
 
 
 def summary(robot):
