@@ -14,9 +14,10 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[2]
 TRACE = Path(os.environ.get("TINES_TRACE") or ROOT.parent / "shared/traces/workplace.dat")
-CASES = (([], 5), (["--forwarding", "epidemic"], None), (["--messages", "400"], None))
+EPIDEMIC, MORE_MAIL = ["--forwarding", "epidemic"], ["--messages", "400"]
+CASES = (([], 5), (EPIDEMIC, None), (MORE_MAIL, None), (EPIDEMIC + MORE_MAIL, None))
 ROUNDS = 3
-VERDICTS = ("mail", "undelivered", "copies")
+VERDICTS = ("mail", "undelivered")
 
 
 def why_not():

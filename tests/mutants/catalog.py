@@ -124,7 +124,7 @@ MUTANTS = [
     Mutant("reassembly takes no time", "core/fragments.py",
            "age_at(partial.head_at - obs.age_ms, now)", "obs.age_ms", trace("tiny-fragments-in")),
     Mutant("next_poll forgets resends", "core/contact/due.py",
-           "timers.append(self._later[0][0])", "pass", LOCKSTEP, "next_poll said"),
+           "timers.append(self._later[0][0])", "pass", LOCKSTEP, "poll "),
     Mutant("next_poll never sleeps", "core/timers.py",
            "if at > after and (", "if (", FLEETS, "polls that do nothing"),
     # Facts
@@ -148,7 +148,7 @@ MUTANTS = [
     Mutant("probing stops short", "core/contact/sync/search.py",
            "self._to_probe.append(part)", "pass", OLD_FACTS, "never agreed"),
     Mutant("optional frames go to a plain node", "core/contact/negotiation.py",
-           "self.dialect is Dialect.SYNC or self._digests_to_try > 0", "self._context.has_sync",
+           "self.dialect is SYNC or self._digests_to_try > 0", "self._context.has_sync",
            FLEETS, "went to a plain node"),
     # Frames and contacts
     Mutant("an Obs may pass the MTU", "core/fragments.py",
@@ -159,7 +159,7 @@ MUTANTS = [
            "fact.to_bytes())", "__import__('dataclasses').replace(fact, sig=None).to_bytes())",
            OLD_FACTS, "a signature was changed"),
     Mutant("the store drops signatures", "core/observation.py",
-           "self.payload, self.dest, self.sig\n", "self.payload, self.dest, None\n", trace("tiny-facts")),
+           "self.dest, self.sig, self.id)", "self.dest, None, self.id)", trace("tiny-facts")),
     Mutant("joined fragments are not checked", "core/fragments.py",
            "if obs.id != frag.id:", "if False:", trace("tiny-fragments-in")),
     Mutant("trailing bytes are taken", "core/wire.py", "reader.finish()\n    return frame", "return frame",

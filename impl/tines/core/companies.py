@@ -57,6 +57,8 @@ class Companies:
 
     def propose(self, contact: ContactState, mtu: int) -> Proposal | None:
         """A Company, if this peer is owed one."""
+        if contact.company.told is None and len(self._contacts) < 2:
+            return None
         if (marks := self._owed(contact, mtu)) is None:
             return None
         self._serial += 1
@@ -65,8 +67,6 @@ class Companies:
     def _owed(self, contact: ContactState, mtu: int) -> frozenset[bytes] | None:
         company, asker = contact.company, contact.sync.asker
         if company.told is None:
-            if len(self._contacts) < 2:
-                return None
             contact.negotiation.notices.want(Feature.COMPANY)
             return frozenset() if contact.negotiation.speaks(Feature.COMPANY) else None
         if company.is_told_stale:

@@ -72,14 +72,14 @@ class Custody:
         self.send()
         # Our own mail can be new only after a wipe. An ack of it could close a cycle with one from before.
         if self._store.mail_state(mail.id) is MailState.CARRIED and mail.observer != self._context.me:
-            contact.mail.given.put(mail.id, None)
+            contact.mail.note_given(mail.id)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
         """Reply to a durable copy: with an ack if the rule allows it, or else with a Holding."""
         record = self._store.mail_record(id, self._context.now)
         if record is None or self._writer.is_unflushed(id):
             return
-        if may_ack(record.state, record.to == self._context.me, id in contact.mail.given):
+        if may_ack(record.state, record.to == self._context.me, contact.mail.was_given(id)):
             contact.mail.acks.add(id)
         elif contact.negotiation.speaks(Feature.SYNC):
             contact.mail.holdings.add(id)
@@ -123,7 +123,7 @@ class Custody:
     def offer(self, contact: ContactState) -> None:
         """Put the next mail for this contact in its outbox."""
         now, mail = self._context.now, contact.mail
-        if contact.peer is None and now < contact.timing.identified_by:
+        if contact.peer is None and now < contact.timing.identified_by():
             return  # Who the peer is decides what goes first.
         while mail.cursor.has_more() and mail.outbox.first_due() is None:
             candidate = mail.cursor.peek(contact.peer)
@@ -154,7 +154,7 @@ class Custody:
 
     def _peer_gave(self, contact: ContactState, id: ObservationId) -> bool:
         """Over any link. Acks go by one contact alone, as another may be with the peer's earlier life."""
-        return any(id in other.mail.given for other in self._contacts.with_peer(contact.peer))
+        return any(other.mail.was_given(id) for other in self._contacts.with_peer(contact.peer))
 
     def _withdraw(self, id: ObservationId) -> None:
         self._offering = {contact: None for contact in self._offering if contact.mail.outbox}

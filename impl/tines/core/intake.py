@@ -18,8 +18,25 @@ from .recent import Recent
 from .store import StoreDamaged, StoreError
 from .sync import Sync
 from .transport import Addr, Contact, Lost, Received, Transport
-from .wire import Ack, Company, Digest, Frag, Frame, Holding, Obs, Pack, Summary, WrongVersion, decode
+from .wire import (
+    Ack,
+    Answer,
+    Company,
+    Digest,
+    Frag,
+    Frame,
+    Holding,
+    Obs,
+    Offer,
+    Pack,
+    Probe,
+    Summary,
+    WrongVersion,
+    decode,
+)
 from .writer import Writer
+
+_SYNC_FRAMES = frozenset((Digest, Probe, Offer, Pack, Answer, Holding))
 
 
 class _Arrival(NamedTuple):
@@ -125,9 +142,13 @@ class Intake:
 
     def _handle(self, contact: ContactState, frame: Frame, held_ms: int) -> None:
         peer = frame.sender
-        if Ack.TAG < frame.TAG <= Holding.TAG:
+        if type(frame) in _SYNC_FRAMES:
             self._sync.hear(contact, frame)
-        if isinstance(frame, Obs):
+        if isinstance(frame, Digest):
+            self._companies.hear_digest(contact, frame)
+        elif isinstance(frame, Summary):
+            self._summary(contact, frame)
+        elif isinstance(frame, Obs):
             self._observation(contact, peer, frame.observation.older_by(held_ms))
         elif isinstance(frame, Pack):
             self._pack(contact, frame.older_by(held_ms))
@@ -138,12 +159,8 @@ class Intake:
         elif isinstance(frame, Holding):
             for id in frame.ids:
                 self._custody.desist(contact, id)
-        elif isinstance(frame, Summary):
-            self._summary(contact, frame)
         elif isinstance(frame, Company):
             self._companies.hear(contact, frame)
-        elif isinstance(frame, Digest):
-            self._companies.hear_digest(contact, frame)
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):

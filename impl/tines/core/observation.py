@@ -152,9 +152,13 @@ class Observation:
 
     def with_age(self, age_ms: int) -> Self:
         """A copy of another age, as a store returns it."""
-        return type(self)(
-            self.observer, self.seq, age_ms, self.observed_at, self.topic, self.payload, self.dest, self.sig
-        )
+        head = self.observer, self.seq, age_ms, self.observed_at, self.topic, self.payload
+        if type(self) is not Observation:
+            return type(self)(*head, self.dest, self.sig)
+        check_u64("age_ms", age_ms)
+        copy: Self = _Unchecked(*head, self.dest, self.sig, self.id)
+        object.__setattr__(copy, "__class__", Observation)
+        return copy
 
     def older_by(self, ms: int) -> Self:
         """The same, when so much more time has passed."""

@@ -2,7 +2,7 @@
 
 from .companies import Companies
 from .consts import MAX_FRAME, MIN_MTU
-from .contact.negotiation import Beacon
+from .contact.negotiation import DIGEST, HELLO, Beacon
 from .contact.outbox import Proposal
 from .contact.state import ContactState
 from .contact.table import ContactTable
@@ -103,10 +103,10 @@ class Scheduler:
         return company if beacon is None else self._beacon(contact, beacon, mtu)
 
     def _beacon(self, contact: ContactState, beacon: Beacon, mtu: int) -> Proposal:
-        if beacon is Beacon.DIGEST:
+        if beacon is DIGEST:
             proposal = self._sync.propose_digest(contact)
         else:
-            proposal = self._hello if beacon is Beacon.HELLO else self._gossip.propose_summary(contact, mtu)
+            proposal = self._hello if beacon is HELLO else self._gossip.propose_summary(contact, mtu)
 
         def commit() -> None:
             proposal.commit()

@@ -294,10 +294,11 @@ _BY_TAG: tuple[type[Frame], ...] = (
     *(Digest, Probe, Offer, Pack, Answer, Holding),
     Company,
 )
+_STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _BY_TAG}
 
 
 def header(kind: type[Frame], sender: NodeId) -> bytes:
-    return bytes((WIRE_VERSION, kind.TAG)) + sender
+    return _STARTS[kind] + sender
 
 
 def ids_per_frame(mtu: int) -> int:

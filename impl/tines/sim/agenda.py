@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from heapq import heappop, heappush
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Agenda:
         self._soon: deque[Callable[[], object]] = deque()
         self.soon = self._soon.append
         """Do something in this millisecond, once all that was planned for it has been done."""
+        self._put_off: dict[Callable[[], object], None] = {}
+        self._put_off_until = inf
 
     def add(
         self, at: int, phase: int, action: "Callable[[Unpack[Args]], object]", *args: "Unpack[Args]"
@@ -34,17 +37,31 @@ class Agenda:
             self._plans[moment] = [(action, args)]
             heappush(self._moments, moment)
 
+    def before(self, at: int, action: Callable[[], object]) -> None:
+        """Call `action`, which only plans, before the time comes to `at`. Until then, repeats are dropped."""
+        self._put_off[action] = None
+        if at < self._put_off_until:
+            self._put_off_until = at
+
     def run_until(self, end: int) -> None:
         moments, plans, soon = self._moments, self._plans, self._soon
         while True:
-            if moments and (at := moments[0] // 2) <= (self.now if soon else end):
+            at = moments[0] // 2 if moments else end + 1
+            if soon and at > self.now:
+                soon.popleft()()
+            elif at >= self._put_off_until:
+                self._catch_up()
+            elif at <= end:
                 self.now, plan = at, plans[moments[0]]
                 action, args = plan.pop(0)
                 if not plan:
                     del plans[heappop(moments)]
                 action(*args)
-            elif soon:
-                soon.popleft()()
             else:
                 break
         self.now = max(self.now, end)
+
+    def _catch_up(self) -> None:
+        actions, self._put_off, self._put_off_until = self._put_off, {}, inf
+        for action in actions:
+            action()

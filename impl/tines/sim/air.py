@@ -43,6 +43,13 @@ class Radio(PassiveLink):
             self.events.append(event)
             self.wake()
 
+    def lose(self, other: "Radio") -> None:
+        """A real link too is slow to notice. With nobody else to send to, it can wait for the next step."""
+        if self.lines:
+            self.report(other.lost)
+        elif self.on:
+            self.events.append(other.lost)
+
     def receive(self, source: int, frames: list[bytes], held_ms: int) -> None:
         for frame in frames:
             self.events.append(Received(source, frame, held_ms))
@@ -193,8 +200,8 @@ class Air:
         if a.paths.get(b.node) is path:
             a.paths.pop(b.node).end()
             b.paths.pop(a.node).end()
-            a.report(b.lost)
-            b.report(a.lost)
+            a.lose(b)
+            b.lose(a)
 
     def _introduce_both(self, a: Radio, b: Radio) -> None:
         if b.node in a.lines:

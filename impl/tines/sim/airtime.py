@@ -21,7 +21,7 @@ _KIND_OF_TAG = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class Airtime:
     """Every core frame that was transmitted, whether or not it arrived."""
 

@@ -155,7 +155,8 @@ class Driver:
         due_at = self._step_until_idle() if self.radio.on else None
         self._is_awake = False
         self._due_at = None if due_at is None else due_at + self._machine.booted_at
-        self._set_alarm()
+        if self._due_at is not None and (self._alarm_at is None or self._due_at < self._alarm_at):
+            self._agenda.before(self._due_at, self._set_alarm)
 
     def _set_alarm(self) -> None:
         """Most deadlines are put off before they come, so an earlier alarm is left to set the next."""

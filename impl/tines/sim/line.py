@@ -29,9 +29,9 @@ class Line:
     def go_on(self, window: Window) -> None:
         """With a window that follows the last without a gap."""
         settings = self._medium.settings
-        self.window = window
-        self.rate = settings.rate or window.rate or DEFAULT_RATE
-        self.delay_ms = window.delay_ms + settings.delay_ms
+        _, self._end, self._source, _, rate, delay_ms = self.window = window
+        self.rate = settings.rate or rate or DEFAULT_RATE
+        self.delay_ms = delay_ms + settings.delay_ms
 
     def free_after(self, size: int) -> float:
         """When it would have sent so many more bytes."""
@@ -40,12 +40,12 @@ class Line:
 
     def transmit(self, frames: list[bytes], size: int) -> bool:
         """Put a packet on the line, behind any others. Returns whether it gets through."""
-        medium = self._medium
+        medium, loss = self._medium, self._medium.settings.loss
         if size > medium.settings.mtu:
             raise AssertionError(f"{size} bytes were sent over an MTU of {medium.settings.mtu}")
         self.free_at = self.free_after(size)
-        medium.meter.count(self.window.source, frames, size, size / self.rate)
-        return self.free_at <= self.window.end and medium.chance() >= medium.settings.loss
+        medium.meter.count(self._source, frames, size, size / self.rate)
+        return self.free_at <= self._end and not (loss and medium.chance() < loss)
 
     def arrival(self) -> int:
         """When a copy of the last packet gets to the other end."""

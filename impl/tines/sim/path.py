@@ -35,6 +35,8 @@ class _Packet:
 class SimulatedPath(MeasuredPath):
     """`deliver` hands frames to the other end, and `wake` asks this end for a poll. `clock` is this end's."""
 
+    round_trip_ms: int = 0
+
     def __init__(
         self,
         medium: Medium,
@@ -51,7 +53,7 @@ class SimulatedPath(MeasuredPath):
         self._deliver = deliver
         self._wake = wake
         self._clock = clock
-        self._round_trip_ms = line.delay_ms + back.delay_ms + medium.settings.jitter_ms
+        self.round_trip_ms = line.delay_ms + back.delay_ms + medium.settings.jitter_ms
         self._filling: _Packet | None = None
         self._unconfirmed: list[_Packet] = []
         self._room_at = -inf  # It counts the packet that is being filled.
@@ -64,12 +66,8 @@ class SimulatedPath(MeasuredPath):
         return self._room_at <= self._agenda.now
 
     @property
-    def round_trip_ms(self) -> int:
-        return self._round_trip_ms
-
-    @property
     def window_bytes(self) -> int:
-        return max(2 * self._line.rate * self._round_trip_ms // 1000, 2 * self._medium.settings.mtu)
+        return max(2 * self._line.rate * self.round_trip_ms // 1000, 2 * self._medium.settings.mtu)
 
     @property
     def unconfirmed_since(self) -> int | None:
@@ -120,7 +118,7 @@ class SimulatedPath(MeasuredPath):
             agenda.add(arrives, WORLD, self._land, packet)
         else:
             backoff_ms = min(
-                self._round_trip_ms * (2 ** (packet.losses // _QUICK_TRIES) - 1), _MOST_BACKOFF_MS
+                self.round_trip_ms * (2 ** (packet.losses // _QUICK_TRIES) - 1), _MOST_BACKOFF_MS
             )
             packet.losses += 1
             agenda.add(arrives + self._back.delay_ms + backoff_ms + 1, WORLD, self._transmit, packet)
@@ -140,7 +138,7 @@ class SimulatedPath(MeasuredPath):
         if self._is_delivering:
             now, back = self._agenda.now, self._back
             packet.confirmed_at = (ceil(back.free_at) if back.free_at > now else now) + back.delay_ms
-            self._round_trip_ms = (self._round_trip_ms + packet.confirmed_at - packet.sent_at + 1) // 2
+            self.round_trip_ms = (self.round_trip_ms + packet.confirmed_at - packet.sent_at + 1) // 2
             self._deliver(packet.frames, packet.sent_at - packet.taken_at)
 
     def _forget_confirmed(self) -> None:

@@ -119,9 +119,9 @@ class Simulation:
     def _open(self, windows: list[Window]) -> None:
         self._windows_passed += len(windows)
         self._air.open(windows)
-        first, last = windows[0], windows[-1]
-        is_measured = first.target in self.robots[first.source].radio.paths
-        if not (is_measured and first is not last and first.end == last.end):
+        first = windows[0]
+        ends_at_once = len(windows) == 2 and first.end == windows[1].end
+        if not (ends_at_once and first.target in self.robots[first.source].radio.paths):
             for window in windows:
                 self._look_later(window)
 

@@ -11,6 +11,7 @@ from .outbox import Proposal
 
 ANSWERABLE_MS = 60_000
 """How long after passing on a fact a node answers for it, and how long the receiver remembers it."""
+_NOBODY: frozenset[bytes] = frozenset()
 
 
 @lru_cache(maxsize=1024)
@@ -22,7 +23,7 @@ class ContactCompany:
     def __init__(self, context: Context) -> None:
         self._context = context
         self.mark = b""  # The peer's, once it is known.
-        self.theirs: frozenset[bytes] = frozenset()
+        self.theirs = _NOBODY
         self.told: frozenset[bytes] | None = None  # Our last Company.
         self._their_serial = -1
         self.is_told_stale = False  # Since a nonce changed, after which the peer takes our company for empty.
@@ -48,9 +49,10 @@ class ContactCompany:
     def hear_nonce(self, nonce: int) -> frozenset[bytes]:
         """The same. A peer that starts again may have forgotten whom it listed."""
         before, last, self._their_nonce = self.theirs, self._their_nonce, nonce
-        if last not in (None, nonce):
-            self.theirs, self.is_told_stale = frozenset(), True
-        return before - self.theirs
+        if last is None or last == nonce:
+            return _NOBODY
+        self.theirs, self.is_told_stale = _NOBODY, True
+        return before
 
     def note_nonce_sent(self, nonce: int) -> None:
         self.is_told_stale |= self._our_nonce not in (None, nonce)

@@ -26,7 +26,7 @@ class ContactFacts:
         self._queue: OrderedDict[ObservationId, None] = OrderedDict()
         self._cursor: Rank | None = None  # The last fact that was compared with a summary.
         self.gave_up = False
-        self._heard: Recent[ObservationId, None] = Recent(bloom.FACTS_PER_BYTE * SUMMARY_BYTES)
+        self._heard: Recent[ObservationId, None] | None = None
 
     def queued(self) -> int:
         return len(self._queue)
@@ -34,7 +34,7 @@ class ContactFacts:
     @property
     def heard(self) -> Collection[ObservationId]:
         """The facts that a peer without sync has lately sent. Summaries list them, so that it goes quiet."""
-        return self._heard
+        return self._heard or ()
 
     def is_idle(self) -> bool:
         return not self._queue and self.outbox.is_empty()
@@ -91,10 +91,11 @@ class ContactFacts:
         self._is_slowed = True
 
     def note_heard(self, id: ObservationId) -> None:
+        self._heard = self._heard or Recent(bloom.FACTS_PER_BYTE * SUMMARY_BYTES)
         self._heard.put(id, None)
 
     def forget_heard(self) -> None:
-        self._heard.clear()
+        self._heard = None
 
     def forget_missing(self) -> None:
         for id in [id for id in self.outbox if not self._store.contains(id)]:
@@ -102,7 +103,7 @@ class ContactFacts:
 
     def hand_over_to_sync(self) -> None:
         self._queue.clear()  # The first round covers these, in fewer bytes.
-        self._heard.clear()
+        self._heard = None
         self._is_slowed = False
 
     def _has_room(self) -> bool:

@@ -80,8 +80,15 @@ class ContactMail:
         self.outbox = Outbox(context, timing)
         self.acks = AckQueue(context, timing, Ack)
         self.holdings = AckQueue(context, timing, Holding)
-        # Mail whose first copy came in this contact, and is durable.
-        self.given: Recent[ObservationId, None] = Recent(timing.most_owed)
+        self._given: Recent[ObservationId, None] | None = None
+
+    def note_given(self, id: ObservationId) -> None:
+        """Its first copy came in this contact, and is durable."""
+        self._given = self._given or Recent(self._timing.most_owed)
+        self._given.put(id, None)
+
+    def was_given(self, id: ObservationId) -> bool:
+        return self._given is not None and id in self._given
 
     def make_room(self) -> bool:
         """Whether the outbox can take more. Mail that is not being acked gives way, for a later turn."""

@@ -7,6 +7,7 @@ contact sends at intervals: a hello, then a Digest to a peer with sync and a Sum
 """
 
 from enum import Enum, auto
+from functools import cache
 
 from ..context import Context
 from ..features import Feature, Notice
@@ -16,8 +17,7 @@ from .timing import Timing
 
 _DIGEST_TRIES = 3
 _FIRST_REPEATED_HELLO = 16
-_NEVER_ANNOUNCED = frozenset({Feature.SYNC})
-_UNANNOUNCED_WITHOUT_A_PATH = _NEVER_ANNOUNCED | {Feature.COMPANY}
+_NO_FEATURES: frozenset[int] = frozenset()
 
 
 class Beacon(Enum):
@@ -34,14 +34,23 @@ class Dialect(Enum):
     SYNC = auto()
 
 
+# Before Python 3.12, finding a member through its class costs as much as a call or two.
+HELLO, DIGEST, SUMMARY = Beacon
+UNKNOWN, BASIC, SYNC = Dialect
+
+
+@cache
+def _announced(features: frozenset[int], has_path: bool) -> frozenset[int]:
+    return features - ({Feature.SYNC} if has_path else {Feature.SYNC, Feature.COMPANY})
+
+
 class Negotiation:
     def __init__(self, context: Context, timing: Timing) -> None:
         self._context = context
         self._limits = context.limits
         self._timing = timing
-        unannounced = _NEVER_ANNOUNCED if timing.path else _UNANNOUNCED_WITHOUT_A_PATH
-        self.notices = Notices(context, timing, context.features - unannounced)
-        self.dialect = Dialect.UNKNOWN
+        self.notices = Notices(context, timing, _announced(context.features, timing.path is not None))
+        self.dialect = UNKNOWN
         self._beacon_at = context.now
         self._summaries_sent = 0  # Hellos count.
         self._next_hello = _FIRST_REPEATED_HELLO
@@ -53,32 +62,32 @@ class Negotiation:
 
     def speaks(self, feature: int) -> bool:
         """Whether both ends have this feature, as far as this one knows."""
-        return self.dialect is Dialect.SYNC if feature == Feature.SYNC else feature in self.notices.shared
+        return self.dialect is SYNC if feature == Feature.SYNC else feature in self.notices.shared
 
     def hear_hello(self) -> None:
-        if self.dialect is Dialect.SYNC:
+        if self.dialect is SYNC:
             self.beacon_now()  # It has forgotten the contact.
         elif self._digests_to_try == 0:
-            self._digests_to_try = 1 if self.dialect is Dialect.BASIC else _DIGEST_TRIES
+            self._digests_to_try = 1 if self.dialect is BASIC else _DIGEST_TRIES
             self.beacon_now()
 
     def hear_summary(self) -> None:
         """One that is no hello."""
         # On a slow link a peer falls back before our Digest reaches it. Following it there would flap.
         spoke_lately = self._context.now - self._sync_heard_at <= 2 * self._limits.digest_ms
-        if self.dialect is Dialect.SYNC and spoke_lately:
+        if self.dialect is SYNC and spoke_lately:
             return
-        if self.dialect is not Dialect.BASIC:
+        if self.dialect is not BASIC:
             self.beacon_now()
-        self.dialect, self._digests_to_try = Dialect.BASIC, 0
+        self.dialect, self._digests_to_try = BASIC, 0
 
     def hear_sync_frame(self) -> None:
         self._sync_heard_at = self._context.now
-        if self.dialect is not Dialect.SYNC:
+        if self.dialect is not SYNC:
             # A Digest that is already on its way need not be repeated: `hear_digest` covers its loss.
             on_its_way = 0 < self._digests_to_try < _DIGEST_TRIES
             self._beacon_in(self._timing.digest_ms if on_its_way else 0)
-            self.dialect, self._digests_to_try = Dialect.SYNC, 0
+            self.dialect, self._digests_to_try = SYNC, 0
 
     def hear_digest(self) -> None:
         now, last = self._context.now, self._digest_heard_at
@@ -98,22 +107,22 @@ class Negotiation:
     def due_beacon(self) -> Beacon | None:
         if self._beacon_at > self._context.now:
             return None
-        if self.dialect is Dialect.SYNC or self._digests_to_try > 0:
-            return Beacon.DIGEST
+        if self.dialect is SYNC or self._digests_to_try > 0:
+            return DIGEST
         # A hello goes again now and then, in case falling back was a mistake.
-        is_hello = self.dialect is Dialect.UNKNOWN or self._summaries_sent + 1 >= self._next_hello
-        return Beacon.HELLO if is_hello and self._context.has_sync else Beacon.SUMMARY
+        is_hello = self.dialect is UNKNOWN or self._summaries_sent + 1 >= self._next_hello
+        return HELLO if is_hello and self._context.has_sync else SUMMARY
 
     def sent(self, beacon: Beacon) -> None:
         timing = self._timing
-        if beacon is Beacon.DIGEST:
+        if beacon is DIGEST:
             self._digest_sent_at = self._context.now
-        if self.dialect is Dialect.SYNC:
+        if self.dialect is SYNC:
             self._beacon_in(timing.digest_ms)
-        elif beacon is Beacon.DIGEST:
+        elif beacon is DIGEST:
             self._digests_to_try -= 1
             if self._digests_to_try == 0:
-                self.dialect = Dialect.BASIC
+                self.dialect = BASIC
             self._beacon_in(timing.repeat_ms(self._limits.retry_ms))
         else:
             self._summaries_sent += 1
@@ -137,7 +146,7 @@ class Notices:
         self._context = context
         self._timing = timing
         self._ours = ours
-        self.shared: frozenset[int] = frozenset()
+        self.shared = _NO_FEATURES
         self.ask_at: int | None = None  # Set from the first `want` until the peer's notice has been heard.
         self._has_heard = False
         self._asks_sent = 0

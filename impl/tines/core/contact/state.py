@@ -8,7 +8,7 @@ from ..transport import Addr
 from .company import ContactCompany
 from .facts import ContactFacts
 from .mail import ContactMail
-from .negotiation import Dialect, Negotiation
+from .negotiation import UNKNOWN, Negotiation
 from .sync import ContactSync
 from .timing import Timing
 
@@ -55,7 +55,7 @@ class ContactState:
         return not (
             self.mail.cursor.has_more()
             or facts.queued()
-            or (facts.gave_up and self.negotiation.dialect is not Dialect.UNKNOWN)
+            or (facts.gave_up and self.negotiation.dialect is not UNKNOWN)
             or (asker and asker.is_at_work())
         )
 

@@ -90,7 +90,7 @@ class ContactTable:
         now = self._context.now
         self.sleepers.wake_due(now)
         for contact in [*self.sleepers.awake.values()]:
-            if (idle_at := contact.timing.idle_at) is not None and now >= idle_at:
+            if contact.timing.is_idle():
                 self.end(contact.addr)
         while self._waiting:
             if len(self._served) >= self._limits.peers:

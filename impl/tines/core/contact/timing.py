@@ -40,10 +40,10 @@ class Timing:
         self.quick_tries = 1 if path else limits.quick_tries  # Past this many, an entry is tired.
         self.digest_ms = limits.digest_ms * (_QUIET_DIGESTS if path else 1)
         # The most replies that can be owed, which is what the peer may have in flight.
-        self.most_owed = max(limits.table, MOST_IN_FLIGHT) if path else limits.table
+        self.most_owed = MOST_IN_FLIGHT if path and limits.table < MOST_IN_FLIGHT else limits.table
         self._answer_ms = limits.retry_ms
         # By token. An answer to a request that was resent may be to either copy.
-        self._ambiguous_round_trips: Recent[int, int] = Recent(limits.window)
+        self._ambiguous_round_trips: Recent[int, int] | None = None
 
     @property
     def retry_ms(self) -> int:
@@ -63,19 +63,18 @@ class Timing:
     def longest_wait_ms(self) -> int:
         return self._limits.max_backoff_ms
 
-    @property
-    def idle_at(self) -> int | None:
-        """When silence ends the contact, if it does."""
-        return None if self.path else self.heard_at + self._limits.idle_ms + 1
+    def is_idle(self) -> bool:
+        """Whether silence has ended the contact."""
+        return self.path is None and self._context.now > self.heard_at + self._limits.idle_ms
 
-    @property
     def identified_by(self) -> int:
         """When to stop waiting for the peer's first frame: a one-way link never brings one."""
         return self.opened_at + self._limits.retry_ms
 
     def repeat_ms(self, usual_ms: int) -> int:
         """The wait before a frame goes again in case it was lost, which on a measured path it was not."""
-        return max(usual_ms, self.patience_ms) if self.path else usual_ms
+        measured = self.patience_ms if self.path else 0
+        return measured if measured > usual_ms else usual_ms
 
     def hear(self) -> bool:
         """Note a frame. Returns whether the peer is back after an absence."""
@@ -113,18 +112,19 @@ class Timing:
         if tries == 1:
             self._measure(round_trip_ms)
         else:
+            self._ambiguous_round_trips = self._ambiguous_round_trips or Recent(self._limits.window)
             self._ambiguous_round_trips.put(token, round_trip_ms)
 
     def note_second_answer(self, token: int) -> None:
         """It shows that the first was slow, and that nothing was lost."""
-        if token in self._ambiguous_round_trips:
+        if self._ambiguous_round_trips and token in self._ambiguous_round_trips:
             self._measure(self._ambiguous_round_trips.pop(token))
 
     def add_timers(self, timers: list[int], peer_is_known: bool) -> None:
-        if (idle_at := self.idle_at) is not None:
-            timers.append(idle_at)
+        if self.path is None:
+            timers.append(self.heard_at + self._limits.idle_ms + 1)
         if not peer_is_known:
-            timers.append(self.identified_by)
+            timers.append(self.identified_by())
 
     def _measure(self, round_trip_ms: int) -> None:
         self._answer_ms = min(2 * round_trip_ms, self.longest_wait_ms)

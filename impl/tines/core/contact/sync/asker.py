@@ -102,7 +102,7 @@ class Asker:
         return self._due_request(mtu)
 
     def is_quiet(self) -> bool:
-        return not (self._has_work() or self.requests)
+        return self.requests.is_empty() and not self._has_work()
 
     def is_at_work(self) -> bool:
         """Whether it does more than wait for a frame, or for the time to ask again."""

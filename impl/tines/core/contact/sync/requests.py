@@ -37,6 +37,9 @@ class Requests:
         self._added = 0
         self.packed_ids: set[ObservationId] = set()  # The facts that are on their way.
 
+    def is_empty(self) -> bool:
+        return not self._unanswered
+
     def __len__(self) -> int:
         return len(self._unanswered)
 

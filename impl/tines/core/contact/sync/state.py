@@ -19,7 +19,7 @@ class ContactSync:
         self.peer_has_packed = False
         self.peer_thinks_us_empty = False
         # By token, so that a request repeated while its answer waits for a slow link gets only one.
-        self._answers: Recent[int, bytes] = Recent(timing.most_owed)
+        self._answers: Recent[int, bytes] | None = None
 
     def start(self, first_token: int) -> Asker:
         self._facts.hand_over_to_sync()
@@ -43,16 +43,18 @@ class ContactSync:
         self.nonce, self.peer_thinks_us_empty = nonce, False
 
     def owe_answer(self, token: int, bits: bytes) -> None:
+        if self._answers is None:
+            self._answers = Recent(self._timing.most_owed)
         self._answers.put(token, bits)
 
     def is_quiet(self) -> bool:
         return not self._answers and (self.asker is None or self.asker.is_quiet())
 
     def propose_answer(self) -> Proposal | None:
-        if not self._answers:
+        if not (answers := self._answers):
             return None
-        token, bits = next(iter(self._answers.items()))
-        return Proposal(encode(Answer(self._context.me, token, bits)), lambda: self._answers.pop(token))
+        token, bits = next(iter(answers.items()))
+        return Proposal(encode(Answer(self._context.me, token, bits)), lambda: answers.pop(token))
 
     def propose_request(self, mtu: int) -> Proposal | None:
         return self.asker.propose(mtu) if self.asker else None
