@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tines.core.codec import WireError, read_varint, sized, varint
 from tines.core.consts import MAX_FRAME
 
+FLAGS_BYTES = 1
 FRAME_NUMBERS = 1 << 18
 MOST_ACKED = 1024
 CLOCK_WRAP = 1 << 16
@@ -80,7 +81,7 @@ def decode(contents: bytes) -> Bundle:
 
 
 def _decode(contents: bytes) -> Bundle:
-    flags, ack, at = contents[0], None, 1
+    flags, ack, at = contents[0], None, FLAGS_BYTES
     if flags & _HAS_ACK:
         newest, at = read_varint(contents, at)
         clock = _FIELD.unpack_from(contents, at)[0]

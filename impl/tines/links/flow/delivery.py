@@ -7,6 +7,7 @@ from tines.links.flow.recovery import Sent
 
 LEAST_SPAN_MS = 20  # Against the clock's grain, and acks that come in clumps.
 LEAST_ACKS = 2
+_MOST_ACKS = 4096  # In a span, which would never end if the peer's clock stood still.
 
 
 class Sample(NamedTuple):
@@ -30,7 +31,7 @@ class Delivery:
 
     def __init__(self) -> None:
         self._delivered = 0
-        self._marks: deque[_Mark] = deque()
+        self._marks: deque[_Mark] = deque(maxlen=_MOST_ACKS)
         self._slack_until = 0  # What had been delivered when a packet that had not waited was last acked.
         self._least: deque[tuple[int, int]] = deque()  # Bytes delivered and round trip; both rise.
 

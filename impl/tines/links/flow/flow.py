@@ -18,7 +18,6 @@ from tines.links.flow.round_trip import RoundTrip
 
 _BUSY_MS = 5  # Before another try at a medium that had no room.
 _SMALL = 180  # Bytes of pieces that are no load on any path.
-_ACK_ROOM = 16
 _LONGEST_ACK_WAIT_MS = 4000
 
 
@@ -57,8 +56,9 @@ class Flow(MeasuredPath):
         self._bytes_since_asking = 0
         self._is_padding = self._wants_ping = False
         self._busy_until = now
-        # Until a later tick or a flush, the node may add frames that could share a packet.
-        self._open_at: int | None = None
+        # Since when short packets have been kept back, in case the node adds frames that could share them.
+        # A flush or a later tick ends that. The tick that this asks for is also the node's wake-up.
+        self._gathering_since: int | None = None
 
     @property
     def has_room(self) -> bool:
@@ -99,14 +99,15 @@ class Flow(MeasuredPath):
     @property
     def awaits_flush(self) -> bool:
         """Whether it may be keeping something back, in case more frames come."""
-        return self._open_at is not None
+        return self._gathering_since is not None
 
     @property
     def due(self) -> int | None:
         """When `tick` next has work."""
+        if self._gathering_since is not None:
+            return max(self._gathering_since + 1, self._busy_until)
         at = earliest(
             (
-                None if self._open_at is None else self._open_at + 1,
                 self._send_at() if self._has_data() and self._is_window_open() else None,
                 self._ack_at(),
                 self._acks.next_expected_by,
@@ -114,7 +115,7 @@ class Flow(MeasuredPath):
                 self._recovery.loss_at,
             )
         )
-        return None if at is None else max(at, self._busy_until, (self._open_at or -1) + 1)
+        return None if at is None else max(at, self._busy_until)
 
     def status(self, now: int) -> PathStatus:
         """For people to read."""
@@ -129,23 +130,23 @@ class Flow(MeasuredPath):
         if not self._can_take_frame():
             raise Busy("the path is full")
         self._outgoing.add(frame, now)
-        self._open(now)
+        self._gather(now)
         self._send_data(now, may_be_short=False)
 
     def ping(self, now: int) -> None:
         """See that something goes which the peer must ack."""
         self._wants_ping = True
-        self._open(now)
+        self._gather(now)
 
     def pad(self, is_padding: bool, now: int) -> None:
         """Keep the path full with nothing, to measure it; or stop that."""
         self._is_padding = is_padding
-        self._open(now)
+        self._gather(now)
 
     def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """The frames that a packet completes, or None if it has no pieces. `WireError` changes nothing."""
         ack, wants_ack, wants_ack_now, pieces = bundle.decode(contents)
-        self._open(now)
+        self._gather(now)
         if ack and ack.newest <= self._newest_sent:
             self._on_ack(ack, arrived_at, now)
         self._recovery.note_heard(now)
@@ -167,13 +168,13 @@ class Flow(MeasuredPath):
         self._take_losses(now)
         self._send_data(now, may_be_short=False)
         if self.has_room and not had_room:
-            self._open_at = now
-        elif self._open_at != now:
+            self._gathering_since = now
+        elif self._gathering_since != now:
             self.flush(now)
 
     def flush(self, now: int) -> None:
         """Send what is due, however short."""
-        had_room, self._open_at = self.has_room, None
+        had_room, self._gathering_since = self.has_room, None
         self._send_data(now, may_be_short=True)
         if had_room and not self._has_data():
             self.full_since = None
@@ -182,11 +183,11 @@ class Flow(MeasuredPath):
         if (ack_at := self._ack_at()) is not None and ack_at <= now:
             self._emit(now, 0, wants_ack=False)
         if self.has_room and not had_room:
-            self._open_at = now  # So that the node is polled.
+            self._gathering_since = now  # So that the node is polled.
 
-    def _open(self, now: int) -> None:
-        if self._open_at is None:
-            self._open_at = now
+    def _gather(self, now: int) -> None:
+        if self._gathering_since is None:
+            self._gathering_since = now
 
     def _can_take_frame(self) -> bool:
         """Just over a packet is kept waiting, so that what is sent next is decided as late as can be."""
@@ -215,18 +216,17 @@ class Flow(MeasuredPath):
             is_short = outgoing.queued_bytes <= size - self._packaging.envelope and not self._is_padding
             if is_short and not may_be_short:
                 return
-            if now < self._send_at() or not self._is_window_open():
+            may_go = now >= self._send_at() and self._is_window_open()
+            if not (may_go and self._emit(now, None, size=self._size.usual if is_short else size)):
                 if self.full_since is None and not is_short:
                     self.full_since = now
-                return
-            if not self._emit(now, None, size=self._size.usual if is_short else size):
                 return
 
     def _send_ping(self, now: int) -> None:
         """The last pieces go again with it, if that takes less time than first asking whether they came."""
-        room = self._size.usual - self._packaging.envelope - _ACK_ROOM
+        room = self._size.usual - self._packaging.envelope - bundle.FLAGS_BYTES - len(self._acks.propose(now))
         cheap = int(self._control.rate * self.round_trip.smoothed_ms / 2)
-        tail = self._recovery.take_tail(min(max(cheap, _SMALL), room), _SMALL)
+        tail = self._recovery.take_tail(min(max(cheap, _SMALL), room), min(_SMALL, room))
         self._outgoing.put_back(tail)
         # Each may now need two more bytes, to say how long it was held.
         self._emit(now, sum(piece.head_bytes + 2 + len(piece.data) for piece in tail), is_ping=True)
@@ -239,7 +239,9 @@ class Flow(MeasuredPath):
             return False
         envelope, headers, _ = self._packaging
         ack = self._acks.propose(now)
-        pieces = self._outgoing.take(size - envelope - 1 - len(ack) if room is None else room, now)
+        if room is None:
+            room = size - envelope - bundle.FLAGS_BYTES - len(ack)
+        pieces = self._outgoing.take(room, now)
         wants_ack_now = wants_ack and (is_ping or self._should_ask(size + headers))
         contents = bundle.encode(ack, pieces, wants_ack, wants_ack_now)
         if self._is_padding or size > self._size.passes:
@@ -249,6 +251,8 @@ class Flow(MeasuredPath):
         except Busy:
             self._outgoing.put_back(pieces)
             self._busy_until = now + _BUSY_MS
+            if wants_ack:
+                self._recovery.expect_ack(now)  # Or a medium that stays busy would hide a peer's going.
             return False
         self._acks.commit()
         if size > self._size.passes:

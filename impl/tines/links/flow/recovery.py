@@ -7,6 +7,8 @@ from itertools import islice
 from tines.links.flow.bundle import Ack, Piece
 from tines.links.flow.round_trip import RoundTrip
 
+_LONGEST_QUEUE_MS = 120_000  # For which a peer's other packets excuse its ack.
+
 
 @dataclass(slots=True)
 class Sent:
@@ -57,8 +59,12 @@ class Recovery:
         self._pings += is_ping and bool(self._in_flight)
         self._in_flight.append(packet)
         self.bytes_in_flight += packet.size
+        self.expect_ack(packet.at)
+
+    def expect_ack(self, now: int) -> None:
+        """The peer's silence counts from now, unless it does already."""
         if self.owed_since is None:
-            self.owed_since = packet.at
+            self.owed_since = now
 
     def take_acked(self, ack: Ack) -> list[Sent]:
         """The packets that this is the first ack of, in the order sent."""
@@ -75,7 +81,8 @@ class Recovery:
 
     def note_heard(self, now: int) -> None:
         """A packet has come, and its ack has been taken in. That of ours may be in a queue behind it."""
-        self._pings, self.owed_since = 0, now if self._in_flight else None
+        self._pings = 0
+        self.owed_since = min(now, self._in_flight[0].at + _LONGEST_QUEUE_MS) if self._in_flight else None
 
     def take_lost(self, now: int) -> list[Sent]:
         """The packets that are now given up on."""
