@@ -19,7 +19,17 @@ from itertools import takewhile
 from typing import Generic, Literal
 
 from tines.links.sealed import timing
-from tines.links.sealed.envelope import ACCEPT, ANSWER, KNOWS_BUNDLES, LABEL, OPEN, TRIAL, Greeting, Rejected
+from tines.links.sealed.envelope import (
+    ACCEPT,
+    ANSWER,
+    BYE,
+    KNOWS_BUNDLES,
+    LABEL,
+    OPEN,
+    TRIAL,
+    Greeting,
+    Rejected,
+)
 from tines.links.sealed.greetings import Greetings
 from tines.links.sealed.identity import Authenticator, Challenge, Proof
 from tines.links.sealed.medium import Remote
@@ -123,7 +133,8 @@ class Handshakes(Generic[Remote]):
             return None
         contents = state.proof.cipher.open(packet)
         knows_bundles = self._peers[state.proof.instance].stamp >= KNOWS_BUNDLES
-        terms = Terms(knows_bundles, state.timers.round_trip_ms, is_caller=False, is_trial=packet[1] == TRIAL)
+        is_trial = packet[1] in (TRIAL, BYE)  # A trial's Bye may be all of it that gets through.
+        terms = Terms(knows_bundles, state.timers.round_trip_ms, is_caller=False, is_trial=is_trial)
         return self._finish(state.proof, state.remote, terms, state.message, now), contents
 
     def tick(self, now: int) -> Iterator[int]:
@@ -172,6 +183,9 @@ class Handshakes(Generic[Remote]):
             self._enter(peer, _Opening(remote, timers, answer, challenge, is_trial))
         elif state.phase is Phase.OPENING and state.timers.may_redirect(now):
             self._enter(peer, replace(state, remote=remote, timers=timers, answer=answer, is_trial=is_trial))
+        else:
+            # The greeting that began it may have waited at a robot that stalled, and so seemed slow.
+            state.timers.expire_by(timers.expires_at)
 
     def _on_open(self, peer: _Peer[Remote], remote: Remote, greeting: Greeting, now: int) -> None:
         state, message = peer.state, greeting.body

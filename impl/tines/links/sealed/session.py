@@ -42,9 +42,7 @@ class Session(ABC, Generic[Remote]):
         self.instance, self.cipher = proof
         self.remote = remote  # Where its records go.
         self.addr = addr  # What the node calls `remote`.
-        self.stray_source: Remote | None = (
-            None  # Where its latest record came from, if that was not `remote`.
-        )
+        self.stray_source: Remote | None = None  # Where its latest record came from, if not from `remote`.
 
     @property
     @abstractmethod

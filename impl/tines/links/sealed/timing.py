@@ -16,9 +16,7 @@ PROBE_MS = 100  # Between Knocks that one session's stray records cause.
 FRESH_MS = 75_000  # How long a greeting may be answered: a round trip of 30 s, and time for resends.
 HANDSHAKE_MS, _HANDSHAKE_ROUND_TRIPS = 5000, 16  # A handshake is given the longer of these.
 REDIRECT_MS = 1000  # The least that an Open keeps to one address before it follows a newer Answer.
-_LONGEST_RETRY_MS = (
-    3000  # Greetings are small, so on a long path they need not wait for each other's replies.
-)
+_LONGEST_RETRY_MS = 3000  # Greetings are small, so they need not wait for each other's replies.
 
 KEEPALIVE_MS = 21_000  # Of silence, before the caller pings. Many NATs forget a path after 30 s.
 LATE_KEEPALIVE_MS = 25_000  # The same for the called, whose ping is then seldom needed.
@@ -63,7 +61,8 @@ class KnockTimer:
     def on_answer(self, round_trip_ms: int, is_spare: bool, now: int) -> None:
         """Further Knocks would only get in the way of the handshake. `is_spare` if none is needed."""
         self._least_round_trip_ms = min(round_trip_ms, self._least_round_trip_ms or round_trip_ms)
-        self.due = max(self.due, now + (SPARE_RECHECK_MS if is_spare else 4 * round_trip_ms))
+        pause_ms = SPARE_RECHECK_MS if is_spare else 4 * min(round_trip_ms, _LONGEST_RETRY_MS)
+        self.due = max(self.due, now + pause_ms)
 
     def take_knock(self, addresses: int, now: int) -> bool:
         """Whether to knock, where so many addresses are being knocked at in all."""
@@ -108,6 +107,10 @@ class HandshakeTimers:
     def renewed(self, now: int) -> "HandshakeTimers":
         """The same, counted from now."""
         return HandshakeTimers(self.round_trip_ms, now)
+
+    def expire_by(self, at: int) -> None:
+        """Give up then, if not sooner."""
+        self.expires_at = min(self.expires_at, at)
 
     def has_expired(self, now: int) -> bool:
         """Whether to give up."""

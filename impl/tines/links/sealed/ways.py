@@ -36,6 +36,7 @@ class _Way:
     knock_at: int = 0
     try_at: int = 0
     rest_ms: int = _FIRST_REST_MS
+    return_at: int = 0  # The earliest next trial after one that won, as the peer may prefer another way.
     rate: int = 0  # When it was last measured.
     was_left: bool = False  # For a faster one, so being nearer is no reason to go back.
 
@@ -101,6 +102,8 @@ class Ways(Generic[Remote]):
         to_beat = _BETTER * (live.flow.rate or 0) if live and live.flow else 0
         is_responsive = trial.liveness(now) is Liveness.RESPONSIVE
         if is_responsive and (trial.flow.rate or 0) > to_beat:
+            way = self._way(trial.instance, trial.remote)
+            way.return_at = way.try_at
             self._sessions.promote(trial, now)
         elif not (is_responsive and trial.flow.is_starting):
             trial.say_goodbye()
@@ -112,7 +115,7 @@ class Ways(Generic[Remote]):
             return False
         if rate > _ROBOTS_PACE and trip.held_ms > trip.smoothed_ms / 2:
             return False  # The robots are the limit, and padding would beat real work on any path.
-        return now >= way.try_at or way.rate > _BETTER * rate
+        return now >= way.return_at and (now >= way.try_at or way.rate > _BETTER * rate)
 
     def _way(self, instance: int, remote: Remote) -> _Way:
         ways = self._ways.setdefault(instance, {})
