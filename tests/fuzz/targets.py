@@ -6,6 +6,7 @@ from random import Random
 from tests.differential import weather
 from tests.differential.lockstep import Lockstep
 from tests.differential.watch import WatchedFleet, agreed_decoding
+from tests.fuzz import buggy_member
 from tests.links import hostile
 from tests.traces.impl_driver import ImplDriver
 from tests.traces.reference_driver import ReferenceDriver
@@ -112,4 +113,9 @@ def node(data):
     return fleet
 
 
-TARGETS = {"node": node, "frames": agreed_decoding, "envelope": hostile.check}
+def flow(data):
+    """Two flows at work, one of which also gets bundles that make no sense."""
+    buggy_member.check(Tape(data))
+
+
+TARGETS = {"node": node, "frames": agreed_decoding, "envelope": hostile.check, "flow": flow}

@@ -1,12 +1,15 @@
 """Reads any bytes as a story of three sealers on a hostile medium. A fuzzer calls `check`."""
 
+from collections import deque
 from contextlib import suppress
 
 from tests.links.medium import OTHER_KEY, Medium, Packet
 from tines.core.transport import Received, SendError
 from tines.links.sealed import envelope, timing
+from tines.links.sealed.ways import Choice
 
 PLACES = ("a", "b", "c")
+ADDRESSES = (*PLACES, "a2", "b2", "c2")
 CALLS = {"a": ["b", "c"], "b": ["a"], "c": []}
 WAITS_MS = (1, 50, 200, 1000, 3000, 5001, 11_000, 40_000)
 HEAL_MS = timing.FRESH_MS + timing.LATE_KEEPALIVE_MS
@@ -20,6 +23,7 @@ def check(data: bytes) -> None:
         *(story.settle, story.send, story.wait) * 2,
         *(story.lose, story.restart, story.stop, story.beacon, story.misdeliver),
         *(story.replay, story.alter, story.reflect, story.junk, story.stranger),
+        *(story.try_other_way,) * 2,
     )
     while story.data:
         story.pick(steps)()
@@ -36,10 +40,35 @@ def sessions(robot):
     )
 
 
+class _TwoWays(deque):
+    """Each robot has a second address. What is sent there comes from the sender's second."""
+
+    def append(self, packet):
+        source, target, data = packet
+        super().append(Packet(source + "2", target[:-1], data) if target.endswith("2") else packet)
+
+
+class _Medium(Medium):
+    def __init__(self):
+        super().__init__()
+        self.flying = _TwoWays()
+
+    def deliver(self, packet):
+        self.now += packet.data[1] == envelope.TRIAL  # Padding that took no time would never end.
+        return super().deliver(packet)
+
+    def carries(self, source, target):
+        frame = self.random.randbytes(8)
+        for addr in source.contacts & {target.place, target.place + "2"}:
+            source.sealer.send(addr, frame)
+        self.run()
+        return frame in target.frames()
+
+
 class _Story:
     def __init__(self, data):
         self.data = list(data[:512][::-1])
-        self.medium = Medium()
+        self.medium = _Medium()
         self.taken = []  # (robot, packet) for each packet that a robot has accepted
         self.meant_for = {}
         self.arrived = set()
@@ -102,11 +131,22 @@ class _Story:
             self.take_flying()
 
     def send(self):
-        robot, addr = self.robot(), self.pick(PLACES)
+        robot, addr = self.robot(), self.pick(ADDRESSES)
         frame = b"frame %d" % len(self.meant_for)
         with suppress(SendError):
             robot.send(addr, frame)
             self.meant_for[frame] = robot.sealer._sessions.by_addr[addr].instance
+
+    def try_other_way(self):
+        """Knock, and meet the next Answer with a trial or a move, whether or not one is called for."""
+        sealer, choice = self.robot().sealer, self.pick((Choice.TRY, Choice.TRY, Choice.MOVE))
+
+        def choose_once(*_):
+            del sealer._ways.choose
+            return choice
+
+        sealer._ways.choose = choose_once
+        sealer._dialer.knock(self.pick(ADDRESSES), self.medium.now)
 
     def wait(self):
         self.medium.now += self.pick(WAITS_MS)
@@ -171,6 +211,8 @@ class _Story:
                 assert self.medium.carries(robots[target], robots[place]), f"{target} cannot reach {place}"
         for robot in robots.values():
             assert len(sessions(robot)[0]) == len(robot.contacts), "a session has leaked"
+            live = robot.sealer._sessions.by_instance
+            assert robot.sealer._ways._ways.keys() <= live.keys(), "a way has leaked"
 
 
 def _instance_bytes(robot):
