@@ -22,7 +22,8 @@ def varint(value: int) -> bytes:
 def read_varint(data: bytes, at: int, most: int = U64_MAX) -> tuple[int, int]:
     """The minimal varint at `at`, and where it ends."""
     value, weight = 0, 1
-    for end, byte in enumerate(data[at : at + 10], at):
+    for end in range(at, min(at + 10, len(data))):
+        byte = data[end]
         if byte < 128:
             if byte == 0 and end > at:
                 raise WireError("a number is not in its shortest form")
