@@ -45,6 +45,10 @@ class Network:
     def line(self, source, target):
         return self.lines.setdefault((source, target), Line())
 
+    def share(self, lines):
+        """Give these pairs of addresses one line, with one queue."""
+        self.lines.update(dict.fromkeys(lines, Line()))
+
     def send(self, sender, target, datagram):
         source = f"{target.partition(':')[0]}:{sender}"
         line, size, now = self.line(source, target), len(datagram) + HEADERS, self.agenda.now

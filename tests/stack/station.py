@@ -37,6 +37,7 @@ class Station:
         self.name, self.agenda = machine.invite.name, fleet.agenda
         self.reads_mail = self.powered = True
         self.robot = self.store = self.wake_at = None
+        self.flush_ms = self.busy_until = 0  # After a flush it does nothing for so long, as with a slow card.
         self.arrived, self.fuse = deque(), Fuse()
         folder.mkdir()
         self._join()
@@ -147,10 +148,12 @@ class Station:
 
     def receive(self, source, datagram):
         if self.robot:
-            self.arrived.append((datagram, source, 0))
+            self.arrived.append((datagram, source, self.agenda.now))
             self._wake_by(self.agenda.now)
 
     def _tell(self, what, *arguments):
+        if what == "flushed":
+            self.busy_until = self.agenda.now + self.flush_ms
         for watcher in self.fleet.watchers:
             getattr(watcher, what)(self, *arguments)
 
@@ -174,12 +177,18 @@ class Station:
         link = DatagramLink(
             fleet_key,
             transmit=self._transmit,
-            receive=lambda: self.arrived.popleft() if self.arrived else None,
+            receive=self._receive,
             entropy=self.machine.random.randbytes,
             peers=self.calls,
             name=self.name,
         )
         return TappedLink(Links([link]), self._tell)
+
+    def _receive(self):
+        if not self.arrived:
+            return None
+        datagram, source, at = self.arrived.popleft()
+        return datagram, source, self.agenda.now - at
 
     def _transmit(self, target, datagram):
         self._tell("transmitted", datagram)
@@ -193,6 +202,7 @@ class Station:
             self.cut_power()
 
     def _wake_by(self, at):
+        at = max(at, self.busy_until)
         if self.robot and (self.wake_at is None or at < self.wake_at):
             self.wake_at = at
             self.agenda.add(at, NODES, self._work)

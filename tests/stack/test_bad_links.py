@@ -227,3 +227,13 @@ def test_a_recipient_that_is_full_is_sent_little_and_gets_the_rest_once_it_has_r
         base.reads_mail = True
         base.read_mail()
         fleet.run_until(has_handed_over(rover), 120_000)
+
+
+@pytest.mark.parametrize("job", [Job("mail", 500, 2000), Job("facts", 64, 10_000)], ids=str)
+def test_a_slow_card_is_not_taken_for_a_slow_link(job):
+    with pair() as fleet:
+        rover, base = fleet
+        job.load(rover, "base")
+        rover.flush_ms = base.flush_ms = 50
+        fleet.connect()
+        fleet.run_until(has_handed_over(rover) if job.cargo == "mail" else has_facts(base, job.count), 3000)

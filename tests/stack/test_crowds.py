@@ -1,5 +1,7 @@
 """What it costs to be in company, or to look for it. Bytes are counted with their IP headers."""
 
+from statistics import median
+
 import pytest
 
 from tests.stack import scenes
@@ -85,3 +87,26 @@ def test_a_base_with_250_idle_peers_is_steady():
         assert len(in_contact(base)) == 250 and len(base.machine.journal.lines) == lines
         base.put("geofence", "yard")
         fleet.run_until(all_have(fleet, "geofence"), 200)
+
+
+@pytest.mark.parametrize("size", [8, 30])
+def test_peers_behind_one_slow_radio_share_it_and_stay_in_contact(size):
+    rovers = [f"r{number}" for number in range(size)]
+    with Fleet("base", *rovers, calls={name: ["udp:base"] for name in rovers}) as fleet:
+        fleet.network.share(("udp:base", f"udp:{name}") for name in rovers)
+        fleet.network.share((f"udp:{name}", "udp:base") for name in rovers)
+        fleet.connect("base", "r0", path=Path(rate=4000, queue=2_000_000))
+        fleet.run(20_000)
+        contacts = {
+            peer.addr: fleet["base"].robot.node.transport.measured_path(peer.addr)
+            for peer in fleet["base"].robot.node.peers()
+        }
+        job = Job("facts", 600, 600 // size)
+        job.load(fleet["base"], None)
+        line_ms = 1000 * size * job.line_bytes(1500) / 4000
+        fleet.run_until(lambda: all(has_facts(one, job.count)() for one in fleet), 1.25 * line_ms, 2000)
+        assert median(fleet.line("base", "r0").queued_ms[-300:]) < size * 300, "about a packet for each"
+        assert len(contacts) == size
+        assert all(
+            fleet["base"].robot.node.transport.measured_path(addr) is path for addr, path in contacts.items()
+        )
