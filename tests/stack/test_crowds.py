@@ -7,7 +7,8 @@ import pytest
 from tests.stack import scenes
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.stack.scenes import MINUTE, all_have, bytes_over, in_contact, room
+from tests.stack.scenes import MINUTE, all_have, bytes_over, has_facts, in_contact, room
+from tests.stack.transfer import Job
 
 
 @pytest.mark.parametrize("delay_ms", [1, 300, 5000])

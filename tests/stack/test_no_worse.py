@@ -4,8 +4,7 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.stack.test_bad_links import pair
-from tests.stack.test_crowds import all_have, room
+from tests.stack.scenes import all_have, pair, room
 from tests.stack.transfer import ROOMY, Job
 from tines.robot.settings import RobotSettings
 

@@ -2,15 +2,13 @@
 
 from itertools import islice
 
-from .contact.company import ANSWERABLE_MS
+from .contact.company import ANSWERABLE_MS, BEHIND_MS
 from .contact.outbox import Proposal
 from .contact.state import ContactState
 from .contact.table import ContactTable
 from .context import Context
 from .features import Feature
 from .wire import MAX_COMPANY, Company, Digest, company_bytes
-
-_BEHIND_MS = 2000  # A peer whose facts take longer than this may be better served by another.
 
 
 class Companies:
@@ -27,6 +25,9 @@ class Companies:
 
     def refresh(self) -> None:
         """Bring our company up to date, and if anyone has dropped out, wake those who may have to be told."""
+        for contact in [*self._contacts.sleepers.awake.values()]:
+            if (at := contact.company.check_at) is not None and at <= self._context.now:
+                self._check_on(contact)
         before = self._ours
         if before is None:
             return
@@ -53,7 +54,7 @@ class Companies:
         if self._ours is not None:
             self._note(contact, keeps_up=False)
             self._unsettled.discard(contact)
-        self._take_over(contact, contact.company.theirs)
+        self._take_over(contact, contact.company.end())
 
     def propose(self, contact: ContactState, mtu: int) -> Proposal | None:
         """A Company, if this peer is owed one."""
@@ -63,6 +64,18 @@ class Companies:
             return None
         self._serial += 1
         return contact.company.propose(marks, self._serial)
+
+    def _check_on(self, contact: ContactState) -> None:
+        """A peer that drives off just after a fact cannot say whom it missed. A Digest shows if it has."""
+        company, path = contact.company, contact.timing.path
+        if not company.has_been_asked and company.is_watcher():
+            contact.negotiation.beacon_now()
+            company.note_asked()
+            return
+        since = path.unconfirmed_since if path and company.has_been_asked else None
+        company.note_checked()
+        if since is not None and self._context.now - since >= BEHIND_MS:
+            self._take_over(contact, company.theirs)
 
     def _owed(self, contact: ContactState, mtu: int) -> frozenset[bytes] | None:
         company, asker = contact.company, contact.sync.asker
@@ -109,10 +122,10 @@ class Companies:
 
     def _keeps_up(self, contact: ContactState) -> bool:
         path, asker = contact.timing.path, contact.sync.asker
-        if not (path and asker) or 2 * path.round_trip_ms > _BEHIND_MS:
+        if not (path and asker) or 2 * path.round_trip_ms > BEHIND_MS:
             return False
         waits = (path.unconfirmed_since, asker.packing_since)
-        return all(since is None or self._context.now - since <= _BEHIND_MS for since in waits)
+        return all(since is None or self._context.now - since <= BEHIND_MS for since in waits)
 
     def _take_over(self, source: ContactState, marks: frozenset[bytes]) -> None:
         if not marks or (ids := source.company.left_lately()) == []:

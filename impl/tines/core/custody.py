@@ -86,8 +86,10 @@ class Custody:
 
     def release(self, contact: ContactState, peer: NodeId, id: ObservationId) -> None:
         """The peer acked `id`."""
+        was_refused = contact.mail.outbox.is_tired(id)
         if not contact.mail.outbox.settle(id):
             return
+        contact.mail.note_taken(was_refused)
         self._context.emit(Delivered(peer, id, mail=True))
         record = self._store.mail_record(id, self._context.now)
         if record is None:

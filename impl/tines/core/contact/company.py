@@ -11,6 +11,10 @@ from .outbox import Proposal
 
 ANSWERABLE_MS = 60_000
 """How long after passing on a fact a node answers for it, and how long the receiver remembers it."""
+BEHIND_MS = 2000
+"""A peer whose facts take longer than this may be better served by another."""
+_GRACE_MS = 200  # For word that one has fallen behind to get here.
+_WATCHERS = 4  # Of a company, so many check on a peer that has left facts with them. All would cost too much.
 _NOBODY: frozenset[bytes] = frozenset()
 
 
@@ -30,6 +34,8 @@ class ContactCompany:
         self._their_nonce: int | None = None
         self._our_nonce: int | None = None
         self._left: deque[tuple[int, ObservationId]] | None = None  # Most contacts never need it.
+        self.check_at: int | None = None  # When to see whether the peer that we rely on is still there.
+        self.has_been_asked = False
 
     @property
     def has_others(self) -> bool:
@@ -62,6 +68,23 @@ class ContactCompany:
         if self._left is None:
             self._left = deque(maxlen=self._context.limits.table)
         self._left.append((self._context.now, id))
+        self.check_at, self.has_been_asked = self._context.now + BEHIND_MS + _GRACE_MS, False
+
+    def is_watcher(self) -> bool:
+        """Whether this node is among the first of the peer's company."""
+        mine = mark_of(self._context.me)
+        return sum(mark < mine for mark in self.theirs) < _WATCHERS
+
+    def note_asked(self) -> None:
+        self.check_at, self.has_been_asked = self._context.now + BEHIND_MS, True
+
+    def note_checked(self) -> None:
+        self.check_at = None
+
+    def end(self) -> frozenset[bytes]:
+        """Every mark drops out, so that facts which came in this same poll are not left either."""
+        before, self.theirs = self.theirs, _NOBODY
+        return before
 
     def left_lately(self) -> list[ObservationId] | None:
         """The facts that have been left to this peer, or None if they were too many to remember."""

@@ -76,6 +76,7 @@ class ContactMail:
     def __init__(self, context: Context, timing: Timing, relay_from: int) -> None:
         self._context = context
         self._timing = timing
+        self._may_revive_at = 0
         self.cursor = MailCursor(context, relay_from)
         self.outbox = Outbox(context, timing)
         self.acks = AckQueue(context, timing, Ack)
@@ -109,6 +110,14 @@ class ContactMail:
         if self.cursor.has_more():
             return False
         return self.outbox.is_empty() and self.acks.is_empty() and self.holdings.is_empty()
+
+    def note_taken(self, was_refused: bool) -> None:
+        """The peer has acked mail. After refusals that shows room, which the rest need not wait for."""
+        now = self._context.now
+        is_news = was_refused or self.cursor.rewind_at is not None
+        if is_news and self._timing.path and now >= self._may_revive_at:
+            self._may_revive_at = now + self._timing.patience_ms
+            self.revive()
 
     def propose_reply(self, mtu: int) -> Proposal | None:
         return self.acks.propose(mtu) or self.holdings.propose(mtu)

@@ -83,6 +83,10 @@ class Outbox:
             self.remove(id)
         return was_sent
 
+    def is_tired(self, id: ObservationId) -> bool:
+        entry = self._entries.get(id)
+        return entry is not None and entry.tries > self._timing.quick_tries
+
     def first_to_give_way(self) -> ObservationId | None:
         """The oldest tired entry. On a measured path it is first given time for its reply."""
         return self.first_due(tired=True) if self._timing.path else next(self._tired_ids(), None)

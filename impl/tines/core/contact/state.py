@@ -65,6 +65,8 @@ class ContactState:
     def add_timers(self, timers: list[int]) -> None:
         self.timing.add_timers(timers, self.peer is not None)
         self.negotiation.add_timers(timers)
+        if self.company.check_at is not None:
+            timers.append(self.company.check_at)
         self.mail.add_timers(timers)
         self.facts.outbox.add_timers(timers)
         if self.sync.asker:

@@ -19,6 +19,7 @@ MOST_IN_FLIGHT = 4096
 _ABSENT_ROUNDS = 3
 _PATIENT_ROUND_TRIPS = 8  # Time for the link to send a lost reply several times.
 _WINDOW_GROWTH = 8  # In a round trip, at most: more than a path's own window usually grows.
+_MOST_DOUBLINGS = 2  # Of the wait for a peer that has no room.
 _QUIET_DIGESTS = 12  # How much rarer Digests are, where they need not keep the contact alive.
 
 
@@ -47,10 +48,8 @@ class Timing:
 
     @property
     def retry_ms(self) -> int:
-        """Long enough for a reply, if nothing is lost."""
-        least = self._limits.retry_ms
-        measured = 2 * self.path.round_trip_ms if self.path else 0
-        return measured if measured > least else least
+        """What the pacing of offers and probes is counted in."""
+        return self._limits.retry_ms
 
     @property
     def patience_ms(self) -> int:
@@ -84,7 +83,7 @@ class Timing:
     def resend_at(self, tries: int) -> int:
         """When to resend an observation that has just gone for the `tries`th time."""
         if self.path:
-            return self._context.now + min(self.patience_ms << min(tries - 1, 64), self.longest_wait_ms)
+            return self._context.now + (self.patience_ms << min(tries - 1, _MOST_DOUBLINGS))
         return self._context.now + backoff(tries, self._limits)
 
     def put_off_until(self, sent_at: int) -> int | None:
@@ -92,11 +91,13 @@ class Timing:
         if not self.path:
             return None
         now, since = self._context.now, self.path.unconfirmed_since
-        until = (now if since is not None and since <= sent_at else sent_at) + self.patience_ms
+        until = (now if since is not None and since <= sent_at else sent_at) + self._reply_ms(self.path)
         return until if until > now else None
 
     def ask_again_at(self, tries: int) -> int:
         """As `resend_at`, for a request."""
+        if self.path and tries == 1:
+            return self._context.now + self._reply_ms(self.path)  # It may have gone unanswered on purpose.
         return max(self.answer_due_at(), self.resend_at(tries))
 
     def notice_again_at(self, tries: int) -> int:
@@ -125,6 +126,9 @@ class Timing:
             timers.append(self.heard_at + self._limits.idle_ms + 1)
         if not peer_is_known:
             timers.append(self.identified_by())
+
+    def _reply_ms(self, path: MeasuredPath) -> int:
+        return max(self._limits.retry_ms, _PATIENT_ROUND_TRIPS * path.round_trip_ms)
 
     def _measure(self, round_trip_ms: int) -> None:
         self._answer_ms = min(2 * round_trip_ms, self.longest_wait_ms)

@@ -19,6 +19,7 @@ from .search import Question, ids_per_offer
 
 _MOST_AHEAD = 32_768
 _WINDOWS_AHEAD = 3  # What is offered now is packed a round trip later, when the window may have tripled.
+_FAR_MS = 200
 _USUAL_FACT_BYTES = 100
 
 
@@ -40,6 +41,7 @@ class Asker:
         self._to_pack: OrderedDict[ObservationId, None] = OrderedDict()
         self._most_to_pack = max(limits.window * MAX_OFFER, 2 * _MOST_AHEAD if timing.path else 0)
         self._fact_bytes = _USUAL_FACT_BYTES  # In the last Pack.
+        self._packed_bytes = 0
         self.packing_since: int | None = None  # Since when there have been facts to pack.
         self.packed_at: int | None = None
         self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
@@ -68,9 +70,7 @@ class Asker:
 
     def announce(self, id: ObservationId, own: bool) -> None:
         if own:
-            self._to_pack[id] = None
-            self._to_pack.move_to_end(id, last=False)
-            self._note_more_to_pack()
+            self._pack_first([id])
             return
         # A fact that came from one peer has often reached the others already, so they are asked first.
         if len(self._to_offer) == self._to_offer.maxlen:
@@ -156,7 +156,10 @@ class Asker:
         path = self._timing.path
         if path is None or not self.rounds.asks_first:
             return None
-        return min(_WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME) // self._fact_bytes, _MOST_AHEAD)
+        ahead_bytes = _WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME)
+        if path.round_trip_ms < _FAR_MS:  # A short contact is then better spent on facts than on Offers.
+            ahead_bytes = min(ahead_bytes, path.window_bytes + self._packed_bytes)
+        return min(ahead_bytes // self._fact_bytes, _MOST_AHEAD)
 
     def _search(self, mtu: int) -> None:
         self._has_caught_up = False
@@ -174,6 +177,12 @@ class Asker:
             self._to_pack.update((id, None) for id in ids if id not in on_the_way)
             self._note_more_to_pack()
 
+    def _pack_first(self, ids: list[ObservationId]) -> None:
+        for id in reversed(ids):
+            self._to_pack[id] = None
+            self._to_pack.move_to_end(id, last=False)
+        self._note_more_to_pack()
+
     def _note_more_to_pack(self) -> None:
         while len(self._to_pack) > self._most_to_pack:
             self._to_pack.popitem()
@@ -187,7 +196,9 @@ class Asker:
         def then(lacks: list[bool]) -> list[ObservationId]:
             if any(lacks):
                 self._offer_at, self._offer_gap_ms = self._context.now, self._timing.retry_ms
-            return list(compress(ids, lacks))
+            # They are new, so they overtake what the search has found.
+            self._pack_first([id for id in compress(ids, lacks) if id not in self.requests.packed_ids])
+            return []
 
         if ids:
             self._offer_at = self._context.now + self._offer_gap_ms
@@ -238,12 +249,14 @@ class Asker:
             if ids:
                 self.requests.note_pack(ids)
                 self.packed_at, self._fact_bytes = context.now, len(frame) // len(ids)
+                self._packed_bytes += len(frame)
 
         if ids:
             frame = header(Pack, context.me) + packer.body()
             return Proposal(frame, commit)
         if oversized is not None:
             self._facts.send_later(oversized)
+            self.packed_at = context.now
             used += 1
         commit()
         self._has_more_at_once = True
