@@ -196,3 +196,21 @@ def test_a_node_that_does_not_take_over_is_caught(monkeypatch):
     monkeypatch.setattr(Companies, "_take_over", lambda *_: None)
     with pytest.raises(AssertionError):
         test_each_kind_takes_over_when_a_contact_ends([Reference, Impl, Impl], A, C)
+
+
+def test_a_fact_that_went_in_fragments_is_answered_for_too():
+    room, id = left_to_the_writer([Impl] * 3, mtu=456, value=bytes(600))
+    room.members[A].tell("lost", C)
+    room.run(5000)
+    assert room.holders(id) == {A, B, C}
+
+
+def test_nothing_is_left_to_a_contact_that_ends_in_the_same_poll():
+    room = Room([Impl] * 3)
+    room.cut(A, C)
+    id = room.members[A].node.observe(b"door", b"open", room.now)
+    room.members[A].node.poll(room.now)
+    room.members[B].tell("lost", A)
+    room.cut(A, B)
+    room.run(5000)
+    assert room.holders(id) == {A, B, C}

@@ -95,19 +95,17 @@ def test_a_step_of_the_wall_clock_is_not_a_wait(keep, monkeypatch, step_ns):
 
 
 @pytest.mark.parametrize("tell_the_time", [UdpLink.tick, UdpLink.flush])
-def test_the_link_counts_a_wait_only_up_to_its_last_tick(keep, monkeypatch, tell_the_time):
-    monkeypatch.setattr("tines.links.udp._LONGEST_POLL_MS", 60_000)  # However slow this machine is.
-    link, caller = keep(UdpLink(KEY, "127.0.0.1:0")), keep(plain())
-    wait_for(lambda: waited_ms(link._socket, caller))
-    start = time.monotonic()
-    caller.sendto(b"before", address := link._socket.raw.getsockname())
-    time.sleep(0.05)
-    tell_the_time(link, 0)
-    until_tick_ms = 1000 * (time.monotonic() - start)
-    caller.sendto(b"after", address)
-    time.sleep(0.1)
-    assert 0 < link._receive_from()[2] <= until_tick_ms + 2
-    assert link._receive_from()[2] <= 1
+def test_the_links_time_goes_on_while_a_poll_takes_long(keep, monkeypatch, tell_the_time):
+    link, clock = keep(UdpLink(KEY, "127.0.0.1:0")), [50.0]
+    monkeypatch.setattr("tines.links.udp.time.monotonic", lambda: clock[0])
+    tell_the_time(link, 7000)
+    clock[0] += 0.25
+    link.poll()
+    assert link._sealer._now == 7250
+    clock[0] += 0.25
+    with pytest.raises(SendError):
+        link.send("udp:nobody", b"frame")
+    assert (link._sealer._told, link._sealer._now) == (7000, 7500)
 
 
 def test_the_mtu_option_is_set_only_when_the_kind_changes(keep, monkeypatch):

@@ -8,6 +8,7 @@ from math import ceil
 from random import Random
 
 from tines.core.transport import Busy
+from tines.links.flow.crowd import Crowd
 from tines.links.flow.flow import Flow
 from tines.links.sealed.sealer import DATAGRAMS
 
@@ -38,7 +39,7 @@ class End:
 
     def __init__(self, pair, packaging, flushes, began_at):
         self.pair, self.packaging, self.flushes = pair, packaging, flushes
-        self.flow = Flow(self._transmit, packaging, 2 * pair.weather.delay_ms, began_at)
+        self.flow = Flow(self._transmit, packaging, Crowd(), 2 * pair.weather.delay_ms, began_at)
         self.peer = None
         self.backlog, self.inbox = deque(), []
         self.on_the_way, self.taken_at = Counter(), {}
@@ -66,7 +67,7 @@ class End:
             frame = self.backlog.popleft()
             self.on_the_way[frame] += 1
             self.taken_at.setdefault(frame, now)
-            flow.send(frame, now)
+            flow.send(frame, now, now)
         if self.flushes:
             self._call(flow.flush, now)
         self._turns = self._turns + 1 if flow.due is not None and flow.due <= now else 0

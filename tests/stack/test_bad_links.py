@@ -185,7 +185,7 @@ def test_the_status_has_the_measurements():
         fleet.run(40_000)
         path = path_of(rover)
         assert 400 < path["round_trip_ms"] < 700 and 0.04 < path["loss"] < 0.18
-        assert path["rate"] == pytest.approx(25_000, rel=0.15)
+        assert 0.75 * 25_000 < path["rate"] < 1.1 * 25_000
         assert (path["packet_bytes"], path["full"], path["silent_ms"]) == (1232, True, 0)
 
 

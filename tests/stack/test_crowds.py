@@ -111,3 +111,12 @@ def test_peers_behind_one_slow_radio_share_it_and_stay_in_contact(size):
         assert all(
             fleet["base"].robot.node.transport.measured_path(addr) is path for addr, path in contacts.items()
         )
+
+
+def test_a_robot_with_a_long_list_meets_the_whole_room_as_soon_as_it_meets_one():
+    others = [f"r{number}" for number in range(30)]
+    with Fleet("rover", *others, calls={"rover": [f"udp:{name}" for name in others]}) as fleet:
+        fleet.run(20_000)
+        for name in others:
+            fleet.connect("rover", name)
+        fleet.run_until(lambda: len(in_contact(fleet["rover"])) == 30, 500)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+from tines.core.transport import Addr
 from tines.links.base import LinkError, LinkStatus, PeerStatus, earliest
 from tines.links.discovery import Discovery
 from tines.links.endpoint import Endpoint, LookedUp, SocketAddress, look_up_later, read_shown, show
@@ -17,7 +18,7 @@ from tines.links.sealed.link import READS_PER_POLL, DatagramLink
 from tines.links.udp_socket import READ_BYTES, UdpSocket
 
 LOOK_UP_MS = 2000
-_LONGEST_POLL_MS = 100
+_LONGEST_POLL_MS = 1000
 
 # The link finds the size for these itself. A 1.0 peer's frames need the kernel to fragment them.
 _NEVER_FRAGMENTED = (BUNDLE, TRIAL)
@@ -83,6 +84,11 @@ class UdpLink(DatagramLink[SocketAddress]):
                 self._discovery.announce(now)
             beacon_at = self._discovery.due if self._discovery else None
             self._due = earliest([beacon_at, *(host.due for host in self._hosts.values())])
+
+    def send(self, addr: Addr, frame: bytes) -> None:
+        """Take one frame to seal and send, or raise `Busy` while the path is full."""
+        self._catch_up()
+        super().send(addr, frame)
 
     def flush(self, now: int) -> None:
         """Send the packets that were waiting for more frames."""
@@ -174,15 +180,12 @@ class UdpLink(DatagramLink[SocketAddress]):
             self._sealer.receive(self._socket.remote(address), packet)
 
     def _receive_from(self) -> tuple[bytes, SocketAddress, int] | None:
-        if (received := self._socket.receive()) is None:
-            return None
-        packet, remote, waited_ms = received
-        # The link's time stands still between ticks, and a poll's reads can take a while.
-        return (
-            packet,
-            remote,
-            waited_ms - min(int(1000 * (time.monotonic() - self._ticked_at)), _LONGEST_POLL_MS),
-        )
+        self._catch_up()
+        return self._socket.receive()
+
+    def _catch_up(self) -> None:
+        """Or the time that a poll takes would look like a queue on the network."""
+        self._sealer.catch_up(min(int(1000 * (time.monotonic() - self._ticked_at)), _LONGEST_POLL_MS))
 
     def _send_to(self, remote: SocketAddress, packet: bytes) -> None:
         self._socket.send(remote, packet, whole=packet[1] in _NEVER_FRAGMENTED)

@@ -12,6 +12,8 @@ from ..limits import Limits
 from ..recent import Recent
 from ..transport import MeasuredPath
 
+FAR_MS = 200
+"""Beyond this round trip, saving one is worth some bytes."""
 MOST_IN_FLIGHT = 4096
 """Of messages, or of requests, on a measured path. The path's own window is what normally binds."""
 
@@ -67,8 +69,9 @@ class Timing:
         return self.path is None and self._context.now > self.heard_at + self._limits.idle_ms
 
     def identified_by(self) -> int:
-        """When to stop waiting for the peer's first frame: a one-way link never brings one."""
-        return self.opened_at + self._limits.retry_ms
+        """When to stop waiting for the peer's first frame. On a far path it is not worth a round trip."""
+        is_far = self.path is not None and self.path.round_trip_ms >= FAR_MS
+        return self.opened_at + (0 if is_far else self._limits.retry_ms)
 
     def repeat_ms(self, usual_ms: int) -> int:
         """The wait before a frame goes again in case it was lost, which on a measured path it was not."""

@@ -11,5 +11,6 @@ those decide what is sent and when. `Flow` is the facade, and docs/flow.md has t
     peer_clock   which way a queue is
     delivery     how fast the path has been delivering
     control      how fast to send, and how much to have in flight
+    crowd        what the flows of one link know of each other
     packet_size  how large a packet gets through
 """

@@ -18,6 +18,7 @@ from collections import deque
 from enum import Enum, auto
 from math import ceil, inf, sqrt
 
+from tines.links.flow.crowd import Crowd
 from tines.links.flow.delivery import LEAST_ACKS, LEAST_SPAN_MS, Sample
 from tines.links.flow.round_trip import RoundTrip
 
@@ -25,13 +26,17 @@ FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
 _EASING = 0.85  # Of the pace, while packets queue.
-_MOST_GUESSED = 16  # 128 kbit/s. No more is taken on trust, since a shaper lets a first clump through.
+# No more is taken on trust than the greater of these, since a shaper lets a first clump through at any speed.
+_GUESSED_RATE, _GUESSED_WINDOW = 16, 40_000
+_NEAR_MS = 200  # On a nearer path round trips are cheap, so less is guessed.
+_STUCK_MS = 2000
 _CRUISE_ROUNDS = 5
 _MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
 _ROUNDS_REMEMBERED = 9
 _QUEUE_MS = 15  # What we allow ourselves, beyond a packet or two.
-_BURST_MS = 3  # Of pacing that may be caught up on at once.
+_BURST_MS = 3  # Of pacing that may be caught up on after a rest,
+_MOST_LATE_MS = 250  # and after the robot was busy, as with a slow card.
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
 _ACK_EVERY = 1800, 6000  # Bytes: at least and at most.
 _MOST_LOSS = 0.5  # That is made up for.
@@ -51,13 +56,15 @@ class Phase(Enum):
 class Control:
     """Rates are in bytes a millisecond, and all bytes are counted as on the medium."""
 
-    def __init__(self, round_trip: RoundTrip) -> None:
-        self._round_trip = round_trip
+    def __init__(self, round_trip: RoundTrip, crowd: Crowd) -> None:
+        self._round_trip, self._crowd = round_trip, crowd
         self.phase = Phase.STARTUP
         self.rate = 0.0
+        self.top_rate = 0.0  # The best ever, and so the least that the line itself can do.
         self.is_rate_a_limit = False  # Until the path has been filled, `rate` is only what we had to send.
         self.loss = 0.0
-        self.window = FIRST_WINDOW
+        self._held_bytes = 0.0  # What the path holds, at our pace.
+        self._spare_bytes: float = FIRST_WINDOW  # What may be in flight beyond that.
         self.ack_every = 0  # Bytes. Until there is a rate, every packet asks for its ack.
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
         self._paced_until = 0.0
@@ -65,13 +72,18 @@ class Control:
         self._guess = 0.0  # At the rate.
         self._packets = 0
         self._overflowed_at = -inf
-        self._is_queueing = False
+        self._queueing_since: int | None = None
         self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
         self._round_began_at = 0
         self._acks = 0  # In this round.
         self._rounds = 0  # In this phase.
         self._rate_before = 0.0  # Before the last probe, or the last growth in STARTUP.
         self._probe: int | None = None  # Which of `_PROBE_GAINS` was tried, until its outcome is known.
+
+    @property
+    def window(self) -> int:
+        """How much may be in flight. One packet always may."""
+        return int(self._held_bytes + self._spare_bytes * self._crowd.share) + 1
 
     def send_at(self, bytes_in_flight: int) -> int:
         """When the pace allows the next packet. The first window goes in a clump, to show the line's rate."""
@@ -83,13 +95,13 @@ class Control:
         """Half of what the path holds."""
         return int(self.rate * self._round_trip.base_ms / 2)
 
-    def sending_ms(self, size: int) -> float:
-        """How long so many bytes take to put on the line, if that is known."""
-        return size / self.rate if self.is_rate_a_limit else 0
-
     def note_sent(self, size: int, now: int) -> None:
         """A packet has gone."""
-        self._paced_until = max(self._paced_until, now - _BURST_MS) + size / self._pace
+        self._paced_until = max(self._paced_until, now - _MOST_LATE_MS) + size / self._pace
+
+    def note_rest(self, until: int) -> None:
+        """Nothing could have gone before this, so that time is not caught up on. Our own lateness is."""
+        self._paced_until = max(self._paced_until, until - _BURST_MS)
 
     def note_outcome(self, is_lost: bool, sent_at: int, now: int) -> None:
         """A packet has been acked, or given up on."""
@@ -105,7 +117,22 @@ class Control:
     def note_clump(self, size: int, network_ms: int) -> None:
         """So many bytes left at once, and the last took this long. That saves round trips on a far path."""
         if size >= FIRST_WINDOW * 3 // 4 and self.phase is Phase.STARTUP:
-            self._guess = min(size / max(1, network_ms - self._round_trip.base_ms), _MOST_GUESSED)
+            self._make_guess(size / max(1, network_ms - self._round_trip.base_ms))
+
+    def resume(self, rate: float, packet_bytes: int, now: int) -> None:
+        """Start from what the last contact over this path delivered."""
+        self._make_guess(rate)
+        self._plan(packet_bytes, now)
+
+    def note_unloaded(self, size: int, network_ms: int, now: int) -> None:
+        """A packet has timed the empty path. If that has grown longer, what seemed a queue was none."""
+        trip, before_ms = self._round_trip, self._round_trip.base_ms
+        sending_ms = size / self.top_rate if self.is_rate_a_limit else 0
+        if trip.check_base(network_ms, sending_ms, self._doubts_base(now), now):
+            self._queueing_since = None
+            if trip.base_ms > 2 * before_ms + _QUEUE_MS and self._crowd.share == 1:
+                self._rate_before = self._guess = 0
+                self._enter(Phase.STARTUP, now)
 
     def note_ack(self, sample: Sample | None, sent_at: int, packet_bytes: int, now: int) -> None:
         """An ack has come for a packet that went at `sent_at`."""
@@ -113,9 +140,16 @@ class Control:
             self._take(sample, sent_at, packet_bytes, now)
         self._plan(packet_bytes, now)
 
+    def _make_guess(self, rate: float) -> None:
+        most = max(_GUESSED_RATE, _GUESSED_WINDOW / max(self._round_trip.base_ms, _NEAR_MS))
+        self._guess = min(rate, most)
+
     def _take(self, sample: Sample, sent_at: int, packet_bytes: int, now: int) -> None:
         self._best[-1], self._latest_rate = max(self._best[-1], sample.rate), sample.arrival_rate
-        self._is_queueing = self._queue_ms(sample, packet_bytes) > _QUEUE_MS + self._round_trip.base_ms * 0.3
+        if self._queue_ms(sample, packet_bytes) <= _QUEUE_MS + self._round_trip.base_ms * 0.3:
+            self._queueing_since = None
+        elif self._queueing_since is None:
+            self._queueing_since = now
         if sample.path_was_full:
             self.is_rate_a_limit = True
             self._acks += 1
@@ -130,6 +164,17 @@ class Control:
             if self._is_round_over(sent_at, now):
                 self._end_round(now)
         self.rate = max(self._best)
+        self.top_rate = max(self.top_rate, self.rate)
+
+    @property
+    def _is_queueing(self) -> bool:
+        return self._queueing_since is not None
+
+    def _doubts_base(self, now: int) -> bool:
+        """A queue that easing off does not drain may be a longer path. In a crowd it is the others'."""
+        trip, since = self._round_trip, self._queueing_since
+        is_stuck = since is not None and now - since > max(_STUCK_MS, 3 * trip.smoothed_ms)
+        return trip.is_base_old(now) or (is_stuck and self._crowd.share == 1)
 
     def _queue_ms(self, sample: Sample, packet_bytes: int) -> float:
         """The least that a packet waited, beyond its own time on the line."""
@@ -182,13 +227,14 @@ class Control:
         if self.rate:
             self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
         least_pace = packet_bytes / max(1.0, trip.smoothed_ms)
-        window += self.rate * _QUEUE_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
+        spare = self.rate * _QUEUE_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
         if self.phase is Phase.STARTUP:
-            window = max(window, FIRST_WINDOW, self._guess * trip.base_ms)
+            window = max(window, self._guess * trip.base_ms - spare)
+            spare = max(spare, FIRST_WINDOW - window)
             least_pace = max(FIRST_WINDOW / max(1.0, trip.smoothed_ms), self._guess)
-        elif trip.is_base_stale(now):
-            window = self.unloaded_bytes + 1  # Until one packet has timed the empty path.
-        self.window, self._pace = int(window), max(pace, least_pace)
+        elif self._doubts_base(now):
+            window, spare = self.unloaded_bytes, 0  # Until a packet has timed the empty path.
+        self._held_bytes, self._spare_bytes, self._pace = window, spare, max(pace, least_pace)
         self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
 
     def _gain(self, make_up: float) -> float:

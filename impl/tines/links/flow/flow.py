@@ -9,6 +9,7 @@ from tines.links.flow import bundle
 from tines.links.flow.acks import Acks
 from tines.links.flow.bundle import Ack, Piece
 from tines.links.flow.control import Control, Phase
+from tines.links.flow.crowd import Crowd
 from tines.links.flow.delivery import Delivery
 from tines.links.flow.frames import Incoming, Outgoing
 from tines.links.flow.packet_size import PacketSize
@@ -36,6 +37,13 @@ class Arrival(NamedTuple):
     held_ms: int
 
 
+class Lesson(NamedTuple):
+    """What one flow leaves to the next, so that short contacts do not all go on finding the rate."""
+
+    rate: float
+    base_ms: int
+
+
 class Flow(MeasuredPath):
     """`transmit` sends a bundle and returns its packet number, which rises. It may raise only `Busy`.
 
@@ -43,14 +51,19 @@ class Flow(MeasuredPath):
     """
 
     def __init__(
-        self, transmit: Callable[[bytes, bool], int], packaging: Packaging, round_trip_ms: int, now: int
+        self,
+        transmit: Callable[[bytes, bool], int],
+        packaging: Packaging,
+        crowd: Crowd,
+        round_trip_ms: int,
+        now: int,
     ) -> None:
-        self._transmit, self._packaging = transmit, packaging
+        self._transmit, self._packaging, self._crowd = transmit, packaging, crowd
         self.round_trip = RoundTrip(round_trip_ms, now)
         self.full_since: int | None = None  # Since when something has always been waiting to go.
         self._outgoing, self._incoming, self._acks = Outgoing(), Incoming(), Acks(now)
         self._recovery, self._delivery = Recovery(self.round_trip), Delivery()
-        self._control, self._size = Control(self.round_trip), PacketSize(packaging.largest_packet)
+        self._control, self._size = Control(self.round_trip, crowd), PacketSize(packaging.largest_packet)
         self._peer_clock = PeerClock()
         self._newest_sent = -1
         self._bytes_since_asking = 0
@@ -83,8 +96,9 @@ class Flow(MeasuredPath):
 
     @property
     def owed_since(self) -> int | None:
-        """Since when the peer has owed an ack, and been silent."""
-        return self._recovery.owed_since
+        """Since when the peer has owed an ack, and been silent. Time in the link's queue is left out."""
+        since = self._recovery.owed_since
+        return None if since is None else since + self._patience_ms()
 
     @property
     def rate(self) -> int | None:
@@ -111,7 +125,7 @@ class Flow(MeasuredPath):
                 self._send_at() if self._has_data() and self._is_window_open() else None,
                 self._ack_at(),
                 self._acks.next_expected_by,
-                self._busy_until if self._wants_ping else self._recovery.ping_at,
+                self._busy_until if self._wants_ping else self._ping_at(),
                 self._recovery.loss_at,
             )
         )
@@ -125,11 +139,11 @@ class Flow(MeasuredPath):
         loss = round(self._control.loss, 3)
         return PathStatus(round(trip.smoothed_ms), self.rate, loss, self._size.passes, full, silent_ms)
 
-    def send(self, frame: bytes, now: int) -> None:
-        """Take a frame, or raise `Busy`."""
+    def send(self, frame: bytes, made_at: int, now: int) -> None:
+        """Take a frame, or raise `Busy`. The node last knew the time at `made_at`."""
         if not self._can_take_frame():
             raise Busy("the path is full")
-        self._outgoing.add(frame, now)
+        self._outgoing.add(frame, made_at)
         self._gather(now)
         self._send_data(now, may_be_short=False)
 
@@ -142,6 +156,16 @@ class Flow(MeasuredPath):
         """Keep the path full with nothing, to measure it; or stop that."""
         self._is_padding = is_padding
         self._gather(now)
+
+    def resume(self, last: Lesson, now: int) -> None:
+        """Start from what an earlier flow to the same address learnt, if this looks like the same path."""
+        if self.round_trip.base_ms <= 2 * last.base_ms <= 4 * self.round_trip.base_ms:
+            self._control.resume(last.rate, self._size.usual, now)
+
+    def end(self) -> Lesson:
+        """It will not be used again."""
+        self._note_full(None)
+        return Lesson(self._control.rate, self.round_trip.base_ms)
 
     def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """The frames that a packet completes, or None if it has no pieces. `WireError` changes nothing."""
@@ -177,8 +201,8 @@ class Flow(MeasuredPath):
         had_room, self._gathering_since = self.has_room, None
         self._send_data(now, may_be_short=True)
         if had_room and not self._has_data():
-            self.full_since = None
-        if self._wants_ping or ((ping_at := self._recovery.ping_at) is not None and ping_at <= now):
+            self._note_full(None)
+        if self._wants_ping or ((ping_at := self._ping_at()) is not None and ping_at <= now):
             self._send_ping(now)
         if (ack_at := self._ack_at()) is not None and ack_at <= now:
             self._emit(now, 0, wants_ack=False)
@@ -188,6 +212,17 @@ class Flow(MeasuredPath):
     def _gather(self, now: int) -> None:
         if self._gathering_since is None:
             self._gathering_since = now
+
+    def _note_full(self, since: int | None) -> None:
+        self.full_since = since
+        self._crowd.note_full(self, since is not None)
+
+    def _patience_ms(self) -> int:
+        return self._crowd.patience_ms(self, self._recovery.owed_since or 0)
+
+    def _ping_at(self) -> int | None:
+        at = self._recovery.ping_at
+        return None if at is None else at + self._patience_ms()
 
     def _can_take_frame(self) -> bool:
         """Just over a packet is kept waiting, so that what is sent next is decided as late as can be."""
@@ -219,7 +254,7 @@ class Flow(MeasuredPath):
             may_go = now >= self._send_at() and self._is_window_open()
             if not (may_go and self._emit(now, None, size=self._size.usual if is_short else size)):
                 if self.full_since is None and not is_short:
-                    self.full_since = now
+                    self._note_full(now)
                 return
 
     def _send_ping(self, now: int) -> None:
@@ -273,9 +308,13 @@ class Flow(MeasuredPath):
         clump = self._recovery.bytes_sent_since(now - 1) + size
         packet = Sent(self._newest_sent, now, size, pieces, self.full_since is not None, is_unloaded, clump)
         self._recovery.note_sent(packet, is_ping)
+        if self.full_since is None:
+            self._control.note_rest(now)
         self._control.note_sent(size, now)
 
     def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
+        if not self._is_window_open():
+            self._control.note_rest(arrived_at)
         acked, headers = self._recovery.take_acked(ack), self._packaging.headers
         for packet in acked:
             self._outgoing.confirm(packet.pieces)
@@ -286,8 +325,9 @@ class Flow(MeasuredPath):
             delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
             network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
             self.round_trip.measure(max(now - newest.at, network_ms), network_ms, now)
+            self._crowd.note_queue(self, network_ms + queued_ms - self.round_trip.base_ms, now)
             if newest.was_unloaded:
-                self.round_trip.check_base(network_ms, self._control.sending_ms(newest.size), now)
+                self._control.note_unloaded(newest.size, network_ms, now)
             self._control.note_clump(newest.clump_bytes, network_ms)
             sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
             self._control.note_ack(sample, newest.at, self._size.usual + headers, now)

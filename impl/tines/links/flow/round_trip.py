@@ -59,7 +59,7 @@ class RoundTrip:
             return self.reply_ms
         return int((self.smoothed_ms / 3 + _LEAST_SLACK_MS) * 1.5 ** min(pings, 16))
 
-    def is_base_stale(self, now: int) -> bool:
+    def is_base_old(self, now: int) -> bool:
         """Whether it is long since anything showed what the path takes without a queue of ours."""
         return now - self._base_at > self.memory_ms
 
@@ -74,18 +74,20 @@ class RoundTrip:
         if network_ms <= self.base_ms:
             self._set_base(network_ms, now)
 
-    def check_base(self, network_ms: int, sending_ms: float, now: int) -> None:
+    def check_base(self, network_ms: int, sending_ms: float, is_in_doubt: bool, now: int) -> bool:
         """The packet had nothing of ours to queue behind, and took `sending_ms` to put on the line.
 
         Only such a packet can raise the base, or our own queue would raise it for ever. Even then, others'
         packets that we held up may still be draining, so the time must have stopped falling.
+        Returns whether the base now stands afresh.
         """
         if network_ms - sending_ms <= 1.1 * self.base_ms + _GRAIN_MS:
             self._set_base(self.base_ms, now)
-        elif self.is_base_stale(now):
+        elif is_in_doubt:
             last_ms, self._unloaded_ms = self._unloaded_ms, network_ms
             if last_ms is not None and network_ms > 0.9 * last_ms:
                 self._set_base(min(network_ms, last_ms), now)
+        return self._base_at == now
 
     def _set_base(self, ms: int, now: int) -> None:
         self.base_ms, self._base_at, self._unloaded_ms = ms, now, None

@@ -10,7 +10,7 @@ from tines.links.sealed.envelope import BEACON, KNOCK, NOTE_BYTES, Greeting
 from tines.links.sealed.greetings import Greetings
 from tines.links.sealed.medium import Remote
 from tines.links.sealed.sessions import Sessions
-from tines.links.sealed.timing import RECALL_MS, KnockTimer, ProbeTimer
+from tines.links.sealed.timing import RECALL_MS, SLOW_AFTER_MS, KnockTimer, ProbeTimer
 
 MAX_PROBES = 64
 
@@ -42,6 +42,7 @@ class Dialer(Generic[Remote]):
         self._greetings, self._sessions, self._entropy = greetings, sessions, entropy
         self._calls: dict[str, _Call[Remote]] = {}  # By the name that the status shows.
         self._recalls: dict[Remote, tuple[_Call[Remote], int]] = {}  # And until when.
+        self._sweep_at = 0
         self._probed: set[bytes] = set()  # The labels of this period's probes; at most `MAX_PROBES`.
         self._probe_timer = ProbeTimer()
 
@@ -92,7 +93,12 @@ class Dialer(Generic[Remote]):
             self.knock(remote, now)
 
     def on_answer(self, remote: Remote, answer: Greeting, now: int) -> None:
-        """Learn who answers a call."""
+        """Learn who answers a call. The first after a time alone may mean that others are in range too."""
+        if not self._sessions.by_instance and now >= self._sweep_at:
+            self._sweep_at = now + SLOW_AFTER_MS
+            for call in self._calls.values():
+                if call.note != answer.body:
+                    call.timer.hurry(now)
         for call in (*self._calls.values(), *(call for call, _ in self._recalls.values())):
             if call.note == answer.body:
                 call.instance, call.why_silent = answer.sender, _NO_ANSWER
@@ -117,11 +123,12 @@ class Dialer(Generic[Remote]):
         for calls in (self._calls.values(), [call for call, _ in self._recalls.values()]):
             wanting = [call for call in calls if self._wants_knocks(call, now)]
             addresses = sum(len(call.remotes) for call in wanting)
-            for call in wanting:
-                if call.timer.take_knock(addresses, now):
-                    errors = [self._greetings.send(remote, KNOCK, call.note, now) for remote in call.remotes]
-                    call.send_error = str(errors[0]) if errors and all(errors) else None
-                yield call.timer.due
+            due = [call for call in wanting if call.timer.due <= now]
+            for place, call in enumerate(due, 1):
+                call.timer.on_knock(addresses, place / len(due), now)
+                errors = [self._greetings.send(remote, KNOCK, call.note, now) for remote in call.remotes]
+                call.send_error = str(errors[0]) if errors and all(errors) else None
+            yield from (call.timer.due for call in wanting)
 
     def _wants_knocks(self, call: _Call[Remote], now: int) -> bool:
         if session := self._sessions.responsive(call.instance, now):

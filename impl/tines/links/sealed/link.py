@@ -58,7 +58,7 @@ class DatagramLink(SealedLink[Remote]):
     """Sealed frames over any datagrams. It does no I/O, so the same inputs give the same bytes.
 
     `transmit` sends a datagram, or raises `Busy` or another `SendError`. `receive` returns the next datagram,
-    its source and how many milliseconds before the last tick it arrived, or None. Neither may block or call
+    its source and how many milliseconds ago it reached this machine, or None. Neither may block or call
     the link. `entropy` gives so many random bytes, which must be secret and new for each link unless this is
     a simulation. `peers` are called for as long as the link is open, and `name_of` gives the address by which
     the node knows a remote.

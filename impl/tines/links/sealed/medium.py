@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 
 from tines.core.transport import SendError
 from tines.links.base import Traffic
+from tines.links.flow.crowd import Crowd
 from tines.links.flow.flow import Packaging
 
 Remote = TypeVar("Remote", bound=Hashable)
@@ -17,6 +18,7 @@ class Medium(Generic[Remote]):
     def __init__(self, transmit: Callable[[Remote, bytes], None], packaging: Packaging) -> None:
         self._transmit = transmit
         self.packaging = packaging
+        self.crowd = Crowd()
         self.traffic = Traffic()
 
     def send(self, remote: Remote, packet: bytes, is_control: bool) -> None:

@@ -36,7 +36,7 @@ class PlainSession(Session[Remote]):
             return Liveness.RESPONSIVE
         return Liveness.DOUBTED if silence < LOST_MS else Liveness.LOST
 
-    def send(self, frame: bytes, now: int) -> None:
+    def send(self, frame: bytes, made_at: int, now: int) -> None:
         """Seal and transmit it at once."""
         self._medium.send(self.remote, self.cipher.seal(FRAME, frame), is_control=False)
         self._sent_at = now

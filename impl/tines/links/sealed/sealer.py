@@ -57,7 +57,8 @@ class Sealer(Generic[Remote]):
         self._dialer = Dialer(self._greetings, self._sessions, entropy)
         self.events, self.traffic = self._sessions.events, self._medium.traffic
         self.drops: Counter[str] = Counter()
-        self._now = 0  # It never falls.
+        self._told = 0  # By the last tick or flush.
+        self._now = 0  # That, or later if `catch_up` says so. It never falls.
         self._due: int | None = None  # Knocks and handshakes have no work before this.
         self._changed: list[Session[Remote]] = []  # Since then.
 
@@ -97,10 +98,10 @@ class Sealer(Generic[Remote]):
 
     def send(self, addr: Addr, frame: bytes) -> None:
         """Take a frame to seal and transmit, or raise `SendError`."""
-        self._sessions.send(addr, frame, self._now)
+        self._sessions.send(addr, frame, self._told, self._now)
 
     def receive(self, remote: Remote, packet: bytes, waited_ms: int = 0) -> None:
-        """Take in any bytes from anywhere, which arrived so long before the last tick. Never raises."""
+        """Take in any bytes from anywhere, which reached this machine so long ago. Never raises."""
         try:
             if len(packet) >= OVERHEAD and packet[0] == VERSION and packet[1] in RECORD_KINDS:
                 self._on_record(remote, packet, self._now - waited_ms)
@@ -110,11 +111,22 @@ class Sealer(Generic[Remote]):
             self.drops[rejected.cause] += 1
             self._dialer.on_drop(remote, rejected.cause)
         if self._due == self._now:
-            self.tick(self._now)  # The next step of a handshake goes out at once.
+            self._run_timers(self._now)  # The next step of a handshake goes out at once.
 
     def tick(self, now: int) -> None:
         """Set the time and run the timers."""
-        self._now = now = max(now, self._now)
+        self._set_time(now)
+        self._run_timers(self._now)
+
+    def catch_up(self, ms: int) -> None:
+        """So long has passed since the last tick or flush, as when a poll writes to a slow card."""
+        self._now = max(self._now, self._told + ms)
+
+    def _set_time(self, now: int) -> None:
+        self._told = max(now, self._told)
+        self.catch_up(0)
+
+    def _run_timers(self, now: int) -> None:
         self._sessions.tick(now)
         if self._due is not None and self._due <= now:
             self._follow_changes(now)
@@ -123,7 +135,7 @@ class Sealer(Generic[Remote]):
 
     def flush(self, now: int) -> None:
         """Set the time, and send what was kept back for more frames."""
-        self._now = max(now, self._now)
+        self._set_time(now)
         self._sessions.flush(self._now)
 
     def next_tick(self) -> int | None:
@@ -194,16 +206,16 @@ class Sealer(Generic[Remote]):
                 return  # Multicast loops back, so that services on one machine find each other.
             raise Rejected("echo")
         self._greetings.admit(greeting, now, pinned=self._handshakes)
-        is_new_way = self._ways.note(greeting.sender, remote)
         if greeting.kind in (BEACON, KNOCK):
             if greeting.kind == KNOCK or not self._sessions.responsive(greeting.sender, now):
                 self._greetings.send(remote, ANSWER, greeting.body, now, greeting)
-            elif is_new_way:
+            if self._ways.is_new(greeting.sender, remote):
                 self._dialer.knock(remote, now)
         else:
             self._handshakes.admit(greeting.sender, now)
             self._due = now
             if greeting.kind == ANSWER:
+                self._ways.note(greeting.sender, remote)
                 self._dialer.on_answer(remote, greeting, now)
             self._handshakes.on_greeting(remote, greeting, now)
         self._medium.count_in(packet, None)

@@ -54,7 +54,7 @@ class Session(ABC, Generic[Remote]):
         """How the peer stands."""
 
     @abstractmethod
-    def send(self, frame: bytes, now: int) -> None:
+    def send(self, frame: bytes, made_at: int, now: int) -> None:
         """Take a frame, or raise `SendError`."""
 
     @abstractmethod
@@ -87,7 +87,7 @@ class MeasuredSession(Session[Remote]):
         self, medium: Medium[Remote], proof: Proof, remote: Remote, addr: str, terms: Terms, now: int
     ) -> None:
         super().__init__(medium, proof, remote, addr)
-        self.flow = Flow(self._transmit, medium.packaging, terms.round_trip_ms, now)
+        self.flow = Flow(self._transmit, medium.packaging, medium.crowd, terms.round_trip_ms, now)
         self.is_caller, self.is_trial = terms.is_caller, terms.is_trial
         self._keepalive_ms = timing.KEEPALIVE_MS if terms.is_caller else timing.LATE_KEEPALIVE_MS
         self._heard_at = now
@@ -108,9 +108,9 @@ class MeasuredSession(Session[Remote]):
             return Liveness.RESPONSIVE
         return Liveness.DOUBTED if now - since < trip.lost_ms else Liveness.LOST
 
-    def send(self, frame: bytes, now: int) -> None:
+    def send(self, frame: bytes, made_at: int, now: int) -> None:
         """Raises `Busy` while the path is full."""
-        self.flow.send(frame, now)
+        self.flow.send(frame, made_at, now)
 
     def receive(self, packet: bytes, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:
         """Hand a bundle to the flow."""

@@ -6,13 +6,17 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Generic
 
+from tines.core.recent import Recent
 from tines.core.transport import Addr, Contact, Event, Lost, Received, SendError
 from tines.links.base import require_reported
+from tines.links.flow.flow import Lesson
 from tines.links.sealed.envelope import BUNDLE, BYE
 from tines.links.sealed.identity import Proof
 from tines.links.sealed.medium import Medium, Remote
 from tines.links.sealed.plain_session import PlainSession
 from tines.links.sealed.session import Liveness, MeasuredSession, Session, Terms
+
+_MOST_LESSONS = 512
 
 
 class Sessions(Generic[Remote]):
@@ -36,6 +40,7 @@ class Sessions(Generic[Remote]):
         self.by_addr: dict[Addr, Session[Remote]] = {}  # The live ones,
         self.by_instance: dict[int, Session[Remote]] = {}  # twice.
         self.trials: dict[int, MeasuredSession[Remote]] = {}  # By instance.
+        self._lessons: Recent[Remote, Lesson] = Recent(_MOST_LESSONS)
         self._doubted: set[Session[Remote]] = set()
         # So that idle sessions cost nothing, each is either stirred or has a time in the heap.
         self._stirred: dict[Session[Remote], None] = {}
@@ -57,6 +62,8 @@ class Sessions(Generic[Remote]):
             session = PlainSession(self._medium, proof, remote, self._name(remote), now)
         else:
             session = MeasuredSession(self._medium, proof, remote, self._name(remote), terms, now)
+            if lesson := self._lessons.get(remote):
+                session.flow.resume(lesson, now)
             if terms.is_trial:
                 self.trials[session.instance] = session
         self.by_label[session.cipher.label] = session
@@ -72,14 +79,14 @@ class Sessions(Generic[Remote]):
         self._stirred[trial] = None
         self._go_live(trial)
 
-    def send(self, addr: Addr, frame: bytes, now: int) -> None:
+    def send(self, addr: Addr, frame: bytes, made_at: int, now: int) -> None:
         """Take a frame, or raise `SendError`."""
         if self.events:
             require_reported(self.events, addr)
         session = self.by_addr.get(addr)
         if session is None:
             raise SendError(f"not in contact with {addr}")
-        session.send(frame, now)
+        session.send(frame, made_at, now)
         self._stirred[session] = None
         self._medium.count_frame_out()
 
@@ -132,6 +139,8 @@ class Sessions(Generic[Remote]):
     def end(self, session: Session[Remote]) -> None:
         """With no goodbye."""
         del self.by_label[session.cipher.label]
+        if session.flow:
+            self._lessons.put(session.remote, session.flow.end())
         self._doubted.discard(session)
         self._stirred.pop(session, None)
         self._planned.pop(session, None)

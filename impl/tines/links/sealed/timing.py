@@ -46,7 +46,7 @@ class KnockTimer:
         self._least_round_trip_ms = 0  # Knocks come no faster, or they alone could fill a slow link.
 
     def hurry(self, now: int) -> None:
-        """The peer has new addresses."""
+        """The peer has new addresses, or may have come into range."""
         self.due = now
 
     def on_reached(self) -> None:
@@ -64,17 +64,17 @@ class KnockTimer:
         pause_ms = SPARE_RECHECK_MS if is_spare else 4 * min(round_trip_ms, _LONGEST_RETRY_MS)
         self.due = max(self.due, now + pause_ms)
 
-    def take_knock(self, addresses: int, now: int) -> bool:
-        """Whether to knock, where so many addresses are being knocked at in all."""
-        if now < self.due:
-            return False
+    def on_knock(self, addresses: int, turn: float, now: int) -> None:
+        """So many addresses are being knocked at in all. `turn`, up to 1, spreads out those due together.
+
+        A robot that comes into range of many then meets one of them soon.
+        """
         if self._away_since is None:
             wait = RECHECK_MS
         else:
             wait = RETRY_MS if now < self._away_since + SLOW_AFTER_MS else SLOW_RETRY_MS
-        shared = (addresses - SHORT_LIST) * KNOCK_SHARE_MS
+        shared = int((addresses - SHORT_LIST) * KNOCK_SHARE_MS * turn)
         self.due = now + max(wait, shared, min(self._least_round_trip_ms, _LONGEST_RETRY_MS))
-        return True
 
 
 class ProbeTimer:

@@ -52,13 +52,17 @@ class Ways(Generic[Remote]):
         """The addresses at which a peer has been heard."""
         return list(self._ways.get(instance, ()))
 
-    def note(self, instance: int, remote: Remote) -> bool:
-        """A greeting has come from there. Returns whether that is a new way to a peer in contact."""
+    def is_new(self, instance: int, remote: Remote) -> bool:
+        """Whether this may be another way to a peer that is in a measured contact."""
         session = self._sessions.by_instance.get(instance)
-        if session is None or remote == session.remote or remote in self._ways.get(instance, ()):
+        if session is None or session.flow is None:
             return False
-        self._way(instance, remote)
-        return True
+        return remote != session.remote and remote not in self._ways.get(instance, ())
+
+    def note(self, instance: int, remote: Remote) -> None:
+        """An Answer has come from there. Unlike a Knock or a Beacon, it cannot be a recording."""
+        if self.is_new(instance, remote):
+            self._way(instance, remote)
 
     def forget(self, instance: int) -> None:
         """The peer has no session."""

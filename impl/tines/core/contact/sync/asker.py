@@ -11,7 +11,7 @@ from ...observation import ObservationId
 from ...wire import MAX_OFFER, MAX_PACK, Answer, Digest, Pack, Packer, header
 from ..facts import ContactFacts
 from ..outbox import Proposal
-from ..timing import Timing
+from ..timing import FAR_MS, Timing
 from .digests import PeerDigest
 from .requests import Requests
 from .rounds import Rounds
@@ -19,7 +19,6 @@ from .search import Question, ids_per_offer
 
 _MOST_AHEAD = 32_768
 _WINDOWS_AHEAD = 3  # What is offered now is packed a round trip later, when the window may have tripled.
-_FAR_MS = 200
 _USUAL_FACT_BYTES = 100
 
 
@@ -157,7 +156,7 @@ class Asker:
         if path is None or not self.rounds.asks_first:
             return None
         ahead_bytes = _WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME)
-        if path.round_trip_ms < _FAR_MS:  # A short contact is then better spent on facts than on Offers.
+        if path.round_trip_ms < FAR_MS:  # A short contact is then better spent on facts than on Offers.
             ahead_bytes = min(ahead_bytes, path.window_bytes + self._packed_bytes)
         return min(ahead_bytes // self._fact_bytes, _MOST_AHEAD)
 
