@@ -60,7 +60,7 @@ class Control:
         self._round_trip, self._crowd = round_trip, crowd
         self.phase = Phase.STARTUP
         self.rate = 0.0
-        self.top_rate = 0.0  # The best ever, and so the least that the line itself can do.
+        self._top_rate = 0.0  # The best ever, and so the least that the line itself can do.
         self.is_rate_a_limit = False  # Until the path has been filled, `rate` is only what we had to send.
         self.loss = 0.0
         self._held_bytes = 0.0  # What the path holds, at our pace.
@@ -127,11 +127,12 @@ class Control:
     def note_unloaded(self, size: int, network_ms: int, now: int) -> None:
         """A packet has timed the empty path. If that has grown longer, what seemed a queue was none."""
         trip, before_ms = self._round_trip, self._round_trip.base_ms
-        sending_ms = size / self.top_rate if self.is_rate_a_limit else 0
+        sending_ms = size / self._top_rate if self.is_rate_a_limit else 0
         if trip.check_base(network_ms, sending_ms, self._doubts_base(now), now):
             self._queueing_since = None
             if trip.base_ms > 2 * before_ms + _QUEUE_MS and self._crowd.share == 1:
                 self._rate_before = self._guess = 0
+                self._top_rate = self.rate
                 self._enter(Phase.STARTUP, now)
 
     def note_ack(self, sample: Sample | None, sent_at: int, packet_bytes: int, now: int) -> None:
@@ -164,7 +165,7 @@ class Control:
             if self._is_round_over(sent_at, now):
                 self._end_round(now)
         self.rate = max(self._best)
-        self.top_rate = max(self.top_rate, self.rate)
+        self._top_rate = max(self._top_rate, self.rate)
 
     @property
     def _is_queueing(self) -> bool:
@@ -178,7 +179,7 @@ class Control:
 
     def _queue_ms(self, sample: Sample, packet_bytes: int) -> float:
         """The least that a packet waited, beyond its own time on the line."""
-        return sample.least_round_trip_ms - self._round_trip.base_ms - packet_bytes / sample.rate
+        return sample.least_round_trip_ms - self._round_trip.base_ms - packet_bytes / max(self.rate, sample.rate)
 
     def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
         """More than the window and a probe would explain."""
