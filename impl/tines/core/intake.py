@@ -121,7 +121,13 @@ class Intake:
         except WrongVersion as error:
             self._report(addr, VersionMismatch(error.version))
         except WireError:
-            self._report(addr, Malformed())
+            if not self._is_opening_digest(transport, event):
+                self._report(addr, Malformed())
+
+    def _is_opening_digest(self, transport: Transport, event: Received) -> bool:
+        """On a measured path, a node without sync is sent a Digest until its Summary has been heard."""
+        is_digest = event.frame[1:2] == bytes((Digest.TAG,))
+        return is_digest and not self._context.has_sync and transport.measured_path(event.addr) is not None
 
     def _contact_for(self, addr: Addr, sender: NodeId) -> ContactState | None:
         if sender == self._context.me:

@@ -270,7 +270,7 @@ class Node:
         self._admission.admit(obs)
         return obs
 
-    def _make_contact(self, addr: Addr, silence_ms: int) -> ContactState:
+    def _make_contact(self, addr: Addr, silence_ms: int, has_waited: bool) -> ContactState:
         context = self._context
         self._companies.begin()
         jitter = _jitter(self._gossip.salt, context.me)
@@ -279,7 +279,7 @@ class Node:
         return ContactState(
             addr,
             timing,
-            Negotiation(context, timing),
+            Negotiation(context, timing, has_waited),
             ContactMail(context, timing, self._custody.relay_from),
             facts,
             ContactSync(context, timing, facts, self._sync.fresh_number()),

@@ -56,6 +56,7 @@ class Sync:
         if isinstance(frame, Digest):
             contact.negotiation.hear_digest()
             if asker.hear_digest(frame, self.retention.digest):
+                contact.negotiation.hear_new_nonce()
                 contact.revive()
         elif isinstance(frame, Answer):
             asker.hear_answer(frame)

@@ -4,6 +4,7 @@ Ask `speaks` before sending anything that a peer might not know. Features are an
 
 Sync is the exception that 1.0 fixed on the wire. It is found out through the beacon, the frame that a
 contact sends at intervals: a hello, then a Digest to a peer with sync and a Summary to one without.
+On a measured path there is no 1.0 node to be spared a Digest, so a new contact opens with one.
 """
 
 from enum import Enum, auto
@@ -45,7 +46,7 @@ def _announced(features: frozenset[int], has_path: bool) -> frozenset[int]:
 
 
 class Negotiation:
-    def __init__(self, context: Context, timing: Timing) -> None:
+    def __init__(self, context: Context, timing: Timing, has_waited: bool) -> None:
         self._context = context
         self._limits = context.limits
         self._timing = timing
@@ -54,7 +55,9 @@ class Negotiation:
         self._beacon_at = context.now
         self._summaries_sent = 0  # Hellos count.
         self._next_hello = _FIRST_REPEATED_HELLO
-        self._digests_to_try = 0  # Above 0 only while the peer is not known to speak sync.
+        # Above 0 only while the peer is not known to speak sync. After a wait for its turn a contact opens
+        # with a hello, which asks the peer for the Digest that went unheard.
+        self._digests_to_try = _DIGEST_TRIES if timing.path and context.has_sync and not has_waited else 0
         self._echoes_left = _DIGEST_TRIES
         self._sync_heard_at = 0
         self._digest_heard_at: int | None = None
@@ -100,6 +103,11 @@ class Negotiation:
             self._echoes_left -= 1  # A peer that repeats its Digest early has not heard ours.
             self.beacon_now()
         self._digest_heard_at = now
+
+    def hear_new_nonce(self) -> None:
+        """On a measured path, this is all that shows that the peer has forgotten the contact."""
+        if self._timing.path:
+            self.beacon_now()
 
     def beacon_now(self) -> None:
         self._beacon_in(0)

@@ -10,7 +10,8 @@ from .state import ContactState
 
 
 class ContactTable:
-    """`make` gives a new contact for an address that has been silent for so many milliseconds.
+    """`make` gives a new contact for an address that has been silent for so many milliseconds, and may
+    have waited for its turn.
 
     `ended` is told of each contact that has left the table. Iterating gives them all, the oldest first, so
     what happens at every poll goes through `sleepers.awake` instead.
@@ -19,7 +20,7 @@ class ContactTable:
     def __init__(
         self,
         context: Context,
-        make: Callable[[Addr, int], ContactState],
+        make: Callable[[Addr, int, bool], ContactState],
         ended: Callable[[ContactState], None],
     ) -> None:
         self._context = context
@@ -53,7 +54,7 @@ class ContactTable:
             self.sleepers.wake(addr)
             return contact
         if not self._waiting and len(self._served) < self._limits.peers:
-            return self._open(addr, 0)
+            return self._open(addr, 0, has_waited=False)
         if addr in self._waiting or len(self._waiting) < self._limits.table:
             self._waiting[addr] = 0
         return None
@@ -100,7 +101,7 @@ class ContactTable:
                 self.end(senior.addr)
                 self._waiting[senior.addr] = now - senior.timing.heard_at
             addr = next(iter(self._waiting))
-            self._open(addr, self._waiting.pop(addr))
+            self._open(addr, self._waiting.pop(addr), has_waited=True)
 
     def timers(self) -> list[int]:
         timers: list[int] = []
@@ -109,8 +110,8 @@ class ContactTable:
         self.sleepers.add_timers(timers)
         return timers
 
-    def _open(self, addr: Addr, silence_ms: int) -> ContactState:
-        contact = self._served[addr] = self._make(addr, silence_ms)
+    def _open(self, addr: Addr, silence_ms: int, has_waited: bool) -> ContactState:
+        contact = self._served[addr] = self._make(addr, silence_ms, has_waited)
         self.move_to_back(contact)
         self.sleepers.add(contact)
         return contact
