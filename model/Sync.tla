@@ -6,7 +6,7 @@
 (* no state that faults can reach is a trap.                               *)
 EXTENDS Gossip
 
-CONSTANT Setups  \* records [speaks: SUBSET Node, room: [Node -> Nat]]
+CONSTANT Setups  \* records [speaks: SUBSET Node, room: [Node -> Nat], measured: BOOLEAN]
 
 VARIABLES
     setup,   \* one of Setups
@@ -38,10 +38,13 @@ Heard(f) == f.to \in setup.speaks /\ mode' = [mode EXCEPT ![f.to][f.from] = "syn
 -----------------------------------------------------------------------------
 (* Finding out who speaks sync. *)
 
+(* On a measured path a contact opens with a Digest, and is sent hellos only after falling back. *)
+OpensWithDigest(n, p) == (setup.measured /\ mode[n][p] = "hello") \/ Bug = "digest_unasked"
+
 Hello(n, p) ==
     /\ n \in setup.speaks
     /\ mode[n][p] = "hello" \/ (mode[n][p] = "bloom" /\ Bug # "never_hello_again")
-    /\ Emit({IF Bug = "digest_unasked" THEN Digest(n, p) ELSE Frame("hello", n, p, {})})
+    /\ Emit({IF OpensWithDigest(n, p) THEN Digest(n, p) ELSE Frame("hello", n, p, {})})
     /\ UNCHANGED <<held, queue, trimmed, roundVars>>
 
 Beacon(n, p, salt) ==
@@ -49,8 +52,10 @@ Beacon(n, p, salt) ==
        \/ mode[n][p] = "sync" /\ Emit({Digest(n, p)}) /\ UNCHANGED <<held, queue, trimmed>>
     /\ UNCHANGED roundVars
 
+(* A node without sync passes over a hello, and over such a Digest. *)
 HearHello(f) ==
-    /\ f.kind = "hello" /\ Bug # "unhandled_hello"
+    /\ f.kind = "hello" \/ (f.kind = "digest" /\ f.to \notin setup.speaks)
+    /\ Bug # "unhandled_hello"
     /\ Emit(IF f.to \in setup.speaks THEN {Digest(f.to, f.from)} ELSE {})
     /\ UNCHANGED <<held, queue, trimmed, roundVars>>
 
@@ -196,7 +201,7 @@ SyncNext == UNCHANGED setup /\ IF turns = {} THEN (Storm /\ UNCHANGED turns) \/ 
 SyncSpec == SyncInit /\ [][SyncNext]_<<SyncView, last>> /\ []<><<turns # {}>>_SyncView
 
 -----------------------------------------------------------------------------
-PlainHearsOnlyPlain == \A f \in net : Optional(f) => f.to \in setup.speaks
+PlainHearsOnlyPlain == \A f \in net : Optional(f) => f.to \in setup.speaks \/ (setup.measured /\ f.kind = "digest")
 
 EachKeepsWhatItCan ==
     <>[](\A n \in Node : Facts(n) = Youngest(setup.room[n], UNION {Facts(p) : p \in Node}))

@@ -146,11 +146,15 @@ def gossip(
 
 _ROOMY = Record(a=9, b=9)
 SYNC_PAIRS = {
-    "equals": Record(speaks=frozenset("ab"), room=_ROOMY),
-    "plain": Record(speaks=frozenset("a"), room=_ROOMY),
-    "small": Record(speaks=frozenset("ab"), room=Record(a=9, b=1)),
+    "equals": Record(speaks=frozenset("ab"), room=_ROOMY, measured=False),
+    "plain": Record(speaks=frozenset("a"), room=_ROOMY, measured=False),
+    "small": Record(speaks=frozenset("ab"), room=Record(a=9, b=1), measured=False),
 }
 """Node a has sync and room for everything. Node b is the same, has no sync, or has room for one fact."""
+_MEASURED_PAIRS = {
+    "measured": Record(speaks=frozenset("ab"), room=_ROOMY, measured=True),
+    "measured plain": Record(speaks=frozenset("a"), room=_ROOMY, measured=True),
+}
 
 
 def sync(
@@ -164,7 +168,8 @@ def sync(
     """Two nodes, of each kind named in `pairs`."""
     config = Config(
         "Sync",
-        _gossip_constants(start, 1, faults) | {"Setups": {SYNC_PAIRS[pair] for pair in pairs}},
+        _gossip_constants(start, 1, faults)
+        | {"Setups": {(SYNC_PAIRS | _MEASURED_PAIRS)[pair] for pair in pairs}},
         ["MailNeverInSummary", "PlainHearsOnlyPlain", "NeverStuck"],
         ["EachKeepsWhatItCan", "GoesQuiet"],
         "SyncSpec",

@@ -121,6 +121,7 @@ DEEP = [
     gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True, long=True),
     sync("sync-trim", _APART, ["trim"], long=True),
     sync("sync-restart", _APART, ["part"], ["equals"], long=True),
+    sync("sync-measured", _APART, ["part"], ["measured", "measured plain"], long=True),
     sync("sync-three-facts", [{0, 1, 2}, {3}], [], ["equals"], long=True),
     _rejoin,
     _lag,

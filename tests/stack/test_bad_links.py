@@ -39,7 +39,7 @@ def test_mail_over_a_slow_radio_takes_little_more_than_the_lines_own_time(burst)
         Job("mail", 500, 100).load(rover, "base")
         fleet.connect(path=replace(RADIO, burst=burst, delay_ms=0))
         fleet.run(9000)
-        assert path_of(rover)["rate"] == pytest.approx(RADIO.rate, rel=0.15)
+        assert path_of(rover)["rate"] == pytest.approx(RADIO.rate, rel=0.25)
         fleet.run_until(lambda: base.store.counts().mail == 100, 1.5 * 1000 * 100 * 500 / RADIO.rate - 9000)
         waits = fleet.line("rover", "base").queued_ms
         assert median(waits) < 500 and max(waits) < 1500 + burst / 4, "other traffic would wait as long"

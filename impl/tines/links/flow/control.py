@@ -25,7 +25,7 @@ from tines.links.flow.round_trip import RoundTrip
 FIRST_WINDOW = 3300
 
 _STARTUP_GAIN, _DRAIN_GAIN, _PROBE_GAINS = 3.0, 0.75, (1.25, 1.5, 2.0)
-_EASING = 0.85  # Of the pace, while packets queue.
+_EASING, _BUSY_GAIN = 0.85, 0.97  # Of the pace, while packets queue and while they only just do.
 # No more is taken on trust than the greater of these, since a shaper lets a first clump through at any speed.
 _GUESSED_RATE, _GUESSED_WINDOW = 16, 40_000
 _NEAR_MS = 200  # On a nearer path round trips are cheap, so less is guessed.
@@ -40,7 +40,6 @@ _MOST_LATE_MS = 250  # and after the robot was busy, as with a slow card.
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
 _ACK_EVERY = 1800, 6000  # Bytes: at least and at most.
 _MOST_LOSS = 0.5  # That is made up for.
-_OVERFLOW_LOSS = 0.33  # That ends STARTUP.
 _LOSS_PACKETS = 128  # Over which loss is averaged.
 
 
@@ -60,19 +59,21 @@ class Control:
         self._round_trip, self._crowd = round_trip, crowd
         self.phase = Phase.STARTUP
         self.rate = 0.0
-        self._top_rate = 0.0  # The best ever, and so the least that the line itself can do.
         self.is_rate_a_limit = False  # Until the path has been filled, `rate` is only what we had to send.
         self.loss = 0.0
         self._held_bytes = 0.0  # What the path holds, at our pace.
         self._spare_bytes: float = FIRST_WINDOW  # What may be in flight beyond that.
         self.ack_every = 0  # Bytes. Until there is a rate, every packet asks for its ack.
         self._pace = FIRST_WINDOW / max(1.0, round_trip.smoothed_ms)
+        self._paces = deque([self._pace], maxlen=2)  # The highest of this round, and of the last.
         self._paced_until = 0.0
         self._latest_rate = 0.0
+        self._is_line_busy = False  # Every packet waits a little, so a higher pace would deliver no more.
         self._guess = 0.0  # At the rate.
         self._packets = 0
         self._overflowed_at = -inf
-        self._queueing_since: int | None = None
+        self._queueing_since: int | None = None  # Since the queue began, or last fell.
+        self._queue_then_ms = 0.0
         self._best: deque[float] = deque([0.0], maxlen=_ROUNDS_REMEMBERED)  # Of each round.
         self._round_began_at = 0
         self._acks = 0  # In this round.
@@ -82,8 +83,8 @@ class Control:
 
     @property
     def window(self) -> int:
-        """How much may be in flight. One packet always may."""
-        return int(self._held_bytes + self._spare_bytes * self._crowd.share) + 1
+        """How much may be in flight. It is 0 only while a ping is to time the empty path."""
+        return ceil(self._held_bytes + self._spare_bytes * self._crowd.share)
 
     def send_at(self, bytes_in_flight: int) -> int:
         """When the pace allows the next packet. The first window goes in a clump, to show the line's rate."""
@@ -103,16 +104,12 @@ class Control:
         """Nothing could have gone before this, so that time is not caught up on. Our own lateness is."""
         self._paced_until = max(self._paced_until, until - _BURST_MS)
 
-    def note_outcome(self, is_lost: bool, sent_at: int, now: int) -> None:
+    def note_outcome(self, is_lost: bool, sent_at: int) -> None:
         """A packet has been acked, or given up on."""
         if sent_at < self._overflowed_at:
             return
         self._packets = min(self._packets + 1, _LOSS_PACKETS)
         self.loss += (is_lost - self.loss) / max(self._packets, _LOSS_PACKETS // 8)
-        if self.phase is Phase.STARTUP and self._packets == _LOSS_PACKETS and self.loss > _OVERFLOW_LOSS:
-            # A shallow queue shows no delay. These losses are our own, and are not to be made up for.
-            self._overflowed_at, self._packets, self.loss = now, 0, 0.0
-            self._enter(Phase.DRAIN, now)
 
     def note_clump(self, size: int, network_ms: int) -> None:
         """So many bytes left at once, and the last took this long. That saves round trips on a far path."""
@@ -127,12 +124,11 @@ class Control:
     def note_unloaded(self, size: int, network_ms: int, now: int) -> None:
         """A packet has timed the empty path. If that has grown longer, what seemed a queue was none."""
         trip, before_ms = self._round_trip, self._round_trip.base_ms
-        sending_ms = size / self._top_rate if self.is_rate_a_limit else 0
+        sending_ms = min(size / self.rate, before_ms) if self.rate else 0
         if trip.check_base(network_ms, sending_ms, self._doubts_base(now), now):
             self._queueing_since = None
             if trip.base_ms > 2 * before_ms + _QUEUE_MS and self._crowd.share == 1:
                 self._rate_before = self._guess = 0
-                self._top_rate = self.rate
                 self._enter(Phase.STARTUP, now)
 
     def note_ack(self, sample: Sample | None, sent_at: int, packet_bytes: int, now: int) -> None:
@@ -146,11 +142,15 @@ class Control:
         self._guess = min(rate, most)
 
     def _take(self, sample: Sample, sent_at: int, packet_bytes: int, now: int) -> None:
-        self._best[-1], self._latest_rate = max(self._best[-1], sample.rate), sample.arrival_rate
-        if self._queue_ms(sample, packet_bytes) <= _QUEUE_MS + self._round_trip.base_ms * 0.3:
+        # A few packets that a shaper lets through after a pause can seem faster than they were sent.
+        rate = sample.rate if self.phase is Phase.STARTUP else min(sample.rate, max(self._paces))
+        self._best[-1], self._latest_rate = max(self._best[-1], rate), sample.arrival_rate
+        queue_ms = self._queue_ms(sample, packet_bytes)
+        self._is_line_busy = queue_ms > max(1.0, packet_bytes / max(self.rate, sample.rate))
+        if queue_ms <= _QUEUE_MS + self._round_trip.base_ms * 0.3:
             self._queueing_since = None
-        elif self._queueing_since is None:
-            self._queueing_since = now
+        elif self._queueing_since is None or queue_ms < _DRAIN_GAIN * self._queue_then_ms:
+            self._queueing_since, self._queue_then_ms = now, queue_ms
         if sample.path_was_full:
             self.is_rate_a_limit = True
             self._acks += 1
@@ -160,12 +160,13 @@ class Control:
             if sample.arrival_rate < doubt * self.rate:
                 self._best.clear()
                 self._best.append(sample.arrival_rate)
-            if is_standing and self.phase is Phase.STARTUP:
+            if self.phase is Phase.STARTUP and (is_standing or sample.was_overdriven):
+                # What a shallow queue has dropped is our own doing, and is not to be made up for.
+                self._overflowed_at, self._packets, self.loss = now, 0, 0.0
                 self._enter(Phase.DRAIN, now)
             if self._is_round_over(sent_at, now):
                 self._end_round(now)
         self.rate = max(self._best)
-        self._top_rate = max(self._top_rate, self.rate)
 
     @property
     def _is_queueing(self) -> bool:
@@ -179,7 +180,9 @@ class Control:
 
     def _queue_ms(self, sample: Sample, packet_bytes: int) -> float:
         """The least that a packet waited, beyond its own time on the line."""
-        return sample.least_round_trip_ms - self._round_trip.base_ms - packet_bytes / max(self.rate, sample.rate)
+        return (
+            sample.least_round_trip_ms - self._round_trip.base_ms - packet_bytes / max(self.rate, sample.rate)
+        )
 
     def _has_standing_queue(self, sample: Sample, packet_bytes: int) -> bool:
         """More than the window and a probe would explain."""
@@ -198,6 +201,7 @@ class Control:
         self._rounds += 1
         rate = max(self._best)
         self._best.append(0.0)
+        self._paces.append(0.0)
         if self.phase is Phase.STARTUP:
             if rate >= 1.25 * self._rate_before:
                 self._rate_before, self._rounds = rate, 0
@@ -234,8 +238,10 @@ class Control:
             spare = max(spare, FIRST_WINDOW - window)
             least_pace = max(FIRST_WINDOW / max(1.0, trip.smoothed_ms), self._guess)
         elif self._doubts_base(now):
-            window, spare = self.unloaded_bytes, 0  # Until a packet has timed the empty path.
+            # Until the empty path has been timed. On a short one, a full packet would mostly time itself.
+            window, spare = self.unloaded_bytes if self.unloaded_bytes > packet_bytes else 0, 0
         self._held_bytes, self._spare_bytes, self._pace = window, spare, max(pace, least_pace)
+        self._paces[-1] = max(self._paces[-1], self._pace)
         self._paced_until = min(self._paced_until, now + packet_bytes / self._pace)
 
     def _gain(self, make_up: float) -> float:
@@ -243,7 +249,7 @@ class Control:
         if self.phase is Phase.STARTUP:
             return _STARTUP_GAIN * make_up
         if self.phase is Phase.PROBE:
-            return _PROBE_GAINS[self._probe or 0] * (1 if self._is_queueing else make_up * make_up)
+            return _PROBE_GAINS[self._probe or 0] * (1 if self._is_line_busy else make_up * make_up)
         if self._is_queueing:
             return _DRAIN_GAIN if self.phase is Phase.DRAIN else _EASING
-        return make_up
+        return _BUSY_GAIN if self._is_line_busy else make_up

@@ -7,6 +7,7 @@ from tines.links.flow.recovery import Sent
 
 LEAST_SPAN_MS = 20  # Against the clock's grain, and acks that come in clumps.
 LEAST_ACKS = 2
+_OVERDRIVE, _TELLING_PACKETS = 1.9, 12
 _MOST_ACKS = 4096  # In a span, which would never end if the peer's clock stood still.
 
 
@@ -17,13 +18,14 @@ class Sample(NamedTuple):
     arrival_rate: float  # At the peer alone. It is the true one where a queue stood throughout.
     least_round_trip_ms: int
     path_was_full: bool
+    was_overdriven: bool  # Whether far more was sent than arrived meanwhile, as no usual loss explains.
 
 
 class _Mark(NamedTuple):
     delivered: int
     arrived_at: int
     sent_at: int
-    path_was_full: bool
+    sent: int
 
 
 class Delivery:
@@ -42,7 +44,7 @@ class Delivery:
     def sample(self, newest: Sent, arrived_at: int, round_trip_ms: int, base_ms: int) -> Sample | None:
         """Note an ack, and give the span that ends with it, if any. `arrived_at` is on the peer's clock."""
         marks, least = self._marks, self._least
-        last = _Mark(self._delivered, arrived_at, newest.at, newest.path_was_full)
+        last = _Mark(self._delivered, arrived_at, newest.at, newest.total_bytes)
         marks.append(last)
         if not newest.path_was_full:
             self._slack_until = self._delivered
@@ -58,5 +60,9 @@ class Delivery:
         if len(marks) <= LEAST_ACKS or first.arrived_at > start_by:
             return None
         size, span_ms = last.delivered - first.delivered, last.arrived_at - first.arrived_at
-        rate = size / max(span_ms, last.sent_at - first.sent_at)
-        return Sample(rate, size / span_ms, least[0][1], self._slack_until <= first.delivered)
+        sent, sending_ms = last.sent - first.sent, last.sent_at - first.sent_at
+        is_overdriven = (
+            sent >= _TELLING_PACKETS * newest.size and sent * span_ms > _OVERDRIVE * size * sending_ms
+        )
+        is_full = self._slack_until <= first.delivered
+        return Sample(size / max(span_ms, sending_ms), size / span_ms, least[0][1], is_full, is_overdriven)

@@ -66,7 +66,7 @@ class Flow(MeasuredPath):
         self._control, self._size = Control(self.round_trip, crowd), PacketSize(packaging.largest_packet)
         self._peer_clock = PeerClock()
         self._newest_sent = -1
-        self._bytes_since_asking = 0
+        self._bytes_since_asking = self._bare_ack_bytes = 0
         self._is_padding = self._wants_ping = False
         self._busy_until = now
         # Since when short packets have been kept back, in case the node adds frames that could share them.
@@ -294,6 +294,8 @@ class Flow(MeasuredPath):
             self._size.note_probe(self._newest_sent)
         if wants_ack:
             self._track(len(contents) + envelope + headers, pieces, wants_ack_now, is_ping, now)
+        elif self._recovery.bytes_in_flight:
+            self._bare_ack_bytes += len(contents) + envelope + headers
         return True
 
     def _should_ask(self, size: int) -> bool:
@@ -306,7 +308,9 @@ class Flow(MeasuredPath):
         self._bytes_since_asking = 0 if has_asked else self._bytes_since_asking + size
         is_unloaded = self._recovery.bytes_in_flight <= self._control.unloaded_bytes
         clump = self._recovery.bytes_sent_since(now - 1) + size
-        packet = Sent(self._newest_sent, now, size, pieces, self.full_since is not None, is_unloaded, clump)
+        line_bytes, self._bare_ack_bytes = size + self._bare_ack_bytes, 0
+        was_full, total = self.full_since is not None, self._recovery.total_bytes + line_bytes
+        packet = Sent(self._newest_sent, now, size, pieces, was_full, is_unloaded, line_bytes, total, clump)
         self._recovery.note_sent(packet, is_ping)
         if self.full_since is None:
             self._control.note_rest(now)
@@ -319,8 +323,8 @@ class Flow(MeasuredPath):
         for packet in acked:
             self._outgoing.confirm(packet.pieces)
             self._size.note_acked(packet.number, packet.size - headers)
-            self._delivery.add(packet.size)
-            self._control.note_outcome(False, packet.at, now)
+            self._delivery.add(packet.line_bytes)
+            self._control.note_outcome(False, packet.at)
         if acked and (newest := acked[-1]).number == ack.newest:
             delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
             network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
@@ -332,6 +336,7 @@ class Flow(MeasuredPath):
             sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
             self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
             self._size.follow(self._control.rate)
+        self._wants_ping |= self._control.window == self._recovery.bytes_in_flight == 0
         self._take_losses(now)
 
     def _take_losses(self, now: int) -> None:
@@ -340,6 +345,6 @@ class Flow(MeasuredPath):
             if not self._size.note_lost(
                 packet.number, packet.size - self._packaging.headers, self._newest_sent
             ):
-                self._control.note_outcome(True, packet.at, now)
+                self._control.note_outcome(True, packet.at)
         if lost:
             self._outgoing.put_back([piece for packet in lost for piece in packet.pieces])

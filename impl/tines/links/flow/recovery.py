@@ -20,6 +20,8 @@ class Sent:
     pieces: list[Piece]
     path_was_full: bool  # If not, its ack says nothing of how much more the path could take.
     was_unloaded: bool  # Whether so little was in flight that it cannot have queued behind ours.
+    line_bytes: int  # With the bare acks since the last such packet, which took their turn on the line too.
+    total_bytes: int  # The sum of that so far.
     clump_bytes: int  # Of the packets that left at the same moment, up to this one.
 
 
@@ -28,11 +30,11 @@ class Recovery:
 
     def __init__(self, round_trip: RoundTrip) -> None:
         self._round_trip = round_trip
-        self.bytes_in_flight = 0
+        self.bytes_in_flight = self.total_bytes = 0
         self.owed_since: int | None = None  # The peer's latest packet or, after a rest, our first since.
         self._in_flight: deque[Sent] = deque()
         self._overtaken: list[Sent] = []  # No longer on the path, or about to leave it.
-        self._pings = 0  # Since the peer was last heard.
+        self._pings = 0  # Since the last ack.
 
     @property
     def ping_at(self) -> int | None:
@@ -59,6 +61,7 @@ class Recovery:
         self._pings += is_ping and bool(self._in_flight)
         self._in_flight.append(packet)
         self.bytes_in_flight += packet.size
+        self.total_bytes = packet.total_bytes
         self.expect_ack(packet.at)
 
     def expect_ack(self, now: int) -> None:
@@ -77,11 +80,12 @@ class Recovery:
         for packet in passed:
             is_acked = packet.number <= ack.newest and ack.covers(packet.number)
             (acked if is_acked else self._overtaken).append(packet)
+        if acked:
+            self._pings = 0
         return acked
 
     def note_heard(self, now: int) -> None:
         """A packet has come, and its ack has been taken in. That of ours may be in a queue behind it."""
-        self._pings = 0
         self.owed_since = min(now, self._in_flight[0].at + _LONGEST_QUEUE_MS) if self._in_flight else None
 
     def take_lost(self, now: int) -> list[Sent]:
