@@ -102,6 +102,8 @@ class Recovery:
         carriers = list(islice((packet for packet in self._in_flight if packet.pieces), 3))
         pieces = [piece for packet in carriers for piece in packet.pieces]
         size = sum(piece.head_bytes + 2 + len(piece.data) for piece in pieces)
+        if carriers and (self.owed_since or 0) > carriers[-1].at:
+            return []  # The peer has been heard since, so its ack may well be in a queue.
         if len(carriers) > 2 or size > (safe_bytes if self._pings % 2 else most_bytes):
             return []
         for packet in carriers:
