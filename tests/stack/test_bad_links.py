@@ -74,7 +74,7 @@ def test_a_path_that_narrows_in_mid_transfer_and_widens_again():
         rover, base = fleet
         Job("facts", 500, 4000).load(rover, "base")
         sizes = []
-        for mtu, ms in ((1500, 2000), (600, 2000), (1500, 6000)):
+        for mtu, ms in ((1500, 2000), (576, 2000), (1500, 6000)):
             fleet.connect(path=Path(rate=125_000, mtu=mtu))
             before = base.store.fact_count()
             fleet.run(ms)

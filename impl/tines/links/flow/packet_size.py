@@ -5,8 +5,8 @@ A probe is an ordinary packet of the next size, so one that arrives costs nothin
 
 from bisect import bisect_left, bisect_right
 
-SIZES = (228, 528, 976, 1232, 1352, 1452)
-"""What fits, after IPv6 and UDP, in 276, 576, 1,024, 1,280, 1,400 and 1,500 bytes."""
+SIZES = (228, 528, 592, 976, 1232, 1352, 1452)
+"""What fits, after IPv6 and UDP, in 276, 576, 640, 1,024, 1,280, 1,400 and 1,500 bytes."""
 
 _FIRST = 528
 _LONGEST_MS = 100  # That one packet should hold up other traffic.
@@ -32,7 +32,9 @@ class PacketSize:
         """The size for the next packet, if there is enough to fill it."""
         if self._wanted <= self.passes or self._probe is not None or self._pause_left:
             return self.usual
-        return self._sizes[bisect_right(self._sizes, self.passes)] if self._pause else self._wanted
+        # The first step is short, as a probe that is lost has cost its whole size.
+        is_wary = self._pause or self.passes == self._base
+        return self._sizes[bisect_right(self._sizes, self.passes)] if is_wary else self._wanted
 
     def follow(self, rate: float) -> None:
         """On a slow path, packets stay small. `rate` is in bytes a millisecond."""
