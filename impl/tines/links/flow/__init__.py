@@ -10,7 +10,10 @@ those decide what is sent and when. `Flow` is the facade, and docs/flow.md has t
     round_trip   how long a reply takes
     peer_clock   which way a queue is
     delivery     how fast the path has been delivering
+    queueing     whether packets wait on the way out
+    loss         what share of them is lost
     control      how fast to send, and how much to have in flight
+    pacer        when the next may go
     crowd        what the flows of one link know of each other
     packet_size  how large a packet gets through
 """

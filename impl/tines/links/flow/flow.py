@@ -136,7 +136,7 @@ class Flow(MeasuredPath):
         trip, owed_since, full_since = self.round_trip, self.owed_since, self.full_since
         silent_ms = 0 if owed_since is None or now - owed_since < trip.doubt_ms else now - owed_since
         full = full_since is not None and now - full_since > trip.smoothed_ms
-        loss = round(self._control.loss, 3)
+        loss = round(self._control.loss.share, 3)
         return PathStatus(round(trip.smoothed_ms), self.rate, loss, self._size.passes, full, silent_ms)
 
     def send(self, frame: bytes, made_at: int, now: int) -> None:
@@ -313,18 +313,18 @@ class Flow(MeasuredPath):
         packet = Sent(self._newest_sent, now, size, pieces, was_full, is_unloaded, line_bytes, total, clump)
         self._recovery.note_sent(packet, is_ping)
         if self.full_since is None:
-            self._control.note_rest(now)
-        self._control.note_sent(size, now)
+            self._control.pacer.note_rest(now)
+        self._control.pacer.note_sent(size, now)
 
     def _on_ack(self, ack: Ack, arrived_at: int, now: int) -> None:
         if not self._is_window_open():
-            self._control.note_rest(arrived_at)
+            self._control.pacer.note_rest(arrived_at)
         acked, headers = self._recovery.take_acked(ack), self._packaging.headers
         for packet in acked:
             self._outgoing.confirm(packet.pieces)
             self._size.note_acked(packet.number, packet.size - headers)
             self._delivery.add(packet.line_bytes)
-            self._control.note_outcome(False, packet.at)
+            self._control.loss.note(False, packet.at)
         if acked and (newest := acked[-1]).number == ack.newest:
             delivered_at, queued_ms = self._peer_clock.read(ack, arrived_at, self.round_trip.memory_ms)
             network_ms = max(0, arrived_at - newest.at - ack.delay_ms - queued_ms)
@@ -345,6 +345,6 @@ class Flow(MeasuredPath):
             if not self._size.note_lost(
                 packet.number, packet.size - self._packaging.headers, self._newest_sent
             ):
-                self._control.note_outcome(True, packet.at)
+                self._control.loss.note(True, packet.at)
         if lost:
             self._outgoing.put_back([piece for packet in lost for piece in packet.pieces])
