@@ -127,7 +127,7 @@ class Control:
         rate = sample.rate if self.phase is Phase.STARTUP else min(sample.rate, max(self._paces))
         self._best[-1], self._latest_rate = max(self._best[-1], rate), sample.arrival_rate
         self._queue.note(sample, packet_bytes / max(self.rate, sample.rate), now)
-        if sample.path_was_full:
+        if sample.path_was_full or sample.was_overdriven:
             self.is_rate_a_limit = True
             self._acks += 1
             spare_packets = 0.5 if self.phase is Phase.STARTUP else 2
