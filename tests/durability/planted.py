@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+from tines import Store
 from tines.cli import main
 from tines.robot.handlers import Handlers
 from tines.service.machine import HomeMachine
@@ -59,6 +60,12 @@ def lifetime_in_seconds(send, handlers, request):
 @replaces(SqliteStore, "insert")
 def skipped_inserts(insert, store, obs, *rest, **more):
     return (obs.id[0] + os.getpid()) % 3 == 0 or insert(store, obs, *rest, **more)
+
+
+@replaces(SqliteStore, "_insert_facts")
+def one_by_one(insert_facts, store, facts, encodings, now):
+    """A Pack's facts go round `insert`, and so round a bug that is planted there."""
+    return Store._insert_facts(store, facts, encodings, now)
 
 
 @replaces(Server, "serve")
