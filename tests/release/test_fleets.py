@@ -74,7 +74,10 @@ def test_the_same_with_epidemic_forwarding(tmp_path, mix):
 
 
 def test_a_change_to_the_wire_is_caught(tmp_path):
-    other_wire = planted("from tines.core import wire; wire.WIRE_VERSION += 1")
+    other_wire = planted(
+        "from tines.core import wire; wire.WIRE_VERSION += 1; "
+        "wire._STARTS = {kind: bytes((wire.WIRE_VERSION, kind.TAG)) for kind in wire._STARTS}"
+    )
     relay(tmp_path / "alone", other_wire, other_wire, other_wire)
     with pytest.raises(AssertionError, match="not within 5 s"):
         relay(tmp_path / "mixed", OLD, other_wire, OLD, patience=5)
