@@ -11,6 +11,7 @@ from tines_reference import sync_wire, wire
 from tines_reference.rules import Malformed
 
 CHANGES = {"boot", "poll", "observe", "observe_to", "done", "trim"}
+OPTIONAL = sync_wire.Frame | sync_wire.Company
 
 
 @dataclass
@@ -34,7 +35,7 @@ def agreed_decoding(data):
     spelled = reference_driver.run_vector(command)
     assert impl_driver.run_vector(command) == impl_driver.without_indexes(spelled), command
     try:
-        return wire.decode(data, sync_wire.fields)[1]
+        return wire.decode(data, sync_wire.fields_with_company)[1]
     except (Malformed, wire.VersionMismatch):
         return None
 
@@ -137,7 +138,7 @@ class WatchedFleet(Fleet):
         view.reported_at |= dict.fromkeys(range(16) if overflowed else reported, view.now)
         for _, source, data in (event for event in taken if event[0] == "recv"):
             frame = agreed_decoding(data)
-            if frame is None or (isinstance(frame, sync_wire.Frame) and addr not in self.speakers):
+            if frame is None or (isinstance(frame, OPTIONAL) and addr not in self.speakers):
                 quiet = view.now - view.reported_at.get(source, -self.limits.drop_report_ms)
                 assert quiet < self.limits.drop_report_ms, "a rejected frame was not reported"
             for observation in observations_in(frame):
@@ -164,7 +165,7 @@ class WatchedFleet(Fleet):
             self.check_signature(observation)
         if not self.honest:
             return
-        if isinstance(frame, sync_wire.Frame):
+        if isinstance(frame, OPTIONAL):
             assert addr in self.speakers and peer in self.speakers, "an optional frame went to a plain node"
         if isinstance(frame, wire.Observation | wire.Frag) and (id := frame.id.hex()) not in view.facts:
             assert view.mail.get(id) in ("carried", "released"), "mail was offered that is not held"

@@ -7,7 +7,7 @@ from tests.traces.driver import FOLDER, read
 
 pytestmark = pytest.mark.system
 
-EVERYTHING = sorted([*FOLDER.glob("*.trace"), *FOLDER.glob("*.vectors")])
+EVERYTHING = sorted([*FOLDER.glob("*.trace"), FOLDER / "frames.vectors", FOLDER / "sync.vectors"])
 TINY = [*sorted(FOLDER.glob("tiny-*.trace")), FOLDER / "frames.vectors"]
 
 BUGS = {
@@ -73,8 +73,12 @@ def test_replay_notices_missing_and_extra_output(replayers, tmp_path):
         assert "differs" in replay(HOST, replayers.program, [tmp_path / "doctored"])
 
 
-def test_optional_frames_are_malformed_without_the_option(tmp_path):
-    commands = [command for _, command, _ in read(FOLDER / "sync.vectors") if command.startswith("decode")]
-    program = HOST_TINY.program(tmp_path / "replay", REPLAYER)
-    output = HOST_TINY.execute(program, input="\n".join(commands)).stdout
+@pytest.mark.parametrize(
+    ("target", "vectors"), [(HOST_TINY, "sync"), (HOST, "company")], ids=["tiny", "sync"]
+)
+def test_optional_frames_are_malformed_without_the_option(tmp_path, target, vectors):
+    lines = read(FOLDER / f"{vectors}.vectors")
+    commands = [command for _, command, _ in lines if command.startswith("decode")]
+    program = target.program(tmp_path / "replay", REPLAYER)
+    output = target.execute(program, input="\n".join(commands)).stdout
     assert output.split() == ["malformed"] * len(commands)

@@ -61,7 +61,7 @@ def lie(fleet, addr, tape):
         return tape.choice([0, 1, 9, 200, 2**32, 2**63, 2**64 - 1])
 
     id, depth = weather.recent_id(fleet, tape), tape.choice([0, 1, 4, 5, 20])
-    kind = tape.randrange(5)
+    kind = tape.randrange(6)
     if kind == 0:
         frame = sync_wire.Digest(
             tape.randrange(2), edge(), id, *(tape.choice([None, edge()]) for _ in range(3))
@@ -71,6 +71,9 @@ def lie(fleet, addr, tape):
     elif kind == 2:
         fact = wire.Observation(id, edge(), edge(), edge(), b"a", b"", None, (2, 2, tape.take(1)))
         frame = sync_wire.Pack(0, [id], [(0, fact)] * tape.randint(1, 2))
+    elif kind == 5:
+        marks = [sync_wire.mark_of(robot(tape.choice([0, 1, 9])))] * tape.choice([0, 1, 2, 256])
+        frame = sync_wire.Company(min(edge(), 2**32 - 1), marks)
     else:
         frame = sync_wire.Holding([id]) if kind == 3 else wire.Summary(0, b"\xff")
     source = weather.other(fleet, addr, tape)

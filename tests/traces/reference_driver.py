@@ -65,7 +65,7 @@ class ReferenceDriver(Driver):
         ]
 
 
-def run_vector(command, fields=sync_wire.fields):
+def run_vector(command, fields=sync_wire.fields_with_company):
     """The output of one line of a `.vectors` file."""
     match command.split(" "):
         case ["decode", data]:

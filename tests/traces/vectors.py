@@ -6,7 +6,7 @@ from tests.traces.driver import line
 from tests.traces.reference_driver import run_vector
 from tines_reference import sync_wire, wire
 from tines_reference.rules import MAX, varint
-from tines_reference.sync_wire import Answer, Digest, Holding, Offer, Pack, Probe
+from tines_reference.sync_wire import Answer, Company, Digest, Holding, Offer, Pack, Probe
 from tines_reference.wire import Ack, Dest, Frag, Observation, Summary, header
 
 SENDER, ID = b"\x02" * 16, bytes(range(16))
@@ -118,6 +118,13 @@ SYNC = {
 }
 SYNC_WHOLE = [frames[0] for frames in list(SYNC.values())[:6]]
 
+COMPANY = {
+    "Companies": [Company(0, []), Company(2**32 - 1, [noise(4 + n)[n:] for n in range(256)])],
+    "A serial that overflows, or too many marks": [Company(2**32, []), Company(0, [ID[:4]] * 257)],
+    "The next tag": [header(11, SENDER) + bytes(2)],
+}
+COMPANY_WHOLE = [Company(300, [ID[:4], ID[4:8]])]
+
 
 def encoded(frame):
     return frame if isinstance(frame, bytes) else sync_wire.encode(SENDER, frame)
@@ -146,4 +153,5 @@ def files():
     return {
         "frames.vectors": text({"Ids": ids, "Bloom positions": folds} | decodes(CORE, CORE_WHOLE)),
         "sync.vectors": text({"Prints": prints} | decodes(SYNC, SYNC_WHOLE)),
+        "company.vectors": text(decodes(COMPANY, COMPANY_WHOLE)),
     }
