@@ -11,6 +11,7 @@ from tests.stack.scenes import has_facts, in_contact, pair
 from tests.stack.taps import Watcher
 from tests.stack.transfer import Job, transfer
 from tines.core import wire
+from tines.links.sealed.envelope import BUNDLE, OPEN
 from tines.robot.settings import RobotSettings
 
 RADIO = Path(rate=4000, queue=2_000_000)
@@ -69,6 +70,35 @@ def test_a_tunnel_that_drops_large_packets_in_silence(mtu, job):
         assert path_of(rover)["packet_bytes"] <= mtu - 28
 
 
+@pytest.mark.parametrize(("mtu", "size"), [(1500, 1452), (1400, 1352), (1280, 1232), (1000, 952), (700, 592)])
+def test_a_short_transfer_finds_the_size_that_fits(mtu, size):
+    with pair() as fleet:
+        rover, _ = fleet
+        Job("mail", 500, 80).load(rover, "base")
+        fleet.connect(path=Path(rate=25_000, mtu=mtu))
+        fleet.run_until(has_handed_over(rover), 5000)
+        assert path_of(rover)["packet_bytes"] == size
+        assert fleet.line("rover", "base").dropped["mtu"] <= 2
+
+
+def test_a_repeated_open_does_not_make_a_near_path_seem_far(monkeypatch):
+    with pair() as fleet:
+        rover, base = fleet
+        base.put("t/1", "soon")
+        to_lose, send = {("rover", OPEN), ("base", BUNDLE)}, fleet.network.send
+
+        def lose_the_first(sender, target, datagram):
+            if (sender, datagram[1]) not in to_lose:
+                send(sender, target, datagram)
+            to_lose.discard((sender, datagram[1]))
+
+        monkeypatch.setattr(fleet.network, "send", lose_the_first)
+        fleet.connect()
+        fleet.run_until(lambda: base.robot.node.peers(), 1000, every_ms=1)
+        fleet.run_until(has_facts(rover, 1), 100, every_ms=1)
+        assert not to_lose
+
+
 def test_a_path_that_narrows_in_mid_transfer_and_widens_again():
     with pair() as fleet:
         rover, base = fleet
@@ -122,6 +152,17 @@ def test_a_transfer_fills_the_link_and_wastes_little(path, cargo, size):
     job = Job.lasting(60 * (path.delay_ms / 500 + path.mtu / path.rate), path, cargo, size)
     outcome = transfer(path, job)
     assert outcome.meets_target(path), outcome
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_packets_that_are_lost_by_chance_show_no_rate(seed):
+    with pair(seed=seed) as fleet:
+        rover, _ = fleet
+        fleet.connect(path=Path(delay_ms=25, loss=0.2))
+        for number in range(150):
+            rover.put(f"t/{number}", "v" * (number % 4 * 100))
+            fleet.run(30)
+        assert [path_of(station)["rate"] for station in fleet] == [None, None]
 
 
 def test_the_targets_are_missed_without_measurement(plain):

@@ -7,7 +7,8 @@ from tines.links.flow.recovery import Sent
 
 LEAST_SPAN_MS = 20  # Against the clock's grain, and acks that come in clumps.
 LEAST_ACKS = 2
-_OVERDRIVE, _TELLING_PACKETS = 1.9, 12
+_OVERDRIVE = 1.9
+_TELLING_PACKETS = 12  # Full ones. Of fewer, half are often lost by chance.
 _MOST_ACKS = 4096  # In a span, which would never end if the peer's clock stood still.
 
 
@@ -41,7 +42,9 @@ class Delivery:
         """So many more bytes have been acked."""
         self._delivered += size
 
-    def sample(self, newest: Sent, arrived_at: int, round_trip_ms: int, base_ms: int) -> Sample | None:
+    def sample(
+        self, newest: Sent, arrived_at: int, round_trip_ms: int, base_ms: int, packet_bytes: int
+    ) -> Sample | None:
         """Note an ack, and give the span that ends with it, if any. `arrived_at` is on the peer's clock."""
         marks, least = self._marks, self._least
         last = _Mark(self._delivered, arrived_at, newest.at, newest.total_bytes)
@@ -62,7 +65,7 @@ class Delivery:
         size, span_ms = last.delivered - first.delivered, last.arrived_at - first.arrived_at
         sent, sending_ms = last.sent - first.sent, last.sent_at - first.sent_at
         is_overdriven = (
-            sent >= _TELLING_PACKETS * newest.size and sent * span_ms > _OVERDRIVE * size * sending_ms
+            sent >= _TELLING_PACKETS * packet_bytes and sent * span_ms > _OVERDRIVE * size * sending_ms
         )
         is_full = self._slack_until <= first.delivered
         return Sample(size / max(span_ms, sending_ms), size / span_ms, least[0][1], is_full, is_overdriven)

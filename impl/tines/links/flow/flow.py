@@ -333,8 +333,9 @@ class Flow(MeasuredPath):
             if newest.was_unloaded:
                 self._control.note_unloaded(newest.size, network_ms, now)
             self._control.note_clump(newest.clump_bytes, network_ms)
-            sample = self._delivery.sample(newest, delivered_at, network_ms, self.round_trip.base_ms)
-            self._control.note_ack(sample, newest.at, self._size.usual + headers, now)
+            base_ms, packet_bytes = self.round_trip.base_ms, self._size.usual + headers
+            sample = self._delivery.sample(newest, delivered_at, network_ms, base_ms, packet_bytes)
+            self._control.note_ack(sample, newest.at, packet_bytes, now)
             self._size.follow(self._control.rate)
         self._wants_ping |= self._control.window == self._recovery.bytes_in_flight == 0
         self._take_losses(now)

@@ -5,12 +5,12 @@ A probe is an ordinary packet of the next size, so one that arrives costs nothin
 
 from bisect import bisect_left, bisect_right
 
-SIZES = (228, 528, 592, 976, 1232, 1352, 1452)
-"""What fits, after IPv6 and UDP, in 276, 576, 640, 1,024, 1,280, 1,400 and 1,500 bytes."""
+SIZES = (228, 528, 592, 952, 1232, 1352, 1452)
+"""What fits, after IPv6 and UDP, in 276, 576, 640, 1,000, 1,280, 1,400 and 1,500 bytes."""
 
 _FIRST = 528
 _LONGEST_MS = 100  # That one packet should hold up other traffic.
-_WORTH_ITS_HEADERS = 976  # However slow the path. A smaller packet spends over a tenth on headers and acks.
+_WORTH_ITS_HEADERS = 952  # However slow the path. A smaller packet spends over a tenth on headers and acks.
 _BLACK_HOLE_LOSSES = 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 128, 4096  # After a lost probe, in packets acked.
 
@@ -34,7 +34,7 @@ class PacketSize:
             return self.usual
         # The first step is short, as a probe that is lost has cost its whole size.
         is_wary = self._pause or self.passes == self._base
-        return self._sizes[bisect_right(self._sizes, self.passes)] if is_wary else self._wanted
+        return self._above(self.passes) if is_wary else self._wanted
 
     def follow(self, rate: float) -> None:
         """On a slow path, packets stay small. `rate` is in bytes a millisecond."""
@@ -58,7 +58,10 @@ class PacketSize:
         """Returns whether it was a probe, whose loss is no fault of the path's."""
         if number == self._probe:
             self._probe = None
-            self._pause = self._pause_left = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+            if size > self._above(self.passes):
+                self._pause = _FIRST_PAUSE // 2  # Only the sizes that it leapt over are tried at once.
+            else:
+                self._pause = self._pause_left = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
             return True
         smaller = self._base if self.usual > self._base else self._sizes[0]
         if number > self._trusted_until and size > smaller:
@@ -71,6 +74,9 @@ class PacketSize:
 
     def _settle(self, size: int) -> None:
         self.passes, self.usual = size, min(size, self._wanted)
+
+    def _above(self, size: int) -> int:
+        return self._sizes[bisect_right(self._sizes, size)]
 
     def _below(self, size: int) -> int:
         return self._sizes[max(0, bisect_left(self._sizes, size) - 1)]

@@ -71,6 +71,7 @@ class _Accepted(Generic[Remote]):
     message: bytes  # The body of that Open,
     reply: bytes  # and of the Accept that each repeat of it gets.
     proof: Proof  # No other handshake or session has its label, and it has opened no record yet.
+    since: int  # When that Accept first went.
     phase: Literal[Phase.ACCEPTED] = Phase.ACCEPTED
 
 
@@ -134,7 +135,9 @@ class Handshakes(Generic[Remote]):
         contents = state.proof.cipher.open(packet)
         knows_bundles = self._peers[state.proof.instance].stamp >= KNOWS_BUNDLES
         is_trial = packet[1] in (TRIAL, BYE)  # A trial's Bye may be all of it that gets through.
-        terms = Terms(knows_bundles, state.timers.round_trip_ms, is_caller=False, is_trial=is_trial)
+        # The first Open that came may have been a resend, whose echo overstates the round trip.
+        round_trip_ms = min(state.timers.round_trip_ms, now - state.since)
+        terms = Terms(knows_bundles, round_trip_ms, is_caller=False, is_trial=is_trial)
         return self._finish(state.proof, state.remote, terms, state.message, now), contents
 
     def tick(self, now: int) -> Iterator[int]:
@@ -192,15 +195,15 @@ class Handshakes(Generic[Remote]):
         if state.phase is Phase.OPENING and self._greetings.instance < greeting.sender:
             return  # Both opened at once, and the lower instance's handshake is the one to finish.
         if state.phase is Phase.ACCEPTED and message == state.message:
-            reply, proof = state.reply, state.proof
+            # A resend echoes the same Answer, and so seems slower.
+            state = replace(state, remote=remote, timers=state.timers.renewed(now))
         else:
             reply, proof = self._authenticator.respond(greeting.sender, message)
             self._require_free_label(proof)
-        timers = HandshakeTimers(self._greetings.round_trip_ms(greeting, now), now)
-        if state.phase is Phase.ACCEPTED and message == state.message:
-            timers = state.timers.renewed(now)  # A resend echoes the same Answer, and so seems slower.
-        self._enter(peer, _Accepted(remote, timers, message, reply, proof))
-        self._greetings.send(remote, ACCEPT, reply, now, greeting)
+            timers = HandshakeTimers(self._greetings.round_trip_ms(greeting, now), now)
+            state = _Accepted(remote, timers, message, reply, proof, since=now)
+        self._enter(peer, state)
+        self._greetings.send(remote, ACCEPT, state.reply, now, greeting)
 
     def _on_accept(self, peer: _Peer[Remote], greeting: Greeting, now: int) -> None:
         state = peer.state
