@@ -290,3 +290,4 @@ class Node:
     def _end_contact(self, contact: ContactState) -> None:
         self._custody.end(contact)
         self._companies.end(contact)
+        contact.sync.stop()

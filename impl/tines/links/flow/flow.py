@@ -44,6 +44,10 @@ class Lesson(NamedTuple):
     base_ms: int
 
 
+def _refuse(contents: bytes, has_pieces: bool) -> int:
+    raise Busy("the session has ended")
+
+
 class Flow(MeasuredPath):
     """`transmit` sends a bundle and returns its packet number, which rises. It may raise only `Busy`.
 
@@ -165,6 +169,7 @@ class Flow(MeasuredPath):
     def end(self) -> Lesson:
         """It will not be used again."""
         self._note_full(None)
+        self._transmit = _refuse  # Or it and its owner would keep each other, and the keys, in memory.
         return Lesson(self._control.rate, self.round_trip.base_ms)
 
     def receive(self, number: int, contents: bytes, arrived_at: int, now: int) -> list[Arrival] | None:

@@ -27,6 +27,8 @@ class ContactSync:
         return self.asker
 
     def stop(self) -> None:
+        if self.asker:
+            self.asker.requests.clear()  # They refer back to it, and would keep it in memory.
         self.asker = None
 
     def revive(self) -> None:
