@@ -1,9 +1,9 @@
 """Choosing what to believe among observations that disagree."""
 
 from abc import ABC, abstractmethod
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from heapq import merge
 
 from .observation import NodeId, Observation
 
@@ -13,18 +13,49 @@ def epoch_of(seq: int) -> int:
 
 
 def freshness(obs: Observation) -> tuple[int, NodeId, int]:
-    """Orders observations of different observers or epochs: the greatest is the newest."""
+    """Orders observations that are not both stamped: the greatest is the newest."""
     return -obs.age_ms, obs.observer, obs.seq
 
 
 def newest_first(observations: Iterable[Observation]) -> Iterator[Observation]:
-    """Within an observer's epoch `seq` decides, because a relay that was switched off understates ages."""
+    """Within an observer's epoch `seq` decides, and otherwise stamps do.
+
+    Ages are the last resort: each node counts its own, and one that was switched off understates them.
+    """
     runs = defaultdict(list)
     for obs in observations:
         runs[obs.observer, epoch_of(obs.seq)].append(obs)
+    # Each holds runs, in the order of their last observations.
+    stamped: list[list[Observation]] = []
+    unstamped: list[list[Observation]] = []
+
+    def file(run: list[Observation]) -> None:
+        if run[-1].stamp is None:
+            insort(unstamped, run, key=lambda run: freshness(run[-1]))
+        else:
+            insort(stamped, run, key=lambda run: (run[-1].stamp, run[-1].observer, run[-1].seq))
+
     for run in runs.values():
-        run.sort(key=lambda obs: (obs.seq, obs.id), reverse=True)
-    return merge(*runs.values(), key=freshness, reverse=True)
+        run.sort(key=lambda obs: (obs.seq, obs.id))
+        file(run)
+    while stamped or unstamped:
+        run = max(filter(None, (stamped, unstamped)), key=lambda runs: freshness(runs[-1][-1])).pop()
+        yield run.pop()
+        if run:
+            file(run)
+
+
+def without_deleted(observations: Iterable[Observation]) -> list[Observation]:
+    """Leaves out each topic whose newest observation is a tombstone."""
+    everything = list(observations)
+    doubtful: dict[bytes, list[Observation]] = {obs.topic: [] for obs in everything if obs.is_tombstone}
+    if not doubtful:
+        return everything
+    for obs in everything:
+        if obs.topic in doubtful:
+            doubtful[obs.topic].append(obs)
+    deleted = {topic for topic, theirs in doubtful.items() if next(newest_first(theirs)).is_tombstone}
+    return [obs for obs in everything if obs.topic not in deleted]
 
 
 class BeliefPolicy(ABC):
@@ -36,7 +67,7 @@ class BeliefPolicy(ABC):
 
 
 class LatestWins(BeliefPolicy):
-    """Believe the newest: each observer's highest `seq`, and among those the smallest age."""
+    """Believe the newest: of each observer's highest `seq`, the highest stamp or else the least age."""
 
     def choose(self, candidates: Iterable[Observation], me: NodeId) -> Observation | None:
         """The newest candidate."""

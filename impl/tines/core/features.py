@@ -20,6 +20,8 @@ class Feature(IntEnum):
 
     SYNC = 0
     COMPANY = 1
+    TIME = 2
+    BOOKMARK = 3
 
 
 class Notice(NamedTuple):

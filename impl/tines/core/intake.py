@@ -11,7 +11,7 @@ from .contact.table import ContactTable
 from .context import Context
 from .custody import Custody
 from .events import Dropped, DropReason, IdentityChanged, Malformed, Refused, Stored, VersionMismatch
-from .features import Notice
+from .features import Feature, Notice
 from .gossip import Gossip
 from .observation import NodeId, Observation, ObservationId
 from .recent import Recent
@@ -21,6 +21,7 @@ from .transport import Addr, Contact, Lost, Received, Transport
 from .wire import (
     Ack,
     Answer,
+    Bookmark,
     Company,
     Digest,
     Frag,
@@ -31,12 +32,14 @@ from .wire import (
     Pack,
     Probe,
     Summary,
+    Time,
     WrongVersion,
     decode,
 )
 from .writer import Writer
 
 _SYNC_FRAMES = frozenset((Digest, Probe, Offer, Pack, Answer, Holding))
+_FEATURE_OF: dict[type[Frame], Feature] = {Time: Feature.TIME, Bookmark: Feature.BOOKMARK}
 
 
 class _Arrival(NamedTuple):
@@ -116,6 +119,8 @@ class Intake:
             frame = decode(event.frame, self._context.has_sync)
             if type(frame) is Company and transport.measured_path(addr) is None:
                 raise WireError("this node has the feature only on a measured path")
+            if type(frame) in _FEATURE_OF and _FEATURE_OF[type(frame)] not in self._context.features:
+                raise WireError("this node lacks the feature")
             if contact := self._contact_for(addr, frame.sender):
                 self._handle(contact, frame, event.held_ms)
         except WrongVersion as error:

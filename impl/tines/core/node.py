@@ -64,7 +64,7 @@ class Node:
     repeatable, and by default follows from `first_seq`. Change the store only through the node.
     """
 
-    _FEATURES: frozenset[int] = frozenset(Feature)
+    _FEATURES: frozenset[int] = frozenset((Feature.SYNC, Feature.COMPANY))
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ from .ages import U64_MAX, age_at, is_expired
 from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ID_BYTES, MAX_PAYLOAD, MAX_SIG, MAX_TOPIC
+from .stamps import marks_tombstone, stamp_in
 
 NodeId: TypeAlias = bytes
 """A node's identity: 16 bytes."""
@@ -111,7 +112,7 @@ class Observation:
     age_ms: int
     """A lower bound on the time since it was made."""
     observed_at: int | None
-    """The observer's own clock, if it gave one. The node never reads it."""
+    """The observer's own clock, if it gave one. The service puts a `stamp` here."""
     topic: Topic
     """What it is about."""
     payload: Payload
@@ -168,6 +169,16 @@ class Observation:
     def expired(self) -> bool:
         """Whether this is mail whose age is above its lifetime."""
         return self.dest is not None and is_expired(self.age_ms, self.dest.lifetime_ms)
+
+    @property
+    def stamp(self) -> int | None:
+        """A fact's place in the fleet's order, if it has one: the higher, the newer."""
+        return stamp_in(self.observed_at) if self.dest is None else None
+
+    @property
+    def is_tombstone(self) -> bool:
+        """Whether this is a fact which says that its topic was deleted."""
+        return self.dest is None and marks_tombstone(self.observed_at)
 
     def to_bytes(self) -> bytes:
         """The wire encoding, which a store may also use."""

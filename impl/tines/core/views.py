@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from heapq import merge
 from itertools import groupby, takewhile
 
-from .belief import BeliefPolicy, LatestWins, SelfFirst
+from .belief import BeliefPolicy, LatestWins, SelfFirst, without_deleted
 from .context import Context
 from .observation import Observation, ObservationId, Topic
 from .writer import Writer
@@ -25,7 +25,7 @@ class Views:
 
     def belief(self, prefix: bytes, policy: BeliefPolicy) -> Observation | None:
         candidates = filter(self._is_visible, self._store.under(prefix, self._context.now))
-        return policy.choose(candidates, self._context.me)
+        return self._choose(policy, without_deleted(candidates))
 
     def beliefs(self, prefix: bytes, policy: BeliefPolicy, after: Topic | None) -> Iterator[Observation]:
         store, now, mail = self._store, self._context.now, self._inbox_index
@@ -33,9 +33,13 @@ class Views:
         # Not `isinstance`: a subclass may look at older facts too.
         facts_of = store._contenders if type(policy) in (LatestWins, SelfFirst) else store.facts_of
         for topic, _ in groupby(merge(store.topics(prefix, now, after), mail.topics(prefix, after))):
-            candidates = [*facts_of(topic, now), *self._visible_of(mail.ids_of(topic))]
-            if candidates and (chosen := policy.choose(candidates, self._context.me)):
+            candidates = without_deleted([*facts_of(topic, now), *self._visible_of(mail.ids_of(topic))])
+            if candidates and (chosen := self._choose(policy, candidates)):
                 yield chosen
+
+    def _choose(self, policy: BeliefPolicy, candidates: list[Observation]) -> Observation | None:
+        chosen = policy.choose(candidates, self._context.me)
+        return None if chosen is None or chosen.is_tombstone else chosen
 
     def _visible_of(self, ids: Iterable[ObservationId]) -> list[Observation]:
         found = (self._store.get(id, self._context.now) for id in ids)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from .ages import U32_MAX
 from .backports import Self
@@ -22,6 +22,7 @@ MAX_OFFER = 180
 MAX_PACK = 64
 MARK = 4
 MAX_COMPANY = 256
+BOOT_BYTES = 4
 _HELLO = b"\xff"
 
 
@@ -289,10 +290,68 @@ class Company(Frame):
         return cls(sender, serial, tuple(reader.raw(MARK) for _ in range(count)))
 
 
+def _read_flags(reader: Reader, count: int) -> int:
+    if (flags := reader.byte()) >> count:
+        raise WireError("an unknown flag is set")
+    return flags
+
+
+@dataclass(slots=True)
+class Time(Frame):
+    asks: bool
+    is_behind: bool
+    fleet_ms: int
+    boot: bytes
+    boot_ms: int
+    wall_ms: int | None
+    TAG = 11
+
+    def body(self) -> bytes:
+        flags = bytes((self.asks | self.is_behind << 1,))
+        return flags + varint(self.fleet_ms) + self.boot + varint(self.boot_ms) + optional(self.wall_ms)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        flags = _read_flags(reader, 2)
+        clocks = reader.number(), reader.raw(BOOT_BYTES), reader.number(), reader.optional()
+        return cls(sender, bool(flags & 1), bool(flags & 2), *clocks)
+
+
+class Place(NamedTuple):
+    """A place in the order in which one store got its facts."""
+
+    log: int
+    serial: int
+
+
+@dataclass(slots=True)
+class Bookmark(Frame):
+    asks: bool
+    nonce: int
+    offered: Place | None
+    held: Place | None
+    TAG = 12
+
+    def body(self) -> bytes:
+        places = (
+            b"\1" + varint(at.log) + varint(at.serial) if at else b"\0" for at in (self.offered, self.held)
+        )
+        return bytes((self.asks,)) + varint(self.nonce) + b"".join(places)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        flags, nonce = _read_flags(reader, 1), reader.number(U32_MAX)
+        return cls(sender, bool(flags), nonce, _read_place(reader), _read_place(reader))
+
+
+def _read_place(reader: Reader) -> Place | None:
+    return Place(reader.number(U32_MAX), reader.number()) if reader.present() else None
+
+
 _BY_TAG: tuple[type[Frame], ...] = (
     *(Summary, Obs, Frag, Ack),
     *(Digest, Probe, Offer, Pack, Answer, Holding),
-    Company,
+    *(Company, Time, Bookmark),
 )
 _STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _BY_TAG}
 
@@ -324,7 +383,7 @@ def decode(data: bytes, sync: bool = True) -> Frame:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if tag > (Company.TAG if sync else Ack.TAG):
+    if tag > (Bookmark.TAG if sync else Ack.TAG):
         raise WireError(f"the tag {tag} is unknown")
     frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()

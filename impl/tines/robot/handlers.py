@@ -26,7 +26,7 @@ _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 def is_write(request: Message) -> bool:
     """Whether its reply must wait for a flush."""
-    return request.get("op") in ("put", "send", "done")
+    return request.get("op") in ("put", "delete", "send", "done")
 
 
 class Handlers:
@@ -41,6 +41,7 @@ class Handlers:
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "hello": self._hello,
             "put": self._put,
+            "delete": self._delete,
             "get": self._get,
             "export": self._export,
             "send": self._send,
@@ -103,10 +104,16 @@ class Handlers:
         return {"protocol": VERSION, "name": self._robot.members.invite.name}
 
     def _put(self, request: Message) -> Message:
-        robot = self._robot
-        topic, value = _content(request)
-        robot.quotas.make_room_for_fact()
-        return {"id": robot.node.observe(topic, value, self._now()).hex()}
+        return self._publish(*_content(request))
+
+    def _delete(self, request: Message) -> Message:
+        topic = read_bytes(request, "topic")
+        check_content(topic, b"")
+        return self._publish(topic, None)
+
+    def _publish(self, topic: bytes, value: bytes | None) -> Message:
+        self._robot.quotas.make_room_for_fact()
+        return {"id": self._robot.author.write(topic, value).hex()}
 
     def _send(self, request: Message) -> Message:
         robot = self._robot

@@ -33,6 +33,7 @@ class NodeHost:
     ) -> None:
         self._machine = machine
         self._sequence = Sequence(me, store, machine)
+        self.arrivals, self.may_be_a_copy = self._sequence.arrivals, self._sequence.may_be_a_copy
         self.limits = limits = replace(limits, events=most_events(limits))
         self._make_node: Callable[[int], Node] = lambda first_seq: Node(
             me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tines.core.node import Node
 from tines.robot.activity import Activity
+from tines.robot.author import Author
 from tines.robot.expiries import Expiries
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
@@ -28,6 +29,7 @@ class Parts(NamedTuple):
     quotas: Quotas
     activity: Activity
     expiries: Expiries
+    author: Author
 
     @property
     def node(self) -> Node:

@@ -14,6 +14,7 @@ from tines.core.node import Node
 from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.activity import Activity
+from tines.robot.author import Author
 from tines.robot.checkpoints import Checkpoints
 from tines.robot.expiries import Expiries
 from tines.robot.handlers import Handlers
@@ -69,6 +70,7 @@ class Robot:
         self._members = members = Members(invite, store, machine)
         forwarding = Forwarding(settings.forwarding)
         self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync)
+        self._author = author = Author(store, host, machine)
         self._handovers = handovers = Handovers(store)
         self._quotas = quotas = Quotas(settings, store, host, members, handovers, machine)
         running = open_links is not None
@@ -77,12 +79,13 @@ class Robot:
         savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
         self._checkpoints = Checkpoints(host, savers, machine.now())
         parts = Parts(
-            settings, store, machine, timeline, members, host, handovers, quotas, activity, expiries
+            settings, store, machine, timeline, members, host, handovers, quotas, activity, expiries, author
         )
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""
         self._handlers = Handlers(parts, self.views, self._reload)
         self._has_grown = quotas.has_grown()  # As of the last time that facts may have come.
+        self._has_begun = False
         self._connect()
         activity.recall_peers()
 
@@ -99,6 +102,8 @@ class Robot:
         """
         if self._failure:
             raise self._failure
+        if not self._has_begun:
+            self._begin()
         now = self._machine.now()
         # Before the exchange, so that peers hear what is kept, and watchers of what last arrived.
         if now >= self._quotas.trim_at or self._has_grown:
@@ -133,6 +138,8 @@ class Robot:
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
         """The replies to requests of the socket protocol, in order. Raises only `StoreDamaged`."""
+        if not self._has_begun:
+            self._begin()
         self._is_exchange_at_stale = True
         replies = self._handlers.answer(requests)
         self._has_grown = self._quotas.has_grown()
@@ -154,6 +161,12 @@ class Robot:
     def close(self) -> None:
         """Close the links and write nothing, as is right for a damaged store."""
         self._host.disconnect()
+
+    def _begin(self) -> None:
+        self._has_begun = True
+        if self._activity.running or self._host.may_be_a_copy:
+            # This puts a new epoch on disk, and leaves every earlier backup with a stale copy stamp.
+            self._attempt(lambda: self._host.reserve(1), self._machine.now())
 
     def _keep_records(self, now: int) -> None:
         if self._activity.look_at_peers():

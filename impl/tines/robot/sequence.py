@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 
 from tines.core.belief import epoch_of
 from tines.core.observation import NodeId
+from tines.robot.arrivals import Arrivals
 from tines.robot.machine import Machine
 from tines.robot.store import RobotStore
 
@@ -25,7 +26,10 @@ class Sequence:
         self._machine = machine
         self.reserved: int = store.note("seq")
         """The first number past those that may have been used."""
-        if self.reserved is None or store.note("seq_stamp") != machine.copy_stamp():
+        self.arrivals = Arrivals(store, None if self.reserved is None else epoch_of(self.reserved))
+        self.may_be_a_copy = self.reserved is None or store.note("seq_stamp") != machine.copy_stamp()
+        """Whether the store, as it was opened, may have had a future elsewhere."""
+        if self.may_be_a_copy:
             self.begin_epoch()
         else:
             store.track(me, epoch_of(self.reserved))
@@ -34,6 +38,7 @@ class Sequence:
         """Go on with a run of numbers that no other store of this robot is likely to have used."""
         self.reserved = self._machine.random_bits(31) << 32
         self._store.track(self._me, epoch_of(self.reserved))
+        self.arrivals.begin(epoch_of(self.reserved))
 
     def reserve(self, end: int, transaction: Callable[[], AbstractContextManager[None]]) -> None:
         """Put on disk that the numbers below `end` may be used."""
@@ -42,6 +47,7 @@ class Sequence:
                 self._machine.renew_copy_stamp()
                 self._store.set_note("seq_stamp", self._machine.copy_stamp())
                 self._store.set_note("seq", end + _BLOCK)
+                self.arrivals.save()
             self.reserved = end + _BLOCK
 
     def was_used(self, seq: int) -> bool:

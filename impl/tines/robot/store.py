@@ -61,6 +61,28 @@ class RobotStore(Store, Notes):
     ) -> Iterator[MailRecord]:
         """The records by serial; optionally only those past a serial, or in one state."""
 
+    @property
+    @abstractmethod
+    def last_fact_serial(self) -> int:
+        """Facts are numbered 1, 2, 3… as they come. Once flushed, a serial is never given again."""
+
+    @property
+    @abstractmethod
+    def flushed_fact_serial(self) -> int:
+        """`last_fact_serial` as of the last flush."""
+
+    @abstractmethod
+    def facts_after(self, serial: int, now: int, limit: int) -> list[tuple[int, Observation]]:
+        """The next facts in the order in which they came, each with its serial."""
+
+    @abstractmethod
+    def fact_ids_after(self, serial: int, limit: int) -> list[tuple[int, ObservationId]]:
+        """The same, without reading them."""
+
+    @abstractmethod
+    def fact_serial(self, id: ObservationId) -> int | None:
+        """None for mail or an unknown id."""
+
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""
         return [record for record in self.mail_records(now) if record.id.hex().startswith(digits)]

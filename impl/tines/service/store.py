@@ -7,10 +7,11 @@ from typing import Any
 from zlib import crc32
 
 from tines.common.errors import TinesError
-from tines.core.observation import Observation
+from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.store import RobotStore, explain
 from tines.service.home import Home
+from tines.stores.rows import BODY_COLUMNS
 from tines.stores.sqlite import SqliteStore, StoreFormatError
 
 _NOTES = "service/1/"
@@ -21,6 +22,7 @@ class DiskStore(SqliteStore, RobotStore):
     """A robot's store in an SQLite file. Each note carries a checksum."""
 
     _purge_not_before = 0
+    _flushed_fact_serial: int | None = None
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
@@ -43,7 +45,7 @@ class DiskStore(SqliteStore, RobotStore):
             if now >= self._purge_not_before:
                 self._purge_not_before = now + _PURGE_RETRY_MS
             raise
-        self._purge_not_before = 0
+        self._purge_not_before, self._flushed_fact_serial = 0, self.last_fact_serial
 
     def purgeable(self, now: int) -> list[MailRecord]:
         return [] if now < self._purge_not_before else super().purgeable(now)
@@ -77,6 +79,25 @@ class DiskStore(SqliteStore, RobotStore):
     def last_serial(self) -> int:
         """The serial of the mail that came last."""
         return self._serial
+
+    @property
+    def last_fact_serial(self) -> int:
+        return int(self._db.one("SELECT coalesce(max(rowid), 0) FROM facts")[0])
+
+    @property
+    def flushed_fact_serial(self) -> int:
+        return self.last_fact_serial if self._flushed_fact_serial is None else self._flushed_fact_serial
+
+    def facts_after(self, serial: int, now: int, limit: int) -> list[tuple[int, Observation]]:
+        now, sql = self._tick(now), f"SELECT rowid, {BODY_COLUMNS} FROM facts WHERE rowid > ? LIMIT ?"
+        return [(row[0], self._observation(row[1:], now)) for row in self._db.rows(sql, serial, limit)]
+
+    def fact_ids_after(self, serial: int, limit: int) -> list[tuple[int, ObservationId]]:
+        return list(self._db.rows("SELECT rowid, id FROM facts WHERE rowid > ? LIMIT ?", serial, limit))
+
+    def fact_serial(self, id: ObservationId) -> int | None:
+        row = self._db.one("SELECT place FROM fact_ids WHERE key = ?", id)
+        return None if row is None else int(row[0])
 
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""

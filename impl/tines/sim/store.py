@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import count, islice
 from typing import Any, NamedTuple
 
 from ..core.observation import Observation, ObservationId
@@ -19,6 +20,7 @@ class _Row(NamedTuple):
     """On the store's own clock."""
     state: MailState
     grace_ms: int
+    serial: int
 
 
 class _Counts(NamedTuple):
@@ -33,6 +35,7 @@ class Disk:
     rows: dict[ObservationId, _Row] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     clock_ms: int = 0
+    last_fact_serial: int = 0
 
 
 class SimulatedStore(MemStore, RobotStore):
@@ -43,6 +46,8 @@ class SimulatedStore(MemStore, RobotStore):
         self._disk = disk
         self._watcher = watcher
         self._offset = self._last_serial = 0
+        self._last_fact_serial = disk.last_fact_serial
+        self._fact_serials: dict[ObservationId, int] = {}  # In order.
         # None stands for a removal.
         self._new_rows: dict[ObservationId, _Row | None] = {}
         self._new_notes: dict[str, Any] = {}
@@ -55,8 +60,8 @@ class SimulatedStore(MemStore, RobotStore):
         clock_ms = self._disk.clock_ms + max(0, downtime_ms)
         self._offset = clock_ms - now
         quota, self.quota = self.quota, Quota()
-        for id, (obs, born, state, grace_ms) in self._disk.rows.items():
-            self._insert(obs.with_age(clock_ms - born), now, state, grace_ms)
+        for id, (obs, born, state, grace_ms, serial) in sorted(self._disk.rows.items(), key=_serial_of):
+            self._insert(obs.with_age(clock_ms - born), now, state, grace_ms, serial)
             self._report(id)
         self.quota = quota
 
@@ -80,6 +85,23 @@ class SimulatedStore(MemStore, RobotStore):
     def last_serial(self) -> int:
         return self._last_serial
 
+    @property
+    def last_fact_serial(self) -> int:
+        return self._last_fact_serial
+
+    @property
+    def flushed_fact_serial(self) -> int:
+        return self._disk.last_fact_serial
+
+    def facts_after(self, serial: int, now: int, limit: int) -> list[tuple[int, Observation]]:
+        return [(at, fact) for at, id in self.fact_ids_after(serial, limit) if (fact := self.get(id, now))]
+
+    def fact_ids_after(self, serial: int, limit: int) -> list[tuple[int, ObservationId]]:
+        return list(islice(((at, id) for id, at in self._fact_serials.items() if at > serial), limit))
+
+    def fact_serial(self, id: ObservationId) -> int | None:
+        return self._fact_serials.get(id)
+
     def mail_records(
         self, now: int, after_serial: int = 0, state: MailState | None = None
     ) -> Iterator[MailRecord]:
@@ -90,8 +112,9 @@ class SimulatedStore(MemStore, RobotStore):
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         self._tally(obs)
-        if is_new := self._insert(obs, now, state, grace_ms):
-            self._new_rows[obs.id] = _Row(obs, self.stamp(now) - obs.age_ms, state, grace_ms)
+        serial = 1 + (self._last_fact_serial if obs.dest is None else self._last_serial)
+        if is_new := self._insert(obs, now, state, grace_ms, serial):
+            self._new_rows[obs.id] = _Row(obs, self.stamp(now) - obs.age_ms, state, grace_ms, serial)
         return is_new
 
     def advance(self, id: ObservationId, state: MailState) -> None:
@@ -102,6 +125,7 @@ class SimulatedStore(MemStore, RobotStore):
 
     def remove(self, id: ObservationId) -> None:
         super().remove(id)
+        self._fact_serials.pop(id, None)
         self._new_rows[id] = None
         self._report(id)
 
@@ -109,6 +133,7 @@ class SimulatedStore(MemStore, RobotStore):
         super().flush(now)
         disk = self._disk
         disk.clock_ms = max(disk.clock_ms, self.stamp(now))
+        disk.last_fact_serial = self._last_fact_serial
         _apply(self._new_notes, disk.notes)
         for id in _apply(self._new_rows, disk.rows):
             self._report(id)
@@ -116,13 +141,23 @@ class SimulatedStore(MemStore, RobotStore):
     def durable_state(self, id: ObservationId) -> MailState | None:
         return self.mail_state(id) if id in self._disk.rows else None
 
-    def _insert(self, obs: Observation, now: int, state: MailState, grace_ms: int) -> bool:
-        is_new = super().insert(obs, now, state, grace_ms)
-        self._last_serial += is_new and obs.dest is not None
-        return is_new
+    def _insert(self, obs: Observation, now: int, state: MailState, grace_ms: int, serial: int) -> bool:
+        self._serials = count(serial)
+        if not super().insert(obs, now, state, grace_ms):
+            return False
+        if obs.dest is None:
+            self._fact_serials[obs.id] = serial
+            self._last_fact_serial = max(self._last_fact_serial, serial)
+        else:
+            self._last_serial = serial
+        return True
 
     def _report(self, id: ObservationId) -> None:
         self._watcher(id, self.durable_state(id))
+
+
+def _serial_of(item: tuple[ObservationId, _Row]) -> int:
+    return item[1].serial
 
 
 def _apply(changes: dict[Any, Any], to: dict[Any, Any]) -> list[Any]:
