@@ -26,7 +26,7 @@ _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 def is_write(request: Message) -> bool:
     """Whether its reply must wait for a flush."""
-    return request.get("op") in ("put", "delete", "send", "done")
+    return request.get("op") in ("put", "delete", "keep", "send", "done")
 
 
 class Handlers:
@@ -42,6 +42,8 @@ class Handlers:
             "hello": self._hello,
             "put": self._put,
             "delete": self._delete,
+            "keep": self._keep,
+            "keep_rules": self._keep_rules,
             "get": self._get,
             "export": self._export,
             "send": self._send,
@@ -110,6 +112,12 @@ class Handlers:
         topic = read_bytes(request, "topic")
         check_content(topic, b"")
         return self._publish(topic, None)
+
+    def _keep(self, request: Message) -> Message:
+        return self._publish(*self._robot.keep_rules.fact_for(request))
+
+    def _keep_rules(self, _: Message) -> Message:
+        return {"rules": status.keep_rules(self._robot)}
 
     def _publish(self, topic: bytes, value: bytes | None) -> Message:
         self._robot.quotas.make_room_for_fact()

@@ -8,6 +8,7 @@ from tines.robot.author import Author
 from tines.robot.expiries import Expiries
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
+from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.quotas import Quotas
@@ -30,6 +31,7 @@ class Parts(NamedTuple):
     activity: Activity
     expiries: Expiries
     author: Author
+    keep_rules: KeepRules
 
     @property
     def node(self) -> Node:

@@ -21,6 +21,7 @@ from tines.robot.handlers import Handlers
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost, OpenLinks
 from tines.robot.invite import Invite
+from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.parts import Parts
@@ -72,6 +73,7 @@ class Robot:
         self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync)
         self._author = author = Author(store, host, machine)
         self._handovers = handovers = Handovers(store)
+        keep_rules = KeepRules(store, machine)
         self._quotas = quotas = Quotas(settings, store, host, members, handovers, machine)
         running = open_links is not None
         self._activity = activity = Activity(store, host, members, machine.log, running=running)
@@ -79,7 +81,18 @@ class Robot:
         savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
         self._checkpoints = Checkpoints(host, savers, machine.now())
         parts = Parts(
-            settings, store, machine, timeline, members, host, handovers, quotas, activity, expiries, author
+            settings,
+            store,
+            machine,
+            timeline,
+            members,
+            host,
+            handovers,
+            quotas,
+            activity,
+            expiries,
+            author,
+            keep_rules,
         )
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""

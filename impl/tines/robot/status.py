@@ -9,7 +9,7 @@ from tines.core.observation import NodeId
 from tines.core.store import MailRecord, MailState
 from tines.robot import paths
 from tines.robot.parts import Parts
-from tines.robot.protocol import Message
+from tines.robot.protocol import Message, bytes_field
 from tines.robot.views import content
 
 _RECENT_MAIL = 1000
@@ -70,6 +70,16 @@ def summary(robot: Parts) -> Message:
             "since_untimed_reboot_ms": robot.timeline.since_untimed_reboot(now),
         },
     }
+
+
+def keep_rules(robot: Parts) -> list[Message]:
+    """The fleet's rules, by prefix."""
+    return [
+        bytes_field("prefix", rule.prefix)
+        | {"count": rule.count, "duration_ms": rule.duration_ms}
+        | {"observer": robot.members.name_of(rule.observer)}
+        for rule in robot.keep_rules.rules.values()
+    ]
 
 
 def held(robot: Parts, after: tuple[int, int]) -> Iterator[tuple[Message, str]]:
