@@ -1,7 +1,7 @@
 """What a robot needs from its store, beyond what a node does."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from tines.common.errors import TinesError
@@ -83,6 +83,48 @@ class RobotStore(Store, Notes):
     def fact_serial(self, id: ObservationId) -> int | None:
         """None for mail or an unknown id."""
 
+    @abstractmethod
+    def restamp(self, serial: int, fact: Observation) -> None:
+        """Store `fact`, which has another `observed_at`, in place of itself. It keeps its serial and its age.
+
+        Nothing happens unless that serial holds a fact with its id. It becomes durable with the next flush.
+        """
+
+    @abstractmethod
+    def age_facts(self, steps: Sequence[tuple[int, int]]) -> None:
+        """Make facts older than they were stored as, until the store is closed or this is called again.
+
+        `steps` has (serial, extra_ms) by serial: a fact gets the extra age of the first step at or above its
+        own serial. It changes the age of every fact that is read, but no `Rank`.
+        """
+
+    @abstractmethod
+    def skip_mail_serials(self, serial: int) -> None:
+        """Raise `last_serial` to at least this, until the store is closed."""
+
+    def series_page(
+        self,
+        topic: bytes,
+        observer: NodeId,
+        epoch: int,
+        after_seq: int | None,
+        descending: bool,
+        limit: int,
+        now: int,
+    ) -> list[Observation]:
+        """The next `limit` facts of one observer's epoch on one topic, by seq and then id.
+
+        They start beyond `after_seq`, or with None at the end. Facts that share the last one's seq come too.
+        `_contenders` gives the last fact of each series.
+        """
+        seqs = seq_range(epoch, after_seq, descending)
+        series = (
+            fact for fact in self.facts_of(topic, now) if fact.observer == observer and fact.seq in seqs
+        )
+        facts = sorted(series, key=lambda fact: (fact.seq, fact.id), reverse=descending)
+        wanted = {fact.seq for fact in facts[:limit]}
+        return [fact for fact in facts if fact.seq in wanted]
+
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""
         return [record for record in self.mail_records(now) if record.id.hex().startswith(digits)]
@@ -132,6 +174,14 @@ class RobotStore(Store, Notes):
         if (obs.observer, epoch_of(obs.seq)) == self._tracked:
             self._highest_seq = max(self._highest_seq, obs.seq)
         self._reserved_facts += obs.topic.startswith(RESERVED)
+
+
+def seq_range(epoch: int, after_seq: int | None, descending: bool) -> range:
+    """The seqs of an epoch that lie beyond `after_seq`."""
+    low, end = epoch << 32, epoch + 1 << 32
+    if after_seq is None:
+        return range(low, end)
+    return range(low, min(end, after_seq)) if descending else range(max(low, after_seq + 1), end)
 
 
 def explain(error: StoreError) -> TinesError:

@@ -7,11 +7,12 @@ from typing import Any
 from zlib import crc32
 
 from tines.common.errors import TinesError
-from tines.core.observation import Observation, ObservationId
+from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
-from tines.robot.store import RobotStore, explain
+from tines.robot.store import RobotStore, explain, seq_range
 from tines.service.home import Home
-from tines.stores.rows import BODY_COLUMNS
+from tines.stores.rows import FACT_COLUMNS, body_values
+from tines.stores.serials import AgeSteps
 from tines.stores.sqlite import SqliteStore, StoreFormatError
 
 _NOTES = "service/1/"
@@ -22,7 +23,6 @@ class DiskStore(SqliteStore, RobotStore):
     """A robot's store in an SQLite file. Each note carries a checksum."""
 
     _purge_not_before = 0
-    _flushed_fact_serial: int | None = None
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
@@ -45,7 +45,7 @@ class DiskStore(SqliteStore, RobotStore):
             if now >= self._purge_not_before:
                 self._purge_not_before = now + _PURGE_RETRY_MS
             raise
-        self._purge_not_before, self._flushed_fact_serial = 0, self.last_fact_serial
+        self._purge_not_before = 0
 
     def purgeable(self, now: int) -> list[MailRecord]:
         return [] if now < self._purge_not_before else super().purgeable(now)
@@ -82,22 +82,68 @@ class DiskStore(SqliteStore, RobotStore):
 
     @property
     def last_fact_serial(self) -> int:
-        return int(self._db.one("SELECT coalesce(max(rowid), 0) FROM facts")[0])
+        return self._fact_serials.last
 
     @property
     def flushed_fact_serial(self) -> int:
-        return self.last_fact_serial if self._flushed_fact_serial is None else self._flushed_fact_serial
+        return self._fact_serials.flushed
 
     def facts_after(self, serial: int, now: int, limit: int) -> list[tuple[int, Observation]]:
-        now, sql = self._tick(now), f"SELECT rowid, {BODY_COLUMNS} FROM facts WHERE rowid > ? LIMIT ?"
-        return [(row[0], self._observation(row[1:], now)) for row in self._db.rows(sql, serial, limit)]
+        self._tick(now)
+        sql = f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        return [(row[0], self._fact(row)) for row in self._db.rows(sql, serial, limit)]
 
     def fact_ids_after(self, serial: int, limit: int) -> list[tuple[int, ObservationId]]:
-        return list(self._db.rows("SELECT rowid, id FROM facts WHERE rowid > ? LIMIT ?", serial, limit))
+        return list(
+            self._db.rows("SELECT rowid, id FROM facts WHERE rowid > ? ORDER BY rowid LIMIT ?", serial, limit)
+        )
 
     def fact_serial(self, id: ObservationId) -> int | None:
         row = self._db.one("SELECT place FROM fact_ids WHERE key = ?", id)
         return None if row is None else int(row[0])
+
+    def restamp(self, serial: int, fact: Observation) -> None:
+        row = self._db.one(f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid = ? AND id = ?", serial, fact.id)
+        if row is not None:
+            self._fact(row)  # A damaged row must not get a new checksum.
+            self._db.write(
+                "UPDATE facts SET body = ?, crc = ? WHERE rowid = ?", *body_values(fact, row[2]), serial
+            )
+
+    def age_facts(self, steps: AgeSteps) -> None:
+        self._age_steps = tuple(steps)
+
+    def skip_mail_serials(self, serial: int) -> None:
+        self._serial = max(self._serial, serial)
+
+    def series_page(
+        self,
+        topic: bytes,
+        observer: NodeId,
+        epoch: int,
+        after_seq: int | None,
+        descending: bool,
+        limit: int,
+        now: int,
+    ) -> list[Observation]:
+        self._tick(now)
+        if not (seqs := seq_range(epoch, after_seq, descending)) or limit < 1:
+            return []
+        low, high = seqs[0].to_bytes(8, "big"), seqs[-1].to_bytes(8, "big")
+        series, way = "facts WHERE topic = ? AND observer = ? AND seq BETWEEN ? AND ?", "DESC" * descending
+        if end := self._db.one(
+            f"SELECT seq FROM {series} ORDER BY seq {way} LIMIT 1 OFFSET ?",
+            topic,
+            observer,
+            low,
+            high,
+            limit - 1,
+        ):
+            low, high = (end[0], high) if descending else (low, end[0])
+        rows = self._db.rows(
+            f"SELECT {FACT_COLUMNS} FROM {series} ORDER BY seq {way}, id {way}", topic, observer, low, high
+        )
+        return list(map(self._fact, rows))
 
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""

@@ -9,6 +9,7 @@ from ..core.observation import Observation, ObservationId
 from ..core.store import MailRecord, MailState, Quota
 from ..robot.store import RobotStore
 from ..stores.memory import MemStore
+from ..stores.serials import AgeSteps, extra_age
 
 Watcher = Callable[[ObservationId, MailState | None], None]
 """Told the state that can be counted on of each copy of mail, whenever that may have changed."""
@@ -48,6 +49,7 @@ class SimulatedStore(MemStore, RobotStore):
         self._offset = self._last_serial = 0
         self._last_fact_serial = disk.last_fact_serial
         self._fact_serials: dict[ObservationId, int] = {}  # In order.
+        self._age_steps: AgeSteps = ()
         # None stands for a removal.
         self._new_rows: dict[ObservationId, _Row | None] = {}
         self._new_notes: dict[str, Any] = {}
@@ -102,6 +104,25 @@ class SimulatedStore(MemStore, RobotStore):
     def fact_serial(self, id: ObservationId) -> int | None:
         return self._fact_serials.get(id)
 
+    def restamp(self, serial: int, fact: Observation) -> None:
+        if self._fact_serials.get(fact.id) == serial:
+            self._bodies[fact.id] = fact, self._bodies[fact.id][1]
+            self._new_rows[fact.id] = (self._new_rows.get(fact.id) or self._disk.rows[fact.id])._replace(
+                obs=fact
+            )
+
+    def age_facts(self, steps: AgeSteps) -> None:
+        self._age_steps = tuple(steps)
+
+    def skip_mail_serials(self, serial: int) -> None:
+        self._last_serial = max(self._last_serial, serial)
+
+    def get(self, id: ObservationId, now: int) -> Observation | None:
+        obs = super().get(id, now)
+        if obs and self._age_steps and obs.dest is None:
+            return obs.older_by(extra_age(self._age_steps, self._fact_serials[id]))
+        return obs
+
     def mail_records(
         self, now: int, after_serial: int = 0, state: MailState | None = None
     ) -> Iterator[MailRecord]:
@@ -149,7 +170,7 @@ class SimulatedStore(MemStore, RobotStore):
             self._fact_serials[obs.id] = serial
             self._last_fact_serial = max(self._last_fact_serial, serial)
         else:
-            self._last_serial = serial
+            self._last_serial = max(self._last_serial, serial)
         return True
 
     def _report(self, id: ObservationId) -> None:

@@ -84,11 +84,27 @@ class Database:
         self._has_writes |= changed > 0
         return changed
 
-    def add_facts(self, rows: Sequence[Sequence[Any]]) -> list[bool]:
+    def meta(self, key: str) -> bytes | None:
+        row = self.one("SELECT value FROM meta WHERE key = ?", key)
+        return None if row is None else bytes(row[0])
+
+    def set_meta(self, key: str, value: bytes | None) -> None:
+        """To spare pages, an unchanged value is not written, and a changed one is updated in place."""
+        old = self.meta(key)
+        if value == old:
+            self._check_unspoiled()
+        elif value is None:
+            self.write("DELETE FROM meta WHERE key = ?", key)
+        elif old is None:
+            self.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+        else:
+            self.write("UPDATE meta SET value = ? WHERE key = ?", value, key)
+
+    def add_facts(self, rows: Sequence[Sequence[Any]], first: int) -> list[bool]:
         """Insert those rows of `fact_values` whose ids are new, as one write, and say which they were."""
         self._begin()
         try:
-            are_new = id_index.add_facts(self._connection, rows)
+            are_new = id_index.add_facts(self._connection, rows, first)
         except SQLITE_ERRORS as error:
             raise self._failed(error) from error
         except BaseException:  # Such as Ctrl-C, which may have come between the index and the table.
@@ -121,9 +137,12 @@ class Database:
             "salvage copies what can still be read into a new one"
         )
 
-    def _begin(self) -> None:
+    def _check_unspoiled(self) -> None:
         if self._spoiled is not None:
             raise type(self._spoiled)(*self._spoiled.args)
+
+    def _begin(self) -> None:
+        self._check_unspoiled()
         if not self._connection.in_transaction:
             self.one("BEGIN IMMEDIATE")
 

@@ -24,24 +24,27 @@ _ROWS_AT_ONCE = 16
 _Rows = Sequence[Sequence[Any]]
 
 
-def add_facts(connection: Connection, rows: _Rows) -> list[bool]:
+def add_facts(connection: Connection, rows: _Rows, first: int) -> list[bool]:
     """Insert those rows of `fact_values` whose ids are new, and say which they were."""
     are_new: list[bool] = []
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        are_new += _add_few(connection, rows[start : start + _ROWS_AT_ONCE])
+        are_new += _add_few(connection, rows[start : start + _ROWS_AT_ONCE], first + sum(are_new))
     return are_new
 
 
-def _add_few(connection: Connection, rows: _Rows) -> list[bool]:
+def _add_few(connection: Connection, rows: _Rows, first: int) -> list[bool]:
     """Each id claims the place that SQLite will give its row. Only a new id's claim goes in."""
-    (first,) = connection.execute("SELECT coalesce(max(rowid), 0) + 1 FROM facts").fetchone()
     claims, are_new = _claims(rows, first), [True] * len(rows)
     if _insert(connection, "OR IGNORE INTO fact_ids", claims) < len(rows):
         went_in = "SELECT 1 FROM fact_ids WHERE key = ? AND place = ?"
         are_new = [connection.execute(went_in, claim).fetchone() is not None for claim in claims]
         rows = list(compress(rows, are_new))
         _insert(connection, "OR REPLACE INTO fact_ids", _claims(rows, first))
-    _insert(connection, "OR ROLLBACK INTO facts", rows)
+    _insert(
+        connection,
+        "OR ROLLBACK INTO facts (rowid, id, topic, observer, seq, born, body, crc)",
+        [(at, *row) for at, row in enumerate(rows, first)],
+    )
     return are_new
 
 

@@ -12,6 +12,7 @@ from ..core.store import MailRecord, MailState
 
 RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
 BODY_COLUMNS = "id, born, body, crc"
+FACT_COLUMNS = f"facts.rowid, {BODY_COLUMNS}"
 INSERT_MAIL = f"INSERT OR IGNORE INTO mail ({RECORD_COLUMNS}, purge_at, body, crc) VALUES ({'?, ' * 10}?)"
 
 _TIME_BYTES = 10

@@ -119,7 +119,9 @@ class _Copier:
     def _fact(self, row: Sequence[Any]) -> None:
         obs, born = read_body(row)
         self._latest = max(self._latest, born + obs.age_ms)
-        self._found.facts += sum(self._new.add_facts([fact_values(obs, obs.to_bytes(), born)]))
+        self._found.facts += sum(
+            self._new.add_facts([fact_values(obs, obs.to_bytes(), born)], self._found.facts + 1)
+        )
 
     def _mail(self, row: Sequence[Any]) -> None:
         *columns, body, crc = row

@@ -30,6 +30,7 @@ from ..core.store import (
 from .database import Database, StoreFormatError
 from .rows import (
     BODY_COLUMNS,
+    FACT_COLUMNS,
     INSERT_MAIL,
     RECORD_COLUMNS,
     BadRow,
@@ -42,6 +43,7 @@ from .rows import (
     time_blob,
     time_of,
 )
+from .serials import AgeSteps, Serials, extra_age
 
 __all__ = ["Counts", "SqliteStore", "StoreDamaged", "StoreFormatError"]
 
@@ -49,8 +51,8 @@ CLOCK_KEY = "tines.clock"
 _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
 _BY_ID = "rowid = (SELECT place FROM fact_ids WHERE key = ?)"
-_GET_FACT = f"SELECT {BODY_COLUMNS} FROM facts WHERE {_BY_ID}"
-_FACTS_BY_ID = f"SELECT {BODY_COLUMNS} FROM fact_ids CROSS JOIN facts ON facts.rowid = place"
+_GET_FACT = f"SELECT {FACT_COLUMNS} FROM facts WHERE {_BY_ID}"
+_FACTS_BY_ID = f"SELECT {FACT_COLUMNS} FROM fact_ids CROSS JOIN facts ON facts.rowid = place"
 # Those of the same topic, observer and epoch as the row of `facts` at hand.
 _LATER_FACTS = """
 SELECT 1 FROM facts AS later
@@ -104,15 +106,18 @@ class SqliteStore(Store):
         # To take them back after a rollback: on a full disk every poll has one, and must not read the store.
         self._counted_at_flush: Counts | None = None
         self._facts_since_flush: list[tuple[list[ObservationId], int]] = []
-        self._db = Database(Path(path), on_rollback=self._undo_counting)
+        self._age_steps: AgeSteps = ()
+        self._db = Database(Path(path))
         try:
             if verify:
                 self._db.verify()
             clock = self.get_meta(CLOCK_KEY)
             self._serial: int = self._db.one("SELECT coalesce(max(serial), 0) FROM mail")[0]
+            self._fact_serials = Serials(self._db)
         except BaseException:
             self._db.close()
             raise
+        self._db._on_rollback = self._undo_counting
         self._saved_clock = self._clock = 0 if clock is None else time_of(clock)
         self._offset = 0
         self._resumed = False
@@ -132,15 +137,11 @@ class SqliteStore(Store):
 
     def get_meta(self, key: str) -> bytes | None:
         """A value that the application keeps beside the observations."""
-        row = self._db.one("SELECT value FROM meta WHERE key = ?", key)
-        return None if row is None else bytes(row[0])
+        return self._db.meta(key)
 
     def set_meta(self, key: str, value: bytes | None) -> None:
         """Set such a value, or delete it with None. It becomes durable with the next flush."""
-        if value is None:
-            self._db.write("DELETE FROM meta WHERE key = ?", key)
-        else:
-            self._db.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+        self._db.set_meta(key, value)
 
     def meta_keys(self, prefix: str) -> list[str]:
         """The keys of those values that start with `prefix`, in order."""
@@ -190,9 +191,9 @@ class SqliteStore(Store):
 
     def get(self, id: ObservationId, now: int) -> Observation | None:
         now = self._tick(now)
-        row = self._db.one(_GET_FACT, id) or self._db.one(
-            f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id
-        )
+        if row := self._db.one(_GET_FACT, id):
+            return self._fact(row)
+        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id)
         return None if row is None else self._observation(row, now)
 
     def contains(self, id: ObservationId) -> bool:
@@ -240,8 +241,9 @@ class SqliteStore(Store):
             self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
             counts.mail -= record.state is not MailState.CLOSED
             counts.mail_records -= 1
-        elif self.contains(id):
+        elif row := self._db.one("SELECT place FROM fact_ids WHERE key = ?", id):
             self._db.write(f"DELETE FROM facts WHERE {_BY_ID}", id)
+            self._fact_serials.note_removal(row[0])
             self._count_facts([id], -1, counts)
 
     def flush(self, now: int) -> None:
@@ -249,25 +251,27 @@ class SqliteStore(Store):
         try:
             if self._clock != self._saved_clock:
                 self.set_meta(CLOCK_KEY, time_blob(self._clock))
+            self._fact_serials.save()
         finally:
             self._db.commit()
+        self._fact_serials.commit()
         self._saved_clock = self._clock
         self._counted_at_flush = copy(self._counted)
         self._facts_since_flush.clear()
 
     def under(self, prefix: bytes, now: int) -> Iterator[Observation]:
         now = self._tick(now)
-        facts = f"SELECT {BODY_COLUMNS} FROM facts WHERE topic BETWEEN ? AND ?"
+        facts = f"SELECT {FACT_COLUMNS} FROM facts WHERE topic BETWEEN ? AND ?"
         for row in self._db.rows(facts, prefix, prefix + _PAST_ANY_TOPIC):
-            yield self._observation(row, now)
+            yield self._fact(row)
         for row in self._db.rows(f"SELECT {BODY_COLUMNS} FROM mail WHERE state = ?", int(MailState.INBOX)):
             if (obs := self._observation(row, now)).topic.startswith(prefix):
                 yield obs
 
     def facts_of(self, topic: bytes, now: int) -> Iterator[Observation]:
-        now = self._tick(now)
-        rows = self._db.rows(f"SELECT {BODY_COLUMNS} FROM facts WHERE topic = ?", topic)
-        return (self._observation(row, now) for row in rows)
+        self._tick(now)
+        rows = self._db.rows(f"SELECT {FACT_COLUMNS} FROM facts WHERE topic = ?", topic)
+        return map(self._fact, rows)
 
     def topics(self, prefix: bytes, now: int, after: bytes | None = None) -> Iterator[bytes]:
         low = prefix if after is None else max(prefix, after + b"\0")
@@ -356,19 +360,21 @@ class SqliteStore(Store):
             sql += f" AND ({_LATER_FACTS} LIMIT 1 OFFSET ?) IS NULL"
             values.append(min(per_topic - 1, _MOST_ROWS))
         try:
-            return {row[0]: read_encoding(row, self._clock) for row in self._db.rows(sql, *values)}
+            return {
+                row[1]: read_encoding(row[1:], self._clock_for(row[0])) for row in self._db.rows(sql, *values)
+            }
         except BadRow as error:
             raise self._db.damaged(str(error)) from None
 
     def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
-        now = self._tick(now)
+        self._tick(now)
         sql = (
-            f"SELECT {BODY_COLUMNS} FROM facts WHERE topic = ? AND (observer, seq) < (?, ?) "
+            f"SELECT {FACT_COLUMNS} FROM facts WHERE topic = ? AND (observer, seq) < (?, ?) "
             "ORDER BY observer DESC, seq DESC, id DESC LIMIT 1"
         )
         below = (b"\xff" * 17, b"")
         while row := self._db.one(sql, topic, *below):
-            yield (fact := self._observation(row, now))
+            yield (fact := self._fact(row))
             below = (fact.observer, (fact.seq >> 32 << 32).to_bytes(8, "big"))
 
     def _inbox(self, now: int, after_serial: int) -> Iterator[MailRecord]:
@@ -395,7 +401,8 @@ class SqliteStore(Store):
     def _add_facts(self, facts: Sequence[Observation], encodings: Sequence[bytes]) -> list[bool]:
         counts, pairs = self._counts(), zip(facts, encodings, strict=True)
         rows = [fact_values(fact, encoding, self._clock - fact.age_ms) for fact, encoding in pairs]
-        are_new = self._db.add_facts(rows)
+        are_new = self._db.add_facts(rows, self._fact_serials.last + 1)
+        self._fact_serials.last += sum(are_new)
         if any(are_new):
             self._count_facts([fact.id for fact in compress(facts, are_new)], +1, counts)
         return are_new
@@ -413,10 +420,18 @@ class SqliteStore(Store):
                 self._spans.update(id, change)
 
     def _undo_counting(self) -> None:
+        self._fact_serials.roll_back()
         self._counted = copy(self._counted_at_flush)
         for ids, change in self._facts_since_flush:
             self._update_fingerprints(ids, -change)
         self._facts_since_flush.clear()
+
+    def _clock_for(self, serial: int) -> int:
+        return self._clock + extra_age(self._age_steps, serial) if self._age_steps else self._clock
+
+    def _fact(self, row: Sequence[Any]) -> Observation:
+        """From a row of `FACT_COLUMNS`."""
+        return self._observation(row[1:], self._clock_for(row[0]) - self._offset)
 
     def _observation(self, row: Sequence[Any], now: int) -> Observation:
         try:
