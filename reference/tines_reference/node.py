@@ -102,8 +102,14 @@ class Node:
         """The newest under a topic prefix; with `self_first`, this node's own if it has any."""
         known = self.inbox(now) + self.store.bodies(self.store.facts(), self.now)
         known = [o for o in known if o.topic.startswith(prefix)]
+        deleted = {
+            topic
+            for topic in {o.topic for o in known}
+            if newest([o for o in known if o.topic == topic])[0].is_tombstone
+        }
+        known = [o for o in known if o.topic not in deleted]
         own = [o for o in known if self_first and o.observer == self.id]
-        return newest(own or known)[0] if known else None
+        return next((o for o in newest(own or known) if not o.is_tombstone), None)
 
     def trim(self, keep_per_topic: int, max_age_ms: int, max_facts: int, max_count: int, now: int) -> None:
         """Make room. `MAX` is no limit."""

@@ -3,6 +3,7 @@
 from enum import Enum
 
 MAX = 2**64 - 1
+VALUE_MARKER, TOMBSTONE_MARKER = 0xF5, 0xF6
 
 
 class Malformed(Exception):
@@ -98,6 +99,13 @@ def backoff(tries: int, quick_tries: int, retry_ms: int, max_backoff_ms: int) ->
 def epoch(seq: int) -> int:
     """Sequence numbers can be compared only within one observer and epoch."""
     return seq // 2**32
+
+
+def stamp(observed_at: int | None) -> int | None:
+    """The fleet time in a fact's `observed_at`, if it has either marker."""
+    if observed_at is not None and observed_at // 2**48 in (VALUE_MARKER, TOMBSTONE_MARKER):
+        return observed_at % 2**48
+    return None
 
 
 def freshness(age_ms: int, observer: bytes, seq: int) -> tuple[int, bytes, int]:

@@ -47,7 +47,10 @@ def newest(observations: list[Observation], count: int = 1) -> list[Observation]
     left, picked = list(observations), list[Observation]()
     while left and len(picked) < count:
         latest = {(o.observer, epoch(o.seq)): o for o in sorted(left, key=lambda o: (o.seq, o.id))}
-        picked.append(max(latest.values(), key=lambda o: freshness(o.age_ms, o.observer, o.seq)))
+        stamped = [o for o in latest.values() if o.stamp is not None]
+        rivals = [o for o in latest.values() if o.stamp is None]
+        rivals += sorted(stamped, key=lambda o: (o.stamp, o.observer, o.seq))[-1:]
+        picked.append(max(rivals, key=lambda o: freshness(o.age_ms, o.observer, o.seq)))
         left.remove(picked[-1])
     return picked
 

@@ -62,10 +62,37 @@ class Company(NamedTuple):
     peers: list[bytes]
 
 
+class Time(NamedTuple):
+    """Tag 11, with feature 2: the sender's clocks. Bit 0 of `flags` is "reply", bit 1 "I may be behind"."""
+
+    flags: int
+    fleet_ms: int
+    boot: bytes
+    boot_ms: int
+    wall_ms: int | None
+
+
+class Place(NamedTuple):
+    """A serial in a node's log of facts."""
+
+    log: int
+    serial: int
+
+
+class Bookmark(NamedTuple):
+    """Tag 12, with feature 3: how far each has got through the other's log. Bit 0 of `flags` is "reply"."""
+
+    flags: int
+    nonce: int
+    offered: Place | None
+    held: Place | None
+
+
 Frame = Digest | Probe | Offer | Pack | Answer | Holding
+FeatureFrame = Company | Time | Bookmark
 
 
-def encode(sender: bytes, frame: Frame | Company | wire.Frame) -> bytes:
+def encode(sender: bytes, frame: Frame | FeatureFrame | wire.Frame) -> bytes:
     """The bytes of a frame of any tag."""
     if isinstance(frame, Digest):
         keeps = b"".join(option(limit, varint) for limit in frame[3:])
@@ -84,6 +111,12 @@ def encode(sender: bytes, frame: Frame | Company | wire.Frame) -> bytes:
         return header(9, sender) + listed(frame.ids)
     if isinstance(frame, Company):
         return header(10, sender) + varint(frame.serial) + listed(frame.peers)
+    if isinstance(frame, Time):
+        clocks = varint(frame.fleet_ms) + frame.boot + varint(frame.boot_ms) + option(frame.wall_ms, varint)
+        return header(11, sender) + bytes([frame.flags]) + clocks
+    if isinstance(frame, Bookmark):
+        places = [option(p, lambda p: varint(p.log) + varint(p.serial)) for p in (frame.offered, frame.held)]
+        return header(12, sender) + bytes([frame.flags]) + varint(frame.nonce) + b"".join(places)
     return wire.encode(sender, frame)
 
 
@@ -124,6 +157,24 @@ def fields_with_company(r: Reader, tag: int) -> Frame | Company | wire.Frame:
     if tag == 10:
         return Company(r.number(0, MAX_U32), [r.raw(4) for _ in range(r.number(0, 256))])
     return fields(r, tag)
+
+
+def fields_with_every_feature(r: Reader, tag: int) -> Frame | FeatureFrame | wire.Frame:
+    """The same, for a node with features 1 to 3."""
+
+    def flags(most: int) -> int:
+        value = r.u8()
+        require(value <= most)
+        return value
+
+    def place() -> Place:
+        return Place(r.number(0, MAX_U32), r.number())
+
+    if tag == 11:
+        return Time(flags(3), r.number(), r.raw(4), r.number(), r.option(r.number))
+    if tag == 12:
+        return Bookmark(flags(1), r.number(0, MAX_U32), r.option(place), r.option(place))
+    return fields_with_company(r, tag)
 
 
 def mark_of(id: bytes) -> bytes:

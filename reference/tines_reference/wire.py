@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from hashlib import blake2s
 from typing import NamedTuple, TypeVar
 
-from .rules import MAX, Malformed, fragment_plan, read_varint, varint
+from .rules import MAX, TOMBSTONE_MARKER, Malformed, fragment_plan, read_varint, stamp, varint
 
 T = TypeVar("T")
 VERSION = 0xA1
@@ -42,6 +42,16 @@ class Observation(NamedTuple):
         for part in self.topic, self.payload:
             text += len(part).to_bytes(2, "little") + part
         return blake2s(text + (b"\1" + self.dest.to if self.dest else b"\0")).digest()[:16]
+
+    @property
+    def stamp(self) -> int | None:
+        """Mail has none."""
+        return None if self.dest else stamp(self.observed_at)
+
+    @property
+    def is_tombstone(self) -> bool:
+        """Whether this is a fact that says its topic was deleted."""
+        return self.dest is None and (self.observed_at or 0) // 2**48 == TOMBSTONE_MARKER
 
     def head(self) -> bytes:
         """The encoding up to the end of `age_ms`."""

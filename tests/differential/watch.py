@@ -12,6 +12,7 @@ from tines_reference.rules import Malformed
 
 CHANGES = {"boot", "poll", "observe", "observe_to", "done", "trim"}
 OPTIONAL = sync_wire.Frame | sync_wire.Company
+SERVICE_ONLY = sync_wire.Time | sync_wire.Bookmark
 
 
 @dataclass
@@ -35,7 +36,7 @@ def agreed_decoding(data):
     spelled = reference_driver.run_vector(command)
     assert impl_driver.run_vector(command) == impl_driver.without_indexes(spelled), command
     try:
-        return wire.decode(data, sync_wire.fields_with_company)[1]
+        return wire.decode(data, sync_wire.fields_with_every_feature)[1]
     except (Malformed, wire.VersionMismatch):
         return None
 
@@ -138,7 +139,8 @@ class WatchedFleet(Fleet):
         view.reported_at |= dict.fromkeys(range(16) if overflowed else reported, view.now)
         for _, source, data in (event for event in taken if event[0] == "recv"):
             frame = agreed_decoding(data)
-            if frame is None or (isinstance(frame, OPTIONAL) and addr not in self.speakers):
+            unspoken = SERVICE_ONLY if addr in self.speakers else SERVICE_ONLY | OPTIONAL
+            if frame is None or isinstance(frame, unspoken):
                 quiet = view.now - view.reported_at.get(source, -self.limits.drop_report_ms)
                 assert quiet < self.limits.drop_report_ms, "a rejected frame was not reported"
             for observation in observations_in(frame):
@@ -160,6 +162,7 @@ class WatchedFleet(Fleet):
         assert len(data) <= view.mtus.get(peer, 1500), "a frame is above the MTU"
         frame = agreed_decoding(data)
         assert frame, "a malformed frame was sent"
+        assert not isinstance(frame, SERVICE_ONLY), "a node sent a frame of a feature that it lacks"
         self.census[type(frame).__name__] += 1
         for observation in observations_in(frame):
             self.check_signature(observation)

@@ -74,7 +74,9 @@ def test_replay_notices_missing_and_extra_output(replayers, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("target", "vectors"), [(HOST_TINY, "sync"), (HOST, "company")], ids=["tiny", "sync"]
+    ("target", "vectors"),
+    [(HOST_TINY, "sync"), (HOST, "company"), (HOST, "time-bookmark")],
+    ids=["tiny", "sync", "time"],
 )
 def test_optional_frames_are_malformed_without_the_option(tmp_path, target, vectors):
     lines = read(FOLDER / f"{vectors}.vectors")

@@ -40,7 +40,7 @@ class Tape(Random):
 def inject(fleet, addr, tape):
     """Any bytes, usually behind a good header."""
     source = weather.other(fleet, addr, tape)
-    header = wire.header(tape.randrange(11), robot(source)) if tape.randrange(8) else b""
+    header = wire.header(tape.randrange(13), robot(source)) if tape.randrange(8) else b""
     fleet.tell(addr, "recv", source, header + tape.take(tape.randrange(128)))
 
 
@@ -61,7 +61,7 @@ def lie(fleet, addr, tape):
         return tape.choice([0, 1, 9, 200, 2**32, 2**63, 2**64 - 1])
 
     id, depth = weather.recent_id(fleet, tape), tape.choice([0, 1, 4, 5, 20])
-    kind = tape.randrange(6)
+    kind = tape.getrandbits(3)
     if kind == 0:
         frame = sync_wire.Digest(
             tape.randrange(2), edge(), id, *(tape.choice([None, edge()]) for _ in range(3))
@@ -74,6 +74,11 @@ def lie(fleet, addr, tape):
     elif kind == 5:
         marks = [sync_wire.mark_of(robot(tape.choice([0, 1, 9])))] * tape.choice([0, 1, 2, 256])
         frame = sync_wire.Company(min(edge(), 2**32 - 1), marks)
+    elif kind == 6:
+        frame = sync_wire.Time(tape.getrandbits(2), edge(), id[:4], edge(), tape.choice([None, edge()]))
+    elif kind == 7:
+        places = [tape.choice([None, sync_wire.Place(min(edge(), 2**32 - 1), edge())]) for _ in range(2)]
+        frame = sync_wire.Bookmark(tape.getrandbits(1), tape.randrange(2), *places)
     else:
         frame = sync_wire.Holding([id]) if kind == 3 else wire.Summary(0, b"\xff")
     source = weather.other(fleet, addr, tape)

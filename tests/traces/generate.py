@@ -4,20 +4,30 @@ from tests.differential.fleet import Fleet
 from tests.differential.weather import wander
 from tests.traces import vectors
 from tests.traces.driver import FOLDER
-from tests.traces.scenarios import facts, links, mail
+from tests.traces.scenarios import facts, links, mail, stamps
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
 
 FLEET_RUNS = {"tiny": 4, "real": 2}
 
 
+def name_of(play, size):
+    return f"{size}-{play.__name__.replace('_', '-')}"
+
+
+def record(play, size):
+    script = Script(size)
+    play(script)
+    return [f"# {play.__doc__}", *script.lines]
+
+
 def files():
     """The text of every file, by name."""
     traces = {}
+    for play in stamps.SCENARIOS:
+        traces[f"stamped/{name_of(play, 'tiny')}"] = record(play, "tiny")
     for size, limits in LIMITS.items():
         for play in facts.SCENARIOS + mail.SCENARIOS + links.SCENARIOS:
-            script = Script(size)
-            play(script)
-            traces[f"{size}-{play.__name__.replace('_', '-')}"] = [f"# {play.__doc__}", *script.lines]
+            traces[name_of(play, size)] = record(play, size)
         for seed in range(FLEET_RUNS[size]):
             recorders = [Recorder() for _ in range(4)]
             modes = [("custody", "epidemic")[seed >> addr % 2 & 1] for addr in range(4)]
@@ -28,7 +38,7 @@ def files():
 
 
 def on_disk():
-    return sorted([*FOLDER.glob("*.trace"), *FOLDER.glob("*.vectors")])
+    return sorted([*FOLDER.rglob("*.trace"), *FOLDER.glob("*.vectors")])
 
 
 if __name__ == "__main__":

@@ -265,5 +265,13 @@ def spell(frame):
             return [line("probe", frame.sender, frame.token)] + [line("span", *s, p) for s, p in frame.spans]
         case wire.Pack():
             return [line("pack", frame.sender, frame.token)] + [line("fact", *flat(f)) for f in frame.facts]
+        case wire.Time():
+            sender, reply, behind, *clocks = astuple(frame)
+            return [line("time", sender, reply + 2 * behind, *clocks)]
+        case wire.Bookmark():
+            sender, reply, nonce, offered, held = astuple(frame)
+            return [
+                line("bookmark", sender, int(reply), nonce, *(offered or [None] * 2), *(held or [None] * 2))
+            ]
     values = [item for value in astuple(frame) for item in (value if isinstance(value, tuple) else [value])]
     return [line(type(frame).__name__.lower(), *values)]

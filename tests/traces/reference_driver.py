@@ -65,7 +65,7 @@ class ReferenceDriver(Driver):
         ]
 
 
-def run_vector(command, fields=sync_wire.fields_with_company):
+def run_vector(command, fields=sync_wire.fields_with_every_feature):
     """The output of one line of a `.vectors` file."""
     match command.split(" "):
         case ["decode", data]:
@@ -99,5 +99,7 @@ def spell(sender, frame):
         case sync_wire.Pack():
             facts = [line("fact", which, *flat(fact)) for which, fact in frame.facts]
             return [line("pack", sender, frame.token, *frame.observers), *facts]
+        case sync_wire.Bookmark(flags, nonce, offered, held):
+            return [line("bookmark", sender, flags, nonce, *(offered or [None] * 2), *(held or [None] * 2))]
     values = [item for value in frame for item in (value if isinstance(value, list) else [value])]
     return [line(type(frame).__name__.lower(), sender, *values)]

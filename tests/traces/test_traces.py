@@ -7,16 +7,16 @@ from tests.traces.driver import FOLDER, read, replay
 from tests.traces.reference_driver import ReferenceDriver, run_vector
 from tines_reference import wire
 
-TRACES = sorted(FOLDER.glob("*.trace"))
+TRACES = sorted(FOLDER.rglob("*.trace"))
 VECTORS = sorted(FOLDER.glob("*.vectors"))
 
 
 def name(path):
-    return path.name
+    return path.relative_to(FOLDER).as_posix()
 
 
 def test_files_are_up_to_date():
-    fresh, stored = generate.files(), {path.name: path.read_text() for path in generate.on_disk()}
+    fresh, stored = generate.files(), {name(path): path.read_text() for path in generate.on_disk()}
     stale = [name for name in fresh | stored if fresh.get(name) != stored.get(name)]
     assert not stale, "run `make traces`"
 

@@ -6,7 +6,18 @@ from tests.traces.driver import line
 from tests.traces.reference_driver import run_vector
 from tines_reference import sync_wire, wire
 from tines_reference.rules import MAX, varint
-from tines_reference.sync_wire import Answer, Company, Digest, Holding, Offer, Pack, Probe
+from tines_reference.sync_wire import (
+    Answer,
+    Bookmark,
+    Company,
+    Digest,
+    Holding,
+    Offer,
+    Pack,
+    Place,
+    Probe,
+    Time,
+)
 from tines_reference.wire import Ack, Dest, Frag, Observation, Summary, header
 
 SENDER, ID = b"\x02" * 16, bytes(range(16))
@@ -121,9 +132,49 @@ SYNC_WHOLE = [frames[0] for frames in list(SYNC.values())[:6]]
 COMPANY = {
     "Companies": [Company(0, []), Company(2**32 - 1, [noise(4 + n)[n:] for n in range(256)])],
     "A serial that overflows, or too many marks": [Company(2**32, []), Company(0, [ID[:4]] * 257)],
-    "The next tag": [header(11, SENDER) + bytes(2)],
 }
 COMPANY_WHOLE = [Company(300, [ID[:4], ID[4:8]])]
+
+TIME = Time(1, 1_800_000_000_000, ID[:4], 300, 1_800_000_000_250)
+BOOKMARK = Bookmark(1, 300, Place(2**31, 480), Place(7, 128))
+TIME_AND_BOOKMARK = {
+    "Times": [
+        Time(0, 0, bytes(4), 0, None),
+        TIME,
+        Time(2, 1, ID[:4], 2, 0),
+        Time(3, MAX, noise(4), MAX, MAX),
+    ],
+    "Bookmarks": [
+        Bookmark(0, 0, None, None),
+        BOOKMARK,
+        Bookmark(0, 1, Place(0, 0), None),
+        Bookmark(1, 1, None, Place(2, 3)),
+        Bookmark(1, 2**32 - 1, Place(2**32 - 1, MAX), Place(2**32 - 1, MAX)),
+    ],
+    "An unknown flag": [
+        *(TIME._replace(flags=flags) for flags in (4, 128, 255)),
+        *(BOOKMARK._replace(flags=flags) for flags in (2, 128, 255)),
+    ],
+    "A number that overflows": [
+        *(TIME._replace(**{name: 2**64}) for name in ("fleet_ms", "boot_ms", "wall_ms")),
+        BOOKMARK._replace(nonce=2**32),
+        *(
+            BOOKMARK._replace(**{name: place})
+            for name in ("offered", "held")
+            for place in (Place(2**32, 0), Place(0, 2**64))
+        ),
+    ],
+    "A varint that is not minimal": [
+        header(11, SENDER) + b"\0\x80\0" + ID[:4] + b"\0\0",
+        header(12, SENDER) + b"\0\x80\0\0\0",
+    ],
+    "An option byte above 1": [
+        header(11, SENDER) + b"\0\0" + ID[:4] + b"\0\2\0",
+        header(12, SENDER) + b"\0\0\2\0\0\0",
+        header(12, SENDER) + b"\0\0\0\2\0\0",
+    ],
+    "The next tag": [header(13, SENDER) + bytes(length) for length in (0, 2, 4, 8)],
+}
 
 
 def encoded(frame):
@@ -154,4 +205,5 @@ def files():
         "frames.vectors": text({"Ids": ids, "Bloom positions": folds} | decodes(CORE, CORE_WHOLE)),
         "sync.vectors": text({"Prints": prints} | decodes(SYNC, SYNC_WHOLE)),
         "company.vectors": text(decodes(COMPANY, COMPANY_WHOLE)),
+        "time-bookmark.vectors": text(decodes(TIME_AND_BOOKMARK, [TIME, BOOKMARK])),
     }
