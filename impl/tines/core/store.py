@@ -378,6 +378,10 @@ class Store(ABC):
         """Facts of this topic, among them all that could be its newest: each observer's and epoch's last."""
         return self.facts_of(topic, now)
 
+    def _headlines(self, now: int) -> Iterator[ObservationId]:
+        """The facts that a short contact should carry first, best first. The store may change meanwhile."""
+        return iter(())
+
     def _inbox(self, now: int, after_serial: int) -> Iterable[MailRecord]:
         return (record for record in self.mail_in(MailState.INBOX, now) if record.serial > after_serial)
 

@@ -10,6 +10,7 @@ from tines.core.node import Node
 from tines.core.observation import NodeId
 from tines.core.transport import Addr, SendError
 from tines.links.base import Link, PassiveLink
+from tines.robot.bookmarks import Bookmarks
 from tines.robot.machine import Machine
 from tines.robot.sequence import Sequence
 from tines.robot.settings import most_events
@@ -34,6 +35,7 @@ class NodeHost:
         self._machine = machine
         self._sequence = Sequence(me, store, machine)
         self.arrivals, self.may_be_a_copy = self._sequence.arrivals, self._sequence.may_be_a_copy
+        self.bookmarks = Bookmarks(store, self.arrivals)
         self.limits = limits = replace(limits, events=most_events(limits))
         self._make_node: Callable[[int], Node] = lambda first_seq: Node(
             me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync

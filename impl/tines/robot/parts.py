@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tines.core.node import Node
 from tines.robot.activity import Activity
 from tines.robot.author import Author
+from tines.robot.bookmarks import Bookmarks
 from tines.robot.expiries import Expiries
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
@@ -37,3 +38,8 @@ class Parts(NamedTuple):
     def node(self) -> Node:
         """The present node."""
         return self.host.node
+
+    @property
+    def bookmarks(self) -> Bookmarks:
+        """What is shared, and how far this robot has got through its peers' facts."""
+        return self.host.bookmarks

@@ -158,6 +158,9 @@ class Robot:
         self._has_grown = self._quotas.has_grown()
         return replies
 
+    def hasten_flush(self) -> None:
+        """Flush the facts that were only heard soon, because a logger waits for them."""
+
     def stop(self) -> None:
         """Save what a restart should find, and close the links. The driver closes the store."""
         try:
