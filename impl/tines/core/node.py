@@ -1,5 +1,6 @@
 """The one object that an application talks to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -244,6 +245,16 @@ class Node:
     def peers(self) -> list[Peer]:
         """The contacts being served."""
         return [Peer(contact.addr, contact.peer, contact.timing.heard_at) for contact in self._contacts]
+
+    def _newest(self, topic: Topic, now: Tick) -> Observation | None:
+        """What `LatestWins` believes of exactly this topic, or its tombstone."""
+        self._advance(now)
+        return self._views.newest(topic)
+
+    def _newest_under(self, prefix: bytes, now: Tick, after: Topic | None) -> Iterator[Observation]:
+        """The same for each topic, in order, read lazily."""
+        self._advance(now)
+        return self._views.newest_under(prefix, after)
 
     def _advertise(self, policy: TrimPolicy, now: Tick) -> None:
         """All that `trim` does where the caller knows that nothing would go."""

@@ -1,24 +1,24 @@
 """What an application sees of the store: its inbox, and what is believed of each topic."""
 
-from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from heapq import merge
-from itertools import groupby, takewhile
+from itertools import groupby
 
-from .belief import BeliefPolicy, LatestWins, SelfFirst, without_deleted
+from .belief import BeliefPolicy, LatestWins, SelfFirst, newest_first, without_deleted
 from .context import Context
+from .inbox_index import InboxIndex
 from .observation import Observation, ObservationId, Topic
 from .writer import Writer
 
 
 class Views:
-    """Only the newest facts are read for the built-in policies, so a page costs what it returns."""
+    """Only the newest facts and mail are read for the built-in policies, so a page costs what it returns."""
 
     def __init__(self, context: Context, writer: Writer) -> None:
         self._context = context
         self._store = context.store
         self._writer = writer
-        self._inbox_index = _InboxIndex(context, writer)
+        self._inbox_index = InboxIndex(context, writer)
 
     def inbox(self) -> list[Observation]:
         return self._visible_of(record.id for record in self._store._inbox(self._context.now, 0))
@@ -28,14 +28,39 @@ class Views:
         return self._choose(policy, without_deleted(candidates))
 
     def beliefs(self, prefix: bytes, policy: BeliefPolicy, after: Topic | None) -> Iterator[Observation]:
-        store, now, mail = self._store, self._context.now, self._inbox_index
-        mail.refresh()
         # Not `isinstance`: a subclass may look at older facts too.
-        facts_of = store._contenders if type(policy) in (LatestWins, SelfFirst) else store.facts_of
-        for topic, _ in groupby(merge(store.topics(prefix, now, after), mail.topics(prefix, after))):
-            candidates = without_deleted([*facts_of(topic, now), *self._visible_of(mail.ids_of(topic))])
+        read = self._contenders if type(policy) in (LatestWins, SelfFirst) else self._everything
+        for topic in self._topics(prefix, after):
+            candidates = without_deleted(read(topic))
             if candidates and (chosen := self._choose(policy, candidates)):
                 yield chosen
+
+    def newest(self, topic: Topic) -> Observation | None:
+        """What `LatestWins` believes of exactly this topic, or the tombstone that leaves it no belief."""
+        self._inbox_index.refresh()
+        return next(newest_first(self._contenders(topic)), None)
+
+    def newest_under(self, prefix: bytes, after: Topic | None) -> Iterator[Observation]:
+        """The same for each topic, in order. Do not change the store while iterating."""
+        for topic in self._topics(prefix, after):
+            if newest := next(newest_first(self._contenders(topic)), None):
+                yield newest
+
+    def _topics(self, prefix: bytes, after: Topic | None) -> Iterator[Topic]:
+        self._inbox_index.refresh()
+        sources = (
+            self._store.topics(prefix, self._context.now, after),
+            self._inbox_index.topics(prefix, after),
+        )
+        return (topic for topic, _ in groupby(merge(*sources)))
+
+    def _contenders(self, topic: Topic) -> list[Observation]:
+        facts = list(self._store._contenders(topic, self._context.now))
+        return facts + self._inbox_index.contenders(topic, facts)
+
+    def _everything(self, topic: Topic) -> list[Observation]:
+        facts = self._store.facts_of(topic, self._context.now)
+        return [*facts, *self._visible_of(self._inbox_index.ids_of(topic))]
 
     def _choose(self, policy: BeliefPolicy, candidates: list[Observation]) -> Observation | None:
         chosen = policy.choose(candidates, self._context.me)
@@ -49,40 +74,3 @@ class Views:
         if obs.dest is None:
             return True
         return obs.dest.to == self._context.me and not obs.expired and not self._writer.is_unflushed(obs.id)
-
-
-class _InboxIndex:
-    """The inbox by topic, which no store keeps. It is built on demand, and may list mail that has left."""
-
-    def __init__(self, context: Context, writer: Writer) -> None:
-        self._context = context
-        self._writer = writer
-        self._ids: dict[Topic, list[ObservationId]] = {}
-        self._topics: list[Topic] = []  # In order.
-        self._size = self._last_serial = self._closed_before = self._failed_flushes = 0
-
-    def refresh(self) -> None:
-        store, now, writer = self._context.store, self._context.now, self._writer
-        may_be_half_gone = 2 * (writer.mail_closed - self._closed_before) > self._size
-        # A failed flush may have brought closed mail back.
-        if may_be_half_gone or self._failed_flushes != writer.failed_flushes:
-            self._clear()
-        for record in store._inbox(now, self._last_serial):
-            if mail := store.get(record.id, now):
-                if mail.topic not in self._ids:
-                    insort(self._topics, mail.topic)
-                self._ids.setdefault(mail.topic, []).append(mail.id)
-                self._size += 1
-            self._last_serial = record.serial
-
-    def topics(self, prefix: bytes, after: Topic | None) -> Iterator[Topic]:
-        first = bisect_left(self._topics, prefix if after is None else max(prefix, after + b"\0"))
-        onwards = map(self._topics.__getitem__, range(first, len(self._topics)))
-        return takewhile(lambda topic: topic.startswith(prefix), onwards)
-
-    def ids_of(self, topic: Topic) -> Iterable[ObservationId]:
-        return self._ids.get(topic, ())
-
-    def _clear(self) -> None:
-        self._ids, self._topics, self._size, self._last_serial = {}, [], 0, 0
-        self._closed_before, self._failed_flushes = self._writer.mail_closed, self._writer.failed_flushes

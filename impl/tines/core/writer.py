@@ -1,6 +1,6 @@
 """Every change to the store goes through here, so the node knows when to flush and when to purge."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from .context import Context
@@ -17,7 +17,7 @@ class Writer:
         self._last_flush_failed = False
         self.dirty = False
         self.failed_flushes = 0  # Each may have put the store back to the last good one.
-        self.mail_closed = 0
+        self.on_closed: Callable[[ObservationId], None] = lambda _: None
         self.purge_at: int | None = 0
 
     def is_unflushed(self, mail: ObservationId) -> bool:
@@ -50,8 +50,9 @@ class Writer:
 
     def advance(self, id: ObservationId, state: MailState) -> None:
         self.dirty = True
-        self.mail_closed += state is MailState.CLOSED
         self._store.advance(id, state)
+        if state is MailState.CLOSED:
+            self.on_closed(id)
 
     def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:
         """Make the store durable. If that fails, unflushed mail and `new_facts` are taken out again."""
@@ -80,7 +81,8 @@ class Writer:
         with best_effort(), self._flushed_if_it_fails(), self._reporting_unread():
             purged = self._store.purge(now)
             self.dirty |= bool(purged)
-            self.mail_closed += len(purged)
+            for id in purged:
+                self.on_closed(id)
             self.purge_at = self._store.next_purge(now)
         return purged
 

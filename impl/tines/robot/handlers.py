@@ -15,6 +15,7 @@ from tines.robot.protocol import (
     check_content,
     failure,
     read_bytes,
+    read_flag,
 )
 from tines.robot.store import explain
 from tines.robot.tokens import SendTokens
@@ -46,6 +47,8 @@ class Handlers:
             "keep_rules": self._keep_rules,
             "get": self._get,
             "export": self._export,
+            "history": self._history,
+            "next_facts": self._next_facts,
             "send": self._send,
             "inbox": self._inbox,
             "next_mail": self._next_mail,
@@ -153,10 +156,24 @@ class Handlers:
         return {"id": mail.hex()}
 
     def _get(self, request: Message) -> Message:
-        return self._views.beliefs(read_bytes(request, "prefix", b""), _hex_cursor(request))
+        prefix, deletes = read_bytes(request, "prefix", b""), read_flag(request, "deletes")
+        return self._views.beliefs(prefix, _hex_cursor(request), deletes=deletes)
 
     def _export(self, request: Message) -> Message:
-        return self._views.facts(read_bytes(request, "prefix", b""), _hex_cursor(request))
+        prefix, deletes = read_bytes(request, "prefix", b""), read_flag(request, "deletes")
+        topic, colon, within = _cursor(request, r"(?:[0-9a-f]{2})*:.*").partition(":")
+        return self._views.facts(prefix, bytes.fromhex(topic) if colon else None, within, deletes=deletes)
+
+    def _history(self, request: Message) -> Message:
+        topic, limit = read_bytes(request, "topic"), request.get("limit")
+        check_content(topic, b"")
+        if limit is not None and (type(limit) is not int or not 0 < limit < 2**53):
+            raise TinesError("invalid", "the limit must be a whole number, at least 1")
+        return self._views.history(topic, _cursor(request, r".*"), limit)
+
+    def _next_facts(self, request: Message) -> Message:
+        after = _text(request, "after", r"(?s).*", 'the "cursor" of a fact', default="")
+        return self._views.next_facts(read_bytes(request, "prefix", b""), after)
 
     def _inbox(self, request: Message) -> Message:
         return page(self._views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))

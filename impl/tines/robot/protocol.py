@@ -52,6 +52,13 @@ def read_bytes(message: Message, name: str, default: bytes | None = None) -> byt
     raise TinesError("invalid", f'give either "{name}", as a string, or "{name}_base64"')
 
 
+def read_flag(message: Message, name: str) -> bool:
+    """An option that is off unless it is given."""
+    if not isinstance(flag := message.get(name), bool | None):
+        raise TinesError("invalid", f'"{name}" must be true or false')
+    return bool(flag)
+
+
 def check_content(topic: bytes, value: bytes) -> None:
     """Raise unless an application may publish or send this."""
     if not 0 < len(topic) <= MAX_TOPIC:

@@ -1,26 +1,33 @@
 """Facts and mail as an application reads them, a bounded page at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 
-from tines.core.belief import LatestWins, newest_first
-from tines.core.consts import MAX_PAYLOAD
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
+from tines.robot import cursors
+from tines.robot.history import Walk
 from tines.robot.parts import Parts
 from tines.robot.protocol import PAGE, RESERVED, Message, bytes_field
 
 _PAGE_BYTES = 32_768
-_FIRST_BELIEFS = _PAGE_BYTES // MAX_PAYLOAD
+_MOST_SCANNED = 4 * PAGE
+_READ_AT_ONCE = 32
+
+Entry = tuple[Message | None, str | Callable[[], str | None]]
+"""An item, or None for something that is passed over; and the cursor just past it, or what makes that."""
 
 
-def page(entries: Iterable[tuple[Message, str]]) -> Message:
-    """The reply that holds the first of some items, each of which comes with the cursor just past it."""
+def page(entries: Iterable[Entry]) -> Message:
+    """The reply that holds the first of some items. Where much is passed over, it may hold none."""
     items, size = [], 0
-    for item, after in entries:
-        items.append(item)
-        size += len(item.get("value") or item.get("value_base64") or "")
-        if len(items) == PAGE or size >= _PAGE_BYTES:
-            return {"items": items, "after": after}
+    for scanned, (item, after) in enumerate(entries, start=1):
+        if item is not None:
+            items.append(item)
+            size += len(item.get("value") or item.get("value_base64") or "")
+        if len(items) == PAGE or size >= _PAGE_BYTES or scanned == _MOST_SCANNED:
+            return {"items": items, "after": after if isinstance(after, str) else after()}
     return {"items": items, "after": None}
 
 
@@ -35,12 +42,27 @@ class Views:
     def __init__(self, robot: Parts) -> None:
         self._robot = robot
         self._store = robot.store
-        self._exporting: tuple[bytes, list[ObservationId]] = (b"", [])
+
+    @property
+    def last_fact_serial(self) -> int:
+        """The serial of the fact that came last."""
+        return self._store.last_fact_serial
+
+    @property
+    def flushed_fact_serial(self) -> int:
+        """The serial up to which `next_facts` gives them."""
+        return self._store.flushed_fact_serial
 
     def fact(self, obs: Observation) -> Message:
-        """An observation as `get`, `export` and `watch` give it."""
-        observer = self._robot.members.name_of(obs.observer)
-        return content(obs) | {"observer": observer, "age_ms": obs.age_ms, "id": obs.id.hex(), "seq": obs.seq}
+        """An observation as `get`, `export`, `history` and `watch` give it."""
+        return content(obs) | {
+            "observer": self._robot.members.name_of(obs.observer),
+            "age_ms": obs.age_ms,
+            "id": obs.id.hex(),
+            "seq": obs.seq,
+            "stamp": obs.stamp,
+            "deleted": obs.is_tombstone,
+        }
 
     def visible(self, id: ObservationId, now: int) -> Observation | None:
         """The observation, if it is an application's fact or live mail to this robot."""
@@ -49,18 +71,65 @@ class Views:
             return None if obs is None or obs.topic.startswith(RESERVED) else obs
         return obs if obs.dest.to == self._robot.node.id and not obs.expired else None
 
-    def belief(self, topic: bytes, now: int) -> Observation | None:
-        """The newest fact or inbox message of one topic."""
-        first = self._robot.node.beliefs(topic, LatestWins(), now, limit=1)
-        return first[0] if first and first[0].topic == topic else None
+    def newest(self, topic: bytes, now: int) -> Observation | None:
+        """The newest fact, tombstone or inbox message of one topic."""
+        return self._robot.node._newest(topic, now)
 
-    def beliefs(self, prefix: bytes, after: bytes | None) -> Message:
+    def beliefs(self, prefix: bytes, after: bytes | None, *, deletes: bool = False) -> Message:
         """A page of beliefs. Its cursor is a topic, in hex."""
-        return page((self.fact(obs), obs.topic.hex()) for obs in self._beliefs(prefix, after))
+        newest = self._robot.node._newest_under(prefix, self._robot.machine.now(), after)
+        return page((self._shown(obs, deletes), obs.topic.hex()) for obs in newest)
 
-    def facts(self, prefix: bytes, after: bytes | None) -> Message:
-        """A page of all facts. Its cursor is an id and then a topic, in hex."""
-        return page((self.fact(obs), (obs.id + obs.topic).hex()) for obs in self._facts(prefix, after))
+    def facts(self, prefix: bytes, after: bytes | None, within: str, *, deletes: bool) -> Message:
+        """A page of all facts. Its cursor is a topic in hex, a colon, and any place `within` that topic."""
+        return page(self._facts(prefix, after, within, deletes))
+
+    def history(self, topic: bytes, after: str, limit: int | None) -> Message:
+        """A page of one topic's facts, the newest first. `limit` counts over all the pages."""
+        walk = Walk(self._store, topic, self._robot.machine.now(), after, from_newest=True)
+        rule = self._robot.keep_rules.rule_for(topic)
+        count, oldest_ms = (rule.count, rule.duration_ms) if rule else (None, None)
+        most = min(filter(None, (limit, count)), default=None)
+
+        def cursor() -> str | None:
+            return None if walk.is_over or walk.given == most else walk.cursor()
+
+        def entries() -> Iterator[Entry]:
+            for fact in islice(walk, None if most is None else max(0, most - walk.given)):
+                is_condemned = oldest_ms is not None and fact.age_ms > oldest_ms and walk.given > 1
+                yield None if is_condemned else self.fact(fact), cursor
+
+        return page(entries())
+
+    def next_facts(self, prefix: bytes, after: str) -> Message:
+        """The facts that came after a cursor and are on disk. A power cut could renumber the others."""
+        store, arrivals, now = self._store, self._robot.host.arrivals, self._robot.machine.now()
+        start = serial = cursors.serial_at(after, arrivals, store) if after else 0
+        end, found = store.flushed_fact_serial, 0
+
+        def entries() -> Iterator[Entry]:
+            nonlocal serial, found
+            for at, fact in self.arrived(start, end, now):
+                serial, found = at, found + 1
+                item = self._shown(fact, deletes=True) if fact.topic.startswith(prefix) else None
+                yield item and item | {"cursor": cursors.make(arrivals, serial, fact.id)}, ""
+
+        scanned = page(entries())
+        if scanned["after"] is None:
+            serial = end
+        last = store.fact_ids_after(serial - 1, 1)
+        return {
+            "items": scanned["items"],
+            "cursor": cursors.make(arrivals, serial, dict(last).get(serial)),
+            "missed": serial - start - found,
+            "more": serial < end,
+        }
+
+    def arrived(self, after_serial: int, end: int, now: int) -> Iterator[tuple[int, Observation]]:
+        """The facts past one serial and up to another, read lazily, with tines' own among them."""
+        while after_serial < end and (facts := self._store.facts_after(after_serial, now, _READ_AT_ONCE)):
+            yield from ((serial, fact) for serial, fact in facts if serial <= end)
+            after_serial = facts[-1][0]
 
     def inbox(self, after_serial: int) -> Iterator[tuple[Message, str]]:
         """The inbox past a serial, each message with its own serial."""
@@ -71,32 +140,22 @@ class Views:
                 times = {"remaining_ms": record.lifetime_ms - mail.age_ms, "age_ms": mail.age_ms}
                 yield {"id": mail.id.hex(), "sender": sender} | content(mail) | times, str(record.serial)
 
-    def _topics(self, prefix: bytes, now: int, after: bytes | None) -> Iterator[bytes]:
-        return (topic for topic in self._store.topics(prefix, now, after) if not topic.startswith(RESERVED))
+    def _shown(self, obs: Observation, deletes: bool) -> Message | None:
+        is_hidden = obs.topic.startswith(RESERVED) or (obs.is_tombstone and not deletes)
+        return None if is_hidden else self.fact(obs)
 
-    def _beliefs(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
-        """Asks the node for as many as surely fit a page, and then for as many as seem to fill it."""
-        now, limit = self._robot.machine.now(), _FIRST_BELIEFS
-        while True:
-            some = self._robot.node.beliefs(prefix, LatestWins(), now, after=after, limit=limit)
-            yield from (obs for obs in some if not obs.topic.startswith(RESERVED))
-            if len(some) < limit:
-                return
-            fit = _PAGE_BYTES * limit // max(1, sum(len(obs.payload) for obs in some))
-            after, limit = some[-1].topic, max(1, min(PAGE, fit + 1) - _FIRST_BELIEFS)
+    def _facts(self, prefix: bytes, after: bytes | None, within: str, deletes: bool) -> Iterator[Entry]:
+        now = self._robot.machine.now()
+        begun = [after] if within and after is not None and after.startswith(prefix) else []
+        for topic in chain(begun, self._store.topics(prefix, now, after)):
+            walk = Walk(self._store, topic, now, within if topic == after else "", from_newest=False)
+            # Without its tombstone, a deleted topic's last value would pass for the current one.
+            if walk.newest is None or self._shown(walk.newest, deletes) is None:
+                yield None, f"{topic.hex()}:"
+            else:
+                cursor = partial(_export_cursor, topic, walk)
+                yield from ((self._shown(fact, deletes), cursor) for fact in walk)
 
-    def _facts(self, prefix: bytes, after: bytes | None) -> Iterator[Observation]:
-        now, last_topic = self._robot.machine.now(), None
-        if after is not None:
-            last_id, last_topic = after[:16], after[16:]
-            # Sorting a long topic again for each of its pages would take quadratic time.
-            ids = self._exporting[1] if self._exporting[0] == last_topic else self._history(last_topic, now)
-            rest = ids[ids.index(last_id) + 1 :] if last_id in ids else ids
-            yield from filter(None, (self.visible(id, now) for id in rest))
-        for topic in self._topics(prefix, now, last_topic):
-            yield from filter(None, (self.visible(id, now) for id in self._history(topic, now)))
 
-    def _history(self, topic: bytes, now: int) -> list[ObservationId]:
-        ids = [fact.id for fact in newest_first(self._store.facts_of(topic, now))][::-1]
-        self._exporting = topic, ids
-        return ids
+def _export_cursor(topic: bytes, walk: Walk) -> str:
+    return f"{topic.hex()}:{'' if walk.is_over else walk.cursor()}"

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 
 from tines.common.errors import TinesError
-from tines.core.events import Stored
 from tines.links import LinkError, Links, LinkSettings, open_links
 from tines.links.base import earliest
 from tines.robot.robot import STEP_MS, Robot
@@ -138,11 +137,7 @@ class _Loop:
         """Step it until it has no more to do, or the clients have waited long enough."""
         until = clock.now() + STEP_MS
         while True:
-            stored = [event for event in self._robot.step() if isinstance(event, Stored)]
-            if facts := [event.id for event in stored if not event.mail]:
-                server.facts_changed(facts)
-            if mail := [event.id for event in stored if event.mail]:
-                server.mail_arrived(mail)
+            server.stepped(self._robot.step())
             due_at, now = self._robot.next_deadline(), clock.now()
             if due_at is None or due_at > now or now >= until:
                 return

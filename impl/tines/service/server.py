@@ -7,43 +7,24 @@ import socket
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from tines.common.errors import TinesError
+from tines.core.events import NodeEvent, Stored
 from tines.core.observation import ObservationId
 from tines.robot.handlers import is_write
-from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes
+from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes, read_flag
 from tines.robot.robot import Robot
 from tines.service import clock
 from tines.service.connection import Connection
 from tines.service.files import give_to_owner
 from tines.service.home import Home
+from tines.service.watches import Watches
 
 MAX_CLIENTS = 128
 """Besides subscribers. These lose nothing by connecting again, so the stalest makes way for a new one."""
 MAX_SUBSCRIBERS = 512
-"""Clients that watch or follow mail. One that came back would repeat itself, so it is told why it goes."""
-_MAX_BACKLOG_BYTES = 131_072
+"""Clients that watch or wait. One that came back might repeat itself, so it is told why it goes."""
 _TURN_MS = 50
-
-
-@dataclass(slots=True)
-class _Watch:
-    prefix: bytes
-    listing: bool = True
-    """Whether it has yet to be sent some of the present beliefs: those past `after`."""
-    after: bytes | None = None
-    behind: bool = False
-    """Whether it has missed a change. Then it is sent no more until a new listing begins."""
-
-    def wants(self, topic: bytes) -> bool:
-        listed = not self.listing or (self.after is not None and topic <= self.after)
-        return listed and not self.behind and topic.startswith(self.prefix)
-
-    def advance(self, after: str | None) -> None:
-        self.after = None if after is None else bytes.fromhex(after)
-        if after is None:
-            self.listing, self.behind = self.behind, False
 
 
 class Server:
@@ -55,8 +36,9 @@ class Server:
         self._selector = selector
         # In order of their last turn, with the events that each is registered for.
         self._clients: dict[Connection, int] = {}
-        self._watches: dict[Connection, _Watch] = {}
+        self._watches = Watches(robot)
         self._awaiting_mail: set[Connection] = set()
+        self._awaiting_facts: dict[Connection, int] = {}  # Each has been given the facts up to a serial.
         self._subscribers: dict[Connection, None] = {}  # The oldest first.
         # Leave descriptors for the store and the links, and for accepting a client in order to refuse it.
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -76,7 +58,7 @@ class Server:
     @property
     def has_work(self) -> bool:
         """Whether `serve` has more to do without waiting for any socket."""
-        return any(map(self._is_ready, self._clients))
+        return self._watches.has_news or any(map(self._is_ready, self._clients))
 
     def serve(self) -> None:
         """Give each ready client a turn, as far as the time allows: one read, or a run of writes."""
@@ -87,53 +69,36 @@ class Server:
                 break
             self._clients[client] = self._clients.pop(client)
             if client in self._watches:
-                self._list_beliefs(client)
+                self._watches.list_beliefs(client)
             elif run := self._take_writes(client):
                 writes += ((client, request) for request in run)
             else:
                 self._read(client)
         if writes:
             self._write(writes)
+        self._watches.announce_facts()
         for client in list(self._clients):
             self._settle(client)
 
-    def facts_changed(self, ids: Iterable[ObservationId], *, own: bool = False) -> None:
-        """Tell the watchers of those that are now believed. This robot's own puts always are."""
-        if not self._watches:
-            return
-        views, now = self._robot.views, clock.now()
-        watched = [
-            obs
-            for obs in filter(None, (views.visible(id, now) for id in ids))
-            if any(watch.wants(obs.topic) for watch in self._watches.values())
-        ]
-        if not own:
-            beliefs = {topic: views.belief(topic, now) for topic in {obs.topic for obs in watched}}
-            watched = [obs for obs in watched if obs == beliefs[obs.topic]]
-        for obs in watched:
-            line = encode({"items": [views.fact(obs)]})
-            for client, watch in self._watches.items():
-                if watch.wants(obs.topic):
-                    self._push(client, watch, line)
+    def stepped(self, events: Iterable[NodeEvent]) -> None:
+        """Hear what a step of the robot brought."""
+        self._watches.note_rollback()
+        if mail := [event.id for event in events if isinstance(event, Stored) and event.mail]:
+            self._mail_arrived(mail)
 
-    def mail_arrived(self, ids: Iterable[ObservationId]) -> None:
-        """Let those who wait for mail look again."""
+    def _mail_arrived(self, ids: Iterable[ObservationId]) -> None:
         self._awaiting_mail.clear()
-        self.facts_changed(ids)
+        self._watches.announce_mail(ids)
 
-    def _push(self, client: Connection, watch: _Watch, line: bytes) -> None:
-        if len(client.unsent) > _MAX_BACKLOG_BYTES:
-            client.transmit()
-        if len(client.unsent) > _MAX_BACKLOG_BYTES:
-            # A listing under way is finished first, or a slow reader might never see the later topics.
-            watch.behind, watch.listing = watch.listing, True
-        else:
-            client.unsent += line
+    def _is_parked(self, client: Connection) -> bool:
+        return client in self._watches or client in self._awaiting_mail or client in self._awaiting_facts
 
     def _is_ready(self, client: Connection) -> bool:
         if client.unsent or client in self._awaiting_mail:
             return False
-        return self._watches[client].listing if client in self._watches else client.has_request
+        if client in self._awaiting_facts:
+            return self._robot.views.flushed_fact_serial > self._awaiting_facts[client]
+        return self._watches.is_listing(client) if client in self._watches else client.has_request
 
     def _take_writes(self, client: Connection) -> list[Message]:
         run: list[Message] = []
@@ -143,14 +108,14 @@ class Server:
         return run
 
     def _write(self, writes: list[tuple[Connection, Message]]) -> None:
-        made: dict[str, list[ObservationId]] = {"put": [], "send": [], "done": []}
+        sent = []
         for (client, request), reply in zip(writes, self._robot.answer([r for _, r in writes]), strict=True):
             client.reply(reply)
-            if "id" in reply:
-                made[request["op"]].append(bytes.fromhex(reply["id"]))
-        self.facts_changed(made["put"], own=True)
-        if made["send"]:
-            self.mail_arrived(made["send"])
+            if request["op"] == "send" and "id" in reply:
+                sent.append(bytes.fromhex(reply["id"]))
+        self._watches.note_rollback()
+        if sent:
+            self._mail_arrived(sent)
 
     def _read(self, client: Connection) -> None:
         request = client.peek() or {}
@@ -160,11 +125,11 @@ class Server:
                 TinesError("version", f"the first request must be {encode(HELLO).decode().strip()}")
             )
             return
-        if op in ("watch", "next_mail") and not self._subscribe(client):
+        if op in ("watch", "next_mail", "next_facts") and not self._subscribe(client):
             return
         if op == "watch":
             try:
-                self._watches[client] = _Watch(read_bytes(request, "prefix", b""))
+                self._watches.add(client, read_bytes(request, "prefix", b""), read_flag(request, "deletes"))
             except TinesError as error:
                 client.reply(failure(error))
             client.take()
@@ -172,6 +137,10 @@ class Server:
         (reply,) = self._robot.answer([request])
         if op == "next_mail" and reply.get("items") == []:
             self._awaiting_mail.add(client)
+            return
+        self._awaiting_facts.pop(client, None)
+        if op == "next_facts" and "cursor" in reply and reply["cursor"] == request.get("after"):
+            self._awaiting_facts[client] = self._robot.views.flushed_fact_serial
             return
         client.greeted |= "error" not in reply
         client.reply(reply)
@@ -193,18 +162,11 @@ class Server:
             del self._subscribers[loser]
         return client in self._subscribers
 
-    def _list_beliefs(self, client: Connection) -> None:
-        watch = self._watches[client]
-        beliefs = self._robot.views.beliefs(watch.prefix, watch.after)
-        client.reply({"items": beliefs["items"]})
-        watch.advance(beliefs["after"])
-
     def _settle(self, client: Connection) -> None:
         """Send what can be sent, and choose what to wait for."""
         if client.unsent:
             client.transmit()
-        parked = client in self._watches or client in self._awaiting_mail
-        if client.ended and (parked or not (client.unsent or client.has_request)):
+        if client.ended and (self._is_parked(client) or not (client.unsent or client.has_request)):
             self._drop(client)
             return
         events = selectors.EVENT_WRITE if client.unsent else selectors.EVENT_READ
@@ -215,7 +177,7 @@ class Server:
     def _attend(self, client: Connection) -> None:
         if self._clients.get(client) != selectors.EVENT_READ:
             return  # It is writable, which `serve` sees to, or has just been dropped.
-        if client in self._watches or client in self._awaiting_mail:
+        if self._is_parked(client):
             client.expect_silence()
         elif not client.has_request:
             client.receive()
@@ -236,7 +198,8 @@ class Server:
         client.socket.close()
         del self._clients[client]
         self._subscribers.pop(client, None)
-        self._watches.pop(client, None)
+        self._watches.discard(client)
+        self._awaiting_facts.pop(client, None)
         self._awaiting_mail.discard(client)
 
 
