@@ -81,7 +81,7 @@ def test_a_flush_that_fails_does_not_count_it_twice(rover, unread, caplog, monke
     def fail_once(now):
         monkeypatch.undo()
         rover.store._db._connection.rollback()
-        rover.store._undo_counting()
+        rover.store._roll_back()
         raise StoreError("the disk failed")
 
     rover.skip(2 * HOUR)

@@ -30,6 +30,7 @@ from tines.robot.quotas import Quotas
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
+from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
 
 STEP_MS = 20
@@ -80,6 +81,7 @@ class Robot:
         self._expiries = expiries = Expiries(store, members, machine.log, machine.now())
         savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
         self._checkpoints = Checkpoints(host, savers, machine.now())
+        self._upkeep = Upkeep(store, host, machine)
         parts = Parts(
             settings,
             store,
@@ -140,14 +142,16 @@ class Robot:
         The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
         is that a power cut takes all of that sleep off its ages, and that facts are trimmed only on waking.
         """
-        if self._failure or self._has_grown:
+        if self._failure or self._has_grown or not self._upkeep.is_warm:
             return self._machine.now()
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         if not routine:
             return self._exchange_at
         logs = self._activity.look_at, self._expiries.log_at
-        return earliest((self._exchange_at, self._checkpoints.due_at, self._quotas.trim_at, *logs))
+        return earliest(
+            (self._exchange_at, self._checkpoints.due_at, self._quotas.trim_at, self._upkeep.tidy_at, *logs)
+        )
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
         """The replies to requests of the socket protocol, in order. Raises only `StoreDamaged`."""
@@ -167,6 +171,7 @@ class Robot:
             now = self._machine.now()
             if self._activity.running:
                 self._checkpoint(now)
+                self._attempt(self._upkeep.finish, now)
             else:
                 with best_effort():  # What was seen to have expired must stay so, whatever the next clock.
                     self._checkpoints.save(now)
@@ -190,6 +195,9 @@ class Robot:
             self._attempt(self._announce_members, now)
         if now >= self._checkpoints.due_at:
             self._checkpoint(now)
+            self._upkeep.tidy_soon()
+        if self._upkeep.is_due(self._machine.now()):
+            self._attempt(self._upkeep.tidy, now)
         self._activity.look_at_links(now)
         if self._expiries.log_at is not None and now >= self._expiries.log_at:
             self._expiries.log(now)
@@ -197,6 +205,11 @@ class Robot:
     def _exchange(self, now: int) -> list[NodeEvent]:
         """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
         node, links, events = self._host.node, self._host.links, []
+        if not self._upkeep.is_warm:
+            self._upkeep.warm_up()
+        if not self._upkeep.is_warm:
+            self._take(own := node.drain_events(), now)
+            return own
         start = now
         links.tick(now)
         for _ in range(_STEP_POLLS):

@@ -1,7 +1,7 @@
 """What a robot needs from its store, beyond what a node does."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
 from tines.common.errors import TinesError
@@ -124,6 +124,21 @@ class RobotStore(Store, Notes):
         facts = sorted(series, key=lambda fact: (fact.seq, fact.id), reverse=descending)
         wanted = {fact.seq for fact in facts[:limit]}
         return [fact for fact in facts if fact.seq in wanted]
+
+    def warm_up(self) -> bool:
+        """Do a little of what a node's first poll would otherwise wait for. Returns whether more is left."""
+        return False
+
+    def tidy(self, flush: Callable[[], None]) -> bool:
+        """Check a little of the store for damage, or give some space back. Returns whether more is left.
+
+        It calls `flush`, which must flush it through its node, if it writes. Raises `StoreError`.
+        """
+        return False
+
+    def tidy_at_length(self, flush: Callable[[], None]) -> None:
+        """The same, for what takes too long to do while the robot is in use."""
+        return
 
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""

@@ -1,8 +1,9 @@
 """The home's store, with a robot's notes in it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -11,8 +12,10 @@ from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.store import RobotStore, explain, seq_range
 from tines.service.home import Home
+from tines.stores.checks import check_at_opening, check_in_steps
 from tines.stores.rows import FACT_COLUMNS, body_values
 from tines.stores.serials import AgeSteps
+from tines.stores.space import LONGEST_REWRITE_BYTES, QUICK_REWRITE_BYTES, Space
 from tines.stores.sqlite import SqliteStore, StoreFormatError
 
 _NOTES = "service/1/"
@@ -23,6 +26,41 @@ class DiskStore(SqliteStore, RobotStore):
     """A robot's store in an SQLite file. Each note carries a checksum."""
 
     _purge_not_before = 0
+    _checks_left: Iterator[None] | None = None
+
+    def check(self) -> None:
+        """Look for damage as far as that is quick. `tidy` does the rest."""
+        self._checks_left = check_at_opening(self._db)
+
+    def warm_up(self) -> bool:
+        self._facts.warm_up()
+        return not self._facts.is_warm
+
+    def tidy(self, flush: Callable[[], None]) -> bool:
+        is_shrinking = self._space.shrink(flush)
+        if self._checks_left is None:
+            self._space.rewrite(QUICK_REWRITE_BYTES, flush)
+        elif not is_shrinking:
+            self._check_on(self._checks_left)
+            return True
+        return is_shrinking
+
+    def tidy_at_length(self, flush: Callable[[], None]) -> None:
+        if self._checks_left is None:
+            self._space.rewrite(LONGEST_REWRITE_BYTES, flush)
+
+    def _check_on(self, steps: Iterator[None]) -> None:
+        try:
+            next(steps)
+        except StopIteration:
+            self._checks_left = None
+        except StoreError:
+            self._checks_left = check_in_steps(self._db)  # An error ends a generator, but not the need.
+            raise
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self._db)
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
@@ -78,15 +116,15 @@ class DiskStore(SqliteStore, RobotStore):
     @property
     def last_serial(self) -> int:
         """The serial of the mail that came last."""
-        return self._serial
+        return self._mail.last_serial
 
     @property
     def last_fact_serial(self) -> int:
-        return self._fact_serials.last
+        return self._facts.serials.last
 
     @property
     def flushed_fact_serial(self) -> int:
-        return self._fact_serials.flushed
+        return self._facts.serials.flushed
 
     def facts_after(self, serial: int, now: int, limit: int) -> list[tuple[int, Observation]]:
         self._tick(now)
@@ -99,8 +137,7 @@ class DiskStore(SqliteStore, RobotStore):
         )
 
     def fact_serial(self, id: ObservationId) -> int | None:
-        row = self._db.one("SELECT place FROM fact_ids WHERE key = ?", id)
-        return None if row is None else int(row[0])
+        return self._facts.serial_of(id)
 
     def restamp(self, serial: int, fact: Observation) -> None:
         row = self._db.one(f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid = ? AND id = ?", serial, fact.id)
@@ -114,7 +151,7 @@ class DiskStore(SqliteStore, RobotStore):
         self._age_steps = tuple(steps)
 
     def skip_mail_serials(self, serial: int) -> None:
-        self._serial = max(self._serial, serial)
+        self._mail.last_serial = max(self._mail.last_serial, serial)
 
     def series_page(
         self,
@@ -155,7 +192,14 @@ def open_store(home: Home, *, verify: bool) -> DiskStore:
     """Open the store that `tines join` made. SQLite would take a missing or emptied file for a new one."""
     if not home.store.exists() or home.store.stat().st_size == 0:
         raise StoreDamaged(f"the store {home.store} is missing or empty")
-    return DiskStore(home.store, verify=verify)
+    store = DiskStore(home.store, verify=False)
+    try:
+        if verify:
+            store.check()
+    except BaseException:
+        store.close()
+        raise
+    return store
 
 
 @contextmanager

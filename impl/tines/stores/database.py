@@ -4,12 +4,12 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..core.store import StoreDamaged, StoreError, StoreFull
-from . import formats, id_index
+from . import formats
 from .rows import BadRow
 
 # Python raises the second where SQLite's message quotes a damaged schema.
@@ -30,15 +30,10 @@ class Database:
     Opening brings the file to the format at the end of `steps`.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        on_rollback: Callable[[], None] = lambda: None,
-        steps: Sequence[formats.Step] = formats.STEPS,
-    ) -> None:
+    def __init__(self, path: Path, steps: Sequence[formats.Step] = formats.STEPS) -> None:
         self.path = path
         self._steps = steps
-        self._on_rollback = on_rollback
+        self.on_rollback: Callable[[], None] = lambda: None
         self._spoiled: StoreError | None = None
         self._has_writes = False
         try:
@@ -84,6 +79,15 @@ class Database:
         self._has_writes |= changed > 0
         return changed
 
+    def write_all(self, sql: str) -> None:
+        """A write that SQLite carries out only as its rows are read."""
+        self._begin()
+        self._has_writes = True
+        list(self.rows(sql))
+
+    def pragma(self, name: str) -> int:
+        return int(self.one(f"PRAGMA {name}")[0])
+
     def meta(self, key: str) -> bytes | None:
         row = self.one("SELECT value FROM meta WHERE key = ?", key)
         return None if row is None else bytes(row[0])
@@ -100,18 +104,17 @@ class Database:
         else:
             self.write("UPDATE meta SET value = ? WHERE key = ?", value, key)
 
-    def add_facts(self, rows: Sequence[Sequence[Any]], first: int) -> list[bool]:
-        """Insert those rows of `fact_values` whose ids are new, as one write, and say which they were."""
-        self._begin()
+    @contextmanager
+    def undone_if_interrupted(self, then: Callable[[], None]) -> Iterator[None]:
+        """Ctrl-C may come between a write and what is noted of it in memory."""
         try:
-            are_new = id_index.add_facts(self._connection, rows, first)
-        except SQLITE_ERRORS as error:
-            raise self._failed(error) from error
-        except BaseException:  # Such as Ctrl-C, which may have come between the index and the table.
-            self._failed(sqlite3.OperationalError("interrupted"))
+            yield
+        except StoreError:
             raise
-        self._has_writes |= any(are_new)
-        return are_new
+        except BaseException:
+            self._failed(sqlite3.OperationalError("interrupted"))
+            then()
+            raise
 
     def commit(self) -> None:
         """Make the transaction durable, or undo all of it and raise."""
@@ -152,7 +155,9 @@ class Database:
         self.one("PRAGMA locking_mode = EXCLUSIVE")
         (application,), (version,) = self.one("PRAGMA application_id"), self.one("PRAGMA user_version")
         is_new = (application, version) == (0, 0) and self.one("SELECT 1 FROM sqlite_master") is None
-        if not is_new:
+        if is_new:
+            self.one("PRAGMA auto_vacuum = INCREMENTAL")  # Only before anything is written.
+        else:
             self._check_format(application, version)
         self.one("PRAGMA journal_mode = WAL")
         # In WAL mode anything less lets a power cut undo a commit.
@@ -164,10 +169,10 @@ class Database:
         self.one("PRAGMA cache_spill = -64000")
         # A quarter of the usual. The kernel caches the file too, and gives that memory back on demand.
         self.one("PRAGMA cache_size = -500")
+        self.one("PRAGMA temp_store = MEMORY")
         if is_new:
             self._run_script(formats.FIRST_FORMAT)
         self._migrate(1 if is_new else version)
-        self._run_script(id_index.CREATE)
 
     def _run_script(self, script: str) -> None:
         try:
@@ -208,7 +213,7 @@ class Database:
         failure = self._translate(error)
         if self._has_writes:
             self._spoiled = failure
-        self._on_rollback()
+        self.on_rollback()
         return failure
 
     def _translate(self, error: Exception) -> StoreError:

@@ -1,64 +1,112 @@
-"""The index of facts by id, and the one way to add facts, which keeps it up to date.
+"""The serial of each fact by its id, and the fingerprints of spans of ids, in memory.
 
 Ids are random, so an index of them on disk would have most of its pages rewritten by every commit of a large
-transfer: 4 kB of flash wear for each fact. This one is rebuilt in memory on opening.
+transfer: 4 kB of flash wear for each fact. A dict would take over 100 bytes for each. Here the ids that start
+with the same 12 bits share one byte string, of 24 bytes for each, which `bytes.find` searches.
 """
 
-from collections.abc import Sequence
-from functools import cache
-from itertools import chain, compress
-from sqlite3 import Connection
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from struct import Struct
 
-CREATE = """
-PRAGMA temp_store = MEMORY;
-CREATE TEMP TABLE fact_ids (key BLOB PRIMARY KEY, place INTEGER NOT NULL) WITHOUT ROWID;
-INSERT OR IGNORE INTO fact_ids SELECT id, rowid FROM facts;
-CREATE TEMP TRIGGER unindex_fact AFTER DELETE ON facts
-    BEGIN DELETE FROM fact_ids WHERE key = old.id; END;
-"""
+from ..core.consts import ID_BYTES
+from ..core.observation import ObservationId
+from ..core.spans import PARTS, Fingerprint, Span
+from ..core.wire import SHORT_ID
 
-# Each number of rows makes another statement, which SQLite then keeps in memory.
-_ROWS_AT_ONCE = 16
-
-_Rows = Sequence[Sequence[Any]]
+_DEPTH = 4
+"""Each bucket is one span of this depth."""
+_BUCKETS = PARTS**_DEPTH
+_ENTRY = Struct(f">{ID_BYTES}sq")
+_SIZE = _ENTRY.size
 
 
-def add_facts(connection: Connection, rows: _Rows, first: int) -> list[bool]:
-    """Insert those rows of `fact_values` whose ids are new, and say which they were."""
-    are_new: list[bool] = []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        are_new += _add_few(connection, rows[start : start + _ROWS_AT_ONCE], first + sum(are_new))
-    return are_new
+class IdIndex:
+    def __init__(self) -> None:
+        self._buckets = [b""] * _BUCKETS
+        self._xors: list[int | None] = [0] * _BUCKETS  # None where a bucket has changed since it was asked.
+        self._count = self._xor = 0
+        # A Probe asks about many narrow spans of one bucket in a row.
+        self._last_sorted: tuple[bytes, list[ObservationId]] = (b"", [])
+
+    def serial_of(self, id: ObservationId) -> int | None:
+        if len(id) != ID_BYTES:
+            return None
+        bucket = self._buckets[id[0] << 4 | id[1] >> 4]
+        if (at := bucket.find(id)) > 0 and at % _SIZE:
+            at = _find(bucket, id)
+        return None if at < 0 else _ENTRY.unpack_from(bucket, at)[1]
+
+    def add(self, entries: Iterable[tuple[ObservationId, int]]) -> None:
+        """Each is an id that is not here, and its serial."""
+        buckets, xors, pack, number = self._buckets, self._xors, _ENTRY.pack, int.from_bytes
+        count, xor = self._count, self._xor
+        for id, serial in entries:
+            key = id[0] << 4 | id[1] >> 4
+            buckets[key] += pack(id, serial)
+            xors[key] = None
+            count += 1
+            xor ^= number(id, "big")
+        self._count, self._xor = count, xor
+
+    def discard(self, id: ObservationId) -> None:
+        bucket = self._buckets[key := _key(id)]
+        if (at := _find(bucket, id)) >= 0:
+            self._buckets[key], self._xors[key] = bucket[:at] + bucket[at + _SIZE :], None
+            self._count -= 1
+            self._xor ^= int.from_bytes(id, "big")
+
+    def between(self, low: bytes, high: bytes) -> Iterator[ObservationId]:
+        """The ids from `low` to `high`, both included."""
+        is_one_short_id = len(low) >= SHORT_ID and low[:SHORT_ID] == high[:SHORT_ID]
+        for key in range(_key(low), _key(high) + 1):
+            bucket = self._buckets[key]
+            if is_one_short_id:
+                at = -1
+                while (at := _find(bucket, low[:SHORT_ID], at + 1)) >= 0:
+                    if low <= (id := bucket[at : at + ID_BYTES]) <= high:
+                        yield id
+            elif bucket:
+                ids = self._sorted(bucket)
+                yield from ids[bisect_left(ids, low) : bisect_right(ids, high)]
+
+    def fingerprint(self, span: Span) -> Fingerprint:
+        if span.depth == 0:
+            return Fingerprint(self._count, self._xor)
+        if span.depth > _DEPTH:
+            return Fingerprint.of(self.between(*span.bounds()))
+        width, xor = PARTS ** (_DEPTH - span.depth), 0
+        first = span.prefix * width
+        for key, part in enumerate(self._xors[first : first + width], first):
+            if part is None:
+                part = self._xors[key] = _xor_of_ids(self._buckets[key])
+            xor ^= part
+        return Fingerprint(sum(map(len, self._buckets[first : first + width])) // _SIZE, xor)
+
+    def _sorted(self, bucket: bytes) -> list[ObservationId]:
+        if bucket is not self._last_sorted[0]:
+            ids = sorted([bucket[at : at + ID_BYTES] for at in range(0, len(bucket), _SIZE)])
+            self._last_sorted = bucket, ids
+        return self._last_sorted[1]
 
 
-def _add_few(connection: Connection, rows: _Rows, first: int) -> list[bool]:
-    """Each id claims the place that SQLite will give its row. Only a new id's claim goes in."""
-    claims, are_new = _claims(rows, first), [True] * len(rows)
-    if _insert(connection, "OR IGNORE INTO fact_ids", claims) < len(rows):
-        went_in = "SELECT 1 FROM fact_ids WHERE key = ? AND place = ?"
-        are_new = [connection.execute(went_in, claim).fetchone() is not None for claim in claims]
-        rows = list(compress(rows, are_new))
-        _insert(connection, "OR REPLACE INTO fact_ids", _claims(rows, first))
-    _insert(
-        connection,
-        "OR ROLLBACK INTO facts (rowid, id, topic, observer, seq, born, body, crc)",
-        [(at, *row) for at, row in enumerate(rows, first)],
-    )
-    return are_new
+def _key(id: bytes) -> int:
+    return int.from_bytes(id[:2].ljust(2, b"\0"), "big") >> 4
 
 
-def _claims(rows: _Rows, first: int) -> _Rows:
-    return [(row[0], place) for place, row in enumerate(rows, first)]
+def _find(bucket: bytes, start_of_id: bytes, start: int = 0) -> int:
+    """Where the next entry that begins so is, or -1. The same bytes may also lie across two entries."""
+    at = bucket.find(start_of_id, start)
+    while at > 0 and at % _SIZE:
+        at = bucket.find(start_of_id, at + 1)
+    return at
 
 
-def _insert(connection: Connection, into: str, rows: _Rows) -> int:
-    """Returns how many went in. One statement for all is quicker than `executemany`."""
-    if not rows:
-        return 0
-    return connection.execute(_statement(into, len(rows), len(rows[0])), [*chain(*rows)]).rowcount
-
-
-@cache
-def _statement(into: str, rows: int, columns: int) -> str:
-    return f"INSERT {into} VALUES " + ", ".join([f"({', '.join('?' * columns)})"] * rows)
+def _xor_of_ids(bucket: bytes) -> int:
+    """Folding one long number in half, again and again, is several times as quick as a loop over the ids."""
+    value, entries = int.from_bytes(bucket, "big"), len(bucket) // _SIZE
+    while entries > 1:
+        entries -= entries // 2
+        bits = 8 * _SIZE * entries
+        value = value >> bits ^ value & (1 << bits) - 1
+    return value >> 8 * (_SIZE - ID_BYTES)

@@ -13,6 +13,8 @@ from ..core.store import MailRecord, MailState
 RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_crc"
 BODY_COLUMNS = "id, born, body, crc"
 FACT_COLUMNS = f"facts.rowid, {BODY_COLUMNS}"
+FACT_VALUES = 7
+"""How many `fact_values` gives."""
 INSERT_MAIL = f"INSERT OR IGNORE INTO mail ({RECORD_COLUMNS}, purge_at, body, crc) VALUES ({'?, ' * 10}?)"
 
 _TIME_BYTES = 10

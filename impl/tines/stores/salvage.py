@@ -13,12 +13,12 @@ from typing import Any
 from ..core.store import MailState, StoreError
 from . import formats
 from .database import SQLITE_ERRORS, Database
+from .fact_table import FactTable
 from .rows import (
     BODY_COLUMNS,
     INSERT_MAIL,
     RECORD_COLUMNS,
     BadRow,
-    fact_values,
     read_body,
     read_record,
     record_values,
@@ -75,6 +75,7 @@ def salvage_through(steps: Sequence[formats.Step], src: Path, dst: Path) -> Salv
 class _Copier:
     def __init__(self, old: sqlite3.Connection, new: Database, found: Salvaged, most_rows: int) -> None:
         self._old, self._new, self._found, self._most_rows = old, new, found, most_rows
+        self._facts = FactTable(new)
         self._latest = 0
 
     def run(self) -> None:
@@ -119,9 +120,7 @@ class _Copier:
     def _fact(self, row: Sequence[Any]) -> None:
         obs, born = read_body(row)
         self._latest = max(self._latest, born + obs.age_ms)
-        self._found.facts += sum(
-            self._new.add_facts([fact_values(obs, obs.to_bytes(), born)], self._found.facts + 1)
-        )
+        self._found.facts += sum(self._facts.add([obs], [obs.to_bytes()], born + obs.age_ms))
 
     def _mail(self, row: Sequence[Any]) -> None:
         *columns, body, crc = row

@@ -3,9 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ from ..core.ages import U32_MAX
 from ..core.backports import Self
 from ..core.consts import MAX_TOPIC
 from ..core.observation import NodeId, Observation, ObservationId
-from ..core.spans import Fingerprint, Span, SpanTree
+from ..core.spans import Fingerprint, Span
 from ..core.store import (
     HIGHEST_ID,
     LOWEST_ID,
@@ -28,31 +26,17 @@ from ..core.store import (
     best_effort,
 )
 from .database import Database, StoreFormatError
-from .rows import (
-    BODY_COLUMNS,
-    FACT_COLUMNS,
-    INSERT_MAIL,
-    RECORD_COLUMNS,
-    BadRow,
-    body_values,
-    fact_values,
-    read_body,
-    read_encoding,
-    read_record,
-    record_values,
-    time_blob,
-    time_of,
-)
-from .serials import AgeSteps, Serials, extra_age
+from .fact_table import FactTable
+from .mail_table import MailTable
+from .rows import BODY_COLUMNS, FACT_COLUMNS, BadRow, read_body, read_encoding, time_blob, time_of
+from .serials import AgeSteps, extra_age
 
 __all__ = ["Counts", "SqliteStore", "StoreDamaged", "StoreFormatError"]
 
 CLOCK_KEY = "tines.clock"
 _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
-_BY_ID = "rowid = (SELECT place FROM fact_ids WHERE key = ?)"
-_GET_FACT = f"SELECT {FACT_COLUMNS} FROM facts WHERE {_BY_ID}"
-_FACTS_BY_ID = f"SELECT {FACT_COLUMNS} FROM fact_ids CROSS JOIN facts ON facts.rowid = place"
+_TOPIC_ROWS = 128
 # Those of the same topic, observer and epoch as the row of `facts` at hand.
 _LATER_FACTS = """
 SELECT 1 FROM facts AS later
@@ -100,24 +84,17 @@ class SqliteStore(Store):
         self, path: str | os.PathLike[str], quota: Quota = _NO_QUOTA, *, verify: bool = True
     ) -> None:
         self.quota = quota
-        self._counted: Counts | None = None
-        self._xor: int | None = None  # Of all facts' ids, which every Digest needs.
-        self._spans: SpanTree | None = None  # Only a Probe needs this.
-        # To take them back after a rollback: on a full disk every poll has one, and must not read the store.
-        self._counted_at_flush: Counts | None = None
-        self._facts_since_flush: list[tuple[list[ObservationId], int]] = []
         self._age_steps: AgeSteps = ()
         self._db = Database(Path(path))
         try:
             if verify:
                 self._db.verify()
             clock = self.get_meta(CLOCK_KEY)
-            self._serial: int = self._db.one("SELECT coalesce(max(serial), 0) FROM mail")[0]
-            self._fact_serials = Serials(self._db)
+            self._facts, self._mail = FactTable(self._db), MailTable(self._db)
         except BaseException:
             self._db.close()
             raise
-        self._db._on_rollback = self._undo_counting
+        self._db.on_rollback = self._roll_back
         self._saved_clock = self._clock = 0 if clock is None else time_of(clock)
         self._offset = 0
         self._resumed = False
@@ -150,7 +127,7 @@ class SqliteStore(Store):
 
     def counts(self) -> Counts:
         """How much it holds."""
-        return replace(self._counts())
+        return Counts(self._facts.count, *self._mail.counts)
 
     def close(self) -> None:
         """Close the file. What has not been flushed is lost."""
@@ -165,40 +142,33 @@ class SqliteStore(Store):
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
-        born = self._tick(now) - obs.age_ms
-        counts = self._counts()
+        self._tick(now)
         try:
-            self.quota.admit(obs, counts.facts, counts.mail, counts.mail_records)
+            self.quota.admit(obs, self._facts.count, *self._mail.counts)
         except StoreFull:
-            if self.knows(obs.id):
+            if self._facts.holds(obs) if obs.dest is None else self.mail_state(obs.id) is not None:
                 return False
             raise
         if obs.dest is None:
-            return self._add_facts([obs], [obs.to_bytes()])[0]
+            return self._facts.add([obs], [obs.to_bytes()], self._clock)[0]
         if self.mail_state(obs.id) is not None:
             return False
-        self._serial += 1
-        record = MailRecord(obs.id, self._serial, state, obs.dest.to, born, obs.dest.lifetime_ms, grace_ms)
-        is_open = state is not MailState.CLOSED
-        self._db.write(
-            INSERT_MAIL,
-            *record_values(record, self._offset),
-            *(body_values(obs, time_blob(born + self._offset)) if is_open else (None, None)),
-        )
-        counts.mail += is_open
-        counts.mail_records += 1
+        self._facts.hint(obs.id, None)
+        self._mail.add(obs, state, self._clock - obs.age_ms, grace_ms)
         return True
 
     def get(self, id: ObservationId, now: int) -> Observation | None:
         now = self._tick(now)
-        if row := self._db.one(_GET_FACT, id):
+        if (serial := self._facts.serial_of(id)) is None:
+            row = self._db.one(f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id)
+            return None if row is None else self._observation(row, now)
+        if row := self._db.one(f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid = ? AND id = ?", serial, id):
             return self._fact(row)
-        row = self._db.one(f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id)
-        return None if row is None else self._observation(row, now)
+        raise self._facts.missing()
 
     def contains(self, id: ObservationId) -> bool:
-        sql = "SELECT 1 FROM fact_ids WHERE key = ? UNION ALL SELECT 1 FROM mail WHERE id = ? AND state < 4"
-        return self._db.one(sql, id, id) is not None
+        sql = "SELECT 1 FROM mail WHERE id = ? AND state < 4"
+        return self._facts.serial_of(id) is not None or self._db.one(sql, id) is not None
 
     def ids(self) -> Iterator[ObservationId]:
         return (
@@ -207,8 +177,7 @@ class SqliteStore(Store):
         )
 
     def __len__(self) -> int:
-        counts = self._counts()
-        return counts.facts + counts.mail
+        return self._facts.count + self._mail.counts.bodies
 
     def mail_records(
         self, now: int, after_serial: int = 0, state: MailState | None = None
@@ -219,45 +188,26 @@ class SqliteStore(Store):
         return self._records(now, "state = ? AND serial > ? ORDER BY serial", int(state), after_serial)
 
     def mail_state(self, id: ObservationId) -> MailState | None:
-        return record.state if (record := self._record(id)) else None
+        return record.state if (record := self._mail.record(id, self._offset)) else None
 
     def advance(self, id: ObservationId, state: MailState) -> None:
-        record = self._record(id)
-        if record is None or not record.state.leads_to(state):
-            return
-        counts, values = self._counts(), record_values(replace(record, state=state), self._offset)
-        if state is MailState.CLOSED:
-            # SQLite gives back the body's space on a delete, but not on an update.
-            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
-            self._db.write(INSERT_MAIL, *values, None, None)
-            counts.mail -= 1
-        else:
-            sql = "UPDATE mail SET state = ?, record_crc = ?, purge_at = ? WHERE serial = ?"
-            self._db.write(sql, int(state), *values[-2:], record.serial)
+        self._mail.advance(id, state)
 
     def remove(self, id: ObservationId) -> None:
-        counts = self._counts()
-        if record := self._record(id):
-            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
-            counts.mail -= record.state is not MailState.CLOSED
-            counts.mail_records -= 1
-        elif row := self._db.one("SELECT place FROM fact_ids WHERE key = ?", id):
-            self._db.write(f"DELETE FROM facts WHERE {_BY_ID}", id)
-            self._fact_serials.note_removal(row[0])
-            self._count_facts([id], -1, counts)
+        if not self._facts.remove(id) and self._mail.remove(id):
+            self._facts.hint(id, None)
 
     def flush(self, now: int) -> None:
         self._tick(now)
         try:
             if self._clock != self._saved_clock:
                 self.set_meta(CLOCK_KEY, time_blob(self._clock))
-            self._fact_serials.save()
+            self._facts.serials.save()
         finally:
             self._db.commit()
-        self._fact_serials.commit()
         self._saved_clock = self._clock
-        self._counted_at_flush = copy(self._counted)
-        self._facts_since_flush.clear()
+        self._facts.commit()
+        self._mail.commit()
 
     def under(self, prefix: bytes, now: int) -> Iterator[Observation]:
         now = self._tick(now)
@@ -275,25 +225,23 @@ class SqliteStore(Store):
 
     def topics(self, prefix: bytes, now: int, after: bytes | None = None) -> Iterator[bytes]:
         low = prefix if after is None else max(prefix, after + b"\0")
-        sql = "SELECT DISTINCT topic FROM facts WHERE topic BETWEEN ? AND ? ORDER BY topic"
-        return (topic for (topic,) in self._db.rows(sql, low, prefix + _PAST_ANY_TOPIC))
+        # A few rows at a time, each time from past the last topic, so as to leap over a long history.
+        some = f"SELECT topic FROM facts WHERE topic BETWEEN ? AND ? ORDER BY topic LIMIT {_TOPIC_ROWS}"
+        sql, high = f"SELECT DISTINCT topic FROM ({some})", prefix + _PAST_ANY_TOPIC
+        while topics := sorted(topic for (topic,) in self._db.rows(sql, low, high)):
+            if topics[-1] < low:
+                raise self._db.damaged("the topics are out of order")
+            yield from topics
+            low = topics[-1] + b"\0"
 
     def fact_ids(self, low: bytes = LOWEST_ID, high: bytes = HIGHEST_ID) -> Iterator[ObservationId]:
-        return (
-            id for (id,) in self._db.rows("SELECT key FROM fact_ids WHERE key BETWEEN ? AND ?", low, high)
-        )
+        return self._facts.index.between(low, high)
 
     def fact_count(self) -> int:
-        return self._counts().facts
+        return self._facts.count
 
     def fingerprint(self, span: Span) -> Fingerprint:
-        if span.depth == 0:
-            if self._xor is None:
-                self._xor = Fingerprint.of(self.fact_ids()).xor
-            return Fingerprint(self.fact_count(), self._xor)
-        if self._spans is None:
-            self._spans = SpanTree(self.fact_ids())
-        return self._spans.get(span) or super().fingerprint(span)
+        return self._facts.index.fingerprint(span)
 
     def youngest(self, now: int, limit: int, after: Rank | None = None, skip: int = 0) -> list[Rank]:
         self._tick(now)
@@ -320,7 +268,7 @@ class SqliteStore(Store):
 
     def mail_record(self, id: ObservationId, now: int) -> MailRecord | None:
         self._tick(now)
-        return self._record(id)
+        return self._mail.record(id, self._offset)
 
     def mail_in(self, state: MailState, now: int) -> list[MailRecord]:
         return list(self.mail_records(now, state=state))
@@ -345,7 +293,7 @@ class SqliteStore(Store):
         self._tick(now)
         if self.quota.facts is None or self.fact_count() + len(facts) <= self.quota.facts:
             with best_effort():
-                return self._add_facts(facts, encodings)
+                return self._facts.add(facts, encodings, self._clock)
         return super()._insert_facts(facts, encodings, now)  # None of them is in yet, but some may fit.
 
     def _encoded_facts(
@@ -354,8 +302,8 @@ class SqliteStore(Store):
         self._tick(now)
         if per_topic == 0:
             return {}
-        sql = f"{_FACTS_BY_ID} WHERE key IN ({', '.join('?' * len(ids))})"
-        values: list[object] = [bytearray(id) for id in ids]  # As in `fact_values`.
+        values = [serial for serial in map(self._facts.serial_of, ids) if serial is not None]
+        sql = f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid IN ({', '.join('?' * len(values))})"
         if per_topic is not None:
             sql += f" AND ({_LATER_FACTS} LIMIT 1 OFFSET ?) IS NULL"
             values.append(min(per_topic - 1, _MOST_ROWS))
@@ -391,46 +339,16 @@ class SqliteStore(Store):
         self._clock = max(self._clock, now + self._offset)
         return self._clock - self._offset
 
-    def _counts(self) -> Counts:
-        if self._counted is None:
-            tables = ("facts", "mail WHERE state < 4", "mail")
-            self._counted = Counts(*(self._db.one(f"SELECT count(*) FROM {table}")[0] for table in tables))
-            self._counted_at_flush = copy(self._counted)
-        return self._counted
-
-    def _add_facts(self, facts: Sequence[Observation], encodings: Sequence[bytes]) -> list[bool]:
-        counts, pairs = self._counts(), zip(facts, encodings, strict=True)
-        rows = [fact_values(fact, encoding, self._clock - fact.age_ms) for fact, encoding in pairs]
-        are_new = self._db.add_facts(rows, self._fact_serials.last + 1)
-        self._fact_serials.last += sum(are_new)
-        if any(are_new):
-            self._count_facts([fact.id for fact in compress(facts, are_new)], +1, counts)
-        return are_new
-
-    def _count_facts(self, ids: list[ObservationId], change: int, counts: Counts) -> None:
-        counts.facts += change * len(ids)
-        self._facts_since_flush.append((ids, change))
-        self._update_fingerprints(ids, change)
-
-    def _update_fingerprints(self, ids: list[ObservationId], change: int) -> None:
-        if self._xor is not None:
-            self._xor ^= Fingerprint.of(ids).xor
-        if self._spans is not None:
-            for id in ids:
-                self._spans.update(id, change)
-
-    def _undo_counting(self) -> None:
-        self._fact_serials.roll_back()
-        self._counted = copy(self._counted_at_flush)
-        for ids, change in self._facts_since_flush:
-            self._update_fingerprints(ids, -change)
-        self._facts_since_flush.clear()
+    def _roll_back(self) -> None:
+        self._facts.roll_back()
+        self._mail.roll_back()
 
     def _clock_for(self, serial: int) -> int:
         return self._clock + extra_age(self._age_steps, serial) if self._age_steps else self._clock
 
     def _fact(self, row: Sequence[Any]) -> Observation:
         """From a row of `FACT_COLUMNS`."""
+        self._facts.hint(row[1], row[0])
         return self._observation(row[1:], self._clock_for(row[0]) - self._offset)
 
     def _observation(self, row: Sequence[Any], now: int) -> Observation:
@@ -439,22 +357,15 @@ class SqliteStore(Store):
         except BadRow as error:
             raise self._db.damaged(str(error)) from None
 
-    def _to_record(self, row: Sequence[Any]) -> MailRecord:
-        try:
-            return read_record(row, self._offset)
-        except BadRow as error:
-            raise self._db.damaged(str(error)) from None
-
-    def _record(self, id: ObservationId) -> MailRecord | None:
-        row = self._db.one(f"SELECT {RECORD_COLUMNS} FROM mail WHERE id = ?", id)
-        return None if row is None else self._to_record(row)
-
     def _records(self, now: int, where: str, *values: object) -> Iterator[MailRecord]:
         self._tick(now)
-        return map(
-            self._to_record, self._db.rows(f"SELECT {RECORD_COLUMNS} FROM mail WHERE {where}", *values)
-        )
+        return self._mail.records(self._offset, where, *values)
 
     def _ranks_where(self, clause: str, *values: object) -> list[Rank]:
-        rows = self._db.rows(f"SELECT born, seq, id FROM facts {clause}", *values)
-        return [Rank(time_of(born) - self._offset, int.from_bytes(seq, "big"), id) for born, seq, id in rows]
+        rows = list(self._db.rows(f"SELECT born, seq, id, rowid FROM facts {clause}", *values))
+        if not self._facts.is_warm:
+            for _, _, id, serial in rows:
+                self._facts.hint(id, serial)
+        return [
+            Rank(time_of(born) - self._offset, int.from_bytes(seq, "big"), id) for born, seq, id, _ in rows
+        ]

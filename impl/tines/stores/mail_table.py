@@ -1,0 +1,87 @@
+"""Adding, changing and removing mail, and counting it. Times are the store's, less the `offset` given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ..core.observation import Observation, ObservationId
+from ..core.store import MailRecord, MailState
+from .database import Database
+from .rows import INSERT_MAIL, RECORD_COLUMNS, BadRow, body_values, read_record, record_values, time_blob
+
+
+class _Counts(NamedTuple):
+    bodies: int
+    records: int
+
+
+class MailTable:
+    """Tell it of every commit and rollback."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self.last_serial: int = db.one("SELECT coalesce(max(serial), 0) FROM mail")[0]
+        self._counted: _Counts | None = None
+        # To go back to after a rollback: on a full disk every poll has one, and must not read the store.
+        self._counted_at_commit: _Counts | None = None
+
+    @property
+    def counts(self) -> _Counts:
+        if self._counted is None:
+            sql = "SELECT (SELECT count(*) FROM mail WHERE state < 4), (SELECT count(*) FROM mail)"
+            self._counted = self._counted_at_commit = _Counts(*self._db.one(sql))
+        return self._counted
+
+    def record(self, id: ObservationId, offset: int) -> MailRecord | None:
+        row = self._db.one(f"SELECT {RECORD_COLUMNS} FROM mail WHERE id = ?", id)
+        return None if row is None else self._read(row, offset)
+
+    def records(self, offset: int, where: str, *values: object) -> Iterator[MailRecord]:
+        rows = self._db.rows(f"SELECT {RECORD_COLUMNS} FROM mail WHERE {where}", *values)
+        return (self._read(row, offset) for row in rows)
+
+    def add(self, mail: Observation, state: MailState, born: int, grace_ms: int) -> None:
+        """`born` is in the store's time."""
+        assert mail.dest is not None
+        (bodies, records), is_open = self.counts, state is not MailState.CLOSED
+        self.last_serial += 1
+        record = MailRecord(
+            mail.id, self.last_serial, state, mail.dest.to, born, mail.dest.lifetime_ms, grace_ms
+        )
+        body = body_values(mail, time_blob(born)) if is_open else (None, None)
+        self._db.write(INSERT_MAIL, *record_values(record, 0), *body)
+        self._counted = _Counts(bodies + is_open, records + 1)
+
+    def advance(self, id: ObservationId, state: MailState) -> None:
+        record = self.record(id, 0)
+        if record is None or not record.state.leads_to(state):
+            return
+        (bodies, records), values = self.counts, record_values(replace(record, state=state), 0)
+        if state is MailState.CLOSED:
+            # SQLite gives back the body's space on a delete, but not on an update.
+            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
+            self._db.write(INSERT_MAIL, *values, None, None)
+            self._counted = _Counts(bodies - 1, records)
+        else:
+            sql = "UPDATE mail SET state = ?, record_crc = ?, purge_at = ? WHERE serial = ?"
+            self._db.write(sql, int(state), *values[-2:], record.serial)
+
+    def remove(self, id: ObservationId) -> bool:
+        """Returns whether it was known here."""
+        if record := self.record(id, 0):
+            bodies, records = self.counts
+            self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
+            self._counted = _Counts(bodies - (record.state is not MailState.CLOSED), records - 1)
+        return record is not None
+
+    def commit(self) -> None:
+        self._counted_at_commit = self._counted
+
+    def roll_back(self) -> None:
+        self._counted = self._counted_at_commit
+
+    def _read(self, row: Sequence[Any], offset: int) -> MailRecord:
+        try:
+            return read_record(row, offset)
+        except BadRow as error:
+            raise self._db.damaged(str(error)) from None
