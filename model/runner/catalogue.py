@@ -12,6 +12,7 @@ from model.runner.bounds import (
     sync,
 )
 from model.runner.checks import Check
+from model.runner.time_bounds import downtime, fleet_time, stamps
 
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
@@ -37,6 +38,13 @@ _sync = sync("sync", _APART, [])
 _company = company("company", _ROOM, [_ROOM, _ROOM])
 _rejoin = company("company-rejoin", _ROOM, ["ac", "ab", "ab"])
 _lag = company("company-lag", _ROOM, ["ab ac", "ab ac"], ["cut", "lag"])
+_fleet_time = fleet_time("fleet-time", 3, new="ab", clocked="c", restarts=0)
+_nights = fleet_time("fleet-time-nights", 3, new="ab", clocked="c", restarts=1, long=True)
+_shifts = stamps("stamps", 2, clocked="a", write=2, tick=2, off=1)
+_newcomer = stamps("stamps-newcomer", 2, new="a", write=3, tick=1)
+_wild = stamps("stamps-wild", 2, write=3, wild=1, trim=1)
+_restored = stamps("stamps-restored", 2, new="a", write=2, tick=1, restore=1)
+_downtime = downtime("downtime", power_offs=2, lengths=[0, 2], lifetime=1)
 
 
 def _with(*faults: str) -> Check:
@@ -58,6 +66,9 @@ QUICK = [
     _sync,
     _features,
     _company,
+    _fleet_time,
+    _shifts,
+    _downtime,
     _with("part").refuting("ack-any-duplicate", "AlwaysHeld", "ack_any_duplicate"),
     ring("", "abcb", ["part", "trim"]).refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
     _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
@@ -82,6 +93,9 @@ QUICK = [
     _company.refuting("no-takeover-on-drop", "ReachesEveryone", "no_takeover_on_drop"),
     _company.refuting("no-takeover-on-end", "ReachesEveryone", "no_takeover_on_end"),
     _company.refuting("never-leave", "OnlyTheWriterOffers", "never_leave"),
+    _fleet_time.refuting("unbounded-drag", "DragIsBounded", "unbounded_drag"),
+    _shifts.refuting("order-by-age", "Agreement", "order_by_age"),
+    stamps("", 2, new="a", write=1, off=1).refuting("offer-before-flush", "OneStamp", "offer_before_flush"),
 ]
 
 DEEP = [
@@ -129,6 +143,16 @@ DEEP = [
     # c leaves d to b, which has left it to a.
     company("company-chain", "ab ad bc bd cd", ["ad", "bd"], ["cut"]),
     company("company-room", "ab ac ad bc bd cd", [], []),
+    _nights,
+    _newcomer,
+    _wild,
+    _restored,
+    stamps("stamps-restored-off", 2, new="a", write=2, tick=1, off=1, restore=1, long=True),
+    stamps("stamps-all-new", 2, new="ab", write=2, tick=2, off=1),
+    stamps("stamps-wiped", 2, write=2, tick=1, wipe=1, wild=1, long=True),
+    stamps("stamps-both-off", 2, faulty="ab", clocked="a", write=2, tick=2, off=2, long=True),
+    stamps("stamps-three", 3, write=2, tick=1, off=1),
+    downtime("downtime-lengths", power_offs=2, lengths=[0, 1, 2], lifetime=1, long=True),
     _with("part").refuting("ack-unless-offered", "AlwaysHeld", "ack_unless_offered"),
     _with("crash").refuting("send-before-flush", "AlwaysHeld", "send_before_flush"),
     _with("part", "holding").refuting("holding-releases", "AlwaysHeld", "holding_releases"),
@@ -153,6 +177,32 @@ DEEP = [
     _lag.refuting("relist-too-soon", "ReachesEveryone", "relist_too_soon"),
     _rejoin.refuting("nonce-keeps-company", "ReachesEveryone", "nonce_keeps_company"),
     _rejoin.refuting("nonce-resets-serial", "ReachesEveryone", "nonce_resets_serial"),
+    _fleet_time.refuting("one-source-twice", "DragIsBounded", "one_source_twice"),
+    _fleet_time.refuting("no-ceiling", "LeavesHeadroom", "no_ceiling"),
+    _fleet_time.refuting("back-on-any-two", "BackOnlyToTruth", "back_on_any_two"),
+    _nights.refuting("short-reach-if-set", "TakesRightTime", "hour_if_synchronised"),
+    _nights.refuting("stale-vouch", "TakesRightTime", "stale_vouch"),
+    _restored.refuting("restore-keeps-ids", "OneStamp", "restore_keeps_ids"),
+    _wild.refuting("stamp-by-clock", "SeenIsBeaten", "stamp_by_clock_alone"),
+    _wild.refuting("trim-tombstone", "SeenIsBeaten", "trim_tombstone"),
+    stamps("", 2, new="a", write=2, off=1, restore=1).refuting(
+        "lower-at-reboot", "SeenIsBeaten", "lower_at_reboot"
+    ),
+    stamps("", 2, new="a", write=2, tick=2, restore=1).refuting(
+        "correct-a-rewrite", "SeenIsBeaten", "rewrite_provisional"
+    ),
+    _shifts.refuting("no-correction", "TimedIsOrdered", "no_correction"),
+    _newcomer.refuting("add-the-leap", "TimedIsOrdered", "add_the_leap"),
+    _newcomer.refuting("final-in-contact", "TimedIsOrdered", "final_in_contact"),
+    _downtime.refuting("evidence-deletes", "LiveMailIsKept", "evidence_deletes"),
+    _downtime.refuting("network-overrules", "KnownLateIsWithheld", "network_overrules"),
+    _downtime.refuting("trust-rebooted-peer", "KnownLateIsWithheld", "trust_rebooted_peer"),
+    _downtime.refuting("charge-later-mail", "LaterMailIsNotCharged", "charge_later_mail"),
+    _downtime.refuting("charge-whole-timing", "LaterMailIsNotCharged", "charge_whole_timing"),
+    _downtime.refuting("clocks-overrule", "PeerClearsLiveMail", "clocks_overrule"),
+    # With no bug: each finds a case that the design cannot prevent.
+    _fleet_time.refuting("wild-time-echoes", "NoEcho"),
+    _restored.refuting("restore-reorders", "RestoreKeepsOrder"),
     # With no bug: each finds a fair run, so no liveness claim holds for want of one.
     _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
     _gossip.refuting("gossip-is-fair", "NoFairConvergence"),

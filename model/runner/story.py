@@ -65,6 +65,25 @@ SENTENCES = {
     "Join": "the link between {0} and {1} comes up",
     "FallBehind": "{0} stops passing facts to {1}, which has fallen behind",
     "CatchUp": "{0} passes facts to {1} again",
+    "HearPeer": "{0} hears from {2} that the time is {1}",
+    "HearWall": "{0} reads {1} on its wall clock",
+    "StepBack": "{0} hears from {2} that the time is {1}, and steps back",
+    "Synchronise": "{0}'s wall clock becomes right",
+    "Night": "{0} is off for a night",
+    "Stamp": "{0} {1}: fact {2}",
+    "Freeze": "{0} freezes its stamps",
+    "GoWild": "{0} takes a wild time",
+    "Mend": "{0} steps back to the right time",
+    "SwitchOff": "{0} loses power",
+    "SwitchOn": "{0} starts",
+    "BackUp": "{0}'s store is backed up",
+    "Restore": "{0}'s store is restored",
+    "Arrive": "the mail arrives",
+    "Run": "the robot runs for a tick",
+    "Delete": "the mail is deleted",
+    "PowerOff": "the robot is off for {0} ticks",
+    "ReadClock": "{0} says that it was off for {1}",
+    "MeetWitness": "it meets the peer; that has rebooted: {0}",
 }
 
 
@@ -102,7 +121,20 @@ def _wording(value: object) -> object:
     return value
 
 
+def _stamped(fact: Mapping[str, Any]) -> str:
+    return f"{fact['seq']}@{fact['stamp']}" + ("?" if fact["provisional"] else "")
+
+
 def _stores(state: Mapping[str, Any]) -> str:
+    if "robot" in state:  # each fact is number@stamp, with ? while that is provisional
+        return "  ".join(
+            f"{node} at {robot['time']}: {_wording(frozenset(map(_stamped, robot['facts'])))}"
+            for node, robot in sorted(state["robot"].items())
+        )
+    if "wall" in state:
+        return "  ".join(f"{node} at {clock['time']}" for node, clock in sorted(state["clock"].items()))
+    if "counted" in state:
+        return f"{state['mail']}, at a counted age of {state['counted']}"
     if "held" in state:
         return "  ".join(f"{node}: {_wording(ids)}" for node, ids in sorted(state["held"].items()))
     if "known" in state:

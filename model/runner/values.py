@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_TOKEN = re.compile(r'"[^"]*"|-?\d+|\w+|<<|>>|\|->|:>|@@|\S')
+_TOKEN = re.compile(r'"[^"]*"|-?\d+\.\.-?\d+|-?\d+|\w+|<<|>>|\|->|:>|@@|\S')
 _CLOSERS = {"<<": ">>", "{": "}", "[": "]", "(": ")"}
 
 
@@ -44,6 +44,8 @@ def _parse(tokens: list[str]) -> Any:
     if token not in _CLOSERS:
         if token in ("TRUE", "FALSE"):
             return token == "TRUE"
+        if interval := re.fullmatch(r"(-?\d+)\.\.(-?\d+)", token):
+            return frozenset(range(int(interval[1]), int(interval[2]) + 1))
         return int(token) if token[-1].isdigit() and not token[0].isalpha() else token.strip('"')
     items = []
     while tokens[-1] != _CLOSERS[token]:

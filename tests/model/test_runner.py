@@ -55,7 +55,17 @@ def test_every_property_has_a_planted_bug():
 
 
 def test_every_action_has_a_sentence():
-    modules = "Custody", "CustodyLive", "Gossip", "Sync", "Features", "Company"
+    modules = (
+        "Custody",
+        "CustodyLive",
+        "Gossip",
+        "Sync",
+        "Features",
+        "Company",
+        "FleetTime",
+        "Stamps",
+        "Downtime",
+    )
     assert actions_of(*modules) == set(story.SENTENCES)
 
 
@@ -79,6 +89,7 @@ def test_values_survive_the_trip():
     value = (Record(a=frozenset({1, -2}), m1=(True, "x y", ())), frozenset())
     assert from_tla(to_tla(value)) == value
     assert from_tla('(1 :> "a" @@ 2 :> "b")') == {1: "a", 2: "b"}
+    assert from_tla("[gaps |-> 1..2]") == {"gaps": {1, 2}}
 
 
 def test_a_jar_with_the_wrong_hash_is_refused(tmp_path, monkeypatch):
