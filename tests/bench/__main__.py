@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import airtime, field, grid, polls, simulator, speed
+from tests.bench import airtime, field, grid, million, polls, simulator, speed, wear
 
 SAME_COST = 1.5
 
@@ -69,6 +69,25 @@ def speed_table():
         yield case, f"{figure(ours)} {unit}", f"{figure(theirs)} {unit}", f"{ratio:.2f}", target, held
 
 
+def wear_table():
+    yield "Written for each fact by", "Measured", "Target", True
+    for case, measured, most in wear.rows():
+        target = "" if most is None else f"≤ {most:,}"
+        yield case, f"{figure(measured)} B", target, most is None or measured <= most
+
+
+def million_table():
+    yield "Case", *(shape.title for shape in million.SHAPES), "Target", True
+    for case, measured, unit, most in million.rows():
+        target = "" if most is None else f"≤ {most:,}"
+        yield (
+            case,
+            *(f"{figure(one)} {unit}" for one in measured),
+            target,
+            most is None or max(measured) <= most,
+        )
+
+
 def simulator_table():
     yield "`tines sim` on the office trace", "1.0", "Now", "Times as fast", "Target", "Verdicts", True
     if reason := simulator.why_not():
@@ -88,6 +107,8 @@ def main(names):
         "sockets": sockets_table,
         "polls": polls_table,
         "speed": speed_table,
+        "wear": wear_table,
+        "million": million_table,
         "simulator": simulator_table,
     }
     missed = 0
