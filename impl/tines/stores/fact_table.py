@@ -7,8 +7,9 @@ found again through a hint.
 """
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import compress, count
 
 from ..core.consts import ID_BYTES
 from ..core.observation import Observation, ObservationId
@@ -97,6 +98,11 @@ class FactTable:
             return serial if serial is not None and self._db.one(sql, serial, id) else None
         return None if self._db.one("SELECT 1 FROM mail WHERE id = ?", id) else self.index.serial_of(id)
 
+    def serials_of(self, ids: Iterable[ObservationId]) -> list[int]:
+        """Of those that are facts' ids."""
+        find = self._index.serial_of if self.is_warm else self.serial_of
+        return [serial for serial in map(find, ids) if serial is not None]
+
     def holds(self, fact: Observation) -> bool:
         if self.is_warm:
             return self._index.serial_of(fact.id) is not None
@@ -105,22 +111,14 @@ class FactTable:
 
     def add(self, facts: Sequence[Observation], encodings: Sequence[bytes], clock: int) -> list[bool]:
         """Insert those that are new, as one write, and say which they were. `clock` is the store's time."""
-        new: dict[ObservationId, int] = {}
-        values: list[object] = []
-        are_new, first = [], self.serials.last + 1
-        for fact, encoding in zip(facts, encodings, strict=True):
-            are_new.append(is_new := fact.id not in new and not self.holds(fact))
-            if is_new:
-                new[fact.id] = first + len(new)
-                values += fact_values(fact, encoding, clock - fact.age_ms)
-        if new:
-            with self._db.undone_if_interrupted(self._start_index):
-                for start in range(0, len(new), _ROWS_AT_ONCE):
-                    some = values[start * FACT_VALUES : (start + _ROWS_AT_ONCE) * FACT_VALUES]
-                    self._db.write(_insert_of(len(some) // FACT_VALUES), first + start, *some)
-                self.serials.last += len(new)
-                self._index.add(entries := list(new.items()))
-                self._note(entries, +1)
+        ids = [fact.id for fact in facts]
+        if self.is_warm and self._index.surely_lacks(ids) and len(set(ids)) == len(ids):
+            self._insert(ids, fact_values(facts, encodings, clock))
+            return [True] * len(ids)
+        first_at = {id: at for at, id in reversed(list(enumerate(ids)))}
+        are_new = [first_at[fact.id] == at and not self.holds(fact) for at, fact in enumerate(facts)]
+        values = fact_values(compress(facts, are_new), compress(encodings, are_new), clock)
+        self._insert(list(compress(ids, are_new)), values)
         return are_new
 
     def remove(self, id: ObservationId) -> bool:
@@ -156,6 +154,18 @@ class FactTable:
                     self._index.add([(id, serial)])
                     if not self.is_warm:
                         self._restored.add(serial)
+
+    def _insert(self, ids: list[ObservationId], values: list[object]) -> None:
+        if not ids:
+            return
+        entries = list(zip(ids, count(self.serials.last + 1)))
+        with self._db.undone_if_interrupted(self._start_index):
+            for start in range(0, len(ids), _ROWS_AT_ONCE):
+                some = values[start * FACT_VALUES : (start + _ROWS_AT_ONCE) * FACT_VALUES]
+                self._db.write(_insert_of(len(some) // FACT_VALUES), entries[start][1], *some)
+            self.serials.last += len(ids)
+            self._index.add(entries)
+            self._note(entries, +1)
 
     def _place_of(self, serial: int) -> tuple[bytes, ...]:
         place: tuple[bytes, ...] = self._db.one("SELECT born, seq, id FROM facts WHERE rowid = ?", serial)

@@ -37,6 +37,11 @@ class IdIndex:
             at = _find(bucket, id)
         return None if at < 0 else _ENTRY.unpack_from(bucket, at)[1]
 
+    def surely_lacks(self, ids: Iterable[ObservationId]) -> bool:
+        """A quick test for the usual case in a transfer, where every one is new."""
+        buckets = self._buckets
+        return max([buckets[id[0] << 4 | id[1] >> 4].find(id) for id in ids], default=-1) < 0
+
     def add(self, entries: Iterable[tuple[ObservationId, int]]) -> None:
         """Each is an id that is not here, and its serial."""
         buckets, xors, pack, number = self._buckets, self._xors, _ENTRY.pack, int.from_bytes

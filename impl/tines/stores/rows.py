@@ -1,6 +1,6 @@
 """How facts and mail are laid out in rows, with checksums: SQLite itself notices only broken structure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -14,7 +14,7 @@ RECORD_COLUMNS = "id, serial, state, recipient, born, lifetime, grace, record_cr
 BODY_COLUMNS = "id, born, body, crc"
 FACT_COLUMNS = f"facts.rowid, {BODY_COLUMNS}"
 FACT_VALUES = 7
-"""How many `fact_values` gives."""
+"""How many `fact_values` gives for each row."""
 INSERT_MAIL = f"INSERT OR IGNORE INTO mail ({RECORD_COLUMNS}, purge_at, body, crc) VALUES ({'?, ' * 10}?)"
 
 _TIME_BYTES = 10
@@ -38,18 +38,24 @@ def body_values(obs: Observation, born: bytes) -> tuple[bytes, int]:
     return body, crc32(body, crc32(born))
 
 
-def fact_values(fact: Observation, encoding: bytes, born: int) -> tuple[object, ...]:
-    """A row of `facts`. `sqlite3` binds a `bytearray` at once, but for `bytes` first seeks an adapter."""
-    born_blob = time_blob(born)
-    return (
-        bytearray(fact.id),
-        bytearray(fact.topic),
-        bytearray(fact.observer),
-        bytearray(fact.seq.to_bytes(8, "big")),
-        bytearray(born_blob),
-        bytearray(encoding),
-        crc32(encoding, crc32(born_blob)),
-    )
+def fact_values(facts: Iterable[Observation], encodings: Iterable[bytes], clock: int) -> list[object]:
+    """Rows of `facts`, end to end, for facts that arrive at the store's time `clock`.
+
+    `sqlite3` binds a `bytearray` at once, but for `bytes` first seeks an adapter.
+    """
+    values: list[object] = []
+    for fact, encoding in zip(facts, encodings, strict=True):
+        born = (clock - fact.age_ms + _TIME_BIAS).to_bytes(_TIME_BYTES, "big")
+        values += (
+            bytearray(fact.id),
+            bytearray(fact.topic),
+            bytearray(fact.observer),
+            bytearray(fact.seq.to_bytes(8, "big")),
+            bytearray(born),
+            bytearray(encoding),
+            crc32(encoding, crc32(born)),
+        )
+    return values
 
 
 def read_body(row: Sequence[Any], clock: int | None = None) -> tuple[Observation, int]:
@@ -69,8 +75,8 @@ def read_body(row: Sequence[Any], clock: int | None = None) -> tuple[Observation
 
 
 def read_encoding(row: Sequence[Any], clock: int) -> tuple[int, bytes]:
-    """The age and the encoding of what `read_body` gives, without decoding it."""
-    _, born_blob, body, crc = row
+    """From a row of `FACT_COLUMNS`, the age and encoding of what `read_body` gives, without decoding it."""
+    _, _, born_blob, body, crc = row
     try:
         if crc32(body, crc32(born_blob)) == crc:
             age_ms = age_at(time_of(born_blob), clock)

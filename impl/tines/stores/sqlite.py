@@ -302,14 +302,14 @@ class SqliteStore(Store):
         self._tick(now)
         if per_topic == 0:
             return {}
-        values = [serial for serial in map(self._facts.serial_of, ids) if serial is not None]
+        values = self._facts.serials_of(ids)
         sql = f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid IN ({', '.join('?' * len(values))})"
         if per_topic is not None:
             sql += f" AND ({_LATER_FACTS} LIMIT 1 OFFSET ?) IS NULL"
             values.append(min(per_topic - 1, _MOST_ROWS))
         try:
             return {
-                row[1]: read_encoding(row[1:], self._clock_for(row[0])) for row in self._db.rows(sql, *values)
+                row[1]: read_encoding(row, self._clock_for(row[0])) for row in self._db.rows(sql, *values)
             }
         except BadRow as error:
             raise self._db.damaged(str(error)) from None
