@@ -35,7 +35,8 @@ def run(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", WHOLE_PAGES)
 def test_a_page(run, page):
-    run(read(page))
+    # 1.0's manual says that an object may gain fields.
+    run(re.sub(r'("seq": \d+)}', r"\1, ...}", read(page)))
 
 
 def test_the_links_in_python(run, capsys):

@@ -1,21 +1,19 @@
-"""`tines put`, `get`, `watch` and `export`."""
+"""`tines put`, `delete`, `get`, `history` and `export`."""
 
 import os
 import sys
-from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO
 
 import click
 
-from tines.cli.options import home_option, json_option
-from tines.cli.output import print_json, print_rows
+from tines.cli.options import COUNT, home_option, json_option, prefix_argument
+from tines.cli.output import fact_row, print_json, print_json_array, print_rows
 from tines.cli.values import TakesValue, file_option, read_facts, read_value
 from tines.client import Client, Fact, TinesError
 from tines.common.text import printable
-from tines.common.units import format_duration
+from tines.robot.protocol import PAGE
 from tines.service.home import Home
-
-_prefix = click.argument("prefix", default="", type=os.fsencode)
 
 
 @click.command(cls=TakesValue)
@@ -43,14 +41,36 @@ def put(
             from tqdm import tqdm
 
             facts = tqdm(read_facts(jsonl), unit=" facts", delay=1, leave=False, disable=None)
-            count = len(client.put_many(facts))
+            count = len(client._replay(facts))
             click.echo(f"put {count:,} fact{'' if count == 1 else 's'}", err=True)
         else:
             raise click.UsageError("Give either TOPIC and a value, or --jsonl.")
 
 
 @click.command()
-@_prefix
+@click.argument("topic", type=os.fsencode)
+@home_option
+def delete(home: Home, topic: bytes) -> None:
+    """Delete exactly this topic, on every robot.
+
+    Prints the delete's id once it is on disk. A later `put` brings the topic back.
+    """
+    with Client(home.path) as client:
+        is_known = any(client.history(topic, limit=1))
+        click.echo(client.delete(topic))
+        if not is_known:
+            longer = len(client.get(topic))
+            click.echo(
+                f"this robot has no fact on '{printable(topic)}', but the delete holds for any that has. "
+                + (
+                    f"It is no prefix: {longer:,} under it stay" if longer else "`tines get` lists the topics"
+                ),
+                err=True,
+            )
+
+
+@click.command()
+@prefix_argument
 @json_option
 @click.option("--raw", is_flag=True, help="Write the value of exactly this topic, byte for byte.")
 @home_option
@@ -65,45 +85,43 @@ def get(home: Home, prefix: bytes, as_json: bool, raw: bool) -> None:
     elif as_json:
         print_json([fact.to_json() for fact in facts])
     elif facts:
-        print_rows([_row(fact) for fact in facts])
+        print_rows([fact_row(fact) for fact in facts])
     else:
         click.echo(f"no topic starts with '{printable(prefix)}'" if prefix else "no facts yet", err=True)
 
 
 @click.command()
-@_prefix
+@click.argument("topic", type=os.fsencode)
+@click.option("--limit", "-n", type=COUNT, help="Show only this many of the newest.")
 @json_option
 @home_option
-def watch(home: Home, prefix: bytes, as_json: bool) -> None:
-    """Show what `get` shows, and then each change.
-
-    Runs until it is interrupted, and waits through restarts of the service.
-    """
-    with Client(home.path) as client, suppress(KeyboardInterrupt):
-        if not client.running():
-            click.echo("waiting for `tines run` to start", err=True)
-        for fact in client.watch(prefix):
-            if as_json:
-                print_json(fact.to_json())
-            else:
-                print_rows([_row(fact)])
+def history(home: Home, topic: bytes, limit: int | None, as_json: bool) -> None:
+    """Show the stored values and deletes of exactly this topic, the newest first."""
+    with Client(home.path) as client:
+        facts = client.history(topic, limit)
+        if as_json:
+            print_json_array(fact.to_json() for fact in facts)
+            return
+        shown = 0
+        while some := list(islice(facts, PAGE)):
+            print_rows([fact_row(fact) for fact in some])
+            shown += len(some)
+    if not shown:
+        click.echo(f"there is no fact on '{printable(topic)}': `tines get` lists the topics", err=True)
 
 
 @click.command()
-@_prefix
+@prefix_argument
+@click.option("--deletes", is_flag=True, help="Also print the deletes, and the topics that stand deleted.")
 @home_option
-def export(home: Home, prefix: bytes) -> None:
+def export(home: Home, prefix: bytes, deletes: bool) -> None:
     """Print every stored fact as JSON Lines.
 
     Within a topic the oldest comes first, so `tines put --jsonl` of the result ends on the same values.
     """
     with Client(home.path) as client:
-        for fact in client.export(prefix):
+        for fact in client.export(prefix, deletes=deletes):
             print_json(fact.to_json())
-
-
-def _row(fact: Fact) -> tuple[str, bytes, str]:
-    return fact.topic, fact.value, f"({fact.observer}, {format_duration(fact.age_ms)} ago)"
 
 
 def _write_value(topic: bytes, facts: list[Fact]) -> None:

@@ -1,5 +1,6 @@
 """Options and argument types that several commands share."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -41,3 +42,4 @@ home_option = click.option(
     help="This robot's folder.  [default: $TINES_HOME, else ~/.local/share/tines]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+prefix_argument = click.argument("prefix", default="", type=os.fsencode)

@@ -42,8 +42,8 @@ def read_value(value: str | None, file: BinaryIO | None) -> bytes:
     return (file or click.open_file("-", "rb")).read(_MAX_LINE)
 
 
-def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
-    """The topics and values in a JSON Lines file. One bad line refuses them all."""
+def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes | None]]:
+    """The topics and values in a JSON Lines file, with None for a delete. One bad line refuses them all."""
     facts = []
     for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), start=1):
         try:
@@ -57,10 +57,14 @@ def read_facts(file: BinaryIO) -> list[tuple[bytes, bytes]]:
     return facts
 
 
-def _parse_fact(line: str) -> tuple[bytes, bytes]:
+def _parse_fact(line: str) -> tuple[bytes, bytes | None]:
     fact = json.loads(line)
     if not isinstance(fact, dict):
         raise ValueError("not an object (`jq -c '.[]'` turns an array into lines)")
+    # A line with a value is a put, as it was in 1.0, whatever its other keys say.
+    if fact.get("deleted") is True and fact.get("value", "") == "" and "value_base64" not in fact:
+        check_content(topic := read_bytes(fact, "topic"), b"")
+        return topic, None
     if not isinstance(fact.get("value", ""), str):
         fact["value"] = json.dumps(fact["value"], ensure_ascii=False, separators=(",", ":"))
     topic, value = read_bytes(fact, "topic"), read_bytes(fact, "value")

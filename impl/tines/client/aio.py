@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -10,8 +10,8 @@ from typing import Any
 from tines.client import forks
 from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
-from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
-from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail
+from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed
+from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail, Rule
 from tines.common import timeouts
 from tines.common.errors import TinesError
 from tines.core.backports import Self
@@ -60,16 +60,30 @@ class AsyncClient:
         """See `Client.put_many`."""
         return await asyncio.to_thread(self._client.put_many, facts)
 
+    async def delete(self, topic: Data) -> str:
+        """See `Client.delete`."""
+        return await asyncio.to_thread(self._client.delete, topic)
+
     async def get(self, prefix: Data = "") -> list[Fact]:
         """See `Client.get`."""
         return await asyncio.to_thread(self._client.get, prefix)
 
-    async def export(self, prefix: Data = "") -> AsyncIterator[Fact]:
+    async def export(self, prefix: Data = "", *, deletes: bool = False) -> AsyncIterator[Fact]:
         """See `Client.export`."""
-        facts = self._client.export(prefix)
-        while page := await asyncio.to_thread(lambda: list(islice(facts, PAGE))):
-            for fact in page:
-                yield fact
+        async for fact in _in_pages(self._client.export(prefix, deletes=deletes)):
+            yield fact
+
+    def history(self, topic: Data, limit: int | None = None) -> AsyncIterator[Fact]:
+        """See `Client.history`."""
+        return _in_pages(self._client.history(topic, limit))
+
+    async def keep(self, prefix: Data, rule: Rule) -> None:
+        """See `Client.keep`."""
+        await asyncio.to_thread(self._client.keep, prefix, rule)
+
+    async def keep_rules(self) -> list[dict[str, Any]]:
+        """See `Client.keep_rules`."""
+        return await asyncio.to_thread(self._client.keep_rules)
 
     async def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
         """See `Client.send`."""
@@ -89,9 +103,22 @@ class AsyncClient:
         """See `Client.done`."""
         await asyncio.to_thread(self._client.done, *mail)
 
-    def watch(self, prefix: Data = "", timeout: float | None = None) -> AsyncIterator[Fact]:
+    def watch(
+        self, prefix: Data = "", timeout: float | None = None, *, deletes: bool = False
+    ) -> AsyncIterator[Fact]:
         """See `Client.watch`."""
-        return self._follow(BeliefFeed(prefix, timeout))
+        return self._follow(BeliefFeed(prefix, timeout, deletes))
+
+    def watch_all(
+        self,
+        prefix: Data = "",
+        timeout: float | None = None,
+        *,
+        after: str | None = None,
+        on_missed: Callable[[int], object] | None = None,
+    ) -> AsyncIterator[Fact]:
+        """See `Client.watch_all`."""
+        return self._follow(ArrivalFeed(prefix, timeout, after, on_missed))
 
     def mail(self, timeout: float | None = None) -> AsyncIterator[Mail]:
         """See `Client.mail`."""
@@ -130,6 +157,12 @@ class AsyncClient:
                         writer.close()
                 feed.patience()
                 await asyncio.sleep(RETRY_S * 4)
+
+
+async def _in_pages(facts: Iterator[Fact]) -> AsyncIterator[Fact]:
+    while page := await asyncio.to_thread(lambda: list(islice(facts, PAGE))):
+        for fact in page:
+            yield fact
 
 
 async def _read(reader: asyncio.StreamReader, feed: Feed[Item]) -> Message:

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,16 +13,19 @@ from typing import Any
 from tines.client import forks
 from tines.client.channel import RETRY_S, Channel
 from tines.client.deferred_log import deferred_log
-from tines.client.feeds import BeliefFeed, Feed, Item, MailFeed
+from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed
 from tines.client.items import (
     DEFAULT_LIFETIME,
     Data,
     Fact,
     Lifetime,
     Mail,
+    Rule,
+    keep_request,
     prefix_request,
     put_request,
     send_request,
+    topic_request,
 )
 from tines.common.errors import TinesError
 from tines.core.backports import Self
@@ -72,7 +75,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Hang up, and end this client's `watch` and `mail` iterators, in whichever thread they run."""
+        """Hang up, and end this client's endless iterators, in whichever thread they run."""
         self._closed = True
         channels = self._channels.get()
         channels.closing.set()
@@ -103,13 +106,35 @@ class Client:
         """Publish (topic, value) pairs, sharing disk writes. If it raises, some may have been published."""
         return [checked(reply)["id"] for reply in self._ask_many(put_request(*fact) for fact in facts)]
 
+    def delete(self, topic: Data) -> str:
+        """Delete exactly this topic on every robot, and return the delete's id once it is on disk."""
+        return str(self._ask(topic_request("delete", topic))["id"])
+
     def get(self, prefix: Data = "") -> list[Fact]:
         """The newest fact or inbox message of each topic that starts with `prefix`, in topic order."""
         return [Fact.from_json(item) for item in self._pages(prefix_request("get", prefix))]
 
-    def export(self, prefix: Data = "") -> Iterator[Fact]:
-        """Every stored fact whose topic starts with `prefix`. Within a topic, the oldest comes first."""
-        return map(Fact.from_json, self._pages(prefix_request("export", prefix)))
+    def export(self, prefix: Data = "", *, deletes: bool = False) -> Iterator[Fact]:
+        """Every stored fact whose topic starts with `prefix`. Within a topic, the oldest comes first.
+
+        Without `deletes` it leaves out the deletes, and the whole of each topic that stands deleted.
+        """
+        return map(Fact.from_json, self._pages(prefix_request("export", prefix) | {"deletes": deletes}))
+
+    def history(self, topic: Data, limit: int | None = None) -> Iterator[Fact]:
+        """The stored facts of exactly this topic, deletes included, the newest first. It reads as it goes."""
+        return map(Fact.from_json, self._pages(topic_request("history", topic) | {"limit": limit}))
+
+    def keep(self, prefix: Data, rule: Rule) -> None:
+        """Set how much history the whole fleet keeps of each topic that starts with `prefix`.
+
+        `rule` is a count, a timedelta, or text such as "10k", "2 days" or "all". None removes the rule.
+        """
+        self._ask(keep_request(prefix, rule))
+
+    def keep_rules(self) -> list[dict[str, Any]]:
+        """The fleet's rules as far as they have reached this robot, as `tines keep --json` prints them."""
+        return list(self._ask({"op": "keep_rules"})["rules"])
 
     def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
         """Send mail to the robot named `to`, and return its id once it is on disk.
@@ -136,13 +161,31 @@ class Client:
         for reply in list(self._ask_many({"op": "done", "id": mail_id} for mail_id in ids)):
             checked(reply)
 
-    def watch(self, prefix: Data = "", timeout: float | None = None) -> Iterator[Fact]:
+    def watch(
+        self, prefix: Data = "", timeout: float | None = None, *, deletes: bool = False
+    ) -> Iterator[Fact]:
         """What `get` returns, and then each change to it, until `timeout` seconds pass without one.
 
         After a restart of the service, or if the reader falls far behind, it starts again with what `get`
         returns. So a fact may come twice and a passing value may be missed, but the last is the newest.
+        With `deletes` it also gives the topics that are deleted, both at each start and as it happens.
         """
-        return self._follow(BeliefFeed(prefix, timeout))
+        return self._follow(BeliefFeed(prefix, timeout, deletes))
+
+    def watch_all(
+        self,
+        prefix: Data = "",
+        timeout: float | None = None,
+        *,
+        after: str | None = None,
+        on_missed: Callable[[int], object] | None = None,
+    ) -> Iterator[Fact]:
+        """Every fact and delete once, in order of arrival here, until `timeout` seconds pass without one.
+
+        It starts with what is stored, or past the fact whose `cursor` is `after`. `on_missed` is told how
+        many facts, of any topic, were dropped before it got to them. By default that logs a warning.
+        """
+        return self._follow(ArrivalFeed(prefix, timeout, after, on_missed))
 
     def mail(self, timeout: float | None = None) -> Iterator[Mail]:
         """The inbox, and then each arrival, until `timeout` seconds pass without one.
@@ -162,6 +205,13 @@ class Client:
     def reload(self) -> None:
         """Make the service read the home's identity again, as `tines join` does."""
         self._ask({"op": "reload"})
+
+    def _replay(self, facts: Iterable[tuple[Data, Data | None]]) -> list[str]:
+        """`put_many`, where None is a delete. A program's stray None must not be one, so this is private."""
+        requests = (
+            topic_request("delete", t) if value is None else put_request(t, value) for t, value in facts
+        )
+        return [checked(reply)["id"] for reply in self._ask_many(requests)]
 
     def _ask(self, request: Message) -> Message:
         return checked(self._exchange([request])[0])

@@ -1,7 +1,9 @@
-"""What the two endless iterators ask and yield, apart from how they wait."""
+"""What the endless iterators ask and yield, apart from how they wait."""
 
+import logging
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from tines.client.items import Data, Fact, Mail, prefix_request
@@ -47,15 +49,54 @@ class Feed(ABC, Generic[Item]):
 class BeliefFeed(Feed[Fact]):
     """The service pushes beliefs as they change."""
 
-    def __init__(self, prefix: Data, timeout: float | None) -> None:
+    def __init__(self, prefix: Data, timeout: float | None, deletes: bool) -> None:
         super().__init__(timeout)
-        self._prefix = prefix
+        self._request = prefix_request("watch", prefix) | {"deletes": deletes}
 
     def request(self) -> Message:
-        return prefix_request("watch", self._prefix)
+        return self._request
 
     def items(self, reply: Message) -> list[Fact]:
         return [Fact.from_json(item) for item in checked(reply)["items"]]
+
+
+class ArrivalFeed(Feed[Fact]):
+    """Every fact is pulled by cursor, so a slow reader loses none, and a new connection carries on."""
+
+    asks_each_time = True
+
+    def __init__(
+        self,
+        prefix: Data,
+        timeout: float | None,
+        after: str | None,
+        on_missed: Callable[[int], object] | None,
+    ) -> None:
+        super().__init__(timeout)
+        self._request = prefix_request("next_facts", prefix)
+        self._after = after
+        self._on_missed = on_missed or _warn_of_missed
+
+    def request(self) -> Message:
+        return self._request | {"after": self._after}
+
+    def items(self, reply: Message) -> list[Fact]:
+        if missed := checked(reply)["missed"]:
+            self._on_missed(missed)
+        if reply["more"]:
+            self.resume()  # Passing over other topics is not waiting.
+        self._after = reply["cursor"]
+        return [Fact.from_json(item) for item in reply["items"]]
+
+
+def describe_missed(count: int) -> str:
+    """What a logger is told of facts that it never saw."""
+    facts = "1 fact was" if count == 1 else f"{count:,} facts were"
+    return f"{facts} dropped by a quota or a keep rule before being read (all topics count)"
+
+
+def _warn_of_missed(count: int) -> None:
+    logging.getLogger("tines").warning(describe_missed(count))
 
 
 class MailFeed(Feed[Mail]):

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tines.common.errors import TinesError
-from tines.common.units import parse_duration
+from tines.common.units import parse_duration, parse_keep_rule
 from tines.core.backports import Self
 from tines.robot.protocol import Message, bytes_field, check_content, read_bytes
 
 Data = str | bytes
 Lifetime = str | float | timedelta
+Rule = int | str | timedelta | None
 DEFAULT_LIFETIME = "24h"
 
 
@@ -31,6 +32,12 @@ class Fact:
     """Orders one observer's facts."""
     age_ms: int
     """It is at least this old."""
+    stamp: int | None = None
+    """Its place in the fleet's order: the higher, the newer. Mail has none, nor has a fact from tines 1.0."""
+    deleted: bool = False
+    """Whether it says that its topic was deleted. Then `value` is empty."""
+    cursor: str | None = None
+    """Only from `watch_all`: the `after` that carries on past this fact."""
 
     @property
     def text(self) -> str:
@@ -39,14 +46,16 @@ class Fact:
 
     def to_json(self) -> Message:
         """The object that `tines get --json` prints."""
-        rest = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
-        return _content(self.topic, self.value) | rest
+        rest: Message = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
+        rest |= {"stamp": self.stamp, "deleted": self.deleted}
+        return _content(self.topic, self.value) | rest | ({"cursor": self.cursor} if self.cursor else {})
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
         value = read_bytes(item, "value")
-        return cls(item["id"], _topic(item), value, item["observer"], item["seq"], item["age_ms"])
+        later = item.get("stamp"), item.get("deleted", False), item.get("cursor")
+        return cls(item["id"], _topic(item), value, item["observer"], item["seq"], item["age_ms"], *later)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +95,23 @@ class Mail:
 def put_request(topic: Data, value: Data) -> Message:
     """The request that publishes a fact."""
     return {"op": "put"} | _checked_content(topic, value)
+
+
+def topic_request(op: str, topic: Data) -> Message:
+    """A request about exactly this topic."""
+    check_content(_to_bytes(topic), b"")
+    return {"op": op} | bytes_field("topic", _to_bytes(topic))
+
+
+def keep_request(prefix: Data, rule: Rule) -> Message:
+    """The request that sets a rule, or with None clears it."""
+    if rule is None:
+        return prefix_request("keep", prefix) | {"clear": True}
+    if isinstance(rule, timedelta):
+        rule = f"{rule // timedelta(milliseconds=1)}ms"
+    count, duration_ms = parse_keep_rule(str(rule))
+    amounts = {"count": count, "duration_ms": duration_ms}
+    return prefix_request("keep", prefix) | (amounts if count or duration_ms else {"all": True})
 
 
 def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Message:

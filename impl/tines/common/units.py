@@ -47,6 +47,31 @@ def parse_count(text: str) -> int:
     return int(re.sub(r"\D", "", match[1])) * _BYTES.get(match[2].lower(), 1)
 
 
+def parse_keep_rule(text: str) -> tuple[int | None, int | None]:
+    """The count and the milliseconds in `100`, `10k`, `10m` or `2 days`. `all` has neither."""
+    if text.strip().lower() == "all":
+        return None, None
+    if re.fullmatch(r"[\d.\s]{1,40}M", text.strip()):
+        raise TinesError(
+            "invalid", f"{text!r} could be millions, minutes or months: write it out in digits, min or days"
+        )
+    for parse in (parse_count, parse_duration):
+        try:
+            amount = parse(text)
+        except TinesError:
+            continue
+        if amount == 0:
+            raise TinesError(
+                "invalid",
+                f"{text!r} would keep nothing: 1 keeps only the current value, and `delete` removes that",
+            )
+        return (amount, None) if parse is parse_count else (None, amount)
+    raise TinesError(
+        "invalid",
+        f"{text[:100]!r} is not a count such as 100 or 10k, a duration such as 10m or 2 days, or all",
+    )
+
+
 def _sum_terms(text: str, units: dict[str, int], expected: str) -> int:
     plain = text.strip().lower()
     terms = _TERM.findall(plain) if len(plain) < 100 and not _TERM.sub("", plain) else []
