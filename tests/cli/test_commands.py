@@ -39,13 +39,15 @@ def test_json_has_the_documented_fields(tines):
     fact = tines("put", "door/3", "open").stdout.strip()
     tines("put", "door/4", "-", input=b"\xff\n")
     first, second = json.loads(tines("get", "door/", "--json").stdout)
-    assert first | {"age_ms": 0, "seq": 0} == {
+    assert first | {"age_ms": 0, "seq": 0, "stamp": 0} == {
         "topic": "door/3",
         "value": "open",
         "observer": "drone",
         "age_ms": 0,
         "id": fact,
         "seq": 0,
+        "stamp": 0,
+        "deleted": False,
     }
     assert second["value_base64"] == "/wo=" and "value" not in second
 
@@ -100,7 +102,14 @@ def test_other_robots_text_sends_no_control_codes_to_a_terminal(tines, drone):
     frame = wire.encode(
         wire.Obs(bytes(16), Observation.broadcast(bytes(16), 1, NASTY.encode(), NASTY.encode()))
     )
-    for command in (["get"], ["inbox"], ["status"], ["decode", frame.hex()]):
+    for command in (
+        ["get"],
+        ["history", NASTY],
+        ["keep", NASTY, "1"],
+        ["inbox"],
+        ["status"],
+        ["decode", frame.hex()],
+    ):
         text = re.sub(r"\x1b\[[01]m", "", tines(*command).stdout)
         assert r"\x1b]0;title\x07\x1b[2J\r\n\x9b\u202e\x7f" in text and text.replace("\n", "").isprintable()
         assert tines(*command, "--json").stdout.strip().isprintable()
@@ -116,12 +125,69 @@ def test_watch_prints_a_line_for_each_change_as_it_happens(drone):
             assert "waiting for `tines run`" in watch.stderr.readline()
             drone.start()
             assert json.loads(watch.stdout.readline())["value"] == "open"
+            drone.client.delete("door/3")
             drone.client.put("door/3", "closed")
             assert json.loads(watch.stdout.readline())["value"] == "closed"
             watch.send_signal(signal.SIGINT)
             assert watch.wait(30) == 0
         finally:
             watch.kill()
+
+
+def test_delete_says_when_it_may_have_been_a_mistake(tines, drone):
+    drone.client.put_many([("hazard/1", "oil"), ("hazard/2", "ice")])
+    assert "no prefix" in tines("delete", "hazard/").stderr
+    assert "no fact on 'hazrad/1'" in tines("delete", "hazrad/1").stderr
+    assert tines("delete", "hazard/1").stderr == "" and drone.values() == {"hazard/2": "ice"}
+    assert "belong to tines" in tines("delete", "$tines/x", status=1).stderr
+
+
+def test_history_is_one_array_the_newest_first(tines, drone):
+    values = [str(n) for n in range(300)]
+    drone.client.put_many(("soil", value) for value in values)
+    assert [fact["value"] for fact in json.loads(tines("history", "soil", "--json").stdout)] == values[::-1]
+    assert [line.split()[1] for line in tines("history", "soil", "-n", 2).stdout.splitlines()] == [
+        "299",
+        "298",
+    ]
+    assert tines("history", "soi", "--json").stdout == "[]\n" and "no fact" in tines("history", "soi").stderr
+    assert "at least 1" in tines("history", "soil", "-n", 0, status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--deletes"]])
+def test_an_export_put_elsewhere_brings_no_deleted_topic_back(tines, drone, rover, flags):
+    drone.client.put_many([("gone", "old"), ("empty", "")])
+    drone.client.delete("gone")
+    lines = tines("export", *flags).stdout + '{"topic": "row", "value": "7", "deleted": true}'
+    tines("--home", rover.home, "put", "--jsonl", "-", input=lines)
+    assert rover.values() == {"empty": "", "row": "7"}
+
+
+def test_keep_shows_how_it_read_the_rule(tines):
+    for rule, shown in [("10k", "the newest 10,000"), ("10m", "the last 10m"), ("ALL", "  all  ")]:
+        assert shown in tines("keep", "pose/", rule).stdout
+    tines("keep", "", "2 days")
+    assert [rule["duration_ms"] for rule in json.loads(tines("keep", "--json").stdout)] == [172_800_000, None]
+    assert "knew of no rule" in tines("keep", "pose", "--clear").stderr
+    assert tines("keep", "pose/", "--clear").output == tines("keep", "", "--clear").output == ""
+    assert "no rules" in tines("keep").stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "why"),
+    [
+        (["pose/", "0"], "would keep nothing"),
+        (["pose/", "0s"], "would keep nothing"),
+        (["pose/", "10M"], "millions, minutes or months"),
+        (["pose/", "-1"], "not a count"),
+        (["pose/", "1.5"], "not a count"),
+        (["pose/"], "RULE or --clear"),
+        (["pose/", "1", "--clear"], "RULE or --clear"),
+        (["--clear"], "RULE or --clear"),
+    ],
+)
+def test_keep_refuses_what_is_unclear(tines, args, why):
+    assert why in tines("keep", *args, status=2).stderr
 
 
 def test_decode(tines):

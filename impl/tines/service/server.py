@@ -62,7 +62,7 @@ class Server:
 
     def serve(self) -> None:
         """Give each ready client a turn, as far as the time allows: one read, or a run of writes."""
-        deadline = clock.now() + _TURN_MS
+        views, deadline = self._robot.views, clock.now() + _TURN_MS
         writes: list[tuple[Connection, Message]] = []
         for client in list(filter(self._is_ready, self._clients)):
             if len(writes) >= 2 * PAGE or clock.now() > deadline:
@@ -77,6 +77,8 @@ class Server:
         if writes:
             self._write(writes)
         self._watches.announce_facts()
+        if self._awaiting_facts and views.last_fact_serial > views.flushed_fact_serial:
+            self._robot.hasten_flush()
         for client in list(self._clients):
             self._settle(client)
 
