@@ -19,6 +19,7 @@ from .rows import FACT_VALUES, fact_values
 from .serials import Serials
 
 _WARM_UP_ROWS = 8192
+_ROWS_IN_HAND = 256  # Python would keep the memory that more of them took.
 _MOST_HINTS = 16_384
 # Each number of rows makes another statement, which SQLite then keeps in memory.
 _ROWS_AT_ONCE = 16
@@ -63,13 +64,16 @@ class FactTable:
 
     def warm_up(self) -> None:
         """Index some more of the facts that were there at opening."""
-        if self.is_warm:
-            return
-        sql = f"SELECT id, rowid {_PAST} {_BY_AGE} LIMIT {_WARM_UP_ROWS}"
+        for done in range(0, _WARM_UP_ROWS, _ROWS_IN_HAND):
+            if not self.is_warm:
+                self._index_more(min(_ROWS_IN_HAND, _WARM_UP_ROWS - done))
+
+    def _index_more(self, most: int) -> None:
+        sql = f"SELECT id, rowid {_PAST} {_BY_AGE} LIMIT {most}"
         rows = list(self._db.rows(sql, *self._indexed_through))
         if not all(type(id) is bytes and len(id) == ID_BYTES for id, _ in rows):
             raise self._db.damaged("a fact's id is garbled")
-        is_last = len(rows) < _WARM_UP_ROWS
+        is_last = len(rows) < most
         end = self._indexed_through if is_last else self._place_of(rows[-1][1])
         newest, restored = self._newest_at_opening, self._restored
         try:
