@@ -16,6 +16,13 @@ from tines.robot.protocol import Message, read_bytes
 from tines.service.home import Home
 
 _CLOSED_SHOWN = 10
+_DROPPED = {
+    "current": "current values",
+    "tombstones": "deletes",
+    "history": "of history, for room",
+    "by_rule": "of history, by a rule or setting",
+    "unshared": "of these were this robot's, and no other is known to have had them",
+}
 Row = Sequence[str | bytes]
 
 
@@ -60,6 +67,8 @@ def _print_report(report: Message) -> None:
     # Last, so that whatever reads 1.0's sections finds them as they were.
     if present := [peer for peer in report["peers"] if peer["in_contact"]]:
         _section("Paths", [(peer["name"], _path_words(peer)) for peer in present])
+    if rows := _fact_rows(report.get("retention")):
+        _section("Facts", rows)
 
 
 def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
@@ -129,6 +138,25 @@ def _quota_row(name: str, quota: Message) -> Row:
     used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
     refusing = name.startswith("mail") and quota["used"] >= quota["limit"]
     return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
+
+
+def _fact_rows(retention: Message | None) -> list[Row]:
+    """A 1.0 service that has not been restarted since an upgrade does not say."""
+    if not retention:
+        return []
+    rows: list[Row] = []
+    if users := retention["biggest"]:
+        rows.append(("held", ", ".join(f"{user['facts']:,} by {user['observer']}" for user in users)))
+    if retention["unshared"]:
+        rows.append(
+            ("unshared", f"{retention['unshared']:,} of this robot's are on no other, as far as it knows")
+        )
+    dropped = retention["dropped"]
+    rows += [("dropped", f"{dropped[kind]:,} {what}") for kind, what in _DROPPED.items() if dropped[kind]]
+    for rule in retention["rules"]:
+        amount = format_duration(rule["duration_ms"]) if rule["duration_ms"] else str(rule["count"] or "all")
+        rows.append(("keep", f"{amount} of ".encode() + read_bytes(rule, "prefix") + b"*"))
+    return rows
 
 
 def _clock_lines(clock: Message) -> list[str]:

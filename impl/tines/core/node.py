@@ -1,6 +1,6 @@
 """The one object that an application talks to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -232,7 +232,9 @@ class Node:
 
         For `Limits.retention_ms` afterwards, peers with sync are asked not to send such facts again.
         """
-        self._advertise(policy, now)
+        self._advance(now)
+        self._stirred = True
+        self._sync.retention.adopt(policy)
         try:
             return self._writer.trim(policy)
         finally:
@@ -256,11 +258,18 @@ class Node:
         self._advance(now)
         return self._views.newest_under(prefix, after)
 
-    def _advertise(self, policy: TrimPolicy, now: Tick) -> None:
-        """All that `trim` does where the caller knows that nothing would go."""
+    def _declare(self, policy: TrimPolicy, now: Tick) -> None:
+        """For a caller that chooses which facts go: peers are told of these limits until they change."""
         self._advance(now)
-        self._stirred = True
-        self._sync.retention.adopt(policy)
+        self._stirred |= self._sync.retention.declare(policy)
+
+    def _remove_facts(self, ids: Sequence[ObservationId], now: Tick) -> None:
+        """It is durable after the next flush."""
+        self._advance(now)
+        try:
+            self._writer.remove_facts(ids)
+        finally:
+            self._gossip.forget_missing()
 
     def _advance(self, now: Tick) -> None:
         if not isinstance(now, int):

@@ -28,6 +28,7 @@ class Retention:
         self._limits = context.limits
         self._policy = _KEEP_ALL
         self._policy_until = 0
+        self._is_declared = False
         self.refusing_until = 0
         self._pause_ms = 0
         self._quota = context.store.quota.facts
@@ -42,6 +43,12 @@ class Retention:
             self._news = True
         self._policy_until = self._context.now + self._limits.retention_ms
 
+    def declare(self, policy: TrimPolicy) -> bool:
+        """Adopt one that does not lapse, and whose `max_facts` ignores age. Returns whether it is news."""
+        self._is_declared = True
+        self.adopt(policy)
+        return self._news
+
     def refused(self) -> None:
         """The store turned a fact down. Ask for none for a while, and for longer if it keeps on."""
         now, limits = self._context.now, self._limits
@@ -53,7 +60,7 @@ class Retention:
     def refresh(self) -> bool:
         """Whether peers should hear of a change at once."""
         now, store = self._context.now, self._context.store
-        if now >= self._policy_until:
+        if now >= self._policy_until and not self._is_declared:
             self.adopt(_KEEP_ALL)
         quota = store.quota.facts
         full = (quota is not None and store.fact_count() >= quota) or now < self.refusing_until
@@ -68,7 +75,7 @@ class Retention:
         count, xor = store.fingerprint(EVERYTHING)
         room = 0 if self._full else _least(_least(policy.max_facts, policy.max_count), store.quota.facts)
         max_age_ms = policy.max_age_ms
-        at_max_facts = policy.max_facts is not None and count >= policy.max_facts
+        at_max_facts = policy.max_facts is not None and count >= policy.max_facts and not self._is_declared
         if count and (at_max_facts or (policy.max_count is not None and len(store) >= policy.max_count)):
             # Anything older than the oldest fact here would be the first to go.
             max_age_ms = _least(max_age_ms, age_at(store.oldest(now, 1)[0].born, now))

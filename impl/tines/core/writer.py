@@ -86,6 +86,11 @@ class Writer:
             self.purge_at = self._store.next_purge(now)
         return purged
 
+    def remove_facts(self, ids: Iterable[ObservationId]) -> None:
+        self.dirty = True
+        for id in ids:
+            self._store.remove(id)
+
     def trim(self, policy: TrimPolicy) -> int:
         with self._flushed_if_it_fails():
             removed = self._store.trim(policy, self._context.now)

@@ -123,8 +123,10 @@ class Handlers:
         return {"rules": status.keep_rules(self._robot)}
 
     def _publish(self, topic: bytes, value: bytes | None) -> Message:
-        self._robot.quotas.make_room_for_fact()
-        return {"id": self._robot.author.write(topic, value).hex()}
+        robot = self._robot
+        return {
+            "id": robot.keeper.write(topic, value is None, lambda: robot.author.write(topic, value)).hex()
+        }
 
     def _send(self, request: Message) -> Message:
         robot = self._robot

@@ -13,6 +13,7 @@ from tines.core.consts import MAX_TOPIC
 from tines.core.observation import NodeId, Observation
 from tines.robot.machine import Machine
 from tines.robot.protocol import RESERVED, Message, read_bytes
+from tines.robot.retention.survey import heads_of
 from tines.robot.store import RobotStore
 
 MAX_RULES = 256
@@ -45,16 +46,18 @@ class KeepRules:
 
     @property
     def rules(self) -> dict[bytes, KeepRule]:
-        """By prefix, in order. It is the same object for as long as no rule changes."""
+        """By prefix, in order."""
         if self._read_at != self._store.reserved_facts:
             now = self._now()
             found = filter(None, (self._read(topic, now) for topic in list(self._store.topics(_TOPICS, now))))
-            if (
-                rules := {rule.prefix: rule for rule in sorted(found, key=lambda r: r.prefix)}
-            ) != self._rules:
-                self._rules, self._lengths = rules, sorted(set(map(len, rules)), reverse=True)
+            self._rules = {rule.prefix: rule for rule in sorted(found, key=lambda rule: rule.prefix)}
+            self._lengths = sorted(set(map(len, self._rules)), reverse=True)
             self._read_at = self._store.reserved_facts
         return self._rules
+
+    def reread(self) -> None:
+        """A failed flush may have taken a rule back."""
+        self._read_at = None
 
     def rule_for(self, topic: bytes) -> KeepRule | None:
         """The rule with the longest prefix of this topic. None applies to tines' own records."""
@@ -92,8 +95,7 @@ class KeepRules:
 
     def _read(self, topic: bytes, now: int) -> KeepRule | None:
         # Only each run's last counts, so that the answer does not change as history goes.
-        facts = sorted(self._store._contenders(topic, now), key=lambda fact: (fact.seq, fact.id))
-        for fact in newest_first({(fact.observer, fact.seq >> 32): fact for fact in facts}.values()):
+        for fact in newest_first(heads_of(self._store, topic, now)):
             if fact.is_tombstone:
                 return None
             if rule := _parse(fact):

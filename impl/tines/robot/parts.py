@@ -13,6 +13,7 @@ from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.quotas import Quotas
+from tines.robot.retention.keeper import Keeper
 from tines.robot.settings import RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
@@ -33,6 +34,7 @@ class Parts(NamedTuple):
     expiries: Expiries
     author: Author
     keep_rules: KeepRules
+    keeper: Keeper
 
     @property
     def node(self) -> Node:

@@ -15,6 +15,7 @@ from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.activity import Activity
 from tines.robot.author import Author
+from tines.robot.bookmarks import Bookmarks
 from tines.robot.checkpoints import Checkpoints
 from tines.robot.expiries import Expiries
 from tines.robot.handlers import Handlers
@@ -27,6 +28,7 @@ from tines.robot.members import Members
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message
 from tines.robot.quotas import Quotas
+from tines.robot.retention.keeper import Keeper
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
@@ -75,8 +77,21 @@ class Robot:
         self._author = author = Author(store, host, machine)
         self._handovers = handovers = Handovers(store)
         keep_rules = KeepRules(store, machine)
-        self._quotas = quotas = Quotas(settings, store, host, members, handovers, machine)
+        self._quotas = quotas = Quotas(settings, store, host, handovers, machine)
         running = open_links is not None
+        bookmarks = Bookmarks(store, host.arrivals)
+        self._keeper = keeper = Keeper(
+            settings,
+            store,
+            host,
+            members,
+            keep_rules,
+            bookmarks,
+            lambda: store.stamp(machine.now()),
+            machine,
+            running=running,
+        )
+        self._pace, self._losses = keeper.pace, keeper.losses
         self._activity = activity = Activity(store, host, members, machine.log, running=running)
         self._expiries = expiries = Expiries(store, members, machine.log, machine.now())
         savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
@@ -95,11 +110,12 @@ class Robot:
             expiries,
             author,
             keep_rules,
+            keeper,
         )
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""
         self._handlers = Handlers(parts, self.views, self._reload)
-        self._has_grown = quotas.has_grown()  # As of the last time that facts may have come.
+        self._may_have_new_members = True
         self._has_begun = False
         self._connect()
         activity.recall_peers()
@@ -112,7 +128,7 @@ class Robot:
     def step(self, *, routine: bool = True) -> list[NodeEvent]:
         """Do a bounded share of what is due, and return what the node reported meanwhile.
 
-        Without `routine` it only trims and exchanges: checkpoints, the log and the status are left for later.
+        Without `routine` it only sweeps and exchanges: checkpoints, the log and the status wait.
         Raises `StoreDamaged`, and `TinesError` if links that had to be opened again could not be.
         """
         if self._failure:
@@ -121,36 +137,38 @@ class Robot:
             self._begin()
         now = self._machine.now()
         # Before the exchange, so that peers hear what is kept, and watchers of what last arrived.
-        if now >= self._quotas.trim_at or self._has_grown:
-            self._has_grown = False
-            if routine or not self._quotas.skip_trim(now):
-                self._attempt(lambda: self._quotas.trim(self._announce_members), now)
-                now = self._machine.now()
+        if self._pace.is_due(now):
+            self._attempt(self._keeper.step, now)
+            now = self._machine.now()
+        if self._may_have_new_members:
+            self._may_have_new_members = False
+            self._attempt(self._announce_members, now)
         events = self._exchange(now)
         if events or routine:
             if self._host.seq_was_used_elsewhere:
                 self._begin_epoch(self._machine.now())
             if routine:
                 self._keep_records(self._machine.now())
-            self._has_grown = self._quotas.has_grown()
+            self._keeper.notice()
         return events
 
     def next_deadline(self, *, routine: bool = True) -> int | None:
         """When `step` next has work, on the machine's clock: at once if that is now or earlier.
 
-        Without `routine` it leaves out checkpoints, regular trims and writing the log, and may be None.
+        Without `routine` it leaves out checkpoints, sweeps for age and writing the log, and may be None.
         The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
-        is that a power cut takes all of that sleep off its ages, and that facts are trimmed only on waking.
+        is that a power cut takes all of that sleep off its ages, and that old facts go only on waking.
         """
-        if self._failure or self._has_grown or not self._upkeep.is_warm:
+        if self._failure or self._may_have_new_members or not self._upkeep.is_warm:
             return self._machine.now()
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         if not routine:
-            return self._exchange_at
-        logs = self._activity.look_at, self._expiries.log_at
+            sweep_at = self._pace.due_at
+            return self._exchange_at if sweep_at is None else earliest((self._exchange_at, sweep_at))
+        logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at
         return earliest(
-            (self._exchange_at, self._checkpoints.due_at, self._quotas.trim_at, self._upkeep.tidy_at, *logs)
+            (self._exchange_at, self._checkpoints.due_at, self._pace.routine_at, self._upkeep.tidy_at, *logs)
         )
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
@@ -159,7 +177,7 @@ class Robot:
             self._begin()
         self._is_exchange_at_stale = True
         replies = self._handlers.answer(requests)
-        self._has_grown = self._quotas.has_grown()
+        self._keeper.notice()
         return replies
 
     def hasten_flush(self) -> None:
@@ -176,6 +194,7 @@ class Robot:
                 with best_effort():  # What was seen to have expired must stay so, whatever the next clock.
                     self._checkpoints.save(now)
             self._expiries.log(now)
+            self._losses.log(now)
         finally:
             self.close()
 
@@ -192,8 +211,10 @@ class Robot:
     def _keep_records(self, now: int) -> None:
         if self._activity.look_at_peers():
             self._checkpoints.hasten()
+            self._pace.hasten(now)
             self._attempt(self._announce_members, now)
         if now >= self._checkpoints.due_at:
+            self._attempt(self._announce_members, now)
             self._checkpoint(now)
             self._upkeep.tidy_soon()
         if self._upkeep.is_due(self._machine.now()):
@@ -201,6 +222,8 @@ class Robot:
         self._activity.look_at_links(now)
         if self._expiries.log_at is not None and now >= self._expiries.log_at:
             self._expiries.log(now)
+        if self._losses.log_at is not None and now >= self._losses.log_at:
+            self._losses.log(now)
 
     def _exchange(self, now: int) -> list[NodeEvent]:
         """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
@@ -286,7 +309,7 @@ class Robot:
     def _connect(self) -> None:
         if self._open_links:
             self._host.connect(self._open_links, self._members.invite.fleet.key)
-            self._quotas.trim_soon()
+            self._keeper.advertise()
 
     def _begin_epoch(self, now: int) -> None:
         self._machine.log.warning(
@@ -301,7 +324,7 @@ class Robot:
         """Take up an invite that `tines join` has accepted meanwhile."""
         old, new = self._members.invite, self._machine.read_invite()
         self._members.accept(new)
-        self._quotas.trim_soon()  # That announces new members.
+        self._may_have_new_members = True
         if new.fleet.key != old.fleet.key and self._open_links:
             self._machine.log.info("changing to key %d", new.fleet.generation)
             try:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tines.core.consts import ACK_IDS_CAP
 from tines.core.limits import Limits
-from tines.core.store import Quota, TrimPolicy
+from tines.core.store import Quota
 
 LIMITS = Limits(
     peers=512, window=64
@@ -18,7 +18,7 @@ class RobotSettings:
 
     forwarding: str = "custody"
     max_facts: int = 100_000
-    keep_per_topic: int | None = 100
+    keep_per_topic: int | None = None
     max_fact_age: int | None = None
     max_mail: int = 10_000
     max_mail_records: int = 500_000
@@ -26,18 +26,13 @@ class RobotSettings:
 
     @property
     def facts_held(self) -> int:
-        """The most facts in the store at any moment: those kept, and those that came since the last trim."""
+        """The most facts in the store at any moment: those kept, those spared, and those yet to be swept."""
         return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
 
     @property
     def quota(self) -> Quota:
         """Where the store starts to refuse."""
         return Quota(self.facts_held, self.max_mail, self.max_mail_records)
-
-    @property
-    def trim_policy(self) -> TrimPolicy:
-        """Which facts are kept. Mail is never trimmed."""
-        return TrimPolicy(self.keep_per_topic, self.max_fact_age, self.max_facts)
 
 
 def most_events(limits: Limits) -> int:

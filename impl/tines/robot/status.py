@@ -10,10 +10,12 @@ from tines.core.store import MailRecord, MailState
 from tines.robot import paths
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message, bytes_field
+from tines.robot.retention import losses
 from tines.robot.views import content
 
 _RECENT_MAIL = 1000
 _CARRIERS_NAMED = 2
+_USERS_NAMED = 5
 
 
 class _Delay(NamedTuple):
@@ -63,12 +65,26 @@ def summary(robot: Parts) -> Message:
             "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
             "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
         },
+        "retention": _retention(robot),
         "expired_unread": robot.expiries.summary(now),
         "storage_error": activity.storage_error,
         "clock": {
             "synchronised": robot.machine.read_clocks().wall_ms is not None,
             "since_untimed_reboot_ms": robot.timeline.since_untimed_reboot(now),
         },
+    }
+
+
+def _retention(robot: Parts) -> Message:
+    users, name_of = robot.keeper.users(), robot.members.name_of
+    return {
+        "dropped": losses.dropped(robot.store),
+        "biggest": [
+            {"observer": name_of(who) or "others", "facts": facts}
+            for who, facts in users.most_common(_USERS_NAMED)
+        ],
+        "unshared": robot.keeper.usage.unshared(users[robot.node.id]),
+        "rules": keep_rules(robot),
     }
 
 

@@ -2,14 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import starmap
 from typing import Protocol
 
 from tines.common.errors import TinesError
-from tines.core.belief import epoch_of
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord, MailState, Store, StoreDamaged, StoreError, StoreFull
 from tines.robot.notes import Notes
 from tines.robot.protocol import RESERVED
+from tines.robot.retention.headlines import Headlines
+from tines.robot.retention.shelves import Shelves
 from tines.robot.unread import Unread, UnreadMail
 
 
@@ -26,8 +29,12 @@ class MailCounts(Protocol):
 class RobotStore(Store, Notes):
     """A store with a clock of its own, and notes.
 
-    A subclass passes each observation that `insert` is given to `_tally`.
+    A subclass passes each observation that `insert` is given to `_tally`, and treats a fact as known if
+    `turns_away` says so.
     """
+
+    turns_away: Callable[[Observation], bool] | None = None
+    """Says whether a fact has been dropped here. It is None until one has."""
 
     _tracked: tuple[NodeId, int] | None = None
     _highest_seq = -1
@@ -125,6 +132,16 @@ class RobotStore(Store, Notes):
         wanted = {fact.seq for fact in facts[:limit]}
         return [fact for fact in facts if fact.seq in wanted]
 
+    @property
+    @abstractmethod
+    def shelves(self) -> Shelves:
+        """What retention reads."""
+
+    @cached_property
+    def headlines(self) -> Headlines:
+        """The series that were written last."""
+        return Headlines()
+
     def warm_up(self) -> bool:
         """Do a little of what a node's first poll would otherwise wait for. Returns whether more is left."""
         return False
@@ -186,9 +203,16 @@ class RobotStore(Store, Notes):
 
     def _tally(self, obs: Observation) -> None:
         # Reading each arrival back from the store to learn this would slow a large transfer.
-        if (obs.observer, epoch_of(obs.seq)) == self._tracked:
-            self._highest_seq = max(self._highest_seq, obs.seq)
-        self._reserved_facts += obs.topic.startswith(RESERVED)
+        topic, seq = obs.topic, obs.seq
+        if (run := (obs.observer, seq >> 32)) == self._tracked:
+            self._highest_seq = max(self._highest_seq, seq)
+        if obs.dest is None:
+            is_record = topic.startswith(RESERVED)
+            self._reserved_facts += is_record
+            self.headlines.note(run, topic, seq, is_record)
+
+    def _headlines(self, now: int) -> Iterator[ObservationId]:
+        return filter(None, starmap(self.shelves.head_id, self.headlines.series()))
 
 
 def seq_range(epoch: int, after_seq: int | None, descending: bool) -> range:

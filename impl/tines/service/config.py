@@ -44,13 +44,13 @@ TEMPLATE = """\
 
 ## Quotas
 
-# Past this many facts, the oldest go.
+# Past this many facts, whoever holds most loses history, and then current values. Give every robot the same.
 # max_facts = 100_000
 
-# How many facts to keep of each topic, so that a busy topic cannot push out a quiet one.
-# keep_per_topic = 100
+# Keep only this many facts of each topic here. `tines keep` does that for a prefix, on every robot.
+# keep_per_topic = "none"
 
-# Facts older than this go, such as "30 days".
+# Facts older than this go, such as "30 days". Current values go too.
 # max_fact_age = "none"
 
 # Messages held, for this robot and for others. Past this many, new mail is refused. Nothing pushes mail out.

@@ -119,7 +119,7 @@ class _Loop:
 
     def run(self, home: Home, stop: socket.socket) -> None:
         self._selector.register(stop, selectors.EVENT_READ, self._stop)
-        self._robot.step()  # No client sees a store that is yet to be trimmed.
+        self._robot.step()  # A small store is swept before any client sees it.
         with closing(Server(home, self._robot, self._selector)) as server:
             systemd.notify("READY=1")
             while not self._stopping:

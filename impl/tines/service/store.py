@@ -12,6 +12,7 @@ from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.store import RobotStore, explain, seq_range
 from tines.service.home import Home
+from tines.service.shelves import SqlShelves
 from tines.stores.checks import check_at_opening, check_in_steps
 from tines.stores.rows import FACT_COLUMNS, body_values
 from tines.stores.serials import AgeSteps
@@ -62,10 +63,16 @@ class DiskStore(SqliteStore, RobotStore):
     def _space(self) -> Space:
         return Space(self._db)
 
+    @cached_property
+    def shelves(self) -> SqlShelves:
+        return SqlShelves(self._db, self._facts.hint)
+
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         self._tally(obs)
+        if self.turns_away and obs.dest is None and self.turns_away(obs):
+            return False
         return super().insert(obs, now, state, grace_ms)
 
     def _insert_facts(
@@ -73,7 +80,13 @@ class DiskStore(SqliteStore, RobotStore):
     ) -> Sequence[bool | StoreError]:
         for fact in facts:
             self._tally(fact)
-        return super()._insert_facts(facts, encodings, now)
+        if not self.turns_away or not any(gone := list(map(self.turns_away, facts))):
+            return super()._insert_facts(facts, encodings, now)
+        rest = [at for at, is_gone in enumerate(gone) if not is_gone]
+        outcomes = iter(
+            super()._insert_facts([facts[at] for at in rest], [encodings[at] for at in rest], now)
+        )
+        return [False if is_gone else next(outcomes) for is_gone in gone]
 
     def flush(self, now: int) -> None:
         """A failure undoes any purge. Redoing a large one at every poll would leave time for nothing else."""

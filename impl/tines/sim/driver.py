@@ -92,7 +92,7 @@ class Driver:
         if not self.radio.on:
             return None
         reply = self._ask(op="put", topic=f"fact/{self.number}", value="\0" * fact.size)
-        return bytes.fromhex(checked(reply)["id"])
+        return None if reply.get("error") == "full" else bytes.fromhex(checked(reply)["id"])
 
     def expect_power_cut(self, at: int) -> None:
         """Keep every deadline until then, so that the cut finds as fresh a checkpoint as a service has."""

@@ -48,7 +48,7 @@ class Settings:
     max_mail: int | None = None
     """A store with this many messages refuses more. None is the service's quota."""
     max_facts: int | None = None
-    """A store is trimmed to its youngest facts beyond this many. None is the service's quota."""
+    """A store keeps this many facts, shared fairly among the nodes. None is the service's quota."""
     limits: Limits = LIMITS
     """Every node's; by default the service's."""
     keep_per_topic: int | None = _SERVICE.keep_per_topic

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..core.observation import Observation, ObservationId
 from ..core.store import MailRecord, MailState, Quota
+from ..robot.retention.shelves import Entry, PlainShelves
 from ..robot.store import RobotStore
 from ..stores.memory import MemStore
 from ..stores.serials import AgeSteps, extra_age
@@ -104,6 +105,13 @@ class SimulatedStore(MemStore, RobotStore):
     def fact_serial(self, id: ObservationId) -> int | None:
         return self._fact_serials.get(id)
 
+    @property
+    def shelves(self) -> PlainShelves:
+        return PlainShelves(self, self._entry, self.facts_after)
+
+    def _entry(self, fact: Observation) -> Entry:
+        return Entry(fact.id, fact.seq, self._fact_serials[fact.id], self.stamp(self._bodies[fact.id][1]))
+
     def restamp(self, serial: int, fact: Observation) -> None:
         if self._fact_serials.get(fact.id) == serial:
             self._bodies[fact.id] = fact, self._bodies[fact.id][1]
@@ -133,6 +141,8 @@ class SimulatedStore(MemStore, RobotStore):
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
     ) -> bool:
         self._tally(obs)
+        if self.turns_away and obs.dest is None and self.turns_away(obs):
+            return False
         serial = 1 + (self._last_fact_serial if obs.dest is None else self._last_serial)
         if is_new := self._insert(obs, now, state, grace_ms, serial):
             self._new_rows[obs.id] = _Row(obs, self.stamp(now) - obs.age_ms, state, grace_ms, serial)

@@ -1,0 +1,184 @@
+"""What a robot remembers of the facts that it dropped, so that no peer brings them back.
+
+While a topic is held, a note gives the *floor* of each series that was cut: the seq at or below which nothing
+is admitted. It lapses when the limit that caused it is loosened. A topic that goes whole leaves a *grave*
+instead, which also keeps out whatever had lost to its winner. Only the latest graves are kept, and an older
+one raises the floor of its whole run.
+
+After a failed flush this may be ahead of the store. It then turns away only facts that are still held.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from tines.core.belief import epoch_of, newest_first
+from tines.core.observation import NodeId, Observation
+from tines.robot.host import NodeHost
+from tines.robot.protocol import RESERVED
+from tines.robot.retention.limits import Cause, Limits
+from tines.robot.retention.survey import current
+from tines.robot.store import RobotStore
+
+MOST_GRAVES = 4096
+_GRAVES_PER_NOTE = 64
+_MOST_RUNS = 1024
+_RUNS_PER_TOPIC = 16
+_RUNS = "retention/runs"
+_GRAVES = "retention/graves/"
+_SERIES = "floor/"
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class _RunFloors(NamedTuple):
+    series: int = -1
+    """The highest floor of any of its series, above which there is no need to look for one."""
+    values: int = -1
+    tombstones: int = -1
+
+
+class _Grave(NamedTuple):
+    topic: bytes
+    observer: NodeId
+    seq: int
+    is_tombstone: bool
+    stamp: int | None
+    born: int
+
+    def to_note(self) -> list[Any]:
+        return [self.topic.hex(), self.observer.hex(), *self[2:]]
+
+
+class Floors:
+    """`limits` gives those in force. Changes are notes, which `save` completes for the next flush."""
+
+    def __init__(
+        self,
+        store: RobotStore,
+        host: NodeHost,
+        limits: Callable[[], Limits],
+        fleet_time: Callable[[], int],
+        now: Callable[[], int],
+    ) -> None:
+        self._store = store
+        self._host = host
+        self._fleet_time = fleet_time
+        self._limits = limits
+        self._now = now
+        self._runs = {
+            (bytes.fromhex(observer), epoch): _RunFloors(*floors)
+            for observer, epoch, *floors in store.note(_RUNS) or ()
+        }
+        self._pages: deque[tuple[str, list[_Grave]]] = deque()
+        for key in store.note_keys(_GRAVES):
+            page = [_Grave(bytes.fromhex(t), bytes.fromhex(o), *rest) for t, o, *rest in store.note(key)]
+            self._pages.append((key, page))
+        self._graves = {grave.topic: grave for _, page in self._pages for grave in page}
+        self._runs_have_changed = self._last_page_has_changed = False
+        self._arm()
+
+    def turns_away(self, fact: Observation) -> bool:
+        """Whether this fact, or a later one that makes it worthless, was dropped here."""
+        if (grave := self._graves.get(fact.topic)) and self._is_buried(fact, grave):
+            return True
+        run = self._runs.get((fact.observer, epoch_of(fact.seq)))
+        if run is None:
+            return False
+        if fact.seq <= run.series and fact.seq <= self._floor(fact.topic, fact.observer, fact.seq):
+            return True
+        if fact.seq > (run.tombstones if fact.is_tombstone else run.values) or fact.topic.startswith(
+            RESERVED
+        ):
+            return False
+        # To turn away what beats the value that is shown here would leave that showing.
+        rival = current(self._store, fact.topic, self._now())
+        return rival is None or next(newest_first((rival, fact))) is rival
+
+    def raise_floor(self, topic: bytes, observer: NodeId, seq: int, cause: Cause) -> None:
+        """A series has been cut up to here."""
+        if seq > self._floor(topic, observer, seq):
+            floors = dict(self._store.note(_SERIES + topic.hex()) or {})
+            _put_last(floors, _tag(observer, seq), [seq, cause.kind, cause.amount], _RUNS_PER_TOPIC)
+            self._store.set_note(_SERIES + topic.hex(), floors)
+        self._raise_run(observer, seq, _RunFloors(series=seq))
+
+    def bury(self, winner: Observation, born: int) -> None:
+        """A topic has gone whole. A stamp from the future must not keep out what is written from now on."""
+        self._store.set_note(_SERIES + winner.topic.hex(), None)
+        stamp = None if winner.stamp is None else min(winner.stamp, self._fleet_time() + 1)
+        if not self._pages or len(self._pages[-1][1]) == _GRAVES_PER_NOTE:
+            self._turn_page()
+        grave = _Grave(winner.topic, winner.observer, winner.seq, winner.is_tombstone, stamp, born)
+        self._pages[-1][1].append(grave)
+        self._graves[winner.topic], self._last_page_has_changed = grave, True
+        self._arm()
+
+    def forget_graves(self) -> None:
+        """There is room for more topics now."""
+        for key in self._store.note_keys(_GRAVES):
+            self._store.set_note(key, None)
+        self._pages.clear()
+        self._graves.clear()
+        self._runs = {key: _RunFloors(run.series) for key, run in self._runs.items()}
+        self._runs_have_changed, self._last_page_has_changed = bool(self._runs), False
+        self.save()
+
+    def save(self) -> None:
+        if self._runs_have_changed:
+            runs = [[observer.hex(), epoch, *run] for (observer, epoch), run in self._runs.items()]
+            self._store.set_note(_RUNS, runs)
+        if self._last_page_has_changed:
+            key, page = self._pages[-1]
+            self._store.set_note(key, [grave.to_note() for grave in page])
+        self._runs_have_changed = self._last_page_has_changed = False
+
+    def _is_buried(self, fact: Observation, grave: _Grave) -> bool:
+        run, node = (fact.observer, epoch_of(fact.seq)), self._host.node
+        if run == (grave.observer, epoch_of(grave.seq)):
+            return fact.seq <= grave.seq
+        if run == (node.id, epoch_of(node.next_seq)):
+            return False  # It may be a write, which must never be lost.
+        if fact.stamp is None or grave.stamp is None:
+            return self._store.stamp(self._now()) - fact.age_ms < grave.born
+        return (fact.stamp, fact.observer, fact.seq) < (grave.stamp, grave.observer, grave.seq)
+
+    def _arm(self) -> None:
+        if self._runs or self._graves:
+            self._store.turns_away = self.turns_away
+
+    def _floor(self, topic: bytes, observer: NodeId, seq: int) -> int:
+        floor = (self._store.note(_SERIES + topic.hex()) or {}).get(_tag(observer, seq))
+        return int(floor[0]) if floor and self._limits().still_has(topic, *floor[1:]) else -1
+
+    def _raise_run(self, observer: NodeId, seq: int, to: _RunFloors) -> None:
+        key = observer, epoch_of(seq)
+        _put_last(self._runs, key, _RunFloors(*map(max, self._runs.get(key, to), to)), _MOST_RUNS)
+        self._runs_have_changed = True
+        self._arm()
+
+    def _turn_page(self) -> None:
+        self.save()
+        number = int(self._pages[-1][0].removeprefix(_GRAVES)) + 1 if self._pages else 0
+        self._pages.append((f"{_GRAVES}{number:012}", []))
+        while (len(self._pages) - 1) * _GRAVES_PER_NOTE > MOST_GRAVES:
+            key, page = self._pages.popleft()
+            for grave in page:
+                floors = _RunFloors(values=grave.seq, tombstones=grave.seq if grave.is_tombstone else -1)
+                self._raise_run(grave.observer, grave.seq, floors)
+                if self._graves.get(grave.topic) is grave:
+                    del self._graves[grave.topic]
+            self._store.set_note(key, None)
+
+
+def _tag(observer: NodeId, seq: int) -> str:
+    return f"{observer[:8].hex()}{epoch_of(seq):08x}"
+
+
+def _put_last(bounded: dict[K, V], key: K, value: V, most: int) -> None:
+    """The entry that has gone longest without a change makes way."""
+    bounded.pop(key, None)
+    bounded[key] = value
+    if len(bounded) > most:
+        del bounded[next(iter(bounded))]

@@ -1,0 +1,273 @@
+"""Runs the sweeps a step at a time, and stands between a write and a full store."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from tines.core.belief import epoch_of
+from tines.core.observation import NodeId, ObservationId
+from tines.core.store import StoreError, best_effort
+from tines.robot.bookmarks import Bookmarks
+from tines.robot.host import NodeHost
+from tines.robot.keep_rules import KeepRules
+from tines.robot.machine import Machine
+from tines.robot.members import Members
+from tines.robot.protocol import RESERVED
+from tines.robot.retention.census import Census
+from tines.robot.retention.drops import Drops
+from tines.robot.retention.floors import Floors
+from tines.robot.retention.limits import Limits
+from tines.robot.retention.losses import Losses
+from tines.robot.retention.pace import Pace
+from tines.robot.retention.quota_sweep import QuotaSweep
+from tines.robot.retention.room import Room
+from tines.robot.retention.rule_sweep import RuleSweep
+from tines.robot.retention.survey import PIECE_COST, Work, all_series, topics
+from tines.robot.retention.usage import Usage
+from tines.robot.settings import RobotSettings
+from tines.robot.store import RobotStore
+
+_STEP_MS = 15
+_STEP_COST = 25_000  # A simulated clock stands still within a step.
+_LIMITS_NOTE = "retention/limits"
+_RECORDS_PER_SWEEP = 64
+_WRITES_PER_STEP = 64
+_STEPS_FOR_A_WRITE = 3
+_PAUSE_BETWEEN_WAITS_MS = 1000
+_COUNT_LASTS_MS = 3_600_000
+
+
+class Keeper:
+    """A robot that is under its quota and has no limits only surveys its store once, for the headlines."""
+
+    def __init__(
+        self,
+        settings: RobotSettings,
+        store: RobotStore,
+        host: NodeHost,
+        members: Members,
+        rules: KeepRules,
+        bookmarks: Bookmarks,
+        fleet_time: Callable[[], int],
+        machine: Machine,
+        *,
+        running: bool,
+    ) -> None:
+        self._settings = settings
+        self._store = store
+        self._host = host
+        self._members = members
+        self._rules = rules
+        self._bookmarks = bookmarks
+        self._now = now = machine.now
+        self._is_running = running
+        self.usage = Usage(store, host.node.id, lambda: bookmarks.shared_through)
+        self.losses = Losses(store, members, machine.log, now())
+        self._limits = self._limits_in_force()
+        self._floors = floors = Floors(store, host, lambda: self._limits, fleet_time, now)
+        self._room = room = Room(store, self.usage, host.node.id, settings.max_facts, now)
+        self._drops = Drops(store, host, floors, self.losses, self.usage, room, bookmarks, now)
+        self.pace = Pace(now())
+        self._sweep: Work | None = None
+        self._work_ms = 0
+        self._has_headlines = not running
+        self._wants_census = False
+        self._waited_at: int | None = None
+        self._pressed_writes = 0
+        # As of the last sweep:
+        self._settled_facts = self._settled_sharing = self._settled_records = self._records_seen = 0
+        self._is_limited = False
+        max_facts = settings.max_facts
+        self._burst = max(1, min(max_facts // 10, max_facts // 40 + 2048))
+        self._pressed = settings.facts_held - max_facts // 50 - 1024
+
+    def notice(self) -> None:
+        """Facts may have come, or been shared."""
+        store, pace, facts = self._store, self.pace, self._store.fact_count()
+        if self._sweep is not None:
+            return
+        if store.reserved_facts != self._records_seen:
+            self._records_seen = store.reserved_facts
+            if self._limits_in_force() != self._limits:
+                pace.note_new_limits(self._now())
+            elif self._records_seen - self._settled_records >= _RECORDS_PER_SWEEP:
+                pace.in_time(self._now())
+        if self.usage.is_behind():
+            pace.soon(self._now())
+        is_over = facts > self._settings.max_facts
+        if is_over or self._is_limited:
+            base = (
+                self._settled_facts
+                if self._is_limited
+                else max(self._settled_facts, self._settings.max_facts)
+            )
+            if facts - base >= self._burst:
+                pace.note_burst(facts - base, self._now())
+                (pace.at_once if is_over else pace.soon)(self._now())
+            elif facts != self._settled_facts or (
+                is_over and self._bookmarks.shared_through != self._settled_sharing
+            ):
+                pace.in_time(self._now())
+
+    def advertise(self) -> None:
+        """Tell the node what to say to its peers. A new node needs it too."""
+        self._host.node._declare(self._limits.for_peers(self.losses.any), self._now())
+
+    def step(self) -> None:
+        """Do a bounded piece of a sweep, durably. Raises `StoreError`, and then starts again later."""
+        try:
+            if self._advance():
+                self._host.node.flush(self._now())
+        except StoreError:
+            self._give_up()
+            self._host.node.flush(self._now())  # Only a flush clears a spoiled transaction.
+            raise
+
+    def write(self, topic: bytes, is_delete: bool, write: Callable[[], ObservationId]) -> ObservationId:
+        """Make room for a fact and call `write`, or raise `TinesError`. The caller flushes."""
+        room = self._room
+        if self._store.fact_count() < room.nearly_full:
+            room.lose_track()
+            return write()
+        try:
+            self._make_room()
+            if room.counted_ms_ago() is None:
+                self._recount(wait=self._store.fact_count() >= self._settings.max_facts)
+            if room.refusal(topic, is_delete) and self._count_may_be_stale():
+                self._recount(wait=True)
+        except StoreError:
+            self._give_up()
+            raise
+        if refusal := room.refusal(topic, is_delete):
+            raise refusal
+        change, id = room.change_by(topic, is_delete), write()
+        room.note_write(topic, change)
+        return id
+
+    def users(self) -> Counter[NodeId]:
+        """How many facts each observer has here."""
+        with best_effort():
+            while not self._is_running and self.usage.is_behind():
+                self.usage.catch_up()
+        return self.usage.by_observer()
+
+    def _make_room(self) -> None:
+        """Writers that outrun the sweep help it along. At the store's own limit they wait for it."""
+        if self._store.fact_count() < self._pressed:
+            return
+        self._pressed_writes += 1
+        if not self._is_running or self._store.fact_count() >= self._settings.facts_held:
+            for _ in range(2):  # The one that is under way may have begun too early to be enough.
+                self._advance()
+                while self._sweep and (not self._is_running or self._is_at_limit()):
+                    self._advance()
+                if not self._is_at_limit():
+                    return
+        elif self._pressed_writes % _WRITES_PER_STEP == 0:
+            self._advance()
+
+    def _is_at_limit(self) -> bool:
+        return self._store.fact_count() >= self._settings.facts_held
+
+    def _count_may_be_stale(self) -> bool:
+        if (self._room.counted_ms_ago() or 0) > _COUNT_LASTS_MS:
+            return True
+        settled = self._settled_facts, self._settled_sharing
+        return self._is_running and (self._store.fact_count(), self._bookmarks.shared_through) != settled
+
+    def _recount(self, wait: bool) -> None:
+        """A small store is counted at once. A large one is counted meanwhile, unless no service will."""
+        now = self._now()
+        if not self._is_running:
+            self._wants_census = wait
+            while self._wants_census or self._sweep:
+                self._advance()
+            return
+        self._wants_census = True
+        self.pace.soon(now)
+        if (
+            wait
+            and self.pace.is_due(now)
+            and (self._waited_at is None or now >= self._waited_at + _PAUSE_BETWEEN_WAITS_MS)
+        ):
+            for _ in range(_STEPS_FOR_A_WRITE):
+                self._advance()
+                if not (self._sweep or self._wants_census):
+                    return
+            self._waited_at = now
+
+    def _advance(self) -> bool:
+        """Returns whether facts went."""
+        start, cost = self._now(), 0
+        self._members.learn()  # Their records may be among the facts that go.
+        if self._sweep is None or self._limits_in_force() != self._limits:
+            self._sweep, self._work_ms = self._whole_sweep(), 0
+            self.pace.at_once(start)
+        try:
+            for piece in self._sweep:
+                cost += piece
+                if cost >= _STEP_COST or self._now() - start >= _STEP_MS:
+                    break
+            else:
+                self._sweep = None
+        finally:
+            had_dropped, has_removed = self.losses.any, self._drops.save()
+        if self.losses.any != had_dropped:
+            self.advertise()
+        self._work_ms += (now := self._now()) - start
+        if self._sweep is None:
+            self.pace.note_end(now, self._work_ms, self._limits.shortest_age())
+            self.notice()
+        return has_removed
+
+    def _give_up(self) -> None:
+        self._sweep = None
+        self.pace.note_failure(self._now())
+
+    def _whole_sweep(self) -> Work:
+        store, drops, max_facts = self._store, self._drops, self._settings.max_facts
+        self._adopt_limits()
+        while self.usage.is_behind():
+            self.usage.catch_up()
+            yield 2 * PIECE_COST
+        facts, removed = store.fact_count(), drops.removed
+        self._settled_records = self._records_seen = store.reserved_facts
+        if facts:
+            yield from RuleSweep(store, drops, self._limits, self._now).run()
+        if facts and not self._has_headlines:
+            yield from self._find_headlines()
+        self._has_headlines = True
+        self._settled_sharing = self._bookmarks.shared_through
+        while self._wants_census or store.fact_count() > max_facts:
+            census = Census(store, self._host.node.id, self._bookmarks.shared_through, self._now)
+            self._room.follow(census)
+            yield from census.run()
+            self._room.adopt(census)
+            self._wants_census, before = False, drops.removed
+            sweep = QuotaSweep(store, drops, census, max_facts, self._now)
+            yield from sweep.run()
+            if not sweep.is_partial or drops.removed == before:
+                break
+        self._settled_facts = facts - (drops.removed - removed)
+
+    def _find_headlines(self) -> Work:
+        for some in topics(self._store, b"", 0):
+            for topic, observer, seq, *_ in all_series(some):
+                self._store.headlines.note((observer, epoch_of(seq)), topic, seq, topic.startswith(RESERVED))
+            yield PIECE_COST
+
+    def _limits_in_force(self) -> Limits:
+        settings = self._settings
+        rules = {prefix: (rule.count, rule.duration_ms) for prefix, rule in self._rules.rules.items()}
+        return Limits(settings.max_facts, settings.keep_per_topic, settings.max_fact_age, rules)
+
+    def _adopt_limits(self) -> None:
+        self._rules.reread()  # A failed flush may have taken one back.
+        self._limits = limits = self._limits_in_force()
+        self._is_limited = bool(limits.limited_prefixes())
+        if (note := self._store.note(_LIMITS_NOTE)) != limits.to_note():
+            if note and limits.keeps_more_topics_than(Limits.from_note(note)):
+                self._floors.forget_graves()
+            if note and limits.keeps_more_than(Limits.from_note(note)):
+                self._bookmarks.forget()
+            self._store.set_note(_LIMITS_NOTE, limits.to_note())
+        self.advertise()

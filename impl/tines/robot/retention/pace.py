@@ -1,0 +1,65 @@
+"""When to sweep: soon after a burst, seldom for a trickle, and never for more than a tenth of the time."""
+
+_FIRST_GAP_MS = 1000
+_LONGEST_GAP_MS = 120_000
+_BURST_MS_PER_FACT = 250
+_REST = 9
+_RETRY_MS = 30_000
+
+
+class Pace:
+    """The gap between sweeps doubles while facts trickle in, since each sweep costs a flush."""
+
+    def __init__(self, now: int) -> None:
+        self.due_at: int | None = now
+        """When a sweep has work, for a change in the facts."""
+        self.routine_at: int | None = now
+        """The same, or sooner if facts may have grown too old."""
+        self._gap_ms = _FIRST_GAP_MS
+        self._ended_at = self._rested_at = self._retry_at = now
+
+    def is_due(self, now: int) -> bool:
+        return self.routine_at is not None and now >= self.routine_at
+
+    def in_time(self, now: int) -> None:
+        """A few facts may have to go."""
+        if self.due_at is None:
+            if now - self._ended_at > 2 * self._gap_ms:
+                self._gap_ms = _FIRST_GAP_MS
+            self._by(max(now + _FIRST_GAP_MS, self._ended_at + self._gap_ms, self._rested_at))
+
+    def soon(self, now: int) -> None:
+        self._by(max(now, self._rested_at))
+
+    def at_once(self, now: int) -> None:
+        self._by(now)
+
+    def hasten(self, now: int) -> None:
+        """If a sweep is waiting, it need wait no longer."""
+        if self.due_at is not None:
+            self.soon(now)
+
+    def note_new_limits(self, now: int) -> None:
+        self._gap_ms = _FIRST_GAP_MS // 2
+        self._by(now)
+
+    def note_burst(self, facts: int, now: int) -> None:
+        """So many facts have come since the last sweep. If they came fast, more are likely to follow."""
+        if facts * _BURST_MS_PER_FACT > now - self._ended_at:
+            self._gap_ms = _FIRST_GAP_MS // 2
+
+    def note_end(self, now: int, work_ms: int, shortest_age_ms: int | None) -> None:
+        self.due_at = self.routine_at = None
+        self._ended_at, self._rested_at = now, now + _REST * work_ms
+        self._gap_ms = min(2 * self._gap_ms, _LONGEST_GAP_MS)
+        if shortest_age_ms is not None:
+            gap_ms = min(max(_FIRST_GAP_MS, shortest_age_ms // 2), _LONGEST_GAP_MS)
+            self.routine_at = max(now + gap_ms, self._rested_at)
+
+    def note_failure(self, now: int) -> None:
+        self.due_at = self.routine_at = self._retry_at = now + _RETRY_MS
+
+    def _by(self, at: int) -> None:
+        at = max(at, self._retry_at)
+        self.due_at = at if self.due_at is None else min(self.due_at, at)
+        self.routine_at = at if self.routine_at is None else min(self.routine_at, at)

@@ -1,0 +1,202 @@
+"""Bringing a store down to `max_facts`: each observer to its fair share, history first and then heads.
+
+Ties go by topics and ids, and never by anything local. So robots with one quota choose the same facts.
+"""
+
+from collections.abc import Callable, Iterator
+from enum import IntEnum
+from struct import Struct
+
+from tines.core.observation import NodeId
+from tines.core.stamps import marks_tombstone, stamp_in
+from tines.robot.protocol import RESERVED
+from tines.robot.retention import shares
+from tines.robot.retention.census import MOST_RECORDS, Census
+from tines.robot.retention.drops import Drops
+from tines.robot.retention.limits import Cause
+from tines.robot.retention.shares import Level
+from tines.robot.retention.shelves import Head, Series
+from tines.robot.retention.survey import PIECE_COST, Topic, Work, all_series, topics, winner_of
+from tines.robot.store import RobotStore
+
+_MOST_CHOSEN = 32_768
+# Standing, stamp, seq, observer, and whether it may use the slack. The topic follows. Bytes sort quickly.
+_KEY = Struct(">BQQ16s?")
+
+
+class _Standing(IntEnum):
+    """In the order in which heads go."""
+
+    LOST = 0
+    TOMBSTONE = 1
+    VALUE = 2
+    CONTESTED = 3
+    """A winner over another observer's fact, which would have to go with it."""
+    RECORD = 4
+
+
+class _Own(IntEnum):
+    """Which of this robot's own history a level is for."""
+
+    ANY_BUT_SPARE_UNSHARED = 0
+    SHARED = 1
+    UNSHARED = 2
+
+
+class _Lowest:
+    """The lowest so many of the keys that it is given."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._keys: list[bytes] = []
+        self._bound: bytes | None = None
+
+    def add(self, key: bytes) -> None:
+        if self._bound is None or key < self._bound:
+            self._keys.append(key)
+            if len(self._keys) > self._most + self._most // 2:
+                self._bound = self.keys()[-1]
+
+    def keys(self) -> list[bytes]:
+        self._keys.sort()
+        del self._keys[self._most :]
+        return self._keys
+
+
+class _Choice:
+    """Which of one observer's heads go, when it has `excess` too many and `slack` for those worth sparing."""
+
+    def __init__(self, excess: int, slack: int, most: int) -> None:
+        self._wanted, self._needed = min(excess, most), min(excess - slack, most)
+        self.is_partial = excess > most
+        self.usual, self.last_resort = _Lowest(self._wanted), _Lowest(self._wanted)
+
+    def chosen(self) -> list[bytes]:
+        usual, last_resort = self.usual.keys(), self.last_resort.keys()
+        lowest = sorted(usual + last_resort)[: self._wanted]
+        chosen = {key: None for key in lowest if not key[_KEY.size - 1]}
+        for key in usual + last_resort:
+            if len(chosen) >= self._needed:
+                break
+            chosen[key] = None
+        return list(chosen)
+
+
+class QuotaSweep:
+    """Carries out what one census calls for. `is_partial` then says whether it takes another."""
+
+    def __init__(
+        self, store: RobotStore, drops: Drops, census: Census, max_facts: int, now: Callable[[], int]
+    ) -> None:
+        self._store = store
+        self._drops = drops
+        self._census = census
+        self._max_facts = max_facts
+        self._cause = Cause("quota", max_facts)
+        self._now = now
+        self.is_partial = False
+
+    def run(self) -> Work:
+        accounts = self._census.accounts
+        sizes = {holder: account.facts for holder, account in accounts.items()}
+        plain = shares.fair_shares(sizes, self._max_facts)
+        for_heads = shares.fair_shares(sizes, shares.quota_for_heads(self._max_facts))
+        kept = {
+            holder: max(plain[holder], min(for_heads[holder], one.heads), min(one.records, MOST_RECORDS))
+            for holder, one in accounts.items()
+        }
+        yield from self._cut_history({holder: sizes[holder] - kept[holder] for holder in accounts})
+        if excess := {who: n for who, one in accounts.items() if (n := one.heads - kept[who]) > 0}:
+            yield from self._cut_heads(excess)
+
+    def _cut_history(self, excess: dict[NodeId, int]) -> Work:
+        census, before = self._census, self._drops.own_removed
+        levels = {
+            holder: account.history.level(cut)
+            for holder, account in census.accounts.items()
+            if (cut := min(excess[holder], account.history.total)) > 0
+        }
+        # So much of its own must go, though no other robot may have had it.
+        shared, unshared = census.shared_history, census.unshared_history
+        beyond_slack = excess[census.me] - shares.slack_for_history(self._max_facts)
+        needed = min(beyond_slack, shared.total + unshared.total)
+        if needed > shared.total:
+            levels[census.me] = unshared.level(needed - shared.total)
+            yield from self._cut_to(levels, _Own.UNSHARED)
+            return
+        if not shared.total:
+            levels.pop(census.me, None)
+        yield from self._cut_to(levels, _Own.ANY_BUT_SPARE_UNSHARED)
+        if self._drops.own_removed - before < needed:
+            yield from self._cut_to({census.me: shared.level(needed)}, _Own.SHARED)
+
+    def _cut_to(self, levels: dict[NodeId, Level], own: _Own) -> Work:
+        ties = {holder: level.ties for holder, level in levels.items()}
+        for some in self._long_series(has_cut=own is _Own.SHARED) if levels else ():
+            yield PIECE_COST
+            for series in some:
+                if (holder := self._census.holder(series.observer)) not in levels:
+                    continue
+                depth, least, most = levels[holder].depth, 1, series.size
+                if holder == self._census.me:
+                    unshared = max(1, series.unshared)
+                    least, most = (1, unshared) if own is _Own.UNSHARED else (unshared, most)
+                is_tie = depth < most and (depth >= least or own is _Own.ANY_BUT_SPARE_UNSHARED)
+                if is_tie and ties[holder]:
+                    ties[holder] -= 1
+                    depth += 1
+                excess = series.size - max(least, min(depth, most))
+                yield from self._drops.cut(*series[:3], self._cause, most=excess)
+
+    def _long_series(self, has_cut: bool) -> Iterator[list[Series]]:
+        if self._census.long_series is not None and not has_cut:
+            yield self._census.long_series
+        else:
+            for some in topics(self._store, b"", self._census.shared_through):
+                yield [series for series in all_series(some) if series.size > 1]
+
+    def _cut_heads(self, excess: dict[NodeId, int]) -> Work:
+        census, slack = self._census, shares.SLACK_FOR_TOMBSTONES // len(excess)
+        own_slack, most = shares.slack_for_heads(self._max_facts), _MOST_CHOSEN // len(excess)
+        choices = {
+            who: _Choice(n, own_slack if who == census.me else slack, most) for who, n in excess.items()
+        }
+        for some in topics(self._store, b"", census.shared_through):
+            some = [topic for topic in some if any(census.holder(one.observer) in choices for one in topic)]
+            heads = self._store.shelves.heads(all_series(some))
+            for topic in some:
+                self._weigh(topic, heads, choices)
+            yield PIECE_COST + 8 * len(heads)
+        for choice in choices.values():
+            chosen = choice.chosen()
+            self.is_partial |= choice.is_partial and bool(chosen)
+            yield 2 * len(chosen)
+            for key in chosen:
+                (standing, _, seq, observer, _), name = _KEY.unpack_from(key), key[_KEY.size :]
+                if standing in (_Standing.LOST, _Standing.RECORD):
+                    yield from self._drops.cut(name, observer, seq, self._cause)
+                if standing != _Standing.LOST:
+                    yield from self._drops.take_topic(name, observer, seq, self._cause)
+
+    def _weigh(self, topic: Topic, heads: dict[int, Head], choices: dict[NodeId, _Choice]) -> None:
+        census = self._census
+        if (winner := winner_of(self._store, topic, heads, self._now())) is None:
+            return
+        for series in topic:
+            if (choice := choices.get(census.holder(series.observer))) is None:
+                continue
+            head = heads[series.serial]
+            is_tombstone = series is winner and marks_tombstone(head.observed_at)
+            if series.topic.startswith(RESERVED):
+                standing = _Standing.RECORD
+            elif series is not winner:
+                standing = _Standing.LOST
+            elif len(topic) > 1 and any(other.observer != series.observer for other in topic):
+                standing = _Standing.CONTESTED
+            else:
+                standing = _Standing.TOMBSTONE if is_tombstone else _Standing.VALUE
+            is_unshared = series.observer == census.me and series.serial > census.shared_through
+            is_spared = census.is_young(head) if is_tombstone else is_unshared
+            key = _KEY.pack(standing, stamp_in(head.observed_at) or 0, series.seq, series.observer, is_spared)
+            goes_last = standing >= _Standing.CONTESTED or (is_unshared and is_spared and series is winner)
+            (choice.last_resort if goes_last else choice.usual).add(key + series.topic)

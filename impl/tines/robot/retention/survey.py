@@ -1,0 +1,72 @@
+"""Going through a store topic by topic, and telling which head wins."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tines.core.belief import epoch_of, newest_first
+from tines.core.observation import Observation
+from tines.core.stamps import stamp_in
+from tines.robot.retention.shelves import Head, Series
+from tines.robot.store import RobotStore
+
+Work = Iterator[int]
+"""A job that may be paused at each yield, which gives about how many microseconds the last piece took."""
+Topic = list[Series]
+
+PIECE_COST = 4000
+_PIECE_FACTS = 1024
+_LONG_PIECE_FACTS = 16_384
+
+
+def topics(store: RobotStore, prefix: bytes, shared_through: int) -> Iterator[list[Topic]]:
+    """A few whole topics at a time, or none while it is in the middle of a long one."""
+    after, last, facts = None, Topic(), _PIECE_FACTS
+    while True:
+        found, after = store.shelves.survey(prefix, after, shared_through, facts)
+        # What a piece costs is mostly in its series, and the next may be like this one.
+        facts = min(2 * facts, _LONG_PIECE_FACTS) if len(found) * 8 < _PIECE_FACTS else _PIECE_FACTS
+        whole: list[Topic] = []
+        if last and found and _is_same_series(last[-1], found[0]):
+            start = last.pop()
+            found[0] = found[0]._replace(
+                size=start.size + found[0].size, unshared=start.unshared + found[0].unshared
+            )
+        for series in found:
+            if last and last[0].topic != series.topic:
+                whole.append(last)
+                last = []
+            last.append(series)
+        if after is None:
+            yield [*whole, last] if last else whole
+            return
+        yield whole
+
+
+def winner_of(store: RobotStore, topic: Topic, heads: Mapping[int, Head], now: int) -> Series | None:
+    """The series with the newest head. None if the store has changed too much to say."""
+    if any(series.serial not in heads for series in topic):
+        return None
+    if len(topic) == 1:
+        return topic[0]
+    stamps = [stamp_in(heads[series.serial].observed_at) for series in topic]
+    if None not in stamps:
+        return max(zip(stamps, topic, strict=True))[1]
+    newest = current(store, topic[0].topic, now)
+    return next((one for one in topic if newest and one[1:3] == (newest.observer, newest.seq)), None)
+
+
+def current(store: RobotStore, topic: bytes, now: int) -> Observation | None:
+    """A topic's winner, which may be a tombstone."""
+    return next(newest_first(store._contenders(topic, now)), None)
+
+
+def heads_of(store: RobotStore, topic: bytes, now: int) -> list[Observation]:
+    facts = sorted(store._contenders(topic, now), key=lambda fact: (fact.seq, fact.id))
+    return list({(fact.observer, epoch_of(fact.seq)): fact for fact in facts}.values())
+
+
+def all_series(some: Sequence[Topic]) -> list[Series]:
+    return [series for topic in some for series in topic]
+
+
+def _is_same_series(one: Series, other: Series) -> bool:
+    return one[:2] == other[:2] and epoch_of(one.seq) == epoch_of(other.seq)

@@ -1,0 +1,105 @@
+"""What retention reads, from the SQLite store's index of topics."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from tines.core.consts import ID_BYTES, MAX_TOPIC
+from tines.core.observation import NodeId, ObservationId
+from tines.robot.retention.shelves import Entry, Head, Position, Series, Shelves
+from tines.stores.database import Database
+from tines.stores.rows import time_of
+
+_PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
+_PLACE = "(topic, observer, seq)"
+_SERIES = "FROM facts WHERE topic = ? AND observer = ? AND seq BETWEEN ? AND ?"
+_ROWS_AT_ONCE = 256
+# An encoding goes on from its observer with two varints and an optional third, which is `observed_at`.
+_VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
+_OBSERVED_AT = re.compile(_VARINT * 2 + rb"(?:\x00|\x01(" + _VARINT + rb"))")
+
+
+class SqlShelves(Shelves):
+    """`hint` is told each id that is given out with its serial, so that removing it needs no other index."""
+
+    def __init__(self, db: Database, hint: Callable[[ObservationId, int], None]) -> None:
+        self._db = db
+        self._hint = hint
+
+    def survey(
+        self, prefix: bytes, after: Position | None, shared_through: int, facts: int
+    ) -> tuple[list[Series], Position | None]:
+        start = (prefix, b"", b"") if after is None else (*after[:2], after[2].to_bytes(8, "big"))
+        last = prefix + _PAST_ANY_TOPIC, b"\xff" * (ID_BYTES + 1), b""
+        between = f"FROM facts WHERE {_PLACE} > (?, ?, ?) AND {_PLACE} <= (?, ?, ?)"
+        sql = f"SELECT topic, observer, seq {between} ORDER BY topic, observer, seq LIMIT 1 OFFSET ?"
+        end = self._db.one(sql, *start, *last, facts - 1)
+        # With max(), SQLite takes the bare columns from the row that has the maximum.
+        columns = "topic, observer, max(seq), rowid, count(*), sum(rowid > ?)"
+        try:
+            if end and end[:2] == start[:2] and end[2][:4] == start[2][:4]:
+                # A range of row values is sought by its first columns only, and grouping takes a sort.
+                sql = f"SELECT {columns} {_SERIES} AND seq > ?"
+                rows = self._db.rows(sql, shared_through, *start, end[2], start[2])
+            else:
+                sql = (
+                    f"SELECT {columns} {between} GROUP BY topic, observer, substr(seq, 1, 4) ORDER BY 1, 2, 3"
+                )
+                rows = self._db.rows(sql, shared_through, *start, *(end or last))
+            found = [
+                Series(topic + b"", observer + b"", int.from_bytes(seq, "big"), serial, size, unshared)
+                for topic, observer, seq, serial, size, unshared in rows
+            ]
+            return found, found[-1][:3] if end else None
+        except (TypeError, IndexError):
+            raise self._db.damaged("the index of topics is garbled") from None
+
+    def heads(self, series: Sequence[Series]) -> dict[int, Head]:
+        sql = f"SELECT rowid, born, substr(body, {ID_BYTES + 1}, 32) FROM facts WHERE rowid IN "
+        sql += f"({', '.join('?' * _ROWS_AT_ONCE)})"
+        serials, heads = sorted(one.serial for one in series), {}
+        for start in range(0, len(serials), _ROWS_AT_ONCE):
+            some = serials[start : start + _ROWS_AT_ONCE]
+            for serial, born, body in self._db.rows(sql, *some, *[0] * (_ROWS_AT_ONCE - len(some))):
+                if not (type(born) is type(body) is bytes and (match := _OBSERVED_AT.match(body))):
+                    raise self._db.damaged("an observation is garbled")
+                heads[serial] = Head(_number(match[1]) if match[1] else None, time_of(born))
+        return heads
+
+    def oldest(self, topic: bytes, observer: NodeId, epoch: int, limit: int) -> list[Entry]:
+        sql = f"SELECT id, seq, rowid, born {_SERIES} ORDER BY seq LIMIT ?"
+        try:
+            entries = [
+                Entry(id, int.from_bytes(seq, "big"), serial, time_of(born))
+                for id, seq, serial, born in self._db.rows(sql, topic, observer, *_seqs_of(epoch), limit)
+            ]
+        except TypeError:
+            raise self._db.damaged("an observation is garbled") from None
+        for entry in entries:
+            self._hint(entry.id, entry.serial)
+        return entries
+
+    def head_id(self, topic: bytes, observer: NodeId, epoch: int) -> ObservationId | None:
+        row = self._db.one(
+            f"SELECT id {_SERIES} ORDER BY seq DESC LIMIT 1", topic, observer, *_seqs_of(epoch)
+        )
+        return None if row is None else row[0]
+
+    def observers(self, after: int, through: int, limit: int) -> tuple[Counter[NodeId], int]:
+        some = "SELECT observer, rowid AS serial FROM facts WHERE rowid > ? AND rowid <= ? ORDER BY 2 LIMIT ?"
+        sql = f"SELECT CAST(observer AS BLOB), count(*), max(serial) FROM ({some}) GROUP BY 1"
+        rows = list(self._db.rows(sql, after, through, limit))
+        counts = Counter({observer or b"": count for observer, count, _ in rows})
+        return counts, max(row[2] for row in rows) if counts.total() == limit else through
+
+
+def _seqs_of(epoch: int) -> tuple[bytes, bytes]:
+    start = epoch.to_bytes(4, "big")
+    return start + bytes(4), start + b"\xff" * 4
+
+
+def _number(varint: bytes) -> int:
+    number = 0
+    for byte in reversed(varint):
+        number = number << 7 | byte & 127
+    return number
