@@ -44,7 +44,8 @@ def test_an_idle_robot_has_only_routine_deadlines(drone, rover):
     assert 0 < rover.robot.next_deadline() - rover.now() <= 30_000
 
 
-def test_a_robot_that_slept_trims_before_it_offers(drone, rover):
+def test_a_robot_that_slept_trims_before_it_offers(make, rover):
+    drone = make("drone", keep_per_topic=100)
     for n in range(150):
         (drone if n else drone.start()).put("soil", str(n))
     drone.skip(HOUR)

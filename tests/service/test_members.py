@@ -19,8 +19,8 @@ def test_a_later_member_becomes_known_through_the_fleet_even_after_trimming(flee
     wait_for(lambda: "scout" in members(mule))
     scout.kill()
     assert mule.values() == {} and list(mule.client.export()) == []
-    mule.client.put_many((f"noise/{n}", "x") for n in range(50))
-    wait_for(lambda: mule.used("facts") == 6)  # Five, and the record published again.
+    mule.client.put_many(("noise", str(n)) for n in range(50))
+    wait_for(lambda: mule.used("facts") == 5)
     mule.kill()
 
     rover.start(mule.start())

@@ -16,8 +16,8 @@ def test_facts_never_push_out_mail_and_the_oldest_go(drone, rover):
     rover.start(drone.start())
     drone.client.send("rover", "task", "kept")
     carried = drone.client.send("mule", "task", "kept")
-    drone.client.put_many((f"n/{n:04}", "x") for n in range(1000))
-    assert list(drone.values())[-50:] == [f"n/{n:04}" for n in range(950, 1000)]
+    drone.client.put_many((f"n/{n % 10}", str(n)) for n in range(1000))
+    assert drone.values("n/") == {f"n/{n % 10}": str(n) for n in range(990, 1000)}
     wait_for(lambda: all(50 <= robot.used("facts") <= 55 for robot in (drone, rover)))
     wait_for(lambda: rover.inbox() == ["kept"] and rover.states().get(carried) == "carried")
 
@@ -30,9 +30,12 @@ def test_a_busy_topic_does_not_push_out_a_quiet_one(drone):
 
 def test_put_keeps_to_the_quota_of_the_last_run_while_the_service_is_down(drone):
     drone.start(args=["--max-facts", "10"]).stop()
-    drone.client.put_many((f"n/{n:04}", "x") for n in range(4200))
+    drone.client.put_many(("n", str(n)) for n in range(3200))
     facts = drone.client.status()["quotas"]["facts"]
-    assert facts["limit"] == 10 and facts["used"] < 200 and drone.values("n/4199")
+    assert facts["limit"] == 10 and facts["used"] < 200 and drone.values() == {"n": "3199"}
+    with refused("full", "tines delete"):
+        drone.client.put_many((f"n/{n}", "x") for n in range(10))
+    assert "of history, for room" in drone.cli("status").stdout
 
 
 def test_a_full_sender_refuses_until_mail_expires(drone):
@@ -99,6 +102,7 @@ def test_the_store_stays_within_max_disk_with_every_quota_full_of_the_largest(dr
     results = drone.client.send_many(("rover", *largest()) for _ in range(2001))
     assert [isinstance(result, TinesError) for result in results] == [False] * 2000 + [True]
     drone.kill()  # Commands trim later than the service does, so they fill the store furthest.
-    drone.client.put_many(largest() for _ in range(3 * (limit + 4096)))
+    topics = [largest()[0] for _ in range(limit)]  # Each then has a floor as well.
+    drone.client.put_many((topics[n % limit], largest()[1]) for n in range(3 * (limit + 4096)))
     # With the store closed there is no journal, which could at worst be as large again.
     assert 10_000_000 < drone.used("disk") < (45_000_000 - JOURNAL_BYTES) / 2 + 500_000

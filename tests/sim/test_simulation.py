@@ -141,13 +141,13 @@ def test_a_bounded_store_passes_on_only_its_youngest_facts():
 
 def test_a_node_keeps_of_each_topic_what_the_service_does():
     contacts, facts = trace((600, 660, "ab")), [Fact(100 * n, A) for n in range(500)]
-    assert run(contacts, facts=facts).facts.delivered == 100
-    assert run(contacts, facts=facts, keep_per_topic=None).facts.delivered == 500
+    assert run(contacts, facts=facts).facts.delivered == 500
+    assert run(contacts, facts=facts, keep_per_topic=100).facts.delivered == 100
 
 
 def test_a_far_link_carries_what_the_service_s_window_allows():
     def delivered(**more):
-        settings = {"delay_ms": 200, "rate": 10**7, "keep_per_topic": None} | more
+        settings = {"delay_ms": 200, "rate": 10**7} | more
         return run(trace((10, 15, "ab")), facts=[Fact(0, A, 1000)] * 1000, **settings).facts.delivered
 
     assert delivered() == 1000
