@@ -7,7 +7,6 @@ import pytest
 from tests.retention.keeping import A, B, C, fact
 from tests.robot.rig import HOUR, MINUTE, run
 from tests.service.expect import refused
-
 from tines.robot.retention import census, floors, shares, usage
 
 WEEK = 7 * 24 * HOUR
