@@ -12,7 +12,7 @@ import time
 
 import rclpy
 from geometry_msgs import msg as geometry_msgs
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, qos_profile_sensor_data
 from sensor_msgs import msg as sensor_msgs
 from std_msgs import msg as std_msgs
 
@@ -21,6 +21,7 @@ from tests.ros2 import conversions
 QOS = {
     "default": QoSProfile(depth=200),
     "latched": QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+    "all": QoSProfile(history=HistoryPolicy.KEEP_ALL),
     "sensor": qos_profile_sensor_data,
 }
 
@@ -30,6 +31,7 @@ class Probe:
         self.node = rclpy.create_node("probe")
         self.publishers = {}
         self.inboxes = []
+        self.subscriptions = {}
 
     def advertise(self, topic, message_type, qos="default"):
         self.publishers[topic] = self.node.create_publisher(message_type, topic, QOS[qos])
@@ -44,8 +46,13 @@ class Probe:
 
     def subscribe(self, topic, message_type, qos="default"):
         self.inboxes.append([])
-        self.node.create_subscription(message_type, topic, self.inboxes[-1].append, QOS[qos])
+        self.subscriptions[topic] = self.node.create_subscription(
+            message_type, topic, self.inboxes[-1].append, QOS[qos]
+        )
         return len(self.inboxes) - 1
+
+    def unsubscribe(self, topic):
+        self.node.destroy_subscription(self.subscriptions.pop(topic))
 
     def writers(self, topic):
         return self.node.count_publishers(topic)

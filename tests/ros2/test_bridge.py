@@ -24,6 +24,7 @@ ROUTES = [
     ("from_fleet", "/fleet/goal", "geometry_msgs/Point", "goal", 'encoding = "cdr"'),
     ("to_fleet", "/mode", "std_msgs/String", "mode", 'every = "0s"'),
     ("from_fleet", "/fleet/mode", "std_msgs/String", "mode", ""),
+    ("from_fleet", "/fleet/depth", "std_msgs/Int32", "depth", "all = true"),
 ]
 MAPPING = DOCUMENTED + "".join(
     f'[[{way}]]\nros = "{ros}"\ntype = "{kind}"\nfact = "{fact}"\n{more}\n'
@@ -155,6 +156,40 @@ def test_a_value_of_the_wrong_form_is_reported_and_the_older_belief_withdrawn(wo
     wait_for(lambda: not world.ros("probe.writers('/fleet/battery/scout')"))
 
 
+def test_a_deleted_belief_is_withdrawn_and_its_history_can_be_asked_for(world):
+    withdrawn = world.ros.subscribe("/tines/withdrawn")
+    answers = world.ros.subscribe("/tines/history", qos="latched")
+    for topic in ("/tines/delete", "/tines/ask_history"):
+        world.ros.advertise(topic, "String")
+    world.rover.client.put_many([("door/gate", "open"), ("door/gate", "shut")])
+    wait_for(lambda: world.ros("probe.writers('/fleet/door/gate')"))
+    world.ros.say("/tines/delete", "door/gate")
+    wait_for(lambda: {"topic": "door/gate", "ros": "/fleet/door/gate"} in map(json.loads, withdrawn()))
+    wait_for(
+        lambda: not world.ros("probe.writers('/fleet/door/gate')") and not world.rover.values("door/gate")
+    )
+
+    for question in (
+        {"topic": "door/gate", "limit": 2, "ref": 1},
+        {"topic": "door/gate", "limt": 2, "ref": 2},
+    ):
+        world.ros.say("/tines/ask_history", json.dumps(question))
+    good, bad = map(json.loads, wait_for(lambda: len(answers()) == 2 and answers()))
+    assert [(fact["value"], fact["deleted"]) for fact in good["facts"]] == [("", True), ("shut", False)]
+    assert (good["ref"], good["more"], bad["ref"], bad["error"]) == (1, True, 2, "invalid")
+    world.ros.say("/tines/delete", "door/")
+    world.problem("has no fact here: is 'door/' one whole topic")
+
+
+def test_every_value_of_one_topic_comes_typed(world):
+    world.drone.client.put_many([("depth", "1"), ("depths", "9"), ("depth", "deep"), ("depth", "1")])
+    world.drone.client.delete("depth")
+    world.drone.client.put("depth", "2")
+    heard = world.ros.subscribe("/fleet/depth", "Int32", "all")
+    assert wait_for(lambda: heard()[-1:] == [2] and heard()) == [1, 1, 2]
+    world.problem("depth from drone was not published")
+
+
 def test_sent_mail_has_receipts_until_it_is_delivered(world):
     world.ros.say(
         "/tines/send", '{"to": "rover", "topic": "task", "value": "go", "lifetime": "2h", "ref": 7}'
@@ -231,14 +266,64 @@ def test_the_bridge_outlives_the_service(world):
 def test_a_latched_message_is_shared_once_however_often_the_bridge_starts(world):
     world.ros("probe.advertise('/site', String, 'latched') or probe.publish('/site', String(data='barn'))")
     wait_for(lambda: history(world.drone, "site"))
+    world.drone.client.delete("site")
     world.bridge.terminate()
     assert world.bridge.wait(PATIENCE_S) == 0
     world.ros("probe.advertise('/speed', Float64, 'latched') or probe.publish('/speed', Float64(data=1.5))")
     world.bridge = world.ros.bridge("again", "--home", world.drone.home)
     wait_for(lambda: history(world.drone, "speed") == ['{"data":1.5}'])
     world.ros.say("/site", "field")
-    wait_for(lambda: history(world.drone, "site")[-1] == "field")
+    wait_for(lambda: history(world.drone, "site")[-1:] == ["field"])
     assert history(world.drone, "site") == ["barn", "field"]
+
+
+def test_every_fact_comes_once_across_restarts_of_the_bridge_and_its_subscriber(world):
+    def put(*numbers):
+        return world.drone.client.put_many((f"soil/{n % 3}", str(n)) for n in numbers)
+
+    def restart(name):
+        world.bridge = world.ros.bridge(name, "--home", world.drone.home)
+        world.ros.wait_for_log(name, world.bridge, "bridging drone")
+
+    def wait_until_heard(ids):
+        def so_far():
+            return [json.loads(text)["id"] for text in heard()]
+
+        assert wait_for(lambda: so_far()[-1:] == ids[-1:] and so_far()) == ids
+
+    def is_saved():
+        last = json.loads(heard()[-1])["cursor"] + "\n"
+        return [file for file in world.drone.home.glob("ros2-*.cursor") if file.read_text() == last]
+
+    ids = put(*range(1100))
+    heard = world.ros.subscribe("/fleet/soil", qos="all")
+    wait_until_heard(ids)
+    world.bridge.terminate()
+    assert world.bridge.wait(PATIENCE_S) == 0
+    ids += [*put(1, 2), world.drone.client.delete("soil/1")]
+    restart("second")
+    wait_until_heard(ids)
+
+    wait_for(is_saved)
+    world.bridge.kill()
+    ids += put(3)
+    restart("third")
+    wait_until_heard(ids)
+
+    wait_for(is_saved)
+    world.ros("probe.unsubscribe('/fleet/soil')")
+    unheard = put(4, 5)
+    time.sleep(2)
+    heard = world.ros.subscribe("/fleet/soil", qos="all")
+    wait_until_heard(unheard)
+
+    (file,) = wait_for(is_saved)
+    world.bridge.terminate()
+    world.bridge.wait(PATIENCE_S)
+    file.write_text("spoilt")
+    restart("fourth")
+    wait_for(lambda: "/fleet/soil starts again with what is stored" in world.ros.log("fourth"))
+    wait_for(lambda: len(heard()) > len(unheard))
 
 
 @pytest.mark.parametrize("package", ["std_msgs", "geometry_msgs", "sensor_msgs"])

@@ -76,6 +76,11 @@ def test_a_file_from_windows_and_other_spellings_mean_the_same(tmp_path):
         (table("from_fleet") + table("from_fleet", fact="b"), "two routes publish on /a"),
         (table("to_fleet") + table("from_fleet"), "both publish and read /a"),
         (table("to_fleet", ros="/a/b") + table("from_fleet", fact="a/"), "both publish and read /a/b"),
+        (table("from_fleet", all="yes"), "true or false"),
+        (table("to_fleet") + "all = true", "all: no such key"),
+        (table("from_fleet", type="std_msgs/String", encoding="fact"), "takes all = true"),
+        (table("from_fleet", encoding="fact") + "all = true", "and the type std_msgs/msg/String"),
+        (table("to_fleet") + table("from_fleet", fact="a/") + "all = true", "both publish and read /a"),
         ('to_fleet = "/a"', "as a table"),
     ],
 )

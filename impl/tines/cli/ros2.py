@@ -35,7 +35,8 @@ class _RosCommand(click.Command):
 def ros2(ctx: click.Context, home: Home, file: Path | None, check: bool) -> None:
     """Bridge ROS 2 topics to facts and mail, until SIGTERM or Ctrl-C.
 
-    Mail is on /tines/send, /tines/receipts, /tines/inbox and /tines/done. Facts follow a file such as:
+    Mail is on /tines/send, /tines/receipts, /tines/inbox and /tines/done. /tines/delete deletes a topic,
+    and /tines/history answers /tines/ask_history. Facts follow a file such as:
 
     \b
     [[to_fleet]]
@@ -71,4 +72,4 @@ def ros2(ctx: click.Context, home: Home, file: Path | None, check: bool) -> None
             )
         from tines.ros2.bridge import serve
 
-        serve(client, routes, ctx.meta["ros_args"])
+        serve(client, routes, home.path, ctx.meta["ros_args"])

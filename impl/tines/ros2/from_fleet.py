@@ -1,6 +1,6 @@
 """Beliefs as ROS topics."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,15 +28,25 @@ class FromFleet:
     """Keeps a ROS topic at the current belief, for each tines topic of one route.
 
     `sources` are the full names of the topics that the bridge reads. It never publishes on one, whatever
-    namespaces and remapping make of the names, so it cannot hear itself.
+    namespaces and remapping make of the names, so it cannot hear itself. `on_withdrawn` is given the two
+    names of each belief that goes: its tines topic and its ROS topic.
     """
 
-    def __init__(self, node: Any, client: Client, problems: Problems, route: Route, sources: Collection[str]):
+    def __init__(
+        self,
+        node: Any,
+        client: Client,
+        problems: Problems,
+        route: Route,
+        sources: Collection[str],
+        on_withdrawn: Callable[[str, str], None],
+    ):
         self.route = route
         self._node = node
         self._client = client
         self._problems = problems
         self._sources = sources
+        self._on_withdrawn = on_withdrawn
         self._codec = Codec(route)
         self._beliefs: dict[str, _Belief] = {}
         self._refused: dict[str, str] = {}
@@ -99,3 +109,4 @@ class FromFleet:
         self._refused.pop(topic, None)
         if belief := self._beliefs.pop(topic, None):
             belief.topic.close()
+            self._on_withdrawn(topic, self._node.resolve_topic_name(self.route.ros_topic(topic)))

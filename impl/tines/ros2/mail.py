@@ -4,13 +4,12 @@ import json
 from itertools import islice
 from typing import Any
 
-from rclpy.qos import HistoryPolicy, QoSProfile
 from std_msgs.msg import String
 
 from tines.client import Client, TinesError
 from tines.client.items import DEFAULT_LIFETIME
 from tines.robot.protocol import Message, read_bytes
-from tines.ros2.topics import Problems, StateTopic, latched
+from tines.ros2.topics import Problems, StateTopic, check_keys, json_object, keep_all, latched
 
 INBOX_SHOWN = 100
 RECEIPTS_KEPT = 100
@@ -27,7 +26,7 @@ class Inbox:
         self._topic = StateTopic(node, String, "~/inbox")
         self._shown: list[str] | None = None
         self.may_have_changed = True
-        node.create_subscription(String, "~/done", self._done, _keep_all())
+        node.create_subscription(String, "~/done", self._done, keep_all())
 
     def review(self) -> None:
         """Mail also leaves by expiring, and when another program marks it done."""
@@ -63,7 +62,7 @@ class Outbox:
             for mail in client.status()["mail"]
             if mail["sender"] == client.name and mail["state"] in ("carried", "released")
         }
-        node.create_subscription(String, "~/send", self._send, _keep_all())
+        node.create_subscription(String, "~/send", self._send, keep_all())
 
     def review(self) -> None:
         """Look up some of the open messages, in rotation, and report each change."""
@@ -83,7 +82,7 @@ class Outbox:
     def _send(self, message: Any) -> None:
         request: Message = {}
         try:
-            request = _json_object(message.data)
+            request = json_object(message.data, '{"to": "rover", "topic": "task", "value": "inspect"}')
             to, topic, value, lifetime = _send_arguments(request)
             mail_id = self._client.send(to, topic, value, lifetime)
         except TinesError as error:
@@ -101,10 +100,6 @@ class Outbox:
         self._receipts.publish(String(data=json.dumps(receipt)))
 
 
-def _keep_all() -> Any:
-    return QoSProfile(history=HistoryPolicy.KEEP_ALL)
-
-
 def _receipt(mail: Message, ref: object) -> Message:
     if mail["state"] == "inbox" or mail["to"] == mail["taken_by"]:
         state = "delivered"
@@ -113,19 +108,8 @@ def _receipt(mail: Message, ref: object) -> Message:
     return {"ref": ref, "state": state, "id": mail["id"], "to": mail["to"], "taken_by": mail["taken_by"]}
 
 
-def _json_object(text: str) -> Message:
-    try:
-        request = json.loads(text)
-    except (ValueError, RecursionError):
-        request = None
-    if not isinstance(request, dict):
-        raise TinesError("invalid", 'send JSON such as {"to": "rover", "topic": "task", "value": "inspect"}')
-    return request
-
-
 def _send_arguments(request: Message) -> tuple[str, bytes, bytes, str]:
-    if unknown := request.keys() - set(_SEND_KEYS):
-        raise TinesError("invalid", f"there is no key {min(unknown)!r}: the keys are {', '.join(_SEND_KEYS)}")
+    check_keys(request, _SEND_KEYS)
     if not isinstance(to := request.get("to"), str):
         raise TinesError("invalid", '"to" must be a robot\'s name')
     lifetime = str(request.get("lifetime", DEFAULT_LIFETIME))

@@ -14,7 +14,7 @@ from tines.service.config import read_toml
 
 _KEYS = {
     "to_fleet": ("ros", "type", "fact", "encoding", "every"),
-    "from_fleet": ("ros", "type", "fact", "encoding"),
+    "from_fleet": ("ros", "type", "fact", "encoding", "all"),
 }
 _TEXT_TYPE = "std_msgs/msg/String"
 _DEFAULT_EVERY = "1s"
@@ -31,6 +31,13 @@ class Route:
     encoding: str
     every_ms: int | None
     """The least time between two facts. None on the way from the fleet."""
+    all: bool = False
+    """Whether every fact is published once, all on the one ROS topic, in place of the beliefs."""
+
+    @property
+    def fans_out(self) -> bool:
+        """Whether it has a ROS topic below `ros` for each tines topic."""
+        return self.is_prefix and not self.all
 
     @property
     def is_prefix(self) -> bool:
@@ -40,7 +47,7 @@ class Route:
     def ros_topic(self, topic: str) -> str | None:
         """Where this route publishes a tines topic, if it does."""
         if self.is_prefix and topic.startswith(self.fact):
-            return f"{self.ros}/{ros_name(topic.removeprefix(self.fact))}"
+            return self.ros if self.all else f"{self.ros}/{ros_name(topic.removeprefix(self.fact))}"
         return self.ros if topic == self.fact else None
 
     def __str__(self) -> str:
@@ -49,8 +56,8 @@ class Route:
             return (
                 f"ROS {self.ros} -> fact {self.fact} ({form}, at most every {format_duration(self.every_ms)})"
             )
-        fact, ros = (f"{self.fact}*", f"{self.ros}/*") if self.is_prefix else (self.fact, self.ros)
-        return f"fact {fact} -> ROS {ros} ({form})"
+        fact, ros = self.fact + "*" * self.is_prefix, self.ros + "/*" * self.fans_out
+        return f"{'every ' * self.all}fact {fact} -> ROS {ros} ({form})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,19 +99,22 @@ def _route(direction: str, table: Any, robot: str) -> Route:
     for key, value in table.items():
         if key not in _KEYS[direction]:
             raise TinesError("invalid", _unknown(key, _KEYS[direction]))
-        if not isinstance(value, str) and key != "every":
+        if key == "all" and not isinstance(value, bool):
+            raise TinesError("invalid", f"all must be true or false, without quotes, not {value!r}")
+        if not isinstance(value, str) and key not in ("every", "all"):
             raise TinesError("invalid", f"{key} must be text in quotes, not {value!r}")
     fields = {key: str(value).strip() for key, value in table.items()}
     if missing := [key for key in ("ros", "type", "fact") if not fields.get(key)]:
         raise TinesError("invalid", f"it has no {' and no '.join(missing)}")
     message_type = _full_type(fields["type"])
-    to_fleet = direction == "to_fleet"
+    to_fleet, every_fact = direction == "to_fleet", table.get("all", False)
     route = Route(
         _ros_topic(fields["ros"]),
         message_type,
         _fact_topic(fields["fact"], robot),
-        _encoding(fields.get("encoding"), message_type),
+        _encoding(fields.get("encoding"), message_type, every_fact),
         parse_duration(fields.get("every", _DEFAULT_EVERY)) if to_fleet else None,
+        every_fact,
     )
     if to_fleet and route.is_prefix:
         raise TinesError("invalid", f'fact must be one whole topic, such as "{route.fact}{{robot}}"')
@@ -136,8 +146,12 @@ def _full_type(text: str) -> str:
     return f"{match[1]}/{match[2] or 'msg'}/{match[3]}"
 
 
-def _encoding(text: str | None, message_type: str) -> str:
-    choices = ("text", "json", "cdr") if message_type == _TEXT_TYPE else ("json", "cdr")
+def _encoding(text: str | None, message_type: str, every_fact: bool) -> str:
+    choices = ["text", "json", "cdr"] if message_type == _TEXT_TYPE else ["json", "cdr"]
+    if every_fact and message_type == _TEXT_TYPE:
+        choices.append("fact")
+    elif text and text.lower() == "fact":
+        raise TinesError("invalid", f'the encoding "fact" takes all = true and the type {_TEXT_TYPE}')
     if (chosen := (text or choices[0]).lower()) not in choices:
         raise TinesError("invalid", f"the encoding of {message_type} is one of {', '.join(choices)}")
     return chosen
@@ -158,5 +172,5 @@ def _check_overlaps(path: Path, mapping: Mapping) -> None:
             raise TinesError("setup", f"{path}: two routes {what} {repeated}: give each its own")
     for source in mapping.to_fleet:
         for sink in mapping.from_fleet:
-            if source.ros.startswith(sink.ros + "/") if sink.is_prefix else source.ros == sink.ros:
+            if source.ros.startswith(sink.ros + "/") if sink.fans_out else source.ros == sink.ros:
                 raise TinesError("setup", f"{path}: {echo_error(source.ros)}")

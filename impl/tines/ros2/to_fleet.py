@@ -85,8 +85,5 @@ class ToFleet:
         )
 
     def _last_shared(self) -> bytes | None:
-        topic, me = self._route.fact, self._client.name
-        mine = [
-            fact.value for fact in self._client.export(topic) if (fact.topic, fact.observer) == (topic, me)
-        ]
-        return mine[-1] if mine else None
+        facts, me = self._client.history(self._route.fact), self._client.name
+        return next((fact.value for fact in facts if fact.observer == me and not fact.deleted), None)

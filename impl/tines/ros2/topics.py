@@ -1,14 +1,18 @@
-"""The two kinds of publisher that the bridge has: for state, and for its problems."""
+"""What the bridge's topics share: their QoS, requests in JSON, and publishers for state and for problems."""
 
+import json
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from rclpy.event_handler import PublisherEventCallbacks
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile
 from std_msgs.msg import String
 
+from tines.common.errors import TinesError
 from tines.common.text import printable
+from tines.robot.protocol import Message
 
 _REPEAT_S = 30
 _MOST_SUBJECTS = 1024
@@ -18,6 +22,28 @@ _PROBLEMS_KEPT = 20
 def latched(depth: int) -> Any:
     """Reliable, and the last `depth` messages are kept for subscribers that ask for history."""
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def keep_all() -> Any:
+    """Reliable, and a newer message never pushes out an older one."""
+    return QoSProfile(history=HistoryPolicy.KEEP_ALL)
+
+
+def json_object(text: str, example: str) -> Message:
+    """The request in a string, or `TinesError`."""
+    try:
+        request = json.loads(text)
+    except (ValueError, RecursionError):
+        request = None
+    if not isinstance(request, dict):
+        raise TinesError("invalid", f"send JSON such as {example}")
+    return request
+
+
+def check_keys(request: Message, keys: Sequence[str]) -> None:
+    """A mistyped key must not pass for a default."""
+    if unknown := request.keys() - set(keys):
+        raise TinesError("invalid", f"there is no key {min(unknown)!r}: the keys are {', '.join(keys)}")
 
 
 class StateTopic:
