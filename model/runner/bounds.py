@@ -192,6 +192,18 @@ def features(name: str) -> Check:
     return Check(name, config, actions_of("Features"))
 
 
+def bookmark(name: str, facts: int, faults: int, in_flight: int, *, long: bool = False) -> Check:
+    """At first b does not want the last of the facts."""
+    constants = {"Facts": set(range(1, facts + 1)), "Unwanted": {facts}, "MostFaults": faults}
+    config = Config(
+        "Bookmark",
+        constants | {"InFlight": in_flight, "Bug": ""},
+        ["SharedWasFlushed", "SkipsNothingWanted"],
+        [],
+    )
+    return Check(name, config, actions_of("Bookmark") - ({"BackUpStore"} if faults < 2 else set()), long=long)
+
+
 _COMPANY_FAULTS = {
     "cut": {"Cut", "Part", "Unlist", "HearCompany"},
     "join": {"Join", "Begin", "List", "HearNonce"},

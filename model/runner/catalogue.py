@@ -2,6 +2,7 @@
 
 from model.runner.bounds import (
     FAULTS,
+    bookmark,
     company,
     custody,
     custody_constants,
@@ -45,6 +46,8 @@ _newcomer = stamps("stamps-newcomer", 2, new="a", write=3, tick=1)
 _wild = stamps("stamps-wild", 2, write=3, wild=1, trim=1)
 _restored = stamps("stamps-restored", 2, new="a", write=2, tick=1, restore=1)
 _downtime = downtime("downtime", power_offs=2, lengths=[0, 2], lifetime=1)
+_bookmark = bookmark("bookmark", facts=2, faults=1, in_flight=1)
+_overtaken = bookmark("bookmark-reordered", facts=2, faults=1, in_flight=2)
 
 
 def _with(*faults: str) -> Check:
@@ -69,6 +72,7 @@ QUICK = [
     _fleet_time,
     _shifts,
     _downtime,
+    _bookmark,
     _with("part").refuting("ack-any-duplicate", "AlwaysHeld", "ack_any_duplicate"),
     ring("", "abcb", ["part", "trim"]).refuting("trim-without-stub", "AlwaysHeld", "trim_without_stub"),
     _with("crash").refuting("ack-before-flush", "AlwaysHeld", "ack_before_flush"),
@@ -96,6 +100,8 @@ QUICK = [
     _fleet_time.refuting("unbounded-drag", "DragIsBounded", "unbounded_drag"),
     _shifts.refuting("order-by-age", "Agreement", "order_by_age"),
     stamps("", 2, new="a", write=1, off=1).refuting("offer-before-flush", "OneStamp", "offer_before_flush"),
+    _bookmark.refuting("held-before-flush", "SharedWasFlushed", "held_before_flush"),
+    _bookmark.refuting("lose-in-silence", "SkipsNothingWanted", "lose_in_silence"),
 ]
 
 DEEP = [
@@ -139,6 +145,8 @@ DEEP = [
     sync("sync-three-facts", [{0, 1, 2}, {3}], [], ["equals"], long=True),
     _rejoin,
     _lag,
+    _overtaken,
+    bookmark("bookmark-two-faults", facts=2, faults=2, in_flight=1),
     company("company-two-facts", _ROOM, ["ac"], ["cut"], writers="ab"),
     # c leaves d to b, which has left it to a.
     company("company-chain", "ab ad bc bd cd", ["ad", "bd"], ["cut"]),
@@ -203,6 +211,16 @@ DEEP = [
     # With no bug: each finds a case that the design cannot prevent.
     _fleet_time.refuting("wild-time-echoes", "NoEcho"),
     _restored.refuting("restore-reorders", "RestoreKeepsOrder"),
+    _bookmark.refuting("answer-shares", "SharedWasFlushed", "answer_shares"),
+    _bookmark.refuting("passed-over-shares", "SharedWasFlushed", "passed_over_shares"),
+    _bookmark.refuting("offer-unflushed-log", "SkipsNothingWanted", "offer_unflushed_log"),
+    _bookmark.refuting("log-outlives-restore", "SkipsNothingWanted", "log_outlives_restore"),
+    _bookmark.refuting("offered-under-any-nonce", "SkipsNothingWanted", "offered_under_any_nonce"),
+    _bookmark.refuting("progress-outlives-nonce", "SkipsNothingWanted", "progress_outlives_nonce"),
+    _bookmark.refuting("bookmark-before-facts", "SkipsNothingWanted", "bookmark_before_facts"),
+    _bookmark.refuting("bookmark-outlives-wants", "SkipsNothingWanted", "bookmark_outlives_wants"),
+    _overtaken.refuting("count-late-answers", "SkipsNothingWanted", "count_late_answers"),
+    _overtaken.refuting("held-under-any-nonce", "SkipsNothingWanted", "held_under_any_nonce"),
     # With no bug: each finds a fair run, so no liveness claim holds for want of one.
     _mixed.refuting("delivery-is-fair", "NoFairDelivery"),
     _gossip.refuting("gossip-is-fair", "NoFairConvergence"),

@@ -84,6 +84,25 @@ SENTENCES = {
     "PowerOff": "the robot is off for {0} ticks",
     "ReadClock": "{0} says that it was off for {1}",
     "MeetWitness": "it meets the peer; that has rebooted: {0}",
+    "LearnFact": "fact {0} comes to a",
+    "FlushLog": "a flushes",
+    "FlushStore": "b flushes",
+    "SendNonce": "b sends a Digest with nonce {0}",
+    "TakeNonce": "a hears the Digest with nonce {0}",
+    "PackFact": "a sends fact {0}, and b answers",
+    "TakeAnswer": "a hears the answer for fact {0}",
+    "SendOffered": "a says that it has offered up to serial {0}",
+    "TakeOffered": "b hears that a has offered up to serial {0}",
+    "SendHeld": "b says that it holds up to serial {0}",
+    "TakeHeld": "a hears that b holds up to serial {0}",
+    "LoseFrame": "the {0} frame is lost",
+    "LoseLog": "a loses what it has not flushed, and the contact",
+    "RestoreLog": "a goes back to a backup of {0} facts",
+    "LoseStore": "b loses what it has not flushed",
+    "BackUpStore": "b is backed up",
+    "RestoreStore": "b goes back to its backup",
+    "TrimStore": "b trims fact {0}",
+    "WantMore": "b now wants every fact",
 }
 
 
@@ -137,6 +156,9 @@ def _stores(state: Mapping[str, Any]) -> str:
         return f"{state['mail']}, at a counted age of {state['counted']}"
     if "held" in state:
         return "  ".join(f"{node}: {_wording(ids)}" for node, ids in sorted(state["held"].items()))
+    if "everFlushed" in state:
+        mem, disk = (_wording(state[where]["facts"]) for where in ("mem", "disk"))
+        return f"b has: {mem}  on disk: {disk}  a counts as shared: {_wording(state['shared'])}"
     if "known" in state:
         return "  ".join(f"{node} knows: {_wording(names)}" for node, names in sorted(state["known"].items()))
     copies = [

@@ -1,0 +1,175 @@
+------------------------------ MODULE Bookmark ------------------------------
+(* "Bookmarks" in docs/sync.md, in one direction: a offers its log, and b  *)
+(* keeps a bookmark in it. Both flush lazily.                              *)
+(*                                                                         *)
+(* Frames are lost, delayed past any fault, and reordered. A request is    *)
+(* handled as it is sent, since a late one only gets a later answer. The   *)
+(* faults are counted, so that the search ends.                            *)
+(*                                                                         *)
+(* A place is `whole` if a passed over nothing up to it. On the wire that  *)
+(* is a second number for the same log.                                    *)
+EXTENDS Journal, Naturals, Sequences, FiniteSets
+
+CONSTANTS Facts, Unwanted, MostFaults, InFlight, Bug
+
+VARIABLES
+    log, flushed, name,  \* a's facts in order, how many are on disk, and the log's number
+    view,                \* a's contact: b's nonce, the facts accounted for and passed over, and `held`
+    shared,              \* the facts that a counts as shared
+    mem, disk,           \* b's store: facts, bookmark, and the facts that it does not want
+    backup, nonce,
+    everFlushed,         \* by b; only the properties read it
+    net, faults
+
+ofA == <<log, flushed, name, view, shared>>
+ofB == <<mem, disk, backup, nonce, everFlushed>>
+vars == <<ofA, ofB, net, faults>>
+View == vars
+
+Nowhere == [log |-> 0, serial |-> 0, whole |-> TRUE]
+Empty == [facts |-> {}, mark |-> Nowhere, unwanted |-> Unwanted]
+Met(n) == [nonce |-> n, has |-> {}, passed |-> {}, held |-> Nowhere]
+UpTo(serial) == {log[i] : i \in {j \in DOMAIN log : j <= serial}}
+Send(f) == Cardinality(net) < InFlight /\ net' = net \cup {f}
+Take(f, kind) == f.kind = kind /\ net' = net \ {f}
+Fault == faults < MostFaults /\ faults' = faults + 1
+
+Learn(fact) ==
+    /\ fact \notin UpTo(Len(log)) /\ log' = Append(log, fact)
+    /\ UNCHANGED <<flushed, name, view, shared, ofB, net, faults>>
+
+FlushLog == flushed < Len(log) /\ flushed' = Len(log) /\ UNCHANGED <<log, name, view, shared, ofB, net, faults>>
+
+FlushStore ==
+    /\ disk' = mem /\ everFlushed' = everFlushed \cup mem.facts
+    /\ UNCHANGED <<ofA, mem, backup, nonce, net, faults>>
+
+SendDigest ==
+    /\ Send([kind |-> "Digest", nonce |-> nonce, unwanted |-> mem.unwanted])
+    /\ UNCHANGED <<ofA, ofB, faults>>
+
+HearDigest(f) ==
+    /\ Take(f, "Digest")
+    /\ LET kept == IF Bug = "progress_outlives_nonce" THEN [view EXCEPT !.nonce = f.nonce] ELSE Met(f.nonce)
+       IN  view' = [(IF f.nonce = view.nonce THEN view ELSE kept) EXCEPT !.passed = f.unwanted]
+    /\ UNCHANGED <<log, flushed, name, shared, ofB, faults>>
+
+(* An Offer and a Pack in one. The answer's token tells a under which nonce it asked. *)
+Pack(fact) ==
+    /\ view.nonce # 0 /\ fact \in UpTo(Len(log)) \ (view.has \cup view.passed \cup UpTo(view.held.serial))
+    /\ mem' = [mem EXCEPT !.facts = @ \cup {fact}]
+    /\ Send([kind |-> "Answer", fact |-> fact, nonce |-> view.nonce])
+    /\ UNCHANGED <<ofA, disk, backup, nonce, everFlushed, faults>>
+
+HearAnswer(f) ==
+    /\ Take(f, "Answer")
+    /\ view' = IF f.nonce = view.nonce \/ Bug = "count_late_answers" THEN [view EXCEPT !.has = @ \cup {f.fact}] ELSE view
+    /\ shared' = IF Bug = "answer_shares" THEN shared \cup {f.fact} ELSE shared
+    /\ UNCHANGED <<log, flushed, name, ofB, faults>>
+
+SendOffered(serial) ==
+    LET new == UpTo(serial) \ UpTo(view.held.serial)
+        whole == Bug = "passed_over_shares" \/ (view.held.whole /\ new \subseteq view.has)
+    IN  /\ view.nonce # 0 /\ serial > view.held.serial /\ new \subseteq view.has \cup view.passed
+        /\ serial <= flushed \/ Bug = "offer_unflushed_log"
+        /\ Send([kind |-> "Offered", nonce |-> view.nonce, at |-> [log |-> name, serial |-> serial, whole |-> whole]])
+        /\ UNCHANGED <<ofA, ofB, faults>>
+
+HearOffered(f) ==
+    LET isBehind == f.at.log = mem.mark.log /\ f.at.whole = mem.mark.whole /\ f.at.serial < mem.mark.serial
+        counts == (f.nonce = nonce \/ Bug = "offered_under_any_nonce") /\ ~isBehind
+    IN  /\ Take(f, "Offered")
+        /\ mem' = IF counts THEN [mem EXCEPT !.mark = f.at] ELSE mem
+        /\ disk' = IF counts /\ Bug = "bookmark_before_facts" THEN [disk EXCEPT !.mark = f.at] ELSE disk
+        /\ UNCHANGED <<ofA, backup, nonce, everFlushed, faults>>
+
+(* A reply follows a flush. *)
+SendHeld ==
+    /\ mem.mark # Nowhere /\ (disk = mem \/ Bug = "held_before_flush")
+    /\ Send([kind |-> "Held", nonce |-> nonce, at |-> mem.mark])
+    /\ UNCHANGED <<ofA, ofB, faults>>
+
+HearHeld(f) ==
+    LET isOurs == f.at.log = name
+        counts == isOurs /\ (f.nonce = view.nonce \/ Bug = "held_under_any_nonce")
+    IN  /\ Take(f, "Held")
+        /\ view' = IF counts THEN [view EXCEPT !.held = f.at] ELSE view
+        /\ shared' = IF isOurs /\ f.at.whole THEN shared \cup UpTo(f.at.serial) ELSE shared
+        /\ UNCHANGED <<log, flushed, name, ofB, faults>>
+
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<ofA, ofB, faults>>
+
+(* A power cut or a failed flush at a, or the end of the contact there. *)
+LoseLog ==
+    /\ Fault /\ log' = SubSeq(log, 1, flushed) /\ view' = Met(0)
+    /\ UNCHANGED <<flushed, name, shared, ofB, net>>
+
+(* A backup of a, or with 0 a wipe. *)
+RestoreLog(serial) ==
+    /\ Fault /\ serial < flushed /\ log' = SubSeq(log, 1, serial) /\ flushed' = serial /\ view' = Met(0)
+    /\ name' = IF Bug = "log_outlives_restore" THEN name ELSE name + 1
+    /\ UNCHANGED <<shared, ofB, net>>
+
+(* The same at b. *)
+LoseStore ==
+    /\ Fault /\ mem' = disk /\ nonce' = IF Bug = "lose_in_silence" THEN nonce ELSE nonce + 1
+    /\ UNCHANGED <<ofA, disk, backup, everFlushed, net>>
+
+(* Until this, the backup is an empty card. It counts as a fault only to keep the search small. *)
+BackUp == Fault /\ faults' < MostFaults /\ backup' = disk /\ UNCHANGED <<ofA, mem, disk, nonce, everFlushed, net>>
+
+RestoreStore ==
+    /\ Fault /\ mem' = backup /\ disk' = backup /\ nonce' = nonce + 1
+    /\ UNCHANGED <<ofA, backup, everFlushed, net>>
+
+(* Trimming drops what b does not want back. *)
+TrimStore(fact) ==
+    /\ Fault /\ fact \in mem.facts /\ mem' = [mem EXCEPT !.facts = @ \ {fact}, !.unwanted = @ \cup {fact}]
+    /\ everFlushed' = everFlushed \cup {fact}  \* As good as flushed and then trimmed.
+    /\ UNCHANGED <<ofA, disk, backup, nonce, net>>
+
+WantMore ==
+    /\ Fault /\ mem.unwanted # {} /\ nonce' = nonce + 1
+    /\ mem' = [mem EXCEPT !.unwanted = {}, !.mark = IF Bug = "bookmark_outlives_wants" THEN @ ELSE Nowhere]
+    /\ UNCHANGED <<ofA, disk, backup, everFlushed, net>>
+
+-----------------------------------------------------------------------------
+Init ==
+    /\ log = <<>> /\ flushed = 0 /\ name = 1 /\ view = Met(0) /\ shared = {}
+    /\ mem = Empty /\ disk = Empty /\ backup = Empty /\ nonce = 1 /\ everFlushed = {}
+    /\ net = {} /\ faults = 0 /\ last = <<"Init">>
+
+Next ==
+    \/ \E fact \in Facts : Learn(fact) /\ Log(<<"LearnFact", fact>>)
+    \/ FlushLog /\ Log(<<"FlushLog">>)
+    \/ FlushStore /\ Log(<<"FlushStore">>)
+    \/ SendDigest /\ Log(<<"SendNonce", nonce>>)
+    \/ \E fact \in Facts : Pack(fact) /\ Log(<<"PackFact", fact>>)
+    \/ \E serial \in DOMAIN log : SendOffered(serial) /\ Log(<<"SendOffered", serial>>)
+    \/ SendHeld /\ Log(<<"SendHeld", mem.mark.serial>>)
+    \/ \E f \in net :
+        \/ HearDigest(f) /\ Log(<<"TakeNonce", f.nonce>>)
+        \/ HearAnswer(f) /\ Log(<<"TakeAnswer", f.fact>>)
+        \/ HearOffered(f) /\ Log(<<"TakeOffered", f.at.serial>>)
+        \/ HearHeld(f) /\ Log(<<"TakeHeld", f.at.serial>>)
+        \/ Lose(f) /\ Log(<<"LoseFrame", f.kind>>)
+    \/ LoseLog /\ Log(<<"LoseLog">>)
+    \/ \E serial \in 0..Len(log) : RestoreLog(serial) /\ Log(<<"RestoreLog", serial>>)
+    \/ LoseStore /\ Log(<<"LoseStore">>)
+    \/ BackUp /\ Log(<<"BackUpStore">>)
+    \/ RestoreStore /\ Log(<<"RestoreStore">>)
+    \/ \E fact \in Facts : TrimStore(fact) /\ Log(<<"TrimStore", fact>>)
+    \/ WantMore /\ Log(<<"WantMore">>)
+
+Spec == Init /\ [][Next]_<<vars, last>>
+
+-----------------------------------------------------------------------------
+SharedWasFlushed == shared \subseteq everFlushed
+
+Needs(serial) == UpTo(serial) \ (mem.facts \cup mem.unwanted) # {}
+
+(* Neither b's bookmark nor, once a has b's nonce, what a has heard of it, covers a fact that b lacks and wants. *)
+SkipsNothingWanted ==
+    /\ mem.mark.log = name => ~Needs(mem.mark.serial)
+    /\ view.nonce = nonce => ~Needs(view.held.serial)
+=============================================================================
