@@ -59,7 +59,8 @@ class MixedFleet(Fleet):
         return self.robots[name]
 
     def _invite(self, action, *names):
-        subprocess.run([*self.command, "fleet", action, self.folder, *names], check=True, timeout=60)
+        command = [*self.command, "fleet", action, self.folder, *names]
+        subprocess.run(command, check=True, timeout=60, stdout=subprocess.DEVNULL)
 
 
 def planted(bug):
