@@ -75,7 +75,15 @@ def test_a_log_that_is_cut_anywhere_goes_on_from_its_last_whole_line(tmp_path, z
 
 
 @pytest.mark.parametrize(
-    "text", [b"notes", b"notes\n", b'{"topic": "a", "value": "b"}', LINE + b"notes", b"[1]\n"]
+    "text",
+    [
+        b"notes",
+        b"notes\n",
+        b'{"topic": "a", "value": "b"}',
+        LINE + b"notes",
+        LINE.replace(b"\n", b"\r") * 2,
+        b"[1]\n",
+    ],
 )
 def test_a_file_that_is_no_log_is_left_alone(tmp_path, text):
     (path := tmp_path / "notes").write_bytes(text)

@@ -48,7 +48,7 @@ class FactLog:
     def _recover(self) -> str | None:
         start, tail = self._tail()
         whole, newline, rest = tail.rpartition(b"\n")
-        is_torn = _LINE_START.startswith(rest[: len(_LINE_START)]) and _parse(rest) is None
+        is_torn = _is_unfinished_line(rest)
         kept = whole + newline if is_torn else tail
         cursor = None
         if start or kept.strip():
@@ -73,6 +73,14 @@ class FactLog:
             if not tail.endswith(b"\0"):
                 return start, tail
             end = start + len(tail.rstrip(b"\0"))
+
+
+def _is_unfinished_line(text: bytes) -> bool:
+    """Whether `append` could have begun it. One that holds a whole object is somebody's data."""
+    with suppress(ValueError, RecursionError):
+        json.JSONDecoder().raw_decode(text.decode(errors="replace"))
+        return False
+    return _LINE_START.startswith(text[: len(_LINE_START)])
 
 
 def _parse(line: bytes) -> object:
