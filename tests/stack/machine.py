@@ -6,7 +6,6 @@ from tines.robot.machine import Reading
 from tines.sim.machine import SimulatedMachine
 
 PPM = 1_000_000
-WALL_ZERO_MS = 1_800_000_000_000
 
 
 class Lines(logging.Handler):
@@ -19,12 +18,12 @@ class Lines(logging.Handler):
 
 
 class BenchMachine(SimulatedMachine):
-    """Set `wall_error_ms` and `synchronised` at any time. The boot clock runs `drift_ppm` fast."""
+    """Set `wall_error_ms`, `synchronised` and `has_rtc` at any time. The boot clock runs `drift_ppm` fast."""
 
     def __init__(self, agenda, invite, random, drift_ppm=0):
         super().__init__(agenda, invite, random, network_time=True)
         self.invite, self.random, self.drift_ppm = invite, random, drift_ppm
-        self.wall_error_ms, self.synchronised = 0, False
+        self.wall_error_ms, self.synchronised, self.has_rtc = 0, False, False
         self.log, self.journal = logging.Logger(invite.name, logging.INFO), Lines()
         self.log.addHandler(self.journal)
 
@@ -41,9 +40,10 @@ class BenchMachine(SimulatedMachine):
 
     def read_clocks(self):
         boot_id, boot_ms, true_ms = super().read_clocks()
-        return Reading(
-            boot_id, boot_ms, WALL_ZERO_MS + true_ms + self.wall_error_ms if self.synchronised else None
-        )
+        wall_ms = true_ms + self.wall_error_ms
+        if self.synchronised:
+            return Reading(boot_id, boot_ms, wall_ms)
+        return Reading(boot_id, boot_ms, None, wall_ms if self.has_rtc else boot_ms)
 
     def read_invite(self):
         return self.invite

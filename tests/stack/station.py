@@ -5,11 +5,11 @@ from collections import deque
 from contextlib import contextmanager
 
 from tests.stack.taps import Fuse, PowerCut, TappedLink, TappedStore
-from tines import Stored
 from tines.links import Links
 from tines.links.sealed.link import DatagramLink
 from tines.robot.protocol import checked, encode
 from tines.robot.robot import Robot
+from tines.robot.withholding import mail_to_look_at
 from tines.service.store import DiskStore
 from tines.sim.agenda import NODES
 
@@ -216,7 +216,7 @@ class Station:
                 due_at = self._step_until_idle(events)
                 self._tell("stepped", events)
                 self._wake_by(self.machine.true_time(due_at))
-        if any(isinstance(event, Stored) and event.mail for event in events):
+        if any(map(mail_to_look_at, events)):
             self._deliver_mail()
 
     def _step_until_idle(self, events):

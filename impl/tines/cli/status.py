@@ -161,11 +161,16 @@ def _fact_rows(retention: Message | None) -> list[Row]:
 
 def _clock_lines(clock: Message) -> list[str]:
     if clock["synchronised"]:
-        lines = ["synchronised: a reboot's downtime is added to ages if it is so afterwards too"]
+        lines = ["synchronised"]
     else:
-        lines = ["not synchronised: ages are exact until a reboot, whose downtime will not be added"]
+        lines = ["not synchronised: a reboot will be timed by a peer, or by the real-time clock"]
     if (since := clock["since_untimed_reboot_ms"]) is not None:
         lines.append(
             f"a reboot {format_duration(since)} ago was not timed: what came before is older than shown"
         )
+    if count := clock.get("withheld"):
+        lines.append(f"mail withheld, as it may have expired while this robot was off: {count:,}")
+    for one in clock.get("disputed", ()):
+        ahead = format_duration(one["ahead_ms"])
+        lines.append(f"the clock of {one['clock']} is {ahead} ahead, and is not followed: check it")
     return lines

@@ -19,6 +19,11 @@ class Context:
         self.now = 0
         self._events: deque[NodeEvent] = deque(maxlen=limits.events)
 
+    def add_feature(self, feature: Feature) -> None:
+        """Before the first contact. A node without sync has none."""
+        if self.has_sync:
+            self.features |= {feature}
+
     def advance(self, now: int) -> None:
         if now > self.now:
             self.now = now

@@ -58,6 +58,12 @@ class Custody:
             contact.mail.cursor.look_again()
         self._contacts.sleepers.wake_all()
 
+    def reconsider(self) -> None:
+        """Mail that the contacts have passed over may be wanted now."""
+        for contact in self._contacts:
+            contact.mail.cursor.rewind_by(self._context.now)
+        self._contacts.sleepers.wake_all()
+
     def identify(self, contact: ContactState) -> None:
         """The peer of this contact has just become known."""
         if contact in self._offering:
@@ -149,6 +155,7 @@ class Custody:
             direct == (record.to == contact.peer)
             and may_offer(record.state, direct)
             and not record.expired(self._context.now)
+            and not self._store._withholds(record, self._context.now)
             and record.id not in contact.mail.outbox
             and not self._peer_gave(contact, record.id)
             and not self._writer.is_unflushed(record.id)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .admission import Admission, Verdict
+from .clocks import Clocks
 from .codec import WireError
 from .companies import Companies
 from .contact.state import ContactState
@@ -66,6 +67,7 @@ class Intake:
         gossip: Gossip,
         sync: Sync,
         companies: Companies,
+        clocks: Clocks,
     ) -> None:
         self._context = context
         self._limits = context.limits
@@ -76,6 +78,7 @@ class Intake:
         self._gossip = gossip
         self._sync = sync
         self._companies = companies
+        self._clocks = clocks
         self._reported: Recent[Addr, int] = Recent(context.limits.peers)
         self._unflushed: list[_Arrival] = []
         self.backlog = False
@@ -144,6 +147,7 @@ class Intake:
         if contact.peer is None:
             self._contacts.identify(contact, sender)
             self._custody.identify(contact)
+            self._clocks.identify(contact)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None
@@ -172,6 +176,8 @@ class Intake:
                 self._custody.desist(contact, id)
         elif isinstance(frame, Company):
             self._companies.hear(contact, frame)
+        elif isinstance(frame, Time):
+            self._clocks.hear(contact, frame, held_ms)
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):

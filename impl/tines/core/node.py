@@ -1,7 +1,7 @@
 """The one object that an application talks to."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
@@ -9,7 +9,9 @@ from .admission import Admission
 from .ages import U32_MAX
 from .belief import BeliefPolicy
 from .bloom import salted
+from .clocks import Clocks, Timekeeper
 from .companies import Companies
+from .contact.clock import ContactClock
 from .contact.company import ContactCompany
 from .contact.facts import ContactFacts
 from .contact.mail import ContactMail
@@ -93,7 +95,8 @@ class Node:
         self._gossip = Gossip(context, contacts, salt)
         self._sync = Sync(context, contacts, salt)
         self._companies = Companies(context, contacts)
-        rules = (self._custody, self._gossip, self._sync, self._companies)
+        self._clocks = Clocks(contacts)
+        rules = (self._custody, self._gossip, self._sync, self._companies, self._clocks)
         self._intake = Intake(context, writer, self._admission, contacts, *rules)
         self._scheduler = Scheduler(context, contacts, transport, *rules)
         self._polled_at = -1
@@ -164,6 +167,7 @@ class Node:
         self._contacts.take_turns()
         self._sync.refresh()
         self._companies.refresh()
+        self._clocks.refresh()
         self._stirred = self._scheduler.send() or self._intake.backlog or self._sync.has_more_at_once()
         return stored
 
@@ -271,6 +275,26 @@ class Node:
         finally:
             self._gossip.forget_missing()
 
+    def _keep_time_by(self, keeper: Timekeeper) -> None:
+        """Swap clocks with peers. Call it before the first poll."""
+        self._context.add_feature(Feature.TIME)
+        self._clocks.attach(keeper)
+
+    def _is_in_company(self) -> bool:
+        """Whether a contact is ready for facts, as far as the timekeeper goes."""
+        return self._clocks.is_in_company
+
+    def _heed_timekeeper(self, *, has_let_go: bool) -> None:
+        """It may want to hear peers again, and may have let go of facts or mail that it held back."""
+        self._stirred = True
+        self._clocks.ask_again()
+        if has_let_go:
+            self._custody.reconsider()
+
+    def _observe_again(self, fact: Observation, observed_at: int, now: Tick) -> None:
+        """Publish a fact of this node's under a new id, as old as it is."""
+        self._gossip.announce(self._admit(replace(fact, seq=self._next_seq, observed_at=observed_at), now).id)
+
     def _advance(self, now: Tick) -> None:
         if not isinstance(now, int):
             raise TypeError(f"now must be a whole number of milliseconds, not {type(now).__name__}")
@@ -283,8 +307,10 @@ class Node:
     def _write(
         self, topic: Topic, payload: Payload, observed_at: int | None, dest: Dest | None, now: Tick
     ) -> Observation:
+        return self._admit(Observation(self.id, self._next_seq, 0, observed_at, topic, payload, dest), now)
+
+    def _admit(self, obs: Observation, now: Tick) -> Observation:
         self._advance(now)
-        obs = Observation(self.id, self._next_seq, 0, observed_at, topic, payload, dest)
         self._next_seq += 1
         self._stirred = True
         self._admission.admit(obs)
@@ -296,18 +322,21 @@ class Node:
         jitter = _jitter(self._gossip.salt, context.me)
         timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
         facts = ContactFacts(context, timing)
+        negotiation, keeper = Negotiation(context, timing, has_waited), self._clocks.keeper
         return ContactState(
             addr,
             timing,
-            Negotiation(context, timing, has_waited),
+            negotiation,
             ContactMail(context, timing, self._custody.relay_from),
             facts,
             ContactSync(context, timing, facts, self._sync.fresh_number()),
             ContactCompany(context),
             Reassembler(context.limits),
+            None if keeper is None else ContactClock(context, timing, negotiation, keeper),
         )
 
     def _end_contact(self, contact: ContactState) -> None:
         self._custody.end(contact)
         self._companies.end(contact)
+        self._clocks.end(contact)
         contact.sync.stop()

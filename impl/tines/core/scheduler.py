@@ -1,5 +1,6 @@
 """Decides which frame goes next. Nothing else sends."""
 
+from .clocks import Clocks
 from .companies import Companies
 from .consts import MAX_FRAME, MIN_MTU
 from .contact.negotiation import DIGEST, HELLO, Beacon
@@ -30,6 +31,7 @@ class Scheduler:
         gossip: Gossip,
         sync: Sync,
         companies: Companies,
+        clocks: Clocks,
     ) -> None:
         self._contacts = contacts
         self._transport = transport
@@ -37,6 +39,7 @@ class Scheduler:
         self._gossip = gossip
         self._sync = sync
         self._companies = companies
+        self._clocks = clocks
         self._batch = 2 * context.limits.intake  # So that replies keep up with what one poll takes in.
         self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
         self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
@@ -66,7 +69,8 @@ class Scheduler:
 
     def _stage(self, contact: ContactState) -> None:
         contact.facts.stage()
-        self._custody.offer(contact)
+        if not self._clocks.holds_mail(contact):
+            self._custody.offer(contact)
 
     def _serve(self, contact: ContactState, is_quiet: bool = False) -> bool:
         mtu = self._transport.mtu_for(contact.addr)
@@ -99,6 +103,8 @@ class Scheduler:
         company = self._companies.propose(contact, mtu) if contact.timing.path else None
         if notice := contact.negotiation.notices.propose():
             return notice
+        if contact.clock and (time := contact.clock.propose()):
+            return time
         beacon = contact.negotiation.due_beacon()
         return company if beacon is None else self._beacon(contact, beacon, mtu)
 
@@ -124,4 +130,5 @@ class Scheduler:
         return contact.mail.outbox.propose(mtu)
 
     def _facts(self, contact: ContactState, mtu: int) -> Proposal | None:
-        return contact.facts.outbox.propose(mtu) or contact.sync.propose_request(mtu)
+        proposal = contact.facts.outbox.propose(mtu) or contact.sync.propose_request(mtu)
+        return None if proposal and self._clocks.holds(proposal.frame) else proposal

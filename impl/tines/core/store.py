@@ -382,6 +382,10 @@ class Store(ABC):
         """The facts that a short contact should carry first, best first. The store may change meanwhile."""
         return iter(())
 
+    def _withholds(self, record: MailRecord, now: int) -> bool:
+        """Whether `get` gives this mail as expired for the time being, though its record is not."""
+        return False
+
     def _inbox(self, now: int, after_serial: int) -> Iterable[MailRecord]:
         return (record for record in self.mail_in(MailState.INBOX, now) if record.serial > after_serial)
 

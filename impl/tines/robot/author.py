@@ -1,23 +1,105 @@
 """Writing this robot's facts, each with its stamp."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tines.core.belief import epoch_of
 from tines.core.observation import ObservationId
-from tines.core.stamps import marked
+from tines.core.stamps import LAST_STAMP, marked
+from tines.core.store import StoreDamaged, StoreError, best_effort
+from tines.robot.fleet_time import CEILING_MS
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
+from tines.robot.provisional import Provisional
 from tines.robot.store import RobotStore
+from tines.robot.timeline import Timeline
+
+_RUNS_ON_UNTIL = (CEILING_MS + LAST_STAMP) // 2  # An age can be anything, and must not use up the headroom.
 
 
 class Author:
     """The only code that makes a stamped fact."""
 
-    def __init__(self, store: RobotStore, host: NodeHost, machine: Machine) -> None:
+    def __init__(
+        self,
+        store: RobotStore,
+        host: NodeHost,
+        machine: Machine,
+        timeline: Timeline,
+        provisional: Provisional,
+    ) -> None:
         self._store = store
         self._host = host
-        self._now = machine.now
+        self._machine = machine
+        self._timeline = timeline
+        self._provisional = provisional
+        self._has_failed = False
 
     def write(self, topic: bytes, value: bytes | None) -> ObservationId:
         """Publish a value, or with None a tombstone. The caller reserves a sequence number, and flushes."""
-        now = self._now()
-        rivals = (fact.stamp or 0 for fact in self._store._contenders(topic, now))
-        observed_at = marked(max(self._store.stamp(now), max(rivals, default=0) + 1), tombstone=value is None)
-        return self._host.node.observe(topic, value or b"", now, observed_at=observed_at)
+        node, provisional, now = self._host.node, self._provisional, self._machine.now()
+        if self._has_failed:
+            provisional.save()
+        if self._timeline.fleet.is_behind and not provisional.is_open and not node._is_in_company():
+            provisional.open(epoch_of(node.next_seq))
+        stamp = self._above_rivals(topic, self._timeline.fleet_ms(now), now)
+        id = node.observe(topic, value or b"", now, observed_at=marked(stamp, tombstone=value is None))
+        if provisional.is_open:
+            provisional.note_written(topic, now)
+        return id
+
+    def settle(self) -> bool:
+        """Correct the provisional stamps, and freeze them in company. Returns whether they now may leave."""
+        provisional, node = self._provisional, self._host.node
+        if not provisional.is_open:
+            return False
+        is_copied = provisional.epoch != epoch_of(node.next_seq)
+        if is_copied or provisional.is_due or node._is_in_company():
+            with self._or_given_up():
+                if is_copied:
+                    self._write_again()
+                with self._host.transaction():
+                    self._timeline.save()
+                    if provisional.is_due:
+                        provisional.correct(self._machine.now())
+                    if node._is_in_company():
+                        provisional.freeze()
+        return not provisional.is_open
+
+    def _above_rivals(self, topic: bytes, fleet_ms: int, now: int) -> int:
+        """A topic whose value is stamped ahead of the fleet time goes on from there, by that value's age."""
+        node, stamp = self._host.node, fleet_ms
+        for rival in self._store._contenders(topic, now):
+            if rival.stamp is not None and rival.stamp >= fleet_ms:
+                is_ours = (rival.observer, epoch_of(rival.seq)) == (node.id, epoch_of(node.next_seq))
+                later = min(rival.stamp + rival.age_ms, _RUNS_ON_UNTIL)
+                stamp = max(stamp, later, rival.stamp + (not is_ours))
+        return min(stamp, LAST_STAMP)
+
+    def _write_again(self) -> None:
+        """The store that this one was copied from may have corrected them and passed them on."""
+        provisional, host, now = self._provisional, self._host, self._machine.now()
+        facts = [fact for _, fact in provisional.facts(now)]
+        host.reserve(len(facts))
+        with host.transaction():
+            for fact in facts:
+                self._store.remove(fact.id)
+            provisional.reopen(epoch_of(host.node.next_seq))
+            for fact in facts:
+                stamp = self._above_rivals(fact.topic, fact.stamp or 0, now)
+                host.node._observe_again(fact, marked(stamp, tombstone=fact.is_tombstone), now)
+                provisional.note_written(fact.topic, now)
+            provisional.save()
+
+    @contextmanager
+    def _or_given_up(self) -> Iterator[None]:
+        """A full disk must not keep facts in. They go as they are, and a restart takes them for copied."""
+        try:
+            yield
+        except StoreDamaged:
+            raise
+        except StoreError:
+            self._has_failed = True
+            with best_effort():
+                self._machine.renew_copy_stamp()
+            self._provisional.give_up()

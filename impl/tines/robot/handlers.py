@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, islice
 
 from tines.common.errors import TinesError
+from tines.core.consts import ID_BYTES
 from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
 from tines.robot import status
 from tines.robot.parts import Parts
@@ -181,11 +182,18 @@ class Handlers:
         return page(self._views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))
 
     def _next_mail(self, request: Message) -> Message:
-        # The cursor is an id, because a serial may be used again after a restart.
-        after = _hex_cursor(request)
-        last = self._robot.store.mail_record(after, self._now()) if after else None
-        items = [item for item, _ in islice(self._views.inbox(last.serial if last else 0), 1)]
-        return {"items": items, "after": items[0]["id"] if items else None}
+        # The cursor is an id, because a serial may be used again after a restart. Mail that was withheld
+        # comes back behind it, so it also says how many such returns the reader has been through.
+        cursor, withholding = _hex_cursor(request) or b"", self._robot.timeline.withholding
+        id, returns = cursor[:ID_BYTES], int.from_bytes(cursor[ID_BYTES:], "big")
+        last = self._robot.store.mail_record(id, self._now()) if id else None
+        after = last.serial if last else 0
+        for serial, count in withholding.returned_after(returns):
+            for item, found in islice(self._views.inbox(serial - 1), serial < after):
+                if int(found) == serial:
+                    return {"items": [item], "after": _mail_cursor(id.hex(), count)}
+        items = [item for item, _ in islice(self._views.inbox(after), 1)]
+        return {"items": items, "after": _mail_cursor(items[0]["id"], withholding.returns) if items else None}
 
     def _status(self, _: Message) -> Message:
         return status.summary(self._robot)
@@ -228,6 +236,10 @@ class Handlers:
         if not found:
             raise _not_here(start)
         return found[0]
+
+
+def _mail_cursor(id: str, returns: int) -> str:
+    return f"{id}{returns:012x}" if returns else id
 
 
 def _not_here(start: str) -> TinesError:

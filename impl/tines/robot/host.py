@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tines.core.clocks import Timekeeper
 from tines.core.custody import Forwarding
 from tines.core.limits import Limits
 from tines.core.node import Node
@@ -31,15 +32,20 @@ class NodeHost:
         forwarding: Forwarding,
         limits: Limits,
         sync: bool,
+        timekeeper: Timekeeper,
     ) -> None:
         self._machine = machine
         self._sequence = Sequence(me, store, machine)
         self.arrivals, self.may_be_a_copy = self._sequence.arrivals, self._sequence.may_be_a_copy
         self.bookmarks = Bookmarks(store, self.arrivals)
         self.limits = limits = replace(limits, events=most_events(limits))
-        self._make_node: Callable[[int], Node] = lambda first_seq: Node(
-            me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync
-        )
+
+        def make_node(first_seq: int) -> Node:
+            node = Node(me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync)
+            node._keep_time_by(timekeeper)
+            return node
+
+        self._make_node = make_node
         self.links: Link = _NoLinks()
         self.node = self._make_node(self._sequence.reserved)
 

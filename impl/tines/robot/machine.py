@@ -14,6 +14,13 @@ class Reading(NamedTuple):
     boot_ms: int
     wall_ms: int | None
     """None unless the wall clock was synchronised."""
+    rtc_ms: int | None = None
+    """The wall clock when it was not. It started from the real-time clock, if there is one."""
+
+    @property
+    def any_wall_ms(self) -> int | None:
+        """Whether synchronised or not."""
+        return self.rtc_ms if self.wall_ms is None else self.wall_ms
 
 
 class Usage(NamedTuple):

@@ -26,11 +26,14 @@ from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.parts import Parts
+from tines.robot.peer_clocks import PeerClocks
 from tines.robot.protocol import Message
+from tines.robot.provisional import Provisional
 from tines.robot.quotas import Quotas
 from tines.robot.retention.keeper import Keeper
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
+from tines.robot.timekeeping import Timekeeping
 from tines.robot.timeline import Timeline
 from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
@@ -70,15 +73,18 @@ class Robot:
         # Asking the node costs a third of a poll, so its last answer stands until something else uses it.
         self._exchange_at: int | None = None
         self._is_exchange_at_stale = True
-        timeline = Timeline(store, machine)
+        running = open_links is not None
+        timeline = Timeline(store, machine, running=running)
+        provisional = Provisional(invite.node_id, store, timeline)
+        peer_clocks = PeerClocks(invite.node_id, store, machine, timeline, provisional)
         self._members = members = Members(invite, store, machine)
         forwarding = Forwarding(settings.forwarding)
-        self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync)
-        self._author = author = Author(store, host, machine)
+        self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync, peer_clocks)
+        author = Author(store, host, machine, timeline, provisional)
+        self._time = time = Timekeeping(host, machine, members, timeline, provisional, peer_clocks, author)
         self._handovers = handovers = Handovers(store)
         keep_rules = KeepRules(store, machine)
         self._quotas = quotas = Quotas(settings, store, host, handovers, machine)
-        running = open_links is not None
         bookmarks = Bookmarks(store, host.arrivals)
         self._keeper = keeper = Keeper(
             settings,
@@ -94,7 +100,7 @@ class Robot:
         self._pace, self._losses = keeper.pace, keeper.losses
         self._activity = activity = Activity(store, host, members, machine.log, running=running)
         self._expiries = expiries = Expiries(store, members, machine.log, machine.now())
-        savers = activity.save, timeline.save, members.save, expiries.save, self._save_driver_notes
+        savers = activity.save, time.save, members.save, expiries.save, self._save_driver_notes
         self._checkpoints = Checkpoints(host, savers, machine.now())
         self._upkeep = Upkeep(store, host, machine)
         parts = Parts(
@@ -164,9 +170,8 @@ class Robot:
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         if not routine:
-            sweep_at = self._pace.due_at
-            return self._exchange_at if sweep_at is None else earliest((self._exchange_at, sweep_at))
-        logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at
+            return earliest((self._exchange_at, self._pace.due_at, self._time.due_at))
+        logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at, self._time.due_at
         return earliest(
             (self._exchange_at, self._checkpoints.due_at, self._pace.routine_at, self._upkeep.tidy_at, *logs)
         )
@@ -176,6 +181,7 @@ class Robot:
         if not self._has_begun:
             self._begin()
         self._is_exchange_at_stale = True
+        self._time.look()
         replies = self._handlers.answer(requests)
         self._keeper.notice()
         return replies
@@ -237,7 +243,7 @@ class Robot:
         links.tick(now)
         for _ in range(_STEP_POLLS):
             node.poll(now)
-            latest = node.drain_events()
+            latest = self._time.follow(now) + node.drain_events()
             if latest:
                 events += latest
                 self._take(latest, now)

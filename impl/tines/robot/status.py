@@ -11,6 +11,7 @@ from tines.robot import paths
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message, bytes_field
 from tines.robot.retention import losses
+from tines.robot.timekeeping import source_name
 from tines.robot.views import content
 
 _RECENT_MAIL = 1000
@@ -47,6 +48,7 @@ class _Delays:
 def summary(robot: Parts) -> Message:
     """All of a status but its mail."""
     activity, settings, invite = robot.activity, robot.settings, robot.members.invite
+    timeline = robot.timeline
     now, counts, usage = _now_after_purge(robot), robot.store.counts(), robot.machine.usage()
     return {
         "name": invite.name,
@@ -70,7 +72,14 @@ def summary(robot: Parts) -> Message:
         "storage_error": activity.storage_error,
         "clock": {
             "synchronised": robot.machine.read_clocks().wall_ms is not None,
-            "since_untimed_reboot_ms": robot.timeline.since_untimed_reboot(now),
+            "since_untimed_reboot_ms": timeline.since_untimed_reboot(now),
+            "fleet_ms": timeline.fleet_ms(now),
+            "behind": timeline.fleet.is_behind,
+            "disputed": [
+                {"clock": source_name(source, robot.members), "ahead_ms": lead - timeline.fleet.lead}
+                for source, lead in timeline.fleet.disputes.items()
+            ],
+            "withheld": sum(1 for _ in timeline.withholding.records(now)),
         },
     }
 
@@ -124,7 +133,10 @@ def _describe(robot: Parts, record: MailRecord, delays: _Delays) -> Message:
     taker = None if record.to == robot.node.id else robot.handovers.taker(record)
     unread = _was_unread(robot, record, now)
     taken_by = None if taker is None else name_of(taker)
-    if record.to == robot.node.id:
+    withholding = robot.timeline.withholding
+    if withheld := not record.expired(now) and withholding.why(record, now):
+        why = f"withheld: {withheld}"
+    elif record.to == robot.node.id:
         why = _why_here(record, unread)
     else:
         why = _why(robot, record, taken_by, delays, have_had_it=(taker, mail.observer if mail else None))
@@ -133,7 +145,8 @@ def _describe(robot: Parts, record: MailRecord, delays: _Delays) -> Message:
         "to": name_of(record.to),
         "state": record.state.name.lower(),
         "taken_by": taken_by,
-        "remaining_ms": max(0, record.born + record.lifetime_ms - now),
+        "remaining_ms": max(0, withholding.left_ms(record, now)),
+        "withheld": bool(withheld),
         "expired_unread": bool(unread),
         "why": why,
         "sender": None if mail is None else name_of(mail.observer),

@@ -26,16 +26,25 @@ class MailCounts(Protocol):
     def mail_records(self) -> int: ...
 
 
+class MailDowntime(Protocol):
+    """What `tines.robot.withholding` knows of mail that was stored before a reboot."""
+
+    def why(self, record: MailRecord, now: int) -> str | None: ...
+
+    def as_of(self, mail: Observation, now: int) -> Observation: ...
+
+
 class RobotStore(Store, Notes):
     """A store with a clock of its own, and notes.
 
     A subclass passes each observation that `insert` is given to `_tally`, and treats a fact as known if
-    `turns_away` says so.
+    `turns_away` says so. It passes what `get` finds through `_aged`.
     """
 
     turns_away: Callable[[Observation], bool] | None = None
     """Says whether a fact has been dropped here. It is None until one has."""
 
+    downtime: MailDowntime | None = None
     _tracked: tuple[NodeId, int] | None = None
     _highest_seq = -1
     _reserved_facts = 0
@@ -182,6 +191,7 @@ class RobotStore(Store, Notes):
         """Make it this robot's, and forget its sequence numbers, which may be stale. A new epoch follows."""
         self.set_note("owner", owner.hex())
         self.set_note("seq", None)
+        self.set_note("provisional", None)
 
     def is_claimed_by(self, owner: NodeId) -> bool:
         """Whether it is this robot's."""
@@ -200,6 +210,12 @@ class RobotStore(Store, Notes):
     def reserved_facts(self) -> int:
         """Goes up whenever `insert` is given one of tines' own facts."""
         return self._reserved_facts
+
+    def _withholds(self, record: MailRecord, now: int) -> bool:
+        return self.downtime is not None and self.downtime.why(record, now) is not None
+
+    def _aged(self, obs: Observation | None, now: int) -> Observation | None:
+        return self.downtime.as_of(obs, now) if self.downtime and obs and obs.dest else obs
 
     def _tally(self, obs: Observation) -> None:
         # Reading each arrival back from the store to learn this would slow a large transfer.

@@ -40,4 +40,4 @@ def read() -> Reading:
     """Read the machine's clocks."""
     wall_ms = time.time_ns() // 1_000_000
     # Asked afterwards, because setting the clock marks it unsynchronised.
-    return Reading(boot_id(), now(), wall_ms if synchronised() else None)
+    return Reading(boot_id(), now(), *((wall_ms, None) if synchronised() else (None, wall_ms)))

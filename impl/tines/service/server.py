@@ -9,11 +9,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from tines.common.errors import TinesError
-from tines.core.events import NodeEvent, Stored
+from tines.core.events import NodeEvent
 from tines.core.observation import ObservationId
 from tines.robot.handlers import is_write
 from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes, read_flag
 from tines.robot.robot import Robot
+from tines.robot.withholding import mail_to_look_at
 from tines.service import clock
 from tines.service.connection import Connection
 from tines.service.files import give_to_owner
@@ -85,7 +86,7 @@ class Server:
     def stepped(self, events: Iterable[NodeEvent]) -> None:
         """Hear what a step of the robot brought."""
         self._watches.note_rollback()
-        if mail := [event.id for event in events if isinstance(event, Stored) and event.mail]:
+        if mail := [id for event in events if (id := mail_to_look_at(event))]:
             self._mail_arrived(mail)
 
     def _mail_arrived(self, ids: Iterable[ObservationId]) -> None:

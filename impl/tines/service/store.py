@@ -88,6 +88,11 @@ class DiskStore(SqliteStore, RobotStore):
         )
         return [False if is_gone else next(outcomes) for is_gone in gone]
 
+    def get(self, id: ObservationId, now: int) -> Observation | None:
+        return self._aged(super().get(id, now), now)
+
+    _encoded_facts = SqliteStore._encoded_facts  # `get` changes only mail, so the shortcut still holds.
+
     def flush(self, now: int) -> None:
         """A failure undoes any purge. Redoing a large one at every poll would leave time for nothing else."""
         try:

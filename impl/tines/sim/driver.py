@@ -12,6 +12,7 @@ from ..robot.invite import Invite
 from ..robot.protocol import Message, checked
 from ..robot.robot import Robot
 from ..robot.settings import RobotSettings
+from ..robot.withholding import NoLongerWithheld
 from .agenda import NODES, Agenda
 from .air import Air, Radio
 from .audit import Audit, Hop, Journey
@@ -193,6 +194,8 @@ class Driver:
                 has_mail |= journey.message.recipient == self.number
             elif isinstance(event, Stored):
                 self.facts_learned.add(event.id)
+            elif isinstance(event, NoLongerWithheld):
+                has_mail = True
             elif isinstance(event, Refused) and event.id in journeys:
                 journeys[event.id].refused_by.add(self.number)
         if has_mail:

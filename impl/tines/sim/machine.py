@@ -7,6 +7,8 @@ from ..robot.invite import Invite
 from ..robot.machine import Machine, Reading, Usage
 from .agenda import Agenda
 
+WALL_ZERO_MS = 1_800_000_000_000  # Any date that a robot takes for one.
+
 
 class SimulatedMachine(Machine):
     """Its clocks keep true time. With `network_time` its wall clock is known to, and so spans a reboot."""
@@ -29,7 +31,8 @@ class SimulatedMachine(Machine):
         return self._agenda.now - self.booted_at
 
     def read_clocks(self) -> Reading:
-        return Reading(str(self._boots), self.now(), self._agenda.now if self._network_time else None)
+        wall_ms = WALL_ZERO_MS + self._agenda.now
+        return Reading(str(self._boots), self.now(), wall_ms if self._network_time else None)
 
     def random_bits(self, count: int) -> int:
         return self._random.getrandbits(count)

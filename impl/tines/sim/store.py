@@ -129,7 +129,7 @@ class SimulatedStore(MemStore, RobotStore):
         obs = super().get(id, now)
         if obs and self._age_steps and obs.dest is None:
             return obs.older_by(extra_age(self._age_steps, self._fact_serials[id]))
-        return obs
+        return self._aged(obs, now)
 
     def mail_records(
         self, now: int, after_serial: int = 0, state: MailState | None = None

@@ -156,18 +156,18 @@ class Notices:
         self._ours = ours
         self.shared = _NO_FEATURES
         self.ask_at: int | None = None  # Set from the first `want` until the peer's notice has been heard.
-        self._has_heard = False
+        self.has_heard = False
         self._asks_sent = 0
         self._owes_reply = False
 
     def want(self, feature: int) -> None:
         """There is now a use for this feature, so find out whether the peer has it."""
-        if feature in self._ours and self.ask_at is None and not self._has_heard:
+        if feature in self._ours and self.ask_at is None and not self.has_heard:
             self.ask_at = self._context.now
 
     def hear(self, notice: Notice) -> None:
         if self._ours:
-            self._has_heard = True
+            self.has_heard = True
             self.shared, self.ask_at = self._ours & notice.features, None
             self._owes_reply |= notice.asks
 

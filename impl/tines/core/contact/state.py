@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..fragments import Reassembler
 from ..observation import NodeId, ObservationId
 from ..transport import Addr
+from .clock import ContactClock
 from .company import ContactCompany
 from .facts import ContactFacts
 from .mail import ContactMail
@@ -23,6 +24,7 @@ class ContactState:
     sync: ContactSync
     company: ContactCompany
     reassembler: Reassembler
+    clock: ContactClock | None
     peer: NodeId | None = None
     """The sender of its first frame. It never changes after that."""
     first_lane: int = 0
@@ -65,6 +67,8 @@ class ContactState:
     def add_timers(self, timers: list[int]) -> None:
         self.timing.add_timers(timers, self.peer is not None)
         self.negotiation.add_timers(timers)
+        if self.clock:
+            self.clock.add_timers(timers)
         if self.company.check_at is not None:
             timers.append(self.company.check_at)
         self.mail.add_timers(timers)

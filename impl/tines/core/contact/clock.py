@@ -1,0 +1,91 @@
+"""One contact's exchange of Time frames. `docs/time.md` has the rules."""
+
+from typing import Protocol
+
+from ..context import Context
+from ..features import Feature
+from ..observation import NodeId
+from ..wire import Time, encode
+from .negotiation import UNKNOWN, Negotiation
+from .outbox import Proposal
+from .timing import Timing
+
+
+class Timekeeper(Protocol):
+    """Whoever has the clocks. It is called within a poll, and must not call the node."""
+
+    def wants_time(self, peer: NodeId | None) -> bool:
+        """With None, whether it does whoever the peer turns out to be."""
+
+    def tell(self, asks: bool) -> Time: ...
+
+    def hear(self, time: Time, held_ms: int) -> None: ...
+
+    def holds_facts(self) -> bool:
+        """Whether some stamps may yet change."""
+
+    def holds_mail(self) -> bool:
+        """Whether a peer's time could show that some mail has expired."""
+
+
+class ContactClock:
+    def __init__(
+        self, context: Context, timing: Timing, negotiation: Negotiation, keeper: Timekeeper
+    ) -> None:
+        self._context = context
+        self._timing = timing
+        self._negotiation = negotiation
+        self._keeper = keeper
+        self._ask_at: int | None = None  # Set until the peer's time has been heard.
+        self._asks_sent = 0
+        self._owes_reply = False
+        self._known_at = 0
+        self.ask_if_wanted(None)
+
+    def ask_if_wanted(self, peer: NodeId | None) -> bool:
+        can_ask = self._ask_at is None and Feature.TIME in self._context.features
+        if not (can_ask and self._keeper.wants_time(peer)):
+            return False
+        self._ask_at, self._asks_sent = self._context.now, 0
+        self._negotiation.notices.want(Feature.TIME)
+        return True
+
+    def identify(self, peer: NodeId | None) -> None:
+        self._known_at = self._context.now
+        self.ask_if_wanted(peer)
+
+    def hear(self, time: Time, held_ms: int) -> None:
+        # A measured path loses nothing, so two asks that cross answer each other.
+        has_crossed = self._timing.path is not None and self._ask_at is not None and self._asks_sent > 0
+        self._owes_reply |= time.asks and not has_crossed
+        self._ask_at = None
+        self._negotiation.notices.want(Feature.TIME)
+        self._keeper.hear(time, held_ms)
+
+    def is_settled(self) -> bool:
+        """Whether the peer's time has come, is not wanted, or is not to be expected."""
+        negotiation = self._negotiation
+        if self._ask_at is None or self._context.now >= self._known_at + self._timing.patience_ms:
+            return True
+        if negotiation.notices.has_heard:
+            return not negotiation.speaks(Feature.TIME)
+        # Our notice went before our hello, so a peer with features would have replied to that first.
+        return self._timing.path is None and negotiation.dialect is not UNKNOWN
+
+    def propose(self) -> Proposal | None:
+        asks = self._ask_at is not None and self._ask_at <= self._context.now
+        if not (asks or self._owes_reply) or not self._negotiation.speaks(Feature.TIME):
+            return None
+        asks &= not self._owes_reply
+
+        def commit() -> None:
+            self._owes_reply = False
+            if asks:
+                self._asks_sent += 1
+                self._ask_at = self._timing.notice_again_at(self._asks_sent)
+
+        return Proposal(encode(self._keeper.tell(asks)), commit)
+
+    def add_timers(self, timers: list[int]) -> None:
+        if self._ask_at is not None:
+            timers += self._ask_at, self._known_at + self._timing.patience_ms

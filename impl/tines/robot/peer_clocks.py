@@ -1,0 +1,79 @@
+"""Swapping clocks with peers: when to ask, what to tell, and what each said last."""
+
+from hashlib import blake2s
+
+from tines.core.observation import NodeId
+from tines.core.wire import BOOT_BYTES, Time
+from tines.robot.downtime import Sighting
+from tines.robot.machine import Machine
+from tines.robot.provisional import Provisional
+from tines.robot.store import RobotStore
+from tines.robot.timeline import Timeline
+
+_ASK_AGAIN_MS = 3_600_000  # Two clocks drift apart by less than a second in this.
+_WORTH_TELLING_MS = 1000
+_REMEMBERED = 64
+
+
+class PeerClocks:
+    """The node's `Timekeeper`."""
+
+    def __init__(
+        self, me: NodeId, store: RobotStore, machine: Machine, timeline: Timeline, provisional: Provisional
+    ) -> None:
+        self._me = me
+        self._store = store
+        self._machine = machine
+        self._timeline = timeline
+        self._provisional = provisional
+        self._boot = blake2s(me + timeline.boot_id.encode()).digest()[:BOOT_BYTES]
+        # By peer: its boot, and a sighting of its boot clock. The latest come last.
+        self._seen: dict[str, tuple[str, Sighting]] = {
+            peer: (boot, Sighting(*seen)) for peer, (boot, seen) in (store.note("peer_clocks") or {}).items()
+        }
+        self._heard_at: dict[NodeId, int] = {}  # Since our own time last leapt.
+        self._told_lead = timeline.fleet.lead
+        self._has_old_mail = bool(self._seen) and any(timeline.withholding.from_before(machine.now()))
+
+    def holds_facts(self) -> bool:
+        return self._provisional.is_open
+
+    def holds_mail(self) -> bool:
+        return self._has_old_mail and self._timeline.timed_gap_ms() is None
+
+    def wants_time(self, peer: NodeId | None) -> bool:
+        if self.holds_facts() or not self._heard_at:
+            return True
+        if peer is None:
+            return self.holds_mail()
+        return peer not in self._heard_at or self._machine.now() - self._heard_at[peer] >= _ASK_AGAIN_MS
+
+    def tell(self, asks: bool) -> Time:
+        reading, fleet = self._timeline.look(), self._timeline.fleet
+        fleet_ms = self._timeline.fleet_ms(reading.boot_ms)
+        wall_ms = reading.wall_ms and max(0, reading.wall_ms)
+        return Time(self._me, asks, fleet.is_behind, fleet_ms, self._boot, reading.boot_ms, wall_ms)
+
+    def hear(self, time: Time, held_ms: int) -> None:
+        peer, boot, now = time.sender.hex(), time.boot.hex(), self._machine.now()
+        boot_then, before = self._seen.pop(peer, (None, None))
+        self._timeline.hear(time, held_ms, before if boot_then == boot else None)
+        self._seen[peer] = boot, self._timeline.sighting(time.boot_ms + held_ms, now)
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        self._heard_at[time.sender] = now
+
+    def take_leap(self) -> bool:
+        """Whether the fleet time has leapt since the last call. Every peer is then due to be told."""
+        lead = self._timeline.fleet.lead
+        if abs(lead - self._told_lead) < _WORTH_TELLING_MS:
+            return False
+        self._told_lead, self._heard_at = lead, {}
+        return True
+
+    def save(self) -> None:
+        """Note the sightings, for the next flush."""
+        now = self._machine.now()
+        self._heard_at = {peer: at for peer, at in self._heard_at.items() if now - at < _ASK_AGAIN_MS}
+        if self._seen:
+            self._store.set_note("peer_clocks", dict(self._seen))

@@ -1,0 +1,101 @@
+"""Acting on what the clocks have shown: correcting stamps, telling peers, and telling people."""
+
+from tines.common.units import format_duration
+from tines.core.events import NodeEvent
+from tines.robot.author import Author
+from tines.robot.fleet_time import OWN_CLOCK
+from tines.robot.host import NodeHost
+from tines.robot.machine import Machine
+from tines.robot.members import Members
+from tines.robot.peer_clocks import PeerClocks
+from tines.robot.provisional import Provisional
+from tines.robot.timeline import Timeline
+
+
+def source_name(source: str, members: Members) -> str:
+    """Whose clock a claim came from."""
+    return members.invite.name if source == OWN_CLOCK else members.name_of(bytes.fromhex(source))
+
+
+class Timekeeping:
+    """The parts that keep time are called within a poll, where they can neither flush nor call the node."""
+
+    def __init__(
+        self,
+        host: NodeHost,
+        machine: Machine,
+        members: Members,
+        timeline: Timeline,
+        provisional: Provisional,
+        peer_clocks: PeerClocks,
+        author: Author,
+    ) -> None:
+        self._host = host
+        self._machine = machine
+        self._members = members
+        self._timeline = timeline
+        self._provisional = provisional
+        self._peer_clocks = peer_clocks
+        self._author = author
+        self._disputes_logged: set[str] = set()
+        self._withheld_logged = 0
+
+    @property
+    def due_at(self) -> int | None:
+        """When `follow` has work, though nothing may have arrived."""
+        return 0 if self._timeline.withholding.has_changed else self._timeline.look_at
+
+    def look(self) -> None:
+        """Before requests are answered, so that they go by a clock that has only just been set."""
+        self._timeline.look()
+        self._correct()
+
+    def follow(self, now: int) -> list[NodeEvent]:
+        """After a poll. Returns the mail that is no longer withheld."""
+        timeline = self._timeline
+        if (look_at := timeline.look_at) is not None and now >= look_at:
+            timeline.look()
+        self._correct()
+        if timeline.fleet.disputes or self._disputes_logged:
+            self._log_disputes()
+        if not timeline.withholding.has_changed:
+            return []
+        self._log_withheld(now)
+        events = timeline.withholding.take_events()
+        self._host.node._heed_timekeeper(has_let_go=bool(events))
+        return events
+
+    def save(self) -> None:
+        """For a checkpoint, which is also when long contacts compare their clocks again."""
+        self._timeline.save()
+        self._peer_clocks.save()
+        self._provisional.save()
+        self._host.node._heed_timekeeper(has_let_go=False)
+
+    def _correct(self) -> None:
+        has_frozen = self._author.settle()
+        if self._peer_clocks.take_leap() or has_frozen:
+            self._host.node._heed_timekeeper(has_let_go=has_frozen)
+
+    def _log_disputes(self) -> None:
+        fleet = self._timeline.fleet
+        for source in fleet.disputes.keys() - self._disputes_logged:
+            name, ahead = (
+                source_name(source, self._members),
+                format_duration(fleet.disputes[source] - fleet.lead),
+            )
+            self._machine.log.warning(
+                "the clock of %s is %s ahead, and is not followed: check it", name, ahead
+            )
+        self._disputes_logged = set(fleet.disputes)
+
+    def _log_withheld(self, now: int) -> None:
+        withholding = self._timeline.withholding
+        count = sum(withholding.left_ms(record, now) < 0 for record in withholding.from_before(now))
+        if count > self._withheld_logged:
+            self._machine.log.warning(
+                "withholding %d %s that seem%s to have expired while this robot was off: see `tines status`",
+                count,
+                *(("message", "s") if count == 1 else ("messages", "")),
+            )
+        self._withheld_logged = count

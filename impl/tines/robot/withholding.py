@@ -1,0 +1,144 @@
+"""Mail from before a reboot that may have expired meanwhile. It is neither shown nor offered, but is kept.
+
+Only time that the robot has counted itself ever deletes mail, so a wrong clock costs a delay at most.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from tines.core.events import NodeEvent, Stored
+from tines.core.observation import Observation, ObservationId
+from tines.core.store import MailRecord, MailState
+from tines.robot.downtime import DAY_MS, Downtime, Missed
+from tines.robot.store import RobotStore
+
+PRESUMED_OFF_MS = 7 * DAY_MS
+"""What a power-off that nothing timed may well have lasted."""
+CARRIED = MailState.CARRIED, MailState.RELEASED
+INBOX = (MailState.INBOX,)
+
+
+@dataclass(frozen=True, slots=True)
+class NoLongerWithheld(NodeEvent):
+    """Mail that was withheld is in the inbox, or on offer, again."""
+
+    id: ObservationId
+
+
+def mail_to_look_at(event: NodeEvent) -> ObservationId | None:
+    """The mail that this event may have put in the inbox."""
+    if isinstance(event, NoLongerWithheld) or (isinstance(event, Stored) and event.mail):
+        return event.id
+    return None
+
+
+class Withholding:
+    """It goes by `downtime` as of the last `review`, and has the store give out ages to match."""
+
+    def __init__(self, store: RobotStore, downtime: Downtime, waiting: tuple[MailState, ...]) -> None:
+        self._store = store
+        self._downtime = downtime
+        self._adopt(waiting)
+        # The serials of the messages that came back into the inbox, and how many did so before those.
+        earlier, returned = store.note("returned") or (0, ())
+        self._earlier: int = earlier
+        self._returned: list[int] = list(returned)
+        self._events: list[NodeEvent] = []
+        self.has_changed = True
+        """Whether there is news for `take_events`, or for the log."""
+
+    def why(self, record: MailRecord, now: int) -> str | None:
+        """None unless it is withheld."""
+        if record.serial > self._last_serial or record.state is MailState.CLOSED:
+            return None
+        left_ms = self.left_ms(record, now)
+        if left_ms < 0:
+            return "its lifetime seems to have ended while this robot was switched off"
+        if record.state in self._waiting and left_ms < PRESUMED_OFF_MS:
+            return "this robot is waiting to learn how long it was switched off"
+        return None
+
+    def left_ms(self, record: MailRecord, now: int) -> int:
+        """What is likely to be left of its lifetime."""
+        return record.born + record.lifetime_ms - now - self._missed_by(record).likely_ms
+
+    def as_of(self, mail: Observation, now: int) -> Observation:
+        """Mail as the rest of the robot is to see it: with its downtime, and expired if it is withheld."""
+        record = self._store.mail_record(mail.id, now) if self._last_serial else None
+        if record is None or mail.expired:
+            return mail
+        if self.why(record, now):
+            return mail.with_age(record.lifetime_ms + 1)
+        missed = self._missed_by(record)
+        # A peer would delete by the age that it is told.
+        return mail.older_by(missed.likely_ms if record.state is MailState.INBOX else missed.sure_ms)
+
+    def records(self, now: int) -> Iterator[MailRecord]:
+        """All that is withheld."""
+        return (record for record in self.from_before(now) if self.why(record, now))
+
+    def from_before(self, now: int) -> Iterator[MailRecord]:
+        """The live mail that was stored before the last gap."""
+        last = self._last_serial
+        for state in (*CARRIED, *INBOX) if last else ():
+            records = takewhile(lambda record: record.serial <= last, self._store.mail_records(now, 0, state))
+            yield from (record for record in records if not record.expired(now))
+
+    def review(self, waiting: tuple[MailState, ...], now: int) -> None:
+        """Take up new evidence. Mail in the states `waiting` is withheld until some comes."""
+        if (waiting, self._downtime.count, self._downtime.missed) == (
+            self._waiting,
+            self._gaps,
+            self._missed,
+        ):
+            return
+        before = list(self.records(now))
+        self._adopt(waiting)
+        self.has_changed = True
+        freed = [record for record in before if not self.why(record, now)]
+        self._events += (NoLongerWithheld(record.id) for record in freed)
+        self._returned = self._returned + [record.serial for record in freed if record.state in INBOX]
+
+    def take_events(self) -> list[NodeEvent]:
+        """What has been let go since the last call."""
+        events, self._events, self.has_changed = self._events, [], False
+        return events
+
+    @property
+    def returns(self) -> int:
+        """How many messages have ever come back into the inbox."""
+        return self._earlier + len(self._returned)
+
+    def returned_after(self, returns: int) -> Iterator[tuple[int, int]]:
+        """The serial of each that came back after so many had, with how many that makes."""
+        skipped = max(0, returns - self._earlier)
+        return ((serial, n) for n, serial in enumerate(self._returned[skipped:], self._earlier + skipped + 1))
+
+    def forget_returns(self) -> None:
+        """No reader outlasts a reboot."""
+        self._earlier, self._returned = self.returns, []
+
+    def save(self) -> None:
+        """Note what came back, for the next flush."""
+        if self.returns:
+            self._store.set_note("returned", (self._earlier, self._returned))
+
+    def _missed_by(self, record: MailRecord) -> Missed:
+        return (
+            self._missed[bisect_left(self._serials, record.serial)]
+            if record.serial <= self._last_serial
+            else Missed()
+        )
+
+    def _adopt(self, waiting: tuple[MailState, ...]) -> None:
+        gaps, missed, store = self._downtime.gaps, self._downtime.missed, self._store
+        self._waiting, self._gaps, self._missed = waiting, self._downtime.count, missed
+        self._serials = [gap.mail for gap in gaps]
+        self._last_serial = max(self._serials, default=0)
+        store.skip_mail_serials(self._last_serial)
+        store.age_facts(
+            [(gap.fact, one.sure_ms) for gap, one in zip(gaps, missed, strict=True) if one.sure_ms]
+        )
+        store.downtime = self if self._last_serial else None

@@ -1,0 +1,186 @@
+"""Mail that waits through a power-off, and whatever can time that."""
+
+import pytest
+
+from tests.stack.fleet import Fleet
+from tests.stack.station import HOUR
+from tests.stack.test_fleet_time import DAY, YEAR, meet, night
+from tines.robot.timeline import WAIT_MS
+
+MINUTE = 60_000
+
+
+def inbox(station):
+    return [mail["value"] for mail in station.pages("inbox")]
+
+
+def orders(fleet, holder):
+    """The rover is sent a short order and a long one, and `holder` has them."""
+    fleet["rover"].reads_mail = False
+    fleet["base"].send("rover", "task", "short", 10 * MINUTE)
+    fleet["base"].send("rover", "task", "long", DAY)
+    meet(fleet, "base", holder)
+
+
+def ever_shown(fleet, station, ms):
+    shown = set()
+    for _ in range(ms // 250):
+        shown.update(inbox(station))
+        fleet.run(250)
+    return shown
+
+
+@pytest.mark.parametrize("holder", ["rover", "mule"])
+@pytest.mark.parametrize("witness", ["network", "late network", "rtc", "rtc and then network"])
+def test_an_order_is_never_shown_after_a_night_that_a_clock_timed(witness, holder):
+    with Fleet("base", "mule", "rover") as fleet:
+        one = fleet[holder]
+        one.machine.synchronised, one.machine.has_rtc = witness.startswith(("net", "late")), "rtc" in witness
+        orders(fleet, holder)
+        night(fleet, one, 12 * HOUR)
+        one.machine.synchronised = witness in ("network", "rtc and then network")
+        one.start()
+        fleet.connect("mule", "rover")
+        shown = ever_shown(fleet, fleet["rover"], 2_000)
+        one.machine.synchronised |= witness == "late network"
+        assert shown | ever_shown(fleet, fleet["rover"], 5_000) == {"long"}
+        fleet.run(2 * WAIT_MS)
+        assert inbox(fleet["rover"]) == ["long"]
+        (held,) = (mail for mail in one.pages("held") if mail["withheld"])
+        assert (held["value"], held["why"][:9], held["remaining_ms"]) == ("short", "withheld:", 0)
+        assert one.call("status")["clock"]["withheld"] == 1
+        assert sum("withholding 1 message" in line for line in one.machine.journal.lines) == 1
+
+
+@pytest.mark.parametrize("holder", ["rover", "mule"])
+@pytest.mark.parametrize("nights", [1, 3])
+def test_nor_after_nights_that_a_peer_timed(holder, nights):
+    with Fleet("base", "mule", "rover") as fleet:
+        meet(fleet, "mule", "rover")
+        orders(fleet, holder)
+        for _ in range(nights):
+            night(fleet, fleet[holder], 4 * HOUR)
+            fleet[holder].start()
+        shown = ever_shown(fleet, fleet["rover"], 3_000)
+        fleet.connect("mule", "rover")
+        assert shown | ever_shown(fleet, fleet["rover"], WAIT_MS + 5_000) == {"long"}
+        left_ms = fleet["rover"].pages("inbox")[0]["remaining_ms"]
+        assert abs(left_ms - (DAY - nights * 4 * HOUR)) < 3 * MINUTE
+
+
+def test_a_peer_that_was_rebooted_too_times_nothing():
+    with Fleet("base", "mule", "rover") as fleet:
+        base, _, rover = fleet
+        orders(fleet, "rover")
+        base.cut_power()
+        base.boot()
+        night(fleet, rover, MINUTE)
+        base.start(), rover.start()
+        fleet.connect()
+        assert ever_shown(fleet, rover, WAIT_MS - 1_000) == set()
+        fleet.run(2_000)
+        assert inbox(rover) == ["short", "long"]
+
+
+def test_mail_that_comes_after_the_night_is_neither_held_up_nor_charged_for_it():
+    with Fleet("base", "mule", "rover", synchronised=True) as fleet:
+        _, _, rover = fleet
+        orders(fleet, "rover")
+        rover.call("done", id=rover.pages("inbox")[-1]["id"])
+        night(fleet, rover, 2 * DAY)
+        rover.machine.synchronised = False
+        rover.start()
+        rover.send("rover", "task", "stop", MINUTE)
+        assert inbox(rover) == ["stop"]
+        rover.machine.synchronised = True
+        rover.kill()
+        assert inbox(rover) == ["stop"]
+
+
+@pytest.mark.parametrize("holder", ["rover", "mule"])
+@pytest.mark.parametrize("synchronised", [False, True])
+@pytest.mark.parametrize("error_ms", [3 * DAY, 30 * YEAR, -30 * YEAR])
+@pytest.mark.parametrize("then", ["mended", "overruled"])
+def test_a_wrong_clock_destroys_no_mail(holder, synchronised, error_ms, then):
+    with Fleet("base", "mule", "rover") as fleet:
+        one = fleet[holder]
+        one.machine.synchronised, one.machine.has_rtc = synchronised, True
+        meet(fleet, "mule", "rover")
+        orders(fleet, holder)
+        one.cut_power()
+        one.machine.wall_error_ms = error_ms
+        one.start()
+        fleet.run(2 * WAIT_MS)
+        if then == "mended":
+            one.machine.wall_error_ms, one.machine.synchronised = 0, True
+            fleet["rover" if holder == "mule" else "mule"].cut_power()
+            fleet["mule"].start(), fleet["rover"].start()
+        meet(fleet, "mule", "rover")
+        assert inbox(fleet["rover"]) == ["short", "long"]
+
+
+def test_a_peer_with_network_time_overrules_a_wrong_one_though_they_never_met():
+    with Fleet("base", "mule", "rover", synchronised=True) as fleet:
+        _, mule, rover = fleet
+        orders(fleet, "mule")
+        mule.cut_power()
+        mule.machine.wall_error_ms = 30 * YEAR
+        mule.start()
+        meet(fleet, "mule", "rover")
+        assert inbox(rover) == ["short", "long"]
+
+
+def test_a_clock_that_stops_while_off_is_not_taken_for_a_long_night_when_it_is_set():
+    with Fleet("base", "mule", "rover") as fleet:
+        _, _, rover = fleet
+        rover.machine.has_rtc = True
+        night(fleet, rover, 30 * DAY)
+        rover.machine.wall_error_ms = -30 * DAY  # It resumed from the time that it had saved.
+        rover.start()
+        orders(fleet, "rover")
+        rover.cut_power()
+        rover.machine.wall_error_ms, rover.machine.synchronised = 0, True
+        rover.start()
+        fleet.run(WAIT_MS + 1_000)
+        assert inbox(rover) == ["short", "long"]
+
+
+def test_a_reader_that_has_gone_past_withheld_mail_gets_it_once():
+    with Fleet("base", "mule", "rover") as fleet:
+        _, _, rover = fleet
+        orders(fleet, "rover")
+        night(fleet, rover, MINUTE)
+        rover.start()
+        read, cursor = [], None
+
+        def read_on():
+            nonlocal cursor
+            while (page := rover.call("next_mail", after=cursor))["items"]:
+                read.append(page["items"][0]["value"])
+                cursor = page["after"]
+
+        rover.send("rover", "task", "new")
+        read_on()
+        rover.stop()
+        fleet.run(WAIT_MS)
+        rover.start()
+        rover.send("rover", "task", "newer")
+        read_on()
+        assert read == ["new", "short", "long", "newer"]
+
+
+def test_facts_are_as_old_as_a_late_witness_says():
+    with Fleet("base", "rover", synchronised={"rover": True}) as fleet:
+        base, rover = fleet
+        rover.put("old", "1")
+        night(fleet, rover, 12 * HOUR)
+        rover.machine.synchronised = False
+        rover.start()
+        rover.put("new", "2")
+        rover.machine.synchronised = True
+        meet(fleet)
+        for station in (base, rover):
+            assert {fact["topic"]: fact["age_ms"] // HOUR for fact in station.pages("get")} == {
+                "old": 12,
+                "new": 0,
+            }
