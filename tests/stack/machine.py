@@ -39,7 +39,7 @@ class BenchMachine(SimulatedMachine):
         return super().now() * (PPM + self.drift_ppm) // PPM
 
     def read_clocks(self):
-        boot_id, boot_ms, true_ms = super().read_clocks()
+        boot_id, boot_ms, true_ms, _ = super().read_clocks()
         wall_ms = true_ms + self.wall_error_ms
         if self.synchronised:
             return Reading(boot_id, boot_ms, wall_ms)

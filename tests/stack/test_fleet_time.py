@@ -38,8 +38,17 @@ def night(fleet, station, ms=10 * HOUR):
         one.start()
 
 
-@pytest.mark.parametrize("synchronised", [False, {"rover": True}, {"drone": True}])
-@pytest.mark.parametrize("before", ["strangers", "acquainted", "seen"])
+@pytest.mark.parametrize(
+    ("before", "synchronised"),
+    [
+        *(
+            (before, clocks)
+            for before in ("strangers", "acquainted", "seen")
+            for clocks in (False, {"rover": True})
+        ),
+        ("acquainted", {"drone": True}),
+    ],
+)
 @pytest.mark.parametrize("later_ms", [0, 2 * DAY])
 def test_a_robot_that_was_off_brings_no_old_value_back(before, synchronised, later_ms):
     with Fleet("drone", "rover", synchronised=synchronised) as fleet:

@@ -45,7 +45,7 @@ class Timeline:
             self._begin_waiting(has_served=True)
         self._take(reading)
         self._review()
-        if has_rebooted:
+        if has_rebooted or not anchor:
             # A later boot could time the old anchor, and add this downtime to what is stored from now on.
             with best_effort():
                 self.save()
