@@ -3,6 +3,7 @@
 import pytest
 
 from tests.robot.rig import HOUR, MINUTE, run
+from tines.robot.timeline import WAIT_MS
 
 YEAR = 365 * 24 * HOUR
 
@@ -60,7 +61,9 @@ def test_any_other_reboot_resumes_from_the_last_saved_age(rover, before, after, 
     rover.stop()
     rover.reboot(off_ms)
     rover.synchronised = after
-    assert (age(rover.start()), rover.inbox(), untimed(rover)) == (HOUR, ["short", "long"], True)
+    assert age(rover.start()) == HOUR
+    run(WAIT_MS if before else 0, rover)  # Network time may yet come.
+    assert (rover.inbox(), untimed(rover)) == (["short", "long"], True)
 
 
 def test_a_power_cut_takes_at_most_half_a_minute_off_ages(rover):

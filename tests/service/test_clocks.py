@@ -3,6 +3,7 @@
 import ctypes
 import json
 import subprocess
+import threading
 
 import pytest
 
@@ -44,7 +45,7 @@ def untimed(robot):
     return robot.client.status()["clock"]["since_untimed_reboot_ms"] is not None
 
 
-def test_ages_follow_the_boot_clock_and_across_a_reboot_only_a_synchronised_wall_clock(robot, machine):
+def test_ages_follow_the_boot_clock_and_across_a_reboot_the_wall_clock(robot, machine):
     begin(robot)
     machine.set(wall_s=YEAR, synchronised=True)
     machine.wait(2 * HOUR)
@@ -54,9 +55,16 @@ def test_ages_follow_the_boot_clock_and_across_a_reboot_only_a_synchronised_wall
     assert json.loads(robot.cli("get", "door", "--json").stdout)[0]["age_ms"] // 1000 // HOUR == 5
     assert not untimed(robot.start())
     robot.kill()
-    machine.reboot(off_s=YEAR, synchronised=False)
-    assert (hours(robot.start()), robot.inbox(), untimed(robot)) == (5, ["long"], True)
-    assert "was not timed" in robot.cli("status").stdout
+    machine.reboot(off_s=12 * HOUR, synchronised=False)
+    assert (hours(robot.start()), robot.inbox(), untimed(robot)) == (5, [], True)
+    status = robot.cli("status").stdout
+    assert "was not timed" in status and "withheld: its lifetime seems to have ended" in status
+
+    # The real-time clock was wrong, as network time now shows to a program that is waiting.
+    waiting = robot.client.mail(timeout=30)
+    mended = {"wall_s": machine.state["wall_s"] - 11 * HOUR, "synchronised": True}
+    threading.Timer(0.3, lambda: (machine.set(**mended), robot.client.status())).start()
+    assert next(waiting).text == "long"
 
 
 @pytest.mark.system

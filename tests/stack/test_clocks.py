@@ -6,6 +6,7 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.station import HOUR, NoReply
+from tines.robot.timeline import WAIT_MS
 
 
 def night(fleet, station, synchronised):
@@ -27,5 +28,6 @@ def test_a_night_from_before_mail_was_written_is_never_added_to_its_age(edge):
         drone.cut_power()
         drone.machine.synchronised, drone.reads_mail = True, False
         drone.start()
+        fleet.run(WAIT_MS + 1_000)
         stored = [mail for mail in fleet.promises.mail.values() if mail.copies.get("drone")]
         assert len(drone.pages("inbox")) == len(stored) == (edge >= 3)

@@ -46,7 +46,10 @@ def record(seed, check_promises=True):
         name: RobotSettings(forwarding=mode.lower(), max_mail=MAX_MAIL, max_mail_records=MAX_RECORDS)
         for name, mode in FORWARDING.items()
     }
-    with Fleet(*FORWARDING, seed=seed, settings=settings, synchronised=True, watchers=[recorder]) as fleet:
+    with Fleet(*FORWARDING, seed=seed, settings=settings, watchers=[recorder]) as fleet:
+        for station in fleet:
+            # Its boot clock runs through a power cut. What else times one is for `Downtime.tla`.
+            station.machine.reboot = lambda: None
         if not check_promises:
             fleet.watchers.remove(fleet.promises)
         ModelledStorm(fleet).blow(80_000, mean_gap_ms=700)

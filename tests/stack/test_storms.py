@@ -75,6 +75,11 @@ class AgesFast(TappedStore):
         return super().insert(obs.with_age(2 * obs.age_ms), *rest)
 
 
+class Oversleeps(TappedStore):
+    def resume(self, now, downtime_ms=0):
+        super().resume(now, downtime_ms + DAY)
+
+
 class Rejuvenates(TappedStore):
     def insert(self, obs, *rest):
         return super().insert(obs.with_age(0), *rest)
@@ -168,11 +173,9 @@ def test_mail_that_is_shown_late_is_caught():
 
 
 def test_mail_that_expires_early_is_caught():
-    """Planted in the machine: a wall clock that is called synchronised jumps ahead over a reboot."""
-    with Fleet("a", "b", synchronised=True) as fleet:
+    with Fleet("a", "b", station=with_store(Oversleeps)) as fleet:
         fleet["a"].send("b", "task", "go")
         fleet.run(1_000)
         fleet["a"].cut_power()
-        fleet["a"].machine.wall_error_ms = DAY
         with pytest.raises(AssertionError, match=r"an age is overstated|expired early"):
             fleet["a"].start()

@@ -291,9 +291,11 @@ class Node:
         if has_let_go:
             self._custody.reconsider()
 
-    def _observe_again(self, fact: Observation, observed_at: int, now: Tick) -> None:
+    def _observe_again(self, fact: Observation, observed_at: int, now: Tick) -> ObservationId:
         """Publish a fact of this node's under a new id, as old as it is."""
-        self._gossip.announce(self._admit(replace(fact, seq=self._next_seq, observed_at=observed_at), now).id)
+        id = self._admit(replace(fact, seq=self._next_seq, observed_at=observed_at), now).id
+        self._gossip.announce(id)
+        return id
 
     def _advance(self, now: Tick) -> None:
         if not isinstance(now, int):

@@ -11,6 +11,7 @@ from tines.robot.fleet_time import CEILING_MS
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
 from tines.robot.provisional import Provisional
+from tines.robot.rewritten import Rewritten
 from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
 
@@ -27,13 +28,20 @@ class Author:
         machine: Machine,
         timeline: Timeline,
         provisional: Provisional,
+        rewritten: Rewritten,
     ) -> None:
         self._store = store
         self._host = host
         self._machine = machine
         self._timeline = timeline
         self._provisional = provisional
+        self._rewritten = rewritten
         self._has_failed = False
+
+    @property
+    def due_at(self) -> int | None:
+        """When `settle` next has work of its own."""
+        return self._rewritten.due_at
 
     def write(self, topic: bytes, value: bytes | None) -> ObservationId:
         """Publish a value, or with None a tombstone. The caller reserves a sequence number, and flushes."""
@@ -51,8 +59,9 @@ class Author:
     def settle(self) -> bool:
         """Correct the provisional stamps, and freeze them in company. Returns whether they now may leave."""
         provisional, node = self._provisional, self._host.node
+        has_waited = self._rewritten.is_pending and self._await_originals()
         if not provisional.is_open:
-            return False
+            return has_waited
         is_copied = provisional.epoch != epoch_of(node.next_seq)
         if is_copied or provisional.is_due or node._is_in_company():
             with self._or_given_up():
@@ -64,7 +73,7 @@ class Author:
                         provisional.correct(self._machine.now())
                     if node._is_in_company():
                         provisional.freeze()
-        return not provisional.is_open
+        return has_waited or not provisional.is_open
 
     def _above_rivals(self, topic: bytes, fleet_ms: int, now: int) -> int:
         """A topic whose value is stamped ahead of the fleet time goes on from there, by that value's age."""
@@ -82,14 +91,27 @@ class Author:
         facts = [fact for _, fact in provisional.facts(now)]
         host.reserve(len(facts))
         with host.transaction():
-            for fact in facts:
-                self._store.remove(fact.id)
+            host.node._remove_facts([fact.id for fact in facts], now)
             provisional.reopen(epoch_of(host.node.next_seq))
+            pairs = []
             for fact in facts:
                 stamp = self._above_rivals(fact.topic, fact.stamp or 0, now)
-                host.node._observe_again(fact, marked(stamp, tombstone=fact.is_tombstone), now)
+                copy = host.node._observe_again(fact, marked(stamp, tombstone=fact.is_tombstone), now)
+                pairs.append((fact.id, copy))
                 provisional.note_written(fact.topic, now)
             provisional.save()
+            self._rewritten.note(pairs)
+
+    def _await_originals(self) -> bool:
+        """Returns whether the wait has just ended."""
+        rewritten, now = self._rewritten, self._machine.now()
+        if rewritten.due_at is None and self._host.node._is_in_company():
+            with best_effort(), self._host.transaction():
+                rewritten.begin_waiting(now)
+        elif rewritten.due_at is not None and now >= rewritten.due_at:
+            with best_effort(), self._host.transaction():
+                self._host.node._remove_facts(rewritten.take_twins(), now)
+        return not rewritten.is_pending
 
     @contextmanager
     def _or_given_up(self) -> Iterator[None]:

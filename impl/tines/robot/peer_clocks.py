@@ -7,6 +7,7 @@ from tines.core.wire import BOOT_BYTES, Time
 from tines.robot.downtime import Sighting
 from tines.robot.machine import Machine
 from tines.robot.provisional import Provisional
+from tines.robot.rewritten import Rewritten
 from tines.robot.store import RobotStore
 from tines.robot.timeline import Timeline
 
@@ -19,13 +20,20 @@ class PeerClocks:
     """The node's `Timekeeper`."""
 
     def __init__(
-        self, me: NodeId, store: RobotStore, machine: Machine, timeline: Timeline, provisional: Provisional
+        self,
+        me: NodeId,
+        store: RobotStore,
+        machine: Machine,
+        timeline: Timeline,
+        provisional: Provisional,
+        rewritten: Rewritten,
     ) -> None:
         self._me = me
         self._store = store
         self._machine = machine
         self._timeline = timeline
         self._provisional = provisional
+        self._rewritten = rewritten
         self._boot = blake2s(me + timeline.boot_id.encode()).digest()[:BOOT_BYTES]
         # By peer: its boot, and a sighting of its boot clock. The latest come last.
         self._seen: dict[str, tuple[str, Sighting]] = {
@@ -36,13 +44,13 @@ class PeerClocks:
         self._has_old_mail = bool(self._seen) and any(timeline.withholding.from_before(machine.now()))
 
     def holds_facts(self) -> bool:
-        return self._provisional.is_open
+        return self._provisional.is_open or self._rewritten.is_pending
 
     def holds_mail(self) -> bool:
         return self._has_old_mail and self._timeline.timed_gap_ms() is None
 
     def wants_time(self, peer: NodeId | None) -> bool:
-        if self.holds_facts() or not self._heard_at:
+        if self._provisional.is_open or not self._heard_at:
             return True
         if peer is None:
             return self.holds_mail()

@@ -31,6 +31,7 @@ from tines.robot.protocol import Message
 from tines.robot.provisional import Provisional
 from tines.robot.quotas import Quotas
 from tines.robot.retention.keeper import Keeper
+from tines.robot.rewritten import Rewritten
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.timekeeping import Timekeeping
@@ -75,12 +76,12 @@ class Robot:
         self._is_exchange_at_stale = True
         running = open_links is not None
         timeline = Timeline(store, machine, running=running)
-        provisional = Provisional(invite.node_id, store, timeline)
-        peer_clocks = PeerClocks(invite.node_id, store, machine, timeline, provisional)
+        provisional, rewritten = Provisional(invite.node_id, store, timeline), Rewritten(store)
+        peer_clocks = PeerClocks(invite.node_id, store, machine, timeline, provisional, rewritten)
         self._members = members = Members(invite, store, machine)
         forwarding = Forwarding(settings.forwarding)
         self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync, peer_clocks)
-        author = Author(store, host, machine, timeline, provisional)
+        author = Author(store, host, machine, timeline, provisional, rewritten)
         self._time = time = Timekeeping(host, machine, members, timeline, provisional, peer_clocks, author)
         self._handovers = handovers = Handovers(store)
         keep_rules = KeepRules(store, machine)

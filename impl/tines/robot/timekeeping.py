@@ -2,6 +2,7 @@
 
 from tines.common.units import format_duration
 from tines.core.events import NodeEvent
+from tines.links.base import earliest
 from tines.robot.author import Author
 from tines.robot.fleet_time import OWN_CLOCK
 from tines.robot.host import NodeHost
@@ -43,7 +44,10 @@ class Timekeeping:
     @property
     def due_at(self) -> int | None:
         """When `follow` has work, though nothing may have arrived."""
-        return 0 if self._timeline.withholding.has_changed else self._timeline.look_at
+        if self._timeline.withholding.has_changed:
+            return 0
+        look_at, settle_at = self._timeline.look_at, self._author.due_at
+        return look_at if settle_at is None else earliest((look_at, settle_at))
 
     def look(self) -> None:
         """Before requests are answered, so that they go by a clock that has only just been set."""

@@ -15,7 +15,15 @@ _KIND_OF_TAG = {
     for kind, frames in {
         "facts": (wire.Pack,),
         "receipts": (wire.Holding, wire.Answer),
-        "summaries": (wire.Summary, wire.Digest, wire.Probe, wire.Offer, wire.Company),
+        "summaries": (
+            wire.Summary,
+            wire.Digest,
+            wire.Probe,
+            wire.Offer,
+            wire.Company,
+            wire.Time,
+            wire.Bookmark,
+        ),
     }.items()
     for frame in frames
 }
