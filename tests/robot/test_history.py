@@ -76,7 +76,7 @@ def test_series_that_the_cursor_has_no_room_for_are_found_again(
     drone, small_pages, monkeypatch, most_entries
 ):
     monkeypatch.setattr(history, "_MOST_ENTRIES", most_entries)
-    facts = [fact(n % 5, n * n, stamp=n) for n in range(40)]
+    facts = [fact(n % 5, n * n if n % 5 < 2 else n // 5, stamp=n) for n in range(40)]
     hold(drone.start(), facts)
     assert every(drone, "export") == ids(facts)
     assert every(drone, "history", topic="t") == ids(facts)[::-1]

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.robot.rig import meet, run
 from tests.robot.test_history import fact, hold
 from tests.service.expect import refused
 from tines.robot import views
@@ -40,6 +41,16 @@ def test_a_fact_is_not_given_before_it_is_on_disk(drone):
     }
     drone.store.flush(drone.now())
     assert values(read(drone, cursor)) == ["heard"]
+
+
+def test_a_waiting_logger_brings_the_flush_of_what_was_heard_forward(drone, rover):
+    meet(drone.start(), rover.start())
+    for value in "12":
+        rover.put("soil", value)
+        run(500, drone, rover)
+    drone.robot.hasten_flush()
+    run(100, drone, rover)
+    assert values(drone.robot.views.next_facts(b"soil", "")) == ["1", "2"]
 
 
 def test_a_prefix_is_searched_for_a_bounded_way_at_a_time(drone, monkeypatch):
