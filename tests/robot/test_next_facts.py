@@ -73,6 +73,7 @@ def test_what_was_dropped_before_it_was_read_is_counted_once(drone):
 
 
 def restored_after_more_was_read(rig, *, noticed):
+    rig.synchronised = True  # Or its stamps would be provisional, and a restore writes such facts again.
     rig.start().put("t", "before the backup")
     rig.stop()
     backup, stamp = shutil.copy(rig.path, rig.path.with_suffix(".backup")), rig._stamp

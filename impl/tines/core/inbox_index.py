@@ -51,7 +51,7 @@ class InboxIndex:
         self._by_topic: dict[Topic, _TopicMail] = {}
         self._topics: list[Topic] = []  # In order.
         self._last_serial = self._failed_flushes = 0
-        writer.on_closed = self._remove
+        writer.report_closed_mail_to(self._remove)
 
     def refresh(self) -> None:
         """Take in the mail that has been flushed since the last call."""

@@ -17,8 +17,11 @@ class Writer:
         self._last_flush_failed = False
         self.dirty = False
         self.failed_flushes = 0  # Each may have put the store back to the last good one.
-        self.on_closed: Callable[[ObservationId], None] = lambda _: None
+        self._on_closed: Callable[[ObservationId], None] = lambda _: None
         self.purge_at: int | None = 0
+
+    def report_closed_mail_to(self, listener: Callable[[ObservationId], None]) -> None:
+        self._on_closed = listener
 
     def is_unflushed(self, mail: ObservationId) -> bool:
         """Such mail is never acked, offered or shown."""
@@ -52,7 +55,7 @@ class Writer:
         self.dirty = True
         self._store.advance(id, state)
         if state is MailState.CLOSED:
-            self.on_closed(id)
+            self._on_closed(id)
 
     def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:
         """Make the store durable. If that fails, unflushed mail and `new_facts` are taken out again."""
@@ -82,7 +85,7 @@ class Writer:
             purged = self._store.purge(now)
             self.dirty |= bool(purged)
             for id in purged:
-                self.on_closed(id)
+                self._on_closed(id)
             self.purge_at = self._store.next_purge(now)
         return purged
 
