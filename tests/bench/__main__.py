@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import airtime, field, grid, million, polls, simulator, speed, wear
+from tests.bench import airtime, field, grid, million, order, polls, simulator, speed, wear
 
 SAME_COST = 1.5
 
@@ -88,6 +88,12 @@ def million_table():
         )
 
 
+def order_table():
+    yield "Clocks", "Pairs of writes", "Wrong by stamps", "Wrong by ages", "Robots disagree by ages", True
+    for clocks, pairs, by_stamp, by_age, split in order.rows():
+        yield clocks, str(pairs), f"{by_stamp:.1%}", f"{by_age:.1%}", f"{split:.1%}", by_stamp <= by_age
+
+
 def simulator_table():
     yield "`tines sim` on the office trace", "1.0", "Now", "Times as fast", "Target", "Verdicts", True
     if reason := simulator.why_not():
@@ -105,6 +111,7 @@ def main(names):
         "field": field_table,
         "grid": grid_table,
         "sockets": sockets_table,
+        "order": order_table,
         "polls": polls_table,
         "speed": speed_table,
         "wear": wear_table,

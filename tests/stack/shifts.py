@@ -1,6 +1,7 @@
 """A fleet that works shifts for weeks. Services run only for meetings, so the hours between cost nothing."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from tests.stack.station import HOUR, NoReply
 
@@ -9,8 +10,15 @@ WORK = {"write": 10, "meet": 6, "switch_off": 3}
 FAULTS = {"delete": 2, "wipe": 0.5, "back_up": 2, "restore": 1, "wrong_clock": 1.5, "cut_meeting": 1}
 
 
+class Write(NamedTuple):
+    topic: str
+    id: str
+    seen: list  # The ids of that topic which the robot held.
+    robot: str
+
+
 class Shifts:
-    """`writes` has each confirmed one in true order: its topic, its id, and the ids that its robot held."""
+    """`writes` has each confirmed one, in true order."""
 
     def __init__(self, fleet, weights=WORK | FAULTS, topics=3):
         self.fleet, self.weights, self.topics = fleet, weights, topics
@@ -34,7 +42,7 @@ class Shifts:
         topic = f"topic/{self.random.randrange(self.topics)}"
         seen = [fact["id"] for fact in one.pages("history", topic=topic)]
         reply = one.call(op, topic=topic, value=str(len(self.writes)))
-        self.writes.append((topic, reply["id"], seen, one.name))
+        self.writes.append(Write(topic, reply["id"], seen, one.name))
 
     def delete(self, one, other):
         self.write(one, other, "delete")

@@ -95,7 +95,7 @@ class Storm:
         self._start_later(one)
 
     def wrong_clock(self, one, _):
-        """A clock that is synchronised is right. Any other may say anything."""
+        """`Shifts` has the clocks that are wrong and yet believed."""
         one.machine.synchronised = self.random.random() < 0.5
         one.machine.wall_error_ms = 0 if one.machine.synchronised else self.random.randint(-9999, 9999) * DAY
 
