@@ -12,7 +12,7 @@ CLOCKS = (("None", {}), ("Real-time clocks", {"has_rtc": True}), ("Network time"
 
 
 def pairs(seed, clocks):
-    """For each two successive writes to a topic by different robots: wrong by stamps, and by each one's ages."""
+    """Of two robots' successive writes to a topic: whether wrong by stamps, and by each robot's ages."""
     with Fleet(*NAMES, seed=seed) as fleet:
         for station in fleet:
             vars(station.machine).update(clocks)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.robot.rig import HOUR, MINUTE, run
-from tines.robot.timeline import WAIT_MS
+from tines.robot.time.timeline import WAIT_MS
 
 YEAR = 365 * 24 * HOUR
 

@@ -9,7 +9,7 @@ from tines.links import Links
 from tines.links.sealed.link import DatagramLink
 from tines.robot.protocol import checked, encode
 from tines.robot.robot import Robot
-from tines.robot.withholding import mail_to_look_at
+from tines.robot.time.withholding import mail_to_look_at
 from tines.service.store import DiskStore
 from tines.sim.agenda import NODES
 

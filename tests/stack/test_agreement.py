@@ -5,7 +5,7 @@ import pytest
 from tests.stack.fleet import Fleet
 from tests.stack.shifts import Shifts
 from tines.core.clocks import Clocks
-from tines.robot.author import Author
+from tines.robot.time.author import Author
 
 
 def check(seed, steps=90):
@@ -16,7 +16,11 @@ def check(seed, steps=90):
         fleet.run(5_000)
         fleet.heal()
         orders = [
-            [(fact["id"], fact["stamp"]) for n in range(3) for fact in one.pages("history", topic=f"topic/{n}")]
+            [
+                (fact["id"], fact["stamp"])
+                for n in range(3)
+                for fact in one.pages("history", topic=f"topic/{n}")
+            ]
             for one in fleet
         ]
         assert all(dict(order) == dict(orders[0]) for order in orders), f"an id has two stamps (seed {seed})"
@@ -38,7 +42,12 @@ def test_all_agree_and_a_write_beats_what_it_has_seen(seed):
     [
         (Clocks, "holds", lambda *_: False, "two stamps"),
         (Author, "_write_again", lambda self: None, "two stamps"),
-        (Author, "_above_rivals", lambda self, topic, fleet_ms, now: fleet_ms, "lost to one that it had seen"),
+        (
+            Author,
+            "_above_rivals",
+            lambda self, topic, fleet_ms, now: fleet_ms,
+            "lost to one that it had seen",
+        ),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, broken):

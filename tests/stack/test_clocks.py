@@ -6,7 +6,7 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.station import HOUR, NoReply
-from tines.robot.timeline import WAIT_MS
+from tines.robot.time.timeline import WAIT_MS
 
 
 def night(fleet, station, synchronised):

@@ -5,7 +5,7 @@ import pytest
 from tests.stack.fleet import Fleet
 from tests.stack.station import HOUR
 from tests.stack.test_fleet_time import DAY, YEAR, meet, night
-from tines.robot.timeline import WAIT_MS
+from tines.robot.time.timeline import WAIT_MS
 
 MINUTE = 60_000
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.station import HOUR, NoReply
-from tines.robot.provisional import CORRECTED
+from tines.robot.time.provisional import CORRECTED
 
 DAY = 24 * HOUR
 YEAR = 365 * DAY

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from tines.core.node import Node
 from tines.robot.activity import Activity
-from tines.robot.author import Author
 from tines.robot.bookmarks import Bookmarks
 from tines.robot.expiries import Expiries
 from tines.robot.handovers import Handovers
@@ -16,7 +15,8 @@ from tines.robot.quotas import Quotas
 from tines.robot.retention.keeper import Keeper
 from tines.robot.settings import RobotSettings
 from tines.robot.store import RobotStore
-from tines.robot.timeline import Timeline
+from tines.robot.time.author import Author
+from tines.robot.time.timeline import Timeline
 
 
 class Parts(NamedTuple):

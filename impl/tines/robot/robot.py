@@ -14,7 +14,6 @@ from tines.core.node import Node
 from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.activity import Activity
-from tines.robot.author import Author
 from tines.robot.bookmarks import Bookmarks
 from tines.robot.checkpoints import Checkpoints
 from tines.robot.expiries import Expiries
@@ -26,16 +25,17 @@ from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.parts import Parts
-from tines.robot.peer_clocks import PeerClocks
 from tines.robot.protocol import Message
-from tines.robot.provisional import Provisional
 from tines.robot.quotas import Quotas
 from tines.robot.retention.keeper import Keeper
-from tines.robot.rewritten import Rewritten
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
-from tines.robot.timekeeping import Timekeeping
-from tines.robot.timeline import Timeline
+from tines.robot.time.author import Author
+from tines.robot.time.peer_clocks import PeerClocks
+from tines.robot.time.provisional import Provisional
+from tines.robot.time.rewritten import Rewritten
+from tines.robot.time.timekeeping import Timekeeping
+from tines.robot.time.timeline import Timeline
 from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
 

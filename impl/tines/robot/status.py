@@ -11,7 +11,7 @@ from tines.robot import paths
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message, bytes_field
 from tines.robot.retention import losses
-from tines.robot.timekeeping import source_name
+from tines.robot.time.timekeeping import source_name
 from tines.robot.views import content
 
 _RECENT_MAIL = 1000

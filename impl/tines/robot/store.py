@@ -27,7 +27,7 @@ class MailCounts(Protocol):
 
 
 class MailDowntime(Protocol):
-    """What `tines.robot.withholding` knows of mail that was stored before a reboot."""
+    """What `tines.robot.time.withholding` knows of mail that was stored before a reboot."""
 
     def why(self, record: MailRecord, now: int) -> str | None: ...
 

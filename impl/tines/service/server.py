@@ -14,7 +14,7 @@ from tines.core.observation import ObservationId
 from tines.robot.handlers import is_write
 from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes, read_flag
 from tines.robot.robot import Robot
-from tines.robot.withholding import mail_to_look_at
+from tines.robot.time.withholding import mail_to_look_at
 from tines.service import clock
 from tines.service.connection import Connection
 from tines.service.files import give_to_owner

@@ -12,7 +12,7 @@ from ..robot.invite import Invite
 from ..robot.protocol import Message, checked
 from ..robot.robot import Robot
 from ..robot.settings import RobotSettings
-from ..robot.withholding import NoLongerWithheld
+from ..robot.time.withholding import NoLongerWithheld
 from .agenda import NODES, Agenda
 from .air import Air, Radio
 from .audit import Audit, Hop, Journey

@@ -8,7 +8,7 @@ claim is followed as far as the robot could honestly be behind. Beyond that it t
 from typing import Any
 
 from tines.core.stamps import LAST_STAMP
-from tines.robot.downtime import LONGEST_OFF_MS
+from tines.robot.time.downtime import LONGEST_OFF_MS
 
 CALENDAR_MS = 1_577_836_800_000
 """The start of 2020. A time before it was only counted, or comes from a clock that was never set."""

@@ -11,8 +11,8 @@ from itertools import takewhile
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailRecord, MailState
-from tines.robot.downtime import DAY_MS, Downtime, Missed
 from tines.robot.store import RobotStore
+from tines.robot.time.downtime import DAY_MS, Downtime, Missed
 
 PRESUMED_OFF_MS = 7 * DAY_MS
 """What a power-off that nothing timed may well have lasted."""

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from tines.core.store import MailState
-from tines.robot.downtime import Sighting
+from tines.robot.time.downtime import Sighting
 
 
 class LastBoot(NamedTuple):

@@ -3,14 +3,14 @@
 from tines.common.units import format_duration
 from tines.core.events import NodeEvent
 from tines.links.base import earliest
-from tines.robot.author import Author
-from tines.robot.fleet_time import OWN_CLOCK
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.peer_clocks import PeerClocks
-from tines.robot.provisional import Provisional
-from tines.robot.timeline import Timeline
+from tines.robot.time.author import Author
+from tines.robot.time.fleet_time import OWN_CLOCK
+from tines.robot.time.peer_clocks import PeerClocks
+from tines.robot.time.provisional import Provisional
+from tines.robot.time.timeline import Timeline
 
 
 def source_name(source: str, members: Members) -> str:

@@ -4,12 +4,12 @@ from typing import Any
 
 from tines.core.store import MailState, best_effort
 from tines.core.wire import Time
-from tines.robot.downtime import Downtime, Gap, Sighting, Witness
-from tines.robot.fleet_time import CALENDAR_MS, FleetTime
-from tines.robot.last_boot import LastBoot, sighting_from
 from tines.robot.machine import Machine, Reading
 from tines.robot.store import RobotStore
-from tines.robot.withholding import CARRIED, INBOX, Withholding
+from tines.robot.time.downtime import Downtime, Gap, Sighting, Witness
+from tines.robot.time.fleet_time import CALENDAR_MS, FleetTime
+from tines.robot.time.last_boot import LastBoot, sighting_from
+from tines.robot.time.withholding import CARRIED, INBOX, Withholding
 
 WAIT_MS = 30_000
 """How long after a reboot mail waits for something to time it."""

@@ -7,13 +7,13 @@ from tines.core.belief import epoch_of
 from tines.core.observation import ObservationId
 from tines.core.stamps import LAST_STAMP, marked
 from tines.core.store import StoreDamaged, StoreError, best_effort
-from tines.robot.fleet_time import CEILING_MS
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
-from tines.robot.provisional import Provisional
-from tines.robot.rewritten import Rewritten
 from tines.robot.store import RobotStore
-from tines.robot.timeline import Timeline
+from tines.robot.time.fleet_time import CEILING_MS
+from tines.robot.time.provisional import Provisional
+from tines.robot.time.rewritten import Rewritten
+from tines.robot.time.timeline import Timeline
 
 _RUNS_ON_UNTIL = (CEILING_MS + LAST_STAMP) // 2  # An age can be anything, and must not use up the headroom.
 

@@ -11,8 +11,8 @@ from tines.core.belief import epoch_of
 from tines.core.observation import NodeId, Observation
 from tines.core.stamps import marked
 from tines.robot.store import RobotStore
-from tines.robot.timeline import Timeline
-from tines.robot.withholding import PRESUMED_OFF_MS
+from tines.robot.time.timeline import Timeline
+from tines.robot.time.withholding import PRESUMED_OFF_MS
 
 CORRECTED = 1024
 """So many of the latest facts are corrected, and the last of as many topics. More would stall a contact."""

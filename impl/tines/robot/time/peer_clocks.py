@@ -4,12 +4,12 @@ from hashlib import blake2s
 
 from tines.core.observation import NodeId
 from tines.core.wire import BOOT_BYTES, Time
-from tines.robot.downtime import Sighting
 from tines.robot.machine import Machine
-from tines.robot.provisional import Provisional
-from tines.robot.rewritten import Rewritten
 from tines.robot.store import RobotStore
-from tines.robot.timeline import Timeline
+from tines.robot.time.downtime import Sighting
+from tines.robot.time.provisional import Provisional
+from tines.robot.time.rewritten import Rewritten
+from tines.robot.time.timeline import Timeline
 
 _ASK_AGAIN_MS = 3_600_000  # Two clocks drift apart by less than a second in this.
 _WORTH_TELLING_MS = 1000
