@@ -14,7 +14,7 @@ from tines.robot.settings import RobotSettings
 DAYS = 30 * 86_400_000
 ROOMY = RobotSettings(max_facts=1_000_000, max_mail=1_000_000)
 # Around the value: a topic of 10 bytes, numbers and lengths; mail's frame and addresses; a fact's Offer.
-AROUND = {"mail": 79, "facts": 35}
+AROUND = {"mail": 79, "facts": 43}
 MAIL_ACK = 16
 
 

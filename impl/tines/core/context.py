@@ -5,6 +5,7 @@ from collections import deque
 from .events import NodeEvent
 from .features import Feature
 from .limits import Limits
+from .log import Log
 from .observation import NodeId
 from .store import Store
 
@@ -16,6 +17,7 @@ class Context:
         self.limits = limits
         self.features = features
         self.has_sync = Feature.SYNC in features
+        self.log: Log | None = None
         self.now = 0
         self._events: deque[NodeEvent] = deque(maxlen=limits.events)
 
@@ -23,6 +25,10 @@ class Context:
         """Before the first contact. A node without sync has none."""
         if self.has_sync:
             self.features |= {feature}
+
+    def adopt_log(self, log: Log) -> None:
+        self.add_feature(Feature.BOOKMARK)
+        self.log = log if self.has_sync else None
 
     def advance(self, now: int) -> None:
         if now > self.now:

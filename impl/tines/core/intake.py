@@ -1,9 +1,13 @@
-"""Takes in what has arrived. Everything is stored and flushed before any of it is acked or announced."""
+"""Takes in what has arrived. Everything is stored and flushed before any of it is acked.
+
+Only a node with a log answers for a Pack, and passes its facts on, ahead of the flush.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from .admission import Admission, Verdict
+from .bookmarking import Bookmarking
 from .clocks import Clocks
 from .codec import WireError
 from .companies import Companies
@@ -68,6 +72,7 @@ class Intake:
         sync: Sync,
         companies: Companies,
         clocks: Clocks,
+        bookmarking: Bookmarking,
     ) -> None:
         self._context = context
         self._limits = context.limits
@@ -79,6 +84,7 @@ class Intake:
         self._sync = sync
         self._companies = companies
         self._clocks = clocks
+        self._bookmarking = bookmarking
         self._reported: Recent[Addr, int] = Recent(context.limits.peers)
         self._unflushed: list[_Arrival] = []
         self.backlog = False
@@ -101,12 +107,16 @@ class Intake:
         finally:
             # Even if the transport raises, the inbox must not be left holding unflushed mail.
             stored = self._commit()
+        self._bookmarking.reply()
         return stored
 
     def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:
+        had_facts, had_put_off = self._writer.has_unflushed_facts, self._writer.lazy.due_at is not None
         try:
             self._writer.flush(new_facts)
         except StoreError:
+            if had_facts:
+                self._sync.lose_facts(were_answered_for=had_put_off)
             self._custody.expire()
             self.forget_missing()
             raise
@@ -178,6 +188,8 @@ class Intake:
             self._companies.hear(contact, frame)
         elif isinstance(frame, Time):
             self._clocks.hear(contact, frame, held_ms)
+        elif isinstance(frame, Bookmark) and self._context.log:
+            self._bookmarking.hear(contact, frame, self._context.log)
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):
@@ -189,6 +201,8 @@ class Intake:
         for id in ack.ids:
             self._custody.release(contact, ack.sender, id)
             contact.facts.acked(ack.sender, id)
+        if contact.sync.asker:
+            contact.sync.asker.hear_ack(ack.ids)
 
     def _fragment(self, contact: ContactState, frag: Frag, held_ms: int) -> None:
         store = self._context.store
@@ -224,6 +238,10 @@ class Intake:
             self._unflushed.append(_Arrival(contact, peer, [obs.id], verdict is Verdict.NEW, is_mail, obs))
 
     def _commit(self) -> int:
+        lazy = self._writer.lazy
+        # Whoever is acked may let go of its copy, so only an Answer goes ahead of the flush.
+        if lazy.due_at is not None and (lazy.is_due() or not all(one.packed for one in self._unflushed)):
+            self._writer.flush_in_this_poll()
         if not (self._unflushed or self._writer.dirty):
             self._sync.answer(())
             return 0
@@ -269,6 +287,7 @@ class Intake:
 
     def _refuse(self, id: ObservationId, is_mail: bool, error: StoreError) -> None:
         self._context.emit(Refused(id, error))
+        self._writer.flush_in_this_poll()  # The store may have gone back, which only a flush shows.
         if not is_mail:
             self._sync.retention.refused()
 

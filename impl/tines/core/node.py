@@ -9,6 +9,7 @@ from .admission import Admission
 from .ages import U32_MAX
 from .belief import BeliefPolicy
 from .bloom import salted
+from .bookmarking import Bookmarking
 from .clocks import Clocks, Timekeeper
 from .companies import Companies
 from .contact.clock import ContactClock
@@ -28,9 +29,10 @@ from .fragments import Reassembler
 from .gossip import Gossip
 from .intake import Intake
 from .limits import Limits
+from .log import Log
 from .observation import Dest, NodeId, Observation, ObservationId, Payload, Tick, Topic, check_id, check_u64
 from .scheduler import Scheduler
-from .store import Store, TrimPolicy
+from .store import Store, TrimPolicy, best_effort
 from .sync import Sync
 from .timers import first_after
 from .transport import Addr, Transport
@@ -96,7 +98,8 @@ class Node:
         self._sync = Sync(context, contacts, salt)
         self._companies = Companies(context, contacts)
         self._clocks = Clocks(contacts)
-        rules = (self._custody, self._gossip, self._sync, self._companies, self._clocks)
+        self._bookmarking = Bookmarking(context, writer, contacts, self._sync.retention)
+        rules = (self._custody, self._gossip, self._sync, self._companies, self._clocks, self._bookmarking)
         self._intake = Intake(context, writer, self._admission, contacts, *rules)
         self._scheduler = Scheduler(context, contacts, transport, *rules)
         self._polled_at = -1
@@ -131,6 +134,8 @@ class Node:
         Raises `ObserveError` for an oversized topic or payload, and `StoreError` if it cannot be kept.
         """
         fact = self._write(topic, payload, observed_at, None, now)
+        if self._context.log:
+            self._context.log.note_written()
         self._gossip.announce(fact.id)
         return fact.id
 
@@ -168,6 +173,11 @@ class Node:
         self._sync.refresh()
         self._companies.refresh()
         self._clocks.refresh()
+        if log := self._context.log:
+            self._bookmarking.refresh(log)
+            if self._writer.lazy.due_at is not None and self._sync.owes_flushed_digest():
+                with best_effort():
+                    self._intake.flush()
         self._stirred = self._scheduler.send() or self._intake.backlog or self._sync.has_more_at_once()
         return stored
 
@@ -182,6 +192,8 @@ class Node:
             return now
         timers = self._contacts.timers()
         self._sync.add_timers(timers)
+        if context.log:
+            self._bookmarking.add_timers(timers, context.log)
         if self._scheduler.blocked:
             timers.append(self._polled_at + context.limits.busy_ms)
         if writer.purge_at is not None:  # It is in the future, or `_advance` would have purged.
@@ -262,6 +274,18 @@ class Node:
         self._advance(now)
         return self._views.newest_under(prefix, after)
 
+    def _adopt_log(self, log: Log) -> None:
+        """Use bookmarks, and flush heard facts lazily. Call it before `poll`, and poll at `_flush_at` too."""
+        self._context.adopt_log(log)
+
+    @property
+    def _flush_at(self) -> Tick | None:
+        return self._writer.lazy.due_at
+
+    def _hasten_flush(self, now: Tick) -> None:
+        self._advance(now)
+        self._writer.lazy.hasten()
+
     def _declare(self, policy: TrimPolicy, now: Tick) -> None:
         """For a caller that chooses which facts go: peers are told of these limits until they change."""
         self._advance(now)
@@ -341,4 +365,5 @@ class Node:
         self._custody.end(contact)
         self._companies.end(contact)
         self._clocks.end(contact)
+        self._bookmarking.end(contact)
         contact.sync.stop()

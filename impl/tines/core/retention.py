@@ -34,6 +34,7 @@ class Retention:
         self._quota = context.store.quota.facts
         self._full = False
         self._news = False
+        self._times_forgotten = 0
         self.generation = 0
 
     def adopt(self, policy: TrimPolicy) -> None:
@@ -57,11 +58,26 @@ class Retention:
             self._pause_ms = min(max(2 * self._pause_ms * again, limits.summary_ms), limits.max_backoff_ms)
             self.refusing_until = now + self._pause_ms
 
+    def lost(self) -> None:
+        """Facts that were answered for may be gone again."""
+        self.refused()
+        self.generation += 1
+        self._news = True
+
+    def nonce(self, of_contact: int) -> int:
+        self._notice_forgetting()
+        return (of_contact + self.generation) & U32_MAX
+
+    def stands_by(self, of_contact: int, nonce: int) -> bool:
+        """Whether this is the contact's nonce, and no cause has come to change it."""
+        return nonce == self.nonce(of_contact) and not self._full and self._context.now >= self.refusing_until
+
     def refresh(self) -> bool:
         """Whether peers should hear of a change at once."""
         now, store = self._context.now, self._context.store
         if now >= self._policy_until and not self._is_declared:
             self.adopt(_KEEP_ALL)
+        self._notice_forgetting()
         quota = store.quota.facts
         full = (quota is not None and store.fact_count() >= quota) or now < self.refusing_until
         if full == self._full and quota == self._quota and not self._news:
@@ -79,13 +95,17 @@ class Retention:
         if count and (at_max_facts or (policy.max_count is not None and len(store) >= policy.max_count)):
             # Anything older than the oldest fact here would be the first to go.
             max_age_ms = _least(max_age_ms, age_at(store.oldest(now, 1)[0].born, now))
-        nonce = (nonce + self.generation) & U32_MAX
         return Digest(
             self._context.me,
-            nonce,
+            self.nonce(nonce),
             count,
             xor.to_bytes(ID_BYTES, "big"),
             room,
             max_age_ms,
             policy.keep_per_topic,
         )
+
+    def _notice_forgetting(self) -> None:
+        if (log := self._context.log) and log.times_forgotten != self._times_forgotten:
+            self._times_forgotten, self._news = log.times_forgotten, True
+            self.generation += 1

@@ -1,5 +1,6 @@
 """Decides which frame goes next. Nothing else sends."""
 
+from .bookmarking import Bookmarking
 from .clocks import Clocks
 from .companies import Companies
 from .consts import MAX_FRAME, MIN_MTU
@@ -32,6 +33,7 @@ class Scheduler:
         sync: Sync,
         companies: Companies,
         clocks: Clocks,
+        bookmarking: Bookmarking,
     ) -> None:
         self._contacts = contacts
         self._transport = transport
@@ -40,6 +42,7 @@ class Scheduler:
         self._sync = sync
         self._companies = companies
         self._clocks = clocks
+        self._bookmarking = bookmarking
         self._batch = 2 * context.limits.intake  # So that replies keep up with what one poll takes in.
         self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
         self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
@@ -101,12 +104,13 @@ class Scheduler:
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
         company = self._companies.propose(contact, mtu) if contact.timing.path else None
+        bookmark = self._bookmarking.propose(contact)
         if notice := contact.negotiation.notices.propose():
             return notice
         if contact.clock and (time := contact.clock.propose()):
             return time
         beacon = contact.negotiation.due_beacon()
-        return company if beacon is None else self._beacon(contact, beacon, mtu)
+        return (company or bookmark) if beacon is None else self._beacon(contact, beacon, mtu)
 
     def _beacon(self, contact: ContactState, beacon: Beacon, mtu: int) -> Proposal:
         if beacon is DIGEST:

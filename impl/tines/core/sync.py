@@ -3,7 +3,7 @@
 from collections.abc import Container
 from itertools import compress
 
-from .contact.negotiation import Dialect
+from .contact.negotiation import DIGEST, Dialect
 from .contact.outbox import Proposal
 from .contact.state import ContactState
 from .contact.sync.answers import answer, to_bits
@@ -52,7 +52,7 @@ class Sync:
     def hear(self, contact: ContactState, frame: Frame) -> None:
         """Note any optional frame."""
         contact.negotiation.hear_sync_frame()
-        asker = contact.sync.asker or contact.sync.start(self.fresh_number())
+        asker = contact.sync.asker or contact.sync.start(self.fresh_number(), self.retention.digest)
         if isinstance(frame, Digest):
             contact.negotiation.hear_digest()
             if asker.hear_digest(frame, self.retention.digest):
@@ -90,6 +90,20 @@ class Sync:
             if contact.facts.gave_up and contact.negotiation.dialect is Dialect.BASIC:
                 contact.facts.take_gave_up()
                 contact.facts.slow_down()  # It cannot say that it is full.
+
+    def lose_facts(self, were_answered_for: bool) -> None:
+        """A flush has failed. Other facts may get the same serials, and peers must send theirs again."""
+        if were_answered_for:
+            self.retention.lost()
+        for contact in self._contacts if self._context.log else ():
+            if asker := contact.sync.asker:
+                asker.restart()
+                self._contacts.sleepers.wake(contact.addr)
+
+    def owes_flushed_digest(self) -> bool:
+        """Whether a Digest is due where the peer may be a 1.0 node. There it must show what is on disk."""
+        awake = self._contacts.sleepers.awake.values()
+        return any(one.timing.path is None and one.negotiation.due_beacon() is DIGEST for one in awake)
 
     def propose_digest(self, contact: ContactState) -> Proposal:
         digest = self.retention.digest(contact.sync.nonce)

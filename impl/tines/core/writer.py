@@ -5,8 +5,11 @@ from contextlib import contextmanager
 
 from .context import Context
 from .events import Expired
-from .observation import Observation, ObservationId
+from .lazy_flush import LazyFlush
+from .log import Log
+from .observation import NodeId, Observation, ObservationId
 from .store import MailState, StoreError, TrimPolicy, best_effort
+from .wire import Place
 
 
 class Writer:
@@ -15,7 +18,9 @@ class Writer:
         self._store = context.store
         self._unflushed_mail: set[ObservationId] = set()
         self._last_flush_failed = False
-        self.dirty = False
+        self.dirty = False  # The next poll flushes.
+        self.lazy = LazyFlush(context)  # For packed facts and bookmarks, on a node with a log.
+        self.has_unflushed_facts = False
         self.failed_flushes = 0  # Each may have put the store back to the last good one.
         self._on_closed: Callable[[ObservationId], None] = lambda _: None
         self.purge_at: int | None = 0
@@ -31,11 +36,19 @@ class Writer:
         """Whether a flush is worth a poll of its own. One that has just failed is not."""
         return self.dirty and not self._last_flush_failed
 
+    def is_flushed(self) -> bool:
+        return not self.dirty and self.lazy.due_at is None
+
+    def flush_in_this_poll(self) -> None:
+        """Even what could have waited."""
+        self.dirty |= self.lazy.due_at is not None
+
     def insert(self, obs: Observation, state: MailState = MailState.CARRIED, grace_ms: int = 0) -> bool:
         """Only `Admission` calls this."""
         now = self._context.now
         if obs.dest is None:
             new = self._store.insert(obs, now)
+            self.has_unflushed_facts |= new
         elif new := self._store.insert(obs, now, state, grace_ms):
             self._unflushed_mail.add(obs.id)
             expiry = now - obs.age_ms + obs.dest.lifetime_ms + 1
@@ -48,8 +61,18 @@ class Writer:
     ) -> Sequence[bool | StoreError]:
         """What `insert` returns or raises for each. Only `Admission` calls this."""
         outcomes = self._store._insert_facts(facts, encodings, self._context.now)
-        self.dirty |= True in outcomes
+        if new := outcomes.count(True):
+            self.has_unflushed_facts = True
+            if self._context.log:
+                self.lazy.add(new, sum(map(len, encodings)))
+            else:
+                self.dirty = True
         return outcomes
+
+    def set_bookmark(self, log: Log, peer: NodeId, place: Place) -> None:
+        with self._flushed_if_it_fails():
+            if log.set_bookmark(peer, place):
+                self.lazy.add(0, 0)
 
     def advance(self, id: ObservationId, state: MailState) -> None:
         self.dirty = True
@@ -63,7 +86,9 @@ class Writer:
         try:
             self._store.flush(now)
         except StoreError:
-            self._last_flush_failed = True
+            self.flush_in_this_poll()  # And so in each until one succeeds: a store need not have gone back.
+            self._last_flush_failed, self.has_unflushed_facts = True, False
+            self.lazy.note_flush(has_failed=True)
             self.failed_flushes += 1
             for id in [*self._unflushed_mail, *new_facts]:
                 with best_effort():
@@ -71,7 +96,8 @@ class Writer:
                     self._unflushed_mail.discard(id)
             self.purge_at = now  # The failure may have undone a purge.
             raise
-        self.dirty = self._last_flush_failed = False
+        self.dirty = self._last_flush_failed = self.has_unflushed_facts = False
+        self.lazy.note_flush(has_failed=False)
         self._unflushed_mail.clear()
 
     def purge(self) -> list[ObservationId]:

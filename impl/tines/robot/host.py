@@ -9,6 +9,7 @@ from tines.core.custody import Forwarding
 from tines.core.limits import Limits
 from tines.core.node import Node
 from tines.core.observation import NodeId
+from tines.core.store import best_effort
 from tines.core.transport import Addr, SendError
 from tines.links.base import Link, PassiveLink
 from tines.robot.bookmarks import Bookmarks
@@ -43,6 +44,7 @@ class NodeHost:
         def make_node(first_seq: int) -> Node:
             node = Node(me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync)
             node._keep_time_by(timekeeper)
+            node._adopt_log(self.bookmarks)
             return node
 
         self._make_node = make_node
@@ -51,7 +53,7 @@ class NodeHost:
 
     def connect(self, open_links: OpenLinks, fleet_key: bytes) -> None:
         """Go on with new links. The present ones close first, since the new may need the same ports."""
-        self.disconnect()
+        self._retire_node()
         self.links = open_links(fleet_key)
         self.node = self._make_node(self.node.next_seq)
         self.links.tick(self._machine.now())
@@ -68,7 +70,7 @@ class NodeHost:
 
     def begin_epoch(self) -> None:
         """Leave the present sequence numbers behind. The node is a new one, so `connect` again."""
-        self.disconnect()
+        self._retire_node()
         self._sequence.begin_epoch()
         self.node = self._make_node(self._sequence.reserved)
 
@@ -83,6 +85,13 @@ class NodeHost:
             yield
         finally:
             self.node.flush(self._machine.now())
+
+    def _retire_node(self) -> None:
+        """The next node would not know what this one has yet to flush."""
+        self.disconnect()
+        if self.node._flush_at is not None:
+            with best_effort():
+                self.node.flush(self._machine.now())
 
 
 class _NoLinks(PassiveLink):

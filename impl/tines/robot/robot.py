@@ -14,7 +14,6 @@ from tines.core.node import Node
 from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.activity import Activity
-from tines.robot.bookmarks import Bookmarks
 from tines.robot.checkpoints import Checkpoints
 from tines.robot.expiries import Expiries
 from tines.robot.handlers import Handlers
@@ -86,14 +85,13 @@ class Robot:
         self._handovers = handovers = Handovers(store)
         keep_rules = KeepRules(store, machine)
         self._quotas = quotas = Quotas(settings, store, host, handovers, machine)
-        bookmarks = Bookmarks(store, host.arrivals)
         self._keeper = keeper = Keeper(
             settings,
             store,
             host,
             members,
             keep_rules,
-            bookmarks,
+            host.bookmarks,
             lambda: store.stamp(machine.now()),
             machine,
             running=running,
@@ -101,7 +99,14 @@ class Robot:
         self._pace, self._losses = keeper.pace, keeper.losses
         self._activity = activity = Activity(store, host, members, machine.log, running=running)
         self._expiries = expiries = Expiries(store, members, machine.log, machine.now())
-        savers = activity.save, time.save, members.save, expiries.save, self._save_driver_notes
+        savers = (
+            activity.save,
+            time.save,
+            members.save,
+            expiries.save,
+            host.bookmarks.save,
+            self._save_driver_notes,
+        )
         self._checkpoints = Checkpoints(host, savers, machine.now())
         self._upkeep = Upkeep(store, host, machine)
         parts = Parts(
@@ -162,7 +167,7 @@ class Robot:
     def next_deadline(self, *, routine: bool = True) -> int | None:
         """When `step` next has work, on the machine's clock: at once if that is now or earlier.
 
-        Without `routine` it leaves out checkpoints, sweeps for age and writing the log, and may be None.
+        Without `routine` it leaves out checkpoints, lazy flushes, sweeps for age and logs, and may be None.
         The next step makes up for those, so an idle robot can sleep until something happens to it. The cost
         is that a power cut takes all of that sleep off its ages, and that old facts go only on waking.
         """
@@ -174,7 +179,14 @@ class Robot:
             return earliest((self._exchange_at, self._pace.due_at, self._time.due_at))
         logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at, self._time.due_at
         return earliest(
-            (self._exchange_at, self._checkpoints.due_at, self._pace.routine_at, self._upkeep.tidy_at, *logs)
+            (
+                self._exchange_at,
+                self._checkpoints.due_at,
+                self._pace.routine_at,
+                self._upkeep.tidy_at,
+                self._host.node._flush_at,
+                *logs,
+            )
         )
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
@@ -189,6 +201,7 @@ class Robot:
 
     def hasten_flush(self) -> None:
         """Flush the facts that were only heard soon, because a logger waits for them."""
+        self._host.node._hasten_flush(self._machine.now())
 
     def stop(self) -> None:
         """Save what a restart should find, and close the links. The driver closes the store."""

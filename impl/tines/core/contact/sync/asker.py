@@ -1,7 +1,7 @@
 """The asking side of one contact: it offers new facts, searches for others, and packs what the peer lacks."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from itertools import compress, islice
 
@@ -12,10 +12,11 @@ from ...wire import MAX_OFFER, MAX_PACK, Answer, Digest, Pack, Packer, header
 from ..facts import ContactFacts
 from ..outbox import Proposal
 from ..timing import FAR_MS, Timing
+from .coverage import Coverage
 from .digests import PeerDigest
+from .question import Question, ids_per_offer
 from .requests import Requests
 from .rounds import Rounds
-from .search import Question, ids_per_offer
 
 _MOST_AHEAD = 32_768
 _WINDOWS_AHEAD = 3  # What is offered now is packed a round trip later, when the window may have tripled.
@@ -29,15 +30,25 @@ class _Job(IntEnum):
 
 
 class Asker:
-    def __init__(self, context: Context, timing: Timing, facts: ContactFacts, first_token: int) -> None:
+    def __init__(
+        self,
+        context: Context,
+        timing: Timing,
+        facts: ContactFacts,
+        first_token: int,
+        coverage: Coverage | None,
+    ) -> None:
         self._context = context
         self._limits = limits = context.limits
         self._timing = timing
         self._facts = facts  # For those that are too large for a Pack.
-        self.requests = Requests(context, timing, first_token)
-        self.rounds = Rounds(context, timing)
+        self._coverage = coverage
+        self.requests = Requests(context, timing, first_token, coverage)
         self._peer: PeerDigest | None = None
         self._to_pack: OrderedDict[ObservationId, None] = OrderedDict()
+        # It must not refer to this object, or an ended contact would stay in memory.
+        to_pack, packed = self._to_pack, self.requests.packed_ids
+        self.rounds = Rounds(context, timing, coverage, lambda id: id in to_pack or id in packed)
         self._most_to_pack = max(limits.window * MAX_OFFER, 2 * _MOST_AHEAD if timing.path else 0)
         self._fact_bytes = _USUAL_FACT_BYTES  # In the last Pack.
         self._packed_bytes = 0
@@ -55,8 +66,7 @@ class Asker:
         if again:
             self.restart()
         self._peer = PeerDigest(self._context, theirs)
-        nothing_in_flight = not (self.requests or self._to_pack) and self._facts.is_idle()
-        self.rounds.hear_digest(self._peer, ours, nothing_in_flight)
+        self.rounds.hear_digest(self._peer, ours, self._has_nothing_in_flight())
         return again
 
     def hear_answer(self, answer: Answer) -> None:
@@ -64,8 +74,26 @@ class Asker:
 
     def restart(self) -> None:
         self.rounds.restart()
+        self.requests.note_restart()
+        if self._coverage:
+            self._coverage.forget()
         if self.requests:
             self.rounds.note_facts_sent()
+
+    def hear_ack(self, ids: Iterable[ObservationId]) -> None:
+        """For facts too large for a Pack. An ack has no token, so after a restart it may be an old one."""
+        if self._coverage and not self.requests.restarts:
+            self._coverage.confirm(ids)
+
+    def can_get_receipt(self) -> bool:
+        takes_facts = self._peer is not None and self._peer.digest.room != 0
+        return takes_facts and self._coverage is not None and self._coverage.can_get_receipt()
+
+    def get_receipt(self, serial: int) -> None:
+        """Find out that the peer has flushed our facts up to this one."""
+        if self._coverage:
+            self._coverage.want_receipt(serial)
+            self.rounds.want_sweep(serial)
 
     def announce(self, id: ObservationId, own: bool) -> None:
         if own:
@@ -86,7 +114,8 @@ class Asker:
             return None
         if self._facts.take_gave_up():
             self.rounds.want()
-        self.rounds.advance(peer)
+        self.rounds.advance(peer, self._has_nothing_in_flight)
+        self._has_more_at_once = self._coverage is not None and self._coverage.take_has_moved()
         if proposal := self._due_request(mtu):
             return proposal
         if self.requests.is_full() or (job := self._next_job(mtu)) is None:
@@ -107,6 +136,9 @@ class Asker:
         """Whether it does more than wait for a frame, or for the time to ask again."""
         return self._peer is not None and self._peer.digest.room != 0 and self._has_work()
 
+    def _has_nothing_in_flight(self) -> bool:
+        return not (self.requests or self._to_pack) and self._facts.is_idle()
+
     def _has_work(self) -> bool:
         return bool(self._to_pack or self._to_offer or self._has_more_at_once) or self.rounds.is_pending()
 
@@ -120,6 +152,8 @@ class Asker:
             timers.append(self._offer_at)
         self.rounds.add_timers(timers)
         self.requests.add_timers(timers)
+        if self._coverage:
+            self._coverage.add_timers(timers)
 
     def _stand_down(self) -> None:
         self.rounds.abandon()
@@ -229,13 +263,15 @@ class Asker:
     def _pack(self, peer: PeerDigest, mtu: int) -> Proposal | None:
         context = self._context
         packer, ids, used = Packer(self.requests.next_token, mtu), [], 0
-        oversized = None
+        oversized, unwanted = None, []
         for id, encoding in self._queued_facts(peer, mtu):
-            if encoding is not None:
-                if not packer.add(encoding):
-                    oversized = id
-                    break
+            if encoding is None:
+                unwanted.append(id)
+            elif packer.add(encoding):
                 ids.append(id)
+            else:
+                oversized = id
+                break
             used += 1
 
         def commit() -> None:
@@ -245,6 +281,8 @@ class Asker:
             if not self._to_pack:
                 self.packing_since = None
             self.rounds.note_facts_sent()
+            if unwanted and self._coverage:
+                self._coverage.confirm(unwanted)
             if ids:
                 self.requests.note_pack(ids)
                 self.packed_at, self._fact_bytes = context.now, len(frame) // len(ids)

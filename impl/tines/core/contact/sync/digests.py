@@ -2,9 +2,15 @@
 
 from collections import deque
 
+from ...ages import U64_MAX
 from ...context import Context
 from ...spans import EVERYTHING
 from ...wire import MAX_OFFER, Digest
+
+
+def _max_age_ms(digest: Digest) -> int | None:
+    """A limit that no fact can pass only says that the peer is selective."""
+    return None if digest.max_age_ms == U64_MAX else digest.max_age_ms
 
 
 def is_selective(digest: Digest, offered: int) -> bool:
@@ -13,9 +19,20 @@ def is_selective(digest: Digest, offered: int) -> bool:
     return short_of_room or digest.max_age_ms is not None or digest.keep_per_topic is not None
 
 
+def either_is_selective(a: Digest, b: Digest) -> bool:
+    return is_selective(a, b.count) or is_selective(b, a.count)
+
+
 def keep_alike(a: Digest, b: Digest) -> bool:
     """Whether two nodes would end up with the same facts."""
-    return (a.room, a.max_age_ms, a.keep_per_topic) == (b.room, b.max_age_ms, b.keep_per_topic)
+    return (a.room, _max_age_ms(a), a.keep_per_topic) == (b.room, _max_age_ms(b), b.keep_per_topic)
+
+
+def keeps_enough(theirs: Digest, ours: Digest) -> bool:
+    """Whether our facts are safe with this peer: it has room for half of them, and no stricter rule."""
+    rules = (_max_age_ms(theirs), _max_age_ms(ours)), (theirs.keep_per_topic, ours.keep_per_topic)
+    is_stricter = any(their is not None and (our is None or their < our) for their, our in rules)
+    return not is_stricter and (theirs.room is None or 2 * theirs.room >= ours.count)
 
 
 class PeerDigest:
@@ -24,7 +41,8 @@ class PeerDigest:
     def __init__(self, context: Context, digest: Digest) -> None:
         self._context = context
         self.digest = digest
-        self._born_since = None if digest.max_age_ms is None else context.now - digest.max_age_ms
+        max_age_ms = _max_age_ms(digest)
+        self._born_since = None if max_age_ms is None else context.now - max_age_ms
 
     def is_in_step(self) -> bool:
         return self._context.store.fingerprint(EVERYTHING) == (

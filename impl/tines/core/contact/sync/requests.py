@@ -12,13 +12,15 @@ from ..due import DueQueue
 from ..outbox import Proposal
 from ..timing import Timing, Window
 from .answers import from_bits, prints
-from .search import Question, offer_of
+from .coverage import Coverage
+from .question import Question, offer_of
 
 
 @dataclass(slots=True)
 class _Request:
     question: Question
     rank: int
+    restarts: int
     packed: bool = False
     tries: int = 0
     first_sent_at: int = 0
@@ -29,9 +31,11 @@ class Requests:
     _window: Window
     _due: DueQueue[int]
 
-    def __init__(self, context: Context, timing: Timing, first_token: int) -> None:
+    def __init__(self, context: Context, timing: Timing, first_token: int, coverage: Coverage | None) -> None:
         self._context = context
         self._timing = timing
+        self._coverage = coverage
+        self.restarts = 0  # The peer may have lost what it answered for before one.
         self.next_token = first_token & U32_MAX
         self._unanswered: dict[int, _Request] = {}
         self._added = 0
@@ -45,6 +49,9 @@ class Requests:
 
     def is_full(self) -> bool:
         return bool(self._unanswered) and len(self._unanswered) >= self._window.size
+
+    def note_restart(self) -> None:
+        self.restarts += 1
 
     def ask(self, question: Question) -> None:
         if question.ids or question.spans:
@@ -69,13 +76,14 @@ class Requests:
         self._window.note_reply(len(self._unanswered))
         self.drop(answer.token)
         self._timing.note_answer(answer.token, self._context.now - request.first_sent_at, request.tries)
+        again = self._confirm(request, flags, self._coverage) if self._coverage and question.ids else []
         if request.packed:
             for id, lacks in zip(question.ids, flags, strict=True):
                 if not lacks:
                     self._context.emit(Delivered(answer.sender, id))
             if request.tries == 1:
-                return []  # It refused the rest, and its nonce will say when to try again.
-        return question.then(flags)
+                return again  # It refused the rest, and its nonce will say when to try again.
+        return question.then(flags) + again
 
     def first_due(self) -> int | None:
         """The token of a request to send now."""
@@ -107,13 +115,21 @@ class Requests:
         if self._unanswered:
             self._due.add_timers(timers)
 
+    def _confirm(self, request: _Request, flags: list[bool], coverage: Coverage) -> list[ObservationId]:
+        """Returns the facts that were left to this Pack, if its answer is too old to vouch for them."""
+        ids = request.question.ids
+        if request.restarts != self.restarts:
+            return list(filter(coverage.expects, ids)) if request.packed else []
+        coverage.confirm(id for id, lacks in zip(ids, flags, strict=True) if not lacks)
+        return []
+
     def _add(self, question: Question, packed: bool) -> int:
         token, self.next_token = self.next_token, (self.next_token + 1) & U32_MAX
         if not self._added:
             self._window = Window(self._timing, self._context.limits.window)
             self._due = DueQueue(self._context, self._timing)
         self._added += 1
-        self._unanswered[token] = _Request(question, self._added, packed)
+        self._unanswered[token] = _Request(question, self._added, self.restarts, packed)
         return token
 
     def _sent(self, token: int) -> None:

@@ -6,16 +6,31 @@ from ...context import Context
 from ...observation import ObservationId
 from ...wire import Digest
 from ..timing import Timing
-from .digests import PeerDigest, is_selective, keep_alike
-from .search import Question, Search
+from .coverage import Coverage
+from .digests import PeerDigest, either_is_selective, keep_alike
+from .question import Question
+from .search import Search
+from .sweep import Sweep
+
+_REFRESH_MS = 300_000  # Of the bookmark, in a contact that lasts.
 
 
 class Rounds:
-    def __init__(self, context: Context, timing: Timing) -> None:
+    def __init__(
+        self,
+        context: Context,
+        timing: Timing,
+        coverage: Coverage | None,
+        is_going: Callable[[ObservationId], bool],
+    ) -> None:
         self._context = context
         self._limits = context.limits
         self._timing = timing
-        self._search: Search | None = None  # The round under way.
+        self._coverage = coverage
+        self._is_going = is_going
+        self._search: Search | Sweep | None = None  # The round under way.
+        self._sweep_to = 0  # A sweep is wanted until the peer is accounted for up to this serial.
+        self._refresh_at = context.now + _REFRESH_MS
         self._is_wanted = True
         self._start_at = self._recheck_at = context.now
         self._recheck_ms = context.limits.summary_ms
@@ -29,7 +44,7 @@ class Rounds:
 
     def is_pending(self) -> bool:
         """Whether a round is under way or wanted, so that any change to the store may matter."""
-        return self._search is not None or self._is_wanted
+        return self._search is not None or self._is_wanted or self._sweep_to > 0
 
     @property
     def asks_first(self) -> bool:
@@ -40,6 +55,9 @@ class Rounds:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True
 
+    def want_sweep(self, serial: int) -> None:
+        self._sweep_to = max(self._sweep_to, serial)
+
     def restart(self) -> None:
         if self._search is not None and self._search.peer_is_empty and self._has_sent_facts:
             self._start_at = self._context.now  # Once in a contact at most: the next round offers first.
@@ -47,7 +65,9 @@ class Rounds:
         self.want()
 
     def abandon(self) -> None:
-        self._search = None
+        self._search, self._sweep_to = None, 0
+        if self._coverage:
+            self._coverage.abandon()
 
     def note_facts_sent(self) -> None:
         self._has_sent_facts = True
@@ -61,7 +81,12 @@ class Rounds:
         now, theirs = self._context.now, peer.digest
         if self._search is not None:
             self._search.hear_digest(peer)
-        if peer.is_in_step():
+        is_in_step = peer.is_in_step()
+        if self._coverage:
+            self._coverage.hear_digest(theirs, is_in_step)
+            if now >= self._refresh_at:
+                self._refresh_bookmark(self._coverage, theirs, is_in_step)
+        if is_in_step:
             self._recheck_ms = self._limits.summary_ms
             if self._timing.path and self._search is None:
                 self._is_wanted = False  # As `advance` would find.
@@ -71,28 +96,32 @@ class Rounds:
             if self._timing.path and has_packed_lately and theirs.count > ours.count:
                 return  # It is filling us in.
             # Nothing should be missing after a round, but digests that differ for no reason say otherwise.
-            selective = is_selective(theirs, ours.count) or is_selective(ours, theirs.count)
+            selective = either_is_selective(ours, theirs)
             # Nodes that keep alike differ between their trims too, so they check seldom.
             overdue = keep_alike(ours, theirs) and now >= self._recheck_at + self._limits.retention_ms
             self._is_wanted |= overdue or not selective
 
-    def advance(self, peer: PeerDigest) -> None:
+    def advance(self, peer: PeerDigest, nothing_in_flight: Callable[[], bool]) -> None:
         """End the round if it is over, and start one if it is time."""
-        if self._search is None and not self._is_wanted:
+        if not self.is_pending():
             return
-        now = self._context.now
+        coverage = self._coverage
         if peer.is_in_step():
-            self._search, self._is_wanted = None, False
+            self._search, self._is_wanted, self._sweep_to = None, False, 0
+            if coverage:
+                coverage.note_in_step()
         elif self._search is not None and self._search.is_over():
-            self._search = None
-            self._recheck_at = now + self._recheck_ms
-            self._recheck_ms = min(2 * self._recheck_ms, self._timing.longest_wait_ms)
-        if self._search is None and self._is_wanted and now >= self._start_at:
-            self._search = Search(self._context, peer, peer.digest.count == 0 and not self._has_sent_facts)
-            if peer.digest.count > self._context.store.fact_count():
-                self.note_pack_heard()  # One is about to be.
-            self._is_wanted = False
-            self._start_at = now + self._limits.summary_ms
+            self._end(self._search, peer)
+        if self._search is not None:
+            return
+        if self._is_wanted and self._context.now >= self._start_at:
+            self._start(peer)
+        elif coverage and self._sweep_to:
+            if coverage.through is None or coverage.through >= self._sweep_to:
+                self._sweep_to = 0
+            elif coverage.is_settled() or nothing_in_flight():
+                coverage.begin()
+                self._search, self._sweep_to = Sweep(self._context, peer, coverage, self._is_going), 0
 
     def can_step(self) -> bool:
         if self._search is None:
@@ -114,3 +143,33 @@ class Rounds:
             timers.append(self._start_at)
         if self._search is not None:
             timers += self._asked_at + self._timing.retry_ms, self._pack_heard_at + self._timing.retry_ms
+
+    def _start(self, peer: PeerDigest) -> None:
+        if coverage := self._coverage:
+            coverage.begin()
+            if either_is_selective(coverage.our_digest(), peer.digest):
+                coverage.use_bookmarks()
+        is_empty = peer.digest.count == 0 and not self._has_sent_facts
+        self._search = Search(self._context, peer, is_empty, coverage)
+        if peer.digest.count > self._context.store.fact_count():
+            self.note_pack_heard()  # One is about to be.
+        self._is_wanted = False
+        self._start_at = self._context.now + self._limits.summary_ms
+
+    def _end(self, search: Search | Sweep, peer: PeerDigest) -> None:
+        self._search = None
+        if isinstance(search, Sweep):
+            return
+        self._recheck_at = self._context.now + self._recheck_ms
+        self._recheck_ms = min(2 * self._recheck_ms, self._timing.longest_wait_ms)
+        if self._coverage and search.leaves_rest_to_sweep:
+            self._search = Sweep(self._context, peer, self._coverage, self._is_going, search.headlines)
+        elif self._coverage:
+            self._coverage.mark(search.last_serial, is_last=True)
+
+    def _refresh_bookmark(self, coverage: Coverage, theirs: Digest, is_in_step: bool) -> None:
+        self._refresh_at = self._context.now + _REFRESH_MS
+        has_use = coverage.leaves_bookmarks or not is_in_step
+        if has_use and coverage.may_reply() and either_is_selective(coverage.our_digest(), theirs):
+            coverage.use_bookmarks()
+            self.want_sweep(coverage.log.last_serial)

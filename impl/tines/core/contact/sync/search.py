@@ -1,64 +1,51 @@
-"""One round of finding which of our facts a peer lacks: walk, leap and probe."""
+"""One round of finding which of our facts a peer lacks: headlines, walk, leap and probe."""
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import compress
 
-from ...consts import MAX_FRAME
 from ...context import Context
 from ...observation import ObservationId
 from ...spans import Span
 from ...store import Rank
 from ...transport import MeasuredPath
-from ...wire import HEADER, MAX_DEPTH, MAX_OFFER, MAX_SPANS, PRINTS, SHORT_ID
-from .digests import PeerDigest, is_selective
+from ...wire import MAX_DEPTH, MAX_OFFER
+from .coverage import Coverage
+from .digests import PeerDigest, is_selective, keep_alike
+from .headlines import Headlines
+from .question import FIRST_BATCH, Question, ids_per_offer, most_unanswered, offer_of, spans_per_probe
 
-_FIRST_BATCH = 16
 _SAMPLES = 16
 _LEAF = 8
 """A span with no more facts than this is cheaper to offer than to probe."""
 _WORTH_PROBING = 32
-_PIPELINE = 4
-# The token, and the length of a list.
-_REQUEST_OVERHEAD = HEADER + 5 + 2
-_SPAN_BYTES = 1 + 9 + PRINTS
-
-
-def ids_per_offer(mtu: int) -> int:
-    return min(MAX_OFFER, (mtu - _REQUEST_OVERHEAD) // SHORT_ID)
-
-
-def spans_per_probe(mtu: int) -> int:
-    return min(MAX_SPANS, (mtu - _REQUEST_OVERHEAD) // _SPAN_BYTES)
-
-
-@dataclass(slots=True)
-class Question:
-    """An Offer of `ids` or a Probe of `spans`. `then` takes the answer, and returns the facts to send."""
-
-    then: Callable[[list[bool]], list[ObservationId]]
-    ids: list[ObservationId] = field(default_factory=list)
-    spans: list[Span] = field(default_factory=list)
-
-
-def offer_of(ids: list[ObservationId]) -> Question:
-    return Question(lambda lacks: list(compress(ids, lacks)), ids)
 
 
 class _Phase(Enum):
     WALK = auto()
+    CHOOSE = auto()
+    """The walk has stopped, and the peer's bookmark decides what follows."""
     LEAP = auto()
     PROBE = auto()
 
 
 class Search:
-    def __init__(self, context: Context, peer: PeerDigest, peer_is_empty: bool) -> None:
+    def __init__(
+        self, context: Context, peer: PeerDigest, peer_is_empty: bool, coverage: Coverage | None
+    ) -> None:
         self._context = context
         self._store = context.store
         self._peer = peer
         self.peer_is_empty = peer_is_empty
+        self._coverage = coverage
+        self.last_serial = coverage.log.last_serial if coverage else 0  # It deals with the facts up to this.
+        self.leaves_rest_to_sweep = False
+        self._may_choose = coverage is not None and coverage.leaves_bookmarks
+        self.headlines = Headlines(context, peer.digest.room)
+        self._headlines_lead = bool(self.headlines)  # Until an Offer of them is all known.
+        self._is_headlines_turn = False
+        self._put_off: Callable[[], list[ObservationId]] | None = None  # The walk's first answer, meanwhile.
         self._peer_had = peer.digest.count
         self._found = 0
         self._found_before_leap: int | None = None
@@ -77,13 +64,14 @@ class Search:
         return self._phase is _Phase.PROBE and not (self._to_probe or self._to_offer or self._unanswered)
 
     def can_step(self, path: MeasuredPath | None) -> bool:
-        pipeline = max(_PIPELINE, path.window_bytes // MAX_FRAME) if path else _PIPELINE
         if self._phase is _Phase.PROBE:
             # The root waits for the walk's last answers, since what they turn up would make it differ.
-            at_once = 1 if self._to_probe == [Span()] else pipeline
+            at_once = 1 if self._to_probe == [Span()] else most_unanswered(path)
             return self._unanswered < at_once and bool(self._to_probe or self._to_offer)
+        if self._phase is _Phase.CHOOSE and self._coverage and self._coverage.awaits_held():
+            return False
         streaming = self._phase is _Phase.WALK and self._batch >= MAX_OFFER
-        return self._unanswered < (pipeline if streaming else 1)
+        return self._unanswered < (most_unanswered(path) if streaming else 1)
 
     def is_probing(self) -> bool:
         return self._phase is _Phase.PROBE
@@ -94,27 +82,89 @@ class Search:
         On a measured path, `wanted` is how many more facts it would take to keep that full.
         """
         if self._phase is _Phase.WALK:
-            step = self._walk(mtu, wanted)
+            step = self._headline_or_walk(mtu, wanted)
+        elif self._phase is _Phase.CHOOSE:
+            step = self._choose()
         else:
             step = self._leap(mtu) if self._phase is _Phase.LEAP else self._probe(mtu)
-        if isinstance(step, Question):
-            self._unanswered += 1
-            self.ids_on_offer += len(step.ids)
-        return step
+        return self._follow(step) if isinstance(step, Question) else self._to_send(step)
+
+    def _follow(self, question: Question) -> Question | list[ObservationId]:
+        if not (question.ids or question.spans):
+            return []
+        self._unanswered += 1
+        self.ids_on_offer += len(question.ids)
+
+        def then(flags: list[bool]) -> list[ObservationId]:
+            self._unanswered -= 1
+            self.ids_on_offer -= len(question.ids)
+            return self._to_send(question.then(flags))
+
+        return Question(then, question.ids, question.spans)
+
+    def _to_send(self, ids: list[ObservationId]) -> list[ObservationId]:
+        if self._coverage:
+            ids = self._coverage.uncovered(ids)  # The bookmark may have come since they were offered.
+            self._coverage.expect(ids)
+        return ids
+
+    def _uncovered(self, ids: list[ObservationId]) -> list[ObservationId]:
+        return self._coverage.uncovered(ids) if self._coverage else ids
 
     def _start_walking(self) -> None:
         count, room = self._store.fact_count(), self._peer.digest.room
         self._phase = _Phase.WALK
         self._cursor: Rank | None = None
-        self._batch = _FIRST_BATCH
+        self._batch = FIRST_BATCH
         # Only an estimate, as facts come and go meanwhile, so it ends the walk only where room is short.
         self._left = count if room is None else min(count, room)
         self._short_of_room = self._left < count
 
-    def _walk(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
+    def _headline_or_walk(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
         batch = MAX_OFFER if self.peer_is_empty else min(self._batch, ids_per_offer(mtu))
+        is_paced = wanted is not None
         if wanted is not None:
-            batch = min(batch, max(wanted, _FIRST_BATCH))
+            batch = min(batch, max(wanted, FIRST_BATCH))
+        if self.headlines and (self._headlines_lead or self._is_headlines_turn):
+            self._is_headlines_turn = False
+            if self.peer_is_empty:
+                return self.headlines.take(batch)
+            if not self.headlines.asked:
+                return self._open(min(batch, ids_per_offer(mtu) // 2), is_paced)
+            ids = self._peer.worth_offering(self._uncovered(self.headlines.take(batch)))
+            return Question(lambda lacks: self._headlined(ids, lacks, is_paced), ids)
+        if self._put_off:
+            put_off, self._put_off = self._put_off, None
+            return put_off()
+        ids = self._walk(batch)
+        return ids if self.peer_is_empty else Question(lambda lacks: self._walked(ids, lacks, is_paced), ids)
+
+    def _open(self, batch: int, is_paced: bool) -> Question:
+        """The first Offer has the start of the walk too, so that known headlines cost no round trip."""
+        first = self._peer.worth_offering(self._uncovered(self.headlines.take(batch)))
+        walked = self._walk(batch)
+        if not walked and self._phase is _Phase.WALK:  # The youngest facts are those very headlines.
+            walked = self._walk(batch)
+
+        def then(lacks: list[bool]) -> list[ObservationId]:
+            lacking = self._headlined(first, lacks[: len(first)], is_paced)
+
+            def go_on() -> list[ObservationId]:
+                return self._walked(walked, lacks[len(first) :], is_paced) if walked else []
+
+            if self._headlines_lead and self.headlines and self._phase is _Phase.WALK:
+                self._put_off = go_on
+                return lacking
+            return lacking + go_on()
+
+        return Question(then, first + walked)
+
+    def _headlined(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
+        self._note_found(lacks, is_paced)
+        self._headlines_lead &= any(lacks)
+        return list(compress(ids, lacks))
+
+    def _walk(self, batch: int) -> list[ObservationId]:
         if self._short_of_room:
             batch = min(batch, self._left)
         ranks = self._store.youngest(self._context.now, batch, self._cursor)
@@ -122,28 +172,67 @@ class Search:
         self._left -= len(ids)
         if ranks:
             self._cursor = ranks[-1]
+        uncovered = self._uncovered(ids)
         if len(ids) < batch or (self._short_of_room and self._left <= 0):
             self._phase = _Phase.PROBE
-            if self._found_before_leap is not None and not self._thorough:
-                self._cover_the_rest()
-        if self.peer_is_empty:
-            return ids
-        ids = self._peer.worth_offering(ids)
-        return Question(lambda lacks: self._walked(ids, lacks, wanted is not None), ids) if ids else []
+            if self._may_choose and len(ids) == batch:
+                self._phase = _Phase.CHOOSE
+            else:
+                self._end_walk(is_out_of_room=len(ids) == batch)
+        elif self._may_choose and not uncovered:
+            self._phase = _Phase.CHOOSE
+        ids = [id for id in uncovered if id not in self.headlines.asked]
+        if self._may_choose or self.headlines:
+            self.headlines.note_asked(ids)
+        return ids if self.peer_is_empty else self._peer.worth_offering(ids)
 
-    def _walked(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
+    def _end_walk(self, is_out_of_room: bool) -> None:
+        self._phase = _Phase.PROBE
+        if self._found_before_leap is not None and not self._thorough:
+            self._cover_the_rest()
+        elif is_out_of_room and self._coverage:
+            self._coverage.note_gap()
+
+    def _note_found(self, lacks: list[bool], is_paced: bool) -> None:
         self._found += sum(lacks)
         if is_paced and 2 * sum(lacks) > len(lacks):
             self._batch = MAX_OFFER  # From here on, `wanted` keeps Offers in proportion.
         elif any(lacks) or self._thorough:
             self._batch = min(2 * self._batch, MAX_OFFER)
-        elif self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
-            peer_has_fewer = self._peer_had + self._found < self._store.fact_count()
-            if peer_has_fewer and self._found != self._found_before_leap:
-                self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
+
+    def _walked(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
+        self._note_found(lacks, is_paced)
+        self._is_headlines_turn = any(lacks)
+        if not (any(lacks) or self._thorough) and self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
+            if self._may_choose:
+                self._phase = _Phase.CHOOSE
             else:
-                self._cover_the_rest()
-        return self._offered(ids, lacks)
+                self._leap_or_cover()
+        return list(compress(ids, lacks))
+
+    def _choose(self) -> list[ObservationId]:
+        """Probing costs by the difference between the stores, and a sweep by what has come since."""
+        coverage, self._may_choose = self._coverage, False
+        has_bookmarks = coverage is not None and coverage.held is not None
+        if coverage and has_bookmarks:
+            is_far_behind = 2 * (self.last_serial - (coverage.through or 0)) > self._store.fact_count()
+            if not (is_far_behind and keep_alike(coverage.our_digest(), self._peer.digest)):
+                self._phase, self.leaves_rest_to_sweep = _Phase.PROBE, True
+                return []
+        if self._left > 0:
+            self._leap_or_cover()
+        elif has_bookmarks or not self._short_of_room:
+            self._phase, self._to_probe = _Phase.PROBE, [Span()]
+        else:
+            self._end_walk(is_out_of_room=True)
+        return []
+
+    def _leap_or_cover(self) -> None:
+        peer_has_fewer = self._peer_had + self._found < self._store.fact_count()
+        if peer_has_fewer and self._found != self._found_before_leap:
+            self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
+        else:
+            self._cover_the_rest()
 
     def _leap(self, mtu: int) -> Question | list[ObservationId]:
         wanted = min(_SAMPLES, ids_per_offer(mtu))
@@ -161,8 +250,6 @@ class Search:
         return Question(lambda lacks: self._landed(samples, stride, lacks), [rank.id for rank in samples])
 
     def _landed(self, samples: list[Rank], stride: int, lacks: list[bool]) -> list[ObservationId]:
-        self._unanswered -= 1
-        self.ids_on_offer -= len(samples)
         known = lacks.index(True) if any(lacks) else len(samples)
         if known:
             self._cursor = samples[known - 1]
@@ -183,25 +270,18 @@ class Search:
         else:
             self._phase, self._to_probe = _Phase.PROBE, [Span()]
 
-    def _probe(self, mtu: int) -> Question | list[ObservationId]:
+    def _probe(self, mtu: int) -> Question:
         if self._to_offer:
-            ids = self._peer.next_offer(self._to_offer, ids_per_offer(mtu))
-            return Question(lambda lacks: self._offered(ids, lacks), ids) if ids else []
+            return offer_of(self._peer.next_offer(self._to_offer, ids_per_offer(mtu)))
         # Depth first, so that a short contact gets as far as some facts.
         room = min(spans_per_probe(mtu), len(self._to_probe))
         spans = [self._to_probe.pop() for _ in range(room)]
         return Question(lambda differs: self._probed(spans, differs), spans=spans)
 
-    def _offered(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
-        self._unanswered -= 1
-        self.ids_on_offer -= len(ids)
-        return list(compress(ids, lacks))
-
     def _probed(self, spans: list[Span], differs: list[bool]) -> list[ObservationId]:
-        self._unanswered -= 1
         for part in compress([part for span in spans for part in span.parts()], differs):
             if self._store.fingerprint(part).facts > _LEAF and part.depth <= MAX_DEPTH:
                 self._to_probe.append(part)
             else:
-                self._to_offer.extend(sorted(self._store.fact_ids(*part.bounds())))
+                self._to_offer.extend(self._uncovered(sorted(self._store.fact_ids(*part.bounds()))))
         return []

@@ -1,5 +1,7 @@
 """One contact's sync: the answers that it owes, what its Digests have said, and its asker."""
 
+from collections.abc import Callable
+
 from ...context import Context
 from ...recent import Recent
 from ...wire import Answer, Digest, encode
@@ -7,6 +9,7 @@ from ..facts import ContactFacts
 from ..outbox import Proposal
 from ..timing import Timing
 from .asker import Asker
+from .coverage import Coverage
 
 
 class ContactSync:
@@ -16,20 +19,24 @@ class ContactSync:
         self._facts = facts
         self.nonce = nonce
         self.asker: Asker | None = None  # There is one exactly while the peer speaks sync.
+        self.coverage: Coverage | None = None  # The same, on a node with a log.
+        self._bookmark_reply: bytes | None = None
         self.peer_has_packed = False
         self.peer_thinks_us_empty = False
         # By token, so that a request repeated while its answer waits for a slow link gets only one.
         self._answers: Recent[int, bytes] | None = None
 
-    def start(self, first_token: int) -> Asker:
+    def start(self, first_token: int, our_digest: Callable[[], Digest]) -> Asker:
         self._facts.hand_over_to_sync()
-        self.asker = Asker(self._context, self._timing, self._facts, first_token)
+        if log := self._context.log:
+            self.coverage = Coverage(self._context, self._timing, log, our_digest)
+        self.asker = Asker(self._context, self._timing, self._facts, first_token, self.coverage)
         return self.asker
 
     def stop(self) -> None:
         if self.asker:
             self.asker.requests.clear()  # They refer back to it, and would keep it in memory.
-        self.asker = None
+        self.asker = self.coverage = None
 
     def revive(self) -> None:
         if self.asker:
@@ -48,6 +55,14 @@ class ContactSync:
         if self._answers is None:
             self._answers = Recent(self._timing.most_owed)
         self._answers.put(token, bits)
+
+    def owe_bookmark(self, reply: bytes | None) -> None:
+        self._bookmark_reply = reply
+
+    def propose_bookmark_reply(self) -> Proposal | None:
+        return (
+            Proposal(self._bookmark_reply, lambda: self.owe_bookmark(None)) if self._bookmark_reply else None
+        )
 
     def is_quiet(self) -> bool:
         return not self._answers and (self.asker is None or self.asker.is_quiet())
