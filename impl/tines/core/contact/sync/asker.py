@@ -114,8 +114,9 @@ class Asker:
             return None
         if self._facts.take_gave_up():
             self.rounds.want()
+        moves = self._coverage and self._coverage.moves
         self.rounds.advance(peer, self._has_nothing_in_flight)
-        self._has_more_at_once = self._coverage is not None and self._coverage.take_has_moved()
+        self._has_more_at_once = moves != (self._coverage and self._coverage.moves)
         if proposal := self._due_request(mtu):
             return proposal
         if self.requests.is_full() or (job := self._next_job(mtu)) is None:

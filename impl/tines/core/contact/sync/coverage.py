@@ -31,7 +31,7 @@ class Coverage:
         self.peer_has_feature: bool | None = None  # None until its notice has come.
         self._theirs: Digest | None = None
         self._wait_until = 0
-        self._has_moved = False
+        self.moves = 0  # Goes up whenever a Bookmark may have become due.
         self.forget()
 
     def forget(self) -> None:
@@ -63,7 +63,7 @@ class Coverage:
         """That ends a search or a sweep."""
         self._cover_all()
         self._to_tell, self._tell_at = self.log.last_serial, 0
-        self._has_moved |= self.leaves_bookmarks
+        self.moves += self.leaves_bookmarks
 
     def note_gap(self) -> None:
         """A search has stopped at the peer's room."""
@@ -80,11 +80,6 @@ class Coverage:
 
     def is_settled(self) -> bool:
         return not self._marks
-
-    def take_has_moved(self) -> bool:
-        """Whether a Bookmark may have become due since the last call."""
-        has_moved, self._has_moved = self._has_moved, False
-        return has_moved
 
     def expects(self, id: ObservationId) -> bool:
         return id in self._expected
@@ -120,7 +115,8 @@ class Coverage:
         self.leaves_bookmarks = True
         if self.held is None and self._ask_at is None:
             self._ask_at, self._asks = self._context.now, 0
-            self._wait_until, self._has_moved = self._context.now + 2 * self._timing.patience_ms, True
+            self._wait_until = self._context.now + 2 * self._timing.patience_ms
+            self.moves += 1
 
     def awaits_held(self) -> bool:
         return self.held is None and self._context.now < self._wait_until and self.may_reply()
@@ -205,6 +201,6 @@ class Coverage:
         first = next(iter(self._expected.values()), self._marks_made)
         while self._marks and self._marks[0][0] < first:
             self.through = self._to_tell = max(self.through or 0, self._marks.popleft()[1])
-            self._has_moved = True
+            self.moves += 1
             if self.is_settled() and self._is_last_mark:
                 self._tell_at = 0
