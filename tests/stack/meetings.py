@@ -22,7 +22,9 @@ class Traffic(Watcher):
 
     def of(self, kind, name=None):
         return [
-            wire.decode(frame, True) for who, frame in self.frames if frame[1] == kind.TAG and name in (None, who)
+            wire.decode(frame, True)
+            for who, frame in self.frames
+            if frame[1] == kind.TAG and name in (None, who)
         ]
 
     def clear(self):
