@@ -176,6 +176,8 @@ class Robot:
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         if not routine:
+            if self._pace.due_at is None and self._time.due_at is None:
+                return self._exchange_at
             return earliest((self._exchange_at, self._pace.due_at, self._time.due_at))
         logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at, self._time.due_at
         return earliest(

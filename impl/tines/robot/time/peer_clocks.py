@@ -6,12 +6,13 @@ from tines.core.observation import NodeId
 from tines.core.wire import BOOT_BYTES, Time
 from tines.robot.machine import Machine
 from tines.robot.store import RobotStore
-from tines.robot.time.downtime import Sighting
+from tines.robot.time.downtime import DAY_MS, Sighting
 from tines.robot.time.provisional import Provisional
 from tines.robot.time.rewritten import Rewritten
 from tines.robot.time.timeline import Timeline
 
 _ASK_AGAIN_MS = 3_600_000  # Two clocks drift apart by less than a second in this.
+_SIGHTING_LASTS_MS = 7 * DAY_MS  # And by about a minute in this, which is close enough to time a power-off.
 _WORTH_TELLING_MS = 1000
 _REMEMBERED = 64
 
@@ -54,7 +55,10 @@ class PeerClocks:
             return True
         if peer is None:
             return self.holds_mail()
-        return peer not in self._heard_at or self._machine.now() - self._heard_at[peer] >= _ASK_AGAIN_MS
+        if (heard_at := self._heard_at.get(peer)) is None:
+            return True
+        since_ms = self._machine.now() - heard_at
+        return since_ms >= _ASK_AGAIN_MS and (since_ms >= _SIGHTING_LASTS_MS or self._store.fact_count() > 0)
 
     def tell(self, asks: bool) -> Time:
         reading, fleet = self._timeline.look(), self._timeline.fleet
@@ -82,6 +86,6 @@ class PeerClocks:
     def save(self) -> None:
         """Note the sightings, for the next flush."""
         now = self._machine.now()
-        self._heard_at = {peer: at for peer, at in self._heard_at.items() if now - at < _ASK_AGAIN_MS}
+        self._heard_at = {peer: at for peer, at in self._heard_at.items() if now - at < _SIGHTING_LASTS_MS}
         if self._seen:
             self._store.set_note("peer_clocks", dict(self._seen))

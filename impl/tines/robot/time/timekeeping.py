@@ -40,33 +40,33 @@ class Timekeeping:
         self._author = author
         self._disputes_logged: set[str] = set()
         self._withheld_logged = 0
-
-    @property
-    def due_at(self) -> int | None:
+        self._is_settling = True
+        self.due_at: int | None = 0
         """When `follow` has work, though nothing may have arrived."""
-        if self._timeline.withholding.has_changed:
-            return 0
-        look_at, settle_at = self._timeline.look_at, self._author.due_at
-        return look_at if settle_at is None else earliest((look_at, settle_at))
 
     def look(self) -> None:
         """Before requests are answered, so that they go by a clock that has only just been set."""
         self._timeline.look()
         self._correct()
+        self._is_settling, self.due_at = True, 0
 
     def follow(self, now: int) -> list[NodeEvent]:
         """After a poll. Returns the mail that is no longer withheld."""
         timeline = self._timeline
+        if not (self._is_settling or timeline.has_news):
+            return []
         if (look_at := timeline.look_at) is not None and now >= look_at:
             timeline.look()
         self._correct()
-        if timeline.fleet.disputes or self._disputes_logged:
-            self._log_disputes()
-        if not timeline.withholding.has_changed:
-            return []
-        self._log_withheld(now)
-        events = timeline.withholding.take_events()
-        self._host.node._heed_timekeeper(has_let_go=bool(events))
+        self._log_disputes()
+        events: list[NodeEvent] = []
+        if timeline.withholding.has_changed:
+            self._log_withheld(now)
+            events = timeline.withholding.take_events()
+            self._host.node._heed_timekeeper(has_let_go=bool(events))
+        timeline.note_followed()
+        self.due_at = earliest((timeline.look_at, self._author.due_at))
+        self._is_settling = self.due_at is not None or self._peer_clocks.holds_facts()
         return events
 
     def save(self) -> None:

@@ -37,6 +37,8 @@ class Timeline:
         self.fleet = FleetTime(anchor.get("fleet"))
         self._network, self._wall = _sightings_in(anchor, self.downtime.count)
         self._last = LastBoot.from_saved(anchor.get("last_boot"))
+        self.has_news = True
+        """Whether a clock has been read, or heard, since `note_followed`."""
         self._timed_lead: int | None = None  # Of network time, when the gap was last measured by it.
         self.withholding = Withholding(store, self.downtime, self._last.waiting)
         if has_rebooted:
@@ -60,6 +62,10 @@ class Timeline:
         self._take(reading := self._machine.read_clocks())
         self._review()
         return reading
+
+    def note_followed(self) -> None:
+        """Clear `has_news`."""
+        self.has_news = False
 
     def fleet_ms(self, now: int) -> int:
         """The fleet time."""
@@ -158,7 +164,7 @@ class Timeline:
         self.fleet.hear_wall(lead, seen.store_ms)
 
     def _review(self) -> None:
-        now, last = self._machine.now(), self._last
+        now, last, self.has_news = self._machine.now(), self._last, True
         if last.waiting and (self._store.stamp(now) >= last.waiting_until or self.timed_gap_ms() is not None):
             self._last = last._replace(waiting=())
         self.withholding.review(self._last.waiting, now)
