@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.robot.rig import meet, run
+from tests.robot.rig import meet, run, settle
 from tests.robot.test_history import fact, hold
 from tests.service.expect import refused
 from tines.robot import views
@@ -44,12 +44,13 @@ def test_a_fact_is_not_given_before_it_is_on_disk(drone):
 
 
 def test_a_waiting_logger_brings_the_flush_of_what_was_heard_forward(drone, rover):
-    meet(drone.start(), rover.start())
+    meet(drone.start(), rover.start(), 15_000)
     for value in "12":
         rover.put("soil", value)
         run(500, drone, rover)
+    assert values(drone.robot.views.next_facts(b"soil", "")) != ["1", "2"]
     drone.robot.hasten_flush()
-    run(100, drone, rover)
+    settle(drone)
     assert values(drone.robot.views.next_facts(b"soil", "")) == ["1", "2"]
 
 

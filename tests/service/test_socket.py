@@ -188,6 +188,8 @@ def test_a_process_that_hoards_connections_loses_its_own(drone, connect):
 def test_clients_that_wait_or_vanish_cost_no_cpu(drone, connect):
     connect().write({"op": "next_mail"})
     connect().ask({"op": "watch"})
+    logger = connect()
+    logger.write({"op": "next_facts", "after": logger.ask({"op": "next_facts"})["cursor"]})
     for request in ({"op": "next_mail"}, {"op": "watch"}, {"op": "status"}):
         gone = connect()
         gone.write(request, request)
