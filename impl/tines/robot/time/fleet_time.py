@@ -40,6 +40,11 @@ class FleetTime:
         """For a note."""
         return self.lead, self.is_behind, self.has_met, self._is_agreed, dict(self.disputes)
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether some clock is far from it."""
+        return bool(self.disputes) or (self._wall_lead is not None and not self._is_set())
+
     def fall_behind(self) -> None:
         """The robot has been switched off."""
         self.is_behind = True

@@ -58,7 +58,11 @@ class PeerClocks:
         if (heard_at := self._heard_at.get(peer)) is None:
             return True
         since_ms = self._machine.now() - heard_at
-        return since_ms >= _ASK_AGAIN_MS and (since_ms >= _SIGHTING_LASTS_MS or self._store.fact_count() > 0)
+        if since_ms < _ASK_AGAIN_MS:
+            return False
+        return (
+            since_ms >= _SIGHTING_LASTS_MS or self._store.fact_count() > 0 or self._timeline.fleet.is_in_doubt
+        )
 
     def tell(self, asks: bool) -> Time:
         reading, fleet = self._timeline.look(), self._timeline.fleet
