@@ -1,9 +1,11 @@
 """Scenes in which robots meet again and again, for the tests and the benchmark."""
 
+import sqlite3
 from collections import Counter
 
 from tests.stack.scenes import bytes_over, pair
-from tests.stack.taps import Watcher
+from tests.stack.station import Station
+from tests.stack.taps import TappedStore, Watcher
 from tines.core import wire
 from tines.robot.settings import RobotSettings
 
@@ -30,6 +32,22 @@ class Traffic(Watcher):
     def clear(self):
         self.frames.clear()
         self.flushes.clear()
+
+
+class FailingStore(TappedStore):
+    failures = 0
+    """So many of the next flushes fail as on a full disk."""
+
+    def flush(self, now):
+        if self.failures:
+            self.failures -= 1
+            self._db._has_writes = True
+            self._db._failed(sqlite3.OperationalError("database or disk is full"))
+        super().flush(now)
+
+
+class FailingStation(Station):
+    store_type = FailingStore
 
 
 def write(station, count, topics=10, value="x" * 20):

@@ -134,8 +134,8 @@ class Promises(Watcher):
         self._last_datagram = datagram
 
     def sent(self, who, peer, frame):
-        self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
         if any(frame[-16:-1]):  # A Knock has a run of zeros too.
+            self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
             self._frame_ends.append(frame[-16:])
 
     # The checks

@@ -30,6 +30,11 @@ class _Phase(Enum):
     PROBE = auto()
 
 
+def _grown(batch: int, lacks: list[bool], is_paced: bool) -> int:
+    """On a measured path it can jump, since `wanted` then keeps Offers in proportion."""
+    return MAX_OFFER if is_paced and 2 * sum(lacks) > len(lacks) else min(2 * batch, MAX_OFFER)
+
+
 class Search:
     def __init__(
         self, context: Context, peer: PeerDigest, peer_is_empty: bool, coverage: Coverage | None
@@ -43,9 +48,9 @@ class Search:
         self.leaves_rest_to_sweep = False
         self._may_choose = coverage is not None and coverage.leaves_bookmarks
         self.headlines = Headlines(context, peer.digest.room)
-        self._headlines_lead = bool(self.headlines)  # Until an Offer of them is all known.
+        self._headline_batch = FIRST_BATCH
         self._is_headlines_turn = False
-        self._put_off: Callable[[], list[ObservationId]] | None = None  # The walk's first answer, meanwhile.
+        self._put_off: Callable[[], list[ObservationId]] | None = None  # Until they lose the lead.
         self._peer_had = peer.digest.count
         self._found = 0
         self._found_before_leap: int | None = None
@@ -70,7 +75,8 @@ class Search:
             return self._unanswered < at_once and bool(self._to_probe or self._to_offer)
         if self._phase is _Phase.CHOOSE and self._coverage and self._coverage.awaits_held():
             return False
-        streaming = self._phase is _Phase.WALK and self._batch >= MAX_OFFER
+        batch = self._headline_batch if self.headlines.lead else self._batch
+        streaming = self._phase is _Phase.WALK and batch >= MAX_OFFER
         return self._unanswered < (most_unanswered(path) if streaming else 1)
 
     def is_probing(self) -> bool:
@@ -111,6 +117,9 @@ class Search:
     def _uncovered(self, ids: list[ObservationId]) -> list[ObservationId]:
         return self._coverage.uncovered(ids) if self._coverage else ids
 
+    def _worth_offering(self, ids: list[ObservationId]) -> list[ObservationId]:
+        return self._peer.worth_offering(self._uncovered(ids))
+
     def _start_walking(self) -> None:
         count, room = self._store.fact_count(), self._peer.digest.room
         self._phase = _Phase.WALK
@@ -121,17 +130,20 @@ class Search:
         self._short_of_room = self._left < count
 
     def _headline_or_walk(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
-        batch = MAX_OFFER if self.peer_is_empty else min(self._batch, ids_per_offer(mtu))
-        is_paced = wanted is not None
+        headlines, is_paced = self.headlines, wanted is not None
+        batch = self._headline_batch if headlines.lead else self._batch
+        batch = MAX_OFFER if self.peer_is_empty else min(batch, ids_per_offer(mtu))
         if wanted is not None:
             batch = min(batch, max(wanted, FIRST_BATCH))
-        if self.headlines and (self._headlines_lead or self._is_headlines_turn):
-            self._is_headlines_turn = False
-            if self.peer_is_empty:
-                return self.headlines.take(batch)
-            if not self.headlines.asked:
-                return self._open(min(batch, ids_per_offer(mtu) // 2), is_paced)
-            ids = self._peer.worth_offering(self._uncovered(self.headlines.take(batch)))
+        if headlines.lead and self.peer_is_empty:
+            return headlines.take(batch, self._uncovered)
+        if headlines.lead and not headlines.asked:
+            return self._open(min(batch, ids_per_offer(mtu) // 2), is_paced)
+        if headlines.lead or (headlines and self._is_headlines_turn):
+            self._is_headlines_turn, was_leading = False, headlines.lead
+            ids = headlines.take(batch, self._worth_offering)
+            if was_leading and not headlines:
+                self._batch = max(self._batch, self._headline_batch)  # So that the path stays full.
             return Question(lambda lacks: self._headlined(ids, lacks, is_paced), ids)
         if self._put_off:
             put_off, self._put_off = self._put_off, None
@@ -141,7 +153,7 @@ class Search:
 
     def _open(self, batch: int, is_paced: bool) -> Question:
         """The first Offer has the start of the walk too, so that known headlines cost no round trip."""
-        first = self._peer.worth_offering(self._uncovered(self.headlines.take(batch)))
+        first = self.headlines.take(batch, self._worth_offering)
         walked = self._walk(batch)
         if not walked and self._phase is _Phase.WALK:  # The youngest facts are those very headlines.
             walked = self._walk(batch)
@@ -152,7 +164,7 @@ class Search:
             def go_on() -> list[ObservationId]:
                 return self._walked(walked, lacks[len(first) :], is_paced) if walked else []
 
-            if self._headlines_lead and self.headlines and self._phase is _Phase.WALK:
+            if self.headlines.lead and self._phase is _Phase.WALK:
                 self._put_off = go_on
                 return lacking
             return lacking + go_on()
@@ -160,8 +172,10 @@ class Search:
         return Question(then, first + walked)
 
     def _headlined(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
-        self._note_found(lacks, is_paced)
-        self._headlines_lead &= any(lacks)
+        self._found += sum(lacks)
+        self.headlines.hear(ids, lacks)
+        if any(lacks):
+            self._headline_batch = _grown(self._headline_batch, lacks, is_paced)
         return list(compress(ids, lacks))
 
     def _walk(self, batch: int) -> list[ObservationId]:
@@ -193,16 +207,11 @@ class Search:
         elif is_out_of_room and self._coverage:
             self._coverage.note_gap()
 
-    def _note_found(self, lacks: list[bool], is_paced: bool) -> None:
-        self._found += sum(lacks)
-        if is_paced and 2 * sum(lacks) > len(lacks):
-            self._batch = MAX_OFFER  # From here on, `wanted` keeps Offers in proportion.
-        elif any(lacks) or self._thorough:
-            self._batch = min(2 * self._batch, MAX_OFFER)
-
     def _walked(self, ids: list[ObservationId], lacks: list[bool], is_paced: bool) -> list[ObservationId]:
-        self._note_found(lacks, is_paced)
-        self._is_headlines_turn = any(lacks)
+        self._found += sum(lacks)
+        if any(lacks) or self._thorough:
+            self._batch = _grown(self._batch, lacks, is_paced)
+        self._is_headlines_turn = 4 * sum(lacks) >= len(lacks)
         if not (any(lacks) or self._thorough) and self._phase is _Phase.WALK and self._left > _WORTH_PROBING:
             if self._may_choose:
                 self._phase = _Phase.CHOOSE
@@ -227,12 +236,15 @@ class Search:
             self._end_walk(is_out_of_room=True)
         return []
 
-    def _leap_or_cover(self) -> None:
+    def _leap_or_cover(self) -> list[ObservationId]:
         peer_has_fewer = self._peer_had + self._found < self._store.fact_count()
-        if peer_has_fewer and self._found != self._found_before_leap:
-            self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
-        else:
+        if not peer_has_fewer or self._found == self._found_before_leap:
             self._cover_the_rest()
+        elif self.headlines and not self.headlines.has_sampled:
+            self._phase, self._is_headlines_turn, self._put_off = _Phase.WALK, True, self._leap_or_cover
+        else:
+            self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
+        return []
 
     def _leap(self, mtu: int) -> Question | list[ObservationId]:
         wanted = min(_SAMPLES, ids_per_offer(mtu))

@@ -13,6 +13,7 @@ from .headlines import Headlines
 from .question import FIRST_BATCH, Question, ids_per_offer, most_unanswered
 
 _PAGES_A_STEP = 4
+_FACTS_A_MARK = 8  # A contact may be too short for all that one Offer turns up.
 
 
 class Sweep:
@@ -38,6 +39,7 @@ class Sweep:
         self._cursor = 0
         self._end = coverage.log.last_serial
         self._unanswered = self.ids_on_offer = 0
+        self._batch = 2 * FIRST_BATCH
         self._has_ended = False
 
     def hear_digest(self, peer: PeerDigest) -> None:
@@ -47,33 +49,42 @@ class Sweep:
         return self._has_ended and not self._unanswered
 
     def can_step(self, path: MeasuredPath | None) -> bool:
-        return not self._has_ended and self._unanswered < most_unanswered(path)
+        at_once = most_unanswered(path) if self._batch == MAX_OFFER else 1
+        return not self._has_ended and self._unanswered < at_once
 
     def is_probing(self) -> bool:
         return False
 
     def step(self, mtu: int, wanted: int | None) -> Question | list[ObservationId]:
-        most = ids_per_offer(mtu) if wanted is None else min(ids_per_offer(mtu), max(wanted, FIRST_BATCH))
-        coverage = self._coverage
-        if self._headlines and self._is_headlines_turn:
-            ids = self._peer.worth_offering(coverage.uncovered(self._headlines.take(most)))
-            coverage.expect(ids)
+        most = min(self._batch, ids_per_offer(mtu), MAX_OFFER if wanted is None else max(wanted, FIRST_BATCH))
+        headlines = self._headlines
+        if headlines and (headlines.lead or self._is_headlines_turn):
+            self._is_headlines_turn = False
+            ids = headlines.take(most, lambda ids: self._peer.worth_offering(self._coverage.uncovered(ids)))
+            self._coverage.expect(ids)
         else:
-            self._cursor, ids = max(self._cursor, coverage.through or 0), []
-            for _ in range(_PAGES_A_STEP):
-                if len(ids) < most and not self._has_ended:
-                    ids += self._page(most - len(ids))
-            coverage.expect(ids)
-            coverage.mark(self._cursor, self._has_ended)
-        self._is_headlines_turn = not self._is_headlines_turn
-        ids = [id for id in ids if not self._is_going(id)]
+            self._is_headlines_turn, headlines = True, None
+            ids = [id for id in self._next_in_log(most) if not self._is_going(id)]
         if not ids:
             return []
         self._unanswered += 1
         self.ids_on_offer += len(ids)
-        return Question(lambda lacks: self._offered(ids, lacks), ids)
+        return Question(lambda lacks: self._offered(ids, lacks, headlines), ids)
 
-    def _page(self, most: int) -> list[ObservationId]:
+    def _next_in_log(self, most: int) -> list[ObservationId]:
+        coverage = self._coverage
+        self._cursor = max(self._cursor, coverage.through or 0)
+        rows: list[tuple[int, ObservationId]] = []
+        for _ in range(_PAGES_A_STEP):
+            if len(rows) < most and not self._has_ended:
+                rows += self._page(most - len(rows))
+        for at in range(0, len(rows), _FACTS_A_MARK):
+            coverage.mark(rows[at][0] - 1, is_last=False)
+            coverage.expect(id for _, id in rows[at : at + _FACTS_A_MARK])
+        coverage.mark(self._cursor, is_last=self._has_ended)
+        return [id for _, id in rows]
+
+    def _page(self, most: int) -> list[tuple[int, ObservationId]]:
         """Move the cursor on, and return up to `most` facts that are worth offering."""
         page = self._coverage.log.ids_after(self._cursor, MAX_OFFER)
         rows = [row for row in page if row[0] <= self._end]
@@ -84,7 +95,7 @@ class Sweep:
             self._cursor = rows[-1][0]
         else:
             self._cursor, self._has_ended = self._end, True
-        return [id for _, id in worth[:most]]
+        return worth[:most]
 
     def _worth_offering(self, rows: list[tuple[int, ObservationId]]) -> list[tuple[int, ObservationId]]:
         """Of facts beyond the room of a peer that keeps much less, it would keep only current values."""
@@ -97,7 +108,12 @@ class Sweep:
         worth = set(self._peer.worth_offering(ids)) if ids else ()
         return [row for row in rows if row[1] in worth]
 
-    def _offered(self, ids: list[ObservationId], lacks: list[bool]) -> list[ObservationId]:
+    def _offered(
+        self, ids: list[ObservationId], lacks: list[bool], headlines: Headlines | None
+    ) -> list[ObservationId]:
+        if headlines is not None:
+            headlines.hear(ids, lacks)
         self._unanswered -= 1
+        self._batch = min(2 * self._batch, MAX_OFFER)
         self.ids_on_offer -= len(ids)
         return list(compress(ids, lacks))

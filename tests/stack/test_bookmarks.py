@@ -1,0 +1,212 @@
+"""What counts as shared, and what a meeting costs between robots that are never in step."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.stack.fleet import Fleet
+from tests.stack.meetings import FailingStation, Traffic, full_pair, meet, second_meeting_bytes, write
+from tests.stack.network import Path
+from tests.stack.scenes import pair
+from tests.stack.sharing import Sharing, bookmarks_of
+from tests.stack.storm import FAULTS, WORK, Storm
+from tines.core import wire
+from tines.core.bookmarking import Bookmarking
+from tines.core.contact.sync.coverage import Coverage
+from tines.core.writer import Writer
+from tines.robot import bookmarks
+from tines.robot.settings import RobotSettings
+
+
+def is_shared(station, id):
+    return station.store.fact_serial(id) <= bookmarks_of(station).shared_through
+
+
+def test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute():
+    traffic = Traffic()
+    with pair(watchers=[Sharing(), traffic]) as fleet:
+        rover, _ = fleet
+        (first,) = write(rover, 1)
+        fleet.run(60_000)
+        assert not is_shared(rover, first)
+        fleet.connect()
+        fleet.run_until(rover.robot.node.peers, 20_000, every_ms=10)
+        fleet.run_until(lambda: is_shared(rover, first), 200, every_ms=10)
+        traffic.clear()
+        for _ in range(29):
+            (last,) = write(rover, 1)
+            fleet.run(1000)
+        fleet.run_until(lambda: is_shared(rover, last), 2000)
+        fleet.run(600_000)
+        assert len(traffic.of(wire.Bookmark)) == 2
+
+
+def test_one_peer_is_asked_and_robots_in_step_send_no_bookmark():
+    traffic = Traffic()
+    with Fleet("a", "b", "c", "d", watchers=[Sharing(), traffic]) as fleet:
+        fleet.connect()
+        fleet.run(60_000)
+        (id,) = write(fleet["a"], 1)
+        fleet.run(1000)
+        assert is_shared(fleet["a"], id)
+        assert len(traffic.of(wire.Bookmark)) == 2
+        fleet.part()
+        fleet.run(60_000)
+        fleet.connect()
+        fleet.run(60_000)
+        assert len(traffic.of(wire.Bookmark)) == 2
+
+
+@pytest.mark.parametrize("settings", [{"max_facts": 40}, {"keep_per_topic": 2}, {"max_fact_age": 3000}])
+def test_a_peer_that_keeps_much_less_shares_nothing_until_it_keeps_more(settings):
+    with pair(settings={"base": RobotSettings(**settings)}, watchers=[Sharing()]) as fleet:
+        rover, base = fleet
+        ids = write(rover, 200)
+        fleet.run(5000)
+        meet(fleet)
+        meet(fleet)
+        assert not is_shared(rover, ids[0])
+        base.stop()
+        base.settings = RobotSettings()
+        base.start()
+        meet(fleet)
+        assert all(map(base.store.contains, ids))
+        assert is_shared(rover, ids[-1])
+
+
+def test_what_is_shared_outlasts_a_new_epoch_and_a_backup_knows_no_more_than_it_did():
+    with pair(watchers=[Sharing()]) as fleet:
+        rover, _ = fleet
+        (old,) = write(rover, 1)
+        meet(fleet)
+        rover.stop()
+        backup = rover.backup()
+        rover.start()
+        write(rover, 5)
+        meet(fleet)
+        rover.restore(backup)
+        rover.start()
+        (new,) = write(rover, 1)
+        rover.stop()
+        rover.start()
+        assert (is_shared(rover, old), is_shared(rover, new)) == (True, False)
+        meet(fleet)
+        assert is_shared(rover, new)
+
+
+@pytest.mark.parametrize("quotas", [(1000, 1000), (300, 3000), (1000, 1500)])
+def test_a_later_meeting_costs_by_what_has_come_since(quotas):
+    _, later = second_meeting_bytes(*quotas, news=10)
+    assert later < 4000
+
+
+def test_without_bookmarks_it_costs_by_the_stores(monkeypatch):
+    monkeypatch.setattr(bookmarks.Bookmarks, "bookmark", lambda *_: None)
+    assert second_meeting_bytes(300, 3000, news=10)[1] > 8000
+
+
+def test_short_contacts_get_through_a_backlog_and_share_it():
+    with full_pair(1500, 2000, watchers=[Sharing()]) as fleet:
+        rover, base = fleet
+        meet(fleet)
+        ids = write(rover, 300, topics=1)
+        contacts = 0
+        while not is_shared(rover, ids[-1]):
+            meet(fleet, ms=2000, path=Path(rate=4000, delay_ms=20))
+            contacts += 1
+            assert contacts <= 8
+        assert contacts > 2
+        assert all(map(base.store.contains, ids[-100:]))
+
+
+@pytest.mark.parametrize("loss", ["wipe", "salvage", "failed flush"])
+def test_a_peer_that_loses_facts_is_offered_them_again(loss):
+    settings = {"rover": RobotSettings(max_fact_age=10**9)}  # That makes them use bookmarks.
+    with pair(settings=settings, station=FailingStation, watchers=[Sharing()] * (loss != "salvage")) as fleet:
+        rover, base = fleet
+        write(base, 1)
+        ids = write(rover, 100)
+        fleet.run(1000)
+        base.store.failures = 2 * (loss == "failed flush")
+        meet(fleet)
+        assert bookmarks_of(base).bookmark(rover.machine.invite.node_id)
+        if loss == "wipe":
+            base.wipe()
+        elif loss == "salvage":
+            base.store.remove(ids[0])
+            base.store.claim(base.machine.invite.node_id)
+            base.store.flush(base.machine.now())
+            base.kill()
+        base.start()
+        meet(fleet)
+        assert all(map(base.store.contains, ids))
+
+
+def test_the_bookmark_that_moved_longest_ago_makes_way(monkeypatch):
+    monkeypatch.setattr(bookmarks, "MOST_BOOKMARKS", 2)
+    with Fleet("base") as fleet:
+        kept = bookmarks_of(fleet["base"])
+        for serial, peer in enumerate((b"a", b"b", b"a", b"c")):
+            kept.set_bookmark(peer, wire.Place(7, serial))
+            fleet.run(31_000)
+        assert [kept.bookmark(peer) for peer in (b"a", b"b", b"c")] == [(7, 2), None, (7, 3)]
+
+
+class FloodingStorm(Storm):
+    """The floods fill the stores. The other topics are seldom trimmed, so bookmarks answer for them."""
+
+    def flood(self, one, _):
+        one.ask(*[{"op": "put", "topic": f"flood/{one.name}", "value": "x"}] * 40)
+
+    def fail_a_flush(self, one, _):
+        if one.store:
+            one.store.failures = 1
+
+    def put(self, one, _):
+        one.ask({"op": "put", "topic": f"topic/{self.random.randrange(10**6)}", "value": self._value()})
+
+
+def weather_a_storm(seed, ms=150_000):
+    small, sharing = RobotSettings(max_facts=200), Sharing()
+    settings = {
+        "a": small,
+        "b": small,
+        "c": replace(small, max_facts=300),
+        "d": replace(small, max_facts=2000),
+    }
+    with Fleet(*settings, seed=seed, settings=settings, watchers=[sharing], station=FailingStation) as fleet:
+        weights = FAULTS | WORK | {"send": 0, "flood": 8, "fail_a_flush": 1.5}
+        FloodingStorm(fleet, weights).blow(ms)
+        for station in fleet:
+            station.fuse.clear()
+            station.start()
+            station.store.failures = 0
+        fleet.connect()
+        fleet.run(120_000)
+        assert len({frozenset(station.get("topic/").items()) for station in fleet}) == 1
+        for station in (fleet[name] for name in "abc"):  # The others keep too little of what d holds.
+            assert bookmarks_of(station).shared_through >= bookmarks_of(station).written_through
+    return sharing.checked
+
+
+def test_bookmarks_hold_through_a_storm_with_small_and_unequal_quotas(seed):
+    assert weather_a_storm(seed, ms=60_000)["shared"]
+
+
+def test_a_reply_ahead_of_the_flush_is_caught(monkeypatch):
+    monkeypatch.setattr(
+        Writer,
+        "flush_in_this_poll",
+        lambda writer: setattr(writer, "dirty", writer.dirty or writer.lazy.is_due()),
+    )
+    monkeypatch.setattr(Writer, "is_flushed", lambda _: True)
+    with pytest.raises(AssertionError, match="nobody else has flushed it"):
+        test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute()
+
+
+def test_a_bookmark_ahead_of_the_answers_is_caught(monkeypatch):
+    monkeypatch.setattr(Coverage, "expect", lambda *_: None)
+    monkeypatch.setattr(Bookmarking, "refresh", lambda *_: None)
+    with pytest.raises(AssertionError, match="a fact that its keeper lacks"):
+        for seed in range(20):
+            weather_a_storm(seed)
