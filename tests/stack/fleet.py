@@ -5,6 +5,7 @@ from pathlib import Path as Folder
 from random import Random
 from tempfile import TemporaryDirectory
 
+from tests.stack.losses import Losses
 from tests.stack.machine import BenchMachine
 from tests.stack.network import Network, Path
 from tests.stack.promises import Promises
@@ -40,7 +41,7 @@ class Fleet:
         self.seed, self.agenda = seed, Agenda(0)
         self.network = Network(self.agenda, self.random("network"), self._deliver)
         self.promises = Promises(self)
-        self.watchers = [self.promises, *watchers]
+        self.watchers = [self.promises, Losses(self), *watchers]
         members = invite.Fleet.found("bench", names, self.random("fleet").randbytes)
         self.stations = {}
         for name in names:

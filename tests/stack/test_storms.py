@@ -91,10 +91,10 @@ class ForgetsItsSequence(TappedStore):
 
 
 class TrimsTheInbox(TappedStore):
-    def trim(self, policy, now):
+    def flush(self, now):
         for record in self.mail_in(MailState.INBOX, now):
             self.advance(record.id, MailState.CLOSED)
-        return super().trim(policy, now)
+        super().flush(now)
 
 
 class KeepsQuiet(TappedStore):

@@ -147,9 +147,11 @@ class Robot:
             raise self._failure
         if not self._has_begun:
             self._begin()
+        if not self._upkeep.is_warm:
+            self._upkeep.warm_up()
         now = self._machine.now()
         # Before the exchange, so that peers hear what is kept, and watchers of what last arrived.
-        if self._pace.is_due(now):
+        if self._pace.is_due(now) and self._upkeep.is_warm:
             self._attempt(self._keeper.step, now)
             now = self._machine.now()
         if self._may_have_new_members:
@@ -250,8 +252,6 @@ class Robot:
     def _exchange(self, now: int) -> list[NodeEvent]:
         """Poll until the node has no more to do, something has arrived, or others have waited long enough."""
         node, links, events = self._host.node, self._host.links, []
-        if not self._upkeep.is_warm:
-            self._upkeep.warm_up()
         if not self._upkeep.is_warm:
             self._take(own := node.drain_events(), now)
             return own

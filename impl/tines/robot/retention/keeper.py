@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from tines.core.belief import epoch_of
 from tines.core.observation import NodeId, ObservationId
@@ -78,6 +79,7 @@ class Keeper:
         self._is_limited = False
         max_facts = settings.max_facts
         self._burst = max(1, min(max_facts // 10, max_facts // 40 + 2048))
+        self._quota_for_writes = replace(settings.quota, facts=None)
         self._pressed = settings.facts_held - max_facts // 50 - 1024
 
     def notice(self) -> None:
@@ -101,8 +103,7 @@ class Keeper:
                 else max(self._settled_facts, self._settings.max_facts)
             )
             if facts - base >= self._burst:
-                pace.note_burst(facts - base, self._now())
-                (pace.at_once if is_over else pace.soon)(self._now())
+                pace.note_growth(facts - base, self._now(), is_urgent=is_over)
             elif facts != self._settled_facts or (
                 is_over and self._bookmarks.shared_through != self._settled_sharing
             ):
@@ -139,7 +140,10 @@ class Keeper:
             raise
         if refusal := room.refusal(topic, is_delete):
             raise refusal
-        change, id = room.change_by(topic, is_delete), write()
+        change = room.change_by(topic, is_delete)
+        # The store's own limit holds peers back. A write must not fail, or wait, because a sweep is long.
+        with self._store._widened_quota(self._quota_for_writes):
+            id = write()
         room.note_write(topic, change)
         return id
 
@@ -151,22 +155,14 @@ class Keeper:
         return self.usage.by_observer()
 
     def _make_room(self) -> None:
-        """Writers that outrun the sweep help it along. At the store's own limit they wait for it."""
+        """Writers that outrun the sweep help it along. With the service down, nothing else sweeps."""
         if self._store.fact_count() < self._pressed:
             return
         self._pressed_writes += 1
-        if not self._is_running or self._store.fact_count() >= self._settings.facts_held:
-            for _ in range(2):  # The one that is under way may have begun too early to be enough.
-                self._advance()
-                while self._sweep and (not self._is_running or self._is_at_limit()):
-                    self._advance()
-                if not self._is_at_limit():
-                    return
-        elif self._pressed_writes % _WRITES_PER_STEP == 0:
+        if not self._is_running or self._pressed_writes % _WRITES_PER_STEP == 0:
             self._advance()
-
-    def _is_at_limit(self) -> bool:
-        return self._store.fact_count() >= self._settings.facts_held
+        while self._sweep and not self._is_running:
+            self._advance()
 
     def _count_may_be_stale(self) -> bool:
         if (self._room.counted_ms_ago() or 0) > _COUNT_LASTS_MS:

@@ -2,20 +2,22 @@
 
 _FIRST_GAP_MS = 1000
 _LONGEST_GAP_MS = 120_000
+_GROWTH = 8
+_ALWAYS_A_BURST = 256
 _BURST_MS_PER_FACT = 250
 _REST = 9
 _RETRY_MS = 30_000
 
 
 class Pace:
-    """The gap between sweeps doubles while facts trickle in, since each sweep costs a flush."""
+    """The gap between sweeps grows while facts trickle in, since each sweep costs a flush."""
 
     def __init__(self, now: int) -> None:
         self.due_at: int | None = now
         """When a sweep has work, for a change in the facts."""
         self.routine_at: int | None = now
         """The same, or sooner if facts may have grown too old."""
-        self._gap_ms = _FIRST_GAP_MS
+        self._gap_ms = _FIRST_GAP_MS // _GROWTH
         self._ended_at = self._rested_at = self._retry_at = now
 
     def is_due(self, now: int) -> bool:
@@ -40,18 +42,22 @@ class Pace:
             self.soon(now)
 
     def note_new_limits(self, now: int) -> None:
-        self._gap_ms = _FIRST_GAP_MS // 2
+        self._gap_ms = _FIRST_GAP_MS // _GROWTH
         self._by(now)
 
-    def note_burst(self, facts: int, now: int) -> None:
-        """So many facts have come since the last sweep. If they came fast, more are likely to follow."""
+    def note_growth(self, facts: int, now: int, is_urgent: bool) -> None:
+        """The store has grown by a good part of its quota, though of a tiny quota a trickle can be that."""
         if facts * _BURST_MS_PER_FACT > now - self._ended_at:
-            self._gap_ms = _FIRST_GAP_MS // 2
+            self._gap_ms = _FIRST_GAP_MS // _GROWTH  # The rest of the burst is yet to come.
+        elif facts < _ALWAYS_A_BURST:
+            self.in_time(now)
+            return
+        self._by(now if is_urgent else max(now, self._rested_at))
 
     def note_end(self, now: int, work_ms: int, shortest_age_ms: int | None) -> None:
         self.due_at = self.routine_at = None
         self._ended_at, self._rested_at = now, now + _REST * work_ms
-        self._gap_ms = min(2 * self._gap_ms, _LONGEST_GAP_MS)
+        self._gap_ms = min(_GROWTH * self._gap_ms, _LONGEST_GAP_MS)
         if shortest_age_ms is not None:
             gap_ms = min(max(_FIRST_GAP_MS, shortest_age_ms // 2), _LONGEST_GAP_MS)
             self.routine_at = max(now + gap_ms, self._rested_at)

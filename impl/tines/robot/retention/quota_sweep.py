@@ -3,7 +3,7 @@
 Ties go by topics and ids, and never by anything local. So robots with one quota choose the same facts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from enum import IntEnum
 from struct import Struct
 
@@ -12,6 +12,7 @@ from tines.core.stamps import marks_tombstone, stamp_in
 from tines.robot.protocol import RESERVED
 from tines.robot.retention import shares
 from tines.robot.retention.census import MOST_RECORDS, Census
+from tines.robot.retention.choice import Choice
 from tines.robot.retention.drops import Drops
 from tines.robot.retention.limits import Cause
 from tines.robot.retention.shares import Level
@@ -22,6 +23,8 @@ from tines.robot.store import RobotStore
 _MOST_CHOSEN = 32_768
 # Standing, stamp, seq, observer, and whether it may use the slack. The topic follows. Bytes sort quickly.
 _KEY = Struct(">BQQ16s?")
+_Weighed = tuple[NodeId, bytes, bool]
+"""A head's holder, its key, and whether it is a last resort."""
 
 
 class _Standing(IntEnum):
@@ -41,45 +44,6 @@ class _Own(IntEnum):
     ANY_BUT_SPARE_UNSHARED = 0
     SHARED = 1
     UNSHARED = 2
-
-
-class _Lowest:
-    """The lowest so many of the keys that it is given."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-        self._keys: list[bytes] = []
-        self._bound: bytes | None = None
-
-    def add(self, key: bytes) -> None:
-        if self._bound is None or key < self._bound:
-            self._keys.append(key)
-            if len(self._keys) > self._most + self._most // 2:
-                self._bound = self.keys()[-1]
-
-    def keys(self) -> list[bytes]:
-        self._keys.sort()
-        del self._keys[self._most :]
-        return self._keys
-
-
-class _Choice:
-    """Which of one observer's heads go, when it has `excess` too many and `slack` for those worth sparing."""
-
-    def __init__(self, excess: int, slack: int, most: int) -> None:
-        self._wanted, self._needed = min(excess, most), min(excess - slack, most)
-        self.is_partial = excess > most
-        self.usual, self.last_resort = _Lowest(self._wanted), _Lowest(self._wanted)
-
-    def chosen(self) -> list[bytes]:
-        usual, last_resort = self.usual.keys(), self.last_resort.keys()
-        lowest = sorted(usual + last_resort)[: self._wanted]
-        chosen = {key: None for key in lowest if not key[_KEY.size - 1]}
-        for key in usual + last_resort:
-            if len(chosen) >= self._needed:
-                break
-            chosen[key] = None
-        return list(chosen)
 
 
 class QuotaSweep:
@@ -158,33 +122,47 @@ class QuotaSweep:
     def _cut_heads(self, excess: dict[NodeId, int]) -> Work:
         census, slack = self._census, shares.SLACK_FOR_TOMBSTONES // len(excess)
         own_slack, most = shares.slack_for_heads(self._max_facts), _MOST_CHOSEN // len(excess)
+        heads = sum(census.accounts[holder].heads for holder in excess)
         choices = {
-            who: _Choice(n, own_slack if who == census.me else slack, most) for who, n in excess.items()
+            who: Choice(n, own_slack if who == census.me else slack, most, heads) for who, n in excess.items()
         }
-        for some in topics(self._store, b"", census.shared_through):
-            some = [topic for topic in some if any(census.holder(one.observer) in choices for one in topic)]
-            heads = self._store.shelves.heads(all_series(some))
-            for topic in some:
-                self._weigh(topic, heads, choices)
-            yield PIECE_COST + 8 * len(heads)
-        for choice in choices.values():
-            chosen = choice.chosen()
-            self.is_partial |= choice.is_partial and bool(chosen)
+        for some in self._weighed(choices):
+            for holder, key, goes_last in some:
+                choices[holder].add(key, is_spared=_is_spared(key), is_last_resort=goes_last)
+            yield PIECE_COST + 8 * len(some)
+        bounds = {who: bound for who, choice in choices.items() if (bound := choice.bound())}
+        self.is_partial = any(choice.is_partial for choice in choices.values())
+        for holder in sorted(choices.keys() - bounds.keys()):
+            chosen = choices[holder].chosen(_is_spared)
             yield 2 * len(chosen)
             for key in chosen:
-                (standing, _, seq, observer, _), name = _KEY.unpack_from(key), key[_KEY.size :]
-                if standing in (_Standing.LOST, _Standing.RECORD):
-                    yield from self._drops.cut(name, observer, seq, self._cause)
-                if standing != _Standing.LOST:
-                    yield from self._drops.take_topic(name, observer, seq, self._cause)
+                yield from self._drop(key)
+        for some in self._weighed(bounds) if bounds else ():
+            yield PIECE_COST + 8 * len(some)
+            for holder, key, _ in some:
+                if key <= bounds[holder] and not _is_spared(key):
+                    yield from self._drop(key)
 
-    def _weigh(self, topic: Topic, heads: dict[int, Head], choices: dict[NodeId, _Choice]) -> None:
+    def _drop(self, key: bytes) -> Work:
+        (standing, _, seq, observer, _), topic = _KEY.unpack_from(key), key[_KEY.size :]
+        if standing in (_Standing.LOST, _Standing.RECORD):
+            yield from self._drops.cut(topic, observer, seq, self._cause)
+        if standing != _Standing.LOST:
+            yield from self._drops.take_topic(topic, observer, seq, self._cause)
+
+    def _weighed(self, holders: Container[NodeId]) -> Iterator[list[_Weighed]]:
+        """These holders' heads, a few at a time."""
+        census = self._census
+        for some in topics(self._store, b"", census.shared_through):
+            some = [topic for topic in some if any(census.holder(one.observer) in holders for one in topic)]
+            heads = self._store.shelves.heads(all_series(some))
+            yield [one for topic in some for one in self._weigh(topic, heads) if one[0] in holders]
+
+    def _weigh(self, topic: Topic, heads: dict[int, Head]) -> Iterator[_Weighed]:
         census = self._census
         if (winner := winner_of(self._store, topic, heads, self._now())) is None:
             return
         for series in topic:
-            if (choice := choices.get(census.holder(series.observer))) is None:
-                continue
             head = heads[series.serial]
             is_tombstone = series is winner and marks_tombstone(head.observed_at)
             if series.topic.startswith(RESERVED):
@@ -199,4 +177,8 @@ class QuotaSweep:
             is_spared = census.is_young(head) if is_tombstone else is_unshared
             key = _KEY.pack(standing, stamp_in(head.observed_at) or 0, series.seq, series.observer, is_spared)
             goes_last = standing >= _Standing.CONTESTED or (is_unshared and is_spared and series is winner)
-            (choice.last_resort if goes_last else choice.usual).add(key + series.topic)
+            yield census.holder(series.observer), key + series.topic, goes_last
+
+
+def _is_spared(key: bytes) -> bool:
+    return bool(key[_KEY.size - 1])
