@@ -34,6 +34,7 @@ class Promises(Watcher):
         self.mail = {}
         self.uncounted_ms = 0  # In all the fleet: time that may be missing from ages.
         self._facts = defaultdict(set)  # by robot: confirmed puts that it has not trimmed
+        self._removed_lately = set()  # A later put in the same batch may push one out before its reply.
         self._touched = defaultdict(set)  # by robot: mail that has changed since its last flush
         self._unread = {}  # by robot: how many messages it should have counted as expired unread
         self._flushed_at, self._boot_ids = defaultdict(int), {}
@@ -75,6 +76,7 @@ class Promises(Watcher):
 
     def removed(self, who, id):
         self._facts[who.name].discard(id)
+        self._removed_lately.add(id)
         if id in self.mail:
             self._touched[who.name].add(id)
             if who.store.purging:
@@ -109,6 +111,7 @@ class Promises(Watcher):
                 mail.done = False
 
     def asked(self, who, request):
+        self._removed_lately.clear()
         if request["op"] == "done" and (mail := self.mail.get(bytes.fromhex(request["id"]))):
             mail.told_to_close.add(who.name)
             mail.excused |= mail.copies.get(who.name) is MailState.CARRIED
@@ -117,7 +120,7 @@ class Promises(Watcher):
         if "error" in reply:
             return
         if request["op"] == "put":
-            self._facts[who.name].add(bytes.fromhex(reply["id"]))
+            self._facts[who.name] |= {bytes.fromhex(reply["id"])} - self._removed_lately
         elif request["op"] == "send":
             mail = self.mail[bytes.fromhex(reply["id"])]
             mail.excused = False  # The promise starts with the reply.
