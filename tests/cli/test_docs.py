@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     "docs/command.md",
     "docs/configuration.md",
+    "docs/retention.md",
     "docs/client.md",
     "docs/operating.md",
     "docs/library.md",

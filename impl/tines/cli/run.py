@@ -17,7 +17,7 @@ from tines.service.home import Home
 )
 @click.option("--ble", metavar="CONTROLLER", help="A Bluetooth controller, such as hci-socket:0 or usb:0.")
 @click.option("--forwarding", metavar="custody|epidemic", help="Hand mail to one carrier, or to all.")
-@click.option("--max-facts", metavar="COUNT", help="Past this many facts, the oldest go.")
+@click.option("--max-facts", metavar="COUNT", help="Past this many facts, whoever holds most loses history.")
 @click.option("--keep-per-topic", metavar="COUNT", help="How many facts to keep of each topic.")
 @click.option("--max-fact-age", metavar="DURATION", help="Facts older than this go.")
 @click.option("--max-mail", metavar="COUNT", help="Past this many held messages, new mail is refused.")
