@@ -1,6 +1,7 @@
 """The promise that no fact leaves a store in silence, or comes back. It knows none of retention's rules."""
 
 from collections import Counter, defaultdict
+from operator import attrgetter
 
 from tests.stack.taps import Watcher
 from tines.core.belief import newest_first
@@ -13,7 +14,8 @@ class Losses(Watcher):
     def __init__(self, fleet):
         self.check = fleet.promises.check
         self._due = {}  # by robot: the counts that its store should have
-        self._unflushed = defaultdict(set)  # by robot: the facts that have gone since its last flush
+        self._unflushed = defaultdict(dict)  # by robot: the facts that have gone since its last flush
+        self._originals = {}  # by the id of a copy
         self._gone = defaultdict(set)  # by robot
         self._have_left_home = set()
         self._settings, self._ruled = {}, set()
@@ -38,29 +40,45 @@ class Losses(Watcher):
             self._ruled.add(request.get("prefix"))
 
     def inserted(self, who, obs):
+        self.check(self._may_come_back or obs.id not in self._gone[who.name], "a fact was stored twice")
         if obs.observer != who.machine.invite.node_id:
             self._have_left_home.add(obs.id)
-        self.check(self._may_come_back or obs.id not in self._gone[who.name], "a fact was stored twice")
+            return
+        for id, (fact, *_) in self._unflushed[who.name].items():
+            if _is_copy(obs, fact):
+                self._originals[obs.id] = id
+                del self._unflushed[who.name][id]
+                break
 
     def removed(self, who, id):
-        now = who.machine.now()
-        if who.store.mail_state(id) is not None or (fact := who.store.get(id, now)) is None:
+        store, now = who.store, who.machine.now()
+        if store.mail_state(id) is not None or (fact := store.get(id, now)) is None:
             return
-        due, heads = self._due[who.name], list(who.store._contenders(fact.topic, now))
-        self._unflushed[who.name].add(id)
-        due["all"] += 1
-        if next(newest_first(heads)).id == id:
-            due["tombstones" if fact.is_tombstone else "current"] += 1
-            self.check(len(list(who.store.facts_of(fact.topic, now))) == 1, "an older value came to light")
-        is_own = fact.observer == who.machine.invite.node_id and not fact.topic.startswith(b"$tines/")
-        due["unshared"] += is_own and id not in self._have_left_home
+        if id in self._originals and store.contains(self._originals[id]) and not who.robot._keeper._sweep:
+            return
+        is_winner = next(newest_first(store._contenders(fact.topic, now))).id == id
+        is_last = is_winner and len(list(store.facts_of(fact.topic, now))) == 1
+        self._unflushed[who.name][id] = fact, is_winner, is_last
 
     def flushed(self, who):
-        if gone := self._unflushed.pop(who.name, None):
-            self._gone[who.name] |= gone
-            counts, due = dropped(who.store), self._due[who.name]
-            self.check(sum(counts[cause] for cause in CAUSES) == due["all"], "a fact was not counted once")
-            for kind in ("current", "tombstones"):
-                self.check(counts[kind] == due[kind], "a current value or a delete was not counted once")
-            self.check(counts["unshared"] >= due["unshared"], "an unshared fact went uncounted")
-            due["unshared"] = counts["unshared"]
+        if not (gone := self._unflushed.pop(who.name, None)):
+            return
+        self._gone[who.name] |= gone.keys()
+        counts, due = dropped(who.store), self._due[who.name]
+        for fact, is_winner, is_last in gone.values():
+            self.check(is_last or not is_winner, "an older value came to light")
+            is_own = fact.observer == who.machine.invite.node_id and not fact.topic.startswith(b"$tines/")
+            due["all"] += 1
+            due["tombstones" if fact.is_tombstone else "current"] += is_winner
+            due["unshared"] += is_own and fact.id not in self._have_left_home
+        self.check(sum(counts[cause] for cause in CAUSES) == due["all"], "a fact was not counted once")
+        for kind in ("current", "tombstones"):
+            self.check(counts[kind] == due[kind], "a current value or a delete was not counted once")
+        self.check(counts["unshared"] >= due["unshared"], "an unshared fact went uncounted")
+        due["unshared"] = counts["unshared"]
+
+
+def _is_copy(obs, fact):
+    """A restored robot writes some facts again in its new epoch. That loses nothing."""
+    content = attrgetter("observer", "topic", "payload", "age_ms")
+    return content(obs) == content(fact) and obs.seq >> 32 != fact.seq >> 32

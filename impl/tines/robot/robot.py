@@ -92,7 +92,7 @@ class Robot:
             members,
             keep_rules,
             host.bookmarks,
-            lambda: store.stamp(machine.now()),
+            lambda: timeline.fleet_ms(machine.now()),
             machine,
             running=running,
         )

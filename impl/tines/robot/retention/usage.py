@@ -84,13 +84,16 @@ class Usage:
 
     def by_observer(self) -> Counter[NodeId]:
         counts = self._held.counts()
-        if not self._is_checked and not self._held.is_behind():
-            self._is_checked = True
-            if counts.total() != self._store.fact_count():  # A salvage, or release 1.0, has had the store.
-                self._held.reset()
-                self._shared.reset()
-                return self._held.counts()
-        return counts
+        if self._held.is_behind():
+            return counts
+        has_checked, self._is_checked = self._is_checked, True
+        missing = self._store.fact_count() - counts.total()
+        if missing and not has_checked:  # A salvage, or release 1.0, has had the store.
+            self._held.reset()
+            self._shared.reset()
+            return self._held.counts()
+        counts[self._me] += missing  # Besides a sweep, only `Author` removes facts, to write them again.
+        return +counts
 
     def unshared(self, own: int) -> int:
         """How many of the robot's own facts, which number `own`, no other robot is known to have had."""
