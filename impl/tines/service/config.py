@@ -68,8 +68,8 @@ TEMPLATE = """\
 # log_level = "info"
 """
 
-# The most that one row costs on disk with its indexes, doubled: one trim or purge may copy all of them to
-# the journal.
+# The most that one row costs on disk with its indexes, doubled: one purge may copy all of them to the
+# journal. Facts go in small steps, and their half is for their floors.
 FACT_BYTES = 3100
 MAIL_BYTES = 3100
 RECORD_BYTES = 1100

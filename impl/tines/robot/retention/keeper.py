@@ -22,7 +22,7 @@ from tines.robot.retention.pace import Pace
 from tines.robot.retention.quota_sweep import QuotaSweep
 from tines.robot.retention.room import Room
 from tines.robot.retention.rule_sweep import RuleSweep
-from tines.robot.retention.survey import PIECE_COST, Work, all_series, topics
+from tines.robot.retention.survey import PIECE_COST, Work, all_series, current, topics
 from tines.robot.retention.usage import Usage
 from tines.robot.settings import RobotSettings
 from tines.robot.store import RobotStore
@@ -131,20 +131,21 @@ class Keeper:
             return write()
         try:
             self._make_room()
-            if room.counted_ms_ago() is None:
-                self._recount(wait=self._store.fact_count() >= self._settings.max_facts)
-            if room.refusal(topic, is_delete) and self._count_may_be_stale():
-                self._recount(wait=True)
+            winner = current(self._store, topic, self._now())
+            is_in_doubt = room.is_in_doubt(topic, winner)
+            if room.counted_ms_ago() is None or (
+                is_in_doubt and room.refusal(is_delete) and self._count_may_be_stale()
+            ):
+                self._recount(wait=is_in_doubt)
         except StoreError:
             self._give_up()
             raise
-        if refusal := room.refusal(topic, is_delete):
+        if is_in_doubt and (refusal := room.refusal(is_delete)):
             raise refusal
-        change = room.change_by(topic, is_delete)
         # The store's own limit holds peers back. A write must not fail, or wait, because a sweep is long.
         with self._store._widened_quota(self._quota_for_writes):
             id = write()
-        room.note_write(topic, change)
+        room.note_write(topic, winner, is_delete)
         return id
 
     def users(self) -> Counter[NodeId]:

@@ -8,7 +8,6 @@ from tines.core.observation import NodeId, Observation
 from tines.robot.protocol import RESERVED
 from tines.robot.retention import shares
 from tines.robot.retention.census import Census, OwnHeads
-from tines.robot.retention.survey import current
 from tines.robot.retention.usage import Usage
 from tines.robot.store import RobotStore
 
@@ -56,17 +55,19 @@ class Room:
             self._store.set_note(_NOTE, None)
         self._census, self._may_have_note = None, False
 
-    def refusal(self, topic: bytes, is_delete: bool) -> TinesError | None:
-        """Why this write cannot be taken, if it cannot. A topic that has a value can always be written."""
-        if self._store.fact_count() < self._max_facts or topic.startswith(RESERVED):
-            return None
+    def is_in_doubt(self, topic: bytes, winner: Observation | None) -> bool:
+        """A topic that has a value can always be written, and so can any while there is room."""
+        is_new = winner is None or winner.is_tombstone
+        return is_new and self._store.fact_count() >= self._max_facts and not topic.startswith(RESERVED)
+
+    def refusal(self, is_delete: bool) -> TinesError | None:
+        """Why a write that is in doubt cannot be taken, if it cannot."""
         if (note := self._store.note(_NOTE)) is None:
             return None
-        own, share = OwnHeads(*note[1:]), self._fair_share()
+        own = OwnHeads(*note[1:])
+        share = self._fair_share(own.values + own.tombstones)
         has_no_slack = own.values + own.tombstones >= share + shares.slack_for_heads(self._max_facts)
         if not has_no_slack and (is_delete or own.values < share):
-            return None
-        if (winner := current(self._store, topic, self._now())) and not winner.is_tombstone:
             return None
         if own.values >= share and not is_delete:
             return TinesError(
@@ -82,18 +83,16 @@ class Room:
             "robot, or a week after each delete; or raise max_facts in config.toml",
         )
 
-    def change_by(self, topic: bytes, is_delete: bool) -> OwnHeads:
-        """What this write will do to the count."""
-        winner = current(self._store, topic, self._now())
+    def _change_by(self, topic: bytes, winner: Observation | None, is_delete: bool) -> OwnHeads:
         is_mine = winner is not None and winner.observer == self._me
         if topic.startswith(RESERVED):
             return OwnHeads(values=not is_mine)
         had_tombstone = is_mine and winner is not None and winner.is_tombstone
         return OwnHeads((not is_delete) - (is_mine and not had_tombstone), is_delete - had_tombstone)
 
-    def note_write(self, topic: bytes, change: OwnHeads) -> None:
+    def note_write(self, topic: bytes, replaced: Observation | None, is_delete: bool) -> None:
         self._writes += 1
-        self._apply(topic, change)
+        self._apply(topic, self._change_by(topic, replaced, is_delete))
 
     def note_drop(self, winner: Observation) -> None:
         if winner.observer == self._me and not winner.is_tombstone:
@@ -109,13 +108,17 @@ class Room:
             at, values, tombstones = note
             self._store.set_note(_NOTE, [at, values + change.values, max(0, tombstones + change.tombstones)])
 
-    def _fair_share(self) -> int:
-        """What this robot would be left with if it wrote without end. Its own writes do not change that."""
+    def _fair_share(self, wanted: int) -> int:
+        """What this robot would be left with if it wrote without end, or a lower bound above `wanted`.
+
+        Its own writes do not change the share, and each fact of another's takes at most one from it.
+        """
         store = self._store
-        if (
-            as_of := (store.last_fact_serial - self._writes, store.fact_count() - self._writes)
-        ) != self._share_as_of:
+        heard, others = store.last_fact_serial - self._writes, store.fact_count() - self._writes
+        if (least := self._share - abs(heard - self._share_as_of[0])) > wanted:
+            return least
+        if (heard, others) != self._share_as_of:
             quota = shares.quota_for_heads(self._max_facts)
             share = shares.fair_shares({**self._usage.by_observer(), self._me: quota}, quota)[self._me]
-            self._share, self._share_as_of = max(1, min(share, self._max_facts)), as_of
+            self._share, self._share_as_of = max(1, min(share, self._max_facts)), (heard, others)
         return self._share
