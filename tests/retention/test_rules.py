@@ -4,7 +4,7 @@ import pytest
 
 from tests.retention.keeping import A, B, fact
 from tests.robot.rig import HOUR, MINUTE, run
-from tines.core.ages import U64_MAX
+from tines.core.ages import ANY_AGE_MS
 from tines.core.contact.sync.digests import is_selective
 
 pytestmark = pytest.mark.parametrize("simulated", [False, True])
@@ -81,7 +81,7 @@ def test_the_records_of_tines_keep_little_history(make, simulated):
 def test_a_full_robot_asks_for_old_facts_too(make, simulated):
     (holder := make(simulated=simulated, max_facts=3)).hear(series("pose", 0))
     run(HOUR, holder)
-    assert (digest(holder).room, digest(holder).max_age_ms) == (3, U64_MAX)
+    assert (digest(holder).room, digest(holder).max_age_ms) == (3, ANY_AGE_MS)
 
 
 def test_headlines_are_each_run_s_latest_heads_in_turn_also_after_a_restart(make, simulated):

@@ -2,6 +2,8 @@
 
 U32_MAX = 2**32 - 1
 U64_MAX = 2**64 - 1
+ANY_AGE_MS = 2**62
+"""As a Digest's limit, it says that the node may rightly lack facts. A board takes U64_MAX for none."""
 
 
 def age_at(born: int, now: int) -> int:

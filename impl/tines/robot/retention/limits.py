@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from tines.core.ages import U64_MAX
+from tines.core.ages import ANY_AGE_MS, U64_MAX
 from tines.core.store import TrimPolicy
 from tines.robot.protocol import RESERVED
 
@@ -107,7 +107,9 @@ class Limits:
         is_selective = has_dropped or any(rule != _ALL for rule in self.rules.values())
         per_topic = None if _ALL in self.rules.values() else self.keep_per_topic
         is_selective |= per_topic != self.keep_per_topic
-        return TrimPolicy(per_topic, self.max_fact_age or (U64_MAX if is_selective else None), self.max_facts)
+        return TrimPolicy(
+            per_topic, self.max_fact_age or (ANY_AGE_MS if is_selective else None), self.max_facts
+        )
 
     def _with_settings(self, rule: Rule | None) -> TopicLimits:
         count, duration_ms = rule or _ALL

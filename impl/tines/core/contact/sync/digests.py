@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from ...ages import U64_MAX
+from ...ages import ANY_AGE_MS
 from ...context import Context
 from ...spans import EVERYTHING
 from ...wire import MAX_OFFER, Digest
@@ -10,7 +10,7 @@ from ...wire import MAX_OFFER, Digest
 
 def _max_age_ms(digest: Digest) -> int | None:
     """A limit that no fact can pass only says that the peer is selective."""
-    return None if digest.max_age_ms == U64_MAX else digest.max_age_ms
+    return None if digest.max_age_ms == ANY_AGE_MS else digest.max_age_ms
 
 
 def is_selective(digest: Digest, offered: int) -> bool:
