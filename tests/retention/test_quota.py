@@ -70,6 +70,14 @@ def test_what_had_lost_to_a_dropped_winner_is_not_let_in_but_a_later_write_is(ma
     assert holder.values()["door"] == "mine"
 
 
+def test_a_grave_holds_on_a_robot_whose_fleet_time_is_behind(make):
+    holder, ahead = make(max_facts=2), 2**46
+    first, unseen = fact(A, 0, "door", stamp=ahead), fact(B, 0, "door", stamp=ahead, age_ms=HOUR)
+    winner = fact(A, 0, "door", stamp=ahead + 1, epoch=1)
+    holder.hear([first, winner, *(fact(A, seq, f"t/{seq}", stamp=2 * ahead) for seq in (1, 2))])
+    assert holder.seqs("door") == [] and holder.hear([first, unseen, winner]) == []
+
+
 def test_past_the_last_graves_a_run_has_one_floor(make, monkeypatch):
     monkeypatch.setattr(floors, "MOST_GRAVES", 64)
     holder = make(max_facts=10)

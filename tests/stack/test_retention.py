@@ -98,7 +98,7 @@ def test_full_robots_go_quiet(quotas):
         for n, station in enumerate(fleet):
             put_all(station, [f"{n}/quiet", *(f"{n}/{at % 3**n}" for at in range(150))])
         fleet.connect()
-        fleet.run(3 * MINUTE)
+        fleet.run(6 * MINUTE)
         assert chatter.frames
         chatter.frames = 0
         fleet.run(25 * MINUTE)

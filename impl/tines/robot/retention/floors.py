@@ -46,6 +46,10 @@ class _Grave(NamedTuple):
     is_tombstone: bool
     stamp: int | None
     born: int
+    floors: dict[str, int]
+    """Of the topic's series, the winner's among them."""
+    dug_stamp: int
+    dug_at: int
 
     def to_note(self) -> list[Any]:
         return [self.topic.hex(), self.observer.hex(), *self[2:]]
@@ -105,12 +109,18 @@ class Floors:
         self._raise_run(observer, seq, _RunFloors(series=seq))
 
     def bury(self, winner: Observation, born: int) -> None:
-        """A topic has gone whole. A stamp from the future must not keep out what is written from now on."""
-        self._store.set_note(_SERIES + winner.topic.hex(), None)
-        stamp = None if winner.stamp is None else min(winner.stamp, self._fleet_time() + 1)
+        """A topic has gone whole."""
+        key = _SERIES + winner.topic.hex()
+        floors = {tag: floor[0] for tag, floor in (self._store.note(key) or {}).items()}
+        if floors:
+            self._store.set_note(key, None)
+        if earlier := self._graves.get(winner.topic):
+            floors = earlier.floors | floors
+        _put_last(floors, _tag(winner.observer, winner.seq), winner.seq, _RUNS_PER_TOPIC)
         if not self._pages or len(self._pages[-1][1]) == _GRAVES_PER_NOTE:
             self._turn_page()
-        grave = _Grave(winner.topic, winner.observer, winner.seq, winner.is_tombstone, stamp, born)
+        who, dug = (winner.observer, winner.seq), (self._fleet_time(), self._store.stamp(self._now()))
+        grave = _Grave(winner.topic, *who, winner.is_tombstone, winner.stamp, born, floors, *dug)
         self._pages[-1][1].append(grave)
         self._graves[winner.topic], self._last_page_has_changed = grave, True
         self._arm()
@@ -135,14 +145,22 @@ class Floors:
         self._runs_have_changed = self._last_page_has_changed = False
 
     def _is_buried(self, fact: Observation, grave: _Grave) -> bool:
+        if fact.seq <= grave.floors.get(_tag(fact.observer, fact.seq), -1):
+            return True
         run, node = (fact.observer, epoch_of(fact.seq)), self._host.node
-        if run == (grave.observer, epoch_of(grave.seq)):
-            return fact.seq <= grave.seq
-        if run == (node.id, epoch_of(node.next_seq)):
-            return False  # It may be a write, which must never be lost.
+        # A later fact of the winner's run beats it, and one of this robot's run may be a write.
+        if run in ((grave.observer, epoch_of(grave.seq)), (node.id, epoch_of(node.next_seq))):
+            return False
+        born = self._store.stamp(self._now()) - fact.age_ms
         if fact.stamp is None or grave.stamp is None:
-            return self._store.stamp(self._now()) - fact.age_ms < grave.born
-        return (fact.stamp, fact.observer, fact.seq) < (grave.stamp, grave.observer, grave.seq)
+            return born < grave.born
+        # A winner stamped in the future must not keep out what is written after it has gone.
+        is_later = fact.stamp > grave.dug_stamp and born >= grave.dug_at
+        return not is_later and (fact.stamp, fact.observer, fact.seq) < (
+            grave.stamp,
+            grave.observer,
+            grave.seq,
+        )
 
     def _arm(self) -> None:
         if self._runs or self._graves:
@@ -180,5 +198,5 @@ def _put_last(bounded: dict[K, V], key: K, value: V, most: int) -> None:
     """The entry that has gone longest without a change makes way."""
     bounded.pop(key, None)
     bounded[key] = value
-    if len(bounded) > most:
+    while len(bounded) > most:
         del bounded[next(iter(bounded))]
