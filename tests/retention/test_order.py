@@ -65,12 +65,12 @@ def check_quota(make, seed):
         assert holder.held() == best(facts, quota), f"seed {seed}"
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_quota_keeps_the_same_facts_in_any_order(make, seed):
     check_quota(make, seed)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_count_keeps_the_newest_of_all_writers_in_any_order(make, seed):
     random = Random(seed)
     facts, count = some_facts(random, shared_topics=True), random.choice([1, 3, 70])

@@ -199,11 +199,13 @@ def test_max_facts_topics_fit_beside_a_few_facts_of_a_peer(make):
     assert holder.dropped() == {}
 
 
-def test_writes_that_outrun_the_sweep_are_all_taken(make):
+def test_writes_to_a_store_at_its_limit_are_taken_and_help_the_sweep_without_waiting_for_it(make):
     holder = make(max_facts=10)
-    requests = [{"op": "put", "topic": "pose", "value": str(n)} for n in range(4500)]
-    assert all("id" in reply for reply in holder.robot.answer(requests))
-    assert holder.values() == {"pose": "4499"}
+    facts = [fact(A, seq, "pose") for seq in range(holder.settings.facts_held)]
+    holder.store._insert_facts(facts, [one.to_bytes() for one in facts], holder.now())
+    replies = holder.robot.answer([{"op": "put", "topic": "mine", "value": "x"}] * 128)
+    assert all("id" in reply for reply in replies)
+    assert 1000 < holder.store.fact_count() < len(facts)
 
 
 def test_a_sweep_whose_flush_fails_counts_nothing_and_is_tried_again(make, caplog):

@@ -50,6 +50,10 @@ class Losses(Watcher):
                 del self._unflushed[who.name][id]
                 break
 
+    def turned_away(self, who, obs):
+        if obs.observer != who.machine.invite.node_id:
+            self._have_left_home.add(obs.id)
+
     def removed(self, who, id):
         store, now = who.store, who.machine.now()
         if store.mail_state(id) is not None or (fact := store.get(id, now)) is None:

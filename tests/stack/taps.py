@@ -54,6 +54,9 @@ class Watcher:
     def inserted(self, who, obs):
         """A new observation is in the store, and not yet flushed."""
 
+    def turned_away(self, who, obs):
+        """A fact has reached the store, and counts as known although it is not there."""
+
     def advanced(self, who, id, state):
         """Mail is about to move to this state."""
 
@@ -84,6 +87,8 @@ class TappedStore(DiskStore):
         is_new = super().insert(obs, *rest)
         if is_new:
             self.tell("inserted", obs)
+        elif obs.dest is None and not self.contains(obs.id):
+            self.tell("turned_away", obs)
         return is_new
 
     def _insert_facts(self, facts, encodings, now):
@@ -92,6 +97,8 @@ class TappedStore(DiskStore):
         for fact, outcome in zip(facts, outcomes, strict=True):
             if outcome is True:
                 self.tell("inserted", fact)
+            elif outcome is False and not self.contains(fact.id):
+                self.tell("turned_away", fact)
         return outcomes
 
     def advance(self, id, state):

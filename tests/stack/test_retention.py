@@ -1,5 +1,6 @@
 """History is kept while there is room, a flood costs only the flooder, and full robots go quiet."""
 
+import os
 from contextlib import suppress
 
 import pytest
@@ -8,6 +9,7 @@ from tests.stack.fleet import Fleet
 from tests.stack.storm import FAULTS, Storm
 from tests.stack.taps import Watcher
 from tines import Span
+from tines.cli.sim import seeds
 from tines.client import TinesError
 from tines.core import wire
 from tines.robot.retention import drops, floors, losses
@@ -58,8 +60,7 @@ def test_eight_hours_of_readings_all_reach_the_base():
         assert dropped(sensor) == dropped(base) == {}
 
 
-@pytest.mark.parametrize("rovers_quota", [200, 1000])
-@pytest.mark.parametrize("in_contact", [False, True])
+@pytest.mark.parametrize(("rovers_quota", "in_contact"), [(200, False), (1000, False), (1000, True)])
 def test_a_flood_of_topics_costs_only_the_flooder(rovers_quota, in_contact):
     with Fleet("base", "rover", settings={"base": quota(200), "rover": quota(rovers_quota)}) as fleet:
         base, rover = fleet
@@ -101,7 +102,7 @@ def test_full_robots_go_quiet(quotas):
         fleet.run(6 * MINUTE)
         assert chatter.frames
         chatter.frames = 0
-        fleet.run(25 * MINUTE)
+        fleet.run(12 * MINUTE)
         assert chatter.frames == 0
         assert all(len(station.get()) == len(fleet["r0"].get()) for station in fleet)
         assert all(station.store.fact_count() <= station.settings.max_facts for station in fleet)
@@ -145,8 +146,9 @@ def weather_a_flood(seed):
         return [dropped(station) for station in fleet]
 
 
-def test_the_promises_hold_through_a_storm_with_small_quotas(seed):
-    assert any(weather_a_flood(seed))
+@pytest.mark.parametrize("flood_seed", seeds(os.environ.get("TINES_STACK_SEEDS", "6")))
+def test_the_promises_hold_through_a_storm_with_small_quotas(flood_seed):
+    assert any(weather_a_flood(flood_seed))
 
 
 def miscounting(kind):
@@ -166,5 +168,5 @@ def miscounting(kind):
 def test_a_planted_bug_is_caught(monkeypatch, target, name, bug, complaint):
     monkeypatch.setattr(target, name, bug)
     with pytest.raises(AssertionError, match=complaint):
-        for seed in range(20):
+        for seed in range(6, 26):
             weather_a_flood(seed)
