@@ -4,8 +4,9 @@
 (* The age that it counts while running is a lower bound, and that alone   *)
 (* deletes mail. Evidence of a power-off only withholds mail that was      *)
 (* there before it. Network time and the real-time clock may say anything, *)
-(* early or late. A peer that kept running is right, but it times all the  *)
-(* power-offs between two meetings together.                               *)
+(* early or late, and the first overrules the second. A peer that kept     *)
+(* running is right and overrules both, but it times all the power-offs    *)
+(* between two meetings together.                                          *)
 EXTENDS Integers, Sequences, Journal
 
 CONSTANTS
@@ -39,10 +40,10 @@ Length == [i \in DOMAIN gaps |-> gaps[i].length]
 Since(count) == (count + 1)..Len(gaps)
 Timed == UNION {t.gaps : t \in timings}
 
-(* The longer counts, since either clock may be the right one. *)
+Best(gap) == IF gap.said["network time"] # Silent THEN "network time" ELSE "the real-time clock"
+
 ByClocks == [i \in DOMAIN gaps |->
-    IF Bug = "network_overrules" /\ gaps[i].said["network time"] # Silent THEN gaps[i].said["network time"]
-    ELSE Max({0} \cup {gaps[i].said[c] : c \in Clocks})]
+    Max({0, gaps[i].said[IF Bug = "ignore_real_time_clock" THEN "network time" ELSE Best(gaps[i])]})]
 
 (* For mail that came between two power-offs of one timing, the total is only an upper bound. *)
 ByPeer(t, waited) ==
@@ -104,7 +105,7 @@ Waited == Since(before)
 Live == counted + Sum(Waited, Length) <= Lifetime
 
 TimedByPeer == UNION {t.gaps : t \in {u \in timings : u.gaps \subseteq Waited}}
-TimedByClock == {i \in Waited : \E c \in Clocks : gaps[i].said[c] = gaps[i].length}
+TimedByClock == {i \in Waited : gaps[i].said[Best(gaps[i])] = gaps[i].length}
 
 LiveMailIsKept == mail = "deleted" => ~Live
 

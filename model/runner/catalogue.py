@@ -203,7 +203,7 @@ DEEP = [
     _newcomer.refuting("add-the-leap", "TimedIsOrdered", "add_the_leap"),
     _newcomer.refuting("final-in-contact", "TimedIsOrdered", "final_in_contact"),
     _downtime.refuting("evidence-deletes", "LiveMailIsKept", "evidence_deletes"),
-    _downtime.refuting("network-overrules", "KnownLateIsWithheld", "network_overrules"),
+    _downtime.refuting("ignore-rtc", "KnownLateIsWithheld", "ignore_real_time_clock"),
     _downtime.refuting("trust-rebooted-peer", "KnownLateIsWithheld", "trust_rebooted_peer"),
     _downtime.refuting("charge-later-mail", "LaterMailIsNotCharged", "charge_later_mail"),
     _downtime.refuting("charge-whole-timing", "LaterMailIsNotCharged", "charge_whole_timing"),

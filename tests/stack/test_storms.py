@@ -8,6 +8,7 @@ from tests.stack.fleet import Fleet
 from tests.stack.station import Station
 from tests.stack.storm import DAY, FAULTS, WORK, Storm
 from tests.stack.taps import TappedStore, Watcher
+from tests.stack.wire_rules import WireRules
 from tines import MailState
 from tines.core import custody, wire
 from tines.links.sealed import envelope
@@ -39,7 +40,9 @@ def weather_a_storm(seed, ms=180_000, **options):
 
 
 def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
-    mail = weather_a_storm(seed).fleet.promises.mail.values()
+    rules = WireRules()
+    mail = weather_a_storm(seed, watchers=[rules]).fleet.promises.mail.values()
+    assert rules.census["Time"] and rules.census["facts held"]
     assert any(one.done for one in mail)
 
 

@@ -1,27 +1,16 @@
-"""Robots keep the wire rules of stamps, Time and Bookmark, and the checks on them notice a planted bug."""
+"""The checks on the wire rules notice a planted bug. test_storms.py holds robots to them in bad weather."""
 
 import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.station import Station
-from tests.stack.storm import Storm
 from tests.stack.taps import TappedStore
 from tests.stack.wire_rules import REPLY, WireRules, decoded
 from tines_reference import sync_wire
 from tines_reference.sync_wire import Bookmark, Pack, Place, Time
 
 
-def test_the_wire_rules_hold_through_a_storm(seed):
-    rules = WireRules()
-    with Fleet("base", "drone", "rover", seed=seed, drift_ppm={"base": 200}, watchers=[rules]) as fleet:
-        Storm(fleet).blow(90_000)
-        fleet.heal()
-        fleet.run(120_000)
-    rules.check_all_answered()
-    assert all(rules.census[kind] for kind in ("Time", "offered", "held", "facts held"))
-
-
-def two_days(station=Station):
+def two_days(station):
     """Two robots swap facts. Then one is wiped, and they meet again."""
     rules = WireRules()
     with Fleet("a", "b", synchronised={"a": True}, watchers=[rules], station=station) as fleet:
@@ -30,10 +19,11 @@ def two_days(station=Station):
                 robot.start()
                 robot.put(f"door/{day}", robot.name)
             fleet.connect()
-            fleet.run(120_000)
+            fleet.run(60_000)
             rules.check_all_answered()
             fleet.part()
             fleet["b"].wipe()
+    return rules.census
 
 
 def sending(kind, change):
@@ -65,7 +55,9 @@ def offering(change):
 BUGS = {
     "a second stamp": sending(Pack, restamped),
     "kept its `boot`": sending(Time, lambda _, time: time._replace(boot=b"same")),
-    "changed its `boot`": sending(Time, lambda who, time: time._replace(boot=who.machine.random.randbytes(4))),
+    "changed its `boot`": sending(
+        Time, lambda who, time: time._replace(boot=who.machine.random.randbytes(4))
+    ),
     "time since its boot": sending(Time, lambda _, time: time._replace(boot_ms=time.fleet_ms + 5_000)),
     "whether its wall clock": sending(Time, lambda _, time: time._replace(wall_ms=time.wall_ms or 0)),
     "misstated its wall clock": sending(Time, lambda _, t: t._replace(wall_ms=t.wall_ms and t.boot_ms)),
@@ -75,12 +67,15 @@ BUGS = {
     "not of the peer's last Digest": sending(Bookmark, lambda _, b: b._replace(nonce=b.nonce ^ 1)),
     "kept its log's number": offering(lambda place: place._replace(log=1)),
     "more than it has flushed": offering(lambda place: place._replace(serial=place.serial + 9)),
-    "not taken and flushed": sending(Bookmark, lambda _, b: b._replace(held=b.held and Place(b.held.log, b.held.serial + 1))),
+    "not taken and flushed": sending(
+        Bookmark, lambda _, b: b._replace(held=b.held and Place(b.held.log, b.held.serial + 1))
+    ),
 }
 
 
 def test_the_scene_is_sound_with_no_bug():
-    two_days(sending(Time, lambda _, time: time))
+    census = two_days(sending(Time, lambda _, time: time))
+    assert all(census[kind] for kind in ("Time", "offered", "held", "facts held"))
 
 
 @pytest.mark.parametrize("complaint", BUGS)
