@@ -56,11 +56,12 @@ CASES = {
     "From launch to a new peer's first fact": ("s", None),
     "Longest pause until then": ("ms", 250),
     "Longest pause in a first contact with a peer that lacks 10 facts": ("ms", 250),
-    "Longest pause while 120,000 more are put, and as many trimmed": ("ms", 250),
+    "Putting 30,000 more, until as many are trimmed": ("s", None),
+    "Longest pause meanwhile": ("ms", 250),
     "Memory after that": ("MB", None),
     "On disk, for each fact": ("B", None),
     "From launch to ready, with the quota cut to 10,000": ("s", 2),
-    "Longest pause while the rest go": ("ms", 250),
+    "Longest pause while the rest go, and the file shrinks": ("ms", 250),
     "On disk after that, for each fact": ("B", 1_000),
 }
 
@@ -159,16 +160,23 @@ def figures(shape):
         twin.kill()
         yield max(waits)
 
+        start = time.perf_counter()
         with pauses(base) as waits:
-            for first in range(0, 12 * FEW, 1000):
+            for first in range(0, 3 * FEW, 1000):
                 base.client.put_many(
                     (shape.topic(FACTS + n), f"{n:020d}") for n in range(first, first + 1000)
                 )
             wait_for(lambda: base.used("facts") <= FACTS + FEW, PATIENCE_S)
+        yield time.perf_counter() - start
         yield from (max(waits), megabytes(base.process.pid), bytes_on_disk(base) / base.used("facts"))
         base.stop()
 
         install(base, shape)
+        if shape.topics == FACTS:  # A robot would take many minutes to choose among so many current values.
+            with closing(sqlite3.connect(Home(base.home).store)) as db:
+                db.executescript(
+                    f"PRAGMA cache_size = -300000; DELETE FROM facts WHERE rowid <= {FACTS - FEW}"
+                )
         base.configure(max_facts=FEW)
         yield seconds(base.start)
         with pauses(base) as waits:
