@@ -76,6 +76,9 @@ class Server:
             else:
                 self._read(client)
         if writes:
+            for client in self._clients:
+                if client.unsent:  # A reply need not wait for the writes of others.
+                    client.transmit()
             self._write(writes)
         self._watches.announce_facts()
         if self._awaiting_facts and views.last_fact_serial > views.flushed_fact_serial:
