@@ -49,10 +49,10 @@ def simulated():
 def test_the_simulator_and_the_service_agree(tmp_path):
     states, fates = simulated()
     assert states[-1] == [
-        (100, {"released": 3, "closed": 2}),
-        (100, {"closed": 4}),
-        (100, {"closed": 9}),
-        (100, {"carried": 1, "closed": 6}),
+        (FACTS, {"released": 3, "closed": 2}),
+        (FACTS, {"closed": 4}),
+        (FACTS, {"closed": 9}),
+        (FACTS, {"carried": 1, "closed": 6}),
     ]
 
     def state():
