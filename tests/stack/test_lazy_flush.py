@@ -34,7 +34,7 @@ def fleet(traffic):
         yield fleet
 
 
-@pytest.mark.parametrize(("has_logger", "most_flushes"), [(False, 10), (True, 18)])
+@pytest.mark.parametrize(("has_logger", "most_flushes"), [(False, 10), (True, 13)])
 def test_a_fact_a_second_costs_few_flushes_and_none_waits_long(fleet, traffic, has_logger, most_flushes):
     rover, base = fleet
     serials = []
@@ -47,7 +47,7 @@ def test_a_fact_a_second_costs_few_flushes_and_none_waits_long(fleet, traffic, h
             base.robot.hasten_flush()
             base.get()
         fleet.run(950)
-        assert second < 9 or base.store.flushed_fact_serial >= serials[second - (5 if has_logger else 9)]
+        assert second < 9 or base.store.flushed_fact_serial >= serials[second - (7 if has_logger else 9)]
     assert traffic.flushes["base"] <= most_flushes
 
 

@@ -7,7 +7,7 @@ LONGEST_WAIT_MS = 10_000
 _MOST_FACTS = 2048
 _MOST_BYTES = 1_000_000
 _HASTY_BURST = 3
-_HASTY_GAP_MS = 5_000
+_HASTY_GAP_MS = 7_000
 _WARY_MS = 60_000  # Longer than any pause after a refusal, so that a full disk is not fetched for twice.
 
 
@@ -19,7 +19,6 @@ class LazyFlush:
         self._flushed_at = -LONGEST_WAIT_MS
         self._wary_until = 0
         self._haste_paid_at = -_HASTY_BURST * _HASTY_GAP_MS
-        self._is_hasty = False
 
     def is_due(self) -> bool:
         return self.due_at is not None and self.due_at <= self._context.now
@@ -35,16 +34,17 @@ class LazyFlush:
             self.due_at = self._flushed_at + LONGEST_WAIT_MS
 
     def hasten(self) -> None:
-        at = max(self._context.now, self._haste_paid_at - (_HASTY_BURST - 1) * _HASTY_GAP_MS)
-        if self.due_at is not None and at < self.due_at:
-            self.due_at, self._is_hasty = at, True
+        """As far as a budget allows, from which every flush of such facts is paid."""
+        if self.due_at is not None:
+            self.due_at = min(self.due_at, self._haste_paid_at - (_HASTY_BURST - 1) * _HASTY_GAP_MS)
 
     def note_flush(self, has_failed: bool) -> None:
         now = self._context.now
-        if self._is_hasty:
-            self._haste_paid_at = max(self._haste_paid_at, now) + _HASTY_GAP_MS
         if has_failed:
             self._wary_until = now + _WARY_MS
         if self.due_at is not None:
             self._flushed_at = now
-        self.due_at, self._facts, self._bytes, self._is_hasty = None, 0, 0, False
+            self._haste_paid_at = min(
+                max(self._haste_paid_at, now) + _HASTY_GAP_MS, now + _HASTY_BURST * _HASTY_GAP_MS
+            )
+        self.due_at, self._facts, self._bytes = None, 0, 0
