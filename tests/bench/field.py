@@ -2,6 +2,7 @@
 
 from tests.stack import scenes
 from tests.stack.fleet import Fleet
+from tests.stack.meetings import second_meeting_bytes
 from tests.stack.network import Path
 from tests.stack.transfer import Job
 
@@ -31,3 +32,6 @@ def rows():
     yield "Two idle robots", scenes.idle_pair_bytes(delay_ms=2), 800, "B a minute"
     yield "One 64-byte fact in a room of 30, above idle", scenes.fact_in_a_room_bytes(30), 20_000, "B"
     yield "A base lists 50 robots that are off", scenes.calling_the_absent_bytes(50), 30_000, "B a minute"
+    for quotas in ((10_000, 10_000), (2_000, 20_000)):
+        name = "Full stores of {:,} and {:,} meet again, with 20 new facts each".format(*quotas)
+        yield name, second_meeting_bytes(*quotas), 8_000, "B"

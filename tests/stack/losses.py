@@ -31,6 +31,8 @@ class Losses(Watcher):
     def died(self, who):
         self._unflushed.pop(who.name, None)
 
+    rolled_back = died
+
     def lost_store(self, who):
         self._gone.pop(who.name, None)
 

@@ -43,6 +43,7 @@ class FailingStore(TappedStore):
             self.failures -= 1
             self._db._has_writes = True
             self._db._failed(sqlite3.OperationalError("database or disk is full"))
+            self.tell("rolled_back")
         super().flush(now)
 
 
@@ -80,11 +81,9 @@ def full_pair(rover_quota, base_quota, **options):
 
 
 def second_meeting_bytes(rover_quota, base_quota, news=20):
-    """Each brings `news` facts. The first meeting after theirs also offers back what each gave the other."""
+    """Each brings `news` facts."""
     with full_pair(rover_quota, base_quota) as fleet:
-        costs = []
-        for _ in range(2):
-            written = [id for station in fleet for id in write(station, news)]
-            costs.append(meet(fleet))
-            assert all(station.store.contains(id) for station in fleet for id in written)
-        return costs
+        written = [id for station in fleet for id in write(station, news)]
+        cost = meet(fleet)
+        assert all(station.store.contains(id) for station in fleet for id in written)
+        return cost

@@ -32,6 +32,9 @@ class Sharing(Watcher):
         for id in self._unflushed.pop(who.name, ()):
             self._flushed_by[id].add(who.name)
 
+    def rolled_back(self, who):
+        self._unflushed.pop(who.name, None)
+
     def started(self, who):
         self._unflushed.pop(who.name, None)
         self._shared_through.pop(who.name, None)

@@ -66,6 +66,9 @@ class Watcher:
     def flushed(self, who):
         """All changes so far are durable."""
 
+    def rolled_back(self, who):
+        """A flush has failed, and the store is back at the one before."""
+
     def polled(self, who, event, peer):
         """The node has been handed this event of its link, or None."""
 

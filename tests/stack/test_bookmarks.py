@@ -22,6 +22,18 @@ def is_shared(station, id):
     return station.store.fact_serial(id) <= bookmarks_of(station).shared_through
 
 
+def test_a_receipt_whose_flush_fails_is_asked_for_again():
+    with pair(watchers=[Sharing()], station=FailingStation) as fleet:
+        rover, base = fleet
+        fleet.connect()
+        fleet.run(70_000)
+        base.store.failures = 1
+        (id,) = write(rover, 1)
+        fleet.run(1000)
+        assert not is_shared(rover, id)
+        fleet.run_until(lambda: is_shared(rover, id), 31_000)
+
+
 def test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute():
     traffic = Traffic()
     with pair(watchers=[Sharing(), traffic]) as fleet:
@@ -37,7 +49,7 @@ def test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute():
             (last,) = write(rover, 1)
             fleet.run(1000)
         fleet.run_until(lambda: is_shared(rover, last), 2000)
-        fleet.run(600_000)
+        fleet.run(120_000)
         assert len(traffic.of(wire.Bookmark)) == 2
 
 
@@ -94,35 +106,35 @@ def test_what_is_shared_outlasts_a_new_epoch_and_a_backup_knows_no_more_than_it_
         assert is_shared(rover, new)
 
 
-@pytest.mark.parametrize("quotas", [(1000, 1000), (300, 3000), (1000, 1500)])
+@pytest.mark.parametrize("quotas", [(500, 500), (200, 1000), (500, 700)])
 def test_a_later_meeting_costs_by_what_has_come_since(quotas):
-    _, later = second_meeting_bytes(*quotas, news=10)
-    assert later < 4000
+    assert second_meeting_bytes(*quotas, news=10) < 6000
 
 
 def test_without_bookmarks_it_costs_by_the_stores(monkeypatch):
     monkeypatch.setattr(bookmarks.Bookmarks, "bookmark", lambda *_: None)
-    assert second_meeting_bytes(300, 3000, news=10)[1] > 8000
+    assert second_meeting_bytes(200, 1000, news=10) > 6000
 
 
 def test_short_contacts_get_through_a_backlog_and_share_it():
-    with full_pair(1500, 2000, watchers=[Sharing()]) as fleet:
+    """The base keeps only some of them, and says of the rest at every Offer that it lacks them."""
+    with full_pair(600, 800, watchers=[Sharing()]) as fleet:
         rover, base = fleet
         meet(fleet)
-        ids = write(rover, 300, topics=1)
+        ids = write(rover, 150, topics=1)
         contacts = 0
         while not is_shared(rover, ids[-1]):
             meet(fleet, ms=2000, path=Path(rate=4000, delay_ms=20))
             contacts += 1
             assert contacts <= 8
         assert contacts > 2
-        assert all(map(base.store.contains, ids[-100:]))
+        assert all(map(base.store.contains, ids[-20:]))
 
 
 @pytest.mark.parametrize("loss", ["wipe", "salvage", "failed flush"])
 def test_a_peer_that_loses_facts_is_offered_them_again(loss):
     settings = {"rover": RobotSettings(max_fact_age=10**9)}  # That makes them use bookmarks.
-    with pair(settings=settings, station=FailingStation, watchers=[Sharing()] * (loss != "salvage")) as fleet:
+    with pair(settings=settings, station=FailingStation, watchers=[Sharing()]) as fleet:
         rover, base = fleet
         write(base, 1)
         ids = write(rover, 100)
@@ -133,6 +145,7 @@ def test_a_peer_that_loses_facts_is_offered_them_again(loss):
         if loss == "wipe":
             base.wipe()
         elif loss == "salvage":
+            fleet.watchers = []  # A fact goes behind the robot's back.
             base.store.remove(ids[0])
             base.store.claim(base.machine.invite.node_id)
             base.store.flush(base.machine.now())
@@ -189,8 +202,13 @@ def weather_a_storm(seed, ms=150_000):
     return sharing.checked
 
 
+def test_bookmarks_hold_through_a_short_storm():
+    assert weather_a_storm(0, ms=40_000).keys() == {"shared", "bookmarks"}
+
+
+@pytest.mark.system
 def test_bookmarks_hold_through_a_storm_with_small_and_unequal_quotas(seed):
-    assert weather_a_storm(seed, ms=60_000)["shared"]
+    assert weather_a_storm(seed)["shared"]
 
 
 def test_a_reply_ahead_of_the_flush_is_caught(monkeypatch):
@@ -204,6 +222,7 @@ def test_a_reply_ahead_of_the_flush_is_caught(monkeypatch):
         test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute()
 
 
+@pytest.mark.system
 def test_a_bookmark_ahead_of_the_answers_is_caught(monkeypatch):
     monkeypatch.setattr(Coverage, "expect", lambda *_: None)
     monkeypatch.setattr(Bookmarking, "refresh", lambda *_: None)

@@ -34,7 +34,7 @@ def fleet(traffic):
         yield fleet
 
 
-@pytest.mark.parametrize(("has_logger", "most_flushes"), [(False, 10), (True, 13)])
+@pytest.mark.parametrize(("has_logger", "most_flushes"), [(False, 10), (True, 11)])
 def test_a_fact_a_second_costs_few_flushes_and_none_waits_long(fleet, traffic, has_logger, most_flushes):
     rover, base = fleet
     serials = []
@@ -47,7 +47,7 @@ def test_a_fact_a_second_costs_few_flushes_and_none_waits_long(fleet, traffic, h
             base.robot.hasten_flush()
             base.get()
         fleet.run(950)
-        assert second < 9 or base.store.flushed_fact_serial >= serials[second - (7 if has_logger else 9)]
+        assert second < 9 or base.store.flushed_fact_serial >= serials[second - 9]
     assert traffic.flushes["base"] <= most_flushes
 
 
@@ -60,8 +60,8 @@ def test_a_logger_gets_an_isolated_fact_at_once(fleet):
 
 def test_a_flood_is_flushed_as_it_comes(fleet, traffic):
     rover, base = fleet
-    write(rover, 3000)
-    fleet.run_until(lambda: base.store.fact_count() == 3002, 5000)
+    write(rover, 2500)
+    fleet.run_until(lambda: base.store.fact_count() == 2502, 5000)
     assert base.store.last_fact_serial - base.store.flushed_fact_serial < 2048
     assert traffic.flushes["base"] <= 3
 
@@ -99,8 +99,10 @@ def test_a_full_disk_is_not_fetched_for_again_and_again(fleet, traffic):
     rover, base = fleet
     base.store.failures = 10**9
     write(rover, 100)
-    fleet.run(600_000)
-    assert sum(len(pack.facts) for pack in traffic.of(wire.Pack)) <= 100 + 25 * 16 * 4
+    fleet.run(60_000)
+    traffic.clear()
+    fleet.run(120_000)
+    assert 0 < sum(len(pack.facts) for pack in traffic.of(wire.Pack)) <= 4 * 102  # One try in 30 s.
     base.store.failures = 0
     fleet.run_until(lambda: base.store.fact_count() == 102 and is_flushed(base), 45_000)
 

@@ -31,7 +31,7 @@ class Bookmarking:
         self._writer = writer
         self._contacts = contacts
         self._retention = retention
-        self._asking: list[tuple[ContactState, Bookmark]] = []  # In this poll.
+        self.asking: list[tuple[ContactState, Bookmark]] = []  # In this poll.
         self._asked: ContactState | None = None
         self._asked_for = 0
         self._receipt_at = 0
@@ -43,16 +43,14 @@ class Bookmarking:
                 self._writer.set_bookmark(log, frame.sender, frame.offered)
         if frame.asks:
             self._writer.flush_in_this_poll()
-            self._asking.append((contact, frame))
+            self.asking.append((contact, frame))
             contact.negotiation.notices.want(Feature.BOOKMARK)
         elif frame.offered is None and (coverage := contact.sync.coverage):
             coverage.hear_reply(frame)
 
     def reply(self) -> None:
         """Reply to this poll's questions, if the store has flushed."""
-        if not self._asking:
-            return
-        asking, self._asking, log = self._asking, [], self._context.log
+        asking, self.asking, log = self.asking, [], self._context.log
         if not (log and self._writer.is_flushed()):
             return
         for contact, frame in asking:
@@ -60,9 +58,9 @@ class Bookmarking:
             contact.sync.owe_bookmark(encode(Bookmark(self._context.me, False, nonce, None, held)))
 
     def refresh(self, log: Log) -> None:
-        """Ask for a receipt, if one is needed and it is time."""
+        """While some of our facts are not shared: ask for a receipt, if it is time."""
         now = self._context.now
-        if log.written_through <= log.shared_through or now < self._receipt_at:
+        if now < self._receipt_at:
             return
         # A contact that comes to be able to give one is awake then.
         if self._has_looked and not _able(self._contacts.sleepers.awake.values()):
@@ -84,7 +82,7 @@ class Bookmarking:
 
     def propose(self, contact: ContactState) -> Proposal | None:
         negotiation, coverage = contact.negotiation, contact.sync.coverage
-        if coverage and coverage.has_use():
+        if coverage and coverage.has_use:
             negotiation.notices.want(Feature.BOOKMARK)
             if negotiation.notices.has_heard:
                 coverage.note_feature(negotiation.speaks(Feature.BOOKMARK))
@@ -94,8 +92,9 @@ class Bookmarking:
             return None
         return contact.sync.propose_bookmark_reply() or (coverage.propose() if coverage else None)
 
-    def add_timers(self, timers: list[int], log: Log) -> None:
-        if self._asked and log.written_through > log.shared_through:
+    def add_timers(self, timers: list[int]) -> None:
+        """As for `refresh`."""
+        if self._asked:
             timers.append(self._receipt_at)
 
 

@@ -107,7 +107,8 @@ class Intake:
         finally:
             # Even if the transport raises, the inbox must not be left holding unflushed mail.
             stored = self._commit()
-        self._bookmarking.reply()
+        if self._bookmarking.asking:
+            self._bookmarking.reply()
         return stored
 
     def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:

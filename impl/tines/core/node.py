@@ -174,7 +174,8 @@ class Node:
         self._companies.refresh()
         self._clocks.refresh()
         if log := self._context.log:
-            self._bookmarking.refresh(log)
+            if log.written_through > log.shared_through:
+                self._bookmarking.refresh(log)
             if self._writer.lazy.due_at is not None and self._sync.owes_flushed_digest():
                 with best_effort():
                     self._intake.flush()
@@ -192,8 +193,8 @@ class Node:
             return now
         timers = self._contacts.timers()
         self._sync.add_timers(timers)
-        if context.log:
-            self._bookmarking.add_timers(timers, context.log)
+        if (log := context.log) and log.written_through > log.shared_through:
+            self._bookmarking.add_timers(timers)
         if self._scheduler.blocked:
             timers.append(self._polled_at + context.limits.busy_ms)
         if writer.purge_at is not None:  # It is in the future, or `_advance` would have purged.

@@ -65,8 +65,9 @@ class Retention:
         self._news = True
 
     def nonce(self, of_contact: int) -> int:
-        self._notice_forgetting()
-        return (of_contact + self.generation) & U32_MAX
+        log = self._context.log
+        unnoticed = log.times_forgotten - self._times_forgotten if log else 0
+        return (of_contact + self.generation + unnoticed) & U32_MAX
 
     def stands_by(self, of_contact: int, nonce: int) -> bool:
         """Whether this is the contact's nonce, and no cause has come to change it."""
@@ -77,7 +78,9 @@ class Retention:
         now, store = self._context.now, self._context.store
         if now >= self._policy_until and not self._is_declared:
             self.adopt(_KEEP_ALL)
-        self._notice_forgetting()
+        if (log := self._context.log) and log.times_forgotten != self._times_forgotten:
+            self.generation += log.times_forgotten - self._times_forgotten
+            self._times_forgotten, self._news = log.times_forgotten, True
         quota = store.quota.facts
         full = (quota is not None and store.fact_count() >= quota) or now < self.refusing_until
         if full == self._full and quota == self._quota and not self._news:
@@ -104,8 +107,3 @@ class Retention:
             max_age_ms,
             policy.keep_per_topic,
         )
-
-    def _notice_forgetting(self) -> None:
-        if (log := self._context.log) and log.times_forgotten != self._times_forgotten:
-            self._times_forgotten, self._news = log.times_forgotten, True
-            self.generation += 1

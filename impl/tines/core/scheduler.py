@@ -104,7 +104,9 @@ class Scheduler:
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
         company = self._companies.propose(contact, mtu) if contact.timing.path else None
-        bookmark = self._bookmarking.propose(contact)
+        sync = contact.sync
+        has_bookmarks = sync.bookmark_reply or (sync.coverage and sync.coverage.has_use)
+        bookmark = self._bookmarking.propose(contact) if has_bookmarks else None
         if notice := contact.negotiation.notices.propose():
             return notice
         if contact.clock and (time := contact.clock.propose()):

@@ -153,7 +153,7 @@ class Asker:
             timers.append(self._offer_at)
         self.rounds.add_timers(timers)
         self.requests.add_timers(timers)
-        if self._coverage:
+        if self._coverage and self._coverage.has_use:
             self._coverage.add_timers(timers)
 
     def _stand_down(self) -> None:

@@ -27,6 +27,7 @@ class Coverage:
         self._timing = timing
         self.log = log
         self.our_digest = our_digest
+        self.has_use = False  # For the feature. Until then it costs a contact next to nothing.
         self.leaves_bookmarks = False  # Whether the peer is told of all progress, and not only for a receipt.
         self.peer_has_feature: bool | None = None  # None until its notice has come.
         self._theirs: Digest | None = None
@@ -112,7 +113,7 @@ class Coverage:
 
     def use_bookmarks(self) -> None:
         """The two may never get in step."""
-        self.leaves_bookmarks = True
+        self.has_use = self.leaves_bookmarks = True
         if self.held is None and self._ask_at is None:
             self._ask_at, self._asks = self._context.now, 0
             self._wait_until = self._context.now + 2 * self._timing.patience_ms
@@ -131,11 +132,7 @@ class Coverage:
 
     def want_receipt(self, serial: int) -> None:
         """Have the peer flush and reply, once it is accounted for this far."""
-        self._receipt_for = serial
-
-    def has_use(self) -> bool:
-        """For the feature."""
-        return self.leaves_bookmarks or self._receipt_for is not None
+        self.has_use, self._receipt_for = True, serial
 
     def note_feature(self, peer_has_it: bool) -> None:
         self.peer_has_feature = peer_has_it
@@ -191,7 +188,8 @@ class Coverage:
 
     def _cover_all(self) -> None:
         self.through, self.is_whole = self.log.last_serial, True
-        self.abandon()
+        if self._marks or self._expected:
+            self.abandon()
 
     def _judge_peer(self) -> None:
         if self.is_whole and self._theirs:

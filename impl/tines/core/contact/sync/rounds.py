@@ -13,6 +13,7 @@ from .search import Search
 from .sweep import Sweep
 
 _REFRESH_MS = 300_000  # Of the bookmark, in a contact that lasts.
+_WORTH_A_SWEEP = 256
 
 
 class Rounds:
@@ -30,6 +31,7 @@ class Rounds:
         self._is_going = is_going
         self._search: Search | Sweep | None = None  # The round under way.
         self._sweep_to = 0  # A sweep is wanted until the peer is accounted for up to this serial.
+        self._sweep_at = context.now
         self._refresh_at = context.now + _REFRESH_MS
         self._is_wanted = True
         self._start_at = self._recheck_at = context.now
@@ -73,7 +75,13 @@ class Rounds:
         self._has_sent_facts = True
 
     def note_pack_heard(self) -> None:
-        self._pack_heard_at = self._context.now
+        """Many facts from the peer are better offered back when they stop than in the next contact."""
+        self._pack_heard_at = now = self._context.now
+        coverage = self._coverage
+        if coverage and coverage.leaves_bookmarks and coverage.held is not None:
+            last = coverage.log.last_serial
+            if last - (coverage.through or 0) >= _WORTH_A_SWEEP:
+                self._sweep_to, self._sweep_at = last + 1, now + self._timing.retry_ms
 
     def hear_digest(
         self, peer: PeerDigest, our_digest: Callable[[], Digest], nothing_in_flight: bool
@@ -103,7 +111,7 @@ class Rounds:
 
     def advance(self, peer: PeerDigest, nothing_in_flight: Callable[[], bool]) -> None:
         """End the round if it is over, and start one if it is time."""
-        if not self.is_pending():
+        if self._search is None and not self._is_wanted and not self._sweep_to:
             return
         coverage = self._coverage
         if peer.is_in_step():
@@ -116,12 +124,14 @@ class Rounds:
             return
         if self._is_wanted and self._context.now >= self._start_at:
             self._start(peer)
-        elif coverage and self._sweep_to:
-            if coverage.through is None or coverage.through >= self._sweep_to:
-                self._sweep_to = 0
-            elif coverage.is_settled() or nothing_in_flight():
+        elif coverage and self._sweep_to and self._context.now >= self._sweep_at:
+            is_needed = (coverage.through or 0) < self._sweep_to
+            if is_needed and not (coverage.is_settled() or nothing_in_flight()):
+                return
+            self._sweep_to = 0
+            if is_needed and coverage.through is not None:
                 coverage.begin()
-                self._search, self._sweep_to = Sweep(self._context, peer, coverage, self._is_going), 0
+                self._search = Sweep(self._context, peer, coverage, self._is_going)
 
     def can_step(self) -> bool:
         if self._search is None:
@@ -141,6 +151,8 @@ class Rounds:
     def add_timers(self, timers: list[int]) -> None:
         if self._is_wanted:
             timers.append(self._start_at)
+        if self._sweep_to:
+            timers.append(self._sweep_at)
         if self._search is not None:
             timers += self._asked_at + self._timing.retry_ms, self._pack_heard_at + self._timing.retry_ms
 
@@ -152,7 +164,7 @@ class Rounds:
         is_empty = peer.digest.count == 0 and not self._has_sent_facts
         self._search = Search(self._context, peer, is_empty, coverage)
         if peer.digest.count > self._context.store.fact_count():
-            self.note_pack_heard()  # One is about to be.
+            self._pack_heard_at = self._context.now  # One is about to be.
         self._is_wanted = False
         self._start_at = self._context.now + self._limits.summary_ms
 

@@ -20,7 +20,7 @@ class ContactSync:
         self.nonce = nonce
         self.asker: Asker | None = None  # There is one exactly while the peer speaks sync.
         self.coverage: Coverage | None = None  # The same, on a node with a log.
-        self._bookmark_reply: bytes | None = None
+        self.bookmark_reply: bytes | None = None
         self.peer_has_packed = False
         self.peer_thinks_us_empty = False
         # By token, so that a request repeated while its answer waits for a slow link gets only one.
@@ -57,12 +57,10 @@ class ContactSync:
         self._answers.put(token, bits)
 
     def owe_bookmark(self, reply: bytes | None) -> None:
-        self._bookmark_reply = reply
+        self.bookmark_reply = reply
 
     def propose_bookmark_reply(self) -> Proposal | None:
-        return (
-            Proposal(self._bookmark_reply, lambda: self.owe_bookmark(None)) if self._bookmark_reply else None
-        )
+        return Proposal(self.bookmark_reply, lambda: self.owe_bookmark(None)) if self.bookmark_reply else None
 
     def is_quiet(self) -> bool:
         return not self._answers and (self.asker is None or self.asker.is_quiet())
