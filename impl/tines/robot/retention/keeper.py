@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tines.core.belief import epoch_of
 from tines.core.observation import NodeId, ObservationId
-from tines.core.store import StoreError, best_effort
+from tines.core.store import StoreDamaged, StoreError, best_effort
 from tines.robot.bookmarks import Bookmarks
 from tines.robot.host import NodeHost
 from tines.robot.keep_rules import KeepRules
@@ -118,6 +118,8 @@ class Keeper:
         try:
             if self._advance():
                 self._host.node.flush(self._now())
+        except StoreDamaged:
+            raise
         except StoreError:
             self._give_up()
             self._host.node.flush(self._now())  # Only a flush clears a spoiled transaction.
