@@ -62,6 +62,7 @@ def test_every_action_has_a_sentence():
         "Sync",
         "Features",
         "Company",
+        "Bookmark",
         "FleetTime",
         "Stamps",
         "Downtime",
