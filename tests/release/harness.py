@@ -60,7 +60,7 @@ class MixedFleet(Fleet):
 
     def _invite(self, action, *names):
         command = [*self.command, "fleet", action, self.folder, *names]
-        subprocess.run(command, check=True, timeout=60, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, timeout=60, capture_output=True)
 
 
 def planted(bug):
