@@ -10,6 +10,7 @@ from tests.stack.network import Path
 from tests.stack.scenes import pair
 from tests.stack.sharing import Sharing, bookmarks_of
 from tests.stack.storm import FAULTS, WORK, Storm
+from tines import Node
 from tines.core import wire
 from tines.core.bookmarking import Bookmarking
 from tines.core.contact.sync.coverage import Coverage
@@ -51,6 +52,19 @@ def test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute():
         fleet.run_until(lambda: is_shared(rover, last), 2000)
         fleet.run(120_000)
         assert len(traffic.of(wire.Bookmark)) == 2
+
+
+def test_what_a_peer_without_the_feature_has_answered_for_is_shared(monkeypatch):
+    traffic = Traffic()
+    with pair(watchers=[Sharing(), traffic]) as fleet:
+        rover, base = fleet
+        monkeypatch.setattr(Node, "_adopt_log", lambda *_: None)
+        base.stop()
+        base.start()
+        (id,) = write(rover, 1)
+        meet(fleet, ms=500)
+        assert is_shared(rover, id)
+        assert not traffic.of(wire.Bookmark)
 
 
 def test_one_peer_is_asked_and_robots_in_step_send_no_bookmark():
