@@ -53,7 +53,7 @@ MUTANTS = [
     Mutant("never flush arrivals", INTAKE, "if self._writer.dirty:", "if False:", trace("tiny-crashes",
            "sqlite")),
     Mutant("keep mail whose flush failed", WRITER,
-           "self._store.remove(id)", "pass", trace("tiny-failed-flushes")),
+           "    " * 5 + "self._store.remove(id)", "    " * 5 + "pass", trace("tiny-failed-flushes")),
     Mutant("no purge after a flush is undone", WRITER,
            "self.purge_at = now  #", "pass  #", trace("tiny-failed-flushes", "sqlite")),
     Mutant("the recipient does not ack a stub", CUSTODY,

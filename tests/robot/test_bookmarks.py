@@ -57,8 +57,9 @@ def test_an_answer_from_before_a_new_nonce_vouches_for_nothing(peer, has_lost_it
     (offer,) = of(wire.Offer, peer.digest(nonce=1))
     (pack,) = of(wire.Pack, peer.say(answer(offer, lacks=True)))
     if has_lost_it:
-        offer = of(wire.Offer, peer.digest(nonce=2, ms=2000))[-1]
-    sent = peer.say(answer(pack, lacks=False), answer(offer, lacks=True))
+        offers = of(wire.Offer, peer.digest(nonce=2, ms=2000))
+        offer = next(offer for offer in offers if offer.token != pack.token)
+    sent = peer.say(answer(offer, lacks=True)) + peer.say(answer(pack, lacks=False))
     assert any(bookmark.offered for bookmark in of(wire.Bookmark, sent)) != has_lost_it
 
 
