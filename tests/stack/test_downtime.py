@@ -184,3 +184,47 @@ def test_facts_are_as_old_as_a_late_witness_says():
                 "old": 12,
                 "new": 0,
             }
+
+
+@pytest.mark.parametrize("witness", ["peer", "network"])
+@pytest.mark.parametrize("first", ["order", "witness"])
+def test_a_witness_counts_though_the_power_went_just_after_it_came(witness, first):
+    with Fleet("base", "rover") as fleet:
+        base, rover = fleet
+        rover.reads_mail = False
+        fleet.run(100)
+        if first == "order":
+            rover.send("rover", "task", "short", 10 * MINUTE)
+        if witness == "peer":
+            fleet.connect()
+            fleet.run_until(lambda: any(peer["in_contact"] for peer in rover.call("status")["peers"]), 9_000)
+            fleet.run(300)
+        rover.machine.synchronised = witness == "network"
+        if first == "witness":
+            rover.send("rover", "task", "short", 10 * MINUTE)
+        assert inbox(rover) == ["short"]
+        fleet.run(1)
+        fleet.part()
+        night(fleet, rover)
+        rover.machine.synchronised = False
+        rover.start()
+        shown = ever_shown(fleet, rover, 2_000)
+        rover.machine.synchronised = witness == "network"
+        fleet.connect()
+        assert shown | ever_shown(fleet, rover, WAIT_MS) == set()
+
+
+@pytest.mark.parametrize("error_ms", [0, 3 * DAY])
+def test_a_peer_that_was_off_too_times_the_night_by_its_network_time(error_ms):
+    with Fleet("base", "mule", "rover", synchronised={"base": True}) as fleet:
+        base, _, rover = fleet
+        meet(fleet, "mule", "rover")
+        orders(fleet, "rover")
+        base.cut_power()
+        night(fleet, rover)
+        base.machine.wall_error_ms = error_ms
+        base.start(), rover.start()
+        fleet.connect("base", "rover")
+        assert ever_shown(fleet, rover, 9_000) == (set() if error_ms else {"long"})
+        meet(fleet, "mule", "rover")
+        assert inbox(rover) == ["long"]

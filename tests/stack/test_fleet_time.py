@@ -250,3 +250,24 @@ def test_a_burst_of_writes_does_not_run_ahead_of_the_clock():
         rover.put("door", "locked")
         meet(fleet)
         assert doors(drone, rover) == ["locked", "locked"]
+
+
+@pytest.mark.parametrize("zone_ms", [HOUR // 2, HOUR, 9 * HOUR])
+def test_a_real_time_clock_in_local_time_does_not_outlast_network_time(zone_ms):
+    with Fleet("drone", "rover", synchronised=True) as fleet:
+        drone, rover = fleet
+        machine = drone.machine
+        meet(fleet)
+        for _ in range(3):
+            night(fleet, drone, 60_000)
+            machine.has_rtc, machine.synchronised, machine.wall_error_ms = True, False, zone_ms
+            drone.start()
+            drone.put("gate", "open")
+            fleet.run(2_000)
+            machine.synchronised, machine.wall_error_ms = True, 0
+            drone.put("door", "open")
+        fleet.run(2_000)
+        rover.put("door", "locked"), rover.put("gate", "locked")
+        meet(fleet)
+        assert drone.get() == rover.get() == {"door": "locked", "gate": "locked"}
+        assert abs(fleet_ms(rover) - rover.machine.read_clocks().wall_ms) < 1000

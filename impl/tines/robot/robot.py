@@ -81,7 +81,8 @@ class Robot:
         forwarding = Forwarding(settings.forwarding)
         self._host = host = NodeHost(invite.node_id, store, machine, forwarding, limits, sync, peer_clocks)
         author = Author(store, host, machine, timeline, provisional, rewritten)
-        self._time = time = Timekeeping(host, machine, members, timeline, provisional, peer_clocks, author)
+        time = Timekeeping(store, host, machine, members, timeline, provisional, peer_clocks, author)
+        self._time = time
         self._handovers = handovers = Handovers(store)
         keep_rules = KeepRules(store, machine)
         self._quotas = quotas = Quotas(settings, store, host, handovers, machine)

@@ -1,9 +1,9 @@
 """How long the robot was switched off, going by whatever measured it.
 
 The store's own time counts only what the boot clock saw, so each reboot leaves a gap in it. A witness is a
-clock that was read both before a gap and after it: a peer's boot clock, network time or the real-time clock.
-What it counted, less what the store did, is evidence for the gaps in between. Whatever was stored before
-those gaps is that much older than the store thinks.
+clock that was read both before a gap and after it: a peer's boot clock, network time here or at a peer, or
+the real-time clock. What it counted, less what the store did, is evidence for the gaps in between. Whatever
+was stored before those gaps is that much older than the store thinks.
 """
 
 from enum import IntEnum
@@ -13,7 +13,7 @@ DAY_MS = 86_400_000
 LONGEST_OFF_MS = 366 * DAY_MS
 """A clock that says more than this is likelier to be broken than right."""
 _GAPS_KEPT = 128
-_EVIDENCE_KEPT = 384
+_EVIDENCE_KEPT = 512
 _FLIGHT_MS = 30_000  # The longest that a peer's reading can have been on its way.
 _DRIFT_PARTS = 2000  # Two boot clocks differ by less than one part in this.
 
@@ -22,8 +22,9 @@ class Witness(IntEnum):
     """Each overrules those before it."""
 
     RTC = 0
-    NETWORK = 1
-    PEER = 2
+    PEERS_NETWORK = 1
+    NETWORK = 2
+    PEER = 3
 
 
 class Sighting(NamedTuple):
@@ -94,7 +95,7 @@ class Downtime:
         """Take two readings of one clock. Returns the downtime that they show, if any."""
         theirs = after.their_ms - before.their_ms
         ms = theirs - (after.store_ms - before.store_ms)
-        if before.gaps == after.gaps or ms < 0 or (witness is Witness.RTC and ms > LONGEST_OFF_MS):
+        if before.gaps == after.gaps or ms < 0 or (witness < Witness.NETWORK and ms > LONGEST_OFF_MS):
             return None
         if witness is Witness.PEER:
             sure_ms = max(0, ms - _FLIGHT_MS - theirs // _DRIFT_PARTS)
@@ -118,8 +119,9 @@ class Downtime:
 
     def untimed_at(self) -> int | None:
         """The store's time at the last gap that is missing from the ages which peers are told."""
+        sure = [one for one in self._evidence if one.witness >= Witness.NETWORK]
         for number in reversed(range(self.count - len(self.gaps), self.count)):
-            if not any(one.witness and one.first <= number < one.end for one in self._evidence):
+            if not any(one.first <= number < one.end for one in sure):
                 return self.gaps[number - self.count].store_ms
         return None
 

@@ -55,6 +55,10 @@ class FleetTime:
             self._is_agreed &= lead - self.lead <= CLOSE_MS
             self.lead, self.is_behind = max(self.lead, lead), not is_whole
 
+    def take_back(self, lead: int) -> None:
+        """A better clock says that less was to be made up, and no peer has been told otherwise."""
+        self.lead = min(self.lead, lead)
+
     def hear_wall(self, lead: int, store_ms: int) -> None:
         """Its own wall clock is synchronised, and reads this."""
         before = self.lead

@@ -22,6 +22,8 @@ class LastBoot(NamedTuple):
     waiting_until: int = 0
     has_served: bool = True
     """Whether the service has run since. A peer can be waited for only then."""
+    has_met: bool = False
+    """Whether it has swapped times with a peer since."""
 
     @classmethod
     def from_saved(cls, saved: Any) -> "LastBoot":

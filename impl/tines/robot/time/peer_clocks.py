@@ -1,6 +1,7 @@
 """Swapping clocks with peers: when to ask, what to tell, and what each said last."""
 
 from hashlib import blake2s
+from typing import NamedTuple
 
 from tines.core.observation import NodeId
 from tines.core.wire import BOOT_BYTES, Time
@@ -15,6 +16,15 @@ _ASK_AGAIN_MS = 3_600_000  # Two clocks drift apart by less than a second in thi
 _SIGHTING_LASTS_MS = 7 * DAY_MS  # And by about a minute in this, which is close enough to time a power-off.
 _WORTH_TELLING_MS = 1000
 _REMEMBERED = 64
+
+
+class _Seen(NamedTuple):
+    """What one peer said last."""
+
+    boot: str
+    boot_clock: Sighting
+    network: list[Sighting]
+    """Its network time: the last from before this robot's present boot, and the last in it."""
 
 
 class PeerClocks:
@@ -36,9 +46,9 @@ class PeerClocks:
         self._provisional = provisional
         self._rewritten = rewritten
         self._boot = blake2s(me + timeline.boot_id.encode()).digest()[:BOOT_BYTES]
-        # By peer: its boot, and a sighting of its boot clock. The latest come last.
-        self._seen: dict[str, tuple[str, Sighting]] = {
-            peer: (boot, Sighting(*seen)) for peer, (boot, seen) in (store.note("peer_clocks") or {}).items()
+        self._seen: dict[str, _Seen] = {  # The latest come last.
+            peer: _Seen(boot, Sighting(*clock), [Sighting(*one) for one in network])
+            for peer, (boot, clock, network) in (store.note("peer_clocks") or {}).items()
         }
         self._heard_at: dict[NodeId, int] = {}  # Since our own time last leapt.
         self._told_lead = timeline.fleet.lead
@@ -72,9 +82,14 @@ class PeerClocks:
 
     def hear(self, time: Time, held_ms: int) -> None:
         peer, boot, now = time.sender.hex(), time.boot.hex(), self._machine.now()
-        boot_then, before = self._seen.pop(peer, (None, None))
-        self._timeline.hear(time, held_ms, before if boot_then == boot else None)
-        self._seen[peer] = boot, self._timeline.sighting(time.boot_ms + held_ms, now)
+        timeline, seen = self._timeline, self._seen.pop(peer, None)
+        before = seen.boot_clock if seen and seen.boot == boot else None
+        network = seen.network if seen else []
+        earlier = [one for one in network if one.gaps < timeline.downtime.count][-1:]
+        timeline.hear(time, held_ms, before, earlier[0] if earlier else None)
+        if time.wall_ms is not None:
+            network = [*earlier, timeline.sighting(time.wall_ms + held_ms, now)]
+        self._seen[peer] = _Seen(boot, timeline.sighting(time.boot_ms + held_ms, now), network)
         if len(self._seen) > _REMEMBERED:
             del self._seen[next(iter(self._seen))]
         self._heard_at[time.sender] = now

@@ -2,10 +2,12 @@
 
 from tines.common.units import format_duration
 from tines.core.events import NodeEvent
+from tines.core.store import best_effort
 from tines.links.base import earliest
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
 from tines.robot.members import Members
+from tines.robot.store import RobotStore
 from tines.robot.time.author import Author
 from tines.robot.time.fleet_time import OWN_CLOCK
 from tines.robot.time.peer_clocks import PeerClocks
@@ -23,6 +25,7 @@ class Timekeeping:
 
     def __init__(
         self,
+        store: RobotStore,
         host: NodeHost,
         machine: Machine,
         members: Members,
@@ -31,6 +34,7 @@ class Timekeeping:
         peer_clocks: PeerClocks,
         author: Author,
     ) -> None:
+        self._store = store
         self._host = host
         self._machine = machine
         self._members = members
@@ -76,7 +80,17 @@ class Timekeeping:
         self._provisional.save()
         self._host.node._heed_timekeeper(has_let_go=False)
 
+    def _save_witnesses(self) -> None:
+        """Mail must never be on disk without them: the power may go before the next checkpoint."""
+        with best_effort():
+            self._timeline.save()
+            self._peer_clocks.save()
+            if self._store.counts().mail:
+                self._host.node.flush(self._machine.now())
+
     def _correct(self) -> None:
+        if self._timeline.has_new_witness:
+            self._save_witnesses()
         has_frozen = self._author.settle()
         if self._peer_clocks.take_leap() or has_frozen:
             self._host.node._heed_timekeeper(has_let_go=has_frozen)

@@ -39,6 +39,8 @@ class Timeline:
         self._last = LastBoot.from_saved(anchor.get("last_boot"))
         self.has_news = True
         """Whether a clock has been read, or heard, since `note_followed`."""
+        self.has_new_witness = False
+        """Whether one that could time the next power-off has been sighted since `save`."""
         self._timed_lead: int | None = None  # Of network time, when the gap was last measured by it.
         self.withholding = Withholding(store, self.downtime, self._last.waiting)
         if has_rebooted:
@@ -75,23 +77,27 @@ class Timeline:
         """Of any clock that reads this at present."""
         return Sighting(their_ms, self._store.stamp(now), self.downtime.count)
 
-    def hear(self, time: Time, held_ms: int, before: Sighting | None) -> None:
-        """A peer's clocks as they were `held_ms` ago, and an earlier sighting of it in the same boot."""
+    def hear(self, time: Time, held_ms: int, before: Sighting | None, wall_before: Sighting | None) -> None:
+        """A peer's clocks as they were `held_ms` ago, and sightings of its present boot and network time."""
         now = self._machine.now()
         then = self._store.stamp(now) - held_ms
+        self._last = self._last._replace(has_met=True)
+        self.has_new_witness |= before is None or before.gaps != self.downtime.count
         if before:
             self.downtime.measure(Witness.PEER, before, self.sighting(time.boot_ms + held_ms, now))
         wall_ms = time.wall_ms
         if wall_ms is not None and self._last.network:
             self.downtime.cap(self._last.network, self.sighting(wall_ms + held_ms + _STEP_MS, now))
+        if wall_ms is not None and wall_before and not self._rtc_has_timed():
+            self.downtime.measure(Witness.PEERS_NETWORK, wall_before, self.sighting(wall_ms + held_ms, now))
         wall_lead = None if wall_ms is None else wall_ms - then
         self.fleet.hear_peer(time.sender.hex(), time.fleet_ms - then, time.is_behind, wall_lead, then)
         self._review()
 
     def timed_gap_ms(self) -> int | None:
         """How long the last power-off was, if a clock that ran through it has said."""
-        witnesses = (Witness.NETWORK, Witness.PEER) if self._last.wall_stood_still else tuple(Witness)
-        return self.downtime.last_gap_by(*witnesses)
+        ran = (one for one in Witness if one is not Witness.RTC or not self._last.wall_stood_still)
+        return self.downtime.last_gap_by(*ran)
 
     def since_untimed_reboot(self, now: int) -> int | None:
         """How long ago the last reboot was whose downtime is missing from ages, if there was one."""
@@ -100,7 +106,7 @@ class Timeline:
 
     def save(self) -> None:
         """Note a fresh anchor, for the next flush."""
-        reading = self.look()
+        reading, self.has_new_witness = self.look(), False
         anchor = {
             "reading": reading[:3],
             "store_ms": self._store.stamp(reading.boot_ms),
@@ -113,6 +119,14 @@ class Timeline:
         if self.downtime.count:
             self._store.set_note("downtime", self.downtime.to_save())
         self.withholding.save()
+
+    def _rtc_has_timed(self) -> bool:
+        """If so, another robot's clock is no reason to withhold mail."""
+        return not self._last.wall_stood_still and self.downtime.last_gap_by(Witness.RTC) is not None
+
+    def _expects_network(self) -> bool:
+        """Whether it had network time in its last boot."""
+        return self._last.network is not None and self._last.network.gaps == self.downtime.count - 1
 
     def _begin_gap(self, reading: Reading) -> None:
         store, fleet, earlier = self._store, self.fleet, self._last
@@ -131,17 +145,17 @@ class Timeline:
         self._last = LastBoot(self._network, self._wall, stood_still, fleet.lead, fleet.is_behind)
         fleet.fall_behind()
         if off_ms is not None:
-            fleet.make_up(fleet.lead + off_ms, is_whole=not (stood_still or self._last.was_behind))
+            is_in_doubt = stood_still or self._last.was_behind or self._expects_network()
+            fleet.make_up(fleet.lead + off_ms, is_whole=not is_in_doubt)
         self._begin_waiting(has_served=False)
 
     def _begin_waiting(self, has_served: bool) -> None:
         """Carried mail waits only for network time. A peer's time comes before any is offered to it."""
-        network = self._last.network
         waiting: tuple[MailState, ...] = ()
         if self._store.counts().mail:
-            if network and network.gaps == self.downtime.count - 1:
+            if self._expects_network():
                 waiting = (*CARRIED, *INBOX)
-            elif network or self.fleet.has_met:
+            elif self._last.network or self.fleet.has_met:
                 waiting = INBOX
         until = self._store.stamp(self._machine.now()) + WAIT_MS
         self._last = self._last._replace(waiting=waiting, waiting_until=until, has_served=has_served)
@@ -152,6 +166,7 @@ class Timeline:
         self._wall = seen = self.sighting(wall_ms or 0, reading.boot_ms) if is_set else None
         if seen is None or reading.wall_ms is None:
             return
+        self.has_new_witness |= self._network is None or self._network.gaps != seen.gaps
         self._network, last, lead = seen, self._last, seen.their_ms - seen.store_ms
         if self._timed_lead is None or abs(lead - self._timed_lead) > _STEP_MS:
             self._timed_lead = lead
@@ -160,6 +175,8 @@ class Timeline:
             if last.network:
                 self.downtime.measure(Witness.NETWORK, last.network, seen)
             if (off_ms := self.downtime.last_gap_by(Witness.NETWORK)) is not None:
+                if not last.has_met:
+                    self.fleet.take_back(last.fleet_lead + off_ms)
                 self.fleet.make_up(last.fleet_lead + off_ms, is_whole=not last.was_behind)
         self.fleet.hear_wall(lead, seen.store_ms)
 
