@@ -4,11 +4,12 @@ import ctypes
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 
 from tests.service import clocked
-from tests.service.harness import Fleet
+from tests.service.harness import Fleet, wait_for
 from tines.client import Client
 from tines.service import clock
 
@@ -65,6 +66,36 @@ def test_ages_follow_the_boot_clock_and_across_a_reboot_the_wall_clock(robot, ma
     mended = {"wall_s": machine.state["wall_s"] - 11 * HOUR, "synchronised": True}
     threading.Timer(0.3, lambda: (machine.set(**mended), robot.client.status())).start()
     assert next(waiting).text == "long"
+
+
+def test_a_night_brings_back_neither_an_old_value_nor_a_dead_order(tmp_path):
+    with Fleet(tmp_path, "drone", "rover", command=clocked.COMMAND) as fleet:
+        drone, rover = fleet
+        drones, rovers = (clocked.Machine(tmp_path / f"{one.name}.json") for one in fleet)
+        drone.client, rover.client = (Client(one.home, offline=False) for one in fleet)
+        rover.start(env=rovers.env, wait=False)
+        drone.start(rover, env=drones.env).client.put("door", "open")
+        rover.wait_until_up()
+        rover.client.send("drone", "task", "short", "10m")
+        rover.client.send("drone", "task", "long", "24h")
+        wait_for(lambda: len(drone.inbox()) == 2)
+        drone.kill()
+
+        drones.reboot(off_s=-int(time.time()))  # It wakes in 1970.
+        rovers.wait(10 * HOUR)
+        rover.client.put("door", "locked")
+        assert drone.cli("inbox", env=drones.env).stdout == ""
+        drone.start(rover, env=drones.env)
+        assert wait_for(drone.inbox) == ["long"]
+        wait_for(lambda: drone.values("door") == rover.values("door") == {"door": "locked"})
+
+        drones.set(wall_s=10 * HOUR, synchronised=True)
+        drone.client.send("drone", "task", "short", "10m")
+        drone.kill()
+        drones.reboot(off_s=0, synchronised=False)  # It wakes with the time that it had saved.
+        assert drone.start(env=drones.env).inbox() == []
+        drones.set(wall_s=22 * HOUR, synchronised=True)
+        assert wait_for(drone.inbox) == ["long"]
 
 
 @pytest.mark.system

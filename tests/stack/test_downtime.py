@@ -3,8 +3,11 @@
 import pytest
 
 from tests.stack.fleet import Fleet
+from tests.stack.network import Path
 from tests.stack.station import HOUR
-from tests.stack.test_fleet_time import DAY, YEAR, meet, night
+from tests.stack.taps import Watcher
+from tests.stack.test_fleet_time import DAY, YEAR, doors, meet, night
+from tines.core.wire import Time
 from tines.robot.time.timeline import WAIT_MS
 
 MINUTE = 60_000
@@ -228,3 +231,37 @@ def test_a_peer_that_was_off_too_times_the_night_by_its_network_time(error_ms):
         assert ever_shown(fleet, rover, 9_000) == (set() if error_ms else {"long"})
         meet(fleet, "mule", "rover")
         assert inbox(rover) == ["long"]
+
+
+class Fade(Watcher):
+    """The rover is no longer heard from the moment that one robot sends the time."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def sent(self, who, peer, frame):
+        if who.name == self.name and frame[1] == Time.TAG:
+            who.fleet.line("rover", "mule").path = Path(loss=1)
+
+
+@pytest.mark.parametrize("has_met", [False, True])
+def test_a_peers_time_is_waited_for_through_a_fade(has_met):
+    with Fleet("base", "mule", "rover", seed=1) as fleet:
+        base, mule, rover = fleet
+        if has_met:
+            meet(fleet, "mule", "rover")
+        orders(fleet, "mule")
+        base.stop()
+        night(fleet, mule)
+        rover.put("door", "locked")
+        night(fleet, mule)
+        mule.start()
+        mule.put("door", "open")
+        fleet.watchers.append(Fade("rover" if has_met else "mule"))
+        fleet.connect("mule", "rover")
+        fleet.run(6_000)
+        fleet.watchers.pop()
+        fleet.connect("mule", "rover")
+        fleet.run(20_000)
+        assert doors(mule, rover) == ["open", "open"]
+        assert not has_met or inbox(rover) == ["long"]

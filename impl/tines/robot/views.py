@@ -135,7 +135,7 @@ class Views:
         """The inbox past a serial, each message with its own serial."""
         now = self._robot.machine.now()
         for record in self._store.mail_records(now, after_serial, MailState.INBOX):
-            if mail := self.visible(record.id, now):
+            if not self._store._withholds(record, now) and (mail := self.visible(record.id, now)):
                 sender = self._robot.members.name_of(mail.observer)
                 times = {"remaining_ms": record.lifetime_ms - mail.age_ms, "age_ms": mail.age_ms}
                 yield {"id": mail.id.hex(), "sender": sender} | content(mail) | times, str(record.serial)

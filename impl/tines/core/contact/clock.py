@@ -17,6 +17,9 @@ class Timekeeper(Protocol):
     def wants_time(self, peer: NodeId | None) -> bool:
         """With None, whether it does whoever the peer turns out to be."""
 
+    def has_heard(self, peer: NodeId) -> bool:
+        """Whether it remembers being told the time by this peer."""
+
     def tell(self, asks: bool) -> Time: ...
 
     def hear(self, time: Time, held_ms: int) -> None: ...
@@ -40,6 +43,7 @@ class ContactClock:
         self._asks_sent = 0
         self._owes_reply = False
         self._known_at = 0
+        self._has_told_before = False
         self.ask_if_wanted(None)
 
     def ask_if_wanted(self, peer: NodeId | None) -> bool:
@@ -52,6 +56,7 @@ class ContactClock:
 
     def identify(self, peer: NodeId | None) -> None:
         self._known_at = self._context.now
+        self._has_told_before = peer is not None and self._keeper.has_heard(peer)
         self.ask_if_wanted(peer)
 
     def hear(self, time: Time, held_ms: int) -> None:
@@ -65,12 +70,12 @@ class ContactClock:
     def is_settled(self) -> bool:
         """Whether the peer's time has come, is not wanted, or is not to be expected."""
         negotiation = self._negotiation
-        if self._ask_at is None or self._context.now >= self._known_at + self._timing.patience_ms:
+        if self._ask_at is None or self._context.now >= self._give_up_at():
             return True
         if negotiation.notices.has_heard:
             return not negotiation.speaks(Feature.TIME)
         # Our notice went before our hello, so a peer with features would have replied to that first.
-        return self._timing.path is None and negotiation.dialect is not UNKNOWN
+        return self._timing.path is None and negotiation.dialect is not UNKNOWN and not self._has_told_before
 
     def propose(self) -> Proposal | None:
         asks = self._ask_at is not None and self._ask_at <= self._context.now
@@ -88,4 +93,9 @@ class ContactClock:
 
     def add_timers(self, timers: list[int]) -> None:
         if self._ask_at is not None:
-            timers += self._ask_at, self._known_at + self._timing.patience_ms
+            timers += self._ask_at, self._give_up_at()
+
+    def _give_up_at(self) -> int:
+        """Silence from a peer that has the feature means only that the link is in trouble."""
+        timing, has_feature = self._timing, self._has_told_before or self._negotiation.speaks(Feature.TIME)
+        return self._known_at + timing.patience_ms + (timing.longest_wait_ms if has_feature else 0)

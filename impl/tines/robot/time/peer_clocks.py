@@ -74,6 +74,9 @@ class PeerClocks:
             since_ms >= _SIGHTING_LASTS_MS or self._store.fact_count() > 0 or self._timeline.fleet.is_in_doubt
         )
 
+    def has_heard(self, peer: NodeId) -> bool:
+        return peer.hex() in self._seen
+
     def tell(self, asks: bool) -> Time:
         reading, fleet = self._timeline.look(), self._timeline.fleet
         fleet_ms = self._timeline.fleet_ms(reading.boot_ms)
