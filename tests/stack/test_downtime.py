@@ -1,14 +1,18 @@
 """Mail that waits through a power-off, and whatever can time that."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
 from tests.stack.station import HOUR
-from tests.stack.taps import Watcher
 from tests.stack.test_fleet_time import DAY, YEAR, doors, meet, night
-from tines.core.wire import Time
+from tines.core.store import StoreFull
 from tines.robot.time.timeline import WAIT_MS
+from tines.stores.salvage import salvage
+from tines.stores.sqlite import SqliteStore
 
 MINUTE = 60_000
 
@@ -193,7 +197,7 @@ def test_facts_are_as_old_as_a_late_witness_says():
 @pytest.mark.parametrize("first", ["order", "witness"])
 def test_a_witness_counts_though_the_power_went_just_after_it_came(witness, first):
     with Fleet("base", "rover") as fleet:
-        base, rover = fleet
+        _, rover = fleet
         rover.reads_mail = False
         fleet.run(100)
         if first == "order":
@@ -233,23 +237,11 @@ def test_a_peer_that_was_off_too_times_the_night_by_its_network_time(error_ms):
         assert inbox(rover) == ["long"]
 
 
-class Fade(Watcher):
-    """The rover is no longer heard from the moment that one robot sends the time."""
-
-    def __init__(self, name):
-        self.name = name
-
-    def sent(self, who, peer, frame):
-        if who.name == self.name and frame[1] == Time.TAG:
-            who.fleet.line("rover", "mule").path = Path(loss=1)
-
-
-@pytest.mark.parametrize("has_met", [False, True])
-def test_a_peers_time_is_waited_for_through_a_fade(has_met):
-    with Fleet("base", "mule", "rover", seed=1) as fleet:
+@pytest.mark.parametrize("seed", [1, 3, 7])
+def test_a_peers_time_is_waited_for_on_a_link_that_loses_much(seed):
+    with Fleet("base", "mule", "rover", seed=seed) as fleet:
         base, mule, rover = fleet
-        if has_met:
-            meet(fleet, "mule", "rover")
+        meet(fleet, "mule", "rover")
         orders(fleet, "mule")
         base.stop()
         night(fleet, mule)
@@ -257,11 +249,67 @@ def test_a_peers_time_is_waited_for_through_a_fade(has_met):
         night(fleet, mule)
         mule.start()
         mule.put("door", "open")
-        fleet.watchers.append(Fade("rover" if has_met else "mule"))
+        fleet.connect("mule", "rover", path=Path(loss=0.55, delay_ms=50))
+        fleet.run(200_000)
+        assert (doors(mule, rover), inbox(rover)) == (["open", "open"], ["long"])
+
+
+@pytest.mark.parametrize("lost", ["first", "last"])
+def test_salvage_charges_no_fact_for_a_night_that_came_before_it(lost):
+    with Fleet("base", "rover", synchronised=True) as fleet:
+        _, rover = fleet
+        fleet.watchers.clear()  # Facts are lost on purpose.
+        old = [rover.put(f"old/{n}", "1") for n in range(6)]
+        night(fleet, rover, 12 * HOUR)
+        rover.start()
+        if lost == "first":
+            rover.put("new/before", "2")
+        rover.stop()
+        path, rebuilt = rover.folder / "store.db", rover.folder / "rebuilt"
+        with closing(sqlite3.connect(path)) as db, db:
+            for id in old[:3] if lost == "first" else old[3:]:
+                db.execute("UPDATE facts SET crc = crc + 1 WHERE id = ?", [bytes.fromhex(id)])
+        salvage(path, rebuilt)
+        rebuilt.replace(path)
+        rover.start()
+        rover.put("new/after", "3")
+        rover.kill()
+        ages = {(fact["topic"][:3], fact["age_ms"] // HOUR) for fact in rover.pages("get")}
+        assert ages == {("old", 12), ("new", 0)}
+
+
+def test_carried_mail_still_waits_for_network_time_after_a_false_start():
+    with Fleet("base", "mule", "rover", synchronised={"mule": True}) as fleet:
+        _, mule, rover = fleet
+        orders(fleet, "mule")
+        night(fleet, mule)
+        mule.machine.synchronised = False
+        for _ in range(2):
+            mule.start()
+            fleet.run(1_000)
+            mule.cut_power()
+        mule.start()
         fleet.connect("mule", "rover")
-        fleet.run(6_000)
-        fleet.watchers.pop()
-        fleet.connect("mule", "rover")
-        fleet.run(20_000)
-        assert doors(mule, rover) == ["open", "open"]
-        assert not has_met or inbox(rover) == ["long"]
+        shown = ever_shown(fleet, rover, 5_000)
+        mule.machine.synchronised = True
+        assert shown | ever_shown(fleet, rover, WAIT_MS) == {"long"}
+
+
+def test_mail_that_comes_once_a_full_disk_has_room_is_not_charged_for_the_night(monkeypatch):
+    def fail(store, now):
+        store._db._connection.rollback()
+        store._roll_back()
+        raise StoreFull("the disk is full")
+
+    with Fleet("base", "rover", synchronised=True) as fleet:
+        _, rover = fleet
+        rover.reads_mail = False
+        fleet.run(1_000)
+        night(fleet, rover)
+        with monkeypatch.context() as patch:
+            patch.setattr(SqliteStore, "flush", fail)
+            rover.start()
+            fleet.run(1_000)
+        rover.send("rover", "task", "new", 10 * MINUTE)
+        rover.kill()
+        assert inbox(rover) == ["new"]

@@ -30,6 +30,7 @@ from .sqlite import CLOCK_KEY
 __all__ = ["Salvaged", "salvage"]
 
 _PAGE_BYTES = 4096
+_LIKELY_SERIALS = 1 << 40
 _SMALLEST_ROW = 64
 
 
@@ -80,7 +81,7 @@ class _Copier:
 
     def run(self) -> None:
         self._copy("meta", "key, value", self._meta)
-        self._copy("facts", BODY_COLUMNS, self._fact)
+        self._copy("facts", f"rowid, {BODY_COLUMNS}", self._fact)
         self._copy("mail", f"{RECORD_COLUMNS}, body, crc", self._mail)
         # If the clock was lost, the latest arrival keeps every age a lower bound.
         self._new.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", CLOCK_KEY, time_blob(self._latest))
@@ -118,7 +119,10 @@ class _Copier:
         self._new.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
     def _fact(self, row: Sequence[Any]) -> None:
-        obs, born = read_body(row)
+        obs, born = read_body(row[1:])
+        serials = self._facts.serials
+        if serials.last < row[0] < _LIKELY_SERIALS:  # Notes say by serial which facts came before a reboot.
+            serials.last = row[0] - 1
         self._latest = max(self._latest, born + obs.age_ms)
         self._found.facts += sum(self._facts.add([obs], [obs.to_bytes()], born + obs.age_ms))
 

@@ -91,6 +91,11 @@ class Downtime:
         self.gaps = [*self.gaps, gap][-_GAPS_KEPT:]
         self._add_up()
 
+    def forget_facts_after(self, serial: int) -> bool:
+        """A salvage may have lost the last facts, whose serials are then given again. Returns if it has."""
+        before, self.gaps = self.gaps, [gap._replace(fact=min(gap.fact, serial)) for gap in self.gaps]
+        return self.gaps != before
+
     def measure(self, witness: Witness, before: Sighting, after: Sighting) -> int | None:
         """Take two readings of one clock. Returns the downtime that they show, if any."""
         theirs = after.their_ms - before.their_ms

@@ -51,6 +51,8 @@ class Timekeeping:
     def look(self) -> None:
         """Before requests are answered, so that they go by a clock that has only just been set."""
         self._timeline.look()
+        if self._timeline.has_lost_anchor:
+            self._save_witnesses()
         self._correct()
         self._is_settling, self.due_at = True, 0
 

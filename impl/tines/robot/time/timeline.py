@@ -34,6 +34,7 @@ class Timeline:
             resumed = max(resumed, anchor["store_ms"] + (0 if has_rebooted else reading.boot_ms - boot_ms))
         store.resume(reading.boot_ms, resumed - store.clock_ms)
         self.downtime = Downtime(store.note("downtime"))
+        has_lost_facts = self.downtime.forget_facts_after(store.last_fact_serial)
         self.fleet = FleetTime(anchor.get("fleet"))
         self._network, self._wall = _sightings_in(anchor, self.downtime.count)
         self._last = LastBoot.from_saved(anchor.get("last_boot"))
@@ -49,7 +50,7 @@ class Timeline:
             self._begin_waiting(has_served=True)
         self._take(reading)
         self._review()
-        if has_rebooted or not anchor:
+        if has_rebooted or has_lost_facts or not anchor:
             # A later boot could time the old anchor, and add this downtime to what is stored from now on.
             with best_effort():
                 self.save()
@@ -58,6 +59,12 @@ class Timeline:
     def look_at(self) -> int | None:
         """When `look` must next be called, on the machine's clock."""
         return self._looked_at + _LOOK_MS if self._last.waiting else None
+
+    @property
+    def has_lost_anchor(self) -> bool:
+        """Whether a failed flush took this boot's. A restart would charge new mail for the power-off."""
+        anchor = self._store.note("clock")
+        return not anchor or anchor["reading"][0] != self.boot_id
 
     def look(self) -> Reading:
         """Read the wall clock, which may have been synchronised since."""
@@ -142,7 +149,8 @@ class Timeline:
             stood_still = off_ms is None or off_ms < least_ms
         else:
             stood_still = earlier.wall_stood_still  # It has been set, which shows nothing.
-        self._last = LastBoot(self._network, self._wall, stood_still, fleet.lead, fleet.is_behind)
+        clocks = self._network, self._wall, stood_still
+        self._last = LastBoot(*clocks, fleet.lead, fleet.is_behind, earlier.waiting)
         fleet.fall_behind()
         if off_ms is not None:
             is_in_doubt = stood_still or self._last.was_behind or self._expects_network()
@@ -153,7 +161,7 @@ class Timeline:
         """Carried mail waits only for network time. A peer's time comes before any is offered to it."""
         waiting: tuple[MailState, ...] = ()
         if self._store.counts().mail:
-            if self._expects_network():
+            if self._expects_network() or MailState.CARRIED in self._last.waiting:
                 waiting = (*CARRIED, *INBOX)
             elif self._last.network or self.fleet.has_met:
                 waiting = INBOX
