@@ -64,8 +64,10 @@ def test_ages_follow_the_boot_clock_and_across_a_reboot_the_wall_clock(robot, ma
     # The real-time clock was wrong, as network time now shows to a program that is waiting.
     waiting = robot.client.mail(timeout=30)
     mended = {"wall_s": machine.state["wall_s"] - 11 * HOUR, "synchronised": True}
-    threading.Timer(0.3, lambda: (machine.set(**mended), robot.client.status())).start()
+    mender = threading.Timer(0.3, lambda: (machine.set(**mended), robot.client.status()))
+    mender.start()
     assert next(waiting).text == "long"
+    mender.join()
 
 
 def test_a_night_brings_back_neither_an_old_value_nor_a_dead_order(tmp_path):

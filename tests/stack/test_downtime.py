@@ -313,3 +313,16 @@ def test_mail_that_comes_once_a_full_disk_has_room_is_not_charged_for_the_night(
         rover.send("rover", "task", "new", 10 * MINUTE)
         rover.kill()
         assert inbox(rover) == ["new"]
+
+
+def test_but_not_for_ever_on_a_robot_that_is_only_ever_on_for_a_moment():
+    with Fleet("base", "mule", "rover", synchronised={"mule": True}) as fleet:
+        _, mule, rover = fleet
+        orders(fleet, "mule")
+        mule.machine.synchronised = False
+        fleet.connect("mule", "rover")
+        for _ in range(4):
+            mule.cut_power()
+            mule.start()
+            fleet.run(WAIT_MS // 2)
+        assert "long" in inbox(rover)

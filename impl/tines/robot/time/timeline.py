@@ -14,6 +14,7 @@ from tines.robot.time.withholding import CARRIED, INBOX, Withholding
 WAIT_MS = 30_000
 """How long after a reboot mail waits for something to time it."""
 _LOOK_MS = 500
+_FALSE_STARTS = 2
 _STEP_MS = 2000  # A wall clock that has moved less than this has not been set.
 _STOOD_STILL_MS = 120_000  # A clock that resumes from a saved time shows about this much, and the uptime.
 _LONGEST_BOOTING_MS = 600_000
@@ -132,8 +133,9 @@ class Timeline:
         return not self._last.wall_stood_still and self.downtime.last_gap_by(Witness.RTC) is not None
 
     def _expects_network(self) -> bool:
-        """Whether it had network time in its last boot."""
-        return self._last.network is not None and self._last.network.gaps == self.downtime.count - 1
+        """Whether it had network time in its last boot, or just before boots too short to get it."""
+        network, was_waiting = self._last.network, MailState.CARRIED in self._last.waiting
+        return network is not None and self.downtime.count - network.gaps <= 1 + _FALSE_STARTS * was_waiting
 
     def _begin_gap(self, reading: Reading) -> None:
         store, fleet, earlier = self._store, self.fleet, self._last
@@ -161,7 +163,7 @@ class Timeline:
         """Carried mail waits only for network time. A peer's time comes before any is offered to it."""
         waiting: tuple[MailState, ...] = ()
         if self._store.counts().mail:
-            if self._expects_network() or MailState.CARRIED in self._last.waiting:
+            if self._expects_network():
                 waiting = (*CARRIED, *INBOX)
             elif self._last.network or self.fleet.has_met:
                 waiting = INBOX
