@@ -91,6 +91,7 @@ def test_a_night_brings_back_neither_an_old_value_nor_a_dead_order(tmp_path):
         assert wait_for(drone.inbox) == ["long"]
         wait_for(lambda: drone.values("door") == rover.values("door") == {"door": "locked"})
 
+        rover.kill()
         drones.set(wall_s=10 * HOUR, synchronised=True)
         drone.client.send("drone", "task", "short", "10m")
         drone.kill()
