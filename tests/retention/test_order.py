@@ -31,7 +31,7 @@ def some_facts(random, shared_topics=False):
 
 
 def best(facts, quota):
-    """Rank each observer's facts, and deal from those lists in turn. No topic has two writers."""
+    """Deal from each observer's ranked facts in turn, heads first for half. No topic has two writers."""
     series, ranked = defaultdict(list), defaultdict(list)
     for one in facts:
         series[one.topic].append(one)
@@ -39,7 +39,10 @@ def best(facts, quota):
         for depth, one in enumerate(reversed(theirs)):
             ranked[one.observer].append(((depth, topic if depth else b"", -one.stamp), one.seq))
     turns = [(turn, who, seq) for who in ranked for turn, (_, seq) in enumerate(sorted(ranked[who]))]
-    return {(who, seq) for _, who, seq in sorted(turns)[:quota]}
+    heads = {(theirs[-1].observer, theirs[-1].seq) for theirs in series.values()}
+    dealt = [(who, seq) for _, who, seq in sorted(turns)]
+    first = [one for one in dealt if one in heads][: quota // 2]
+    return set(list(dict.fromkeys(first + dealt))[:quota])
 
 
 def feed(holder, facts, random):

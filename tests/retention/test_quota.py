@@ -7,7 +7,8 @@ import pytest
 from tests.retention.keeping import A, B, C, fact
 from tests.robot.rig import HOUR, MINUTE, run
 from tests.service.expect import refused
-from tines.robot.retention import census, floors, shares, usage
+from tines.robot.retention import census, floors, keeper, shares, usage
+from tines.robot.retention.pace import Pace
 
 WEEK = 7 * 24 * HOUR
 
@@ -251,3 +252,85 @@ def test_the_status_follows_who_holds_what_across_restarts(make, monkeypatch):
     holder.stop()
     biggest = holder.ask("status")["retention"]["biggest"]
     assert biggest == [{"observer": A.hex(), "facts": 77}, {"observer": "drone", "facts": 23}]
+
+
+def test_deleting_another_robot_s_flood_costs_no_current_value(make):
+    holder = make(max_facts=20)
+    deletes = [fact(B, 1 + n, f"flood/{n}", stamp=99, deleted=True, age_ms=2 * WEEK) for n in range(15)]
+    holder.hear([fact(B, 0, "geofence"), *flood(A, range(15)), *deletes])
+    assert holder.values() == {"geofence": "0"}
+
+
+def test_a_delete_of_another_robot_s_value_is_refused_before_it_pushes_out_anything(make, monkeypatch):
+    monkeypatch.setattr(shares, "SLACK_FOR_TOMBSTONES", 2)
+    holder = make(max_facts=20)
+    holder.put("geofence", "x")
+    holder.share_all()
+    holder.hear(flood(A, range(19)))
+    assert len(holder.put_all((f"flood/{n}" for n in range(19)), "delete")) == 7
+    holder.rest()
+    assert holder.values()["geofence"] == "x" and holder.dropped().keys() == {"history"}
+
+
+def test_a_flood_does_not_make_a_robot_forget_a_delete(make, monkeypatch):
+    monkeypatch.setattr(floors, "MOST_GRAVES", 64)
+    holder = make(max_facts=10)
+    holder.hear([fact(A, 5, "hazard", deleted=True, age_ms=2 * WEEK), *flood(A, range(10, 400))])
+    restart(holder)
+    assert holder.seqs("hazard") == [] and holder.hear([fact(B, 0, "hazard", age_ms=3 * WEEK)]) == []
+
+
+def poses(robots, each):
+    return [fact(bytes([10 + n]) * 16, seq, f"pose/{n}") for n in range(robots) for seq in range(each)]
+
+
+def test_the_history_of_many_robots_does_not_push_out_one_robot_s_values(make):
+    holder = make(max_facts=100)
+    holder.hear([*flood(A, range(40)), *poses(9, 50)])
+    assert len(holder.values()) == 49 and holder.dropped() == {"history": 390}
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_the_history_of_many_robots_leaves_half_the_store_for_new_topics(make, running):
+    holder = make(max_facts=100)
+    holder.hear(poses(9, 50))
+    if not running:
+        holder.stop()
+    for n in range(41):
+        holder.put(f"map/{n}", "x")
+    with refused("full"):
+        holder.put("map/41", "x")
+    restart(holder) if running else holder.start()
+    holder.share_all()
+    holder.rest()
+    assert len(holder.values()) == 50 and holder.store.fact_count() == 100
+
+
+def test_deletes_too_many_to_remember_by_name_still_hold(make, monkeypatch):
+    monkeypatch.setattr(floors, "MOST_GRAVES", 64)
+    holder, jobs = make(max_facts=10), flood(A, range(300))
+    deletes = [fact(B, n, job.topic, stamp=999, deleted=True, age_ms=2 * WEEK) for n, job in enumerate(jobs)]
+    holder.hear(jobs + deletes)
+    restart(holder)
+    assert holder.hear(jobs) == [] and holder.values() == {}
+
+
+def test_a_program_that_goes_on_being_refused_does_not_keep_a_large_store_counting(make, monkeypatch):
+    holder, counts, count = make(max_facts=100), [], census.Census.run
+    holder.put_all(f"t/{n}" for n in range(100))
+    holder.rest()
+    monkeypatch.setattr(keeper, "_QUICKLY_COUNTED", -100_000)  # As if it held the default quota.
+    monkeypatch.setattr(census.Census, "run", lambda self: counts.append(1) or count(self))
+    for _ in range(100):
+        assert holder.put_all(["t/0", "new"]) == ["new"]
+        run(1000, holder)
+    assert len(counts) < 8
+
+
+def test_slow_sweeps_take_little_of_the_time_for_a_trickle_or_for_a_long_duration():
+    pace, now, work_ms = Pace(0), 0, 1500
+    for _ in range(6):
+        pace.note_end(now, work_ms, WEEK)
+        pace.in_time(now + 1000)
+        rest_ms, now = pace.routine_at - now, pace.routine_at + work_ms
+    assert rest_ms > 300 * work_ms

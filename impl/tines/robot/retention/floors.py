@@ -3,7 +3,8 @@
 While a topic is held, a note gives the *floor* of each series that was cut: the seq at or below which nothing
 is admitted. It lapses when the limit that caused it is loosened. A topic that goes whole leaves a *grave*
 instead, which also keeps out whatever had lost to its winner. Only the latest graves are kept, and an older
-one raises the floor of its whole run.
+one raises the floor of its whole run. Those of deletes are kept apart, so that no flood of values pushes them
+out, and in the end they raise the floors of the runs that they deleted from too.
 
 After a failed flush this may be ahead of the store. It then turns away only facts that are still held.
 """
@@ -25,7 +26,7 @@ _GRAVES_PER_NOTE = 64
 _MOST_RUNS = 1024
 _RUNS_PER_TOPIC = 16
 _RUNS = "retention/runs"
-_GRAVES = "retention/graves/"
+_GRAVES = "retention/graves/", "retention/deletes/"  # By `is_tombstone`.
 _SERIES = "floor/"
 
 K = TypeVar("K")
@@ -51,6 +52,10 @@ class _Grave(NamedTuple):
     dug_stamp: int
     dug_at: int
 
+    @classmethod
+    def from_note(cls, note: Any) -> "_Grave":
+        return cls(bytes.fromhex(note[0]), bytes.fromhex(note[1]), *note[2:])
+
     def to_note(self) -> list[Any]:
         return [self.topic.hex(), self.observer.hex(), *self[2:]]
 
@@ -75,12 +80,14 @@ class Floors:
             (bytes.fromhex(observer), epoch): _RunFloors(*floors)
             for observer, epoch, *floors in store.note(_RUNS) or ()
         }
-        self._pages: deque[tuple[str, list[_Grave]]] = deque()
-        for key in store.note_keys(_GRAVES):
-            page = [_Grave(bytes.fromhex(t), bytes.fromhex(o), *rest) for t, o, *rest in store.note(key)]
-            self._pages.append((key, page))
-        self._graves = {grave.topic: grave for _, page in self._pages for grave in page}
-        self._runs_have_changed = self._last_page_has_changed = False
+        self._pages = [
+            deque((key, list(map(_Grave.from_note, store.note(key)))) for key in store.note_keys(prefix))
+            for prefix in _GRAVES
+        ]
+        graves = (grave for pages in self._pages for _, page in pages for grave in page)
+        self._graves = {grave.topic: grave for grave in sorted(graves, key=lambda grave: grave.dug_at)}
+        self._unsaved_pages: dict[str, list[_Grave]] = {}
+        self._runs_have_changed = False
         self._arm()
 
     def turns_away(self, fact: Observation) -> bool:
@@ -117,32 +124,35 @@ class Floors:
         if earlier := self._graves.get(winner.topic):
             floors = earlier.floors | floors
         _put_last(floors, _tag(winner.observer, winner.seq), winner.seq, _RUNS_PER_TOPIC)
-        if not self._pages or len(self._pages[-1][1]) == _GRAVES_PER_NOTE:
-            self._turn_page()
+        pages = self._pages[winner.is_tombstone]
+        if not pages or len(pages[-1][1]) == _GRAVES_PER_NOTE:
+            self._turn_page(pages, _GRAVES[winner.is_tombstone])
         who, dug = (winner.observer, winner.seq), (self._fleet_time(), self._store.stamp(self._now()))
         grave = _Grave(winner.topic, *who, winner.is_tombstone, winner.stamp, born, floors, *dug)
-        self._pages[-1][1].append(grave)
-        self._graves[winner.topic], self._last_page_has_changed = grave, True
+        key, page = pages[-1]
+        page.append(grave)
+        self._graves[winner.topic], self._unsaved_pages[key] = grave, page
         self._arm()
 
     def forget_graves(self) -> None:
         """There is room for more topics now."""
-        for key in self._store.note_keys(_GRAVES):
-            self._store.set_note(key, None)
-        self._pages.clear()
+        for prefix, pages in zip(_GRAVES, self._pages, strict=True):
+            for key in self._store.note_keys(prefix):
+                self._store.set_note(key, None)
+            pages.clear()
+        self._unsaved_pages.clear()
         self._graves.clear()
         self._runs = {key: _RunFloors(run.series) for key, run in self._runs.items()}
-        self._runs_have_changed, self._last_page_has_changed = bool(self._runs), False
+        self._runs_have_changed = bool(self._runs)
         self.save()
 
     def save(self) -> None:
         if self._runs_have_changed:
             runs = [[observer.hex(), epoch, *run] for (observer, epoch), run in self._runs.items()]
             self._store.set_note(_RUNS, runs)
-        if self._last_page_has_changed:
-            key, page = self._pages[-1]
+        for key, page in self._unsaved_pages.items():
             self._store.set_note(key, [grave.to_note() for grave in page])
-        self._runs_have_changed = self._last_page_has_changed = False
+        self._runs_have_changed, self._unsaved_pages = False, {}
 
     def _is_buried(self, fact: Observation, grave: _Grave) -> bool:
         if fact.seq <= grave.floors.get(_tag(fact.observer, fact.seq), -1):
@@ -176,13 +186,17 @@ class Floors:
         self._runs_have_changed = True
         self._arm()
 
-    def _turn_page(self) -> None:
+    def _turn_page(self, pages: deque[tuple[str, list[_Grave]]], prefix: str) -> None:
         self.save()
-        number = int(self._pages[-1][0].removeprefix(_GRAVES)) + 1 if self._pages else 0
-        self._pages.append((f"{_GRAVES}{number:012}", []))
-        while (len(self._pages) - 1) * _GRAVES_PER_NOTE > MOST_GRAVES:
-            key, page = self._pages.popleft()
+        number = int(pages[-1][0].removeprefix(prefix)) + 1 if pages else 0
+        pages.append((f"{prefix}{number:012}", []))
+        while (len(pages) - 1) * _GRAVES_PER_NOTE > MOST_GRAVES:
+            key, page = pages.popleft()
+            observers = {_tag(observer, epoch << 32): observer for observer, epoch in self._runs}
             for grave in page:
+                for tag, seq in grave.floors.items():
+                    if grave.is_tombstone and tag in observers:
+                        self._raise_run(observers[tag], seq, _RunFloors(values=seq))
                 floors = _RunFloors(values=grave.seq, tombstones=grave.seq if grave.is_tombstone else -1)
                 self._raise_run(grave.observer, grave.seq, floors)
                 if self._graves.get(grave.topic) is grave:

@@ -35,6 +35,7 @@ _WRITES_PER_STEP = 64
 _STEPS_FOR_A_WRITE = 3
 _PAUSE_BETWEEN_WAITS_MS = 1000
 _COUNT_LASTS_MS = 3_600_000
+_QUICKLY_COUNTED = 4096
 
 
 class Keeper:
@@ -134,7 +135,7 @@ class Keeper:
         try:
             self._make_room()
             winner = current(self._store, topic, self._now())
-            is_in_doubt = room.is_in_doubt(topic, winner)
+            is_in_doubt = room.is_in_doubt(topic, winner, is_delete)
             if room.counted_ms_ago() is None or (
                 is_in_doubt and room.refusal(is_delete) and self._count_may_be_stale()
             ):
@@ -168,8 +169,11 @@ class Keeper:
             self._advance()
 
     def _count_may_be_stale(self) -> bool:
-        if (self._room.counted_ms_ago() or 0) > _COUNT_LASTS_MS:
+        if (age_ms := self._room.counted_ms_ago() or 0) > _COUNT_LASTS_MS:
             return True
+        # A program that goes on trying must not keep a large store counting. A count lasts 1 ms a fact.
+        if age_ms < self._store.fact_count() - _QUICKLY_COUNTED:
+            return False
         settled = self._settled_facts, self._settled_sharing
         return self._is_running and (self._store.fact_count(), self._bookmarks.shared_through) != settled
 

@@ -1,16 +1,17 @@
 """When to sweep: soon after a burst, seldom for a trickle, and never for more than a tenth of the time."""
 
 _FIRST_GAP_MS = 1000
-_LONGEST_GAP_MS = 120_000
+_USUAL_GAP_MS = 120_000
 _GROWTH = 8
 _ALWAYS_A_BURST = 256
 _BURST_MS_PER_FACT = 250
 _REST = 9
+_LONG_REST = 400
 _RETRY_MS = 30_000
 
 
 class Pace:
-    """The gap between sweeps grows while facts trickle in, since each sweep costs a flush."""
+    """The gap between sweeps grows while facts trickle in, since each sweep costs a flush and a survey."""
 
     def __init__(self, now: int) -> None:
         self.due_at: int | None = now
@@ -57,9 +58,10 @@ class Pace:
     def note_end(self, now: int, work_ms: int, shortest_age_ms: int | None) -> None:
         self.due_at = self.routine_at = None
         self._ended_at, self._rested_at = now, now + _REST * work_ms
-        self._gap_ms = min(_GROWTH * self._gap_ms, _LONGEST_GAP_MS)
+        longest_ms = max(_USUAL_GAP_MS, _LONG_REST * work_ms)
+        self._gap_ms = min(_GROWTH * self._gap_ms, longest_ms)
         if shortest_age_ms is not None:
-            gap_ms = min(max(_FIRST_GAP_MS, shortest_age_ms // 2), _LONGEST_GAP_MS)
+            gap_ms = min(max(_FIRST_GAP_MS, shortest_age_ms // 2), longest_ms)
             self.routine_at = max(now + gap_ms, self._rested_at)
 
     def note_failure(self, now: int) -> None:

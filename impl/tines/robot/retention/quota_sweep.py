@@ -32,10 +32,11 @@ class _Standing(IntEnum):
 
     LOST = 0
     TOMBSTONE = 1
-    VALUE = 2
-    CONTESTED = 3
-    """A winner over another observer's fact, which would have to go with it."""
-    RECORD = 4
+    CONTESTED_TOMBSTONE = 2
+    """A winner is contested if it beat another observer's fact, which would have to go with it."""
+    VALUE = 3
+    CONTESTED = 4
+    RECORD = 5
 
 
 class _Own(IntEnum):
@@ -63,8 +64,9 @@ class QuotaSweep:
     def run(self) -> Work:
         accounts = self._census.accounts
         sizes = {holder: account.facts for holder, account in accounts.items()}
-        plain = shares.fair_shares(sizes, self._max_facts)
-        for_heads = shares.fair_shares(sizes, shares.quota_for_heads(self._max_facts))
+        heads = {holder: account.heads for holder, account in accounts.items()}
+        plain = shares.shares_of(sizes, heads, self._max_facts)
+        for_heads = shares.shares_of(sizes, heads, shares.quota_for_heads(self._max_facts))
         kept = {
             holder: max(plain[holder], min(for_heads[holder], one.heads), min(one.records, MOST_RECORDS))
             for holder, one in accounts.items()
@@ -170,7 +172,7 @@ class QuotaSweep:
             elif series is not winner:
                 standing = _Standing.LOST
             elif len(topic) > 1 and any(other.observer != series.observer for other in topic):
-                standing = _Standing.CONTESTED
+                standing = _Standing.CONTESTED_TOMBSTONE if is_tombstone else _Standing.CONTESTED
             else:
                 standing = _Standing.TOMBSTONE if is_tombstone else _Standing.VALUE
             is_unshared = series.observer == census.me and series.serial > census.shared_through

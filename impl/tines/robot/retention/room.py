@@ -12,6 +12,7 @@ from tines.robot.retention.usage import Usage
 from tines.robot.store import RobotStore
 
 _NOTE = "retention/own"
+_HEADS_NOTE = "retention/heads"
 
 
 class Room:
@@ -46,7 +47,9 @@ class Room:
     def adopt(self, census: Census) -> None:
         """Go by a census that has ended."""
         self._store.set_note(_NOTE, [self._store.stamp(self._now()), *astuple(census.own)])
+        self._store.set_note(_HEADS_NOTE, {who.hex(): one.heads for who, one in census.accounts.items()})
         self._census, self._may_have_note = None, True
+        self._share, self._share_as_of = 0, (-1, -1)
 
     def lose_track(self) -> None:
         """A write is not being followed."""
@@ -55,9 +58,9 @@ class Room:
             self._store.set_note(_NOTE, None)
         self._census, self._may_have_note = None, False
 
-    def is_in_doubt(self, topic: bytes, winner: Observation | None) -> bool:
-        """A topic that has a value can always be written, and so can any while there is room."""
-        is_new = winner is None or winner.is_tombstone
+    def is_in_doubt(self, topic: bytes, winner: Observation | None, is_delete: bool) -> bool:
+        """A value can always be replaced, or deleted by its writer. Any write is taken while there is room."""
+        is_new = winner is None or winner.is_tombstone or (is_delete and winner.observer != self._me)
         return is_new and self._store.fact_count() >= self._max_facts and not topic.startswith(RESERVED)
 
     def refusal(self, is_delete: bool) -> TinesError | None:
@@ -119,6 +122,8 @@ class Room:
             return least
         if (heard, others) != self._share_as_of:
             quota = shares.quota_for_heads(self._max_facts)
-            share = shares.fair_shares({**self._usage.by_observer(), self._me: quota}, quota)[self._me]
+            sizes, counted = {**self._usage.by_observer(), self._me: quota}, store.note(_HEADS_NOTE) or {}
+            heads = {who: min(size, counted.get(who.hex(), size)) for who, size in sizes.items()}
+            share = shares.shares_of(sizes, heads | {self._me: quota}, quota)[self._me]
             self._share, self._share_as_of = max(1, min(share, self._max_facts)), (heard, others)
         return self._share

@@ -21,6 +21,17 @@ def fair_shares(sizes: Mapping[NodeId, int], quota: int) -> dict[NodeId, int]:
     return shares
 
 
+def shares_of(sizes: Mapping[NodeId, int], heads: Mapping[NodeId, int], quota: int) -> dict[NodeId, int]:
+    """Fair shares, but heads have first call on half of the quota, however many robots stream history."""
+    reserved, settled = fair_shares(heads, quota // 2), dict[NodeId, int]()
+    while True:
+        rest = {observer: size for observer, size in sizes.items() if observer not in settled}
+        shares = fair_shares(rest, quota - sum(settled.values()))
+        if not (short := {who: reserved[who] for who in shares if shares[who] < reserved[who]}):
+            return shares | settled
+        settled |= short
+
+
 def quota_for_heads(max_facts: int) -> int:
     """A thousandth more, so that `max_facts` topics of one robot's fit beside a few facts of others."""
     return max_facts + max_facts // 1000
