@@ -7,7 +7,7 @@ import pytest
 from tests.retention.keeping import A, B, C, fact
 from tests.robot.rig import HOUR, MINUTE, run
 from tests.service.expect import refused
-from tines.robot.retention import census, floors, keeper, shares, usage
+from tines.robot.retention import census, floors, keeper, shares, survey, usage
 from tines.robot.retention.pace import Pace
 
 WEEK = 7 * 24 * HOUR
@@ -334,3 +334,15 @@ def test_slow_sweeps_take_little_of_the_time_for_a_trickle_or_for_a_long_duratio
         pace.in_time(now + 1000)
         rest_ms, now = pace.routine_at - now, pace.routine_at + work_ms
     assert rest_ms > 300 * work_ms
+
+
+def test_a_fast_flood_is_counted_in_time_to_be_refused(make, monkeypatch):
+    monkeypatch.setattr(survey, "_PIECE_FACTS", 64)
+    monkeypatch.setattr(survey, "_LONG_PIECE_FACTS", 64)
+    monkeypatch.setattr(keeper, "_STEP_COST", 1)
+    holder = make(max_facts=400)
+    for start in range(0, 600, 20):
+        holder.robot.answer([{"op": "put", "topic": f"t/{start + n}", "value": "x"} for n in range(20)])
+        holder.robot.step()
+    holder.rest()
+    assert len(holder.values()) == 400

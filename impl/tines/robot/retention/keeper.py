@@ -129,7 +129,7 @@ class Keeper:
     def write(self, topic: bytes, is_delete: bool, write: Callable[[], ObservationId]) -> ObservationId:
         """Make room for a fact and call `write`, or raise `TinesError`. The caller flushes."""
         room = self._room
-        if self._store.fact_count() < room.nearly_full:
+        if self._store.fact_count() < room.follows_from:
             room.lose_track()
             return write()
         try:

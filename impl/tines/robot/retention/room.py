@@ -16,7 +16,7 @@ _HEADS_NOTE = "retention/heads"
 
 
 class Room:
-    """It follows each write from the last census on, but only while the store is nearly full.
+    """It follows each write from the last census on, but only once the store is half full.
 
     Its count is a note, so that a command which finds the service down needs no census of its own.
     """
@@ -29,7 +29,8 @@ class Room:
         self._me = me
         self._max_facts = max_facts
         self._now = now
-        self.nearly_full = max_facts - max_facts // 10
+        self.follows_from = max_facts // 2
+        """Early enough for the first census to end before a flood has filled the store."""
         self._census: Census | None = None  # One that is under way.
         self._may_have_note = True
         self._writes = 0
@@ -59,7 +60,7 @@ class Room:
         self._census, self._may_have_note = None, False
 
     def is_in_doubt(self, topic: bytes, winner: Observation | None, is_delete: bool) -> bool:
-        """A value can always be replaced, or deleted by its writer. Any write is taken while there is room."""
+        """A value can always be replaced, or deleted by its writer. While there is room, all is taken."""
         is_new = winner is None or winner.is_tombstone or (is_delete and winner.observer != self._me)
         return is_new and self._store.fact_count() >= self._max_facts and not topic.startswith(RESERVED)
 
