@@ -345,4 +345,4 @@ def test_a_fast_flood_is_counted_in_time_to_be_refused(make, monkeypatch):
         holder.robot.answer([{"op": "put", "topic": f"t/{start + n}", "value": "x"} for n in range(20)])
         holder.robot.step()
     holder.rest()
-    assert len(holder.values()) == 400
+    assert len(holder.held(b"t/")) == 400
