@@ -13,7 +13,7 @@ HALF_LOST = replace(FAST, loss=0.5)
 SHALLOW = replace(FAST, queue=1500)
 WAYS = {
     "slow back": (FAST, Path(rate=300, delay_ms=20, queue=20_000), 30_000),
-    "lossy back": (FAST, replace(FAST, loss=0.4), 4000),
+    "lossy back": (FAST, replace(FAST, loss=0.4), 2300),
     "narrow out": (replace(FAST, mtu=576), FAST, 3000),
     "half lost": (HALF_LOST, HALF_LOST, 20_000),
     "shallow": (SHALLOW, SHALLOW, 4000),

@@ -141,7 +141,8 @@ class Flow(MeasuredPath):
         silent_ms = 0 if owed_since is None or now - owed_since < trip.doubt_ms else now - owed_since
         full = full_since is not None and now - full_since > trip.smoothed_ms
         loss = round(self._control.loss.share, 3)
-        return PathStatus(round(trip.smoothed_ms), self.rate, loss, self._size.passes, full, silent_ms)
+        rate = None if self.is_starting else self.rate  # So far it shows only our own window.
+        return PathStatus(round(trip.smoothed_ms), rate, loss, self._size.passes, full, silent_ms)
 
     def send(self, frame: bytes, made_at: int, now: int) -> None:
         """Take a frame, or raise `Busy`. The node last knew the time at `made_at`."""
