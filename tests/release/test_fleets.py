@@ -38,6 +38,7 @@ def relay(root, sender, carrier, recipient, forwarding="custody", patience=30):
         wait_for(lambda: drone.states() == dict.fromkeys(tasks, handed_on) | {direct: "closed"})
         wait_for(lambda: facts(drone) == facts(mule) == made[drone] | made[mule])
         assert mule.inbox() == ["carry these"]
+        mule.client.done(direct)  # That flushes. Facts that were only heard may wait some seconds for it.
 
         drone.kill()
         mule.kill()
