@@ -14,6 +14,7 @@ CONSTANTS Facts, Unwanted, MostFaults, InFlight, Bug
 
 VARIABLES
     log, flushed, name,  \* a's facts in order, how many are on disk, and the log's number
+    common,              \* for each earlier log, the last serial that it has in common with this one
     view,                \* a's contact: b's nonce, the facts accounted for and passed over, and `held`
     shared,              \* the facts that a counts as shared
     mem, disk,           \* b's store: facts, bookmark, and the facts that it does not want
@@ -21,7 +22,7 @@ VARIABLES
     everFlushed,         \* by b; only the properties read it
     net, faults
 
-ofA == <<log, flushed, name, view, shared>>
+ofA == <<log, flushed, name, common, view, shared>>
 ofB == <<mem, disk, backup, nonce, everFlushed>>
 vars == <<ofA, ofB, net, faults>>
 View == vars
@@ -30,15 +31,18 @@ Nowhere == [log |-> 0, serial |-> 0, whole |-> TRUE]
 Empty == [facts |-> {}, mark |-> Nowhere, unwanted |-> Unwanted]
 Met(n) == [nonce |-> n, has |-> {}, passed |-> {}, held |-> Nowhere]
 UpTo(serial) == {log[i] : i \in {j \in DOMAIN log : j <= serial}}
+Least(x, y) == IF x < y THEN x ELSE y
+SerialAt(at) ==
+    IF at.log \in DOMAIN common /\ Bug # "earlier_log_counts_in_full" THEN Least(at.serial, common[at.log]) ELSE at.serial
 Send(f) == Cardinality(net) < InFlight /\ net' = net \cup {f}
 Take(f, kind) == f.kind = kind /\ net' = net \ {f}
 Fault == faults < MostFaults /\ faults' = faults + 1
 
 Learn(fact) ==
     /\ fact \notin UpTo(Len(log)) /\ log' = Append(log, fact)
-    /\ UNCHANGED <<flushed, name, view, shared, ofB, net, faults>>
+    /\ UNCHANGED <<flushed, name, common, view, shared, ofB, net, faults>>
 
-FlushLog == flushed < Len(log) /\ flushed' = Len(log) /\ UNCHANGED <<log, name, view, shared, ofB, net, faults>>
+FlushLog == flushed < Len(log) /\ flushed' = Len(log) /\ UNCHANGED <<log, name, common, view, shared, ofB, net, faults>>
 
 FlushStore ==
     /\ disk' = mem /\ everFlushed' = everFlushed \cup mem.facts
@@ -52,7 +56,7 @@ HearDigest(f) ==
     /\ Take(f, "Digest")
     /\ LET kept == IF Bug = "progress_outlives_nonce" THEN [view EXCEPT !.nonce = f.nonce] ELSE Met(f.nonce)
        IN  view' = [(IF f.nonce = view.nonce THEN view ELSE kept) EXCEPT !.passed = f.unwanted]
-    /\ UNCHANGED <<log, flushed, name, shared, ofB, faults>>
+    /\ UNCHANGED <<log, flushed, name, common, shared, ofB, faults>>
 
 (* An Offer and a Pack in one. The answer's token tells a under which nonce it asked. *)
 Pack(fact) ==
@@ -65,7 +69,7 @@ HearAnswer(f) ==
     /\ Take(f, "Answer")
     /\ view' = IF f.nonce = view.nonce \/ Bug = "count_late_answers" THEN [view EXCEPT !.has = @ \cup {f.fact}] ELSE view
     /\ shared' = IF Bug = "answer_shares" THEN shared \cup {f.fact} ELSE shared
-    /\ UNCHANGED <<log, flushed, name, ofB, faults>>
+    /\ UNCHANGED <<log, flushed, name, common, ofB, faults>>
 
 SendOffered(serial) ==
     LET new == UpTo(serial) \ UpTo(view.held.serial)
@@ -90,24 +94,25 @@ SendHeld ==
     /\ UNCHANGED <<ofA, ofB, faults>>
 
 HearHeld(f) ==
-    LET isOurs == f.at.log = name
-        counts == isOurs /\ (f.nonce = view.nonce \/ Bug = "held_under_any_nonce")
+    LET at == [f.at EXCEPT !.log = name, !.serial = SerialAt(f.at)]
+        counts == f.nonce = view.nonce \/ Bug = "held_under_any_nonce"
     IN  /\ Take(f, "Held")
-        /\ view' = IF counts THEN [view EXCEPT !.held = f.at] ELSE view
-        /\ shared' = IF isOurs /\ f.at.whole THEN shared \cup UpTo(f.at.serial) ELSE shared
-        /\ UNCHANGED <<log, flushed, name, ofB, faults>>
+        /\ view' = IF counts THEN [view EXCEPT !.held = at] ELSE view
+        /\ shared' = IF at.whole THEN shared \cup UpTo(at.serial) ELSE shared
+        /\ UNCHANGED <<log, flushed, name, common, ofB, faults>>
 
 Lose(f) == net' = net \ {f} /\ UNCHANGED <<ofA, ofB, faults>>
 
-(* A power cut or a failed flush at a, or the end of the contact there. *)
+(* A failed flush at a, or the end of the contact there. *)
 LoseLog ==
     /\ Fault /\ log' = SubSeq(log, 1, flushed) /\ view' = Met(0)
-    /\ UNCHANGED <<flushed, name, shared, ofB, net>>
+    /\ UNCHANGED <<flushed, name, common, shared, ofB, net>>
 
-(* A backup of a, or with 0 a wipe. *)
+(* A start of a, which cannot tell its own card from an older image of it. With 0 it is a wipe. *)
 RestoreLog(serial) ==
-    /\ Fault /\ serial < flushed /\ log' = SubSeq(log, 1, serial) /\ flushed' = serial /\ view' = Met(0)
-    /\ name' = IF Bug = "log_outlives_restore" THEN name ELSE name + 1
+    /\ Fault /\ serial <= flushed /\ log' = SubSeq(log, 1, serial) /\ flushed' = serial /\ view' = Met(0)
+    /\ IF Bug = "log_outlives_restore" THEN UNCHANGED <<name, common>>
+       ELSE name' = name + 1 /\ common' = Append([n \in DOMAIN common |-> Least(common[n], serial)], serial)
     /\ UNCHANGED <<shared, ofB, net>>
 
 (* The same at b. *)
@@ -135,7 +140,7 @@ WantMore ==
 
 -----------------------------------------------------------------------------
 Init ==
-    /\ log = <<>> /\ flushed = 0 /\ name = 1 /\ view = Met(0) /\ shared = {}
+    /\ log = <<>> /\ flushed = 0 /\ name = 1 /\ common = <<>> /\ view = Met(0) /\ shared = {}
     /\ mem = Empty /\ disk = Empty /\ backup = Empty /\ nonce = 1 /\ everFlushed = {}
     /\ net = {} /\ faults = 0 /\ last = <<"Init">>
 
@@ -170,6 +175,6 @@ Needs(serial) == UpTo(serial) \ (mem.facts \cup mem.unwanted) # {}
 
 (* Neither b's bookmark nor, once a has b's nonce, what a has heard of it, covers a fact that b lacks and wants. *)
 SkipsNothingWanted ==
-    /\ mem.mark.log = name => ~Needs(mem.mark.serial)
+    /\ ~Needs(SerialAt(mem.mark))
     /\ view.nonce = nonce => ~Needs(view.held.serial)
 =============================================================================

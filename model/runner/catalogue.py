@@ -215,6 +215,7 @@ DEEP = [
     _bookmark.refuting("passed-over-shares", "SharedWasFlushed", "passed_over_shares"),
     _bookmark.refuting("offer-unflushed-log", "SkipsNothingWanted", "offer_unflushed_log"),
     _bookmark.refuting("log-outlives-restore", "SkipsNothingWanted", "log_outlives_restore"),
+    _bookmark.refuting("earlier-log-counts-in-full", "SkipsNothingWanted", "earlier_log_counts_in_full"),
     _bookmark.refuting("offered-under-any-nonce", "SkipsNothingWanted", "offered_under_any_nonce"),
     _bookmark.refuting("progress-outlives-nonce", "SkipsNothingWanted", "progress_outlives_nonce"),
     _bookmark.refuting("bookmark-before-facts", "SkipsNothingWanted", "bookmark_before_facts"),

@@ -97,7 +97,7 @@ SENTENCES = {
     "TakeHeld": "a hears that b holds up to serial {0}",
     "LoseFrame": "the {0} frame is lost",
     "LoseLog": "a loses what it has not flushed, and the contact",
-    "RestoreLog": "a goes back to a backup of {0} facts",
+    "RestoreLog": "a starts from a card with {0} facts",
     "LoseStore": "b loses what it has not flushed",
     "BackUpStore": "b is backed up",
     "RestoreStore": "b goes back to its backup",

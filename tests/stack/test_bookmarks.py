@@ -15,7 +15,7 @@ from tines.core import wire
 from tines.core.bookmarking import Bookmarking
 from tines.core.contact.sync.coverage import Coverage
 from tines.core.writer import Writer
-from tines.robot import bookmarks
+from tines.robot import bookmarks, logs
 from tines.robot.settings import RobotSettings
 
 
@@ -118,6 +118,47 @@ def test_what_is_shared_outlasts_a_new_epoch_and_a_backup_knows_no_more_than_it_
         assert (is_shared(rover, old), is_shared(rover, new)) == (True, False)
         meet(fleet)
         assert is_shared(rover, new)
+
+
+@pytest.mark.parametrize(("is_live", "is_offline"), [(False, False), (True, True)])
+def test_a_bookmark_does_not_cover_what_came_after_an_image_was_restored(is_live, is_offline):
+    settings = {"rover": RobotSettings(max_fact_age=10**9)}  # That makes them use bookmarks.
+    with pair(settings=settings, watchers=[Sharing()]) as fleet:
+        rover, base = fleet
+        write(rover, 5)
+        meet(fleet)
+        if not is_live:
+            rover.stop()
+        image, copy_stamp = rover.backup(), rover.machine.copy_stamp()
+        rover.start()
+        write(base, 300)  # None of its own is lost, so nothing gives the image away.
+        meet(fleet)
+        meet(fleet)
+        rover.restore(image)
+        rover.machine._copy_stamp = copy_stamp
+        rover.boot() if is_offline else rover.start()
+        ids = write(rover, 320)
+        rover.kill()
+        rover.start()
+        meet(fleet)
+        assert all(map(base.store.contains, ids))
+        assert is_shared(rover, ids[-1])
+
+
+def test_a_bookmark_outlasts_restarts_and_commands_that_find_the_service_down(monkeypatch):
+    monkeypatch.setattr(logs, "MOST_LOGS", 3)
+    with pair(settings={"rover": RobotSettings(max_fact_age=10**9)}) as fleet:
+        rover, base = fleet
+        write(rover, 5)
+        meet(fleet)
+        held = bookmarks_of(base).bookmark(rover.machine.invite.node_id)
+        for is_known in (True, True, True, False):
+            rover.kill()
+            for _ in range(3):
+                write(rover, 1)
+            rover.start()
+            assert bookmarks_of(rover).reach_of(held) == ((held.serial, True) if is_known else None)
+            fleet.run(100)
 
 
 @pytest.mark.parametrize("quotas", [(500, 500), (200, 1000), (500, 700)])

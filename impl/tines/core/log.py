@@ -41,7 +41,7 @@ class Log(Protocol):
     def place_of(self, reach: Reach) -> Place: ...
 
     def reach_of(self, place: Place) -> Reach | None:
-        """None unless it is a place in the present log."""
+        """None unless it is in the present log, or an earlier one. That counts as far as the two agree."""
 
     def note_written(self) -> None:
         """The last fact is this node's own."""

@@ -1,4 +1,4 @@
-"""The order in which facts came to this store, which loggers and peers keep their places in."""
+"""The order in which facts came to this store, which loggers keep their places in."""
 
 from tines.core.wire import Place
 from tines.robot.store import RobotStore

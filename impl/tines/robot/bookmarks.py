@@ -4,6 +4,7 @@ from tines.core.log import Reach
 from tines.core.observation import NodeId, ObservationId
 from tines.core.wire import Place
 from tines.robot.arrivals import Arrivals
+from tines.robot.logs import Logs
 from tines.robot.store import RobotStore
 
 MOST_BOOKMARKS = 1024
@@ -15,9 +16,10 @@ _WITH_GAPS = 1 << 31  # Set in the log's number, which is below it, for a place 
 class Bookmarks:
     """It is the node's `Log`."""
 
-    def __init__(self, store: RobotStore, arrivals: Arrivals) -> None:
+    def __init__(self, store: RobotStore, arrivals: Arrivals, logs: Logs) -> None:
         self._store = store
         self._arrivals = arrivals
+        self._logs = logs
         shared = store.note(_SHARED)
         self.shared_through: int = (shared and arrivals.serial_at(Place(*shared))) or 0
         """The fact serial up to which another robot is known to have flushed what this one holds."""
@@ -35,6 +37,7 @@ class Bookmarks:
 
     def save(self) -> None:
         """For a checkpoint. If it is lost, some facts count as unshared until a peer is asked again."""
+        self._logs.save()  # In case the disk was full at the start.
         if self.shared_through:
             self._store.set_note(_SHARED, [self._arrivals.log, self.shared_through])
 
@@ -53,12 +56,12 @@ class Bookmarks:
         return self._store.fact_serial(id)
 
     def place_of(self, reach: Reach) -> Place:
-        return Place(self._arrivals.log | (0 if reach.is_whole else _WITH_GAPS), reach.serial)
+        assert self._logs.present is not None
+        return Place(self._logs.present | (0 if reach.is_whole else _WITH_GAPS), reach.serial)
 
     def reach_of(self, place: Place) -> Reach | None:
-        if place.log & ~_WITH_GAPS != self._arrivals.log or place.serial > self.flushed_serial:
-            return None
-        return Reach(place.serial, not place.log & _WITH_GAPS)
+        serial = self._logs.serial_at(Place(place.log & ~_WITH_GAPS, place.serial))
+        return None if serial is None else Reach(serial, not place.log & _WITH_GAPS)
 
     def note_written(self) -> None:
         self.written_through = self.last_serial

@@ -38,7 +38,7 @@ class NodeHost:
         self._machine = machine
         self._sequence = Sequence(me, store, machine)
         self.arrivals, self.may_be_a_copy = self._sequence.arrivals, self._sequence.may_be_a_copy
-        self.bookmarks = Bookmarks(store, self.arrivals)
+        self.bookmarks = Bookmarks(store, self.arrivals, self._sequence.logs)
         self.limits = limits = replace(limits, events=most_events(limits))
 
         def make_node(first_seq: int) -> Node:
@@ -54,6 +54,7 @@ class NodeHost:
     def connect(self, open_links: OpenLinks, fleet_key: bytes) -> None:
         """Go on with new links. The present ones close first, since the new may need the same ports."""
         self._retire_node()
+        self._sequence.open_log()
         self.links = open_links(fleet_key)
         self.node = self._make_node(self.node.next_seq)
         self.links.tick(self._machine.now())

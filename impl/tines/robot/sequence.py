@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from tines.core.belief import epoch_of
 from tines.core.observation import NodeId
 from tines.robot.arrivals import Arrivals
+from tines.robot.logs import Logs
 from tines.robot.machine import Machine
 from tines.robot.store import RobotStore
 
@@ -27,6 +28,7 @@ class Sequence:
         self.reserved: int = store.note("seq")
         """The first number past those that may have been used."""
         self.arrivals = Arrivals(store, None if self.reserved is None else epoch_of(self.reserved))
+        self.logs = Logs(store, is_new=self.reserved is None)
         self.may_be_a_copy = self.reserved is None or store.note("seq_stamp") != machine.copy_stamp()
         """Whether the store, as it was opened, may have had a future elsewhere."""
         if self.may_be_a_copy:
@@ -39,6 +41,12 @@ class Sequence:
         self.reserved = self._machine.random_bits(31) << 32
         self._store.track(self._me, epoch_of(self.reserved))
         self.arrivals.begin(epoch_of(self.reserved))
+        self.logs.begin(epoch_of(self.reserved))
+
+    def open_log(self) -> None:
+        """See that this start has a log of its own to offer. The first reservation puts it on disk."""
+        if self.logs.present is None:
+            self.logs.begin(self._machine.random_bits(31))
 
     def reserve(self, end: int, transaction: Callable[[], AbstractContextManager[None]]) -> None:
         """Put on disk that the numbers below `end` may be used."""
@@ -48,6 +56,7 @@ class Sequence:
                 self._store.set_note("seq_stamp", self._machine.copy_stamp())
                 self._store.set_note("seq", end + _BLOCK)
                 self.arrivals.save()
+                self.logs.save()
             self.reserved = end + _BLOCK
 
     def was_used(self, seq: int) -> bool:
