@@ -55,9 +55,6 @@ Heads(facts) == {f \in facts : \A g \in facts : g.by = f.by /\ g.epoch = f.epoch
 Key(f) == ((IF Bug = "order_by_age" THEN -f.age ELSE f.stamp) * 10 + Rank(f.by)) * 10 + f.epoch
 Newest(facts) == LET heads == Heads(facts) IN CHOOSE f \in heads : \A g \in heads : Key(g) <= Key(f)
 
-(* Wild facts that their writer has replaced, perhaps with a lower stamp. Only its replacement must beat one. *)
-Withdrawn(facts) == {f \in facts \ Heads(facts) : f.timing = "wild"}
-
 Provisional(r) == {f \in r.facts : f.provisional}
 Revise(r, Edit(_)) == [r EXCEPT !.facts = {IF f.provisional THEN Edit(f) ELSE f : f \in @}]
 Freeze(f) == [f EXCEPT !.provisional = FALSE, !.discount = 0]
@@ -68,12 +65,10 @@ Change(n, r) == robot' = [robot EXCEPT ![n] = r] /\ UNCHANGED disk
 Save(n, r) == robot' = [robot EXCEPT ![n] = r] /\ disk' = [disk EXCEPT ![n] = r]
 
 -----------------------------------------------------------------------------
-(* A write in a contact is provisional too, or an earlier one could be corrected past it. It beats its own  *)
-(* epoch's head by seq, so need not go above a wild stamp there. It goes above any other, as time has passed. *)
+(* A write in a contact is provisional too, or an earlier one could be corrected past it. *)
 Write(n, provisional) ==
     LET r == robot[n]
-        rivals == {f \in Heads(r.facts) : f.by # n \/ f.epoch # r.epoch \/ f.stamp + f.age < r.time + Tick}
-        above == IF Bug = "stamp_by_clock_alone" THEN {} ELSE {f.stamp + f.age + 1 : f \in rivals}
+        above == IF Bug = "stamp_by_clock_alone" THEN {} ELSE {f.stamp + f.age + 1 : f \in Heads(r.facts)}
         fact == [by |-> n, epoch |-> r.epoch, seq |-> Len(saw) + 1, age |-> 0,
                  stamp |-> Min({Largest, Max({r.time} \cup above)}), provisional |-> provisional, discount |-> 0,
                  \* The rest is for the properties.
@@ -81,7 +76,7 @@ Write(n, provisional) ==
                  timing |-> IF \E f \in r.facts : f.timing = "wild" THEN "wild" ELSE r.timing]
     IN  /\ provisional = r.behind \/ (Bug = "final_in_contact" /\ ~provisional)
         /\ Spend("write") /\ Save(n, [r EXCEPT !.facts = @ \cup {fact}])
-        /\ saw' = Append(saw, {[seq |-> f.seq, rewritten |-> f.rewritten] : f \in r.facts \ Withdrawn(r.facts)})
+        /\ saw' = Append(saw, {[seq |-> f.seq, rewritten |-> f.rewritten] : f \in r.facts})
         /\ UNCHANGED <<now, backup, off>>
 
 (* To add the leap would count it twice for a stamp that was put above a value from after the power-off. *)

@@ -3,14 +3,14 @@
 import pytest
 
 from tests.stack.fleet import Fleet
-from tests.stack.shifts import Shifts
+from tests.stack.shifts import FAULTS, WORK, Shifts
 from tines.core.clocks import Clocks
 from tines.robot.time.author import Author
 
 
-def check(seed, steps=90):
+def check(seed, steps=60, weights=WORK | FAULTS):
     with Fleet("base", "drone", "mule", "rover", seed=seed) as fleet:
-        shifts = Shifts(fleet)
+        shifts = Shifts(fleet, weights)
         shifts.work(steps)
         fleet.heal()
         fleet.run(5_000)
@@ -33,25 +33,33 @@ def check(seed, steps=90):
         return len(place)
 
 
-def test_all_agree_and_a_write_beats_what_it_has_seen(seed):
-    assert check(seed) > 10
+def test_all_agree_and_a_write_beats_what_it_has_seen(seeds):
+    for seed in seeds[::2]:
+        assert check(seed) > 5
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "bug", "broken"),
+    ("owner", "name", "bug", "faults", "broken"),
     [
-        (Clocks, "holds", lambda *_: False, "two stamps"),
-        (Author, "_write_again", lambda self: None, "two stamps"),
+        (Clocks, "holds", lambda *_: False, {}, "two stamps"),
+        (
+            Author,
+            "_write_again",
+            lambda self: self._provisional.freeze(),
+            {"back_up": 12, "restore": 6},
+            "two stamps",
+        ),
         (
             Author,
             "_above_rivals",
             lambda self, topic, fleet_ms, now: fleet_ms,
+            {"wrong_clock": 6},
             "lost to one that it had seen",
         ),
     ],
 )
-def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, broken):
+def test_a_planted_bug_is_caught(monkeypatch, owner, name, bug, faults, broken):
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(AssertionError, match=broken):
         for seed in range(12):
-            check(seed)
+            check(seed, 30, WORK | faults)

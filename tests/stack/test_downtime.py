@@ -326,3 +326,17 @@ def test_but_not_for_ever_on_a_robot_that_is_only_ever_on_for_a_moment():
             mule.start()
             fleet.run(WAIT_MS // 2)
         assert "long" in inbox(rover)
+
+
+def test_a_robot_that_is_never_on_for_long_stops_waiting():
+    with Fleet("base", "mule", "rover") as fleet:
+        _, _, rover = fleet
+        orders(fleet, "rover")
+        shown = []
+        for _ in range(6):
+            night(fleet, rover, MINUTE)
+            rover.start()
+            shown.append(bool(inbox(rover)))
+            fleet.run(WAIT_MS // 3)
+            rover.stop()
+        assert shown == [False] * 3 + [True] * 3

@@ -53,14 +53,7 @@ def test_a_write_as_a_contact_opens_is_corrected_with_those_before_it(into_conta
         assert doors(drone, rover) == ["open", "open"]
 
 
-REWRITE_IS_CORRECTED = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="What the restored robot writes again is corrected past the delete.",
-)
-
-
-@pytest.mark.parametrize("first_meeting", ["rover", pytest.param("mule", marks=REWRITE_IS_CORRECTED)])
+@pytest.mark.parametrize("first_meeting", ["rover", "mule"])
 @pytest.mark.parametrize("reboots", [0, 2])
 def test_a_backup_that_has_met_nobody_brings_no_deleted_value_back(first_meeting, reboots):
     with Fleet("drone", "rover", "mule") as fleet:

@@ -158,7 +158,7 @@ class Intake:
         if contact.peer is None:
             self._contacts.identify(contact, sender)
             self._custody.identify(contact)
-            self._clocks.identify(contact)
+            self._clocks.identify(contact, sender)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None

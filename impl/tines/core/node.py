@@ -12,7 +12,6 @@ from .bloom import salted
 from .bookmarking import Bookmarking
 from .clocks import Clocks, Timekeeper
 from .companies import Companies
-from .contact.clock import ContactClock
 from .contact.company import ContactCompany
 from .contact.facts import ContactFacts
 from .contact.mail import ContactMail
@@ -97,7 +96,7 @@ class Node:
         self._gossip = Gossip(context, contacts, salt)
         self._sync = Sync(context, contacts, salt)
         self._companies = Companies(context, contacts)
-        self._clocks = Clocks(contacts)
+        self._clocks = Clocks(context, contacts)
         self._bookmarking = Bookmarking(context, writer, contacts, self._sync.retention)
         rules = (self._custody, self._gossip, self._sync, self._companies, self._clocks, self._bookmarking)
         self._intake = Intake(context, writer, self._admission, contacts, *rules)
@@ -349,18 +348,18 @@ class Node:
         jitter = _jitter(self._gossip.salt, context.me)
         timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
         facts = ContactFacts(context, timing)
-        negotiation, keeper = Negotiation(context, timing, has_waited), self._clocks.keeper
-        return ContactState(
+        contact = ContactState(
             addr,
             timing,
-            negotiation,
+            Negotiation(context, timing, has_waited),
             ContactMail(context, timing, self._custody.relay_from),
             facts,
             ContactSync(context, timing, facts, self._sync.fresh_number()),
             ContactCompany(context),
             Reassembler(context.limits),
-            None if keeper is None else ContactClock(context, timing, negotiation, keeper),
         )
+        self._clocks.begin(contact)
+        return contact
 
     def _end_contact(self, contact: ContactState) -> None:
         self._custody.end(contact)

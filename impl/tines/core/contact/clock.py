@@ -32,6 +32,8 @@ class Timekeeper(Protocol):
 
 
 class ContactClock:
+    """Most meetings need none, so a contact gets it on first use."""
+
     def __init__(
         self, context: Context, timing: Timing, negotiation: Negotiation, keeper: Timekeeper
     ) -> None:
@@ -44,20 +46,17 @@ class ContactClock:
         self._owes_reply = False
         self._known_at = 0
         self._has_told_before = False
-        self.ask_if_wanted(None)
 
-    def ask_if_wanted(self, peer: NodeId | None) -> bool:
-        can_ask = self._ask_at is None and Feature.TIME in self._context.features
-        if not (can_ask and self._keeper.wants_time(peer)):
-            return False
+    @property
+    def is_asking(self) -> bool:
+        return self._ask_at is not None
+
+    def ask(self) -> None:
         self._ask_at, self._asks_sent = self._context.now, 0
         self._negotiation.notices.want(Feature.TIME)
-        return True
 
-    def identify(self, peer: NodeId | None) -> None:
-        self._known_at = self._context.now
-        self._has_told_before = peer is not None and self._keeper.has_heard(peer)
-        self.ask_if_wanted(peer)
+    def identify(self, peer: NodeId) -> None:
+        self._known_at, self._has_told_before = self._context.now, self._keeper.has_heard(peer)
 
     def hear(self, time: Time, held_ms: int) -> None:
         # A measured path loses nothing, so two asks that cross answer each other.

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from ..context import Context
 from ..fragments import Reassembler
 from ..observation import NodeId, ObservationId
 from ..transport import Addr
-from .clock import ContactClock
+from .clock import ContactClock, Timekeeper
 from .company import ContactCompany
 from .facts import ContactFacts
 from .mail import ContactMail
@@ -24,9 +25,9 @@ class ContactState:
     sync: ContactSync
     company: ContactCompany
     reassembler: Reassembler
-    clock: ContactClock | None
     peer: NodeId | None = None
     """The sender of its first frame. It never changes after that."""
+    clock: ContactClock | None = None
     first_lane: int = 0
     """The lane that the scheduler tries first."""
 
@@ -34,6 +35,10 @@ class ContactState:
         self.peer = peer
         self.company.identify(peer)
         self.mail.cursor.look_again()
+
+    def use_clock(self, context: Context, keeper: Timekeeper) -> ContactClock:
+        self.clock = self.clock or ContactClock(context, self.timing, self.negotiation, keeper)
+        return self.clock
 
     def announce(self, id: ObservationId, own: bool) -> None:
         """Pass on a new fact, in whichever way the peer speaks."""

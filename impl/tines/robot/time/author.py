@@ -67,13 +67,17 @@ class Author:
             with self._or_given_up():
                 if is_copied:
                     self._write_again()
-                with self._host.transaction():
-                    self._timeline.save()
-                    if provisional.is_due:
-                        provisional.correct(self._machine.now())
-                    if node._is_in_company():
-                        provisional.freeze()
+                else:
+                    self._correct()
         return has_waited or not provisional.is_open
+
+    def _correct(self) -> None:
+        with self._host.transaction():
+            self._timeline.save()
+            if self._provisional.is_due:
+                self._provisional.correct(self._machine.now())
+            if self._host.node._is_in_company():
+                self._provisional.freeze()
 
     def _above_rivals(self, topic: bytes, fleet_ms: int, now: int) -> int:
         """A topic whose value is stamped ahead of the fleet time goes on from there, by that value's age."""
@@ -86,20 +90,21 @@ class Author:
         return min(stamp, LAST_STAMP)
 
     def _write_again(self) -> None:
-        """The store that this one was copied from may have corrected them and passed them on."""
+        """The store that this one was copied from may have corrected them and passed them on.
+
+        The new ones are never corrected: that could lift them above a later write that saw the originals.
+        """
         provisional, host, now = self._provisional, self._host, self._machine.now()
         facts = [fact for _, fact in provisional.facts(now)]
         host.reserve(len(facts))
         with host.transaction():
             host.node._remove_facts([fact.id for fact in facts], now)
-            provisional.reopen(epoch_of(host.node.next_seq))
             pairs = []
             for fact in facts:
                 stamp = self._above_rivals(fact.topic, fact.stamp or 0, now)
                 copy = host.node._observe_again(fact, marked(stamp, tombstone=fact.is_tombstone), now)
                 pairs.append((fact.id, copy))
-                provisional.note_written(fact.topic, now)
-            provisional.save()
+            provisional.freeze()
             self._rewritten.note(pairs)
 
     def _await_originals(self) -> bool:

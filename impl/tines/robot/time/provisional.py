@@ -44,13 +44,9 @@ class Provisional:
     def open(self, epoch: int) -> None:
         """The facts written from now on are provisional. Call it in the transaction of the first."""
         self._lead, self._gaps = self._timeline.fleet.lead, self._timeline.downtime.count
-        self.reopen(epoch)
-        self.save()
-
-    def reopen(self, epoch: int) -> None:
-        """The same, for facts that are written again with the stamps that they had."""
         self.is_open, self.epoch, self._lasts = True, epoch, {}
         self._after = self._read_through = self._store.last_fact_serial
+        self.save()
 
     def note_written(self, topic: bytes, now: int) -> None:
         """The store's last fact is a provisional one."""

@@ -1,5 +1,6 @@
 """Reading the clocks, and carrying time across a restart. No other part interprets the wall clock."""
 
+from itertools import pairwise
 from typing import Any
 
 from tines.core.store import MailState, best_effort
@@ -137,6 +138,11 @@ class Timeline:
         network, was_waiting = self._last.network, MailState.CARRIED in self._last.waiting
         return network is not None and self.downtime.count - network.gaps <= 1 + _FALSE_STARTS * was_waiting
 
+    def _is_never_on_for_long(self) -> bool:
+        """If so, it would spend every boot waiting."""
+        ends = [gap.store_ms for gap in self.downtime.gaps[-_FALSE_STARTS - 2 :]]
+        return sum(end - start < WAIT_MS for start, end in pairwise(ends)) > _FALSE_STARTS
+
     def _begin_gap(self, reading: Reading) -> None:
         store, fleet, earlier = self._store, self.fleet, self._last
         self.downtime.begin_gap(Gap(store.stamp(reading.boot_ms), store.last_serial, store.last_fact_serial))
@@ -162,7 +168,7 @@ class Timeline:
     def _begin_waiting(self, has_served: bool) -> None:
         """Carried mail waits only for network time. A peer's time comes before any is offered to it."""
         waiting: tuple[MailState, ...] = ()
-        if self._store.counts().mail:
+        if self._store.counts().mail and not self._is_never_on_for_long():
             if self._expects_network():
                 waiting = (*CARRIED, *INBOX)
             elif self._last.network or self.fleet.has_met:
