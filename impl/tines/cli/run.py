@@ -1,5 +1,8 @@
 """`tines run`."""
 
+import sys
+from importlib.util import find_spec
+
 import click
 
 from tines.cli.options import home_option
@@ -34,6 +37,13 @@ def run(home: Home, **flags: str | tuple[str, ...] | None) -> None:
     tines run --interface wlan0
     tines run --listen 0.0.0.0:7465 --peer base.local
     """
+    _use_built_in_hashes()
     from tines.service.daemon import serve
 
     serve(home, {key: value for key, value in flags.items() if value not in (None, ())})
+
+
+def _use_built_in_hashes() -> None:
+    """`cryptography` has an OpenSSL of its own. A second, for `hashlib`, would be a tenth of the memory."""
+    if find_spec("_md5"):  # Some distributions build Python without them.
+        sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]

@@ -1,10 +1,10 @@
 """The salted Bloom filter in a summary."""
 
 from collections.abc import Iterable
-from hashlib import blake2s
 from struct import Struct
 
 from .consts import BLOOM_K, SUMMARY_BYTES
+from .hashing import blake2s
 from .wire import HEADER
 
 FACTS_PER_BYTE = 4

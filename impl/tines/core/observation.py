@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field, fields, make_dataclass, replace
 from enum import IntEnum
-from hashlib import blake2s
 from struct import Struct
 from typing import TypeAlias
 
@@ -11,6 +10,7 @@ from .ages import U64_MAX, age_at, is_expired
 from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ID_BYTES, MAX_PAYLOAD, MAX_SIG, MAX_TOPIC
+from .hashing import blake2s
 from .stamps import marks_tombstone, stamp_in
 
 NodeId: TypeAlias = bytes

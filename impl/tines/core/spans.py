@@ -1,10 +1,10 @@
 """Ranges of the id space, and the fingerprints by which two stores compare them."""
 
 from collections.abc import Iterable
-from hashlib import blake2s
 from typing import NamedTuple
 
 from .consts import ID_BYTES
+from .hashing import blake2s
 from .observation import ObservationId
 
 PARTS = 8

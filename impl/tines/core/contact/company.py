@@ -2,9 +2,9 @@
 
 from collections import deque
 from functools import lru_cache
-from hashlib import blake2s
 
 from ..context import Context
+from ..hashing import blake2s
 from ..observation import NodeId, ObservationId
 from ..wire import MARK, Company, encode
 from .outbox import Proposal

@@ -28,6 +28,11 @@ def keep_alike(a: Digest, b: Digest) -> bool:
     return (a.room, _max_age_ms(a), a.keep_per_topic) == (b.room, _max_age_ms(b), b.keep_per_topic)
 
 
+def may_be_close(a: Digest, b: Digest) -> bool:
+    """Whether two stores are likely to differ by so little that probing beats offering all of one."""
+    return keep_alike(a, b) or 16 * abs(a.count - b.count) <= min(a.count, b.count)
+
+
 def keeps_enough(theirs: Digest, ours: Digest) -> bool:
     """Whether our facts are safe with this peer: it has room for half of them, and no stricter rule."""
     rules = (_max_age_ms(theirs), _max_age_ms(ours)), (theirs.keep_per_topic, ours.keep_per_topic)

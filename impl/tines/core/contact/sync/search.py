@@ -12,7 +12,7 @@ from ...store import Rank
 from ...transport import MeasuredPath
 from ...wire import MAX_DEPTH, MAX_OFFER
 from .coverage import Coverage
-from .digests import PeerDigest, is_selective, keep_alike
+from .digests import PeerDigest, is_selective, may_be_close
 from .headlines import Headlines
 from .question import FIRST_BATCH, Question, ids_per_offer, most_unanswered, offer_of, spans_per_probe
 
@@ -225,7 +225,7 @@ class Search:
         has_bookmarks = coverage is not None and coverage.held is not None
         if coverage and has_bookmarks:
             is_far_behind = 2 * (self.last_serial - (coverage.through or 0)) > self._store.fact_count()
-            if not (is_far_behind and keep_alike(coverage.our_digest(), self._peer.digest)):
+            if not (is_far_behind and may_be_close(coverage.our_digest(), self._peer.digest)):
                 self._phase, self.leaves_rest_to_sweep = _Phase.PROBE, True
                 return []
         if self._left > 0:
