@@ -284,3 +284,23 @@ def test_a_bookmark_ahead_of_the_answers_is_caught(monkeypatch):
     with pytest.raises(AssertionError, match="a fact that its keeper lacks"):
         for seed in range(20):
             weather_a_storm(seed)
+
+
+def test_a_first_meeting_of_stores_that_nearly_match_costs_by_their_difference():
+    quotas = {"rover": 3000, "mule": 9000, "base": 9000}
+    settings = {name: RobotSettings(max_facts=quota) for name, quota in quotas.items()}
+    with Fleet(*quotas, settings=settings) as fleet:
+        rover, mule, base = fleet
+        write(rover, 3000)
+        for one, other in (("rover", "mule"), ("mule", "base")):
+            fleet.connect(one, other)
+            fleet.run(20_000)
+            fleet.part(one, other)
+        mule.stop()
+        write(base, 5)
+        traffic = Traffic()
+        fleet.watchers.append(traffic)
+        fleet.connect("rover", "base")
+        fleet.run(30_000)
+        assert rover.get("base/") == base.get("base/")
+        assert sum(len(offer.shorts) for offer in traffic.of(wire.Offer)) < 600
