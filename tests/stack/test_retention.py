@@ -170,3 +170,20 @@ def test_a_planted_bug_is_caught(monkeypatch, target, name, bug, complaint):
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(6, 26):
             weather_a_flood(seed)
+
+
+def test_a_waiting_logger_gets_each_reading_though_the_store_has_no_room_for_history():
+    with Fleet("base", "sensor", settings={"base": quota(20)}) as fleet:
+        base, sensor = fleet
+        put_all(sensor, (f"cell/{n}" for n in range(20)))
+        fleet.connect()
+        fleet.run(5000)
+        log, cursor = [], ""
+        for tick in range(2000):
+            if tick % 20 == 0 and tick < 1700:
+                sensor.put("soil", str(tick // 20))
+            fleet.run(50)
+            reply = base.call("next_facts", prefix="soil", after=cursor)
+            log, cursor = log + reply["items"], reply["cursor"]
+            base.robot.hasten_flush()
+        assert [int(fact["value"]) for fact in log] == list(range(85)) and dropped(base)["history"] > 50

@@ -207,6 +207,7 @@ class Robot:
     def hasten_flush(self) -> None:
         """Flush the facts that were only heard soon, because a logger waits for them."""
         self._host.node._hasten_flush(self._machine.now())
+        self._keeper.note_logger()
 
     def stop(self) -> None:
         """Save what a restart should find, and close the links. The driver closes the store."""

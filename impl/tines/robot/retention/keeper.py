@@ -34,6 +34,7 @@ _RECORDS_PER_SWEEP = 64
 _WRITES_PER_STEP = 64
 _STEPS_FOR_A_WRITE = 3
 _PAUSE_BETWEEN_WAITS_MS = 1000
+_LOGGER_MS = 100
 _COUNT_LASTS_MS = 3_600_000
 _QUICKLY_COUNTED = 4096
 
@@ -72,7 +73,7 @@ class Keeper:
         self._sweep: Work | None = None
         self._work_ms = 0
         self._has_headlines = not running
-        self._wants_census = False
+        self._wants_census = self._logger_waits = self._has_let_logger_read = False
         self._waited_at: int | None = None
         self._pressed_writes = 0
         # As of the last sweep:
@@ -114,10 +115,14 @@ class Keeper:
         """Tell the node what to say to its peers. A new node needs it too."""
         self._host.node._declare(self._limits.for_peers(self.losses.any), self._now())
 
+    def note_logger(self) -> None:
+        """A logger waits for facts that are not yet flushed."""
+        self._logger_waits = True
+
     def step(self) -> None:
         """Do a bounded piece of a sweep, durably. Raises `StoreError`, and then starts again later."""
         try:
-            if self._advance():
+            if self._lets_logger_read_first() or self._advance():
                 self._host.node.flush(self._now())
         except StoreDamaged:
             raise
@@ -157,6 +162,14 @@ class Keeper:
             while not self._is_running and self.usage.is_behind():
                 self.usage.catch_up()
         return self.usage.by_observer()
+
+    def _lets_logger_read_first(self) -> bool:
+        """It is given only what is flushed, so a sweep would take the last few seconds before it saw them."""
+        if self._sweep or self._has_let_logger_read or not self._logger_waits:
+            return False
+        self._logger_waits, self._has_let_logger_read = False, True
+        self.pace.put_off(self._now() + _LOGGER_MS)
+        return True
 
     def _make_room(self) -> None:
         """Writers that outrun the sweep help it along. With the service down, nothing else sweeps."""
@@ -204,6 +217,7 @@ class Keeper:
         self._members.learn()  # Their records may be among the facts that go.
         if self._sweep is None or self._limits_in_force() != self._limits:
             self._sweep, self._work_ms = self._whole_sweep(), 0
+            self._has_let_logger_read = False
             self.pace.at_once(start)
         try:
             for piece in self._sweep:

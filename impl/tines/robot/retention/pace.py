@@ -65,7 +65,10 @@ class Pace:
             self.routine_at = max(now + gap_ms, self._rested_at)
 
     def note_failure(self, now: int) -> None:
-        self.due_at = self.routine_at = self._retry_at = now + _RETRY_MS
+        self.put_off(now + _RETRY_MS)
+
+    def put_off(self, until: int) -> None:
+        self.due_at = self.routine_at = self._retry_at = until
 
     def _by(self, at: int) -> None:
         at = max(at, self._retry_at)

@@ -20,7 +20,7 @@ from tines.robot.retention.shelves import Head, Series
 from tines.robot.retention.survey import PIECE_COST, Topic, Work, all_series, topics, winner_of
 from tines.robot.store import RobotStore
 
-_MOST_CHOSEN = 32_768
+_MOST_CHOSEN = 65_536
 # Standing, stamp, seq, observer, and whether it may use the slack. The topic follows. Bytes sort quickly.
 _KEY = Struct(">BQQ16s?")
 _Weighed = tuple[NodeId, bytes, bool]
