@@ -60,6 +60,18 @@ def test_short_contacts_reach_every_current_value_and_then_history(base_room):
             assert fleet.now < 1_500_000
 
 
+def test_one_writer_can_have_all_the_headlines():
+    traffic = Traffic()
+    with pair(watchers=[traffic]) as fleet:
+        rover, _ = fleet
+        values = write(rover, 600, topics=600)[1:]
+        fleet.run(1000)
+        history = write(rover, 50, topics=1)[:-1]
+        meet(fleet, ms=2000)
+        sent = [fact.id for pack in traffic.of(wire.Pack, "rover") for fact in pack.facts]
+        assert max(map(sent.index, values)) < min(map(sent.index, history))
+
+
 def test_a_small_difference_costs_few_offers_and_no_further_round_trip():
     traffic = Traffic()
     with pair(watchers=[traffic]) as fleet:

@@ -7,7 +7,7 @@ from tines.core.observation import NodeId
 from tines.robot.protocol import RESERVED
 
 MOST_HEADLINES = 1024
-_PER_RUN = 256
+_PER_RUN = MOST_HEADLINES
 _IN_ALL = 4096
 
 
