@@ -35,6 +35,20 @@ def test_a_receipt_whose_flush_fails_is_asked_for_again():
         fleet.run_until(lambda: is_shared(rover, id), 31_000)
 
 
+def test_a_put_that_fails_leaves_nothing_to_ask_about():
+    traffic = Traffic()
+    with pair(watchers=[traffic], station=FailingStation) as fleet:
+        rover, _ = fleet
+        write(rover, 1)
+        fleet.connect()
+        fleet.run(5000)
+        rover.store.failures = 1
+        assert rover.ask({"op": "put", "topic": "door", "value": "open"})[0]["error"] == "full"
+        traffic.clear()
+        fleet.run(70_000)
+        assert not traffic.of(wire.Bookmark)
+
+
 def test_a_fact_is_shared_at_once_and_the_next_within_half_a_minute():
     traffic = Traffic()
     with pair(watchers=[Sharing(), traffic]) as fleet:
@@ -186,7 +200,7 @@ def test_short_contacts_get_through_a_backlog_and_share_it():
         assert all(map(base.store.contains, ids[-20:]))
 
 
-@pytest.mark.parametrize("loss", ["wipe", "salvage", "failed flush"])
+@pytest.mark.parametrize("loss", ["wipe", "salvage", "salvage and full disk", "failed flush"])
 def test_a_peer_that_loses_facts_is_offered_them_again(loss):
     settings = {"rover": RobotSettings(max_fact_age=10**9)}  # That makes them use bookmarks.
     with pair(settings=settings, station=FailingStation, watchers=[Sharing()]) as fleet:
@@ -199,13 +213,14 @@ def test_a_peer_that_loses_facts_is_offered_them_again(loss):
         assert bookmarks_of(base).bookmark(rover.machine.invite.node_id)
         if loss == "wipe":
             base.wipe()
-        elif loss == "salvage":
+        elif loss.startswith("salvage"):
             fleet.watchers = []  # A fact goes behind the robot's back.
             base.store.remove(ids[0])
             base.store.claim(base.machine.invite.node_id)
             base.store.flush(base.machine.now())
             base.kill()
         base.start()
+        base.store.failures += loss.endswith("full disk")
         meet(fleet)
         assert all(map(base.store.contains, ids))
 

@@ -46,6 +46,9 @@ class Log(Protocol):
     def note_written(self) -> None:
         """The last fact is this node's own."""
 
+    def note_failed_flush(self) -> None:
+        """The last facts may be gone, and with them some of this node's own."""
+
     def note_shared(self, serial: int) -> None: ...
 
     def bookmark(self, peer: NodeId) -> Place | None: ...

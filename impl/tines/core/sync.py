@@ -95,7 +95,10 @@ class Sync:
         """A flush has failed. Other facts may get the same serials, and peers must send theirs again."""
         if were_answered_for:
             self.retention.lost()
-        for contact in self._contacts if self._context.log else ():
+        if not (log := self._context.log):
+            return
+        log.note_failed_flush()
+        for contact in self._contacts:
             if asker := contact.sync.asker:
                 asker.restart()
                 self._contacts.sleepers.wake(contact.addr)

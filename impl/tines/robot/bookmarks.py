@@ -25,7 +25,7 @@ class Bookmarks:
         """The fact serial up to which another robot is known to have flushed what this one holds."""
         self.written_through = store.last_fact_serial  # Finding the last own fact could take a scan.
         self.times_forgotten = 0
-        if store.note("seq") is None:  # It is new, or salvaged and may lack what its bookmarks cover.
+        if store.note("seq") is None:  # A salvage by 1.0 leaves the bookmarks, but maybe not their facts.
             store.set_note(_SHARED, None)
             self.forget()
 
@@ -65,6 +65,9 @@ class Bookmarks:
 
     def note_written(self) -> None:
         self.written_through = self.last_serial
+
+    def note_failed_flush(self) -> None:
+        self.written_through = min(self.written_through, self.last_serial)
 
     def note_shared(self, serial: int) -> None:
         self.shared_through = max(self.shared_through, min(serial, self.flushed_serial))

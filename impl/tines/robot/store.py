@@ -192,6 +192,8 @@ class RobotStore(Store, Notes):
         self.set_note("owner", owner.hex())
         self.set_note("seq", None)
         self.set_note("provisional", None)
+        for key in self.note_keys("bookmark/"):  # It may lack what they cover.
+            self.set_note(key, None)
 
     def is_claimed_by(self, owner: NodeId) -> bool:
         """Whether it is this robot's."""
