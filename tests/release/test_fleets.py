@@ -82,3 +82,22 @@ def test_a_change_to_the_wire_is_caught(tmp_path):
     relay(tmp_path / "alone", other_wire, other_wire, other_wire)
     with pytest.raises(AssertionError, match="not within 5 s"):
         relay(tmp_path / "mixed", OLD, other_wire, OLD, patience=5)
+
+
+def test_a_1_0_robot_relays_stamps_deletes_and_rules_and_writes_between_them(tmp_path):
+    with MixedFleet(tmp_path, drone=NEW, mule=OLD, rover=NEW) as fleet:
+        drone, mule, rover = fleet
+        mule.start()
+        drone.start(mule)
+        rover.start(mule)
+        for writer, value in ((drone, "open"), (rover, "shut"), (mule, "ajar"), (drone, "locked")):
+            writer.client.put("door", value)
+            wait_for(lambda value=value: all(robot.values() == {"door": value} for robot in fleet))
+        assert drone.client.get("door")[0].stamp == rover.client.get("door")[0].stamp is not None
+
+        drone.client.keep("door", 2)
+        drone.client.delete("door")
+        wait_for(lambda: rover.values() == {} and rover.client.keep_rules())
+        assert mule.values() == {"door": ""}
+        mule.client.put("door", "open")
+        wait_for(lambda: drone.values() == rover.values() == {"door": "open"})
