@@ -24,6 +24,11 @@ def mixed(test):
     return f"tests/differential/test_mixed_fleets.py::test_{test}"
 
 
+def stack(file, test):
+    return f"tests/stack/test_{file}.py::test_{test}"
+
+
+TIME = "robot/time/"
 LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
 FLEETS = mixed("mixed_fleets_keep_their_promises_and_agree_once_healed[real]")
 ANSWERS = mixed("impl_gives_the_answers_of_the_reference[impl with sync]")
@@ -177,5 +182,21 @@ MUTANTS = [
            "self._contacts.move_to_back(contact)", "pass", trace("tiny-busy")),
     Mutant("waiting peers never get a turn", "core/contact/table.py",
            "if senior.timing.turn_end > now:", "if True:", trace("real-turns")),
+    # Time
+    Mutant("stamps are not read", "core/belief.py", "if run[-1].stamp is None:", "if True:",
+           stack("fleet_time", "a_robot_that_was_off_brings_no_old_value_back")),
+    Mutant("stamps are not corrected", TIME + "provisional.py", "if shift_ms else ()", "if False else ()",
+           stack("fleet_time", "network_time_corrects_them_too_before_any_meeting")),
+    Mutant("any clock is followed", TIME + "fleet_time.py", "if lead > reachable:", "if False:",
+           stack("fleet_time", "a_wild_clock_is_named_and_comes_back_once_it_is_mended")),
+    Mutant("mail goes before the peer's time", "core/scheduler.py",
+           "if not self._clocks.holds_mail(contact):", "if True:",
+           stack("downtime", "nor_after_nights_that_a_peer_timed")),
+    Mutant("late network time is not awaited", TIME + "timeline.py",
+           "waiting = (*CARRIED, *INBOX)", "waiting = ()",
+           stack("downtime", "an_order_is_never_shown_after_a_night_that_a_clock_timed")),
+    Mutant("new mail waits with the old", TIME + "withholding.py",
+           "if record.serial > self._last_serial or ", "if ",
+           stack("downtime", "mail_that_comes_after_the_night_is_neither_held_up_nor_charged_for_it")),
 ]
 # fmt: on

@@ -60,8 +60,8 @@ def test_an_order_is_never_shown_after_a_night_that_a_clock_timed(witness, holde
 
 
 @pytest.mark.parametrize("holder", ["rover", "mule"])
-@pytest.mark.parametrize("nights", [1, 3])
-def test_nor_after_nights_that_a_peer_timed(holder, nights):
+@pytest.mark.parametrize(("nights", "delay_ms"), [(1, 400), (3, 1)])
+def test_nor_after_nights_that_a_peer_timed(holder, nights, delay_ms):
     with Fleet("base", "mule", "rover") as fleet:
         meet(fleet, "mule", "rover")
         orders(fleet, holder)
@@ -69,7 +69,7 @@ def test_nor_after_nights_that_a_peer_timed(holder, nights):
             night(fleet, fleet[holder], 4 * HOUR)
             fleet[holder].start()
         shown = ever_shown(fleet, fleet["rover"], 3_000)
-        fleet.connect("mule", "rover")
+        fleet.connect("mule", "rover", path=Path(delay_ms=delay_ms))
         assert shown | ever_shown(fleet, fleet["rover"], WAIT_MS + 5_000) == {"long"}
         left_ms = fleet["rover"].pages("inbox")[0]["remaining_ms"]
         assert abs(left_ms - (DAY - nights * 4 * HOUR)) < 3 * MINUTE
