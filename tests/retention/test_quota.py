@@ -346,3 +346,11 @@ def test_a_fast_flood_is_counted_in_time_to_be_refused(make, monkeypatch):
         holder.robot.step()
     holder.rest()
     assert len(holder.held(b"t/")) == 400
+
+
+def test_raising_the_quota_brings_no_deleted_value_back(make):
+    holder, old = make(max_facts=10), fact(B, 0, "hazard", age_ms=3 * WEEK)
+    holder.hear([old, fact(A, 5, "hazard", deleted=True, age_ms=2 * WEEK), *flood(A, range(10, 40))])
+    for quota in (100, 100):
+        restart(holder, max_facts=quota)
+        assert holder.hear([old]) == []

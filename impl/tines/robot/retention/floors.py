@@ -135,13 +135,12 @@ class Floors:
         self._arm()
 
     def forget_graves(self) -> None:
-        """There is room for more topics now."""
-        for prefix, pages in zip(_GRAVES, self._pages, strict=True):
-            for key in self._store.note_keys(prefix):
-                self._store.set_note(key, None)
-            pages.clear()
-        self._unsaved_pages.clear()
-        self._graves.clear()
+        """There is room for more topics now. Those that were deleted stay so."""
+        self.save()
+        for key in self._store.note_keys(_GRAVES[False]):
+            self._store.set_note(key, None)
+        self._pages[False].clear()
+        self._graves = {grave.topic: grave for _, page in self._pages[True] for grave in page}
         self._runs = {key: _RunFloors(run.series) for key, run in self._runs.items()}
         self._runs_have_changed = bool(self._runs)
         self.save()
