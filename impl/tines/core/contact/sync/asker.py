@@ -52,6 +52,7 @@ class Asker:
         self._most_to_pack = max(limits.window * MAX_OFFER, 2 * _MOST_AHEAD if timing.path else 0)
         self._fact_bytes = _USUAL_FACT_BYTES  # In the last Pack.
         self._packed_bytes = 0
+        self._is_near = False  # It stays so, since our own queue soon makes a slow path seem far.
         self.packing_since: int | None = None  # Since when there have been facts to pack.
         self.packed_at: int | None = None
         self._to_offer: deque[ObservationId] = deque(maxlen=limits.table)
@@ -191,7 +192,8 @@ class Asker:
         if path is None or not self.rounds.asks_first:
             return None
         ahead_bytes = _WINDOWS_AHEAD * (path.window_bytes + 2 * MAX_FRAME)
-        if path.round_trip_ms < FAR_MS:  # A short contact is then better spent on facts than on Offers.
+        self._is_near |= path.round_trip_ms < FAR_MS
+        if self._is_near:  # A short contact is then better spent on facts than on Offers.
             ahead_bytes = min(ahead_bytes, path.window_bytes + self._packed_bytes)
         return min(ahead_bytes // self._fact_bytes, _MOST_AHEAD)
 
