@@ -88,9 +88,9 @@ def test_headlines_are_each_run_s_latest_heads_in_turn_also_after_a_restart(make
     holder = make(simulated=simulated)
     record, fence = fact(A, 0, "$tines/x"), fact(B, 0, "geofence")
     gone, poses = fact(B, 9, "gone", deleted=True), [fact(B, seq, "pose") for seq in range(1, 6)]
-    flood = [fact(A, seq, f"t/{seq}") for seq in range(1, 600)]
+    flood = [fact(A, seq, f"t/{seq}") for seq in range(1, 2200)]
     holder.hear([record, *flood, fence, *poses[::-1], gone])
-    expected = [record, gone, flood[-1], poses[-1], flood[-2], fence, *flood[-3:-256:-1]]
+    expected = [record, gone, flood[-1], poses[-1], flood[-2], fence, *flood[-3::-1]][:1024]
     for _ in range(2):
         assert list(holder.store._headlines(holder.now())) == [one.id for one in expected]
         holder.stop()
