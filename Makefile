@@ -9,7 +9,7 @@ TYPED := impl reference
 
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: help demo test verify lint pytest bytecode system-packages clean
+.PHONY: help demo test verify lint pytest slow-tests bytecode system-packages clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | sort | expand -t 18
@@ -32,7 +32,7 @@ demo: bytecode ## Three robots on loopback carry a tasking
 
 test: lint $(TEST_STEPS) pytest ## Everything that needs only Python
 
-verify: $(VERIFY_STEPS) ## The slower checks, and those that need system tools (installs them)
+verify: slow-tests $(VERIFY_STEPS) ## The slower checks, and those that need system tools (installs them)
 
 lint: $(DEV) ## ruff, mypy --strict and the import rules
 	$(BIN)/ruff check .
@@ -43,6 +43,9 @@ lint: $(DEV) ## ruff, mypy --strict and the import rules
 # More workers than a small machine has cores: the process tests mostly wait.
 pytest: $(DEV) bytecode
 	$(PY) -m pytest -q -n 4
+
+slow-tests: $(DEV) bytecode ## The tests that would take `make test` past five minutes
+	$(PY) -m pytest -q -n 3 -m slow
 
 system-packages:
 	@dpkg -s $(sort $(APT_PACKAGES)) >/dev/null 2>&1 || { \

@@ -114,6 +114,7 @@ def test_the_largest_signed_observation_crosses_the_smallest_mtu_at_20_percent_l
     assert {frag.count for frag in air.frames(wire.Frag) if frag.id == mail.id} == {26}
 
 
+@pytest.mark.slow
 def test_2000_messages_pass_one_carrier_with_every_table_overflowing(sync):
     limits = Limits(peers=2, table=4, outbox=8, events=2, reassemblies=2)
     senders = ("s0", "s1", "s2", "s3")

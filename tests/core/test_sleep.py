@@ -135,6 +135,7 @@ WAKERS = [
 
 
 @pytest.mark.parametrize(("file", "function"), WAKERS)
+@pytest.mark.slow
 def test_a_planted_missed_wake_up_is_caught(monkeypatch, file, function):
     forget_to_wake(monkeypatch, file, function)
     assert any(first_difference(seed) for seed in range(1, 100))

@@ -13,7 +13,9 @@ from tests.traces.reference_driver import ReferenceDriver
 from tests.traces.script import LIMITS, QUOTAS
 
 
-@pytest.mark.parametrize("size", ["tiny", "real", "odd"])
+@pytest.mark.parametrize(
+    "size", ["tiny", *(pytest.param(size, marks=pytest.mark.slow) for size in ("real", "odd"))]
+)
 def test_impl_keeps_step_with_the_reference(size):
     run_lockstep([partial(ImplDriver, store) for store in STORES], size, examples=14)
 

@@ -31,6 +31,7 @@ def test_node_corpus_breaks_no_promise_and_reaches_every_frame():
 
 
 @pytest.mark.parametrize("target", ["frames", "envelope", "flow"])
+@pytest.mark.slow
 def test_corpus_breaks_no_promise(target):
     inputs = corpus.load(target)
     assert inputs

@@ -96,6 +96,7 @@ def test_a_medium_that_is_busy_counts_as_a_full_path():
     assert not sender.flow.is_starting
 
 
+@pytest.mark.slow
 def test_a_peer_whose_clock_stands_still_grows_nothing(monkeypatch):
     real = Ack.encode
     monkeypatch.setattr(Ack, "encode", lambda ack: real(ack._replace(clock=0)))

@@ -23,10 +23,12 @@ def replayed(nodes, apart, faults, forwarding="custody", **bounds):
     return graph
 
 
+@pytest.mark.slow
 def test_a_relay_with_failing_stores():
     replayed(3, "ac", "part full trim crash flush")
 
 
+@pytest.mark.slow
 def test_epidemic_forwarding_with_holding_frames():
     replayed(3, "bc", "part holding", "epidemic")
 

@@ -70,6 +70,7 @@ def test_every_action_has_a_sentence():
     assert actions_of(*modules) == set(story.SENTENCES)
 
 
+@pytest.mark.slow
 def test_taking_offers_first_reaches_the_same_stores(tmp_path):
     (tmp_path / "Stores.tla").write_text(
         r"""---- MODULE Stores ----

@@ -81,6 +81,7 @@ def choices(step):
 
 
 @pytest.mark.parametrize(("faults", "kinds"), [(FAULTS, 12), (["wipe", "blind"], 9)])
+@pytest.mark.slow
 def test_each_action_matches_the_model(faults, kinds):
     graph = Graph(custody_constants(3, faults) | {"Apart": set("ac")})
     by_action = defaultdict(list)

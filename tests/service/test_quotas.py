@@ -63,6 +63,7 @@ def test_a_full_recipient_does_not_ack_and_takes_the_rest_when_it_has_room(drone
     assert {mail.id for mail in first + rover.client.inbox()} == set(sent)
 
 
+@pytest.mark.slow
 def test_two_robots_that_are_full_of_mail_for_each_other_deliver_it(drone, rover):
     for robot, other in ((drone, rover), (rover, drone)):
         robot.configure(max_mail=3, max_mail_records=10)

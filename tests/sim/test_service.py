@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+import pytest
+
 from tests.service.harness import Fleet, wait_for
 from tines.client import TinesError
 from tines.sim import Encounter, Fact, Message, Settings, Simulation, Trace, Workload
@@ -46,6 +48,7 @@ def simulated():
     return states, fates
 
 
+@pytest.mark.slow
 def test_the_simulator_and_the_service_agree(tmp_path):
     states, fates = simulated()
     assert states[-1] == [

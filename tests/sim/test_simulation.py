@@ -145,6 +145,7 @@ def test_a_node_keeps_of_each_topic_what_the_service_does():
     assert run(contacts, facts=facts, keep_per_topic=100).facts.delivered == 100
 
 
+@pytest.mark.slow
 def test_a_far_link_carries_what_the_service_s_window_allows():
     def delivered(**more):
         settings = {"delay_ms": 200, "rate": 10**7} | more

@@ -188,6 +188,7 @@ def test_both_ways_at_once():
 
 
 @pytest.mark.parametrize(("first", "second"), [(125_000, 4000), (4000, 125_000)])
+@pytest.mark.slow
 def test_a_change_of_rate_is_followed(first, second):
     with pair() as fleet:
         rover, _ = fleet
@@ -200,6 +201,7 @@ def test_a_change_of_rate_is_followed(first, second):
         assert median(line.queued_ms[-20:]) < 2 * 1000 * 1004 / second + 30
 
 
+@pytest.mark.slow
 def test_a_long_transfer_leaves_no_growing_queue_and_takes_what_other_traffic_leaves():
     with pair() as fleet:
         rover, base = fleet
@@ -271,6 +273,7 @@ def test_a_recipient_that_is_full_is_sent_little_and_gets_the_rest_once_it_has_r
 
 
 @pytest.mark.parametrize("job", [Job("mail", 500, 2000), Job("facts", 64, 10_000)], ids=str)
+@pytest.mark.slow
 def test_a_slow_card_is_not_taken_for_a_slow_link(job):
     with pair() as fleet:
         rover, base = fleet

@@ -76,6 +76,7 @@ def test_with_a_short_list_contact_takes_half_a_second_at_most(away_ms):
         fleet.run_until(lambda: in_contact(fleet["base"]), 500, every_ms=10)
 
 
+@pytest.mark.slow
 def test_a_base_with_250_idle_peers_is_steady():
     rovers = [f"r{number}" for number in range(250)]
     with Fleet("base", *rovers, calls={name: ["udp:base"] for name in rovers}) as fleet:

@@ -54,6 +54,7 @@ def test_a_round_trip_that_grows_is_not_taken_for_a_queue():
     ],
     ids=["fast and far", "satellite", "facts by radio"],
 )
+@pytest.mark.slow
 def test_short_contacts(both, job, path, up_ms, down_ms):
     def arrived():
         with pair() as fleet:

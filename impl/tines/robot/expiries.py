@@ -23,7 +23,7 @@ class Expiries:
         self._quiet_until = now
         # Release 1.0 did not mark what expired unread.
         since = store.note("unread_since")
-        self._marked_since: int = store.stamp(now) if since is None else since
+        self._marked_since: int = store.time_at(now) if since is None else since
         self.log_at: int | None = None
         """When a line is due, if one is."""
 
@@ -54,14 +54,14 @@ class Expiries:
         """Whether this robot's own mail, now expired, was never done. None if that was not recorded."""
         if self._unread.includes(record.id):
             return True
-        return False if self._store.stamp(record.born + record.lifetime_ms) >= self._marked_since else None
+        return False if self._store.time_at(record.born + record.lifetime_ms) >= self._marked_since else None
 
     def summary(self, now: int) -> Message:
         """The `expired_unread` of a status."""
         latest = [
             {"id": mail.id.hex(), "sender": self._members.name_of(mail.sender)}
             | bytes_field("topic", mail.topic)
-            | {"ago_ms": max(0, self._store.stamp(now) - mail.expired_at)}
+            | {"ago_ms": max(0, self._store.time_at(now) - mail.expired_at)}
             for mail in self._unread.latest()
         ]
         return {"count": self._unread.count, "latest": latest}

@@ -100,7 +100,7 @@ class Walk:
 
     def _key(self, fact: Observation, by_stamp: bool) -> bytes:
         """The least comes first. An age counts from birth, which stays put between pages."""
-        when = (fact.stamp or 0) if by_stamp else self._store.stamp(self._now) - fact.age_ms
+        when = (fact.stamp or 0) if by_stamp else self._store.time_at(self._now) - fact.age_ms
         key = (when + 2**79).to_bytes(10, "big") + fact.observer + fact.seq.to_bytes(8, "big")
         return key.translate(_INVERTED) if self._from_newest else key
 

@@ -60,7 +60,7 @@ class Peers:
                 "name": self._members.name_of(bytes.fromhex(node)),
                 "address": address,
                 "in_contact": bytes.fromhex(node) in self.in_contact,
-                "last_seen_ms": max(0, self._store.stamp(now) - stamp),
+                "last_seen_ms": max(0, self._store.time_at(now) - stamp),
                 "path": paths.get(node),
             }
             for node, (address, stamp) in self._seen.items()
@@ -76,7 +76,7 @@ class Peers:
         # Of a peer's several contacts, the one whose path is shown gives the address.
         for peer in sorted(self.contacts, key=lambda peer: (peer.addr in self._paths, peer.heard_at)):
             if peer.id is not None:
-                self._seen[peer.id.hex()] = str(peer.addr), self._store.stamp(self._seen_at(peer))
+                self._seen[peer.id.hex()] = str(peer.addr), self._store.time_at(self._seen_at(peer))
         if len(self._seen) > _REMEMBERED:
             present = {node.hex() for node in self.in_contact}
             ranked = sorted(self._seen.items(), key=lambda seen: (seen[0] not in present, -seen[1][1]))

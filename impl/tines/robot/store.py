@@ -59,7 +59,7 @@ class RobotStore(Store, Notes):
         """Declare that `now` is `downtime_ms` after the last flush. It comes before any other use."""
 
     @abstractmethod
-    def stamp(self, now: int) -> int:
+    def time_at(self, now: int) -> int:
         """`now` on the store's own clock, which is what a note must hold to outlast a reboot."""
 
     @abstractmethod
@@ -178,7 +178,7 @@ class RobotStore(Store, Notes):
         """
         unread, records = UnreadMail(self), self.purgeable(now)
         bodies = ((r, self.get(r.id, now)) for r in records if r.state is MailState.INBOX)
-        expired = [Unread(r.id, m.observer, m.topic, self.stamp(r.purge_at or 0)) for r, m in bodies if m]
+        expired = [Unread(r.id, m.observer, m.topic, self.time_at(r.purge_at or 0)) for r, m in bodies if m]
         if expired:
             unread.add(expired)
         purged = super().purge(now)

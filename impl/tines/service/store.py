@@ -128,7 +128,7 @@ class DiskStore(SqliteStore, RobotStore):
         """The notes whose keys start with `prefix`."""
         return [key.removeprefix(_NOTES) for key in self.meta_keys(_NOTES + prefix)]
 
-    def stamp(self, now: int) -> int:
+    def time_at(self, now: int) -> int:
         return now + self._offset
 
     @property

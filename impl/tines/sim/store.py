@@ -68,7 +68,7 @@ class SimulatedStore(MemStore, RobotStore):
             self._report(id)
         self.quota = quota
 
-    def stamp(self, now: int) -> int:
+    def time_at(self, now: int) -> int:
         return now + self._offset
 
     def note(self, key: str) -> Any:
@@ -110,7 +110,7 @@ class SimulatedStore(MemStore, RobotStore):
         return PlainShelves(self, self._entry, self.facts_after)
 
     def _entry(self, fact: Observation) -> Entry:
-        return Entry(fact.id, fact.seq, self._fact_serials[fact.id], self.stamp(self._bodies[fact.id][1]))
+        return Entry(fact.id, fact.seq, self._fact_serials[fact.id], self.time_at(self._bodies[fact.id][1]))
 
     def restamp(self, serial: int, fact: Observation) -> None:
         if self._fact_serials.get(fact.id) == serial:
@@ -145,7 +145,7 @@ class SimulatedStore(MemStore, RobotStore):
             return False
         serial = 1 + (self._last_fact_serial if obs.dest is None else self._last_serial)
         if is_new := self._insert(obs, now, state, grace_ms, serial):
-            self._new_rows[obs.id] = _Row(obs, self.stamp(now) - obs.age_ms, state, grace_ms, serial)
+            self._new_rows[obs.id] = _Row(obs, self.time_at(now) - obs.age_ms, state, grace_ms, serial)
         return is_new
 
     def advance(self, id: ObservationId, state: MailState) -> None:
@@ -163,7 +163,7 @@ class SimulatedStore(MemStore, RobotStore):
     def flush(self, now: int) -> None:
         super().flush(now)
         disk = self._disk
-        disk.clock_ms = max(disk.clock_ms, self.stamp(now))
+        disk.clock_ms = max(disk.clock_ms, self.time_at(now))
         disk.last_fact_serial = self._last_fact_serial
         _apply(self._new_notes, disk.notes)
         for id in _apply(self._new_rows, disk.rows):

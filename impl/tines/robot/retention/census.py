@@ -68,7 +68,7 @@ class Census:
         return observer if observer in self.accounts else CROWD
 
     def is_young(self, head: Head) -> bool:
-        return head.born > self._store.stamp(self._now()) - YOUNG_MS
+        return head.born > self._store.time_at(self._now()) - YOUNG_MS
 
     def _count(self, series: Series) -> None:
         if (account := self.accounts.get(series.observer)) is None:

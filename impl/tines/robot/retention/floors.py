@@ -127,7 +127,7 @@ class Floors:
         pages = self._pages[winner.is_tombstone]
         if not pages or len(pages[-1][1]) == _GRAVES_PER_NOTE:
             self._turn_page(pages, _GRAVES[winner.is_tombstone])
-        who, dug = (winner.observer, winner.seq), (self._fleet_time(), self._store.stamp(self._now()))
+        who, dug = (winner.observer, winner.seq), (self._fleet_time(), self._store.time_at(self._now()))
         grave = _Grave(winner.topic, *who, winner.is_tombstone, winner.stamp, born, floors, *dug)
         key, page = pages[-1]
         page.append(grave)
@@ -160,7 +160,7 @@ class Floors:
         # A later fact of the winner's run beats it, and one of this robot's run may be a write.
         if run in ((grave.observer, epoch_of(grave.seq)), (node.id, epoch_of(node.next_seq))):
             return False
-        born = self._store.stamp(self._now()) - fact.age_ms
+        born = self._store.time_at(self._now()) - fact.age_ms
         if fact.stamp is None or grave.stamp is None:
             return born < grave.born
         # A winner stamped in the future must not keep out what is written after it has gone.

@@ -39,7 +39,7 @@ class Room:
     def counted_ms_ago(self) -> int | None:
         """The age of the last census, if every write since has been followed."""
         note = self._store.note(_NOTE)
-        return None if note is None else int(self._store.stamp(self._now()) - note[0])
+        return None if note is None else int(self._store.time_at(self._now()) - note[0])
 
     def follow(self, census: Census | None) -> None:
         """Tell this census of the writes to topics that it has passed."""
@@ -47,7 +47,7 @@ class Room:
 
     def adopt(self, census: Census) -> None:
         """Go by a census that has ended."""
-        self._store.set_note(_NOTE, [self._store.stamp(self._now()), *astuple(census.own)])
+        self._store.set_note(_NOTE, [self._store.time_at(self._now()), *astuple(census.own)])
         self._store.set_note(_HEADS_NOTE, {who.hex(): one.heads for who, one in census.accounts.items()})
         self._census, self._may_have_note = None, True
         self._share, self._share_as_of = 0, (-1, -1)

@@ -47,7 +47,7 @@ class RuleSweep:
 
     def _cut_older(self, topic: Topic, heads: Mapping[int, Head], age: Cause) -> Work:
         now, max_age = self._now(), self._limits.max_fact_age
-        time, winner = self._store.stamp(now), winner_of(self._store, topic, heads, now)
+        time, winner = self._store.time_at(now), winner_of(self._store, topic, heads, now)
         for series in topic:
             if series.size > 1 or series is not winner:
                 yield from self._drops.cut(*series[:3], age, born_before=time - age.amount)

@@ -80,16 +80,16 @@ class Timeline:
 
     def fleet_ms(self, now: int) -> int:
         """The fleet time."""
-        return self._store.stamp(now) + self.fleet.lead
+        return self._store.time_at(now) + self.fleet.lead
 
     def sighting(self, their_ms: int, now: int) -> Sighting:
         """Of any clock that reads this at present."""
-        return Sighting(their_ms, self._store.stamp(now), self.downtime.count)
+        return Sighting(their_ms, self._store.time_at(now), self.downtime.count)
 
     def hear(self, time: Time, held_ms: int, before: Sighting | None, wall_before: Sighting | None) -> None:
         """A peer's clocks as they were `held_ms` ago, and sightings of its present boot and network time."""
         now = self._machine.now()
-        then = self._store.stamp(now) - held_ms
+        then = self._store.time_at(now) - held_ms
         self._last = self._last._replace(has_met=True)
         self.has_new_witness |= before is None or before.gaps != self.downtime.count
         if before:
@@ -111,14 +111,14 @@ class Timeline:
     def since_untimed_reboot(self, now: int) -> int | None:
         """How long ago the last reboot was whose downtime is missing from ages, if there was one."""
         at = self.downtime.untimed_at()
-        return None if at is None else self._store.stamp(now) - at
+        return None if at is None else self._store.time_at(now) - at
 
     def save(self) -> None:
         """Note a fresh anchor, for the next flush."""
         reading, self.has_new_witness = self.look(), False
         anchor = {
             "reading": reading[:3],
-            "store_ms": self._store.stamp(reading.boot_ms),
+            "store_ms": self._store.time_at(reading.boot_ms),
             "untimed_reboot": self.downtime.untimed_at(),
             "sightings": (self._network, self._wall),
             "fleet": self.fleet.to_save(),
@@ -145,7 +145,9 @@ class Timeline:
 
     def _begin_gap(self, reading: Reading) -> None:
         store, fleet, earlier = self._store, self.fleet, self._last
-        self.downtime.begin_gap(Gap(store.stamp(reading.boot_ms), store.last_serial, store.last_fact_serial))
+        self.downtime.begin_gap(
+            Gap(store.time_at(reading.boot_ms), store.last_serial, store.last_fact_serial)
+        )
         self.withholding.forget_returns()
         off_ms, wall_ms = None, reading.any_wall_ms
         # A clock that is known to stop has lost every earlier night too, and setting it makes them all up.
@@ -173,7 +175,7 @@ class Timeline:
                 waiting = (*CARRIED, *INBOX)
             elif self._last.network or self.fleet.has_met:
                 waiting = INBOX
-        until = self._store.stamp(self._machine.now()) + WAIT_MS
+        until = self._store.time_at(self._machine.now()) + WAIT_MS
         self._last = self._last._replace(waiting=waiting, waiting_until=until, has_served=has_served)
 
     def _take(self, reading: Reading) -> None:
@@ -198,7 +200,9 @@ class Timeline:
 
     def _review(self) -> None:
         now, last, self.has_news = self._machine.now(), self._last, True
-        if last.waiting and (self._store.stamp(now) >= last.waiting_until or self.timed_gap_ms() is not None):
+        if last.waiting and (
+            self._store.time_at(now) >= last.waiting_until or self.timed_gap_ms() is not None
+        ):
             self._last = last._replace(waiting=())
         self.withholding.review(self._last.waiting, now)
 
