@@ -125,10 +125,14 @@ class _Loop:
             while not self._stopping:
                 self._run_robot(server)
                 self._notify_watchdog()
+                self._attend(0)  # Or a request that came during that turn would sit out the next too.
                 server.serve()
-                for key, _ in self._selector.select(0 if server.has_work else self._idle_seconds()):
-                    key.data()
+                self._attend(0 if server.has_work else self._idle_seconds())
             systemd.notify("STOPPING=1")
+
+    def _attend(self, timeout: float | None) -> None:
+        for key, _ in self._selector.select(timeout):
+            key.data()
 
     def _stop(self) -> None:
         self._stopping = True

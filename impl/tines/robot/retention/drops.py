@@ -19,7 +19,7 @@ from tines.robot.store import RobotStore
 
 _AT_ONCE = 64
 _LOOK_COST = 60
-_REMOVAL_COST = 50
+_REMOVAL_COST = 100  # With the pages that it leaves for the commit to write.
 _SETTINGS = {"quota": "max_facts", "count": "keep_per_topic", "age": "max_fact_age"}
 
 
