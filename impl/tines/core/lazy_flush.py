@@ -7,7 +7,7 @@ LONGEST_WAIT_MS = 10_000
 _MOST_FACTS = 2048
 _MOST_BYTES = 1_000_000
 _HASTY_BURST = 3
-_HASTY_GAP_MS = 9_000
+_HASTY_GAP_MS = 15_000  # Above the longest wait, so that a steady stream costs no more with a logger.
 _WARY_MS = 60_000  # Longer than any pause after a refusal, so that a full disk is not fetched for twice.
 
 
