@@ -13,6 +13,7 @@ from tines.links.flow import delivery
 QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 
 
+@pytest.mark.slow
 def test_node_corpus_breaks_no_promise_and_reaches_every_frame():
     census = sum((node(data).census for data in corpus.load("node")), Counter())
     frames = [

@@ -12,6 +12,7 @@ from tines.links.sealed import envelope, greetings, identity
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.binary(min_size=40, max_size=300))
+@pytest.mark.slow
 def test_no_story_breaks_a_promise(data):
     check(data)
 

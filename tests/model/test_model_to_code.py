@@ -37,6 +37,7 @@ def test_expiry_with_understated_ages():
     replayed(2, "", "expiry off done crash", grace=1)
 
 
+@pytest.mark.slow
 def test_direct_delivery_and_that_a_broken_rule_would_show(monkeypatch):
     graph = replayed(3, "bc", "part done drop")
     for rule, bug in BUGS:

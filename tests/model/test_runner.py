@@ -113,6 +113,7 @@ def test_the_story_in_the_readme_is_the_one_told():
     assert "\n".join(told) in (tlc.MODELS / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_bounds_of_your_own():
     done = runner("custom", "--mail", "ab", "--mail", "bb", "--faults", "Crash, trim", "--workers", "1")
     assert done.returncode == 0 and "holds" in done.stdout, done.stdout

@@ -22,7 +22,17 @@ def run_checks(checks, mutant=None):
             if text.count(mutant.old) != 1:
                 return None
             path.write_text(text.replace(mutant.old, mutant.new))
-        options = ["-x", "-q", "--tb=line", "-p", "tests.mutants.plugin", "-p", "no:cacheprovider"]
+        options = [
+            "-x",
+            "-q",
+            "--tb=line",
+            "-m",
+            "not system",
+            "-p",
+            "tests.mutants.plugin",
+            "-p",
+            "no:cacheprovider",
+        ]
         done = subprocess.run(
             [sys.executable, "-m", "pytest", *options, *checks],
             cwd=ROOT,

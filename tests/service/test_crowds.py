@@ -31,6 +31,7 @@ def watching(client, count):
     return watches
 
 
+@pytest.mark.slow
 def test_many_watchers_each_see_a_value_once_while_other_clients_come_and_go(drone, client):
     watches = watching(client, MOST)
     callers = [Client(drone.home) for _ in range(150)]

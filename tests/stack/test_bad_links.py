@@ -155,6 +155,7 @@ def test_a_transfer_fills_the_link_and_wastes_little(path, cargo, size):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_small_packets_that_are_lost_by_chance_show_no_rate(seed):
     with pair(seed=seed) as fleet:
         rover, _ = fleet

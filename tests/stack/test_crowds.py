@@ -16,6 +16,7 @@ def test_two_idle_robots(delay_ms):
     assert scenes.idle_pair_bytes(delay_ms) <= 800
 
 
+@pytest.mark.slow
 def test_one_fact_in_a_room_of_thirty():
     assert scenes.fact_in_a_room_bytes(30) <= 20_000
 

@@ -108,6 +108,7 @@ def test_mail_that_comes_after_the_night_is_neither_held_up_nor_charged_for_it()
 @pytest.mark.parametrize("synchronised", [False, True])
 @pytest.mark.parametrize("error_ms", [3 * DAY, 30 * YEAR, -30 * YEAR])
 @pytest.mark.parametrize("then", ["mended", "overruled"])
+@pytest.mark.slow
 def test_a_wrong_clock_destroys_no_mail(holder, synchronised, error_ms, then):
     with Fleet("base", "mule", "rover") as fleet:
         one = fleet[holder]

@@ -179,6 +179,7 @@ def test_a_power_cut_while_stamps_are_corrected_leaves_one_answer(edge):
 
 @pytest.mark.parametrize("error_ms", [2 * DAY, 30 * YEAR, 7000 * YEAR, -2 * DAY, -5 * YEAR, -50 * YEAR])
 @pytest.mark.parametrize("since", ["always", "a jump", "a reboot"])
+@pytest.mark.slow
 def test_one_wrong_clock_pins_nothing_and_drags_no_robot_that_has_the_time(error_ms, since):
     with Fleet("drone", "rover", "wild", synchronised={"drone": True, "rover": True}) as fleet:
         drone, rover, wild = fleet

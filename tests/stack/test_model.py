@@ -56,6 +56,7 @@ def record(seed, check_promises=True):
     return recorder.events
 
 
+@pytest.mark.slow
 def test_tlc_accepts_runs_of_the_whole_stack_and_no_others(seeds):
     real, buggy = {seed: record(seed) for seed in seeds[:40]}, {}
     for name, bug in BUGS.items():

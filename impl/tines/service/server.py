@@ -181,8 +181,8 @@ class Server:
             self._selector.modify(client.socket, events, lambda: self._attend(client))
 
     def _attend(self, client: Connection) -> None:
-        if self._clients.get(client) != selectors.EVENT_READ:
-            return  # It is writable, which `serve` sees to, or has just been dropped.
+        if client.ended or self._clients.get(client) != selectors.EVENT_READ:
+            return  # `serve` sees to one that has ended or is writable. Any other has just been dropped.
         if self._is_parked(client):
             client.expect_silence()
         elif not client.has_request:
