@@ -181,6 +181,7 @@ class _Sighting(NamedTuple):
     seq: int
     age_ms: int
     id: bytes = b""
+    stamp: int | None = None
 
 
 class _ScannedDefaultDict:
@@ -204,8 +205,8 @@ class _ScannedDefaultDict:
 register_patch(defaultdict, lambda default: _ScannedDefaultDict(default))
 
 
-def _sighting(mine: bool, seq: int, age_ms: int) -> Observation:
-    return cast(Observation, _Sighting(ME if mine else OTHER, seq, age_ms))
+def _sighting(mine: bool, seq: int, age_ms: int, stamp: int | None = None) -> Observation:
+    return cast(Observation, _Sighting(ME if mine else OTHER, seq, age_ms, stamp=stamp))
 
 
 def belief_order_equals_reference(mine: bool, seq: int, age_ms: int) -> bool:
@@ -233,3 +234,15 @@ def a_later_seq_wins_whatever_the_ages(
         for policy in (LatestWins(), SelfFirst())
         for candidates in ([old, new], [new, old])
     )
+
+
+def a_higher_stamp_wins_whatever_the_ages(
+    mine: bool, stamp: int, higher: int, age_ms: int, other_age_ms: int
+) -> bool:
+    """
+    pre: 0 <= stamp < higher < 2**48
+    pre: 0 <= age_ms <= MAX and 0 <= other_age_ms <= MAX
+    post: _
+    """
+    old, new = _sighting(mine, 1, age_ms, stamp), _sighting(not mine, 0, other_age_ms, higher)
+    return all(LatestWins().choose(candidates, ME) is new for candidates in ([old, new], [new, old]))

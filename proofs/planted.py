@@ -13,6 +13,9 @@ MUTANTS = {
         "runs[obs.observer, epoch_of(obs.seq)]",
         "runs[obs.observer, obs.seq if epoch_of(obs.seq) else 0]",
     ),
+    "stamps are not read": Mutant(
+        "a_higher_stamp_wins_whatever_the_ages", "if run[-1].stamp is None:", "if True:"
+    ),
     "a stub gets no grace": Mutant(
         "purge_is_due_just_when_mail_expires", "self.grace_ms if self.state is MailState.CLOSED else 0", "0"
     ),
