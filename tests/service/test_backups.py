@@ -83,3 +83,8 @@ def test_joining_again_keeps_the_epoch(drone):
     drone.client.put("b", "after")
     before, after = drone.client.get()
     assert 0 < after.seq - before.seq < 10_000
+
+
+def test_reading_a_copy_of_a_home_shows_the_ids_that_put_gave(drone, tmp_path):
+    id = drone.client.put("door", "open")
+    assert [fact.id for fact in Client(shutil.copytree(drone.home, tmp_path / "copy")).export()] == [id]

@@ -16,7 +16,7 @@ from tines.links.base import earliest
 from tines.robot.activity import Activity
 from tines.robot.checkpoints import Checkpoints
 from tines.robot.expiries import Expiries
-from tines.robot.handlers import Handlers
+from tines.robot.handlers import Handlers, is_write
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost, OpenLinks
 from tines.robot.invite import Invite
@@ -199,7 +199,7 @@ class Robot:
         if not self._has_begun:
             self._begin()
         self._is_exchange_at_stale = True
-        self._time.look()
+        self._time.look(will_write=any(map(is_write, requests)))
         replies = self._handlers.answer(requests)
         self._keeper.notice()
         return replies

@@ -43,6 +43,11 @@ class Author:
         """When `settle` next has work of its own."""
         return self._rewritten.due_at
 
+    @property
+    def has_copies(self) -> bool:
+        """Whether `settle` will write facts again, as their store was restored or copied."""
+        return self._provisional.is_open and self._provisional.epoch != epoch_of(self._host.node.next_seq)
+
     def write(self, topic: bytes, value: bytes | None) -> ObservationId:
         """Publish a value, or with None a tombstone. The caller reserves a sequence number, and flushes."""
         node, provisional, now = self._host.node, self._provisional, self._machine.now()
@@ -62,10 +67,9 @@ class Author:
         has_waited = self._rewritten.is_pending and self._await_originals()
         if not provisional.is_open:
             return has_waited
-        is_copied = provisional.epoch != epoch_of(node.next_seq)
-        if is_copied or provisional.is_due or node._is_in_company():
+        if self.has_copies or provisional.is_due or node._is_in_company():
             with self._or_given_up():
-                if is_copied:
+                if self.has_copies:
                     self._write_again()
                 else:
                     self._correct()

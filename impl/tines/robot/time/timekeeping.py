@@ -48,12 +48,13 @@ class Timekeeping:
         self.due_at: int | None = 0
         """When `follow` has work, though nothing may have arrived."""
 
-    def look(self) -> None:
+    def look(self, *, will_write: bool) -> None:
         """Before requests are answered, so that they go by a clock that has only just been set."""
         self._timeline.look()
         if self._timeline.has_lost_anchor:
             self._save_witnesses()
-        self._correct()
+        if will_write or not self._author.has_copies:  # A backup can be read as it is.
+            self._correct()
         self._is_settling, self.due_at = True, 0
 
     def follow(self, now: int) -> list[NodeEvent]:
