@@ -13,11 +13,11 @@ IS_OLD_SQLITE := import sqlite3; assert sqlite3.sqlite_version_info < (3, 32), "
 oldest-python: build/oldest-python/ready system-packages ## The package's tests on Python 3.10 and an old SQLite (micromamba, or set OLDEST_PYTHON)
 	LD_PRELOAD=$(OLD_SQLITE) $(<D)/venv/bin/python -c '$(IS_OLD_SQLITE)'
 	$(<D)/venv/bin/python -m compileall -q impl reference model proofs tests packaging firmware/tools
-	LD_PRELOAD=$(OLD_SQLITE) $(<D)/venv/bin/python -m pytest -q $(PACKAGE_TESTS)
+	LD_PRELOAD=$(OLD_SQLITE) $(<D)/venv/bin/python -m pytest -q -n 2 $(PACKAGE_TESTS)
 
 newest-python: build/newest-python/ready ## The package's tests on Python 3.14 (micromamba, or set NEWEST_PYTHON)
 	$(<D)/venv/bin/python -m compileall -q impl reference
-	$(<D)/venv/bin/python -m pytest -q $(PACKAGE_TESTS)
+	$(<D)/venv/bin/python -m pytest -q -n 2 $(PACKAGE_TESTS)
 
 build/oldest-python/conda/bin/python:
 	micromamba create -q -y -p $(abspath $(@D)/..) -c conda-forge python=3.10
@@ -34,5 +34,5 @@ build/oldest-python/ready: pyproject.toml requirements-dev.txt $(OLDEST_PYTHON)
 build/newest-python/ready: pyproject.toml requirements-dev.txt $(NEWEST_PYTHON)
 	$(NEWEST_PYTHON) -m venv $(@D)/venv
 	$(@D)/venv/bin/python -m pip install -q --disable-pip-version-check -e '.[ble]' \
-	  -c requirements-dev.txt hypothesis noiseprotocol pytest pytest-timeout
+	  -c requirements-dev.txt hypothesis noiseprotocol pytest pytest-timeout pytest-xdist
 	@touch $@
