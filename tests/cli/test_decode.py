@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from tines.core import wire
+from tines.core.envelope import TOPIC, Envelope, Label
 from tines.core.observation import Dest, Observation
 from tines.robot.identity.roster import AUTHORITY
-from tines.robot.post.envelope import TOPIC, Envelope, Label
 from tines.service import fleet as folders
 
 TRACES = Path(__file__).parents[1] / "traces"

@@ -1,8 +1,8 @@
 """The envelope and the letter, held to the reference."""
 
 from tines import Dest, Observation, WireError
+from tines.core.envelope import TOPIC, Envelope, Label, Part, envelope_of, info
 from tines.robot.identity.keys import Keys
-from tines.robot.post.envelope import TOPIC, Envelope, Label, Part, envelope_of, info
 from tines.robot.post.letter import read_letter
 from tines.robot.post.sealing import Opener
 from tines_reference import envelope, hpke, wire

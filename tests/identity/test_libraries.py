@@ -6,10 +6,10 @@ from hashlib import sha512
 import pytest
 
 from tines import Dest, Observation
+from tines.core.envelope import TOPIC, Envelope, Label, Part, info
 from tines.links.sealed import noise
 from tines.robot.identity.keys import Keys
 from tines.robot.identity.signatures import is_signed_by, signed, signed_bytes
-from tines.robot.post.envelope import TOPIC, Envelope, Label, Part, info
 from tines.robot.post.letter import Letter
 from tines.robot.post.sealing import Opener
 from tines_reference import hpke, signatures, wire

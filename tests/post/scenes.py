@@ -3,7 +3,7 @@
 from tests.stack.forgeries import signed_by
 from tests.stack.station import HOUR
 from tines import Dest, Observation
-from tines.robot.post.envelope import TOPIC, Envelope, Label, Part, info
+from tines.core.envelope import TOPIC, Envelope, Label, Part, info
 from tines.robot.post.halves import Halves
 
 LONG_TOPIC, LONG_VALUE = "plan/" + "t" * 59, "".join(f"{number:04}" for number in range(256))

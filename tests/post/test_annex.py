@@ -8,7 +8,7 @@ import pytest
 
 from tests.stores import test_robot_store
 from tines import MailState, Observation, Signature, StoreDamaged
-from tines.robot.post.envelope import TOPIC
+from tines.core.envelope import TOPIC
 from tines.robot.post.letter import Letter
 from tines.service.store import DiskStore
 from tines.stores.salvage import salvage

@@ -8,7 +8,7 @@ from tests.stack.forgeries import say, stored
 from tests.stack.privacy import Privacy
 from tines.client import TinesError
 from tines.core import wire
-from tines.robot.post.envelope import is_envelope
+from tines.core.envelope import is_envelope
 
 pytestmark = pytest.mark.slow
 NAMES = "base", "mule", "rover"

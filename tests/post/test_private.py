@@ -11,8 +11,8 @@ from tests.stack.privacy import Privacy
 from tines import MailState
 from tines.client import TinesError
 from tines.core import wire
+from tines.core.envelope import envelope_of, is_envelope
 from tines.robot.identity import authority
-from tines.robot.post.envelope import envelope_of, is_envelope
 from tines.robot.post.letter import Letter
 
 NAMES = "base", "mule", "rover"

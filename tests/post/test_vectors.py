@@ -4,8 +4,8 @@ import pytest
 
 from tests.traces.identity.driver import load
 from tines import Dest, Observation, WireError
+from tines.core.envelope import TOPIC, Envelope, Label, Part, cut, envelope_of, info
 from tines.robot.identity.keys import Keys
-from tines.robot.post.envelope import TOPIC, Envelope, Label, Part, cut, envelope_of, info
 from tines.robot.post.letter import Follows, Letter, read_letter
 from tines.robot.post.sealing import Opener, seal
 from tines_reference import hpke

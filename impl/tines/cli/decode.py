@@ -10,9 +10,9 @@ from tines.cli.output import print_json
 from tines.common.errors import TinesError
 from tines.common.text import printable
 from tines.core import wire
+from tines.core.envelope import envelope_of
 from tines.core.observation import Observation
 from tines.robot.identity.records import Record
-from tines.robot.post.envelope import envelope_of
 from tines.robot.protocol import Message, bytes_field
 
 _MAX_TEXT = 65_536

@@ -3,10 +3,10 @@
 from logging import Logger
 
 from tines.common.text import printable
+from tines.core.envelope import TOPIC
 from tines.core.store import MailRecord
 from tines.robot.activity import QUIET_MS
 from tines.robot.members import Members
-from tines.robot.post.envelope import TOPIC
 from tines.robot.protocol import Message, bytes_field
 from tines.robot.store import RobotStore
 from tines.robot.unread import UnreadMail

@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation
 from tines.core.store import MailRecord, MailState
 from tines.robot import paths
 from tines.robot.parts import Parts
-from tines.robot.post.envelope import is_envelope
 from tines.robot.post.halves import Halves
 from tines.robot.post.letter import read_letter
 from tines.robot.protocol import Message, bytes_field

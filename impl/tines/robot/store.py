@@ -7,12 +7,12 @@ from itertools import starmap
 from typing import Protocol
 
 from tines.common.errors import TinesError
+from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation, ObservationId, with_content
 from tines.core.spans import Fingerprint, Span
 from tines.core.store import MailRecord, MailState, Store, StoreDamaged, StoreError, StoreFull
 from tines.robot.kept_back import KeptBack
 from tines.robot.notes import Notes
-from tines.robot.post.envelope import is_envelope
 from tines.robot.post.halves import Halves
 from tines.robot.post.letter import read_letter
 from tines.robot.protocol import RESERVED

@@ -6,12 +6,12 @@ from functools import partial
 from itertools import chain, islice
 
 from tines.core.belief import newest_first
+from tines.core.envelope import is_envelope
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
 from tines.robot import cursors
 from tines.robot.history import Walk
 from tines.robot.parts import Parts
-from tines.robot.post.envelope import is_envelope
 from tines.robot.protocol import PAGE, RESERVED, Message, bytes_field
 
 _PAGE_BYTES = 32_768

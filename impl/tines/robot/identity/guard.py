@@ -1,5 +1,6 @@
 """What a robot with keys takes, and from whom. The tables of docs/identity.md are its two main methods."""
 
+from tines.core.envelope import envelope_of, is_envelope
 from tines.core.guard import Source, Standing
 from tines.core.observation import NodeId, Observation
 from tines.robot.identity.keys import Keys
@@ -8,7 +9,6 @@ from tines.robot.identity.signatures import BY_OBSERVER, VOUCHED, signed
 from tines.robot.identity.upgrade import TOPICS as STATEMENTS
 from tines.robot.identity.witnesses import Witnesses
 from tines.robot.members import Members
-from tines.robot.post.envelope import envelope_of, is_envelope
 from tines.robot.protocol import RESERVED
 
 CAUSES = {

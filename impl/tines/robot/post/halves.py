@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tines.core.consts import ID_BYTES
+from tines.core.envelope import Envelope, Part
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailRecord
 from tines.robot.notes import Notes
-from tines.robot.post.envelope import Envelope, Part
 
 
 class Pair(NamedTuple):

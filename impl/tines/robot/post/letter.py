@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from tines.core.codec import Reader, WireError, sized, varint
 from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
+from tines.core.envelope import STREAM_BYTES
 
-STREAM_BYTES = 8
 _VALUE = 0
 _BLOCK = 16
 

@@ -1,10 +1,10 @@
 """Who may be handed what mail. A board has no keys, so what it can read stays on its keeper's wire."""
 
+from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation
 from tines.core.store import MailRecord
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.post.envelope import is_envelope
 from tines.robot.post.letter import read_letter
 from tines.robot.store import RobotStore
 

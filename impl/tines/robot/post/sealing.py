@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from tines.core.codec import WireError
 from tines.core.consts import ID_BYTES
+from tines.core.envelope import Part, are_a_pair, envelope_of, info
 from tines.core.observation import Observation
-from tines.robot.post.envelope import Part, are_a_pair, envelope_of, info
 from tines.robot.post.letter import Letter, read_letter
 
 if TYPE_CHECKING:

@@ -4,13 +4,13 @@ from collections import Counter
 from functools import cached_property
 
 from tines.common.errors import TinesError
+from tines.core.envelope import STREAM_BYTES, TOPIC, Envelope, Label, Part, cut, info
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.robot.host import NodeHost
 from tines.robot.identity.records import Kind, Record
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.post.envelope import TOPIC, Envelope, Label, Part, cut, info
-from tines.robot.post.letter import STREAM_BYTES, Letter
+from tines.robot.post.letter import Letter
 from tines.robot.quotas import Quotas
 from tines.robot.store import RobotStore
 

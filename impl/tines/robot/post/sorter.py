@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from tines.core.envelope import Envelope, Part, envelope_of, is_envelope
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.post import Filing, Unreadable
@@ -18,7 +19,6 @@ from tines.robot.host import NodeHost
 from tines.robot.identity.keys import Keys
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.post.envelope import Envelope, Part, envelope_of, is_envelope
 from tines.robot.post.halves import Halves
 from tines.robot.post.sealing import Opener
 from tines.robot.protocol import RESERVED

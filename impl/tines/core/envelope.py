@@ -3,14 +3,15 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from tines.core.ages import U32_MAX
-from tines.core.codec import Reader, WireError, varint
-from tines.core.consts import ID_BYTES, MAX_PAYLOAD
-from tines.core.observation import NodeId, Observation, ObservationId
-from tines.robot.post.letter import STREAM_BYTES
-from tines.robot.protocol import RESERVED
+from .ages import U32_MAX
+from .codec import Reader, WireError, varint
+from .consts import ID_BYTES, MAX_PAYLOAD
+from .observation import NodeId, Observation, ObservationId
 
-TOPIC = RESERVED + b"m"
+TOPIC = b"$tines/m"
+STREAM_BYTES = 8
+URGENT = 1
+"""The bit of a label's flags."""
 _VERSION = 1
 
 
@@ -20,6 +21,8 @@ class Part(IntEnum):
     WHOLE = 0
     HEAD = 1
     TAIL = 2
+    RECEIPT = 3
+    CANCEL = 4
 
 
 class Label(NamedTuple):
