@@ -22,9 +22,25 @@ COMPANY = 1
 TAKEOVER_MS = 60_000
 
 
-def notice(asks: bool, features: int) -> Ack:
-    """The frame that announces these features, given as bits."""
-    return Ack([NOTICE + bytes([asks]) + features.to_bytes(4, "little")])
+class Notice(NamedTuple):
+    """What a notice says. `features` is given as bits."""
+
+    asks: bool
+    features: int
+    carries: bool
+
+
+def notice(asks: bool, features: int, carries: bool = True) -> Ack:
+    """The frame that says so."""
+    return Ack([NOTICE + bytes([asks + 2 * (not carries)]) + features.to_bytes(4, "little")])
+
+
+def read_notice(frame: object) -> Notice | None:
+    """None for any other frame."""
+    if not (isinstance(frame, Ack) and len(frame.ids) == 1 and frame.ids[0].startswith(NOTICE)):
+        return None
+    flags, features = frame.ids[0][11], frame.ids[0][12:]
+    return Notice(flags & 1 != 0, int.from_bytes(features, "little"), flags & 2 == 0)
 
 
 class Left(NamedTuple):
@@ -92,10 +108,9 @@ class FeatureNode(SyncNode):
             self._set_company(self.terms[contact], frame.peers)
 
     def _handle(self, contact: Contact, frame: wire.Frame) -> None:
-        if isinstance(frame, Ack) and len(frame.ids) == 1 and frame.ids[0].startswith(NOTICE):
-            flags, features = frame.ids[0][11], frame.ids[0][12:]
-            self.terms[contact].features = int.from_bytes(features, "little")
-            self.terms[contact].owes_reply |= flags & 1 == 1
+        if heard := read_notice(frame):
+            self.terms[contact].features = heard.features
+            self.terms[contact].owes_reply |= heard.asks
         super()._handle(contact, frame)
 
     def _handle_optional(self, contact: Contact, talk: Talk, frame: sync_wire.Frame) -> None:

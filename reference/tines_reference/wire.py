@@ -178,6 +178,12 @@ class Reader:
             require(version != 0 and algo != 0 and (algo != 1 or len(signature) == 64))
         return Observation(observer, seq, age_ms, observed_at, topic, payload, dest, sig)
 
+    def frag(self) -> Frag:
+        """The fields of a Frag."""
+        frag = Frag(self.raw(16), self.u8(), self.u8(), self.sized(1, MAX_FRAME))
+        require(frag.place < frag.pieces <= 64)
+        return frag
+
     def frame(self, tag: int) -> Frame:
         """The fields that follow a frame's `from`."""
         if tag == 0:
@@ -187,9 +193,7 @@ class Reader:
         if tag == 1:
             return self.observation(self.raw(16))
         if tag == 2:
-            frag = Frag(self.raw(16), self.u8(), self.u8(), self.sized(1, MAX_FRAME))
-            require(frag.place < frag.pieces <= 64)
-            return frag
+            return self.frag()
         require(tag == 3)
         return Ack(self.listed(90, lambda: self.raw(16)))
 

@@ -7,7 +7,7 @@ from tests.differential.fleet import Fleet
 from tests.traces import impl_driver, reference_driver
 from tests.traces.driver import line, octets
 from tests.traces.script import robot
-from tines_reference import sync_wire, wire
+from tines_reference import spread_wire, sync_wire, wire
 from tines_reference.rules import Malformed
 
 CHANGES = {"boot", "poll", "observe", "observe_to", "done", "trim"}
@@ -36,7 +36,7 @@ def agreed_decoding(data):
     spelled = reference_driver.run_vector(command)
     assert impl_driver.run_vector(command) == impl_driver.without_indexes(spelled), command
     try:
-        return wire.decode(data, sync_wire.fields_with_every_feature)[1]
+        return wire.decode(data, spread_wire.fields)[1]
     except (Malformed, wire.VersionMismatch):
         return None
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from tests.differential.watch import observations_in
 from tests.stack.taps import Watcher
 from tines import Received
-from tines_reference import sync_wire, wire
-from tines_reference.sync_features import NOTICE
+from tines_reference import spread_wire, wire
+from tines_reference.sync_features import read_notice
 from tines_reference.sync_wire import Bookmark, Digest, Time
 
 FEATURES = {Time: 2, Bookmark: 3}
@@ -47,7 +47,7 @@ class Ledger:
 
 
 def decoded(data):
-    return wire.decode(data, sync_wire.fields_with_every_feature)[1]
+    return wire.decode(data, spread_wire.fields)[1]
 
 
 class WireRules(Watcher):
@@ -91,8 +91,8 @@ class WireRules(Watcher):
             ledger.talks.pop(peer, None)  # A contact has begun or ended.
             return
         talk, frame = ledger.talks[peer], decoded(event.frame)
-        if isinstance(frame, wire.Ack) and len(frame.ids) == 1 and frame.ids[0].startswith(NOTICE):
-            talk.features = int.from_bytes(frame.ids[0][12:], "little")
+        if notice := read_notice(frame):
+            talk.features = notice.features
         elif isinstance(frame, Digest):
             talk.nonce_heard = frame.nonce
         elif isinstance(frame, Time):
