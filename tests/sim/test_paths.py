@@ -24,8 +24,8 @@ class Pair:
         self.agenda, self.wakes = Agenda(0), []
         meter = Meter(bool)
         self.airtime, self.air = meter.airtime, Air(Medium(self.agenda, Settings(**settings), meter))
-        self.a = self.air.add_radio(True, lambda: self.wakes.append(self.agenda.now), self.now)
-        self.b = self.air.add_radio(True, lambda: None, self.now)
+        self.a = self.air.add_radio(b"a" * 16, True, lambda: self.wakes.append(self.agenda.now), self.now)
+        self.b = self.air.add_radio(b"b" * 16, True, lambda: None, self.now)
         self.air.open([OUT])
         self.air.open([BACK])  # After a one-way contact, both ends learn at once.
         self.path = self.a.measured_path(B)
@@ -150,7 +150,7 @@ def test_both_ends_have_a_path_or_neither(contacts, settings, is_measured):
 def test_a_slow_path_is_not_polled_while_it_is_full(monkeypatch):
     polls, poll = [], Node.poll
     monkeypatch.setattr(Node, "poll", lambda node, now: polls.append(now) or poll(node, now))
-    assert run(PAIR, *[Message(0, A, B, size=1000)] * 10, rate=1000).mail.delivered == 10
+    assert run(PAIR, *[Message(0, A, B, size=850)] * 10, rate=1000).mail.delivered == 10
     assert len(polls) < 80
 
 

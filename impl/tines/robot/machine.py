@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from logging import Logger
 from typing import NamedTuple
 
+from tines.robot.identity import keys
 from tines.robot.invite import Invite
 from tines.robot.post import sealing
 
@@ -52,6 +53,18 @@ class Machine(ABC):
     def seal(self, public_key: bytes, bound_to: bytes, text: bytes) -> bytes:
         """HPKE, which draws a key at random. A machine whose runs must repeat draws its own."""
         return sealing.seal(public_key, bound_to, text)
+
+    def opener(self, own: keys.Keys) -> sealing.Opener:
+        """What undoes `seal`. Only the simulator replaces this and the next two."""
+        return sealing.Opener(own.mail_secret)
+
+    def keys_of(self, secret: bytes) -> keys.Keys:
+        """What signs for this robot."""
+        return keys.Keys(secret)
+
+    def verifies(self, public_key: bytes, signature: bytes, message: bytes) -> bool:
+        """Ed25519."""
+        return keys.verifies(public_key, signature, message)
 
     @abstractmethod
     def copy_stamp(self) -> int:

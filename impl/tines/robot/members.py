@@ -7,7 +7,6 @@ from typing import NamedTuple
 from tines.common.errors import TinesError
 from tines.core.observation import NodeId, Observation
 from tines.core.store import best_effort
-from tines.robot.identity.keys import Keys
 from tines.robot.identity.records import TOPICS, Kind, Record
 from tines.robot.identity.roster import AUTHORITY, Roster
 from tines.robot.identity.upgrade import Upgrade
@@ -56,7 +55,7 @@ class Members:
 
     def __init__(self, invite: Invite, store: RobotStore, machine: Machine) -> None:
         self._store = store
-        self._now = machine.now
+        self._machine, self._now = machine, machine.now
         self._heard = heard_records(store)
         self._earlier_changes = 0
         self._take_up(invite)
@@ -144,8 +143,9 @@ class Members:
     def _take_up(self, invite: Invite) -> None:
         fleet = invite.fleet
         self.invite, self.me = invite, invite.node_id
-        self.keys = None if invite.secret is None else Keys(invite.secret)
-        self.roster = Roster(fleet, (*fleet.records, *self._heard.values()) if fleet.authority else ())
+        self.keys = None if invite.secret is None else self._machine.keys_of(invite.secret)
+        records = (*fleet.records, *self._heard.values()) if fleet.authority else ()
+        self.roster = Roster(fleet, records, self._machine.verifies)
         self.upgrade = Upgrade(fleet, self.roster, self._store)
         self._later = LaterNames(fleet, self._store, self._now)
         self._indexed: tuple[object, _Directory] | None = None

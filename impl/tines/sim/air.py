@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from ..core.observation import NodeId
 from ..core.transport import Addr, Busy, Contact, Event, Lost, Received, SendError
 from ..links.base import PassiveLink
 from .agenda import WORLD
@@ -23,11 +24,18 @@ class Radio(PassiveLink):
     """One node's links, as one, with no timers or descriptor. Its addresses are node numbers."""
 
     def __init__(
-        self, air: "Air", node: int, measures: bool, wake: Callable[[], None], clock: Callable[[], int]
+        self,
+        air: "Air",
+        node: int,
+        id: NodeId,
+        measures: bool,
+        wake: Callable[[], None],
+        clock: Callable[[], int],
     ) -> None:
         self._air = air
         self._mtu = air.medium.settings.mtu
         self.node = node
+        self.id = id  # Which its link proves to each peer, as a handshake would.
         self.measures = measures
         self.met, self.lost = Contact(node), Lost(node)  # As others are told of it.
         self.wake = wake
@@ -50,9 +58,9 @@ class Radio(PassiveLink):
         elif self.on:
             self.events.append(other.lost)
 
-    def receive(self, source: int, frames: list[bytes], held_ms: int) -> None:
+    def receive(self, source: "Radio", frames: list[bytes], held_ms: int) -> None:
         for frame in frames:
-            self.events.append(Received(source, frame, held_ms))
+            self.events.append(Received(source.node, frame, held_ms, source.id))
         self.wake()
 
     def poll(self) -> Event | None:
@@ -100,8 +108,10 @@ class Air:
         """How soon a node tries again after `Busy`. On a very slow link, sooner would only cost CPU."""
         self._agenda = medium.agenda
 
-    def add_radio(self, measures: bool, wake: Callable[[], None], clock: Callable[[], int]) -> Radio:
-        self.radios.append(Radio(self, len(self.radios), measures, wake, clock))
+    def add_radio(
+        self, id: NodeId, measures: bool, wake: Callable[[], None], clock: Callable[[], int]
+    ) -> Radio:
+        self.radios.append(Radio(self, len(self.radios), id, measures, wake, clock))
         return self.radios[-1]
 
     def open(self, windows: Sequence[Window]) -> None:
@@ -173,8 +183,8 @@ class Air:
             return False
         if out.delay_ms + back.delay_ms > LONGEST_ROUND_TRIP_MS:
             return False
-        a.paths[b.node] = SimulatedPath(self.medium, out, back, partial(b.receive, a.node), a.wake, a.clock)
-        b.paths[a.node] = SimulatedPath(self.medium, back, out, partial(a.receive, b.node), b.wake, b.clock)
+        a.paths[b.node] = SimulatedPath(self.medium, out, back, partial(b.receive, a), a.wake, a.clock)
+        b.paths[a.node] = SimulatedPath(self.medium, back, out, partial(a.receive, b), b.wake, b.clock)
         a.report(b.met)
         if at_once:
             b.report(a.met)
@@ -213,6 +223,6 @@ class Air:
         source, target = self.radios[window.source], self.radios[window.target]
         if window.source in target.paths:
             return  # It was meant for a contact that has ended.
-        target.report(Received(window.source, frame))
+        target.report(Received(window.source, frame, proven=source.id))
         if window.target not in source.lines and window.source not in target.lines:
             target.report(source.lost)  # The frame outlived its contact.

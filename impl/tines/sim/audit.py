@@ -1,5 +1,6 @@
 """Follows every copy of every message, and checks the custody invariant at each change to any store."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -34,6 +35,25 @@ class Journey:
     """When it was first left alive, undelivered and with no custodian."""
     holders: set[int] = field(default_factory=set)
     """The nodes that answer for it: those with a durable `CARRIED` copy, and the recipient once reached."""
+    tail: "Journey | None" = None
+    """That of the second half of a long message. `hops`, `released` and `holders` are then of the first."""
+
+    @property
+    def slower_half(self) -> "Journey":
+        """The half that the recipient had to wait for, or else the one that got less far."""
+        return max(self, self.tail, key=Journey._slowness) if self.tail else self
+
+    def note_hop(self, hop: Hop) -> None:
+        """A recipient reports the tail that makes its message whole as that message."""
+        is_tail = hop.target == self.message.recipient and self._reached_at() is not None
+        (self.tail if self.tail and is_tail else self).hops.append(hop)
+
+    def _reached_at(self) -> int | None:
+        return next((hop.at for hop in self.hops if hop.target == self.message.recipient), None)
+
+    def _slowness(self) -> tuple[bool, int]:
+        at = self._reached_at()
+        return at is None, -len(self.hops) if at is None else at
 
 
 class Audit:
@@ -42,12 +62,18 @@ class Audit:
     def __init__(self, agenda: Agenda) -> None:
         self._agenda = agenda
         self.journeys: dict[ObservationId, Journey] = {}
+        self._heads: dict[ObservationId, Journey] = {}  # By the ids of their tails.
 
-    def follow(self, id: ObservationId, journey: Journey, state: MailState | None) -> None:
-        """Start on a message that its sender has just accepted, and has durably in `state`."""
+    def follow(self, journey: Journey, parts: Mapping[ObservationId, MailState | None]) -> None:
+        """Start on a message that its sender has just accepted, and has durably in these states."""
         journey.sent = True
-        self.journeys[id] = journey
-        self.note(journey.message.sender, id, state)
+        head, *tails = parts
+        self.journeys[head] = journey
+        for id in tails:
+            journey.tail = self.journeys[id] = Journey(journey.message, True, refused_by=journey.refused_by)
+            self._heads[id] = journey
+        for id, state in parts.items():
+            self.note(journey.message.sender, id, state)
 
     def note(self, node: int, id: ObservationId, state: MailState | None) -> None:
         """A node's copy is now in this state."""
@@ -55,11 +81,14 @@ class Audit:
         if journey is None:
             return
         is_recipient = node == journey.message.recipient
-        if state is (MailState.INBOX if is_recipient else MailState.CARRIED):
+        whole = self._heads.get(id, journey)
+        # A tail that makes its message whole is closed at once.
+        is_joined = is_recipient and whole is not journey and state is MailState.CLOSED
+        if is_joined or state is (MailState.INBOX if is_recipient else MailState.CARRIED):
             journey.holders.add(node)
         elif not is_recipient:
             journey.holders.discard(node)
         if state is MailState.RELEASED:
             journey.released.setdefault(node, now)
-        if not journey.holders and now <= journey.message.deadline and journey.lost_at is None:
-            journey.lost_at = now
+        if not journey.holders and now <= journey.message.deadline and whole.lost_at is None:
+            whole.lost_at = now

@@ -9,6 +9,7 @@ from ..core.node import Node
 from ..core.observation import NodeId, ObservationId
 from ..robot.handlers import MAX_LIFETIME_MS
 from ..robot.invite import Invite
+from ..robot.post.halves import Halves
 from ..robot.protocol import Message, checked
 from ..robot.robot import Robot
 from ..robot.settings import RobotSettings
@@ -16,7 +17,7 @@ from ..robot.time.withholding import NoLongerWithheld
 from .agenda import NODES, Agenda
 from .air import Air, Radio
 from .audit import Audit, Hop, Journey
-from .machine import SimulatedMachine
+from .keys import StandInMachine
 from .store import Disk, SimulatedStore
 from .workload import Fact
 
@@ -48,8 +49,8 @@ class Driver:
         self._sync = sync
         run = air.medium.settings
         self._limits = replace(run.limits, busy_ms=air.busy_ms)
-        self._machine = SimulatedMachine(agenda, invite, run.random(f"epoch/{self.number}"), run.network_time)
-        self.radio = air.add_radio(measures, self._wake, self._machine.now)
+        self._machine = StandInMachine(agenda, invite, run.random(f"epoch/{self.number}"), run.network_time)
+        self.radio = air.add_radio(invite.node_id, measures, self._wake, self._machine.now)
         self._is_awake = False
         self._due_at: int | None = None
         self._alarm_at: int | None = None  # Never later than `_due_at`.
@@ -84,8 +85,8 @@ class Driver:
         if reply.get("error") == "full":
             journey.refused_by.add(self.number)
             return
-        id = bytes.fromhex(checked(reply)["id"])
-        self._audit.follow(id, journey, self._store.durable_state(id))
+        parts = Halves(self._store).parts_of(bytes.fromhex(checked(reply)["id"]))
+        self._audit.follow(journey, {id: self._store.durable_state(id) for id in parts})
         if message.recipient == self.number:
             self._read_inbox()
 
@@ -190,7 +191,7 @@ class Driver:
         for event in events:
             if isinstance(event, Stored) and event.mail:
                 journey = journeys[event.id]
-                journey.hops.append(Hop(self._agenda.now, self._numbers[event.peer], self.number))
+                journey.note_hop(Hop(self._agenda.now, self._numbers[event.peer], self.number))
                 has_mail |= journey.message.recipient == self.number
             elif isinstance(event, Stored):
                 self.facts_learned.add(event.id)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from ..core.observation import ObservationId
 from ..robot.checkpoints import CHECKPOINT_MS
-from ..robot.invite import Fleet, Invite
 from .agenda import WORLD, Agenda
 from .air import Air
 from .airtime import Meter
 from .audit import Audit, Journey
 from .driver import Driver
+from .keys import invites
 from .line import Medium
 from .reach import Reach
 from .result import FactSpread, Result
@@ -41,22 +41,20 @@ class Simulation:
         epidemic = self._nodes_with("forwarding", settings.forwarding, everyone="epidemic")
         syncing = self._nodes_with("sync", settings.sync, everyone="on")
         measuring = self._nodes_with("measured", settings.measured, everyone="on") & syncing
-        # A trace's own names may be ones that a fleet does not allow.
-        names = [f"node{n}" for n in range(len(trace.names))]
-        fleet = Fleet.found("simulated", names, settings.random("fleet").randbytes)
-        numbers = {fleet.node_id(name): n for n, name in enumerate(names)}
+        members = invites(len(trace.names), settings.random("fleet"))
+        numbers = {invite.node_id: n for n, invite in enumerate(members)}
         self.robots = [
             Driver(
                 agenda,
                 self._air,
                 audit,
-                Invite(name, fleet),
+                invite,
                 numbers,
                 robot_settings(settings, "epidemic" if n in epidemic else "custody"),
                 sync=n in syncing,
                 measures=n in measuring,
             )
-            for n, name in enumerate(names)
+            for n, invite in enumerate(members)
         ]
         """Each has a `node`, and `now`, the time on its own clock."""
         self._journeys = [Journey(message) for message in workload.messages]
@@ -73,7 +71,7 @@ class Simulation:
         """From now on no frame is lost, repeated or overtaken, no power is cut, and stores have room."""
         self._medium.settings = replace(self._settings, loss=0, duplicate=0, jitter_ms=0, reboots=0)
         for robot in self.robots:
-            robot.raise_quotas(max_mail=len(self._workload.messages), max_facts=len(self._workload.facts))
+            robot.raise_quotas(max_mail=2 * len(self._workload.messages), max_facts=len(self._workload.facts))
 
     def finish(self, progress: Callable[[float], object] = float) -> Result:
         """Play the rest, telling `progress` now and then what share is done."""
@@ -88,7 +86,9 @@ class Simulation:
             made=len(self._facts),
             reachable=sum(len(reach.spread(fact.observer, fact.at)) for fact in self._facts.values()),
             delivered=sum(
-                self._facts[id].observer != r.number for r in self.robots for id in r.facts_learned
+                self._facts[id].observer != r.number
+                for r in self.robots
+                for id in r.facts_learned & self._facts.keys()
             ),
         )
         verdicts = tuple(judge(journey, reach, outages) for journey in self._journeys)

@@ -48,7 +48,7 @@ class Verdict:
     @property
     def route(self) -> list[Hop]:
         """The hops of the copy that reached the recipient, or else of the last copy to be made."""
-        hops, message = self.journey.hops, self.journey.message
+        hops, message = self.journey.slower_half.hops, self.journey.message
         first_into = {hop.target: hop for hop in reversed(hops) if hop.target != message.sender}
         route, hop = [], first_into.get(message.recipient, hops[-1] if hops else None)
         while hop:
@@ -75,7 +75,7 @@ def judge(journey: Journey, reach: Reach, outages: Sequence[Sequence[tuple[int, 
     elif not journey.sent or not path:
         outcome = "store_full" if journey.refused_by else "powered_off"
     else:
-        missed, outcome = _where_it_stuck(journey, path, outages)
+        missed, outcome = _where_it_stuck(journey.slower_half, path, outages)
     return Verdict(journey, outcome, earliest, tuple(path or ()), missed)
 
 

@@ -6,8 +6,9 @@ It keeps the latest record of each kind and name, so the order in which they com
 from collections.abc import Iterable, Iterator
 
 from tines.core.observation import NodeId, Observation
+from tines.robot.identity.keys import verifies
 from tines.robot.identity.records import Kind, Record
-from tines.robot.identity.signatures import BY_OBSERVER, VOUCHED, is_signed_by
+from tines.robot.identity.signatures import BY_OBSERVER, VOUCHED, Verifier, is_signed_by
 from tines.robot.invite import Fleet
 
 AUTHORITY = "$authority"
@@ -16,9 +17,10 @@ _ENTRIES = (Kind.ROBOT, Kind.BOARD, Kind.REMOVAL)
 
 
 class Roster:
-    """That of a fleet without an authority stays empty."""
+    """That of a fleet without an authority stays empty. `verifier` checks the signatures of robots."""
 
-    def __init__(self, fleet: Fleet, records: Iterable[Record] = ()) -> None:
+    def __init__(self, fleet: Fleet, records: Iterable[Record] = (), verifier: Verifier = verifies) -> None:
+        self._verifier = verifier
         self._id_of, self._authority_key = fleet.node_id, fleet.authority
         self.authority = fleet.node_id(AUTHORITY)
         self._records: dict[Kind, dict[NodeId, Record]] = {kind: {} for kind in Kind}
@@ -106,7 +108,7 @@ class Roster:
         if len(signers) > 1:  # One heir has mostly signed a whole run of facts.
             signers.sort(key=lambda signer: signer is not self._last_signer)
         for signer in signers:
-            if signer.keys and is_signed_by(obs, signer.keys.sign, encoding):
+            if signer.keys and is_signed_by(obs, signer.keys.sign, encoding, self._verifier):
                 self._last_signer = signer
                 return signer.name
         return None

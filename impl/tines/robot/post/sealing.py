@@ -35,10 +35,17 @@ class Opener:
             sealed = envelope.rest[ID_BYTES:] + end.rest
         else:
             return None
-        bound_to = info(mail.observer, mail.dest.to, envelope.label)
+        text = self.unseal(sealed, info(mail.observer, mail.dest.to, envelope.label))
         try:
-            return read_letter(_suite().decrypt(sealed, self._key, bound_to))
-        except (_invalid_tag(), ValueError, WireError):
+            return None if text is None else read_letter(text)
+        except WireError:
+            return None
+
+    def unseal(self, sealed: bytes, bound_to: bytes) -> bytes | None:
+        """Undo `seal`, if it was to this key and nothing has been changed."""
+        try:
+            return _suite().decrypt(sealed, self._key, bound_to)
+        except (_invalid_tag(), ValueError):
             return None
 
     @cached_property

@@ -34,6 +34,7 @@ class MailSorter:
         self._store, self._members = store, members
         self._now = machine.now
         self._halves = Halves(store)
+        self._opener_of = machine.opener
         self._opener: tuple[Keys, Opener] | None = None
         self._joined: dict[ObservationId, ObservationId] = {}  # Since `with_joined`: heads, by their tails.
 
@@ -119,7 +120,7 @@ class MailSorter:
         if (keys := self._members.keys) is None:
             raise Unreadable
         if self._opener is None or self._opener[0] is not keys:
-            self._opener = keys, Opener(keys.mail_secret)
+            self._opener = keys, self._opener_of(keys)
         letter = self._opener[1].open(mail, tail)
         if letter is None or letter.topic.startswith(RESERVED):
             raise Unreadable
