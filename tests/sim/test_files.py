@@ -110,11 +110,6 @@ def test_an_ion_plan_has_one_way_links_with_rates_and_light_times(save):
     assert [(w.rate, w.delay_ms) for w in trace.windows] == [(70, 0), (1000, 4000), (500, 4000)]
 
 
-def test_an_ion_plan_may_use_dates(save):
-    trace = read_trace(save("@ 1970/01/02-00:00:00\na contact +5 1970/01/02-00:01:00 1 2 100\n"))
-    assert spells(trace) == [(86405, 86460, "1", "2")]
-
-
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
@@ -143,9 +138,6 @@ def test_an_ion_plan_may_use_dates(save):
         ("20 1 2\n40 1\n60 1 2\n", "line 2: J is missing"),
         ("0 20 1 2\n20 40 2 3\n", "cannot tell its format"),
         ("1 CONN 1 2 up\n2 CONN 1 2 sideways\n", "line 2: expected TIME CONN"),
-        ("a contact +0 +9 1 2 100\na contcat +0 +9 1 2 100\n", "line 2: expected an ION command"),
-        ("a contact +0 +9 1 2 100\nd contact +0 1 2\n", "line 2: changing or deleting"),
-        ("a contact +0 2024/05/31-14:00:00 1 2 100\n", "line 1: it mixes dates"),
     ],
 )
 def test_a_bad_trace_is_refused_with_its_line_and_cause(save, content, complaint):

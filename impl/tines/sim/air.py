@@ -128,6 +128,8 @@ class Air:
         if new and not self._connect(a, b, at_once=len(new) == 1):
             for window in new:
                 self.introduce(window.source, window.target)
+        elif (b.node in a.paths) != self._can_measure(a, b) and not self._connect(a, b, at_once=True):
+            self._introduce_both(a, b)  # The light time has changed.
 
     def close(self, windows: Sequence[Window]) -> None:
         """Those of one pair that end now."""
@@ -178,11 +180,9 @@ class Air:
         """
         if path := a.paths.get(b.node):
             self._disconnect(a, b, path)
-        out, back = a.lines.get(b.node), b.lines.get(a.node)
-        if not (out and back and a.on and b.on and a.measures and b.measures):
+        if not self._can_measure(a, b):
             return False
-        if out.delay_ms + back.delay_ms > LONGEST_ROUND_TRIP_MS:
-            return False
+        out, back = a.lines[b.node], b.lines[a.node]
         a.paths[b.node] = SimulatedPath(self.medium, out, back, partial(b.receive, a), a.wake, a.clock)
         b.paths[a.node] = SimulatedPath(self.medium, back, out, partial(a.receive, b), b.wake, b.clock)
         a.report(b.met)
@@ -191,6 +191,12 @@ class Air:
         else:
             self._agenda.add(self._agenda.now + out.delay_ms + 1, WORLD, self._answer, a, b, a.paths[b.node])
         return True
+
+    def _can_measure(self, a: Radio, b: Radio) -> bool:
+        out, back = a.lines.get(b.node), b.lines.get(a.node)
+        if not (out and back and a.on and b.on and a.measures and b.measures):
+            return False
+        return out.delay_ms + back.delay_ms <= LONGEST_ROUND_TRIP_MS
 
     def _answer(self, a: Radio, b: Radio, path: SimulatedPath) -> None:
         if a.paths.get(b.node) is path:

@@ -1,17 +1,15 @@
 """Readers for the five kinds of contact trace, and telling them apart."""
 
-import re
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import takewhile
-from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
-from .sheet import Row, Sheet, is_number, number_in
+from . import ion
+from .sheet import Row, Sheet, number_in
 from .trace import Encounter, Trace, name_key
 
 Notes: TypeAlias = Counter[str]
@@ -20,7 +18,6 @@ _SOCIOPATTERNS_STEP_MS = 20_000
 _INSTANT_MS = 1000
 # A spreadsheet's day numbers for the years 2000 to 2099, if they are taken for seconds.
 _DAY_NUMBERS = range(36_526_000, 73_051_000)
-_END = attrgetter("end")
 _SAMPLE_ROWS = 200
 _TITLES = "lines taken for a title"
 # Each format's columns, with their other names.
@@ -35,9 +32,6 @@ _HEADERS = {
     "sociopatterns": {"t": "time timestamp", "i": "a 1 id1 node1", "j": "b 2 id2 node2"},
 }
 _ONE_MESSAGE_EVENTS = {"C", "S", "DE", "A", "DR", "R"}
-# A host's whole start-up file will do: commands that are not about contacts are passed over.
-_ION_COMMAND = re.compile(r"[1?!^@abcdehilmnqrstvwx]", re.IGNORECASE)
-_ION_OTHER_ADDITION = re.compile("endpoint|exit|group|induct|outduct|plan|planduct|protocol|scheme|seat|span")
 
 
 def read_trace(path: str | Path, format: str | None = None) -> Trace:
@@ -58,9 +52,9 @@ def read_trace(path: str | Path, format: str | None = None) -> Trace:
 
 def _take_rows(sheet: Sheet, format: str | None, notes: Notes) -> str:
     may_be_ion = format is None and sheet.mentions("contact")
-    if format == "ion" or (may_be_ion and any(map(_is_ion_contact, sheet.split(" ")))):
+    if format == "ion" or (may_be_ion and any(map(ion.is_contact, sheet.split(" ")))):
         sheet.rows = list(sheet.split(" "))
-        titles = list(takewhile(lambda row: not _ION_COMMAND.fullmatch(row.cells[0]), sheet.rows))
+        titles = list(takewhile(lambda row: not ion.is_command(row), sheet.rows))
         notes[_TITLES] += len(titles)
         del sheet.rows[: len(titles)]
         return "ion"
@@ -77,10 +71,6 @@ def _take_rows(sheet: Sheet, format: str | None, notes: Notes) -> str:
     if not sheet.rows:
         raise sheet.error("it holds no contacts. The simplest trace is a CSV file with columns start,end,a,b")
     return format or _guess(sheet)
-
-
-def _is_ion_contact(row: Row) -> bool:
-    return re.match(r"a contact [-+\d]", " ".join(row.cells[:3]), re.IGNORECASE) is not None
 
 
 def _is_one_event(row: Row) -> bool:
@@ -182,58 +172,12 @@ def _one(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
     yield from opened.values()
 
 
-def _ion(sheet: Sheet, notes: Notes) -> Iterator[Encounter]:
-    contacts: list[Encounter] = []
-    ranges: dict[tuple[str, str], list[Encounter]] = defaultdict(list)
-    for row, kind, start, end in _ion_entries(sheet):
-        a, b = name_key(sheet.text(row, "from")), name_key(sheet.text(row, "to"))
-        amount = sheet.count(row, "rate|delay")
-        if kind == "range":
-            ranges[a, b].append(Encounter(start, end, a, b, delay_ms=1000 * amount))
-        elif a == b or amount == 0 or start == end:
-            notes["loopback or empty contacts, left out"] += 1
-        else:
-            contacts.append(Encounter(start, end, a, b, one_way=True, rate=amount))
-    for known in ranges.values():
-        known.sort(key=_END)
-    for contact in contacts:
-        # A range holds both ways, unless the other way has one of its own.
-        ways = ranges[contact.a, contact.b], ranges[contact.b, contact.a]
-        nearest = (way[at] for way in ways if (at := bisect_right(way, contact.start, key=_END)) < len(way))
-        delays = (found.delay_ms for found in nearest if found.start < contact.end)
-        yield contact._replace(delay_ms=next(delays, 0))
-
-
-def _ion_entries(sheet: Sheet) -> Iterator[tuple[Row, str, int, int]]:
-    """The `a contact` and `a range` commands, with their times on one clock."""
-    sheet.name_columns("a", "contact|range", "start", "end", "from", "to", "rate|delay")
-    reference: int | None = None
-    unanchored: set[bool] = set()
-    for row in sheet.rows:
-        command, kind = [*map(str.lower, row.cells[:2]), ""][:2]
-        if command == "@":
-            reference = None if kind == "0" else sheet.time(Row(row.line, ["", *row.cells]), "start")
-        elif command == "a" and kind in ("contact", "range"):
-            if sheet.text(row, "start") == "-1":
-                continue  # This registers a node, and is no contact.
-            times = []
-            for name in ("start", "end"):
-                relative = is_number(sheet.text(row, name))
-                times.append(sheet.time(row, name) + (reference or 0) * relative)
-                unanchored.add(relative and reference is None)
-            if len(unanchored) > 1:
-                raise sheet.error("it mixes dates with +SECONDS. Say when +0 is: @ 2024/05/31-14:00:00", row)
-            if times[1] < times[0]:
-                raise sheet.error("END is before START", row)
-            yield row, kind, times[0], times[1]
-        elif command in ("c", "d") and kind in ("contact", "range"):
-            raise sheet.error("changing or deleting an entry is not supported. Edit the entry itself", row)
-        elif not _ION_COMMAND.fullmatch(command) or (
-            command == "a" and not _ION_OTHER_ADDITION.fullmatch(kind)
-        ):
-            raise sheet.error("expected an ION command, such as a contact +START +END FROM TO RATE", row)
-
-
-_READERS = {"csv": _csv, "one": _one, "sociopatterns": _sociopatterns, "haggle": _haggle, "ion": _ion}
+_READERS = {
+    "csv": _csv,
+    "one": _one,
+    "sociopatterns": _sociopatterns,
+    "haggle": _haggle,
+    "ion": ion.read_plan,
+}
 FORMATS = tuple(_READERS)
 """The names of the trace formats."""

@@ -37,6 +37,7 @@ _NUMBER_WITH = {
 # A spreadsheet's #N/A or #REF! is a bad cell, and no comment.
 _COMMENT = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]))")
 _CLOCK = re.compile(r"(\d{1,6}):([0-5]\d):([0-5]\d(?:\.\d{1,9})?)", re.ASCII)
+_ION_DATE = re.compile(r"(\d{4})/(\d\d?)/(\d\d?)-(\d\d?):(\d\d?):(\d\d?)", re.ASCII)
 
 
 @dataclass(slots=True)
@@ -171,6 +172,11 @@ class Sheet:
         """Go by position, unless a header has said otherwise."""
         self.columns = self.columns or {name: Column(name, at) for at, name in enumerate(names)}
 
+    def rename_columns(self, *names: str) -> None:
+        """For a file whose lines each have a shape of their own."""
+        self.columns = {}
+        self.name_columns(*names)
+
     def has(self, row: Row, name: str) -> bool:
         return self._cell(row, name) != ""
 
@@ -286,8 +292,9 @@ def _spelled_time(cell: str) -> int | None:
         return round(((int(clock[1]) * 60 + int(clock[2])) * 60 + Decimal(clock[3])) * 1000)
     with suppress(TinesError):
         return parse_duration(cell)
+    if ion := _ION_DATE.fullmatch(cell):
+        cell = "{}-{:0>2}-{:0>2}T{:0>2}:{:0>2}:{:0>2}".format(*ion.groups())
     with suppress(ValueError):
-        # The second form is ION's: 2024/05/31-14:00:00.
         moment: datetime = datetime_fromisoformat(re.sub(r"^(\d{4})/(\d\d)/(\d\d)[- ]", r"\1-\2-\3T", cell))
         return round(moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() * 1000)
     return None
