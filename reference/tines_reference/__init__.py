@@ -6,4 +6,7 @@ and `sync_features` its notices and Company. Time and Bookmark have only their c
 
 `signatures`, `records`, `roster`, `guard`, `hpke` and `envelope` are docs/identity.md, as pure functions
 that `node` does not call.
+
+`spread_wire`, `spread_rules` and the node in `spread` are docs/spread.md. `slips` and `recipient` are
+docs/receipts.md.
 """

@@ -276,7 +276,10 @@ class Node:
         if frag.id in self.store.records:
             c.partials.pop(frag.id, None)
             self.arrivals.append(Arrival(frag.id, c, new=False))
-            return
+        else:
+            self._assemble(c, frag)
+
+    def _assemble(self, c: Contact, frag: Frag) -> None:
         if frag.id in c.partials and c.partials[frag.id].count != frag.pieces:
             del c.partials[frag.id]
         if frag.id not in c.partials and len(c.partials) >= self.limits.reassemblies:
@@ -373,7 +376,7 @@ class Node:
         if c.peer is None and self.now - c.opened < self.limits.retry_ms:
             return
         while all(self._tired(c.mail_out[id]) for id in self._due(c.mail_out)):
-            held = self.store.mail(State.CARRIED, State.RELEASED)
+            held = self.store.mail(State.CARRIED, State.RELEASED, State.SPARE)
             direct = [m for m in held if m.serial > c.direct and m.dest.to == c.peer]
             relay = [m for m in held if m.serial > c.relay and m.state is State.CARRIED]
             wrap = [m for m in held if c.wrap < m.serial <= c.start and m.state is State.CARRIED]

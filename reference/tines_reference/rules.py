@@ -13,6 +13,7 @@ class Malformed(Exception):
 class State(Enum):
     """Where a copy of mail stands. It only moves forward."""
 
+    SPARE = "spare"  # only with docs/spread.md
     CARRIED = "carried"
     RELEASED = "released"
     INBOX = "inbox"
@@ -53,7 +54,7 @@ def expired(age_ms: int, lifetime_ms: int) -> bool:
 
 def may_offer(state: State, peer_is_recipient: bool) -> bool:
     """Custody rule 1."""
-    return state is State.CARRIED or (state is State.RELEASED and peer_is_recipient)
+    return state is State.CARRIED or (state in (State.RELEASED, State.SPARE) and peer_is_recipient)
 
 
 def after_ack(state: State, peer_is_recipient: bool, epidemic: bool) -> State:

@@ -4,8 +4,13 @@ from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from .envelope import TOPIC, Envelope, Label, read_envelope
+from .envelope import HEAD, TAIL, TOPIC, WHOLE, Envelope, Label, read_envelope
+from .records import Kind
+from .roster import Roster
 from .rules import Malformed, varint
+from .signatures import OWN, is_signed_by
+from .spread_wire import Group, Verdict
+from .sync_wire import mark_of
 from .wire import Dest, Observation, Reader, option, require
 
 RECEIPT, CANCEL = 3, 4
@@ -79,3 +84,80 @@ def read_slip(mail: Observation) -> Slip | None:
     assert mail.dest
     by_number = {PAGE * page + offset: mark for offset, mark in enumerate(marks) if mark}
     return Slip(part, mail.observer, mail.dest.to, label, board, stream, page, by_number)
+
+
+def may_rise(old: Mark, new: Mark) -> bool:
+    """Whether a message's mark may go from the one to the other."""
+    return (
+        old in (new, Mark.NONE)
+        or (old is Mark.DELIVERED and new > old)
+        or (old in (Mark.UNREAD, Mark.WITHDRAWN) and new is Mark.DONE)
+    )
+
+
+def mark_for(slip: Slip, mail: Observation) -> Mark:
+    """What the slip says of this mail."""
+    try:
+        part, label, _ = read_envelope(mail)
+    except Malformed:
+        return Mark.NONE
+    about = mail.observer, mail.dest and mail.dest.to, label.stream
+    is_about = part in (WHOLE, HEAD, TAIL) and about == (slip.sender, slip.recipient, slip.stream)
+    return slip.marks.get(label.number, Mark.NONE) if is_about else Mark.NONE
+
+
+def covers(slip: Slip, mail: Observation) -> bool:
+    """Whether or not it is trusted."""
+    return mark_for(slip, mail) is not Mark.NONE
+
+
+def covers_named(slip: Slip, group: Group, number: int | None) -> bool:
+    """Whether it covers what a Tender says that some mail is."""
+    about = mark_of(slip.sender), mark_of(slip.recipient), slip.stream
+    return about == (group.by, group.to, group.stream) and number in slip.marks
+
+
+def is_trusted(roster: Roster | None, mail: Observation) -> bool:
+    """Whether this is a slip that a robot acts on. One without keys has no roster."""
+    if roster is None or (slip := read_slip(mail)) is None:
+        return False
+    writer = roster.entry_as(roster.name_of(slip.writer), Kind.ROBOT)
+    if writer is None or not is_signed_by(mail, writer.signing_key, OWN):
+        return False
+    return slip.board is None or roster.keeps(roster.name_of(slip.keeper) or "", roster.name_of(slip.board))
+
+
+def series(slip: Slip) -> tuple[bytes, bytes, bytes]:
+    """What the slips that replace each other have in common."""
+    return slip.writer, slip.to, slip.label.stream
+
+
+def replaces(new: Slip, old: Slip) -> bool:
+    """Whether a node that has the one needs the other no more."""
+    return series(new) == series(old) and new.label.number > old.label.number
+
+
+def answers_for(slip: Slip, group: Group, number: int | None) -> bool:
+    """Whether this is the slip that a Tender names, or one that replaces it."""
+    named = mark_of(slip.writer), mark_of(slip.to), slip.label.stream
+    return named == (group.by, group.to, group.stream) and slip.label.number >= (number or 0)
+
+
+def says_all_of(new: Slip, old: Slip) -> bool:
+    """What a writer owes to the earlier slips of a series."""
+    subject = [(slip.part, slip.board, slip.stream, slip.page) for slip in (new, old)]
+    rise = [may_rise(mark, new.marks.get(number, Mark.NONE)) for number, mark in old.marks.items()]
+    return subject[0] == subject[1] and all(rise)
+
+
+def comes_to_rest(slip: Slip, me: bytes, peer: bytes, verdict: Verdict) -> bool:
+    """Whether a slip rests once a peer has said this of it. An Ack frame says `ACK`."""
+    return (verdict is Verdict.ACK and peer == slip.to) or (verdict is Verdict.RESTS and me != slip.writer)
+
+
+def mark_heard(receipts: list[Slip], mail: Observation) -> Mark:
+    """What a sender knows from these trusted receipts, in the order in which they came."""
+    known = Mark.NONE
+    for mark in (mark_for(slip, mail) for slip in receipts if slip.part == RECEIPT):
+        known = mark if may_rise(known, mark) else known
+    return known

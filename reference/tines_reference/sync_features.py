@@ -83,6 +83,7 @@ class FeatureNode(SyncNode):
     ) -> None:
         super().__init__(id, first_seq, store, transport, limits, epidemic, salt)
         self.has_company = company
+        self.features, self.carries = 2**COMPANY, True  # what its notice says
         self.terms: dict[Contact, Terms] = {}
         self.serial = 0  # of the last Company sent, in any contact
         self.givers: dict[bytes, Contact] = {}  # of the new facts, during a commit
@@ -187,7 +188,7 @@ class FeatureNode(SyncNode):
 
         lacks = terms.features is None
         if terms.owes_reply or (lacks and terms.asking.due <= self.now):
-            return wire.encode(self.id, notice(lacks, 2**COMPANY)), gone
+            return wire.encode(self.id, notice(lacks, self.features, self.carries)), gone
         return None
 
     def _propose_company(self, c: Contact, mtu: int) -> Proposal | None:
