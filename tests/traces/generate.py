@@ -7,6 +7,7 @@ from tests.traces.driver import FOLDER
 from tests.traces.identity import generate as identity
 from tests.traces.scenarios import facts, links, mail, stamps
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
+from tests.traces.spread import vectors as spread
 
 FLEET_RUNS = {"tiny": 4, "real": 2}
 
@@ -36,11 +37,11 @@ def files():
             title = "# One of four nodes in a random run, with every kind of fault."
             traces[f"{size}-fleet-{seed}"] = [title, *recorders[0].lines]
     texts = {f"{name}.trace": "\n".join(lines) + "\n" for name, lines in traces.items()}
-    return texts | vectors.files() | identity.files()
+    return texts | vectors.files() | identity.files() | spread.files()
 
 
 def on_disk():
-    return sorted([*FOLDER.rglob("*.trace"), *FOLDER.glob("*.vectors"), *FOLDER.glob("identity/*.json")])
+    return sorted([*FOLDER.rglob("*.trace"), *FOLDER.rglob("*.vectors"), *FOLDER.glob("identity/*.json")])
 
 
 if __name__ == "__main__":

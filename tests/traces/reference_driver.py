@@ -1,7 +1,7 @@
 """Runs trace commands and codec vectors on the reference."""
 
 from tests.traces.driver import Driver, line, number, octets
-from tines_reference import sync_wire, wire
+from tines_reference import spread_wire, sync_wire, wire
 from tines_reference.contact import Limits
 from tines_reference.node import Node
 from tines_reference.rules import MAX, Malformed, State, age
@@ -65,7 +65,7 @@ class ReferenceDriver(Driver):
         ]
 
 
-def run_vector(command, fields=sync_wire.fields_with_every_feature):
+def run_vector(command, fields=spread_wire.fields):
     """The output of one line of a `.vectors` file."""
     match command.split(" "):
         case ["decode", data]:
@@ -75,7 +75,7 @@ def run_vector(command, fields=sync_wire.fields_with_every_feature):
                 return ["malformed"]
             except wire.VersionMismatch as mismatch:
                 return [line("version", *mismatch.args)]
-            assert sync_wire.encode(sender, frame) == octets(data)
+            assert spread_wire.encode(sender, frame) == octets(data)
             return spell(sender, frame)
         case ["identify", data]:
             return [line("id", wire.decode_observation(octets(data)).id)]
@@ -101,5 +101,14 @@ def spell(sender, frame):
             return [line("pack", sender, frame.token, *frame.observers), *facts]
         case sync_wire.Bookmark(flags, nonce, offered, held):
             return [line("bookmark", sender, flags, nonce, *(offered or [None] * 2), *(held or [None] * 2))]
+        case spread_wire.Lots(flags, lots):
+            return [line("lots", sender, flags), *(line("lot", *lot) for lot in lots)]
+        case spread_wire.Tender(groups):
+            rows = [row for g in groups for row in [("group", *g[:-1]), *(("id", *it) for it in g.items)]]
+            return [line("tender", sender), *(line(*row) for row in rows)]
+        case spread_wire.Spare(mail):
+            return [line("spare", sender, mail.observer, *flat(mail))]
+        case spread_wire.SpareFrag(frag):
+            return [line("sparefrag", sender, *frag)]
     values = [item for value in frame for item in (value if isinstance(value, list) else [value])]
     return [line(type(frame).__name__.lower(), sender, *values)]

@@ -4,7 +4,7 @@ from hashlib import shake_128
 
 from tests.traces.driver import line
 from tests.traces.reference_driver import run_vector
-from tines_reference import sync_wire, wire
+from tines_reference import spread_wire, wire
 from tines_reference.rules import MAX, varint
 from tines_reference.sync_wire import (
     Answer,
@@ -173,12 +173,11 @@ TIME_AND_BOOKMARK = {
         header(12, SENDER) + b"\0\0\2\0\0\0",
         header(12, SENDER) + b"\0\0\0\2\0\0",
     ],
-    "The next tag": [header(13, SENDER) + bytes(length) for length in (0, 2, 4, 8)],
 }
 
 
 def encoded(frame):
-    return frame if isinstance(frame, bytes) else sync_wire.encode(SENDER, frame)
+    return frame if isinstance(frame, bytes) else spread_wire.encode(SENDER, frame)
 
 
 def decodes(groups, whole):
@@ -187,12 +186,12 @@ def decodes(groups, whole):
     return {title: [line("decode", encoded(frame)) for frame in frames] for title, frames in groups.items()}
 
 
-def text(groups):
+def text(groups, run=run_vector):
     lines = ["format 1"]
     for title, commands in groups.items():
         lines += ["", f"# {title}."]
         for command in commands:
-            lines += [command, *(f"> {output}" for output in run_vector(command))]
+            lines += [command, *(f"> {output}" for output in run(command))]
     return "\n".join(lines) + "\n"
 
 
