@@ -53,7 +53,7 @@ Frame(kind, n, p, m, age) == [kind |-> kind, from |-> n, to |-> p, mail |-> m, a
 State(n, m) == store[n][m].state
 Age(n, m) == clock - store[n][m].born
 Known(n, m) == State(n, m) # "NONE"
-HasBody(n, m) == State(n, m) \in {"CARRIED", "RELEASED", "INBOX"}
+HasBody(n, m) == State(n, m) \in {"CARRIED", "RELEASED", "INBOX", "SPARE"}  \* only Spread.tla makes a SPARE
 Flushed(n, m) == store[n][m].via = Nobody
 FirstState(n, m) == IF n = To[m] THEN "INBOX" ELSE "CARRIED"
 
@@ -85,7 +85,7 @@ InInbox(m) ==
 
 MayOffer(state, p, m) ==
     \/ state = "CARRIED"
-    \/ state = "RELEASED" /\ p = To[m] /\ Bug # "released_is_silent"
+    \/ state \in {"RELEASED", "SPARE"} /\ p = To[m] /\ Bug # "released_is_silent"
     \/ state = "CLOSED" /\ Bug = "offer_closed"
 
 MayAck(n, p, m) ==
@@ -288,7 +288,7 @@ Wipe(n) ==
         left == {f \in net : f.to # n \/ Bug = "frames_outlive_wipe"}
     IN  /\ LoseStore(n, [p \in Node |-> [m \in Mail |-> [store[p][m] EXCEPT !.via = Giver(@)]]],
                      {r \in given : r[2] # n \/ Bug = "given_outlives_wipe"})
-        /\ net' = {IF f.kind = "mail" THEN [f EXCEPT !.from = Giver(@)] ELSE f : f \in left}
+        /\ net' = {IF f.kind \in {"mail", "spare"} THEN [f EXCEPT !.from = Giver(@)] ELSE f : f \in left}
 
 -----------------------------------------------------------------------------
 Init ==
@@ -327,7 +327,7 @@ Act ==
     \/ \E f \in {g \in net : Unknown(g)} :
         \/ \E age \in ArrivalAges(f) : Receive(f, age) /\ Step(<<"Receive", f, age>>)
         \/ Refuse(f) /\ Step(<<"Refuse", f>>)
-    \/ \E f \in {g \in net : g.kind # "mail"} :
+    \/ \E f \in {g \in net : g.kind \in {"ack", "holding"}} :
         \/ \E mode \in Modes[f.to] : Release(f, mode) /\ Step(<<"Release", f, mode>>)
         \/ Close(f) /\ Step(<<"Close", f>>)
         \/ Desist(f) /\ Step(<<"Desist", f>>)
@@ -382,5 +382,5 @@ ExpiredNeverStored ==
     [][\A n \in Node, m \in Mail : Flushed(n, m) /\ ~Flushed(n, m)' => Age(n, m)' <= Lifetime]_vars
 
 ClosedNeverOffered ==
-    [][last'[1] \in {"Offer", "OfferBlind"} => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED"}]_<<vars, last>>
+    [][last'[1] \in {"Offer", "OfferBlind"} => State(last'[2], last'[4]) \in {"CARRIED", "RELEASED", "SPARE"}]_<<vars, last>>
 =============================================================================

@@ -21,11 +21,13 @@ Repeat ==
        \/ Fault("holding") /\ \E f \in net : Holding(f) /\ Step(<<"Holding", f>>)
     /\ UNCHANGED vars
 
+PrintEdge == PrintT("edge " \o ToString(EdgeView) \o " ; " \o ToString(last') \o " ; " \o ToString(EdgeView'))
+
 EdgeNext ==
     /\ Next \/ Repeat
     /\ Unflushed # {} => EndsPoll
     /\ last'[1] = "Offer" => {last'[2], last'[3]} # Apart
-    /\ PrintT("edge " \o ToString(EdgeView) \o " ; " \o ToString(last') \o " ; " \o ToString(EdgeView'))
+    /\ PrintEdge
 
 EdgeSpec == Init /\ [][EdgeNext]_<<vars, arrivals, last>>
 =============================================================================

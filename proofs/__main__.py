@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Iterator
 
-from proofs import arithmetic, contracts, custody, planted, symbolic
+from proofs import arithmetic, contracts, custody, planted, receipts, symbolic
 from proofs.solver import Verdict, decide
 
 
 def _z3() -> Iterator[tuple[bool, str]]:
-    for subject in (custody, arithmetic):
+    for subject in (custody, receipts, arithmetic):
         for claim in subject.claims():
             verdict, counterexample = decide(claim)
             yield verdict is Verdict.PROVED, f"z3 {verdict.value}: {claim.name}\n{counterexample}".strip()

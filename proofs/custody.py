@@ -1,10 +1,12 @@
 """The custody invariant, by induction, for any number of nodes.
 
-The actions are those of model/Custody.tla, for one message while its true age is within its
-lifetime. Other mail can only fill a store or a table, which is a refusal or a `Forget`.
+The actions are those of model/Custody.tla and model/Spread.tla, for one message while its true age is
+within its lifetime. Other mail can only fill a store or a table, which is a refusal or a `Forget`.
 
 Call `newest` the node that last flushed a first copy. Nobody has flushed a first copy that came from
 it, or they would be newer. So no carrier may ack it, and it holds until the recipient has the mail.
+A spare is no first copy, and its promotion is one. Anyone without a copy may get a spare at any time,
+so the frames that carry spares are left out.
 
 A wipe is proved only on a transport whose contacts never span a restart. The wiped node is then a new
 one: nothing that was owed to its earlier life reaches it. That a wiped sender is safe on any transport
@@ -19,8 +21,8 @@ from z3 import And, ForAll, If, Implies, Not, Or
 
 from proofs.solver import Claim, Term
 
-Copy, (NONE, CARRIED, RELEASED, INBOX, CLOSED) = z3.EnumSort(
-    "Copy", ["NONE", "CARRIED", "RELEASED", "INBOX", "CLOSED"]
+Copy, (NONE, CARRIED, RELEASED, INBOX, CLOSED, SPARE) = z3.EnumSort(
+    "Copy", ["NONE", "CARRIED", "RELEASED", "INBOX", "CLOSED", "SPARE"]
 )
 BUGS = (
     "ack_any_duplicate",
@@ -29,6 +31,10 @@ BUGS = (
     "purge_early",
     "frames_outlive_wipe",
     "given_outlives_wipe",
+    "ack_spare",
+    "promote_released",
+    "evict_without_stub",
+    "receipt_before_flush",
 )
 
 Table = Callable[..., Term]
@@ -45,6 +51,8 @@ class Fleet:
     store: Table
     disk: Table
     age: Table
+    new: Table
+    """n's copy has never been flushed."""
     unflushed: Table
     """(n, p): n has a new copy from p that it has not flushed."""
     given: Table
@@ -52,8 +60,10 @@ class Fleet:
     mail: Table
     """(n, p, age): this frame is in flight."""
     ack: Table
+    slip: Term
+    """A receipt or a cancel covers the mail. `receipts.py` proves that no other slip does."""
     dropped: Term
-    """A node was told to drop the mail, or was wiped, while it answered for it."""
+    """It was cancelled, or a node was told to drop it, or was wiped, while it answered for it."""
     newest: Term
 
 
@@ -64,7 +74,7 @@ def put(table: Table, key: tuple[Term, ...], value: Term) -> Table:
 
 def may_offer(state: Term, to_recipient: Term) -> Term:
     """As `tines.core.custody.may_offer`."""
-    return Or(state == CARRIED, And(state == RELEASED, to_recipient))
+    return Or(state == CARRIED, And(Or(state == RELEASED, state == SPARE), to_recipient))
 
 
 def may_ack(state: Term, is_recipient: Term, from_first_giver: Term) -> Term:
@@ -82,9 +92,9 @@ def first_state(s: Fleet, n: Term) -> Term:
     return If(n == s.to, INBOX, CARRIED)
 
 
-def is_new(s: Fleet, n: Term) -> Term:
-    """Whether n's copy has never been flushed."""
-    return And(s.store(n) != NONE, s.disk(n) == NONE)
+def counts(state: Term) -> Term:
+    """To the custody rules a spare is no copy at all."""
+    return And(state != NONE, state != SPARE)
 
 
 def write(s: Fleet, n: Term, state: Term) -> Fleet:
@@ -93,8 +103,12 @@ def write(s: Fleet, n: Term, state: Term) -> Fleet:
         s,
         store=put(s.store, (n,), state),
         offered=lambda x, y: And(s.offered(x, y), Implies(x == n, may_offer(state, y == s.to))),
-        unflushed=put(s.unflushed, (n,), False),
     )
+
+
+def replace_copy(s: Fleet, n: Term, state: Term, *, new: Term = False) -> Fleet:
+    """As `write`, but nothing is left of where the copy before came from."""
+    return replace(write(s, n, state), new=put(s.new, (n,), new), unflushed=put(s.unflushed, (n,), False))
 
 
 def commit(s: Fleet, n: Term) -> Fleet:
@@ -105,7 +119,8 @@ def commit(s: Fleet, n: Term) -> Fleet:
         disk=put(s.disk, (n,), s.store(n)),
         given=lambda x, y: Or(s.given(x, y), And(x == n, s.unflushed(n, y), earns_ack)),
         unflushed=put(s.unflushed, (n,), False),
-        newest=If(is_new(s, n), n, s.newest),
+        new=put(s.new, (n,), False),
+        newest=If(And(s.new(n), s.store(n) == CARRIED), n, s.newest),
     )
 
 
@@ -114,11 +129,12 @@ def wipe(s: Fleet, n: Term, backup: Term, bug: str = "") -> Fleet:
 
     The mail that it sent before is no longer from any node, and comes by `ReceivePast`.
     """
-    answers = And(Not(is_new(s, n)), If(n == s.to, s.store(n) != NONE, s.store(n) == CARRIED))
+    answers = And(Not(s.new(n)), If(n == s.to, s.store(n) != NONE, s.store(n) == CARRIED))
     return replace(
         s,
         store=put(s.store, (n,), backup),
         disk=put(s.disk, (n,), backup),
+        new=put(s.new, (n,), False),
         unflushed=lambda x, y: And(s.unflushed(x, y), x != n, y != n),
         given=lambda x, y: And(s.given(x, y), x != n, Or(y != n, bug == "given_outlives_wipe")),
         offered=put(s.offered, (n,), False),
@@ -132,13 +148,16 @@ def actions(
     s: Fleet, n: Term, p: Term, a: Term, b: Term, flag: Term, bug: str = ""
 ) -> dict[str, tuple[Term, Fleet]]:
     """Each action's guard and next state, at node n with peer p. `a` and `b` are numbers."""
-    state, flushed = s.store(n), Not(is_new(s, n))
+    state, flushed = s.store(n), Not(s.new(n))
     unoffered = replace(s, offered=put(s.offered, (n, p), False))
     dropping = replace(s, dropped=Or(s.dropped, state == CARRIED))
     first_giver = bug == "ack_any_duplicate" or s.given(n, p)
     acks = And(flushed, may_ack(state, n == s.to, first_giver))
+    acks_wrongly = Or(
+        And(bug == "ack_before_flush", s.unflushed(n, p)), And(bug == "ack_spare", state == SPARE)
+    )
     restarted = replace(s, given=put(s.given, (n,), False), offered=put(s.offered, (n,), False))
-    received = replace(s, store=put(s.store, (n,), first_state(s, n)), age=put(s.age, (n,), b))
+    received = replace(replace_copy(s, n, first_state(s, n), new=True), age=put(s.age, (n,), b))
     return {
         # OfferBlind too: safety does not depend on sparing the giver.
         "Offer": (
@@ -154,7 +173,7 @@ def actions(
         "ReceivePast": (And(state == NONE, b <= s.true_age), received),
         "Flush": (True, commit(s, n)),
         "Ack": (
-            And(s.mail(p, n, a), Or(acks, And(bug == "ack_before_flush", s.unflushed(n, p)))),
+            And(s.mail(p, n, a), Or(acks, acks_wrongly)),
             replace(s, ack=put(s.ack, (n, p), True)),
         ),
         # Close too. `flag` is EPIDEMIC forwarding, chosen afresh at each ack.
@@ -168,8 +187,8 @@ def actions(
             write(dropping, n, NONE if bug == "trim_without_stub" else CLOSED),
         ),
         # `flag` is a store that undoes everything.
-        "FlushFails": (True, write(s, n, If(Or(flag, is_new(s, n)), s.disk(n), state))),
-        "Crash": (True, write(restarted, n, s.disk(n))),
+        "FlushFails": (True, replace_copy(s, n, If(flag, s.disk(n), If(flushed, state, NONE)))),
+        "Crash": (True, replace_copy(restarted, n, s.disk(n))),
         "Wipe": (True, wipe(s, n, NONE, bug)),
         "Part": (True, replace(unoffered, given=put(s.given, (n, p), False))),
         # Hearing a Holding frame too. `flag` picks the table.
@@ -185,6 +204,34 @@ def actions(
             True,
             replace(s, mail=put(s.mail, (n, p, a), False), ack=put(s.ack, (n, p), And(flag, s.ack(n, p)))),
         ),
+    }
+
+
+def spread_actions(
+    s: Fleet, n: Term, p: Term, a: Term, b: Term, flag: Term, bug: str = ""
+) -> dict[str, tuple[Term, Fleet]]:
+    """What spares and slips add. A 1.0 carrier, and one that declines, take only some of all the steps."""
+    state = s.store(n)
+    fits, aged = And(n != s.to, b <= s.true_age), replace(s, age=put(s.age, (n,), b))
+    promotable = Or(state == SPARE, And(bug == "promote_released", state == RELEASED))
+    promoted = replace_copy(aged, n, CARRIED, new=True)
+    return {
+        # `flag` is the keeper of the recipient.
+        "KeepSpare": (And(fits, state == NONE), replace_copy(aged, n, If(flag, CARRIED, SPARE), new=True)),
+        # By its body or by its id: b is any age that is not overstated.
+        "Promote": (
+            And(fits, promotable, s.mail(p, n, a), n != s.sender),
+            replace(promoted, unflushed=put(promoted.unflushed, (n, p), True)),
+        ),
+        "EvictSpare": (state == SPARE, replace_copy(s, n, NONE)),
+        "EvictReleased": (state == RELEASED, write(s, n, NONE if bug == "evict_without_stub" else CLOSED)),
+        "HoldAgain": (And(fits, state == CLOSED), replace_copy(aged, n, RELEASED)),
+        "WriteReceipt": (
+            And(s.store(s.to) != NONE, Or(Not(s.new(s.to)), bug == "receipt_before_flush")),
+            replace(s, slip=z3.BoolVal(True)),
+        ),
+        "WriteCancel": (True, replace(s, slip=z3.BoolVal(True), dropped=z3.BoolVal(True))),
+        "Clear": (And(s.slip, Or(state == CARRIED, state == RELEASED, state == SPARE)), write(s, n, CLOSED)),
     }
 
 
@@ -208,23 +255,30 @@ def invariant(s: Fleet) -> Term:
     a = z3.Int("a")
 
     def stored(n: Term) -> Term:
-        return s.disk(n) != NONE
+        return counts(s.disk(n))
 
-    return And(
-        Or(s.dropped, stored(s.to), And(s.store(s.newest) == CARRIED, s.disk(s.newest) == CARRIED)),
-        # What was flushed is never forgotten, and only what was flushed is sent.
-        ForAll(x, Implies(stored(x), s.store(x) != NONE)),
-        ForAll(x, Implies(is_new(s, x), s.store(x) == first_state(s, x))),
-        ForAll([x, y], Implies(s.unflushed(x, y), And(is_new(s, x), stored(y)))),
-        ForAll([x, y], Implies(s.offered(x, y), stored(x))),
-        ForAll([x, y, a], Implies(s.mail(x, y, a), stored(x))),
-        # No carrier has acked the newest, or ever may.
+    carried = And(
+        s.store(s.newest) == CARRIED,
+        s.disk(s.newest) == CARRIED,
+        Not(s.slip),
+        # What was flushed is never forgotten, and custody is offered only once it is flushed.
+        ForAll(x, Implies(stored(x), And(counts(s.store(x)), Not(s.new(x))))),
+        ForAll(x, Implies(And(counts(s.store(x)), Not(s.new(x))), stored(x))),
+        ForAll(x, Implies(s.new(x), Or(s.store(x) == first_state(s, x), s.store(x) == SPARE))),
+        ForAll([x, y], Implies(s.unflushed(x, y), And(s.new(x), Or(x == s.to, stored(y))))),
+        ForAll([x, y], Implies(s.offered(x, y), Or(y == s.to, stored(x)))),
+        ForAll([x, y, a], Implies(s.mail(x, y, a), Or(y == s.to, stored(x)))),
+        # Nobody has acked the newest, and no carrier ever may.
         ForAll([x, y], Implies(s.given(x, y), And(stored(y), y != s.newest))),
-        ForAll([x, y], Implies(s.ack(x, y), stored(y))),
-        ForAll([x, y], Implies(s.ack(x, y), If(x == s.to, Or(stored(x), s.dropped), y != s.newest))),
+        ForAll([x, y], Implies(s.ack(x, y), And(x != s.to, stored(y), y != s.newest))),
+    )
+    return And(
+        Or(s.dropped, And(stored(s.to), s.store(s.to) != NONE, Not(s.new(s.to))), carried),
+        s.store(s.to) != SPARE,
+        s.disk(s.to) != SPARE,
         # Ages are lower bounds.
         s.true_age <= s.lifetime,
-        ForAll(x, Implies(s.store(x) != NONE, s.age(x) <= s.true_age)),
+        ForAll(x, s.age(x) <= s.true_age),
     )
 
 
@@ -242,6 +296,8 @@ def _any_fleet() -> Fleet:
         disk=z3.Function("disk", Node, Copy),
         age=z3.Function("age", Node, number),
         mail=z3.Function("mail", Node, Node, number, boolean),
+        new=z3.Function("new", Node, boolean),
+        slip=z3.Bool("slip"),
         dropped=z3.Bool("dropped"),
         newest=z3.Const("newest", Node),
         **pairs,
@@ -258,11 +314,13 @@ def sent(s: Fleet, n: Term) -> Fleet:
         store=copies,
         disk=copies,
         age=lambda _: z3.IntVal(0),
+        new=_empty,
         unflushed=_empty,
         given=_empty,
         offered=_empty,
         mail=_empty,
         ack=_empty,
+        slip=z3.BoolVal(False),
         dropped=z3.BoolVal(False),
         newest=n,
     )
@@ -277,11 +335,13 @@ def claims(bug: str = "") -> Iterator[Claim]:
     s, (n, p), (a, b) = _any_fleet(), z3.Consts("n p", Node), z3.Ints("first second")
     known = invariant(s)
     yield Claim("Send establishes the invariant", [s.lifetime >= 0], invariant(sent(s, n)))
-    for name, (guard, after) in actions(s, n, p, a, b, z3.Bool("flag"), bug).items():
+    choice = (s, n, p, a, b, z3.Bool("flag"), bug)
+    for name, (guard, after) in (actions(*choice) | spread_actions(*choice)).items():
         yield Claim(f"{name} keeps it", [known, guard], invariant(after))
     backup = z3.Const("backup", Copy)
+    is_backup = Or(n != s.to, backup != SPARE)
     restored = replace(wipe(s, n, backup, bug), age=put(s.age, (n,), b))
-    yield Claim("Restoring any backup keeps it", [known, b <= s.true_age], invariant(restored))
+    yield Claim("Restoring any backup keeps it", [known, b <= s.true_age, is_backup], invariant(restored))
     later = tick(s, a, z3.Function("off", Node, z3.BoolSort()))
     yield Claim("Tick keeps it", [known, a > 0, later.true_age <= s.lifetime], invariant(later))
     expired = s.age(n) >= s.lifetime if bug == "purge_early" else s.age(n) > s.lifetime

@@ -9,11 +9,11 @@ from textwrap import indent
 import click
 
 from model.runner import bounds, tlc
-from model.runner.catalogue import DEEP, QUICK
+from model.runner.catalogue import DEEP, LONG, QUICK
 from model.runner.checks import Check, faults_of, violated
 from model.runner.story import tell
 
-_BY_NAME = {check.name: check for check in [*QUICK, *DEEP]}
+_BY_NAME = {check.name: check for check in [*QUICK, *DEEP, *LONG]}
 _FIRST_STORIES = ("ack-any-duplicate", "trim-without-stub", "ack-before-flush")
 
 
@@ -68,6 +68,12 @@ def quick() -> None:
 def deep() -> None:
     """Larger bounds, and more planted bugs."""
     _run(DEEP)
+
+
+@main.command()
+def long() -> None:
+    """What CI has no time for."""
+    _run(LONG)
 
 
 @main.command()

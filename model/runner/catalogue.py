@@ -1,6 +1,6 @@
-"""The checks that `make model` and `make model-deep` run. model/README.md says what each shows."""
+"""The checks that `make model`, `model-deep` and `model-long` run. model/README.md says what each shows."""
 
-from model.runner import identity_catalogue
+from model.runner import identity_catalogue, mail_catalogue
 from model.runner.bounds import (
     FAULTS,
     bookmark,
@@ -104,6 +104,7 @@ QUICK = [
     _bookmark.refuting("held-before-flush", "SharedWasFlushed", "held_before_flush"),
     _bookmark.refuting("lose-in-silence", "SkipsNothingWanted", "lose_in_silence"),
     *identity_catalogue.QUICK,
+    *mail_catalogue.QUICK,
 ]
 
 DEEP = [
@@ -231,4 +232,7 @@ DEEP = [
     _exchange.refuting("full-stores-is-fair", "NoFairDelivery"),
     _features.refuting("features-is-fair", "NoFairExchange"),
     *identity_catalogue.DEEP,
+    *mail_catalogue.DEEP,
 ]
+
+LONG = mail_catalogue.LONG

@@ -30,6 +30,31 @@ SENTENCES = {
     "Wipe": "{0} is wiped",
     "WipeUnnoticed": "{0} is wiped, and its frames and contacts live on",
     "Heal": "the faults stop",
+    "GiveSpare": "{0} gives {1} a spare of {2}",
+    "KeepSpare": "{0[to]} keeps {0[mail]} from {0[from]} as a spare",
+    "Promote": "{0[to]} promotes {0[mail]}, whose body {0[from]} has offered",
+    "PromoteById": "{0[to]} promotes {0[mail]}, whose id {0[from]} has offered",
+    "HoldAgain": "{0[to]} holds {0[mail]} again, from {0[from]}",
+    "Evict": "{0} evicts {1}",
+    "WriteReceipt": "the recipient writes a receipt for {0}",
+    "WriteCancel": "the sender cancels {0}",
+    "Clear": "{0} hears a slip that covers {1}",
+    "Connect": "the fleet becomes connected",
+    "NameSlip": "{0} passes the receipt to {1}",
+    "RestSlip": "{0} hears from {1} that the receipt rests",
+    "WriteMail": "sender {0} writes message {1}, as number {2[number]} of stream {2[stream]}",
+    "CallBack": "the sender cancels message {0}",
+    "HearOutcome": "sender {0} takes message {1} to be {2}",
+    "StartSender": "sender {0} starts from {1}",
+    "Come": "message {0} comes to its recipient",
+    "Deliver": "the recipient flushes message {0}",
+    "Show": "a program is handed message {0}",
+    "Leave": "message {0} leaves the inbox, {1}",
+    "HeedCancel": "the recipient hears a cancel of message {0}",
+    "WriteLetter": "the sender writes message {0}, {1}, with the predecessor {2}",
+    "NewStream": "the sender begins a new stream, after a {0}",
+    "StopWaiting": "message {0} has waited long enough",
+    "HandOut": "a program is handed message {0}; it says late: {1}",
     "Summarise": "{0} sends {1} a summary with salt {2}",
     "Compare": "{0[to]} checks its facts against {0[from]}'s summary of {0[ids]}",
     "Push": "{0} sends fact {2} to {1}",
@@ -178,6 +203,10 @@ def _stores(state: Mapping[str, Any]) -> str:
             f"{node} at {robot['time']}: {_wording(frozenset(map(_stamped, robot['facts'])))}"
             for node, robot in sorted(state["robot"].items())
         )
+    if "box" in state:
+        return "at the recipient: " + ", ".join(state["box"])
+    if "letters" in state:
+        return f"passed: {_wording(state['passed'])}"
     if "member" in state:
         return "ended for: " + str(_wording(frozenset(n for n, m in state["member"].items() if m["ended"])))
     if "carrier" in state:

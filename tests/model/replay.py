@@ -21,9 +21,9 @@ NEVER_MS = 10**12
 class Graph:
     """Every transition of a configuration. States are numbers, and 0 is the first."""
 
-    def __init__(self, constants):
+    def __init__(self, constants, module="CustodyEdges", spec="EdgeSpec"):
         self.constants, self.states, self.edges = constants, [], defaultdict(list)
-        config = tlc.Config("CustodyEdges", constants, ["AlwaysHeld"], spec="EdgeSpec", view="EdgeView")
+        config = tlc.Config(module, constants, ["AlwaysHeld"], spec=spec, view="EdgeView")
         outcome = tlc.run(config, brief=True)
         assert faults_of(Check("edges", config), outcome) == []
         numbers = {}

@@ -8,7 +8,7 @@ import pytest
 
 from model.runner import story, tlc
 from model.runner.bounds import custody, custody_constants
-from model.runner.catalogue import DEEP, QUICK
+from model.runner.catalogue import DEEP, LONG, QUICK
 from model.runner.checks import Check, actions_of, faults_of
 from model.runner.values import Record, from_tla, to_tla
 
@@ -48,9 +48,9 @@ def test_a_bad_search_fails(tmp_path, change, expect, complaint):
 
 
 def test_every_property_has_a_planted_bug():
-    checks = [*QUICK, *DEEP]
-    claims = {claim for check in checks for claim in [*check.config.invariants, *check.config.properties]}
-    assert claims == {check.breaks for check in checks} - {None}
+    for checks in ([*QUICK, *DEEP], [*QUICK, *DEEP, *LONG]):
+        claims = {claim for check in checks for claim in [*check.config.invariants, *check.config.properties]}
+        assert claims == {check.breaks for check in checks} - {None}
     assert len({check.name for check in checks}) == len(checks)
 
 
@@ -58,6 +58,10 @@ def test_every_action_has_a_sentence():
     modules = (
         "Custody",
         "CustodyLive",
+        "Spread",
+        "SpreadLive",
+        "Receipts",
+        "Order",
         "Gossip",
         "Sync",
         "Features",

@@ -8,6 +8,7 @@ import pytest
 import z3
 
 from model.runner.bounds import custody_constants
+from model.runner.mail_bounds import with_spares
 from proofs import custody as proof
 from tests.model.replay import MAIL, Graph
 
@@ -49,11 +50,13 @@ def fleet(state):
         store=copies(state["store"]),
         disk=copies(state["disk"]),
         age=lambda _: zero,
+        new=table({(n,): z3.BoolVal(state["store"][n][MAIL]["via"] != "") for n in NODES}, None),
         unflushed=relation((n, state["store"][n][MAIL]["via"]) for n in NODES),
         given=relation(record[:2] for record in state["given"]),
         offered=relation(record[:2] for record in state["offered"]),
         mail=frames("mail"),
         ack=frames("ack"),
+        slip=z3.BoolVal(any(frame["kind"] == "slip" for frame in state["net"])),
         dropped=z3.BoolVal(False),
         newest=NODES["a"],
     )
@@ -61,29 +64,51 @@ def fleet(state):
 
 def contents(s):
     pairs = [(NODES[n], NODES[p]) for n, p in PAIRS]
-    terms = [copies(n) for copies in (s.store, s.disk) for n in NODES.values()]
+    terms = [s.slip, *(copies(n) for copies in (s.store, s.disk, s.new) for n in NODES.values())]
     terms += [records(*pair) for records in (s.unflushed, s.given, s.offered, s.ack) for pair in pairs]
     terms += [s.mail(*pair, z3.IntVal(0)) for pair in pairs]
     return [z3.simplify(term).sexpr() for term in terms]
 
 
-def choices(step):
+def choices(step, before):
     """The proof's action, nodes and possible flags for a step of the model."""
     match step:
         case ("Receive", {"from": "past", "to": n}, _):
             return "ReceivePast", n, n, [False]
         case ("Receive" | "Ack" | "Release" | "Close" as action, frame, *more):
             return action.replace("Close", "Release"), frame["to"], frame["from"], [more == ["EPIDEMIC"]]
+        case ("KeepSpare" | "HoldAgain" | "Promote" | "PromoteById" as action, frame):
+            return action.removesuffix("ById"), frame["to"], frame["from"].replace("past", "a"), [False]
+        case ("Evict", n, _):
+            return "Evict" + before["store"][n][MAIL]["state"].title(), n, n, [False]
+        case ("WriteReceipt" | "WriteCancel" as action, _):
+            return action, "a", "a", [False]
         case ("Offer" | "OfferBlind" | "Part" | "Forget" as action, n, p, *_):
             return action.removesuffix("Blind"), n, p, [False, True]
         case (action, n, *more):
             return action, n, n, [more == [True]]
 
 
-@pytest.mark.parametrize(("faults", "kinds"), [(FAULTS, 12), (["wipe", "blind"], 9)])
+def custody_graph(*faults):
+    return Graph(custody_constants(3, faults) | {"Apart": set("ac")})
+
+
+def spread_graph(*faults):
+    constants = with_spares(custody_constants(3, faults), hops="ab ba bc") | {"Apart": set()}
+    return Graph(constants, "SpreadEdges", "SpreadEdgeSpec")
+
+
+@pytest.mark.parametrize(
+    ("make_graph", "faults", "kinds"),
+    [
+        (custody_graph, FAULTS, 12),
+        (custody_graph, ["wipe", "blind"], 9),
+        (spread_graph, ["evict", "receipt", "cancel", "crash"], 15),
+    ],
+)
 @pytest.mark.slow
-def test_each_action_matches_the_model(faults, kinds):
-    graph = Graph(custody_constants(3, faults) | {"Apart": set("ac")})
+def test_each_action_matches_the_model(make_graph, faults, kinds):
+    graph = make_graph(*faults)
     by_action = defaultdict(list)
     for source, edges in graph.edges.items():
         for step, target in edges:
@@ -95,14 +120,13 @@ def test_each_action_matches_the_model(faults, kinds):
 
     ((before, _, after),) = by_action.pop("Send")
     assert contents(proof.sent(fleet(before), NODES["a"])) == contents(fleet(after))
+    assert all(contents(fleet(s)) == contents(fleet(t)) for s, _, t in by_action.pop("GiveSpare", [])[:3])
     assert len(by_action) == kinds
     zero = z3.IntVal(0)
     for edges in by_action.values():
         for before, step, after in random.Random(0).sample(edges, min(len(edges), EDGES_PER_ACTION)):
-            action, n, p, flags = choices(step)
-            steps = [
-                proof.actions(fleet(before), NODES[n], NODES[p], zero, zero, z3.BoolVal(flag))[action]
-                for flag in flags
-            ]
+            action, n, p, flags = choices(step, before)
+            tries = [(fleet(before), NODES[n], NODES[p], zero, zero, z3.BoolVal(flag)) for flag in flags]
+            steps = [(proof.actions(*one) | proof.spread_actions(*one))[action] for one in tries]
             allowed = [contents(state) for guard, state in steps if z3.is_true(z3.simplify(z3.And(guard)))]
             assert contents(fleet(after)) in allowed, step

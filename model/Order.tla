@@ -1,0 +1,165 @@
+------------------------------- MODULE Order -------------------------------
+(* One sender's mail on one topic, and the order in which its recipient    *)
+(* hands it out, as docs/receipts.md gives it. Messages are known by the   *)
+(* order in which they were written, which the recipient cannot see.       *)
+(* Letters and cancels arrive in any order, or never. A page is a stream.  *)
+EXTENDS Integers, Sequences, FiniteSets, Journal
+
+CONSTANTS
+    Letters,  \* how many are written
+    Budget,   \* how many unusual steps may happen: "urgent", "replace", "cancel", "restart", "wipe" or "timeout"
+    Bug
+
+VARIABLES
+    letters,  \* each has a stream, a number, a kind, and its predecessor or 0
+    stream,
+    called,   \* what the sender has cancelled, or lost to a wipe
+    cancels,  \* the first kind alone
+    come,     \* the letters that the recipient has opened
+    void,     \* what it has been told to drop
+    passed,
+    queue,    \* what waits for a program
+    handed,   \* what a program got: <<message, whether it said late>>
+    spent     \* the unusual steps so far
+
+vars == <<letters, stream, called, cancels, come, void, passed, queue, handed, spent>>
+View == <<letters, stream, called, cancels, come, void, passed, queue, handed, Len(spent),
+          \E i \in DOMAIN spent : spent[i] = "timeout">>
+
+Written == DOMAIN letters
+Max(set) == CHOOSE m \in set : \A k \in set : k <= m
+Spend(fault) == Len(spent) < Budget /\ spent' = Append(spent, fault)
+Stream(m) == letters[m].stream
+Number(m) == letters[m].number
+IsUrgent(m) == letters[m].kind = "urgent"
+
+-----------------------------------------------------------------------------
+(* The sender. *)
+
+AtSender == UNCHANGED <<come, void, passed, queue, handed>>
+
+(* It may or may not have heard that all of them have arrived. *)
+Predecessors ==
+    LET live == Written \ called
+        heard == IF Bug = "last_one_arrived" THEN Max(live) \in come ELSE live \subseteq come
+    IN  IF live = {} THEN {0} ELSE {Max(live)} \cup IF heard THEN {0} ELSE {}
+
+Write(kind, follows) ==
+    /\ Len(letters) < Letters /\ IF kind = "plain" THEN UNCHANGED spent ELSE Spend(kind)
+    /\ letters' = Append(letters, [stream |-> stream, kind |-> kind, follows |-> follows,
+                                   number |-> Cardinality({m \in Written : Stream(m) = stream}) + 1])
+    /\ called' = IF kind = "replace" THEN Written ELSE called
+    /\ cancels' = IF kind = "replace" THEN cancels \cup (Written \ called) ELSE cancels
+    /\ AtSender /\ UNCHANGED stream
+
+CallBack(m) ==
+    /\ m \notin called /\ Spend("cancel") /\ called' = called \cup {m} /\ cancels' = cancels \cup {m}
+    /\ AtSender /\ UNCHANGED <<letters, stream>>
+
+NewStream(fault) ==
+    /\ Len(letters) < Letters /\ \E m \in Written : Stream(m) = stream
+    /\ Spend(fault) /\ stream' = stream + 1 /\ called' = IF fault = "wipe" THEN Written ELSE called
+    /\ AtSender /\ UNCHANGED <<letters, cancels>>
+
+-----------------------------------------------------------------------------
+(* The recipient. *)
+
+AtRecipient == UNCHANGED <<letters, stream, called, cancels>>
+
+(* Stamps never fall, and rise from one stream to the next. At worst they stand still within one. *)
+Stamp(m) == Stream(m)
+Earlier(k, m) == IF Stream(k) = Stream(m) THEN Number(k) < Number(m) ELSE Stamp(k) < Stamp(m)
+
+Replaces(r, m) ==
+    /\ letters[r].kind = "replace"
+    /\ \/ Stream(m) = Stream(r) /\ Number(m) < Number(r)
+       \/ LET p == letters[r].follows IN p # 0 /\ Stream(m) = Stream(p) /\ Number(m) <= Number(p)
+
+IsDue(m, here, dropped, done) ==
+    IF m \in here
+    THEN \/ letters[m].follows \in done \cup {0} \/ letters[m].kind = "replace"
+         \/ Bug = "urgent_passes" /\ IsUrgent(m)
+    ELSE /\ m \in dropped /\ Bug # "cancel_never_passes"
+         /\ Bug = "cancel_passes" \/ \A k \in Written : Stream(k) = Stream(m) /\ Number(k) < Number(m) => k \in done
+
+(* Passing a letter first passes the earlier ones that are here. *)
+WithEarlier(set, here) == set \cup {k \in here : \E m \in set \cap here : Earlier(k, m)}
+
+RECURSIVE Closure(_, _, _)
+Closure(here, dropped, done) ==
+    LET more == WithEarlier(done \cup {m \in Written : IsDue(m, here, dropped, done)}, here)
+    IN  IF more = done THEN done ELSE Closure(here, dropped, more)
+
+InTurn(set) == SelectSeq([m \in Written |-> m], LAMBDA m : m \in set)
+
+Settle(here, dropped, overdue) ==
+    /\ come' = here /\ void' = dropped /\ passed' = Closure(here, dropped, passed \cup overdue)
+    /\ LET rush == {m \in here \ come : IsUrgent(m)}
+           ready == {m \in (passed' \cap here) \ passed : ~IsUrgent(m)}
+           all == SelectSeq(queue, IsUrgent) \o InTurn(rush)
+                      \o SelectSeq(queue, LAMBDA m : ~IsUrgent(m)) \o InTurn(ready)
+       IN  queue' = SelectSeq(all, LAMBDA m : m \notin dropped)
+    /\ AtRecipient /\ UNCHANGED handed
+
+(* What a replacing letter calls back is known only by its topic, so only once it has come. *)
+Come(m) ==
+    LET here == come \cup {m}
+    IN  /\ m \notin come \cup void /\ UNCHANGED spent
+        /\ Settle(here, void \cup {k \in here : \E r \in here : Replaces(r, k)}, {})
+
+HeedCancel(m) == m \in cancels \ void /\ Settle(come, void \cup {m}, {}) /\ UNCHANGED spent
+
+GiveUp(m) == m \in come \ passed /\ Spend("timeout") /\ Settle(come, void, {m})
+
+IsLate(m) ==
+    \E i \in DOMAIN handed : LET k == handed[i][1] IN
+        CASE Bug = "never_late" -> FALSE
+          [] Bug = "late_by_number" -> Number(m) < Number(k)
+          [] Bug = "late_by_stamp" -> Stamp(m) < Stamp(k)
+          [] OTHER -> Earlier(m, k)
+
+HandOut ==
+    /\ queue # <<>> /\ queue' = Tail(queue) /\ handed' = Append(handed, <<Head(queue), IsLate(Head(queue))>>)
+    /\ AtRecipient /\ UNCHANGED <<come, void, passed, spent>>
+
+-----------------------------------------------------------------------------
+Init ==
+    /\ letters = <<>> /\ stream = 1 /\ called = {} /\ cancels = {} /\ come = {} /\ void = {} /\ passed = {}
+    /\ queue = <<>> /\ handed = <<>> /\ spent = <<>> /\ last = <<"Init">>
+
+Next ==
+    \/ \E kind \in {"plain", "urgent", "replace"}, follows \in Predecessors :
+        Write(kind, follows) /\ Log(<<"WriteLetter", Len(letters'), kind, follows>>)
+    \/ \E fault \in {"restart", "wipe"} : NewStream(fault) /\ Log(<<"NewStream", fault>>)
+    \/ \E m \in Written :
+        \/ CallBack(m) /\ Log(<<"CallBack", m>>)
+        \/ Come(m) /\ Log(<<"Come", m>>)
+        \/ HeedCancel(m) /\ Log(<<"HeedCancel", m>>)
+        \/ GiveUp(m) /\ Log(<<"StopWaiting", m>>)
+    \/ HandOut /\ Log(<<"HandOut">> \o handed'[Len(handed')])
+
+Spec == Init /\ [][Next]_<<vars, last>>
+
+-----------------------------------------------------------------------------
+(* The messages that were written after the i-th to be handed out, and handed out ahead of it. *)
+Overtakers(i) == {m \in {handed[j][1] : j \in 1..(i - 1)} : m > handed[i][1]}
+
+LateIsSaid == \A i \in DOMAIN handed : handed[i][2] = (Overtakers(i) # {})
+
+(* Unless a wait ran out, only urgent mail overtakes what its sender still stands by. *)
+InOrderUnless(Excused(_)) ==
+    \/ \E i \in DOMAIN spent : spent[i] = "timeout"
+    \/ \A i \in DOMAIN handed : \A m \in Overtakers(i) :
+        IsUrgent(m) \/ handed[i][1] \in called \/ Excused(handed[i][1])
+
+(* A cancel names no predecessor, so nothing waits past it for a message of another stream. *)
+BeforeAGap(k) == \E gap \in void \ come : k < gap /\ Stream(k) # Stream(gap)
+
+InOrder == InOrderUnless(BeforeAGap)
+
+(* Once all has come that ever will, nothing needs a wait to run out. *)
+NothingWaitsInVain == Written \subseteq come \cup void => come \subseteq passed
+
+(* False, as docs/receipts.md says. *)
+InOrderAcrossGaps == []InOrderUnless(LAMBDA k : FALSE)
+=============================================================================
