@@ -8,8 +8,8 @@ import pytest
 from tines import Contact, Lost, MeasuredPath, MemStore, Node, Received, Transport
 from tines.core import wire
 from tines.core.companies import Companies
-from tines.core.contact.company import mark_of
 from tines.core.events import Dropped
+from tines.core.marks import mark_of
 from tines_reference import contact as reference_contact
 from tines_reference import store as reference_store
 from tines_reference import sync_wire

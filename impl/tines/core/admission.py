@@ -5,14 +5,16 @@ What this node writes comes through here. So does what a peer sends, whole, in f
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from enum import Enum, auto
 
 from .ages import U64_MAX
 from .context import Context
 from .guard import Source
-from .observation import Observation
+from .observation import Observation, ObservationId
 from .post import Filing
+from .spread.flow import Flow, Role
+from .spread.room import Room
 from .store import MailState, Quota, StoreError, StoreFull
 from .writer import Writer
 
@@ -22,12 +24,24 @@ class Verdict(Enum):
     KNOWN = auto()
     IGNORED = auto()
     """It is not stored, and earns no reply."""
+    PROMOTED = auto()
+    DECLINED = auto()
+    """It is not stored, and the peer is told to stop sending it."""
+    SLIP = auto()
+
+
+_STATES = {Role.OWN: MailState.CARRIED, Role.CUSTODY: MailState.CARRIED, Role.SPARE: MailState.SPARE}
 
 
 class Admission:
     def __init__(self, context: Context, writer: Writer) -> None:
         self._context = context
         self._writer = writer
+        self._room: Room | None = None
+
+    def spread_by(self, room: Room) -> None:
+        """From now on mail comes by `place`, and no longer by `admit`."""
+        self._room = room
 
     def vet(self, obs: Observation, encoding: bytes | None, source: Source) -> Observation | str:
         """What a peer brought, as it may be admitted; or the cause for which it may not.
@@ -50,10 +64,43 @@ class Admission:
         """Store it if the rules allow. Raises `StoreError` if the store cannot keep it, and `Unreadable`."""
         if obs.expired:
             return Verdict.IGNORED
-        sorter = self._context.sorter
-        filing = sorter.filing(obs) if sorter and obs.dest else None
-        is_new = self._file(obs, filing) if filing else self._insert(obs)
+        is_for_us = obs.dest is not None and obs.dest.to == self._context.me
+        is_new = self._into_inbox(obs) if is_for_us else self._writer.insert(obs)
         return Verdict.NEW if is_new else Verdict.KNOWN
+
+    def filing(self, mail: Observation) -> Filing | None:
+        """Raises `Unreadable`."""
+        return self._context.sorter.filing(mail) if self._context.sorter else None
+
+    def place(self, mail: Observation, flow: Flow, role: Role, filing: Filing | None) -> None:
+        """Store new mail for which there is room, or which `filing` says needs none."""
+        assert self._room is not None
+        needs_none = filing is not None and filing.completes
+        if not needs_none:
+            self._room.make(flow, role)
+        with self._quota(Quota() if needs_none else self._room.widest_quota()):
+            if role is Role.INBOX:
+                self._writer.insert(mail, MailState.INBOX, self._grace_ms(mail))
+            else:
+                self._writer.insert(mail, _STATES[role])
+        if filing:
+            filing.finish()
+            if filing.spent:
+                self._writer.advance(filing.spent, MailState.CLOSED)
+
+    def promote(self, id: ObservationId, source: Source) -> Observation | None:
+        """Take a spare as a first copy. None if it would not be taken from a peer just now."""
+        guard, mail = self._context.guard, self._context.store.get(id, self._context.now)
+        if mail is None or mail.expired or (guard and isinstance(guard.check(mail, None, source), str)):
+            return None
+        self._store_afresh(mail, MailState.CARRIED)
+        return mail
+
+    def hold_again(self, mail: Observation, flow: Flow) -> None:
+        """Give a stub its body back, as a released copy."""
+        assert self._room is not None
+        self._room.make(flow, Role.SPARE)
+        self._store_afresh(mail, MailState.RELEASED)
 
     def admit_facts(
         self, facts: Sequence[Observation], encodings: Sequence[bytes]
@@ -61,24 +108,27 @@ class Admission:
         """For each, whether it is new, or why the store cannot keep it."""
         return self._writer.insert_facts(facts, encodings)
 
-    def _insert(self, obs: Observation) -> bool:
-        is_for_us = obs.dest is not None and obs.dest.to == self._context.me
-        return self._into_inbox(obs) if is_for_us else self._writer.insert(obs)
+    def _store_afresh(self, mail: Observation, state: MailState) -> None:
+        with self._quota(Quota()):
+            self._writer.remove_mail(mail.id, is_back_at_once=True)
+            self._writer.insert(mail, state)
 
-    def _file(self, mail: Observation, filing: Filing) -> bool:
-        with self._context.store._widened_quota(Quota()) if filing.completes else nullcontext():
-            is_new = self._insert(mail)
-        if is_new:
-            filing.finish()
-            if filing.spent:
-                self._writer.advance(filing.spent, MailState.CLOSED)
-        return is_new
+    def _quota(self, quota: Quota) -> AbstractContextManager[None]:
+        """Not every store lets its quota be set, so that is done only where the usual one would refuse."""
+        store = self._context.store
+        limits = zip(store._mail_counts(), (store.quota.mail, store.quota.mail_records), strict=True)
+        is_full = any(most is not None and count >= most for count, most in limits)
+        return store._widened_quota(quota) if is_full else nullcontext()
 
-    def _into_inbox(self, mail: Observation) -> bool:
-        store, grace_ms = self._context.store, self._context.limits.stub_grace_ms
+    def _grace_ms(self, mail: Observation) -> int:
+        grace_ms = self._context.limits.stub_grace_ms
         if self._context.guard and mail.dest:
             # However false its age, the stub then lasts until the guard can tell that a replay is stale.
-            grace_ms = min(max(grace_ms, 2 * mail.dest.lifetime_ms), U64_MAX)
+            return min(max(grace_ms, 2 * mail.dest.lifetime_ms), U64_MAX)
+        return grace_ms
+
+    def _into_inbox(self, mail: Observation) -> bool:
+        store, grace_ms = self._context.store, self._grace_ms(mail)
         try:
             return self._writer.insert(mail, MailState.INBOX, grace_ms)
         except StoreFull:

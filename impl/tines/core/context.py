@@ -29,6 +29,7 @@ class Context:
         self.router: Router | None = None
         self.outflow: Outflow | None = None
         self.first_facts = _NO_FACTS
+        self.carries = True
         self.now = 0
         self._events: deque[NodeEvent] = deque(maxlen=limits.events)
 
@@ -46,6 +47,10 @@ class Context:
 
     def adopt_post(self, sorter: Sorter, router: Router) -> None:
         self.sorter, self.router = sorter, router
+
+    def adopt_spread(self, *, carries: bool) -> None:
+        self.add_feature(Feature.SPREAD)
+        self.carries = carries
 
     def heed(self, outflow: Outflow) -> None:
         self.outflow, self.first_facts = outflow, outflow.first_facts

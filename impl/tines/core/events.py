@@ -48,6 +48,16 @@ class Stored(NodeEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class Promoted(NodeEvent):
+    """This node has taken custody of mail that it held as a spare."""
+
+    id: ObservationId
+    """The mail."""
+    peer: NodeId
+    """Who had custody."""
+
+
+@dataclass(frozen=True, slots=True)
 class Delivered(NodeEvent):
     """A peer stored something that this node sent it. It may be only a carrier, and may never read it."""
 

@@ -22,16 +22,26 @@ class Feature(IntEnum):
     COMPANY = 1
     TIME = 2
     BOOKMARK = 3
+    SPREAD = 4
 
 
 class Notice(NamedTuple):
     features: frozenset[int]
     asks: bool
     """Whether its sender lacks the receiver's notice."""
+    carries: bool = True
+    """Whether its sender takes mail for others."""
 
     def to_ack(self, sender: NodeId) -> Ack:
         bits = sum(1 << feature for feature in self.features)
-        return Ack(sender, (NOTICE_MARK + bytes((self.asks,)) + bits.to_bytes(_BITS // 8, "little"),))
+        return Ack(
+            sender,
+            (
+                NOTICE_MARK
+                + bytes((self.asks | (not self.carries) << 1,))
+                + bits.to_bytes(_BITS // 8, "little"),
+            ),
+        )
 
     @classmethod
     def from_ack(cls, ack: Ack) -> "Notice | None":
@@ -41,4 +51,5 @@ class Notice(NamedTuple):
             ack.ids[0][len(NOTICE_MARK)],
             int.from_bytes(ack.ids[0][len(NOTICE_MARK) + 1 :], "little"),
         )
-        return cls(frozenset(bit for bit in range(bits.bit_length()) if bits >> bit & 1), bool(flags & 1))
+        features = frozenset(bit for bit in range(bits.bit_length()) if bits >> bit & 1)
+        return cls(features, bool(flags & 1), not flags & 2)

@@ -7,7 +7,7 @@ from .codec import WireError, varint
 from .consts import ID_BYTES, MAX_OBSERVATION
 from .limits import Limits
 from .observation import NodeId, Observation, ObservationId
-from .wire import HEADER, Frag, Obs, encode, header
+from .wire import HEADER, Frag, Obs, Spare, SpareFrag, encode, header
 
 # The id, index, count and a one-byte length.
 _OVERHEAD = HEADER + ID_BYTES + 3
@@ -20,18 +20,20 @@ def plan(rest: int, mtu: int) -> tuple[int, int]:
     return 1 + slices, (rest + slices - 1) // slices
 
 
-def frame_of(sender: NodeId, obs: Observation, mtu: int, index: int) -> tuple[bytes, int]:
+def frame_of(
+    sender: NodeId, obs: Observation, mtu: int, index: int, as_spare: bool = False
+) -> tuple[bytes, int]:
     """Frame `index` of those that carry `obs`, and the next frame's index: 0 after the last."""
     encoded = obs.to_bytes()
     if HEADER + len(encoded) <= mtu:
-        return header(Obs, sender) + encoded, 0
+        return header(Spare if as_spare else Obs, sender) + encoded, 0
     # The age changes between resends, so it stays in fragment 0, where it shifts no other slice.
     head = ID_BYTES + len(varint(obs.seq)) + len(varint(obs.age_ms))
     count, size = plan(len(encoded) - head, mtu)
     if index >= count:
         index = 0
     data = encoded[:head] if index == 0 else encoded[head + (index - 1) * size : head + index * size]
-    return encode(Frag(sender, obs.id, index, count, data)), (index + 1) % count
+    return encode((SpareFrag if as_spare else Frag)(sender, obs.id, index, count, data)), (index + 1) % count
 
 
 @dataclass(slots=True)

@@ -21,6 +21,7 @@ from .events import (
     DropReason,
     IdentityChanged,
     Malformed,
+    Promoted,
     Refused,
     Stored,
     VersionMismatch,
@@ -31,23 +32,31 @@ from .guard import Source, Standing
 from .observation import NodeId, Observation, ObservationId
 from .post import Unreadable
 from .recent import Recent
-from .store import StoreDamaged, StoreError
+from .spread.spreader import Spreader
+from .store import StoreDamaged, StoreError, best_effort
 from .sync import Sync
 from .transport import Addr, Contact, Lost, Received, Transport
 from .wire import (
     Ack,
     Answer,
+    Arrived,
     Bookmark,
+    Choice,
     Company,
     Digest,
     Frag,
     Frame,
     Holding,
+    Lots,
     Obs,
     Offer,
     Pack,
     Probe,
+    Room,
+    Spare,
+    SpareFrag,
     Summary,
+    Tender,
     Time,
     WrongVersion,
     decode,
@@ -56,6 +65,7 @@ from .writer import Writer
 
 _SYNC_FRAMES = frozenset((Digest, Probe, Offer, Pack, Answer, Holding))
 _FEATURE_OF: dict[type[Frame], Feature] = {Time: Feature.TIME, Bookmark: Feature.BOOKMARK}
+_FEATURE_OF |= dict.fromkeys((Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived), Feature.SPREAD)
 
 
 class _Arrival(NamedTuple):
@@ -69,6 +79,9 @@ class _Arrival(NamedTuple):
     observation: Observation | None = None
     """Where it came whole and alone."""
     packed: bool = False
+    as_spare: bool = False
+    verdict: Verdict | None = None
+    """Of mail that a node which spreads it has been brought."""
 
 
 class Intake:
@@ -98,7 +111,11 @@ class Intake:
         self._bookmarking = bookmarking
         self._reported: Recent[Addr, int] = Recent(context.limits.peers)
         self._unflushed: list[_Arrival] = []
+        self._spreader: Spreader | None = None
         self.backlog = False
+
+    def spread_by(self, spreader: Spreader) -> None:
+        self._spreader = spreader
 
     def take_in(self, transport: Transport) -> int:
         """Returns how many observations were stored."""
@@ -118,6 +135,8 @@ class Intake:
         finally:
             # Even if the transport raises, the inbox must not be left holding unflushed mail.
             stored = self._commit()
+        if self._spreader:
+            self._spreader.answer()
         if self._bookmarking.asking:
             self._bookmarking.reply()
         return stored
@@ -179,6 +198,8 @@ class Intake:
             self._contacts.identify(contact, sender)
             self._custody.identify(contact, is_wired)
             self._clocks.identify(contact, sender)
+            if self._spreader:
+                self._spreader.identify(sender)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None
@@ -194,7 +215,7 @@ class Intake:
         elif isinstance(frame, Summary):
             self._summary(contact, frame)
         elif isinstance(frame, Obs):
-            self._observation(contact, source, frame.observation.older_by(held_ms))
+            self._observation(contact, source, frame.observation.older_by(held_ms), isinstance(frame, Spare))
         elif isinstance(frame, Pack):
             self._pack(contact, source, frame.older_by(held_ms))
         elif isinstance(frame, Frag):
@@ -203,6 +224,8 @@ class Intake:
             self._ack(contact, source, frame)
         elif isinstance(frame, Holding):
             for id in frame.ids:
+                if self._spreader:
+                    self._spreader.hear_reply(contact, source, id, is_ack=False)
                 self._custody.desist(contact, id)
         elif isinstance(frame, Company):
             self._companies.hear(contact, frame)
@@ -210,6 +233,18 @@ class Intake:
             self._clocks.hear(contact, frame, held_ms)
         elif isinstance(frame, Bookmark) and self._context.log:
             self._bookmarking.hear(contact, frame, self._context.log)
+        elif isinstance(frame, Arrived) and self._spreader:
+            self._spreader.hear_arrived(frame)
+        elif isinstance(frame, Tender) and self._spreader:
+            self._tender(contact, source, frame, self._spreader)
+        elif isinstance(frame, Choice | Lots | Room) and self._spreader:
+            self._spreader.hear(contact, source, frame)
+
+    def _tender(self, contact: ContactState, source: Source, tender: Tender, spreader: Spreader) -> None:
+        with best_effort():
+            for mail in spreader.hear_tender(contact, source, tender):
+                promotion = _Arrival(contact, source.peer, [mail.id], True, True, mail, packed=True)
+                self._unflushed.append(promotion._replace(verdict=Verdict.PROMOTED))
 
     def _summary(self, contact: ContactState, summary: Summary) -> None:
         if not self._context.has_sync or self._sync.hear_summary(contact, summary):
@@ -219,21 +254,28 @@ class Intake:
         if notice := Notice.from_ack(ack):
             contact.negotiation.notices.hear(notice)
         for id in ack.ids:
+            if self._spreader:
+                self._spreader.hear_reply(contact, source, contact.mail.outbox.meant_by(id), is_ack=True)
             self._custody.release(contact, source, id)
             contact.facts.acked(ack.sender, id)
         if contact.sync.asker:
             contact.sync.asker.hear_ack(ack.ids)
 
     def _fragment(self, contact: ContactState, source: Source, frag: Frag, held_ms: int) -> None:
-        store = self._context.store
+        store, as_spare = self._context.store, isinstance(frag, SpareFrag)
         if store.knows(frag.id) and not (
-            self._context.guard and store._awaits_signature(frag.id, self._context.now)
+            (self._context.guard and store._awaits_signature(frag.id, self._context.now))
+            or (self._spreader and self._spreader.needs_body(frag.id, as_spare=as_spare))
         ):
             contact.reassembler.forget(frag.id)
             is_mail = store.mail_state(frag.id) is not None
-            self._unflushed.append(_Arrival(contact, frag.sender, [frag.id], False, is_mail))
+            self._unflushed.append(
+                _Arrival(contact, frag.sender, [frag.id], False, is_mail, as_spare=as_spare)
+            )
         elif obs := contact.reassembler.add(frag, self._context.now, held_ms):
-            self._observation(contact, source, obs)
+            if as_spare and obs.dest is None:
+                raise WireError("a fact cannot be a spare")
+            self._observation(contact, source, obs, as_spare)
 
     def _pack(self, contact: ContactState, source: Source, pack: Pack) -> None:
         new: list[ObservationId] = []
@@ -270,18 +312,28 @@ class Intake:
             self._refuse(obs.id, obs.dest is not None, error)
             return None
         if isinstance(vetted, str):
-            self._context.emit(Distrusted(vetted, contact.addr))
+            self._distrust(contact, obs, vetted)
             return None
         return vetted
 
-    def _observation(self, contact: ContactState, source: Source, brought: Observation) -> None:
+    def _distrust(self, contact: ContactState, obs: Observation, cause: str) -> None:
+        self._context.emit(Distrusted(cause, contact.addr))
+        if self._spreader and obs.dest:
+            self._spreader.note_distrusted(contact, obs)
+
+    def _observation(
+        self, contact: ContactState, source: Source, brought: Observation, as_spare: bool
+    ) -> None:
         if (obs := self._vetted(contact, source, brought)) is None:
             return
         peer, is_mail = source.peer, obs.dest is not None
         try:
-            verdict = self._admission.admit(obs)
+            if is_mail and self._spreader:
+                verdict = self._spreader.take(contact, source, obs, as_spare=as_spare)
+            else:
+                verdict = self._admission.admit(obs)
         except Unreadable:
-            self._context.emit(Distrusted("unreadable", contact.addr))
+            self._distrust(contact, obs, "unreadable")
             return
         except StoreDamaged:
             raise
@@ -289,12 +341,17 @@ class Intake:
             self._refuse(obs.id, is_mail, error)
             return
         if verdict is not Verdict.IGNORED:
-            self._unflushed.append(_Arrival(contact, peer, [obs.id], verdict is Verdict.NEW, is_mail, obs))
+            is_new = verdict in (Verdict.NEW, Verdict.PROMOTED, Verdict.SLIP)
+            self._unflushed.append(
+                _Arrival(contact, peer, [obs.id], is_new, is_mail, obs, False, as_spare, verdict)
+            )
 
     def _commit(self) -> int:
         lazy = self._writer.lazy
         # Whoever is acked may let go of its copy, so only an Answer goes ahead of the flush.
-        if lazy.due_at is not None and (lazy.is_due() or not all(one.packed for one in self._unflushed)):
+        if lazy.due_at is not None and (
+            lazy.is_due() or not all(one.packed and not one.is_mail for one in self._unflushed)
+        ):
             self._writer.flush_in_this_poll()
         if not (self._unflushed or self._writer.dirty):
             self._sync.answer(())
@@ -311,7 +368,7 @@ class Intake:
         for arrival in arrivals:
             self._accept(arrival)
         self._sync.answer({id for arrival in arrivals for id in arrival.ids})
-        return len(new)
+        return len(new) - sum(one.verdict in (Verdict.PROMOTED, Verdict.SLIP) for one in arrivals)
 
     def _refuse_new(self, arrivals: list[_Arrival], error: StoreError) -> list[_Arrival]:
         """After a failed flush. Returns the duplicates of what the store still knows."""
@@ -326,18 +383,32 @@ class Intake:
 
     def _accept(self, arrival: _Arrival) -> None:
         """The only place that acks, and only `_commit` leads here."""
-        contact, peer, ids, is_new, is_mail, observation, packed = arrival
-        if is_new:
+        if arrival.is_mail:
+            self._accept_mail(arrival)
+            return
+        contact, peer, ids = arrival[:3]
+        if arrival.is_new:
             for id in ids:
-                self._context.emit(Stored(id, peer, is_mail))
-            if not is_mail:
-                self._gossip.pass_on(ids, contact)
-            elif observation:
-                self._custody.receive(contact, observation)
-        if not packed:
-            ack = self._custody.ack if is_mail else self._gossip.ack
-            for id in ids:
-                ack(contact, id)
+                self._context.emit(Stored(id, peer, False))
+            self._gossip.pass_on(ids, contact)
+        for id in () if arrival.packed else ids:
+            self._gossip.ack(contact, id)
+
+    def _accept_mail(self, arrival: _Arrival) -> None:
+        contact, peer, ids, is_new, _, mail, is_by_id, as_spare, verdict = arrival
+        for id in ids:
+            if mail and mail.dest and verdict is Verdict.SLIP:
+                self._custody.reply_to_slip(contact, id, is_for_us=mail.dest.to == self._context.me)
+            elif verdict is Verdict.DECLINED:
+                self._custody.decline(contact, id)
+            else:
+                if mail and is_new:
+                    self._context.emit(
+                        Promoted(id, peer) if verdict is Verdict.PROMOTED else Stored(id, peer, True)
+                    )
+                    self._custody.receive(contact, mail, as_spare)
+                if not is_by_id:  # The Choice is the reply to a Tender.
+                    self._custody.ack(contact, id, as_spare)
 
     def _refuse(self, id: ObservationId, is_mail: bool, error: StoreError) -> None:
         self._context.emit(Refused(id, error))

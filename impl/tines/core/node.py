@@ -22,6 +22,7 @@ from .contact.table import ContactTable
 from .contact.timing import Timing
 from .context import Context
 from .custody import Custody, Forwarding
+from .envelope import TOPIC
 from .events import NodeEvent
 from .features import Feature
 from .fragments import Reassembler
@@ -34,6 +35,9 @@ from .observation import Dest, NodeId, Observation, ObservationId, Payload, Tick
 from .outflow import Outflow
 from .post import Router, Sorter
 from .scheduler import Scheduler
+from .spread.clerk import Clerk
+from .spread.spreader import Spreader
+from .spread.waits import Waits
 from .store import Store, TrimPolicy, best_effort
 from .sync import Sync
 from .timers import first_after
@@ -107,6 +111,9 @@ class Node:
         self._polled_at = -1
         # A poll that does nothing leaves only timers; after anything else the next may have work.
         self._stirred = False
+        self._spreader: Spreader | None = None
+        if self._custody.forwarding is Forwarding.SPREAD:
+            self._spread_by(Clerk(), Waits(), carries=True, unsent_after=None)
 
     @property
     def id(self) -> NodeId:
@@ -135,7 +142,7 @@ class Node:
 
         Raises `ObserveError` for an oversized topic or payload, and `StoreError` if it cannot be kept.
         """
-        fact = self._write(topic, payload, observed_at, None, now)
+        fact = self._admit(Observation(self.id, self._next_seq, 0, observed_at, topic, payload), now)
         if self._context.log:
             self._context.log.note_written()
         self._gossip.announce(fact.id)
@@ -157,11 +164,10 @@ class Node:
         To send many with one write to disk, pass `flush=False` and then call `flush` before `poll`.
         If that fails, none of them was sent.
         """
-        mail = self._write(topic, payload, observed_at, Dest(to, lifetime_ms), now)
-        self._custody.send()
+        id = self._send(to, topic, payload, lifetime_ms, now, observed_at)
         if flush:
             self._intake.flush()
-        return mail.id
+        return id
 
     def poll(self, now: Tick) -> int:
         """Take in what has arrived and send at most one frame. Returns how many observations it stored.
@@ -175,6 +181,8 @@ class Node:
         self._sync.refresh()
         self._companies.refresh()
         self._clocks.refresh()
+        if self._spreader:
+            self._spreader.refresh()
         if log := self._context.log:
             if log.written_through > log.shared_through:
                 self._bookmarking.refresh(log)
@@ -293,13 +301,69 @@ class Node:
         """The router's answers may have changed."""
         self._stirred = True
         self._custody.reroute()
+        if self._spreader:
+            self._spreader.reconsider(has_new_roster=True)
+
+    def _spread_by(self, clerk: Clerk, waits: Waits, *, carries: bool, unsent_after: int | None) -> None:
+        """Name mail before sending it, and carry slips, whatever the forwarding. Call it first of all.
+
+        This node's own mail past the serial `unsent_after` is known never to have left it.
+        """
+        self._context.adopt_spread(carries=carries)
+        parts = self._context, self._writer, self._admission, self._contacts, self._custody
+        self._spreader = Spreader(*parts, clerk, waits, unsent_after)
+        self._intake.spread_by(self._spreader)
+        self._scheduler.spread_by(self._spreader)
+
+    def _send(
+        self,
+        to: NodeId,
+        topic: Topic,
+        payload: Payload,
+        lifetime_ms: int,
+        now: Tick,
+        observed_at: int | None,
+        *,
+        is_urgent: bool = False,
+        parts: int = 1,
+    ) -> ObservationId:
+        """`observe_to` with no flush. It is refused unless there is room for `parts`, itself included."""
+        mail = Observation(self.id, self._next_seq, 0, observed_at, topic, payload, Dest(to, lifetime_ms))
+        if self._spreader:
+            self._spreader.write(self._signed(mail, now), is_urgent=is_urgent, parts=parts)
+        else:
+            self._admit(mail, now)
+        self._custody.send()
+        return mail.id
+
+    def _issue(self, to: NodeId, payload: Payload, lifetime_ms: int, now: Tick) -> bool:
+        """Write a slip, which goes at once and is durable after the next flush. It takes a `seq`.
+
+        Returns False if so many of this node's slips have yet to arrive that there is no room for it.
+        """
+        assert self._spreader is not None
+        slip = Observation(self.id, self._next_seq, 0, None, TOPIC, payload, Dest(to, lifetime_ms))
+        return self._spreader.issue(self._signed(slip, now))
+
+    def _was_sent(self, id: ObservationId) -> bool:
+        """Whether this mail's body may have gone from here to any peer."""
+        return self._spreader is None or self._spreader.was_sent(id)
+
+    @property
+    def _unsent_after(self) -> int | None:
+        return self._spreader.stock.unsent_after if self._spreader else None
+
+    def _note_rewritten(self, id: ObservationId) -> None:
+        """The caller has changed this mail in the store, or removed it."""
+        if self._spreader:
+            self._spreader.stock.note_rewritten(id)
 
     def _heed(self, outflow: Outflow) -> None:
         """Call it again whenever that changes, or the store has let more facts or mail go out."""
         self._context.heed(outflow)
         self._stirred = True
         self._intake.forget_missing()
-        self._custody.reconsider()
+        self._reconsider()
 
     def _introduce(self, fact: Observation, now: Tick) -> None:
         """Publish another's fact, which the caller knows to be true."""
@@ -343,7 +407,12 @@ class Node:
         self._stirred = True
         self._clocks.ask_again()
         if has_let_go:
-            self._custody.reconsider()
+            self._reconsider()
+
+    def _reconsider(self) -> None:
+        self._custody.reconsider()
+        if self._spreader:
+            self._spreader.reconsider()
 
     def _observe_again(self, fact: Observation, observed_at: int, now: Tick) -> ObservationId:
         """Publish a fact of this node's under a new id, as old as it is."""
@@ -360,18 +429,17 @@ class Node:
         if purge_at is not None and purge_at <= context.now:
             self._stirred |= self._custody.expire()
 
-    def _write(
-        self, topic: Topic, payload: Payload, observed_at: int | None, dest: Dest | None, now: Tick
-    ) -> Observation:
-        return self._admit(Observation(self.id, self._next_seq, 0, observed_at, topic, payload, dest), now)
-
     def _admit(self, obs: Observation, now: Tick) -> Observation:
+        self._admission.admit(self._signed(obs, now))
+        return obs
+
+    def _signed(self, obs: Observation, now: Tick) -> Observation:
+        """It spends its `seq`."""
         self._advance(now)
         self._next_seq += 1
         self._stirred = True
         guard = self._context.guard
-        self._admission.admit(guard.sign(obs) if guard else obs)
-        return obs
+        return guard.sign(obs) if guard else obs
 
     def _make_contact(self, addr: Addr, silence_ms: int, has_waited: bool) -> ContactState:
         context = self._context
@@ -393,6 +461,8 @@ class Node:
         return contact
 
     def _end_contact(self, contact: ContactState) -> None:
+        if self._spreader:
+            self._spreader.end(contact)
         self._custody.end(contact)
         self._companies.end(contact)
         self._clocks.end(contact)

@@ -11,6 +11,7 @@ from .contact.table import ContactTable
 from .context import Context
 from .custody import Custody
 from .gossip import Gossip
+from .spread.spreader import Spreader
 from .sync import Sync
 from .transport import Busy, SendError, Transport
 from .wire import Summary, encode
@@ -38,7 +39,6 @@ class Scheduler:
         self._context = context
         self._contacts = contacts
         self._transport = transport
-        self._custody = custody
         self._gossip = gossip
         self._sync = sync
         self._companies = companies
@@ -47,7 +47,11 @@ class Scheduler:
         self._batch = 2 * context.limits.intake  # So that replies keep up with what one poll takes in.
         self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
         self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
+        self._offer = custody.offer
         self.blocked = False
+
+    def spread_by(self, spreader: Spreader) -> None:
+        self._offer = spreader.offer
 
     def send(self) -> bool:
         """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
@@ -74,7 +78,7 @@ class Scheduler:
     def _stage(self, contact: ContactState) -> None:
         contact.facts.stage()
         if not self._clocks.holds_mail(contact):
-            self._custody.offer(contact)
+            self._offer(contact)
 
     def _serve(self, contact: ContactState, is_quiet: bool = False) -> bool:
         mtu = self._transport.mtu_for(contact.addr)
@@ -134,7 +138,7 @@ class Scheduler:
         return contact.sync.propose_answer() or contact.facts.acks.propose(mtu)
 
     def _mail(self, contact: ContactState, mtu: int) -> Proposal | None:
-        return contact.mail.outbox.propose(mtu)
+        return contact.mail.propose(mtu)
 
     def _facts(self, contact: ContactState, mtu: int) -> Proposal | None:
         if self._context.first_facts and (first := contact.sync.propose_first(mtu)):

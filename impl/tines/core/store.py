@@ -47,14 +47,20 @@ def best_effort() -> Iterator[None]:
 class MailState(IntEnum):
     """Where a copy of mail stands: `CARRIED → RELEASED → CLOSED`, or at the recipient `INBOX → CLOSED`."""
 
+    SPARE = 0
+    """Another node has custody, and this one never had. Only a node that spreads mail has such copies."""
     CARRIED = 1
     """This node has custody."""
     RELEASED = 2
-    """Another carrier took custody; this copy goes only to the recipient itself."""
+    """Another carrier took custody; this copy goes to the recipient itself, or as a spare."""
     INBOX = 3
     """It is for this node, and not yet done."""
     CLOSED = 4
     """Only a stub is left, by which a duplicate is known."""
+
+    def __bool__(self) -> bool:
+        """Every state is true, so that none passes for None."""
+        return True
 
     def leads_to(self, later: "MailState") -> bool:
         """Whether a copy may move from this state to `later`."""
@@ -339,7 +345,7 @@ class Store(ABC):
             self._remove_oldest(self.fact_count() - policy.max_facts, now)
         if policy.max_count is not None:
             self._remove_oldest(len(self) - policy.max_count, now)
-            for state in (MailState.RELEASED, MailState.CARRIED):
+            for state in (MailState.SPARE, MailState.RELEASED, MailState.CARRIED):
                 if (excess := len(self) - policy.max_count) > 0:
                     by_age = sorted(self.mail_in(state, now), key=lambda record: (record.born, record.serial))
                     for record in islice(by_age, excess):
@@ -406,6 +412,15 @@ class Store(ABC):
     def _replace(self, signed: Observation) -> None:
         """Only where `_awaits_signature`. The copy keeps its serial, its age and its state."""
         return
+
+    def _as_stored(self, id: ObservationId, now: int) -> Observation | None:
+        """Mail as it travels, whatever `get` makes of it."""
+        return self.get(id, now)
+
+    def _mail_counts(self) -> tuple[int, int]:
+        """How much mail has a body, and how much a record."""
+        states = [record.state for record in self.mail_records(0)]
+        return len(states) - states.count(MailState.CLOSED), len(states)
 
     def _withholds(self, record: MailRecord, now: int) -> bool:
         """Whether `get` gives this mail as expired for the time being, though its record is not."""

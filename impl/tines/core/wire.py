@@ -1,6 +1,7 @@
-"""The frames and their encoding. `docs/protocol.md` and `docs/sync.md` specify them."""
+"""The frames and their encoding. `docs/protocol.md`, `docs/sync.md` and `docs/spread.md` specify them."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -8,6 +9,8 @@ from .ages import U32_MAX
 from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ACK_IDS_CAP, ID_BYTES, MAX_FRAGMENTS, MAX_FRAME, SUMMARY_BYTES, WIRE_VERSION
+from .envelope import STREAM_BYTES
+from .hashing import blake2s
 from .observation import NodeId, Observation, ObservationId, read_observation
 from .spans import PARTS, Span
 
@@ -23,6 +26,18 @@ MAX_PACK = 64
 MARK = 4
 MAX_COMPANY = 256
 BOOT_BYTES = 4
+LOT_PRINT = 4
+LOT_BYTES = MARK + 2 + 5 + LOT_PRINT
+"""The most that a lot takes, if it counts less than 2**35."""
+GROUP_BYTES = 2 * MARK + 3 + STREAM_BYTES
+"""The most that a group takes, without its ids and numbers."""
+MAX_NAMED = 56
+"""Of a Tender's groups and ids together."""
+MAX_ROOM = 16
+WAIT_STEPS = 8
+"""How much a wait goes up when it doubles."""
+NO_WAY = 255
+_TENDER_PRINT = 8
 _HELLO = b"\xff"
 
 
@@ -348,10 +363,153 @@ def _read_place(reader: Reader) -> Place | None:
     return Place(reader.number(U32_MAX), reader.number()) if reader.present() else None
 
 
+class Lot(NamedTuple):
+    to: bytes
+    wait: int
+    takes: bool
+    size: int
+    print: bytes
+
+
+@dataclass(slots=True)
+class Lots(Frame):
+    asks: bool
+    lots: tuple[Lot, ...]
+    TAG = 13
+    MOST: ClassVar[int] = 128
+
+    def body(self) -> bytes:
+        lots = (lot.to + bytes((lot.wait, lot.takes)) + varint(lot.size) + lot.print for lot in self.lots)
+        return bytes((self.asks,)) + _listed(tuple(lots))
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        asks = bool(_read_flags(reader, 1))
+        lots = [
+            Lot(reader.raw(MARK), reader.byte(), reader.present(), reader.number(), reader.raw(LOT_PRINT))
+            for _ in range(reader.count(cls.MOST))
+        ]
+        return cls(sender, asks, tuple(lots))
+
+
+class Group(NamedTuple):
+    to: bytes
+    by: bytes
+    is_urgent: bool
+    are_slips: bool
+    has_custody: bool
+    has_spare: bool
+    wait: int
+    stream: bytes | None
+    ids: tuple[ObservationId, ...]
+    numbers: tuple[int, ...]
+    """Zeros, where there is no stream."""
+
+    def to_bytes(self) -> bytes:
+        bits = self.is_urgent, self.are_slips, self.has_custody, self.has_spare, self.stream is not None
+        head = self.to + self.by + bytes((sum(bit << at for at, bit in enumerate(bits)), self.wait))
+        if self.stream is None:
+            return head + _listed(self.ids)
+        numbered = (id + varint(number) for id, number in zip(self.ids, self.numbers, strict=True))
+        return head + self.stream + _listed(tuple(numbered))
+
+
+def _read_group(reader: Reader) -> Group:
+    to, by, flags, wait = reader.raw(MARK), reader.raw(MARK), _read_flags(reader, 5), reader.byte()
+    is_urgent, are_slips, has_custody, has_spare, has_stream = (bool(flags >> at & 1) for at in range(5))
+    if are_slips and not has_stream:
+        raise WireError("slips are named without their series")
+    stream = reader.raw(STREAM_BYTES) if has_stream else None
+    named = [(reader.raw(ID_BYTES), reader.number() if stream else 0) for _ in range(reader.count(MAX_NAMED))]
+    ids, numbers = zip(*named, strict=True)
+    return Group(to, by, is_urgent, are_slips, has_custody, has_spare, wait, stream, ids, numbers)
+
+
+@dataclass(slots=True)
+class Tender(Frame):
+    groups: tuple[Group, ...]
+    TAG = 14
+
+    def print(self) -> bytes:
+        """What its Choice knows it by."""
+        return blake2s(encode(self)).digest()[:_TENDER_PRINT]
+
+    def body(self) -> bytes:
+        return _listed(tuple(group.to_bytes() for group in self.groups))
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        groups = tuple([_read_group(reader) for _ in range(reader.count(MAX_NAMED // 2))])
+        if sum(1 + len(group.ids) for group in groups) > MAX_NAMED:
+            raise WireError("a tender names too much")
+        return cls(sender, groups)
+
+
+class Verdict(IntEnum):
+    NO = 0
+    ACK = 1
+    SPARE = 2
+    SEND = 3
+    LATER = 4
+    RESTS = 5
+
+
+@dataclass(slots=True)
+class Choice(Frame):
+    tender: bytes
+    waits: bytes
+    verdicts: bytes
+    TAG = 15
+
+    def body(self) -> bytes:
+        return self.tender + sized(self.waits) + sized(self.verdicts)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        tender, waits = reader.raw(_TENDER_PRINT), reader.raw(reader.count(MAX_NAMED // 2))
+        if max(verdicts := reader.raw(reader.count(MAX_NAMED - 1))) > Verdict.RESTS:
+            raise WireError("a verdict is unknown")
+        return cls(sender, tender, waits, verdicts)
+
+
+@dataclass(slots=True)
+class Room(Frame):
+    is_anew: bool
+    marks: tuple[bytes, ...]
+    TAG = 16
+
+    def body(self) -> bytes:
+        return bytes((self.is_anew,)) + _listed(self.marks)
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, bool(_read_flags(reader, 1)), reader.items(MARK, MAX_ROOM))
+
+
+@dataclass(slots=True)
+class Spare(Obs):
+    TAG = 17
+
+    def __post_init__(self) -> None:
+        if self.observation.dest is None:
+            raise WireError("a fact cannot be a spare")
+
+
+@dataclass(slots=True)
+class SpareFrag(Frag):
+    TAG = 18
+
+
+@dataclass(slots=True)
+class Arrived(IdList):
+    TAG = 19
+
+
 _BY_TAG: tuple[type[Frame], ...] = (
     *(Summary, Obs, Frag, Ack),
     *(Digest, Probe, Offer, Pack, Answer, Holding),
     *(Company, Time, Bookmark),
+    *(Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived),
 )
 _STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _BY_TAG}
 
@@ -383,7 +541,7 @@ def decode(data: bytes, sync: bool = True) -> Frame:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if tag > (Bookmark.TAG if sync else Ack.TAG):
+    if tag > (Arrived.TAG if sync else Ack.TAG):
         raise WireError(f"the tag {tag} is unknown")
     frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()

@@ -8,6 +8,8 @@ from .events import Expired
 from .lazy_flush import LazyFlush
 from .log import Log
 from .observation import NodeId, Observation, ObservationId
+from .spread.slips import Slips
+from .spread.stock import Stock
 from .store import MailState, StoreError, TrimPolicy, best_effort
 from .wire import Place
 
@@ -24,6 +26,15 @@ class Writer:
         self.failed_flushes = 0  # Each may have put the store back to the last good one.
         self._on_closed: Callable[[ObservationId], None] = lambda _: None
         self.purge_at: int | None = 0
+        self._stock: Stock | None = None
+        self._slips: Slips | None = None
+
+    def report_to(self, stock: Stock, slips: Slips) -> None:
+        self._stock, self._slips = stock, slips
+
+    def note_change(self) -> None:
+        """The node's owner has written something that is to be flushed in this poll."""
+        self.dirty = True
 
     def report_closed_mail_to(self, listener: Callable[[ObservationId], None]) -> None:
         self._on_closed = listener
@@ -50,7 +61,10 @@ class Writer:
             new = self._store.insert(obs, now)
             self.has_unflushed_facts |= new
         elif new := self._store.insert(obs, now, state, grace_ms):
-            self._unflushed_mail.add(obs.id)
+            if state is not MailState.RELEASED:  # After a failed flush, its stub must not be taken out.
+                self._unflushed_mail.add(obs.id)
+            if self._stock:
+                self._stock.note_stored(obs, state)
             expiry = now - obs.age_ms + obs.dest.lifetime_ms + 1
             self.purge_at = expiry if self.purge_at is None else min(self.purge_at, expiry)
         self.dirty |= new
@@ -79,6 +93,8 @@ class Writer:
             self.lazy.add(1, len(signed.payload))
         else:
             self.dirty, self.purge_at = True, self._context.now  # Mail now has its true lifetime.
+            if self._stock and signed.dest:
+                self._stock.note_rewritten(signed.id)
 
     def set_bookmark(self, log: Log, peer: NodeId, place: Place) -> None:
         with self._flushed_if_it_fails():
@@ -90,6 +106,8 @@ class Writer:
         self._store.advance(id, state)
         if state is MailState.CLOSED:
             self._on_closed(id)
+        if self._stock:
+            self._stock.note_state(id, state)
 
     def flush(self, new_facts: Iterable[ObservationId] = ()) -> None:
         """Make the store durable. If that fails, unflushed mail and `new_facts` are taken out again."""
@@ -106,10 +124,12 @@ class Writer:
                     self._store.remove(id)
                     self._unflushed_mail.discard(id)
             self.purge_at = now  # The failure may have undone a purge.
+            self._report_flush(has_failed=True)
             raise
         self.dirty = self._last_flush_failed = self.has_unflushed_facts = False
         self.lazy.note_flush(has_failed=False)
         self._unflushed_mail.clear()
+        self._report_flush(has_failed=False)
 
     def purge(self) -> list[ObservationId]:
         """The ids of the mail that has just expired."""
@@ -123,6 +143,8 @@ class Writer:
             self.dirty |= bool(purged)
             for id in purged:
                 self._on_closed(id)
+                if self._stock:
+                    self._stock.note_state(id, None)
             self.purge_at = self._store.next_purge(now)
         return purged
 
@@ -131,11 +153,28 @@ class Writer:
         for id in ids:
             self._store.remove(id)
 
+    def remove_mail(self, id: ObservationId, *, is_back_at_once: bool = False) -> None:
+        """It leaves no stub."""
+        self.dirty = True
+        self._store.remove(id)
+        self._unflushed_mail.discard(id)
+        if self._stock and is_back_at_once:
+            self._stock.note_rewritten(id)  # It is still urgent, if it was.
+        elif self._stock:
+            self._stock.note_state(id, None)
+
     def trim(self, policy: TrimPolicy) -> int:
         with self._flushed_if_it_fails():
             removed = self._store.trim(policy, self._context.now)
         self.dirty |= removed > 0
+        if self._stock and removed:
+            self._stock.note_trimmed()
         return removed
+
+    def _report_flush(self, *, has_failed: bool) -> None:
+        if self._stock and self._slips:
+            self._stock.note_flush(has_failed=has_failed)
+            self._slips.note_flush(has_failed=has_failed)
 
     @contextmanager
     def _reporting_unread(self) -> Iterator[None]:

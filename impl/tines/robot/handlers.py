@@ -44,7 +44,7 @@ class Handlers:
         self._views = views
         self._reload_robot = reload
         self._tokens = SendTokens(robot.store)
-        self._sender = Sender(robot.store, robot.members, robot.host, robot.quotas, robot.machine)
+        self._sender = Sender(robot.store, robot.members, robot.host, robot.machine)
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "hello": self._hello,
             "put": self._put,
@@ -212,7 +212,7 @@ class Handlers:
         return page(status.held(self._robot, (int(state), int(serial))))
 
     def _message(self, request: Message) -> Message:
-        mail = self._find(request, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
+        mail = self._find(request, MailState.SPARE, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
         if (record := self._robot.store.mail_record(mail, self._now())) is None:
             raise _not_here(mail.hex())
         return status.describe(self._robot, record)

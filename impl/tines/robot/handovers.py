@@ -5,6 +5,8 @@ from tines.core.store import MailRecord, MailState
 from tines.robot.store import RobotStore
 
 _NOTES_PER_SWEEP = 16
+FOR_ROOM = "it was only a spare by then, and the room was needed"
+CANCELLED = "its sender has cancelled it"
 
 
 class Handovers:
@@ -36,6 +38,10 @@ class Handovers:
     def note_given_up(self, mail: ObservationId, cause: str = "") -> None:
         """Record that mail for another robot is being closed undelivered."""
         self._write(mail, self._read(mail)[0], given_up=cause or True)
+
+    def note_held_again(self, mail: ObservationId) -> None:
+        """Record that mail which was given up for room has its body back."""
+        self._write(mail, self._read(mail)[0], given_up=False)
 
     def cause(self, mail: ObservationId) -> str | None:
         """Why it was given up, if that was noted."""

@@ -12,15 +12,18 @@ from tines.core.node import Node
 from tines.core.observation import NodeId, Observation
 from tines.core.outflow import Outflow
 from tines.core.post import Router, Sorter
+from tines.core.spread.clerk import Clerk
 from tines.core.store import best_effort
 from tines.core.transport import Addr, SendError
 from tines.links.base import Link, PassiveLink
 from tines.links.sealed.gate import Gate
 from tines.robot.bookmarks import Bookmarks
+from tines.robot.likelihood import Likelihood
 from tines.robot.machine import Machine
 from tines.robot.sequence import Sequence
 from tines.robot.settings import most_events
 from tines.robot.store import RobotStore
+from tines.robot.unsent import Unsent
 
 OpenLinks = Callable[[bytes, Gate | None], Link]
 """Opens all of a robot's links, as one, for a fleet key and a gate. The last that it gave is closed."""
@@ -38,6 +41,9 @@ class NodeHost:
         limits: Limits,
         sync: bool,
         timekeeper: Timekeeper,
+        clerk: Clerk,
+        *,
+        carries: bool,
     ) -> None:
         self._machine = machine
         self._sequence = Sequence(me, store, machine)
@@ -45,8 +51,13 @@ class NodeHost:
         self.bookmarks = Bookmarks(store, self.arrivals, self._sequence.logs)
         self.limits = limits = replace(limits, events=most_events(limits))
 
-        def make_node(first_seq: int) -> Node:
+        self.likelihood = Likelihood(store, machine)
+        self._unsent = Unsent(store, machine, may_be_a_copy=self.may_be_a_copy)
+
+        def make_node(first_seq: int, unsent_after: int | None) -> Node:
             node = Node(me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync)
+            self.likelihood.waits.part_from_all(machine.now())
+            node._spread_by(clerk, self.likelihood.waits, carries=carries, unsent_after=unsent_after)
             node._keep_time_by(timekeeper)
             node._adopt_log(self.bookmarks)
             if self._guard:
@@ -62,7 +73,7 @@ class NodeHost:
         self._outflow: Outflow | None = None
         self._post: tuple[Sorter, Router] | None = None
         self.links: Link = _NoLinks()
-        self.node = self._make_node(self._sequence.reserved)
+        self.node = self._make_node(self._sequence.reserved, self._unsent.after)
 
     def guard_by(self, guard: Guard) -> None:
         """Have this node, and every later one, sign and check."""
@@ -88,7 +99,7 @@ class NodeHost:
         self._retire_node()
         self._sequence.open_log()
         self.links = open_links(fleet_key, gate)
-        self.node = self._make_node(self.node.next_seq)
+        self.node = self._make_node(self.node.next_seq, self.node._unsent_after)
         self.links.tick(self._machine.now())
 
     def disconnect(self) -> None:
@@ -105,7 +116,11 @@ class NodeHost:
         """Leave the present sequence numbers behind. The node is a new one, so `connect` again."""
         self._retire_node()
         self._sequence.begin_epoch()
-        self.node = self._make_node(self._sequence.reserved)
+        self.node = self._make_node(self._sequence.reserved, self.node._unsent_after)
+
+    def note_stop(self) -> None:
+        """The node is not to be polled again. Note which mail has never left, for the next flush."""
+        self._unsent.save(self.node._unsent_after)
 
     def reserve(self, observations: int) -> None:
         """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""

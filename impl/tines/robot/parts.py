@@ -18,6 +18,7 @@ from tines.robot.invite import Invite
 from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
+from tines.robot.post.clerk import PostClerk
 from tines.robot.post.router import MailRouter
 from tines.robot.post.sorter import MailSorter
 from tines.robot.quotas import Quotas
@@ -53,13 +54,16 @@ class Parts:
         provisional, rewritten = Provisional(me, store, timeline), Rewritten(store)
         clocks = PeerClocks(me, store, machine, timeline, provisional, rewritten)
         self.members = members = Members(invite, store, machine)
-        self.host = host = NodeHost(me, store, machine, forwarding, limits, sync, clocks)
+        self.handovers = Handovers(store)
+        self.clerk = clerk = PostClerk(store, members, self.handovers)
+        self.host = host = NodeHost(
+            me, store, machine, forwarding, limits, sync, clocks, clerk, carries=settings.carry
+        )
         self.author = Author(store, host, machine, timeline, provisional, rewritten)
         self.time = Timekeeping(store, host, machine, members, timeline, provisional, clocks, self.author)
 
         self.sorter, self.router = MailSorter(store, members, machine), MailRouter(store, members, machine)
         host.post_by(self.sorter, self.router)
-        self.handovers = Handovers(store)
         self.quotas = Quotas(settings, store, host, self.handovers, machine)
 
         aside = SetAside(store, settings.max_facts)
@@ -104,3 +108,4 @@ class Parts:
         self.review.save()
         self.expiries.save()
         self.bookmarks.save()
+        self.host.likelihood.save()

@@ -1,6 +1,4 @@
-"""Keeping a store within its quotas for mail. Those for facts are in `retention/`."""
-
-from itertools import islice
+"""Setting a store's quotas, and closing mail by hand. `core/spread/room.py` shares the room for mail."""
 
 from tines.core.observation import ObservationId
 from tines.core.store import MailState
@@ -13,7 +11,7 @@ from tines.robot.store import RobotStore
 
 
 class Quotas:
-    """The only code that closes mail here that no peer has acked."""
+    """Those for facts are kept by `retention/`."""
 
     def __init__(
         self,
@@ -24,19 +22,10 @@ class Quotas:
         machine: Machine,
     ) -> None:
         store.quota = settings.quota
-        self._settings = settings
         self._store = store
         self._host = host
         self._handovers = handovers
         self._now = machine.now
-
-    def make_room_for_mail(self, parts: int = 1) -> None:
-        """At the quota, close the oldest released copies: another robot has custody of each."""
-        most = self._settings.max_mail
-        if self._store.counts().mail + parts > most:
-            released = self._store.mail_records(self._now(), state=MailState.RELEASED)
-            for record in list(islice(released, min(256, parts + most // 20))):
-                self._close(record.id)  # Its other half may be in this robot's custody.
 
     def close_mail(self, mail: ObservationId) -> bool:
         """Close all of a message by the next flush, and return whether it is known here."""
@@ -44,6 +33,6 @@ class Quotas:
         return any(known)
 
     def _close(self, mail: ObservationId) -> bool:
-        if self._store.mail_state(mail) in (MailState.CARRIED, MailState.RELEASED):
+        if self._store.mail_state(mail) in (MailState.SPARE, MailState.CARRIED, MailState.RELEASED):
             self._handovers.note_given_up(mail)
         return self._host.node.done(mail, self._now(), flush=False)

@@ -64,7 +64,7 @@ class Robot:
         self._credentials, self._twins = parts.credentials, parts.credentials.twins
         self._keeper, self._pace, self._losses = parts.keeper, parts.keeper.pace, parts.keeper.losses
         self._sorter, self._handovers = parts.sorter, parts.handovers
-        self._quotas, self._expiries = parts.quotas, parts.expiries
+        self._expiries = parts.expiries
         self._checkpoints = Checkpoints(parts.host, (parts.save, self._save_driver_notes), machine.now())
         self._upkeep = Upkeep(store, parts.host, machine)
         self.views = Views(parts)
@@ -156,6 +156,8 @@ class Robot:
         """Save what a restart should find, and close the links. The driver closes the store."""
         try:
             now = self._machine.now()
+            with best_effort():
+                self._host.note_stop()
             if self._activity.running:
                 self._checkpoint(now)
                 self._attempt(self._upkeep.finish, now)
@@ -257,9 +259,6 @@ class Robot:
                 self._activity.count_distrusted(event)
             elif isinstance(event, Refused):
                 self._activity.count_refused(event, now)
-        if any(isinstance(event, Refused) for event in events):
-            with best_effort():
-                self._quotas.make_room_for_mail()
 
     def _heed_members(self, now: int) -> None:
         """The robot has started, or its invite, its roster or the upgrade has changed."""

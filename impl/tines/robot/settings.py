@@ -16,13 +16,14 @@ _SPARE_FACTS = 4096  # The most that one poll can bring in.
 class RobotSettings:
     """The template of config.toml explains each."""
 
-    forwarding: str = "custody"
+    forwarding: str = "spread"
     max_facts: int = 100_000
     keep_per_topic: int | None = None
     max_fact_age: int | None = None
     max_mail: int = 10_000
     max_mail_records: int = 500_000
     max_disk: int = 1_000_000_000
+    carry: bool = True
 
     @property
     def facts_held(self) -> int:

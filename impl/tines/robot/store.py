@@ -39,6 +39,16 @@ class MailDowntime(Protocol):
     def as_of(self, mail: Observation, now: int) -> Observation: ...
 
 
+class WriteBack(Protocol):
+    """Keeps some of a store's notes in memory, so that many changes cost one write."""
+
+    def write_back(self) -> None:
+        """A flush is about to be made."""
+
+    def forget(self) -> None:
+        """The store has gone back to its last flush."""
+
+
 class RobotStore(Store, Notes):
     """A store with a clock of its own, and notes.
 
@@ -181,6 +191,11 @@ class RobotStore(Store, Notes):
         """What retention reads."""
 
     @cached_property
+    def caches(self) -> list[WriteBack]:
+        """A subclass calls them before each flush, and after each rollback."""
+        return []
+
+    @cached_property
     def headlines(self) -> Headlines:
         """The series that were written last."""
         return Headlines()
@@ -298,6 +313,9 @@ class RobotStore(Store, Notes):
         elif serial := self.fact_serial(signed.id):
             self.restamp(serial, signed)
             self._reserved_facts += signed.topic.startswith(RESERVED)
+
+    def _as_stored(self, id: ObservationId, now: int) -> Observation | None:
+        return self.stored_mail(id, now)
 
     def _withholds(self, record: MailRecord, now: int) -> bool:
         return self.downtime is not None and self.downtime.why(record, now) is not None

@@ -40,7 +40,7 @@ TEMPLATE = """\
 ## Mail
 
 # "custody" hands each message on to one carrier. "epidemic" gives it to all: more arrives, for more airtime.
-# forwarding = "custody"
+# forwarding = "spread"
 
 ## Quotas
 
@@ -139,7 +139,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "listen": _optional(_text),
     "serial": _texts,
     "ble": _optional(_text),
-    "forwarding": _choice("custody", "epidemic"),
+    "forwarding": _choice("spread", "custody", "epidemic"),
     "max_facts": _count,
     "keep_per_topic": _optional(_count),
     "max_fact_age": _optional(_age),

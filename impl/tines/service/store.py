@@ -46,6 +46,8 @@ class DiskStore(SqliteStore, RobotStore):
     def _roll_back(self) -> None:
         super()._roll_back()
         self.kept_back.roll_back()
+        for cache in self.caches:
+            cache.forget()
 
     def _unsigned_between(self, after: int, through: int) -> list[ObservationId]:
         # An unsigned fact ends in two absent options. One that may also end in a signature must be decoded.
@@ -118,7 +120,11 @@ class DiskStore(SqliteStore, RobotStore):
     def flush(self, now: int) -> None:
         """A failure undoes any purge. Redoing a large one at every poll would leave time for nothing else."""
         try:
-            super().flush(now)
+            try:
+                for cache in self.caches:
+                    cache.write_back()
+            finally:
+                super().flush(now)
         except StoreError:
             if now >= self._purge_not_before:
                 self._purge_not_before = now + _PURGE_RETRY_MS

@@ -191,6 +191,8 @@ class SimulatedStore(MemStore, RobotStore):
         self._report(id)
 
     def flush(self, now: int) -> None:
+        for cache in self.caches:
+            cache.write_back()
         super().flush(now)
         self.kept_back.commit()
         disk = self._disk

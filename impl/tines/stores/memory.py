@@ -180,13 +180,16 @@ class MemStore(Store):
         now = self._tick(now)
         return [self._records[id] for _, id in takewhile(lambda purge: purge[0] <= now, self._purges)]
 
+    def _mail_counts(self) -> tuple[int, int]:
+        return len(self._bodies) - len(self._by_rank), len(self._records)
+
     def _tick(self, now: int) -> int:
         self._now = max(self._now, now)
         return self._now
 
     @staticmethod
     def _keys(record: MailRecord) -> list[MailState | NodeId]:
-        offered = record.state in (MailState.CARRIED, MailState.RELEASED)
+        offered = record.state in (MailState.SPARE, MailState.CARRIED, MailState.RELEASED)
         return [record.state, record.to] if offered else [record.state]
 
     def _file(self, record: MailRecord) -> None:

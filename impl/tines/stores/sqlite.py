@@ -335,6 +335,9 @@ class SqliteStore(Store):
         sql = "SELECT count(*) FROM (SELECT 1 FROM mail WHERE state = ? LIMIT ?)"
         return int(self._db.one(sql, int(MailState.INBOX), min(most, _MOST_ROWS))[0])
 
+    def _mail_counts(self) -> tuple[int, int]:
+        return self._mail.counts
+
     def _tick(self, now: int) -> int:
         """The greatest time seen, on the caller's clock."""
         if not self._resumed:

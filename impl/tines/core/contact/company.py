@@ -1,12 +1,11 @@
 """One contact's share of "Company" in `docs/sync.md`: whom each end has said that it keeps up to date."""
 
 from collections import deque
-from functools import lru_cache
 
 from ..context import Context
-from ..hashing import blake2s
+from ..marks import mark_of
 from ..observation import NodeId, ObservationId
-from ..wire import MARK, Company, encode
+from ..wire import Company, encode
 from .outbox import Proposal
 
 ANSWERABLE_MS = 60_000
@@ -16,11 +15,6 @@ BEHIND_MS = 2000
 _GRACE_MS = 200  # For word that one has fallen behind to get here.
 _WATCHERS = 4  # Of a company, so many check on a peer that has left facts with them. All would cost too much.
 _NOBODY: frozenset[bytes] = frozenset()
-
-
-@lru_cache(maxsize=1024)
-def mark_of(node: NodeId) -> bytes:
-    return blake2s(node).digest()[:MARK]
 
 
 class ContactCompany:

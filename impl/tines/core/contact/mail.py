@@ -1,12 +1,12 @@
 """One contact's mail: what is on offer, what is owed a reply, and what the peer gave. `Custody` decides."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..context import Context
 from ..observation import NodeId, ObservationId
 from ..recent import Recent
 from ..store import MailRecord
-from ..wire import Ack, Holding
+from ..wire import Ack, Arrived, Holding
 from .outbox import AckQueue, Outbox, Proposal
 from .timing import Timing
 
@@ -15,6 +15,18 @@ class Candidate(NamedTuple):
     record: MailRecord
     direct: bool
     """Whether it was found as mail for the peer itself."""
+
+
+class Dealings(Protocol):
+    """What a contact does for `docs/spread.md`."""
+
+    def is_quiet(self) -> bool: ...
+
+    def propose(self, mtu: int) -> Proposal | None: ...
+
+    def propose_reply(self, mtu: int) -> Proposal | None: ...
+
+    def add_timers(self, timers: list[int]) -> None: ...
 
 
 class MailCursor:
@@ -56,6 +68,10 @@ class MailCursor:
         """There may be new mail, or the peer is now known."""
         self._is_at_end = False
 
+    def stand_aside(self) -> None:
+        """This contact's mail is chosen in another way, for now."""
+        self._is_at_end, self.rewind_at = True, None
+
     def rewind_by(self, at: int) -> None:
         self.rewind_at = at if self.rewind_at is None else min(self.rewind_at, at)
 
@@ -81,8 +97,13 @@ class ContactMail:
         self.outbox = Outbox(context, timing)
         self.acks = AckQueue(context, timing, Ack)
         self.holdings = AckQueue(context, timing, Holding)
+        self.arrivals = AckQueue(context, timing, Arrived)
         self.is_wired = False
         self._given: Recent[ObservationId, None] | None = None
+        self._dealings: Dealings | None = None
+
+    def deal_by(self, dealings: Dealings) -> None:
+        self._dealings = dealings
 
     def identify(self, is_wired: bool) -> None:
         self.is_wired = is_wired
@@ -111,9 +132,10 @@ class ContactMail:
             self.cursor.rewind_by(self._context.now)
 
     def is_quiet(self) -> bool:
-        if self.cursor.has_more():
+        if self.cursor.has_more() or (self._dealings and not self._dealings.is_quiet()):
             return False
-        return self.outbox.is_empty() and self.acks.is_empty() and self.holdings.is_empty()
+        has_replies = not (self.acks.is_empty() and self.holdings.is_empty() and self.arrivals.is_empty())
+        return self.outbox.is_empty() and not has_replies
 
     def note_taken(self, was_refused: bool) -> None:
         """The peer has acked mail. After refusals that shows room, which the rest need not wait for."""
@@ -124,9 +146,15 @@ class ContactMail:
             self.revive()
 
     def propose_reply(self, mtu: int) -> Proposal | None:
-        return self.acks.propose(mtu) or self.holdings.propose(mtu)
+        choice = self._dealings and self._dealings.propose_reply(mtu)
+        return choice or self.acks.propose(mtu) or self.holdings.propose(mtu) or self.arrivals.propose(mtu)
+
+    def propose(self, mtu: int) -> Proposal | None:
+        return (self._dealings and self._dealings.propose(mtu)) or self.outbox.propose(mtu)
 
     def add_timers(self, timers: list[int]) -> None:
         if self.cursor.rewind_at is not None:
             timers.append(self.cursor.rewind_at)
         self.outbox.add_timers(timers)
+        if self._dealings:
+            self._dealings.add_timers(timers)

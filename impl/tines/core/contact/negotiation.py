@@ -157,6 +157,7 @@ class Notices:
         self.shared = _NO_FEATURES
         self.ask_at: int | None = None  # Set from the first `want` until the peer's notice has been heard.
         self.has_heard = False
+        self.peer_carries = True
         self._asks_sent = 0
         self._owes_reply = False
 
@@ -167,7 +168,7 @@ class Notices:
 
     def hear(self, notice: Notice) -> None:
         if self._ours:
-            self.has_heard = True
+            self.has_heard, self.peer_carries = True, notice.carries
             self.shared, self.ask_at = self._ours & notice.features, None
             self._owes_reply |= notice.asks
 
@@ -175,7 +176,8 @@ class Notices:
         asks = self.ask_at is not None and self.ask_at <= self._context.now
         if not (asks or self._owes_reply):
             return None
-        return Proposal(encode(Notice(self._ours, asks).to_ack(self._context.me)), self._sent)
+        notice = Notice(self._ours, asks, self._context.carries)
+        return Proposal(encode(notice.to_ack(self._context.me)), self._sent)
 
     def _sent(self) -> None:
         self._owes_reply = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import partial
 from itertools import islice
 
@@ -21,10 +22,24 @@ class Proposal:
     commit: Callable[[], object]
 
 
+class Precedence(IntEnum):
+    """Only a node that spreads mail sets any."""
+
+    URGENT = 0
+    DIRECT = 1
+    RELAYED = 2
+
+
+_GIVES_WAY = -(2**40), 0, 256  # To so many entries that are added after it.
+_RANKS = 2**48
+
+
 @dataclass(slots=True)
 class _Entry:
     rank: int
     stand_in: Observation | None
+    precedence: Precedence
+    as_spare: bool
     tries: int = 0
     index: int = 0  # The next fragment.
 
@@ -41,9 +56,19 @@ class Outbox:
     _tired: DueQueue[ObservationId]
     _stood_for: dict[ObservationId, ObservationId]
 
-    def __init__(self, context: Context, timing: Timing) -> None:
+    _counts: list[int]  # By precedence.
+    _unsent: list[int]
+
+    def __init__(
+        self,
+        context: Context,
+        timing: Timing,
+        read: Callable[[ObservationId], Observation | None] | None = None,
+    ) -> None:
+        """`read` gives what is not in the store."""
         self._context = context
         self._timing = timing
+        self._read = read
         self._entries: dict[ObservationId, _Entry] = {}
         self._added = 0
 
@@ -62,23 +87,51 @@ class Outbox:
     def is_full(self) -> bool:
         return bool(self._entries) and len(self._entries) >= self._window.size
 
-    def add(self, id: ObservationId, due: int, stand_in: Observation | None = None) -> None:
+    def is_spare(self, id: ObservationId) -> bool:
+        return (entry := self._entries.get(id)) is not None and entry.as_spare
+
+    def count(self, precedence: Precedence) -> int:
+        return self._counts[precedence] if self._entries else 0
+
+    def unsent(self, precedence: Precedence | None = None) -> int:
+        """How many have yet to go whole for the first time."""
+        if not self._entries:
+            return 0
+        return sum(self._unsent) if precedence is None else self._unsent[precedence]
+
+    def is_next(self, precedence: Precedence) -> bool:
+        id = self.first_due() if self.count(precedence) else None
+        return id is not None and self._entries[id].precedence is precedence
+
+    def add(
+        self,
+        id: ObservationId,
+        due: int,
+        stand_in: Observation | None = None,
+        precedence: Precedence = Precedence.DIRECT,
+        as_spare: bool = False,
+    ) -> None:
         """A `stand_in` is sent in its place, at its age."""
         if not self._added:
             context, timing = self._context, self._timing
             self._window = Window(timing, context.limits.outbox)
             self._fresh, self._tired = DueQueue(context, timing), DueQueue(context, timing)
-            self._stood_for = {}
+            self._stood_for, self._counts, self._unsent = {}, [0, 0, 0], [0, 0, 0]
         self._added += 1
-        self._entries[id] = _Entry(self._added, stand_in)
+        rank = (self._added + _GIVES_WAY[precedence]) * _RANKS + self._added
+        self._entries[id] = _Entry(rank, stand_in, precedence, as_spare)
+        self._counts[precedence] += 1
+        self._unsent[precedence] += 1
         if stand_in:
             self._stood_for[stand_in.id] = id
-        self._fresh.plan(id, self._added, due)
+        self._fresh.plan(id, rank, due)
 
     def remove(self, id: ObservationId) -> None:
         if entry := self._entries.pop(id, None):
             self._fresh.remove(id)
             self._tired.remove(id)
+            self._counts[entry.precedence] -= 1
+            self._unsent[entry.precedence] -= entry.tries == 0
             if entry.stand_in:
                 self._stood_for.pop(entry.stand_in.id, None)
 
@@ -103,6 +156,14 @@ class Outbox:
         """The oldest tired entry. On a measured path it is first given time for its reply."""
         return self.first_due(tired=True) if self._timing.path else next(self._tired_ids(), None)
 
+    def first_to_give_up(self) -> ObservationId | None:
+        """One that has had its quick tries, and the time for a reply. The window closes, as for a resend."""
+        id = self.first_due(tired=True) or self.first_due()
+        if id is None or self._entries[id].tries < self._timing.quick_tries:
+            return None
+        self._window.note_resend()
+        return id
+
     def revive(self) -> None:
         """Give the tired entries their quick tries again, starting now."""
         for id in list(self._tired_ids()):
@@ -117,12 +178,12 @@ class Outbox:
     def propose(self, mtu: int) -> Proposal | None:
         context = self._context
         while self._entries and (id := self.first_due() or self.first_due(tired=True)):
-            obs = context.store.get(id, context.now)
+            obs = self._read(id) if self._read else context.store.get(id, context.now)
             if obs is not None and not obs.expired:
                 entry = self._entries[id]
                 if entry.stand_in:
                     obs = entry.stand_in.with_age(obs.age_ms)
-                frame, next_index = frame_of(context.me, obs, mtu, entry.index)
+                frame, next_index = frame_of(context.me, obs, mtu, entry.index, entry.as_spare)
                 return Proposal(frame, partial(self._sent, id, next_index))
             self.remove(id)
         return None
@@ -141,6 +202,7 @@ class Outbox:
         entry.index = next_index
         if next_index > 0:
             return
+        self._unsent[entry.precedence] -= entry.tries == 0
         entry.tries += 1
         queue = self._fresh
         if entry.tries > self._timing.quick_tries:

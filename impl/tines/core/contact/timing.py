@@ -83,11 +83,15 @@ class Timing:
         silence_ms, self.heard_at = self._context.now - self.heard_at, self._context.now
         return silence_ms > _ABSENT_ROUNDS * self._limits.summary_ms and not self.path
 
+    def wait_ms(self, tries: int) -> int:
+        """How long to wait for the reply to what has gone for the `tries`th time."""
+        if self.path:
+            return self.patience_ms << min(tries - 1, _MOST_DOUBLINGS)
+        return backoff(tries, self._limits)
+
     def resend_at(self, tries: int) -> int:
         """When to resend an observation that has just gone for the `tries`th time."""
-        if self.path:
-            return self._context.now + (self.patience_ms << min(tries - 1, _MOST_DOUBLINGS))
-        return self._context.now + backoff(tries, self._limits)
+        return self._context.now + self.wait_ms(tries)
 
     def put_off_until(self, sent_at: int) -> int | None:
         """When to look again at a resend that is due, if the last copy or its reply may yet arrive."""

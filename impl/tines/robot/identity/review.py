@@ -27,7 +27,8 @@ _PIECE = 32
 _STEP_MS = 20
 _STEP_PIECES = 64  # A simulated clock stands still within a step.
 _RETRY_MS = 5000
-_MAIL_STATES = MailState.INBOX, MailState.CARRIED, MailState.RELEASED  # Mail only moves on in this order.
+# Mail only moves on in this order.
+_MAIL_STATES = MailState.INBOX, MailState.SPARE, MailState.CARRIED, MailState.RELEASED
 _WARNED_OF = "set_aside", "lost", "closed", "dropped"
 
 

@@ -111,6 +111,7 @@ class Revisions:
         has_arrived = record.state is MailState.INBOX or members.keeps(record.to)
         if mail.sig is None and members.upgrade.has_ended and not has_arrived:
             self._host.node._remove_facts([record.id], now)  # A stub would keep out the signed copy.
+            self._host.node._note_rewritten(record.id)
             tally["dropped"] += record.state is MailState.CARRIED
             return
         is_taken_back = record.state is MailState.RELEASED and (
@@ -118,6 +119,7 @@ class Revisions:
         )
         if is_taken_back or fate is not Fate.STAYS:
             store.rewrite_mail(mail, MailState.CARRIED if is_taken_back else record.state)
+            self._host.node._note_rewritten(record.id)
             tally["taken_back"] += is_taken_back
 
     def why_closed(self, mail: Observation) -> str:

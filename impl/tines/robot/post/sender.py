@@ -5,24 +5,21 @@ from functools import cached_property
 
 from tines.common.errors import TinesError
 from tines.core.envelope import STREAM_BYTES, TOPIC, Envelope, Label, Part, cut, info
-from tines.core.observation import NodeId, Observation, ObservationId
+from tines.core.observation import NodeId, ObservationId
 from tines.robot.host import NodeHost
 from tines.robot.identity.records import Kind, Record
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.letter import Letter
-from tines.robot.quotas import Quotas
 from tines.robot.store import RobotStore
 
 
 class Sender:
     """Each start has a stream of its own, so no rollback can repeat a number."""
 
-    def __init__(
-        self, store: RobotStore, members: Members, host: NodeHost, quotas: Quotas, machine: Machine
-    ) -> None:
+    def __init__(self, store: RobotStore, members: Members, host: NodeHost, machine: Machine) -> None:
         self._store, self._members, self._host = store, members, host
-        self._quotas, self._machine = quotas, machine
+        self._machine = machine
         self._numbers: Counter[NodeId] = Counter()
 
     def send(
@@ -34,26 +31,23 @@ class Sender:
         """
         members, store, letter = self._members, self._store, Letter(topic, value).to_bytes()
 
-        def write(topic: bytes, payload: bytes) -> ObservationId:
+        def write(topic: bytes, payload: bytes, parts: int = 1) -> ObservationId:
             node, now = self._host.node, self._machine.now()
-            return node.observe_to(to, topic, payload, lifetime_ms, now, observed_at=observed_at, flush=False)
+            return node._send(to, topic, payload, lifetime_ms, now, observed_at, parts=parts)
 
         def write_part(part: Part, rest: bytes) -> ObservationId:
-            id = write(TOPIC, Envelope(part, label, rest).to_bytes())
+            id = write(TOPIC, Envelope(part, label, rest).to_bytes(), 2 if part is Part.TAIL else 1)
             store.set_annex(id, letter)  # For the status, for as long as either part is here.
             return id
 
         if (reader := self._reader_for(to)) is None or reader.keys is None:
-            self._quotas.make_room_for_mail()
             id = write(topic, value)
             if members.keeps(to) and members.upgrade.is_ready(members.me):
                 store.set_annex(id, letter)  # By this the router keeps it here, should the board be moved.
             return id
         label = Label(0, self._stream, self._numbers[to] + 1, members.roster.entries()[to].serial)
         first, last = cut(label, self._machine.seal(reader.keys.mail, info(members.me, to, label), letter))
-        self._quotas.make_room_for_mail(2 if last else 1)
         if last:
-            self._check_room_for_two(to)
             id = write_part(Part.HEAD, write_part(Part.TAIL, last) + first)
         else:
             id = write_part(Part.WHOLE, first)
@@ -90,8 +84,3 @@ class Sender:
         return TinesError(
             "unknown_name", f"mail for {name} cannot be made private, so it was not sent: {why}"
         )
-
-    def _check_room_for_two(self, to: NodeId) -> None:
-        """Any other failure of the second write undoes the first with it."""
-        counts, any_mail = self._store.counts(), Observation.addressed(to, 0, TOPIC, b"", to, 0)
-        self._store.quota.admit(any_mail, 0, counts.mail + 1, counts.mail_records + 1)

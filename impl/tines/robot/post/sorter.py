@@ -110,7 +110,10 @@ class MailSorter:
         store, now = self._store, self._now()
         # They were made together, and each age is a lower bound.
         born = min(record.born for half in (head, tail) if (record := store.mail_record(half.id, now)))
-        if store.mail_state(head.id) is MailState.RELEASED:  # It now stands for the tail too.
+        if store.mail_state(head.id) in (
+            MailState.SPARE,
+            MailState.RELEASED,
+        ):  # It now stands for the tail too.
             store.rewrite_mail(head, MailState.CARRIED)
         store.refile_mail(head.id, born, now)
         store.set_annex(head.id, letter)

@@ -16,7 +16,7 @@ from tines.robot.time.downtime import DAY_MS, Downtime, Missed
 
 PRESUMED_OFF_MS = 7 * DAY_MS
 """What a power-off that nothing timed may well have lasted."""
-CARRIED = MailState.CARRIED, MailState.RELEASED
+CARRIED = MailState.SPARE, MailState.CARRIED, MailState.RELEASED
 INBOX = (MailState.INBOX,)
 
 

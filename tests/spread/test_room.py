@@ -1,0 +1,125 @@
+"""A full store shares its room, says so cheaply, and says when it has some again."""
+
+import pytest
+
+from tests.spread.scenes import bodies, fleet_of, line_bytes, meet, send_many, state, states
+from tests.stack.meetings import FailingStation
+from tests.stack.network import Path
+from tines.robot.settings import RobotSettings
+
+
+@pytest.mark.parametrize("count", [300, pytest.param(5000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("waiting_at", ["base", "mule"])
+def test_mail_that_waits_for_a_full_inbox_costs_little_and_resumes_at_once(count, waiting_at):
+    with fleet_of("base", "mule", "rover", room={"rover": 20}, checked=count < 1000) as fleet:
+        rover = fleet["rover"]
+        rover.reads_mail = False
+        send_many(fleet["base"], "rover", count)
+        if waiting_at == "mule":
+            meet(fleet, "base", "mule", ms=20_000)
+        fleet.connect(waiting_at, "rover")
+        fleet.run(10_000)
+        assert states(rover) == {"inbox": 20}
+        before = line_bytes(fleet, waiting_at, "rover")
+        fleet.run(600_000)
+        assert (line_bytes(fleet, waiting_at, "rover") - before) / 600 <= 200
+
+        rover.read_mail()
+        fleet.run_until(lambda: states(rover)["inbox"] == 20, within_ms=1_000)
+        rover.reads_mail = True
+        rover.read_mail()
+        fleet.run_until(lambda: states(rover) == {"closed": count}, within_ms=20 * count, every_ms=1000)
+
+
+def test_nor_does_a_full_disk_cost_much():
+    with fleet_of("base", "rover", station=FailingStation, signed=False) as fleet:
+        base, rover = fleet
+        send_many(base, "rover", 300, size=500)
+        fleet.run(1000)
+        rover.store.failures = 10**9
+        fleet.connect()
+        fleet.run(60_000)
+        before = line_bytes(fleet, "base", "rover")
+        fleet.run(300_000)
+        assert (line_bytes(fleet, "base", "rover") - before) / 300 <= 200
+        rover.store.failures = 0
+        fleet.run_until(lambda: states(rover) == {"closed": 300}, within_ms=40_000)
+
+
+@pytest.mark.parametrize("off", [["off1"], ["off1", "off2", "off3"]])
+def test_writing_to_robots_that_are_off_shuts_nobody_out(off):
+    with fleet_of("chatty", "mule", "base", "rover", *off, room=40, signed=False) as fleet:
+        chatty, mule, base, rover = (fleet[name] for name in ("chatty", "mule", "base", "rover"))
+        fleet.connect("chatty", "mule", "base")
+        for to in off * 6:
+            send_many(chatty, to, 15)
+            fleet.run(3_000)
+        assert "error" in send_many(chatty, off[0], 60)[-1]
+        assert mule.store.counts().mail == base.store.counts().mail == 40
+
+        ids = [one.send("rover", "task", "go") for one in (chatty, mule, base)]
+        for_chatty = base.send("chatty", "task", "hush")
+        fleet.run(5_000)
+        assert state(chatty, for_chatty) == "closed"
+        fleet.part()
+        meet(fleet, "mule", "rover")
+        assert [state(rover, id) for id in ids] == ["closed"] * 3
+
+
+def test_a_flood_leaves_room_for_the_custody_of_others():
+    settings = {"mule": RobotSettings(max_mail=40), "base": RobotSettings(carry=False)}
+    with fleet_of("chatty", "mule", "base", "rover", "off", settings=settings, signed=False) as fleet:
+        send_many(fleet["chatty"], "off", 100)
+        meet(fleet, "chatty", "mule")
+        assert states(fleet["mule"]) == {"carried": 20, "spare": 20}
+        send_many(fleet["base"], "rover", 100)
+        meet(fleet, "base", "mule")
+        assert states(fleet["mule"]) == {"carried": 30, "spare": 10}
+
+
+def test_an_inbox_that_one_sender_has_filled_still_takes_another_and_the_robot_can_reply():
+    with fleet_of("chatty", "base", "rover", room={"rover": 20}) as fleet:
+        chatty, base, rover = fleet
+        rover.reads_mail = False
+        send_many(chatty, "rover", 50)
+        meet(fleet, "chatty", "rover")
+        task, reply = base.send("rover", "task", "go"), rover.send("base", "report", "full")
+        meet(fleet, "base", "rover")
+        assert (state(rover, task), state(base, reply)) == ("inbox", "closed")
+
+
+def test_a_released_copy_that_made_room_is_held_again_but_never_in_custody():
+    with fleet_of("base", "sensor", "rover", room={"base": 1}) as fleet:
+        base, sensor, rover = fleet
+        id = base.send("rover", "task", "go")
+        meet(fleet, "base", "sensor")
+        own = base.send("base", "note", "this takes the room")
+        assert state(base, id) == "closed"
+        fleet.run(1000)
+        base.read_mail()
+        assert state(base, own) == "closed"
+        base.cut_power()
+        base.start()
+        meet(fleet, "base", "rover")
+        meet(fleet, "base", "sensor")
+        assert (state(base, id), state(sensor, id)) == ("released", "carried")
+        meet(fleet, "base", "rover")
+        assert state(rover, id) == "closed"
+
+
+def test_mail_that_was_given_up_by_hand_does_not_come_back():
+    with fleet_of("base", "mule", "rover") as fleet:
+        id = fleet["base"].send("rover", "task", "go")
+        meet(fleet, "base", "mule")
+        fleet["base"].call("done", id=id)
+        meet(fleet, "base", "mule")
+        assert (state(fleet["base"], id), bodies(fleet)[id]) == ("closed", 1)
+
+
+@pytest.mark.parametrize("loss", [0, 0.2])
+def test_a_long_backlog_passes_through_relays_with_little_room(loss):
+    with fleet_of("base", "a", "b", "rover", room={"a": 5, "b": 3}, signed=False) as fleet:
+        send_many(fleet["base"], "rover", 100)
+        for pair in (("base", "a"), ("a", "b"), ("b", "rover")):
+            fleet.connect(*pair, path=Path(loss=loss))
+        fleet.run_until(lambda: states(fleet["rover"]) == {"closed": 100}, within_ms=300_000, every_ms=1000)
