@@ -153,7 +153,7 @@ class Custody:
             self._withdraw(id)
 
     def hear_arrived(self, id: ObservationId, *, is_own: bool) -> None:
-        """A carrier says that this plain mail has arrived. Its sender only lets go of custody on that word."""
+        """A carrier says that this plain mail has arrived. On that word its sender only releases."""
         with best_effort():
             if not is_own:
                 self._tell_giver(id)
