@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.bench import airtime, field, grid, million, order, polls, signed, simulator, speed, wear
+from tests.bench import airtime, delivery, field, grid, million, order, polls, signed, simulator, speed, wear
 
 SAME_COST = 1.5
 
@@ -111,6 +111,21 @@ def simulator_table():
         yield case, *times, f"{old / new:.2f}", target, "the same" if agree else "differ", held
 
 
+def delivery_table():
+    head = "Delivered", "Sender heard", "Airtime", "Copies", "Faults"
+    yield "Trace", "`--max-mail`", "Forwarding", *head, "Target", True
+    if sys.version_info < (3, 11):
+        yield "NOT RUN: 1.0 needs Python 3.11", *[""] * 8, True
+        return
+    for trace, room, mode, run, target, held in delivery.rows():
+        if run is None:
+            yield f"NOT RUN: {simulator.why_not()}", *[""] * 8, True
+            continue
+        heard = "" if run.heard is None else f"{run.heard:,}"
+        figures = f"{run.share:.1%} ({run.delivered:,})", heard, f"{run.bytes / 1e6:.2f} MB"
+        yield trace, str(room or ""), mode, *figures, f"{run.copies:,.0f}", str(run.faults), target, held
+
+
 def main(names):
     tables = {
         "airtime": airtime_table,
@@ -124,6 +139,7 @@ def main(names):
         "wear": wear_table,
         "million": million_table,
         "simulator": simulator_table,
+        "delivery": delivery_table,
     }
     missed = 0
     for name in names or tables:

@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.sim.test_simulation import ack_any_duplicate
 from tines.cli import main
-from tines.core import custody
 
 MANUAL = Path(__file__).parents[2] / "docs" / "simulator.md"
+MODES = ["spread", "custody", "epidemic"]
 HOSTILE = "</script><img src=x onerror=alert(1)><!--$title"
 
 
@@ -33,7 +34,7 @@ def sim(arguments, status=0):
 
 
 def test_json_is_one_object_for_each_run():
-    single = json.loads(sim("fork.csv --workload mail.csv --json").stdout)
+    single = json.loads(sim("fork.csv --workload mail.csv --json --forwarding custody").stdout)
     assert single["mail"] == {"sent": 3, "reachable": 2, "delivered": 1, "lost": 0}
     assert {why: n for why, n in single["undelivered"].items() if n} == {"no_path": 1, "released": 1}
 
@@ -41,13 +42,17 @@ def test_json_is_one_object_for_each_run():
     settings = [json.loads(line)["settings"] for line in output.splitlines()]
     assert len({(s["forwarding"], s["seed"], s["loss"]) for s in settings}) == len(settings) == 8
     assert {s["loss"] for s in settings} == {0, 0.2}
+    assert {s["forwarding"] for s in settings} == {"custody", "epidemic"}
+    output = sim("fork.csv --messages 5 --json -j 1 --forwarding all").stdout
+    assert [json.loads(line)["settings"]["forwarding"] for line in output.splitlines()] == MODES
 
 
 def test_every_option_reaches_the_run():
     options = (
         "--forwarding Mixed --seed 9 --sync off --loss 0,1 --duplicate 5% --delay 20ms --jitter 1s "
         "--mtu 244 --one-way 50% --reboots 2 --downtime 3s --max-mail 1k --max-facts 7 "
-        "--rate 2kB/s --messages 3 --facts 1 --keep-per-topic none --network-time on --measured mixed"
+        "--rate 2kB/s --messages 3 --facts 1 --keep-per-topic none --network-time on --measured mixed "
+        "--no-carry A,b"
     )
     run = json.loads(sim(f"fork.csv --json {options}").stdout)
     assert list(run["settings"].values()) == [
@@ -68,6 +73,7 @@ def test_every_option_reaches_the_run():
         None,
         True,
         "mixed",
+        ["A", "b"],
     ]
     assert run["mail"]["sent"] == 3
 
@@ -101,8 +107,8 @@ def test_names_in_an_error_cannot_drive_the_terminal():
 
 
 def test_lost_mail_fails_the_command_and_names_the_seed(monkeypatch):
-    monkeypatch.setattr(custody, "may_ack", lambda state, *_: state is not None)
-    result = sim("--json --seed 4 --messages 30", status=1)
+    ack_any_duplicate(monkeypatch)
+    result = sim("--json --seed 4 --messages 30 --forwarding custody --sync off", status=1)
     assert json.loads(result.stdout)["mail"]["lost"] > 0
     assert "seed 4" in result.stderr
 
@@ -124,14 +130,14 @@ class Page(HTMLParser):
 def write_report():
     shutil.copy("fork.csv", "<b>&.csv")
     output = sim("'<b>&.csv' --workload mail.csv --json -j 1 --report out.html").stdout
-    assert json.loads(output)["settings"]["forwarding"] == "custody"
+    assert json.loads(output)["settings"]["forwarding"] == "spread"
     return Path("out.html").read_text(encoding="utf-8")
 
 
-def test_the_report_holds_both_modes_and_needs_nothing_else():
+def test_the_report_holds_all_modes_and_needs_nothing_else():
     page = Page(write_report())
     data = json.loads(page.texts["script"][0])
-    assert [run["mail"]["delivered"] for run in data["cases"][0]["runs"]] == [1, 2]
+    assert [run["mail"]["delivered"] for run in data["cases"][0]["runs"]] == [2, 1, 2]
     assert HOSTILE in data["names"]
     assert page.texts["h1"][0] == "<b>&.csv"
     assert page.tags.count("script") == 2
@@ -155,6 +161,7 @@ def test_the_report_draws_in_a_browser_and_names_stay_text(tmp_path):
     assert "The contacts allow 2 of 3 messages to arrive in time." in text
     assert f"needed a to hand it to {HOSTILE} at 20s, but a had passed custody" in text
     assert "No chain of contacts leads to a " in text
+    assert f"Route: a → {HOSTILE} (spare) → d" in text
     assert "img" not in page.tags
 
 
@@ -163,8 +170,8 @@ def blocks(language):
 
 
 def without_airtime(output):
-    """It moves with every change to the scheduling, which the examples are not about."""
-    return re.sub(r"[\d.]+ kB", "", output).split()
+    """It and the spares move with every change to the scheduling, which the examples are not about."""
+    return re.sub(r"[\d,]+ +[\d.]+ kB", "", output).split()
 
 
 def test_the_manual_s_commands_print_what_it_says():

@@ -55,24 +55,26 @@ def workload(seed):
     return Workload(tuple(messages), tuple(facts))
 
 
-def contacts(seed, order, forwarding):
+def contacts(settings, order):
     """The seed's brief meetings, at times that depend on `order`, and then a calm with lasting links."""
-    random, timing = Random(seed), Random(f"{seed}/{order}")
+    random, timing = Random(settings.seed), Random(f"{settings.seed}/{order}")
     storm = []
     for _ in range(30):
         length, start = random.choice((8, 30, 300, 2000, 9000)), timing.randrange(STORM_MS)
         storm.append(Encounter(start, start + length, *random.sample(NAMES, 2), random.random() < 0.25))
-    # Epidemic promises delivery along any connected path; custody, once the custodian meets the recipient.
-    pairs = pairwise(timing.sample(NAMES, len(NAMES))) if forwarding == "epidemic" else combinations(NAMES, 2)
+    # Custody promises delivery once the custodian meets the recipient; the others, along any connected path.
+    # A spare cannot cross to a node without the optional frames.
+    needs_a_path = settings.forwarding == "epidemic" or (
+        settings.forwarding == "spread" and settings.sync != "mixed"
+    )
+    pairs = pairwise(timing.sample(NAMES, len(NAMES))) if needs_a_path else combinations(NAMES, 2)
     calm = [Encounter(STORM_MS, STORM_MS + CALM_MS, a, b) for a, b in pairs]
     return Trace.of([Encounter(0, 1, "a", "b"), *storm, *calm])
 
 
 def healed_state(settings, order):
     """Check one run, and return what it ended with."""
-    simulation = Simulation(
-        contacts(settings.seed, order, settings.forwarding), workload(settings.seed), settings
-    )
+    simulation = Simulation(contacts(settings, order), workload(settings.seed), settings)
     simulation.run_until(STORM_MS)
     simulation.heal()
     result = simulation.finish()
@@ -80,7 +82,7 @@ def healed_state(settings, order):
     assert result.mail.lost == 0, "custody was broken"
     lasting = [v for v in result.verdicts if v.journey.sent and v.journey.message.lifetime_ms > CALM_MS]
     assert [v.journey.message for v in lasting if v.outcome != "delivered"] == [], "mail did not arrive"
-    assert all(len(v.journey.shown) <= 1 for v in result.verdicts), "mail was shown twice"
+    assert not any(result.faults.values()), result.faults
     assert all(v.reachable for v in result.verdicts if v.outcome == "delivered"), "mail outran the contacts"
     facts = {frozenset(robot.node.store.fact_ids()) for robot in simulation.robots}
     beliefs = {
@@ -105,7 +107,7 @@ def check(settings):
         raise
 
 
-MODES = ("custody", "epidemic", "mixed")
+MODES = ("custody", "spread", "mixed", "spread", "epidemic", "spread")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,7 @@ MODES = ("custody", "epidemic", "mixed")
 )
 @pytest.mark.parametrize("seed", seeds(os.environ.get("TINES_FAULT_SEEDS", "1-6")))
 def test_a_healed_fleet_converges_and_delivers(seed, sync, measured):
-    settings = replace(weather(seed, MODES[seed % 3], sync), measured=measured)
+    settings = replace(weather(seed, MODES[seed % len(MODES)], sync), measured=measured)
     if seed % 5 == 0:
         settings = replace(settings, max_facts=5, limits=replace(settings.limits, retention_ms=10_000))
     check(settings)

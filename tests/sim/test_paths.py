@@ -22,7 +22,7 @@ class Pair:
 
     def __init__(self, **settings):
         self.agenda, self.wakes = Agenda(0), []
-        meter = Meter(bool)
+        meter = Meter()
         self.airtime, self.air = meter.airtime, Air(Medium(self.agenda, Settings(**settings), meter))
         self.a = self.air.add_radio(b"a" * 16, True, lambda: self.wakes.append(self.agenda.now), self.now)
         self.b = self.air.add_radio(b"b" * 16, True, lambda: None, self.now)

@@ -7,6 +7,7 @@ import pytest
 
 from tines import Dest, Limits, MailState, Node, Observation
 from tines.core import custody, writer
+from tines.core.spread import choosing
 from tines.sim import (
     Encounter,
     Fact,
@@ -48,7 +49,7 @@ def test_a_carrier_takes_mail_to_a_node_its_sender_never_meets():
     assert verdict.earliest == 100_000 < verdict.arrived < 100_100
     assert result.to_json()["mail"] == {"sent": 1, "reachable": 1, "delivered": 1, "lost": 0}
     assert result.to_json()["facts"] == {"made": 2, "reachable": 3, "delivered": 3}
-    assert all(result.airtime.by_kind.values())
+    assert {kind for kind, size in result.airtime.by_kind.items() if not size} <= {"spares", "slips"}
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,8 @@ def test_a_carrier_takes_mail_to_a_node_its_sender_never_meets():
         (trace((0, 10, "a>b")), Message(0, A, B), {}, "delivered", None),
         (CHAIN, Message(5000, B, B), {}, "delivered", None),
         (CHAIN, Message(0, A, C, 99_000), {}, "too_far", None),
-        (FORK, Message(0, A, D), {}, "released", (A, C)),
+        (FORK, Message(0, A, D), {}, "delivered", None),
+        (FORK, Message(0, A, D), {"forwarding": "custody"}, "released", (A, C)),
         (FORK, Message(0, A, D), {"forwarding": "epidemic"}, "delivered", None),
         (CHAIN, Message(0, A, C), {"loss": 1}, "link", (A, B)),
         (trace((0, 9, "ab"), (10, 11, "bc")), Message(0, A, C, size=1000), {"rate": 500}, "link", (B, C)),
@@ -212,7 +214,8 @@ def test_idle_time_costs_nothing(monkeypatch):
 
 
 def ack_any_duplicate(monkeypatch):
-    monkeypatch.setattr(custody, "may_ack", lambda state, *_: state is not None)
+    for module in (custody, choosing):
+        monkeypatch.setattr(module, "may_ack", lambda state, *_: state is not None)
 
 
 def close_on_any_ack(monkeypatch):
@@ -244,9 +247,9 @@ def overstate_ages(monkeypatch):
 def test_the_custody_check_catches_a_planted_bug(monkeypatch, plant):
     # The one-way contact leaves two custodians, who then meet.
     contacts = trace((0, 5, "a>b"), (10, 20, "ab"), (30, 40, "ac"), (50, 60, "bd"), (50, 60, "cd"))
-    assert run(contacts, Message(0, A, D)).mail.lost == 0
+    assert run(contacts, Message(0, A, D), forwarding="custody").mail.lost == 0
     plant(monkeypatch)
-    result = run(contacts, Message(0, A, D))
+    result = run(contacts, Message(0, A, D), forwarding="custody")
     assert result.mail.lost == 1
     assert result.verdicts[0].journey.lost_at < 50_000
 

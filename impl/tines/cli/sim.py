@@ -31,13 +31,19 @@ from tines.sim import (
     render_report,
     simulate_many,
 )
+from tines.sim.journey import FAULTS
+from tines.sim.result import HEARD
+from tines.sim.roles import roles
 from tines.sim.settings import Mode, SyncMode, differences
 from tines.sim.workload import DEFAULT_SIZE
 
 _MOST_RUNS = 1000
 _MOST_ITEMS = 1_000_000
 _DEFAULT_MESSAGES = 100
-_BOTH: tuple[Mode, ...] = ("custody", "epidemic")
+_SEVERAL: dict[str, tuple[Mode, ...]] = {
+    "all": ("spread", "custody", "epidemic"),
+    "both": ("custody", "epidemic"),
+}
 _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -60,6 +66,11 @@ def seeds(text: str) -> list[int]:
             raise click.BadParameter(f"{text!r} is not a seed, or up to {_MOST_RUNS} such as 1-5 or 1,3,8")
         found += run
     return found
+
+
+def names(text: str) -> tuple[str, ...]:
+    """`pump,gate`, or `none`."""
+    return () if text.strip().lower() == "none" else tuple(filter(None, map(str.strip, text.split(","))))
 
 
 def _bytes(least: int, most: int, name: str = "bytes") -> Callable[[str], int]:
@@ -107,8 +118,12 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
 )
 @click.option("--workload", type=_INPUT, help="A table of time,from,to[,lifetime,size] to send instead.")
 @_setting(
-    "--forwarding", "forwarding", click.Choice((*get_args(Mode), "both"), False), "How mail is passed on."
+    "--forwarding",
+    "forwarding",
+    click.Choice((*get_args(Mode), *_SEVERAL), False),
+    "How mail is passed on. Both is custody and epidemic.",
 )
+@_setting("--no-carry", "no_carry", names, "Nodes that carry no mail for others: pump,gate.")
 @_setting("--seed", "seed", seeds, "Decides all that is random: 7, 1-5 or 1,3,8.")
 @_setting("--loss", "loss", chance, "Packets lost.")
 @_setting("--duplicate", "duplicate", chance, "Unmeasured frames that arrive twice.")
@@ -131,7 +146,7 @@ def _setting(flag: str, field: str, type: Any, help: str, **more: Any) -> Callab
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
-    help="Write a page that compares custody with epidemic and explains each message.",
+    help="Write a page that compares spread, custody and epidemic, and explains each message.",
 )
 @json_option
 def sim(
@@ -154,7 +169,7 @@ def sim(
 
     \b
     tines sim --lifetime 2h --report farm.html
-    tines sim contacts.csv --forwarding both --loss 0 --loss 20% --seed 1-5
+    tines sim contacts.csv --forwarding all --loss 0 --loss 20% --seed 1-5
     """
     gc.set_threshold(
         1_000_000
@@ -165,13 +180,19 @@ def sim(
     if report:
         _check_destination(report, inputs=[path for path in (trace_file, workload) if path])
     trace = read_trace(trace_file, format) if trace_file else farm()
+    for settings in asked:
+        roles(trace, settings)  # A wrong name is refused before any run.
     given = read_workload(workload, trace, lifetime, size) if workload else None
     mail = _DEFAULT_MESSAGES if messages is None else messages
     workloads = {
         seed: given or random_workload(trace, seed, mail, facts or 0, lifetime, size)
         for seed in {settings.seed for settings in asked}
     }
-    compared = [replace(settings, forwarding=mode) for settings in asked for mode in _BOTH] if report else []
+    compared = (
+        [replace(settings, forwarding=mode) for settings in asked for mode in _SEVERAL["all"]]
+        if report
+        else []
+    )
     runs = list(dict.fromkeys(compared + asked))
     with _progress_bar(len(runs)) as progress:
         results = simulate_many(trace, [(workloads[run.seed], run) for run in runs], jobs, progress)
@@ -185,8 +206,10 @@ def sim(
         report.write_text(render_report(title, trace, results), encoding="utf-8")
         click.echo(f"Wrote {printable(str(report))}", err=True)
     gc.freeze()  # Or it would look once more, on the way out.
-    if broken := next((result for result in results if result.mail.lost), None):
-        raise click.ClickException(f"Mail was lost with seed {broken.settings.seed}. Please report this bug")
+    for result in results:
+        if fault := next((FAULTS[fault] for fault, count in result.faults.items() if count), None):
+            run = f"{result.settings.forwarding} and seed {result.settings.seed}"
+            raise click.ClickException(f"With {run}, mail was {fault}. Please report this bug")
 
 
 @contextmanager
@@ -204,7 +227,7 @@ def _progress_bar(runs: int) -> Iterator[Callable[[float], object]]:
 def _combinations(choices: dict[str, Sequence[Any]]) -> list[Settings]:
     choices["seed"] = [seed for run in choices["seed"] for seed in run]
     modes = choices.pop("forwarding")  # Last, so that the modes of one case come next to each other.
-    choices["forwarding"] = [mode for name in modes for mode in (_BOTH if name == "both" else [name])]
+    choices["forwarding"] = [mode for name in modes for mode in _SEVERAL.get(name, [name])]
     given = {field: list(dict.fromkeys(values)) for field, values in choices.items() if values}
     if (runs := prod(map(len, given.values()))) > _MOST_RUNS:
         raise click.UsageError(f"These options make {runs:,} runs, and the most is {_MOST_RUNS:,}.")
@@ -245,17 +268,31 @@ def _print_results(title: str, trace: Trace, results: list[Result]) -> None:
         click.echo(f"  {note}")
     labels = list(dict.fromkeys(["forwarding", *differences(result.settings for result in results)]))
     has_facts = any(result.facts.made for result in results)
-    rows = [[*labels, "sent", "reachable", "delivered", "lost", "median wait", "airtime"]]
+    rows = [[*labels, "sent", "reachable", "delivered", "lost", "median wait", "spares", "airtime"]]
     rows[0] += ["facts spread"] * has_facts
     for result in results:
         mail, wait, words = result.mail, result.median_latency_ms, result.settings.describe()
         rows.append([words[label] for label in labels])
         rows[-1] += [f"{mail.sent:,}", f"{mail.reachable:,}", share(mail.delivered, mail.reachable)]
         rows[-1] += [f"{mail.lost:,}", "-" if wait is None else format_duration(wait)]
-        rows[-1] += [format_size(result.airtime.bytes)]
+        rows[-1] += [f"{result.spares.given:,}", format_size(result.airtime.bytes)]
         rows[-1] += [share(result.facts.delivered, result.facts.reachable)] * has_facts
     click.echo()
     print_rows(rows)
+    if any(result.mail.sent for result in results):
+        _print_outcomes(labels, results)
     if len(results) == 1 and any(results[0].undelivered.values()):
         click.echo("\nNot delivered:")
         print_rows([(f"{n:,}", OUTCOMES[why]) for why, n in results[0].undelivered.items() if n], indent="  ")
+
+
+def _print_outcomes(labels: list[str], results: list[Result]) -> None:
+    unsent = [sum(not verdict.journey.sent for verdict in result.verdicts) for result in results]
+    rows = [[*labels, *HEARD, *["not accepted"] * any(unsent)]]
+    for result, refused in zip(results, unsent, strict=True):
+        words, counts = result.settings.describe(), {name: f"{n:,}" for name, n in result.outcomes.items()}
+        if arrived := result.expired_but_arrived:
+            counts["expired"] += f" ({arrived:,} had arrived)"
+        rows.append([*(words[label] for label in labels), *counts.values(), *[f"{refused:,}"] * any(unsent)])
+    click.echo("\nWhat the senders have heard by the end:")
+    print_rows(rows, indent="  ")

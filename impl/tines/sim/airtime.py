@@ -1,7 +1,7 @@
 """What the fleet has transmitted, and for what."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -9,12 +9,14 @@ from ..core import wire
 from ..core.features import NOTICE_MARK
 from ..core.observation import ObservationId
 
-KINDS = ("mail", "facts", "receipts", "summaries")
+KINDS = ("mail", "facts", "receipts", "summaries", "spares", "tenders", "slips")
 _KIND_OF_TAG = {
     frame.TAG: kind
     for kind, frames in {
         "facts": (wire.Pack,),
-        "receipts": (wire.Holding, wire.Answer),
+        "receipts": (wire.Holding, wire.Answer, wire.Arrived),
+        "spares": (wire.Spare, wire.SpareFrag),
+        "tenders": (wire.Lots, wire.Tender, wire.Choice, wire.Room),
         "summaries": (
             wire.Summary,
             wire.Digest,
@@ -48,11 +50,11 @@ class Airtime:
 
 
 class Meter:
-    """`is_mail` is None where there are no facts to tell it from."""
+    """It is told which ids are the workload's. What else a robot writes is a slip, if it has a recipient."""
 
-    def __init__(self, is_mail: Callable[[ObservationId], bool] | None) -> None:
+    def __init__(self, mail: Container[ObservationId] = (), facts: Container[ObservationId] = ()) -> None:
         self.airtime = Airtime()
-        self._is_mail = is_mail
+        self._mail, self._facts = mail, facts
 
     def count(self, node: int, frames: list[bytes], size: int, seconds: float) -> None:
         airtime = self.airtime
@@ -65,8 +67,10 @@ class Meter:
     def _kind_by_content(self, data: bytes) -> str:
         if data[1] == wire.Ack.TAG:
             return "summaries" if NOTICE_MARK in data else "receipts"
-        if self._is_mail is None:
-            return "mail"
         frame = wire.decode(data)
-        id = frame.observation.id if isinstance(frame, wire.Obs) else cast(wire.Frag, frame).id
-        return "mail" if self._is_mail(id) else "facts"
+        if isinstance(frame, wire.Obs):
+            id, is_fact = frame.observation.id, frame.observation.dest is None
+        else:
+            id = cast(wire.Frag, frame).id
+            is_fact = id in self._facts
+        return "facts" if is_fact else "mail" if id in self._mail else "slips"

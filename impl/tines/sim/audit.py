@@ -1,78 +1,42 @@
-"""Follows every copy of every message, and checks the custody invariant at each change to any store."""
+"""Follows every copy of every message, and checks what tines promises of mail."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
 from ..core.observation import ObservationId
 from ..core.store import MailState
 from .agenda import Agenda
-from .workload import Message
+from .journey import Hop, Journey
 
-
-class Hop(NamedTuple):
-    """At `at`, node `target` stored a copy that came from node `source`."""
-
-    at: int
-    source: int
-    target: int
-
-
-@dataclass
-class Journey:
-    """What became of one message. Times are true times, whatever a node's clock said."""
-
-    message: Message
-    sent: bool = False
-    """Whether its sender was on and had room for it."""
-    hops: list[Hop] = field(default_factory=list)
-    released: dict[int, int] = field(default_factory=dict)
-    """When each node that gave up custody did so."""
-    refused_by: set[int] = field(default_factory=set)
-    shown: list[int] = field(default_factory=list)
-    """When the recipient's application found it in the inbox: once, unless something is wrong."""
-    lost_at: int | None = None
-    """When it was first left alive, undelivered and with no custodian."""
-    holders: set[int] = field(default_factory=set)
-    """The nodes that answer for it: those with a durable `CARRIED` copy, and the recipient once reached."""
-    tail: "Journey | None" = None
-    """That of the second half of a long message. `hops`, `released` and `holders` are then of the first."""
-
-    @property
-    def slower_half(self) -> "Journey":
-        """The half that the recipient had to wait for, or else the one that got less far."""
-        return max(self, self.tail, key=Journey._slowness) if self.tail else self
-
-    def note_hop(self, hop: Hop) -> None:
-        """A recipient reports the tail that makes its message whole as that message."""
-        is_tail = hop.target == self.message.recipient and self._reached_at() is not None
-        (self.tail if self.tail and is_tail else self).hops.append(hop)
-
-    def _reached_at(self) -> int | None:
-        return next((hop.at for hop in self.hops if hop.target == self.message.recipient), None)
-
-    def _slowness(self) -> tuple[bool, int]:
-        at = self._reached_at()
-        return at is None, -len(self.hops) if at is None else at
+_SAYS_ARRIVED = "delivered", "done"
+_SPARES = MailState.SPARE, MailState.RELEASED
 
 
 class Audit:
-    """The invariant: while a message is alive, it has a `CARRIED` copy or has reached its recipient."""
+    """While a message is alive, it has a `CARRIED` copy or has reached its recipient. That is checked at each
+    change to any store.
 
-    def __init__(self, agenda: Agenda) -> None:
+    `outcome_of` asks a node what it would tell its user of a message that it sent.
+    """
+
+    def __init__(self, agenda: Agenda, outcome_of: Callable[[int, ObservationId], str | None]) -> None:
         self._agenda = agenda
+        self._outcome_of = outcome_of
         self.journeys: dict[ObservationId, Journey] = {}
-        self._heads: dict[ObservationId, Journey] = {}  # By the ids of their tails.
+        """By the id of each half."""
+        self._heads: dict[ObservationId, ObservationId] = {}  # By the id of each half.
+        self._places: dict[ObservationId, int] = {}  # Of each message, in the order of sending.
+        self._last_shown: dict[tuple[int, int], int] = {}  # A place, by sender and recipient.
+        self._spares: set[tuple[int, ObservationId]] = set()
 
     def follow(self, journey: Journey, parts: Mapping[ObservationId, MailState | None]) -> None:
         """Start on a message that its sender has just accepted, and has durably in these states."""
         journey.sent = True
         head, *tails = parts
-        self.journeys[head] = journey
+        self.journeys[head], self._places[head] = journey, len(self._places)
         for id in tails:
             journey.tail = self.journeys[id] = Journey(journey.message, True, refused_by=journey.refused_by)
-            self._heads[id] = journey
         for id, state in parts.items():
+            self._heads[id] = head
             self.note(journey.message.sender, id, state)
 
     def note(self, node: int, id: ObservationId, state: MailState | None) -> None:
@@ -80,15 +44,64 @@ class Audit:
         journey, now = self.journeys.get(id), self._agenda.now
         if journey is None:
             return
-        is_recipient = node == journey.message.recipient
-        whole = self._heads.get(id, journey)
+        head, message = self._heads[id], journey.message
+        whole = self.journeys[head]
+        if node != message.recipient:
+            self._note_carried(node, id, state)
         # A tail that makes its message whole is closed at once.
-        is_joined = is_recipient and whole is not journey and state is MailState.CLOSED
-        if is_joined or state is (MailState.INBOX if is_recipient else MailState.CARRIED):
+        elif state is MailState.INBOX or (id != head and state is MailState.CLOSED):
+            if node not in journey.holders and node != message.sender:
+                self._ask_sender(head)  # A false word from before now would come true unnoticed.
             journey.holders.add(node)
-        elif not is_recipient:
-            journey.holders.discard(node)
-        if state is MailState.RELEASED:
-            journey.released.setdefault(node, now)
-        if not journey.holders and now <= journey.message.deadline and whole.lost_at is None:
+        if not journey.holders and now <= message.deadline and whole.lost_at is None:
             whole.lost_at = now
+
+    def note_hop(self, id: ObservationId, hop: Hop) -> None:
+        journey = self.journeys[id]
+        # A recipient reports the tail that makes its message whole as that message.
+        if journey.tail and hop.target == journey.message.recipient and journey.reached_at is not None:
+            journey = journey.tail
+        journey.hops.append(hop)
+
+    def note_promoted(self, node: int, id: ObservationId) -> None:
+        self.journeys[id].promoted.setdefault(node, self._agenda.now)
+
+    def note_refused(self, node: int, id: ObservationId) -> None:
+        if journey := self.journeys.get(id):
+            journey.refused_by.add(node)
+
+    def note_shown(self, id: ObservationId, says_late: bool) -> None:
+        """All mail has one topic, so all that goes between two nodes has one order."""
+        journey, place = self.journeys[id], self._places[id]
+        journey.shown.append(self._agenda.now)
+        pair = journey.message.sender, journey.message.recipient
+        last = self._last_shown.get(pair, place)
+        journey.out_of_order |= place < last and not says_late
+        self._last_shown[pair] = max(place, last)
+
+    def hear_senders(self) -> None:
+        """Note each message's outcome as it is now."""
+        for id in self._places:
+            self.journeys[id].heard = self._ask_sender(id)
+
+    def _note_carried(self, node: int, id: ObservationId, state: MailState | None) -> None:
+        journey, now = self.journeys[id], self._agenda.now
+        if state is MailState.CARRIED:
+            journey.holders.add(node)
+        elif node in journey.holders:
+            journey.holders.remove(node)
+            if state is MailState.RELEASED:
+                journey.released.setdefault(node, now)
+        if state in (None, MailState.CLOSED):
+            is_wanted = now < journey.message.deadline and journey.message.recipient not in journey.holders
+            if is_wanted and (node, id) in self._spares:
+                journey.dropped.append((now, node))
+        elif journey.dropped[-1:] == [(now, node)]:
+            journey.dropped.pop()  # A promotion takes a spare out and puts it back.
+        (self._spares.add if state in _SPARES else self._spares.discard)((node, id))
+
+    def _ask_sender(self, id: ObservationId) -> str | None:
+        journey = self.journeys[id]
+        outcome = self._outcome_of(journey.message.sender, id)
+        journey.told_falsely |= outcome in _SAYS_ARRIVED and not journey.has_arrived
+        return outcome

@@ -3,21 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 
-from ..core.events import NodeEvent, Refused, Stored
+from ..core.events import NodeEvent, Promoted, Refused, Stored
 from ..core.node import Node
 from ..core.observation import NodeId, ObservationId
+from ..core.store import MailState
 from ..robot.handlers import MAX_LIFETIME_MS
 from ..robot.invite import Invite
 from ..robot.post.halves import Halves
 from ..robot.protocol import Message, checked
 from ..robot.robot import Robot
-from ..robot.settings import RobotSettings
-from ..robot.time.withholding import NoLongerWithheld
+from ..robot.time.withholding import mail_to_look_at
 from .agenda import NODES, Agenda
 from .air import Air, Radio
-from .audit import Audit, Hop, Journey
+from .audit import Audit
+from .journey import Hop, Journey
 from .keys import StandInMachine
+from .roles import Role
+from .settings import robot_settings
 from .store import Disk, SimulatedStore
 from .workload import Fact
 
@@ -34,23 +38,24 @@ class Driver:
         audit: Audit,
         invite: Invite,
         numbers: Mapping[NodeId, int],
-        settings: RobotSettings,
-        sync: bool,
-        measures: bool,
+        role: Role,
     ) -> None:
         self.number = numbers[invite.node_id]
         self.facts_learned: set[ObservationId] = set()
         self.outages: list[tuple[int, int]] = []
+        self.full_spells: list[tuple[int, float]] = []
+        """When its store held as much mail as its quota allows."""
+        self.role = role
+        self._is_full = False
         self._agenda = agenda
         self._audit = audit
         self._invite = invite
         self._numbers = numbers
-        self._settings = settings
-        self._sync = sync
         run = air.medium.settings
+        self._settings = robot_settings(run, role.forwarding, role.carries)
         self._limits = replace(run.limits, busy_ms=air.busy_ms)
         self._machine = StandInMachine(agenda, invite, run.random(f"epoch/{self.number}"), run.network_time)
-        self.radio = air.add_radio(invite.node_id, measures, self._wake, self._machine.now)
+        self.radio = air.add_radio(invite.node_id, role.measures, self._wake, self._machine.now)
         self._is_awake = False
         self._due_at: int | None = None
         self._alarm_at: int | None = None  # Never later than `_due_at`.
@@ -96,6 +101,9 @@ class Driver:
         reply = self._ask(op="put", topic=f"fact/{self.number}", value="\0" * fact.size)
         return None if reply.get("error") == "full" else bytes.fromhex(checked(reply)["id"])
 
+    def outcome_of(self, id: ObservationId) -> str | None:
+        return None
+
     def expect_power_cut(self, at: int) -> None:
         """Keep every deadline until then, so that the cut finds as fresh a checkpoint as a service has."""
         self._routine_until = max(self._routine_until, at)
@@ -139,7 +147,7 @@ class Driver:
             self._open_radio,
             self._machine,
             limits=self._limits,
-            sync=self._sync,
+            sync=self.role.syncs,
         )
         self._wake()
 
@@ -156,9 +164,15 @@ class Driver:
         """Step as an event loop would: until the next deadline is a later time, and not again before it."""
         due_at = self._step_until_idle() if self.radio.on else None
         self._is_awake = False
+        if (self._store.counts().mail >= self._settings.max_mail) != self._is_full:
+            self._note_fullness()
         self._due_at = None if due_at is None else due_at + self._machine.booted_at
         if self._due_at is not None and (self._alarm_at is None or self._due_at < self._alarm_at):
             self._agenda.before(self._due_at, self._set_alarm)
+
+    def _note_fullness(self) -> None:
+        self._is_full, now = not self._is_full, self._agenda.now
+        self.full_spells.append((now, inf) if self._is_full else (self.full_spells.pop()[0], now))
 
     def _set_alarm(self) -> None:
         """Most deadlines are put off before they come, so an earlier alarm is left to set the next."""
@@ -187,23 +201,26 @@ class Driver:
         raise AssertionError(f"node {self.number} asks to be stepped at once for ever")
 
     def _follow(self, events: Sequence[NodeEvent]) -> None:
-        has_mail, journeys = False, self._audit.journeys
+        has_mail, audit = False, self._audit
         for event in events:
-            if isinstance(event, Stored) and event.mail:
-                journey = journeys[event.id]
-                journey.note_hop(Hop(self._agenda.now, self._numbers[event.peer], self.number))
+            if journey := audit.journeys.get(mail_to_look_at(event) or b""):
                 has_mail |= journey.message.recipient == self.number
-            elif isinstance(event, Stored):
+            if isinstance(event, Stored) and journey:
+                is_spare = self._store.mail_state(event.id) in (MailState.SPARE, MailState.RELEASED)
+                audit.note_hop(
+                    event.id, Hop(self._agenda.now, self._numbers[event.peer], self.number, is_spare)
+                )
+            elif isinstance(event, Stored) and not event.mail:
                 self.facts_learned.add(event.id)
-            elif isinstance(event, NoLongerWithheld):
-                has_mail = True
-            elif isinstance(event, Refused) and event.id in journeys:
-                journeys[event.id].refused_by.add(self.number)
+            elif isinstance(event, Promoted):
+                audit.note_promoted(self.number, event.id)
+            elif isinstance(event, Refused):
+                audit.note_refused(self.number, event.id)
         if has_mail:
             self._read_inbox()
 
     def _read_inbox(self) -> None:
         while inbox := checked(self._ask(op="inbox"))["items"]:
             for mail in inbox:
-                self._audit.journeys[bytes.fromhex(mail["id"])].shown.append(self._agenda.now)
+                self._audit.note_shown(bytes.fromhex(mail["id"]), says_late=mail.get("late", True))
                 checked(self._ask(op="done", id=mail["id"]))

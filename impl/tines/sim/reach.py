@@ -1,6 +1,7 @@
 """What the contacts allow at best. This knows the trace, and nothing of the protocol or of any run."""
 
 from bisect import bisect_right
+from collections.abc import Container
 from heapq import heappop, heappush
 from math import inf
 from typing import NamedTuple
@@ -16,9 +17,13 @@ class Leg(NamedTuple):
 
 
 class Reach:
-    """Earliest arrivals over links that lose nothing and carry any amount at once."""
+    """Earliest arrivals over links that lose nothing and carry any amount at once.
 
-    def __init__(self, trace: Trace) -> None:
+    The nodes of `dead_ends` pass nothing on.
+    """
+
+    def __init__(self, trace: Trace, dead_ends: Container[int] = ()) -> None:
+        self._dead_ends = dead_ends
         links: list[dict[int, list[Window]]] = [{} for _ in trace.names]
         for window in trace.windows:
             links[window.source].setdefault(window.target, []).append(window)
@@ -38,6 +43,8 @@ class Reach:
             if node in settled:
                 continue
             settled.add(node)
+            if node != source and node in self._dead_ends:
+                continue
             for target, windows, ends in self._links[node]:
                 if earliest[target] <= now or target == source:
                     continue
@@ -50,6 +57,11 @@ class Reach:
                         heappush(frontier, (arrives, target))
                     at += 1
         return {node: Leg(*leg) for node, leg in best.items()}
+
+    def is_two_way(self, window: Window) -> bool:
+        """Whether the other direction is open at some time within it."""
+        ways = (windows for target, windows, _ in self._links[window.target] if target == window.source)
+        return any(back.start < window.end and window.start < back.end for back in next(ways, ()))
 
     def path(self, source: int, at: int, goal: int) -> list[Leg] | None:
         """The legs of the earliest path, or None if the trace ends without one."""

@@ -8,10 +8,11 @@ from string import Template
 from typing import Any
 
 from ..common.text import printable
-from .result import Result
+from .journey import FAULTS
+from .result import HEARD, Result
 from .settings import Settings, differences
 from .trace import Trace
-from .verdict import OUTCOMES, Verdict
+from .verdict import OUTCOMES, Verdict, dropped_at
 
 _SCRIPTS = ("draw.js", "timeline.js", "messages.js", "report.js")
 
@@ -31,6 +32,8 @@ def render_report(title: str, trace: Trace, results: Sequence[Result]) -> str:
         "end": trace.end,
         "contacts": [contact[:4] for contact in trace.contacts],
         "outcomes": OUTCOMES,
+        "heard": HEARD,
+        "faults": FAULTS,
         "cases": [
             {
                 "label": ", ".join(f"{name} {words[name]}" for name in varying),
@@ -73,14 +76,19 @@ def _message(verdict: Verdict) -> dict[str, Any]:
 
 
 def _journey(verdict: Verdict) -> dict[str, Any]:
-    journey = verdict.journey
+    journey, half, missed = verdict.journey, verdict.journey.slower_half, verdict.missed
+    hops = [hop for one in journey.halves for hop in one.hops]
     return {
         "outcome": verdict.outcome,
         "unsent": None if journey.sent else "full" if journey.refused_by else "switched off",
         "arrived": journey.shown[0] if journey.shown else None,
         "route": verdict.route,
-        "copies": len(journey.hops),
-        "missed": verdict.missed and verdict.missed[:4],
-        "released": verdict.missed and journey.released.get(verdict.missed.source),
+        "copies": len(hops),
+        "spares": sum(hop.is_spare for hop in hops),
+        "heard": journey.heard,
+        "reached": journey.has_arrived,
+        "missed": missed and missed[:4],
+        "released": missed and half.released.get(missed.source),
+        "dropped": missed and dropped_at(half, missed),
         "lostAt": journey.lost_at,
     }

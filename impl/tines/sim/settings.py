@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal, get_args
 
+from ..common.text import printable
 from ..common.units import format_duration, format_size
 from ..core.consts import MAX_FRAME, MIN_MTU
 from ..core.limits import Limits
 from ..robot.settings import LIMITS, RobotSettings
 
-Mode = Literal["custody", "epidemic", "mixed"]
+Mode = Literal["spread", "custody", "epidemic", "mixed"]
 SyncMode = Literal["on", "off", "mixed"]
 
 DEFAULT_RATE = 125_000
@@ -23,8 +24,8 @@ class Settings:
 
     seed: int = 1
     """Decides everything in the run that is random."""
-    forwarding: Mode = "custody"
-    """With `mixed`, a random half of the nodes are epidemic."""
+    forwarding: Mode = "spread"
+    """With `mixed`, a random half of the nodes are epidemic, and the rest use custody."""
     sync: SyncMode = "on"
     """Whether nodes know the optional frames; with `mixed`, a random half do."""
     loss: float = 0.0
@@ -58,6 +59,8 @@ class Settings:
     measured: SyncMode = "on"
     """Whether links measure their paths and resend what is lost, as sealed ones do since 1.1; with `mixed`,
     those of a random half of the nodes do. A node without sync has no such link."""
+    no_carry: tuple[str, ...] = ()
+    """The names of the nodes that carry no mail for others."""
 
     def __post_init__(self) -> None:
         amounts = (self.delay_ms, self.jitter_ms, self.reboots, self.downtime_ms)
@@ -100,14 +103,18 @@ class Settings:
             "max-mail": str(robot.max_mail),
             "max-facts": str(robot.max_facts),
             "keep-per-topic": "none" if self.keep_per_topic is None else str(self.keep_per_topic),
+            "no-carry": printable(",".join(self.no_carry)) or "none",
         }
 
 
-def robot_settings(settings: Settings, forwarding: str = _SERVICE.forwarding) -> RobotSettings:
+def robot_settings(
+    settings: Settings, forwarding: str = _SERVICE.forwarding, carry: bool = True
+) -> RobotSettings:
     """What a node's config.toml would say."""
     max_mail = _SERVICE.max_mail if settings.max_mail is None else settings.max_mail
     return RobotSettings(
         forwarding=forwarding,
+        carry=carry,
         max_facts=_SERVICE.max_facts if settings.max_facts is None else settings.max_facts,
         keep_per_topic=settings.keep_per_topic,
         max_mail=max_mail,

@@ -8,13 +8,15 @@ from ..robot.checkpoints import CHECKPOINT_MS
 from .agenda import WORLD, Agenda
 from .air import Air
 from .airtime import Meter
-from .audit import Audit, Journey
+from .audit import Audit
 from .driver import Driver
+from .journey import Journey
 from .keys import invites
 from .line import Medium
 from .reach import Reach
 from .result import FactSpread, Result
-from .settings import Settings, robot_settings
+from .roles import roles
+from .settings import Settings
 from .trace import Trace, Window
 from .verdict import judge
 from .workload import Fact, Workload
@@ -34,31 +36,18 @@ class Simulation:
         self._start = min([trace.start, *made])
         self._end = max([trace.end + in_flight, *made])
         self._agenda = agenda = Agenda(self._start)
-        audit = Audit(agenda)
-        meter = Meter(audit.journeys.__contains__ if workload.facts else None)
-        self._medium = Medium(agenda, settings, meter)
+        self._audit = audit = Audit(agenda, lambda node, id: self.robots[node].outcome_of(id))
+        self._facts: dict[ObservationId, Fact] = {}
+        self._medium = Medium(agenda, settings, Meter(audit.journeys, self._facts))
         self._air = Air(self._medium)
-        epidemic = self._nodes_with("forwarding", settings.forwarding, everyone="epidemic")
-        syncing = self._nodes_with("sync", settings.sync, everyone="on")
-        measuring = self._nodes_with("measured", settings.measured, everyone="on") & syncing
         members = invites(len(trace.names), settings.random("fleet"))
         numbers = {invite.node_id: n for n, invite in enumerate(members)}
-        self.robots = [
-            Driver(
-                agenda,
-                self._air,
-                audit,
-                invite,
-                numbers,
-                robot_settings(settings, "epidemic" if n in epidemic else "custody"),
-                sync=n in syncing,
-                measures=n in measuring,
-            )
-            for n, invite in enumerate(members)
+        self.robots: list[Driver] = [
+            Driver(agenda, self._air, audit, invite, numbers, role)
+            for invite, role in zip(members, roles(trace, settings), strict=True)
         ]
         """Each has a `node`, and `now`, the time on its own clock."""
         self._journeys = [Journey(message) for message in workload.messages]
-        self._facts: dict[ObservationId, Fact] = {}
         self._windows_passed = 0  # Each counts when it opens, and again when it closes.
         self._workload = workload
         self._schedule(workload)
@@ -81,7 +70,11 @@ class Simulation:
             self.run_until(time)
             sent_by.append((time, airtime.bytes))
             progress(self._windows_passed / (2 * len(self._trace.windows)))
-        reach, outages = Reach(self._trace), [robot.outages for robot in self.robots]
+        self._audit.hear_senders()
+        # Mail that waits in an inbox for an earlier message is handed out in its own time.
+        waiting = (one.message.deadline for one in self._journeys if one.has_arrived and not one.shown)
+        self.run_until(max(waiting, default=self._end))
+        reach = Reach(self._trace)
         spread = FactSpread(
             made=len(self._facts),
             reachable=sum(len(reach.spread(fact.observer, fact.at)) for fact in self._facts.values()),
@@ -91,14 +84,10 @@ class Simulation:
                 for id in r.facts_learned & self._facts.keys()
             ),
         )
-        verdicts = tuple(judge(journey, reach, outages) for journey in self._journeys)
+        if declining := {robot.number for robot in self.robots if not robot.role.carries}:
+            reach = Reach(self._trace, dead_ends=declining)
+        verdicts = tuple(judge(journey, reach, self.robots) for journey in self._journeys)
         return Result(self._settings, verdicts, spread, airtime, tuple(sent_by))
-
-    def _nodes_with(self, feature: str, mode: str, everyone: str) -> set[int]:
-        nodes = range(len(self._trace.names))
-        if mode == "mixed":
-            return set(self._settings.random(feature).sample(nodes, len(nodes) // 2))
-        return set(nodes if mode == everyone else ())
 
     def _schedule(self, workload: Workload) -> None:
         add, trace = self._agenda.add, self._trace

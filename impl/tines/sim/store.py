@@ -203,7 +203,10 @@ class SimulatedStore(MemStore, RobotStore):
             self._report(id)
 
     def durable_state(self, id: ObservationId) -> MailState | None:
-        return self.mail_state(id) if id in self._disk.rows else None
+        if (row := self._disk.rows.get(id)) is None:
+            return None
+        state = self.mail_state(id)
+        return row.state if state is MailState.CARRIED else state  # A promotion too waits for its flush.
 
     def _insert(self, obs: Observation, now: int, state: MailState, grace_ms: int, serial: int) -> bool:
         self._serials = count(serial)

@@ -110,6 +110,17 @@ class Trace:
             pairs[(a, b) if a < b else (b, a)].append((start, end, None, 0))
         return _merged(pairs)
 
+    def node(self, name: str) -> int:
+        """Its number, or a `KeyError` that says which names there are."""
+        if (node := self._nodes.get(name_key(name))) is None:
+            known = ", ".join(self.names[:10]) + ", ..." * (len(self.names) > 10)
+            raise KeyError(f"the trace has no node {name[:40]!r}. It has {known}")
+        return node
+
+    @cached_property
+    def _nodes(self) -> dict[str, int]:
+        return {name_key(name): node for node, name in enumerate(self.names)}
+
     def with_one_way(self, share: float, random: Random) -> Self:
         """This trace with about `share` of its two-way windows working in one direction only."""
         if not share:

@@ -1,9 +1,10 @@
 """Whether a message arrived, whether it could have, and why it did not."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .audit import Hop, Journey
+from .driver import Driver
+from .journey import Hop, Journey
 from .reach import Leg, Reach
 from .trace import Window
 
@@ -12,6 +13,7 @@ OUTCOMES = {
     "no_path": "no chain of contacts leads to the recipient before the trace ends",
     "too_far": "the first chain of contacts ends after its lifetime",
     "released": "custody had gone to a carrier that went another way",
+    "dropped": "a node on its path had dropped its spare for room",
     "link": "a contact on its path was too short, lossy or crowded",
     "store_full": "a store on its path was full",
     "powered_off": "a node on its path was switched off",
@@ -57,8 +59,7 @@ class Verdict:
         return route[::-1]
 
 
-def judge(journey: Journey, reach: Reach, outages: Sequence[Sequence[tuple[int, int]]]) -> Verdict:
-    """`outages` holds, for each node, the periods for which it was off."""
+def judge(journey: Journey, reach: Reach, robots: Sequence[Driver]) -> Verdict:
     message, missed = journey.message, None
     path = reach.path(message.sender, message.at, message.recipient)
     earliest = None if path is None else path[-1].arrives if path else message.at
@@ -75,12 +76,12 @@ def judge(journey: Journey, reach: Reach, outages: Sequence[Sequence[tuple[int, 
     elif not journey.sent or not path:
         outcome = "store_full" if journey.refused_by else "powered_off"
     else:
-        missed, outcome = _where_it_stuck(journey.slower_half, path, outages)
+        missed, outcome = _where_it_stuck(journey.slower_half, path, reach, robots)
     return Verdict(journey, outcome, earliest, tuple(path or ()), missed)
 
 
 def _where_it_stuck(
-    journey: Journey, path: list[Leg], outages: Sequence[Sequence[tuple[int, int]]]
+    journey: Journey, path: list[Leg], reach: Reach, robots: Sequence[Driver]
 ) -> tuple[Window, str]:
     """The last contact on the best path whose sending side had a copy in time, and what went wrong there."""
     message = journey.message
@@ -88,10 +89,34 @@ def _where_it_stuck(
     windows = (leg.window for leg in reversed(path))
     window = next(w for w in windows if got.get(w.source, w.end) < w.end)
     opens, closes = max(window.start, got[window.source]), min(window.end, message.deadline)
+    giver, taker = robots[window.source], robots[window.target]
+
+    def overlap(spells: Iterable[tuple[int, float]]) -> bool:
+        return any(start < closes and opens < end for start, end in spells)
+
+    spares_cross = giver.role.deals_in_spares and taker.role.deals_in_spares and reach.is_two_way(window)
     if window.target in journey.refused_by:
         return window, "store_full"
-    if window.target != message.recipient and journey.released.get(window.source, closes) < closes:
+    if not (
+        window.target == message.recipient or spares_cross or _has_custody(journey, giver.number, closes)
+    ):
         return window, "released"
-    if any(off < closes and opens < on for off, on in (*outages[window.source], *outages[window.target])):
+    if dropped_at(journey, window) is not None:
+        return window, "dropped"
+    if overlap((*giver.outages, *taker.outages)):
         return window, "powered_off"
-    return window, "link"
+    return window, "store_full" if overlap(taker.full_spells) else "link"
+
+
+def dropped_at(journey: Journey, window: Window) -> int | None:
+    """When the sending side let its copy go, if it had none again before the contact ended."""
+    node = window.source
+    last = max((at for at, by in journey.dropped if by == node and at < window.end), default=None)
+    regained = (hop.at for hop in journey.hops if hop.target == node and hop.at < window.end)
+    return None if last is None or any(at > last for at in regained) else last
+
+
+def _has_custody(journey: Journey, node: int, at: int) -> bool:
+    took = any(hop.target == node and hop.at < at and not hop.is_spare for hop in journey.hops)
+    had = took or node == journey.message.sender or journey.promoted.get(node, at) < at
+    return had and journey.released.get(node, at) >= at

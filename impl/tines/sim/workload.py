@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..core.consts import MAX_PAYLOAD
 from .sheet import Row, Sheet
-from .trace import Trace, name_key
+from .trace import Trace
 
 DEFAULT_LIFETIME_MS = 24 * 3_600_000
 DEFAULT_SIZE = 64
@@ -102,14 +102,12 @@ def read_workload(
         sheet.name_columns(*_COLUMNS)
     if not sheet.rows:
         raise sheet.error(f"it holds no messages. Give one a line: {','.join(_COLUMNS)}")
-    nodes = {name_key(name): node for node, name in enumerate(trace.names)}
 
     def node(row: Row, column: str) -> int:
-        name = sheet.text(row, column)
-        if name_key(name) not in nodes:
-            known = ", ".join(trace.names[:10]) + ", ..." * (len(nodes) > 10)
-            raise sheet.error(f"the trace has no node {name[:40]!r}. It has {known}", row)
-        return nodes[name_key(name)]
+        try:
+            return trace.node(sheet.text(row, column))
+        except KeyError as error:
+            raise sheet.error(error.args[0], row) from None
 
     messages, facts = [], []
     for row in sheet.rows:

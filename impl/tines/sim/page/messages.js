@@ -6,6 +6,7 @@ const OUTCOME_NAMES = {
   no_path: "No path",
   too_far: "Path too slow",
   released: "Went another way",
+  dropped: "Spare dropped",
   link: "Contact not enough",
   store_full: "Store full",
   powered_off: "Powered off",
@@ -26,7 +27,10 @@ function explain(message, journey) {
     case "too_far":
       return `It expired first: it needed a lifetime of ${duration(message.earliest - message.at)}.`;
     case "released":
+      if (journey.released === null) return `${meeting}, but ${a} had only a spare, which that contact cannot carry.`;
       return `${meeting}, but ${a} had passed custody to another carrier at ${when(journey.released)}.`;
+    case "dropped":
+      return `${meeting}, but ${a} had dropped its spare for room at ${when(journey.dropped)}.`;
     case "link":
       return `${meeting}, and it did not get across in that contact of ${duration(closes - opens)}.`;
     case "store_full":
@@ -40,7 +44,13 @@ function explain(message, journey) {
   }
 }
 
-const spell = (message, hops) => [message.from, ...hops.map((hop) => hop[2])].map((n) => DATA.names[n]).join(" → ");
+function heard({ heard, reached }) {
+  if (heard === null) return "";
+  return ` Its sender sees “${heard}”${reached && ["pending", "expired"].includes(heard) ? ", as no receipt came back" : ""}.`;
+}
+
+const spell = (message, hops) =>
+  [DATA.names[message.from], ...hops.map(([, , node, spare]) => DATA.names[node] + (spare ? " (spare)" : ""))].join(" → ");
 
 function drawRoutes(message, routes, width) {
   const hops = routes.flatMap((route) => route.hops);
@@ -60,13 +70,16 @@ function drawRoutes(message, routes, width) {
     );
   }
   for (const { kind, hops, arrives } of routes) {
-    const shift = { custody: -2, epidemic: 2 }[kind] ?? 0;
+    const shift = { custody: -4, epidemic: 4 }[kind] ?? 0;
     const points = [[message.at, 0, message.from], ...hops].map(([time, , node]) => [chart.x(time) + shift, chart.y(node) + shift]);
     const steps = points.map(([x, y]) => `H${x}V${y}`).join("") + (arrives ? "" : `H${chart.x(alive)}`);
     chart.root.append(svg("path", { class: `line ${kind}`, d: `M${points[0]}${steps}` }));
-    if (kind !== "limit") chart.root.append(...points.map(([cx, cy]) => svg("circle", { class: `dot ${kind}`, cx, cy, r: 3 })));
+    const dot = ([cx, cy], index) => svg("circle", { class: `dot ${kind} ${hops[index - 1]?.[3] ? "spare" : ""}`, cx, cy, r: 3 });
+    if (kind !== "limit") chart.root.append(...points.map(dot));
   }
-  return html("figure", {}, legend(routes), chart.root);
+  const caption = legend(routes);
+  if (hops.some((hop) => hop[3])) caption.append("○ a spare");
+  return html("figure", {}, caption, chart.root);
 }
 
 function detail(message, runs, index, width) {
@@ -80,10 +93,10 @@ function detail(message, runs, index, width) {
   for (const run of runs) {
     const [journey, kind] = [run.journeys[index], modeOf(run)];
     const arrives = journey.arrived !== null;
-    const copies = plural(journey.copies, "copy", "copies");
-    const went = journey.copies ? ` ${arrives ? "Route" : "Last copy"}: ${spell(message, journey.route)} (${copies} made).` : "";
+    const copies = plural(journey.copies, "copy", "copies") + " made" + (journey.spares ? `, ${count(journey.spares)} of them spare` : "");
+    const went = journey.copies ? ` ${arrives ? "Route" : "Last copy"}: ${spell(message, journey.route)} (${copies}).` : "";
     if (!journey.unsent) routes.push({ kind, name: kind, hops: journey.route, arrives });
-    lines.push(html("p", {}, html("b", { class: kind }, `${kind}: `), explain(message, journey) + went));
+    lines.push(html("p", {}, html("b", { class: kind }, `${kind}: `), explain(message, journey) + went + heard(journey)));
   }
   return html("div", { class: "detail" }, lines, drawRoutes(message, routes, width));
 }

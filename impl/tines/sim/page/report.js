@@ -1,11 +1,19 @@
 // The figures at the top of the page, and the controls.
 
-const KIND_NAMES = { mail: "Mail", facts: "Facts", receipts: "Acks", summaries: "Summaries and keep-alives" };
+const KIND_NAMES = {
+  mail: "Mail",
+  spares: "Spares",
+  tenders: "Naming mail before it is sent",
+  receipts: "Acks",
+  slips: "Receipts",
+  facts: "Facts",
+  summaries: "Summaries and keep-alives",
+};
 const shownCase = () => DATA.cases[byId("case").value];
 
 function drawRuns() {
   const hasFacts = DATA.cases.some(({ runs }) => runs[0].facts.made);
-  const head = ["Run", "Sent", "Reachable", "Delivered", "Of reachable", "Lost", "Median wait", "Copies", "Airtime"];
+  const head = ["Run", "Sent", "Reachable", "Delivered", "Of reachable", "Lost", "Median wait", "Sender told", "Copies", "Spares", "Airtime"];
   const rows = DATA.cases.flatMap(({ label, runs }) =>
     runs.map((run) => {
       const { sent, reachable, delivered, lost } = run.mail;
@@ -16,7 +24,9 @@ function drawRuns() {
         [html("span", { class: `bar ${modeOf(run)}` }, filled), tinted("share", percent(delivered, reachable))],
         tinted(lost ? "lost" : "", count(lost)),
         run.median_latency_ms === null ? "–" : duration(run.median_latency_ms),
+        count(run.outcomes.delivered + run.outcomes.done),
         count(run.copies),
+        count(run.spares.given),
         size(run.airtime.bytes),
         ...(hasFacts ? [percent(run.facts.delivered, run.facts.reachable)] : []),
       ];
@@ -34,7 +44,36 @@ function drawHeadline({ label, settings, runs }) {
   ]);
   const limit = `${label ? `With ${label}, the` : "The"} contacts allow ${count(reachable)} of ${plural(sent, "message")} to arrive in time.`;
   byId("headline").replaceChildren(...(sent ? [limit, ...modes, "."] : ["No mail was sent."]));
+  for (const run of runs) {
+    for (const [fault, n] of Object.entries(run.faults).filter(([, n]) => n)) {
+      byId("headline").append(" ", tinted("lost", `Under ${modeOf(run)}, mail was ${DATA.faults[fault]} (${count(n)}). This is a bug in tines.`));
+    }
+  }
   byId("settings").textContent = `Settings: ${Object.entries(settings).map((pair) => pair.join("\u00a0")).join(" · ")}.`;
+}
+
+// A column for each run. Each row is a title, and a function from a run to its count.
+function fillCounts(id, title, runs, rows) {
+  const head = [title, ...runs.map((run) => tinted(modeOf(run)))];
+  fillTable(byId(id), head, rows.map(([name, cell]) => [name, ...runs.map((run) => count(cell(run)))]));
+}
+
+function drawHeard({ runs }) {
+  const rows = Object.entries(DATA.heard).map(([outcome, meaning]) => [[outcome, tinted("aside", `: ${meaning}`)], (run) => run.outcomes[outcome]]);
+  rows.push(["Of the expired, had in fact arrived", (run) => run.expired_but_arrived]);
+  const unsent = (run) => run.journeys.filter((journey) => journey.unsent).length;
+  if (runs.some(unsent)) rows.push([["Not accepted", tinted("aside", ": its sender was full or switched off")], unsent]);
+  fillCounts("heard", "Messages", runs, rows);
+}
+
+function drawCopies({ runs }) {
+  fillCounts("copies", "In the whole fleet", runs, [
+    ["Copies given in custody, or to the recipient", (run) => run.copies - run.spares.given],
+    ["Spares given", (run) => run.spares.given],
+    ["Spares whose holder later took custody", (run) => run.spares.promoted],
+    ["Spares dropped for room, of mail still on its way", (run) => run.spares.dropped],
+    ["Messages that arrived by way of a spare", (run) => run.spares.delivered],
+  ]);
 }
 
 function drawDelivery({ messages, runs }, from, to) {
@@ -73,6 +112,8 @@ function drawCharts() {
 
 function drawCase() {
   drawHeadline(shownCase());
+  drawHeard(shownCase());
+  drawCopies(shownCase());
   drawCharts();
   drawMessages(shownCase());
 }
@@ -89,7 +130,7 @@ byId("about").textContent = [
 ].join(" ");
 const refilter = () => drawMessages(shownCase());
 fillSelect("case", DATA.cases.map(({ label }, index) => [index, label]), drawCase);
-fillSelect("outcome", [["", "Any"], ["missed", "Reachable, but not delivered"], ...Object.entries(OUTCOME_NAMES)], refilter);
+fillSelect("outcome", [["", "All messages"], ["missed", "Reachable, but not delivered"], ...Object.entries(OUTCOME_NAMES)], refilter);
 fillSelect("node", [["", "Any node"], ...DATA.names.map((_, node) => [node, shortName(node)])], refilter);
 byId("chooser").hidden = DATA.cases.length < 2;
 byId("unzoom").onclick = () => drawTimeline(DATA.start, DATA.end);
