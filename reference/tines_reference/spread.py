@@ -1,7 +1,8 @@
 """A node with feature 4: it carries custody, spares and slips as docs/spread.md and docs/receipts.md allow.
 
 It does so in the simplest valid way. Every `summary_ms` it names all that it could give, and it sends what
-is asked for once. So it needs no Room, and asks for no Lots. It writes no slips, opens no mail and
+is asked for once. So it sends no Room or Arrived, and asks for no Lots.
+ It writes no slips, opens no mail and
 keeps no boards.
 """
 
@@ -11,10 +12,10 @@ from dataclasses import dataclass, field
 
 from . import rules, slips, spread_rules, spread_wire, wire
 from .contact import Contact, Limits
-from .envelope import read_envelope
+from .envelope import label_of
 from .node import Proposal, Transport
 from .roster import Roster
-from .rules import Malformed, State
+from .rules import State
 from .slips import Slip, read_slip
 from .spread_rules import BODIES, Copy, Peer
 from .spread_wire import (
@@ -26,6 +27,7 @@ from .spread_wire import (
     SPARE,
     SPREAD,
     URGENT,
+    Arrived,
     Choice,
     Group,
     Lot,
@@ -138,7 +140,7 @@ class SpreadNode(FeatureNode):
         mine = mail.dest.to == self.id if mail else to == me
         wrote = mail.body.observer == self.id if mail and mail.body else by == me
         evicted = id in self.evicted and self._state(id) is State.CLOSED
-        return Copy(self._state(id), mine, False, wrote, covered, evicted, id in c.given)
+        return Copy(self._state(id), mine, False, wrote, covered, evicted, peer_gave=id in c.given)
 
     def _peer(self, c: Contact, to: bytes | None) -> Peer:
         spreads = (self.terms[c].features or 0) & 2**SPREAD != 0
@@ -163,6 +165,9 @@ class SpreadNode(FeatureNode):
                     self._on_choice(c, frame)
                 case Lots(flags, lots) if flags & ASKS:
                     self.trades[c].replies += [Lots(0, [self._answer_lot(lot)]) for lot in lots]
+                case Arrived(ids):
+                    for id in ids:
+                        self._on_arrived(c, id)
                 case Room():
                     self.trades[c].name_at = self.now
 
@@ -229,7 +234,7 @@ class SpreadNode(FeatureNode):
             trusted = [id for id in self.slips if id in self.trusted]
             covering = [id for id in trusted if slips.covers_named(self.slips[id][0], group, number)]
             self._send_slips(c, covering)
-            closer = spread_rules.is_closer(self.forwarding, self.waits.get(group.to, NO_WAY), group.wait)
+            closer = spread_rules.is_closer(self.waits.get(group.to, NO_WAY), group.wait)
             copy = self._copy(c, id, group.to, group.by, bool(covering))
             allowed = spread_rules.verdicts(copy, group.flags, self.carries, closer)
             if Verdict.ACK in allowed and copy.state is State.SPARE:
@@ -259,16 +264,22 @@ class SpreadNode(FeatureNode):
         else:
             super()._on_ack(c, id)
 
+    def _on_arrived(self, c: Contact, id: bytes) -> None:
+        if (mail := self._mail(id)) and mail.body:
+            copy = self._copy(c, id, b"", b"", covered=False)
+            self._become(id, spread_rules.after_arrived(copy, label_of(mail.body) is not None))
+
     def _hear_of_slip(self, c: Contact, id: bytes, verdict: Verdict) -> None:
         if id in self.slips and c.peer and slips.comes_to_rest(self.slips[id][0], self.id, c.peer, verdict):
             self.resting.add(id)
 
     def _answer_lot(self, asked: Lot) -> Lot:
         """It puts slips last, which at worst makes the asker name what it need not."""
-        lot = [m.id for m in self.store.mail(*BODIES) if mark_of(m.dest.to) == asked.to]
+        listed = [m for m in self.store.mail(*BODIES) if m.body and (m.body.sig or not self.roster)]
+        lot = [m.id for m in listed if mark_of(m.dest.to) == asked.to]
         lot += [id for id in self._moving_slips() if mark_of(self.slips[id][0].to) == asked.to]
         wait, size = self.waits.get(asked.to, NO_WAY), min(asked.size, len(lot))
-        closer = spread_rules.is_closer(self.forwarding, wait, asked.wait)
+        closer = spread_rules.is_closer(wait, asked.wait)
         takes = self.carries and closer and State.SPARE in map(self._state, lot[:size])
         return Lot(asked.to, wait, takes, size, spread_wire.print_of(lot, size))
 
@@ -329,10 +340,10 @@ class SpreadNode(FeatureNode):
         if not ((body := self._body(id)) and body.dest and (flags := self._offer(c, body))):
             return []
         to, stream, number = mark_of(body.dest.to), None, None
-        with suppress(Malformed):
-            urgency, stream, number, _ = read_envelope(body).label
-            flags += NUMBERED + (urgency & URGENT)
-        group = Group(to, mark_of(body.observer), flags, self.waits.get(to, NO_WAY), stream, [(id, number)])
+        if label := label_of(body):
+            flags, stream, number = flags + NUMBERED + (label.flags & URGENT), label.stream, label.number
+        wait = self.waits.get(to, NO_WAY) if self.forwarding == "spread" else NO_WAY
+        group = Group(to, mark_of(body.observer), flags, wait, stream, [(id, number)])
         tender = Tender([group])
         self.trades[c].tenders[spread_wire.name_of(spread_wire.encode(self.id, tender))] = tender
         return [tender]

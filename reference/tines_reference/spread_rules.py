@@ -17,6 +17,7 @@ class Copy(NamedTuple):
     wrote: bool = False
     covered: bool = False  # by a slip that this node holds and trusts
     evicted: bool = False  # the stub is that of a `RELEASED` body, dropped for room
+    unvouched: bool = False  # it has keys, and a body that a signed copy would replace
     peer_gave: bool = False  # the first copy, as custody, in this contact
 
 
@@ -45,15 +46,15 @@ def may_name(state: State | None, peer: Peer, flags: int) -> bool:
     return may_send_spare(state, peer) and (not flags & CUSTODY or may_send_obs(state, peer))
 
 
-def is_closer(forwarding: str, wait: int, peers_wait: int) -> bool:
-    """Rule 5: whether a node may take custody by a Tender."""
-    return forwarding != "spread" or wait <= peers_wait
+def is_closer(wait: int, tendered_wait: int) -> bool:
+    """Rule 5: whether a node that does not keep the recipient may take custody by a Tender."""
+    return wait <= tendered_wait
 
 
 def verdicts(copy: Copy, flags: int, carries: bool, closer: bool) -> set[Verdict]:
     """What a node may say of mail that is named to it. `ACK` of a `SPARE` is its promotion."""
     if copy.mine and copy.state:
-        return {Verdict.ACK}
+        return {Verdict.ACK, Verdict.LATER}
     stores = copy.mine or copy.kept or (carries and not copy.covered)
     custody = copy.mine or (flags & CUSTODY != 0 and (closer or copy.kept))
     promotes = copy.state is State.SPARE and stores and custody and not copy.wrote
@@ -62,8 +63,9 @@ def verdicts(copy: Copy, flags: int, carries: bool, closer: bool) -> set[Verdict
         Verdict.NO: True,
         Verdict.LATER: True,
         Verdict.ACK: promotes or (acks_again and flags & CUSTODY),
-        Verdict.SPARE: stores and flags & SPARE and (copy.state is None or copy.evicted),
-        Verdict.SEND: stores and custody and copy.state is None,
+        Verdict.SPARE: flags & SPARE
+        and (copy.unvouched or (stores and (copy.state is None or copy.evicted))),
+        Verdict.SEND: copy.unvouched or (stores and custody and copy.state is None),
     }
     return {verdict for verdict, is_allowed in allowed.items() if is_allowed}
 
@@ -117,3 +119,12 @@ def after_eviction(state: State | None) -> State | None:
 def after_slip(copy: Copy) -> State | None:
     """Rule 7."""
     return State.CLOSED if copy.covered and copy.state in BODIES and not copy.kept else copy.state
+
+
+def after_arrived(copy: Copy, has_label: bool) -> State | None:
+    """What an Arrived does to a copy."""
+    if has_label or copy.mine or copy.kept or copy.state is None:
+        return copy.state
+    if copy.wrote:
+        return State.RELEASED if copy.state is State.CARRIED else copy.state
+    return State.CLOSED

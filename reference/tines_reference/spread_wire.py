@@ -88,7 +88,13 @@ class SpareFrag(NamedTuple):
     frag: Frag
 
 
-Frame = Lots | Tender | Choice | Room | Spare | SpareFrag
+class Arrived(NamedTuple):
+    """Tag 19: this mail, which has no label, has reached its recipient."""
+
+    ids: list[bytes]
+
+
+Frame = Lots | Tender | Choice | Room | Spare | SpareFrag | Arrived
 AnyFrame = Frame | sync_wire.Frame | sync_wire.FeatureFrame | wire.Frame
 
 
@@ -112,11 +118,13 @@ def encode(sender: bytes, frame: AnyFrame) -> bytes:
         return header(17, sender) + wire.encode(sender, frame.mail)[18:]
     if isinstance(frame, SpareFrag):
         return header(18, sender) + wire.encode(sender, frame.frag)[18:]
+    if isinstance(frame, Arrived):
+        return header(19, sender) + listed(frame.ids)
     return sync_wire.encode(sender, frame)
 
 
 def fields(r: Reader, tag: int) -> AnyFrame:
-    """Read a frame of tags 0 to 18; give this to `wire.decode`."""
+    """Read a frame of tags 0 to 19; give this to `wire.decode`."""
 
     def up_to(most: int) -> int:
         value = r.u8()
@@ -148,6 +156,8 @@ def fields(r: Reader, tag: int) -> AnyFrame:
         return Spare(mail)
     if tag == 18:
         return SpareFrag(r.frag())
+    if tag == 19:
+        return Arrived(r.listed(90, lambda: r.raw(16)))
     return sync_wire.fields_with_every_feature(r, tag)
 
 

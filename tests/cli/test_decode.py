@@ -24,7 +24,7 @@ def test_decode(tines):
 
 
 def test_every_kind_of_frame_is_shown(tines):
-    vectors = "".join(path.read_text() for path in TRACES.glob("*.vectors"))
+    vectors = "".join(path.read_text() for path in TRACES.rglob("*.vectors"))
     samples = {}
     for text in re.findall(r"(?m)^decode (a1\w+)\n> (?!malformed)", vectors):
         samples[text[2:4]] = max(text, samples.get(text[2:4], ""), key=len)

@@ -12,7 +12,7 @@ from tines_reference.rules import Malformed
 
 CHANGES = {"boot", "poll", "observe", "observe_to", "done", "trim"}
 OPTIONAL = sync_wire.Frame | sync_wire.Company
-SERVICE_ONLY = sync_wire.Time | sync_wire.Bookmark
+SERVICE_ONLY = sync_wire.Time | sync_wire.Bookmark | spread_wire.Frame
 
 
 @dataclass

@@ -260,11 +260,18 @@ def spell(frame):
 
     match frame:
         case wire.Obs():
-            return [line("obs", frame.sender, *flat(frame.observation))]
+            return [line(type(frame).__name__.lower(), frame.sender, *flat(frame.observation))]
         case wire.Probe():
             return [line("probe", frame.sender, frame.token)] + [line("span", *s, p) for s, p in frame.spans]
         case wire.Pack():
             return [line("pack", frame.sender, frame.token)] + [line("fact", *flat(f)) for f in frame.facts]
+        case wire.Lots():
+            lots = [line("lot", *lot._replace(takes=int(lot.takes))) for lot in frame.lots]
+            return [line("lots", frame.sender, int(frame.asks)), *lots]
+        case wire.Tender():
+            return [line("tender", frame.sender), *(row for it in frame.groups for row in spell_group(it))]
+        case wire.Room():
+            return [line("room", frame.sender, int(frame.is_anew), *frame.marks)]
         case wire.Time():
             sender, reply, behind, *clocks = astuple(frame)
             return [line("time", sender, reply + 2 * behind, *clocks)]
@@ -275,3 +282,12 @@ def spell(frame):
             ]
     values = [item for value in astuple(frame) for item in (value if isinstance(value, tuple) else [value])]
     return [line(type(frame).__name__.lower(), *values)]
+
+
+def spell_group(group):
+    is_numbered = group.stream is not None
+    bits = group.is_urgent, group.are_slips, group.has_custody, group.has_spare, is_numbered
+    flags = sum(bit << place for place, bit in enumerate(bits))
+    yield line("group", group.to, group.by, flags, group.wait, group.stream)
+    for id, count in zip(group.ids, group.numbers, strict=True):
+        yield line("id", id, count if is_numbered else None)

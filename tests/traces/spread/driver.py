@@ -34,6 +34,10 @@ def state_of(word):
     return None if word == "-" else State(word)
 
 
+def copy_of(state, words):
+    return Copy(state_of(state), *(field.replace("_", "-") in words for field in Copy._fields[1:]))
+
+
 def run_vector(command):
     match command.split(" "):
         case ["notice", data]:
@@ -57,9 +61,12 @@ def run_vector(command):
         case ["rises", old, new]:
             return yes(slips.may_rise(slips.Mark(int(old)), slips.Mark(int(new))))
         case ["verdicts", state, flags, *words]:
-            copy = Copy(state_of(state), *(field.replace("_", "-") in words for field in Copy._fields[1:]))
+            copy = copy_of(state, words)
             allowed = spread_rules.verdicts(copy, int(flags), "no-carry" not in words, "further" not in words)
             return [line("verdicts", *(verdict.name.lower() for verdict in sorted(allowed)))]
+        case ["arrived", state, *words]:
+            after = spread_rules.after_arrived(copy_of(state, words), "label" in words)
+            return [line("state", after and after.value)]
         case ["gives", state, *words]:
             peer = Peer("feature" in words, "no-carry" not in words, "recipient" in words, "keeper" in words)
             ways = {"obs": spread_rules.may_send_obs, "spare": spread_rules.may_send_spare}

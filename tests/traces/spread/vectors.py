@@ -12,7 +12,7 @@ from tines_reference.records import Kind, Record
 from tines_reference.rules import MAX, varint
 from tines_reference.signatures import private_key, sign
 from tines_reference.slips import CANCEL, RECEIPT, Mark
-from tines_reference.spread_wire import Choice, Group, Lot, Lots, Room, Spare, SpareFrag, Tender
+from tines_reference.spread_wire import Arrived, Choice, Group, Lot, Lots, Room, Spare, SpareFrag, Tender
 from tines_reference.sync_features import NOTICE, notice
 from tines_reference.wire import Ack, Dest, Frag, Observation, header, option
 
@@ -44,6 +44,7 @@ FRAMES = {
     "Rooms": [Room(0, [TO]), Room(1, [noise(4 + n)[n:] for n in range(16)])],
     "Spares": [Spare(MAIL), Spare(LARGEST)],
     "Fragments of spares": [SpareFrag(Frag(ID, 0, 1, b"x")), SpareFrag(Frag(ID, 63, 64, noise(1462)))],
+    "Arrivals": [Arrived([ID]), Arrived([noise(16 + n)[n:] for n in range(90)])],
     "An unknown flag or verdict": [
         *(Lots(flags, [LOT]) for flags in (2, 255)),
         Lots(0, [LOT._replace(takes=2)]),
@@ -62,6 +63,7 @@ FRAMES = {
         *(CHOICE._replace(waits=bytes(n)) for n in (0, 29)),
         *(CHOICE._replace(verdicts=bytes(n)) for n in (0, 56)),
         *(Room(0, [TO] * n) for n in (0, 17)),
+        *(Arrived([ID] * n) for n in (0, 91)),
     ],
     "More than 56 groups and ids together": [sized_tender(27, 28), sized_tender(2, *[1] * 27)],
     "Too many bytes": [SpareFrag(Frag(ID, 0, 1, noise(1463)))],
@@ -72,7 +74,7 @@ FRAMES = {
     ],
     "A spare that is a fact, or is no observation": [Spare(FACT), Spare(MAIL._replace(sig=(0, 1, b"")))],
     "A bad index or count": [SpareFrag(Frag(ID, *it)) for it in [(2, 2, b"x"), (0, 65, b"x"), (0, 1, b"")]],
-    "The next tag": [header(19, SENDER) + encoded(Spare(MAIL))[18:], header(19, SENDER)],
+    "The next tag": [header(20, SENDER) + b"\1" + ID, header(20, SENDER)],
 }
 WHOLE_FRAMES = [
     Lots(0, [LOT]),
@@ -81,6 +83,7 @@ WHOLE_FRAMES = [
     Room(1, [TO]),
     Spare(MAIL),
     SpareFrag(Frag(ID, 1, 2, b"xy")),
+    Arrived([ID]),
 ]
 
 
@@ -250,7 +253,7 @@ def rules():
         None: [*any_of("further", "covered"), ["no-carry"], ["kept", "no-carry", "covered"]],
         "spare": any_of("further", "wrote"),
         "carried": [(), ["peer-gave"], ["peer-gave", "wrote"], ["kept"]],
-        "released": [(), ["peer-gave"]],
+        "released": [(), ["peer-gave"], ["unvouched"]],
         "closed": [(), ["peer-gave"], ["evicted"], ["evicted", "covered"]],
     }
     peers = [
@@ -269,6 +272,12 @@ def rules():
             for words in cases
             for flags in (4, 8, 12)
         ],
+        "What an Arrived does": [
+            line("arrived", state, *words)
+            for state in standings
+            for words in [(), ["wrote"], ["kept"], ["label"]]
+        ]
+        + [line("arrived", "inbox", "mine")],
         "What goes to whom": [line("gives", state, *words) for state in standings for words in peers],
     }
 
