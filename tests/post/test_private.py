@@ -158,7 +158,7 @@ def test_a_robot_that_has_no_keys_yet_is_sent_plain_mail_and_refuses_an_envelope
     assert inbox(rover) == [(id, *LONG)] and drops(rover)["unreadable"] == 3
 
 
-def test_during_an_upgrade_an_unproved_ack_of_an_envelope_only_releases(upgrading):
+def test_during_an_upgrade_an_unproved_ack_of_an_envelope_is_a_carriers(upgrading):
     base = upgrading["base"]
     mail = sealed_by(base, "rover", TEXT)
     base.robot.node._introduce(mail, base.machine.now())
@@ -166,7 +166,7 @@ def test_during_an_upgrade_an_unproved_ack_of_an_envelope_only_releases(upgradin
     upgrading.watchers.remove(upgrading.promises)  # A liar can lose mail.
     upgrading.wire("rover", "base")
     upgrading.run(3000)
-    assert [base.call("message", id=id)["state"] for id in (mail.id.hex(), plain)] == ["released", "closed"]
+    assert [base.call("message", id=id)["state"] for id in (mail.id.hex(), plain)] == ["carried", "closed"]
 
 
 def test_an_ack_over_a_wire_is_not_told_as_a_delivery(fleet):
@@ -176,7 +176,7 @@ def test_an_ack_over_a_wire_is_not_told_as_a_delivery(fleet):
     impostor = fleet.wire("rover", "base")
     fleet.run(3000)
     mail = base.call("message", id=id)
-    assert (mail["state"], mail["taken_by"]) == ("released", "rover")
+    assert (mail["state"], mail["taken_by"]) == ("carried", "rover")
     assert mail["why"].startswith("taken in rover's name, which was not proved")
     assert not any(text.encode() in frame for frame in impostor.heard for text in SECRET)
     base.unplug(impostor)

@@ -5,6 +5,7 @@ import pytest
 from tests.spread.scenes import bodies, fleet_of, line_bytes, meet, send_many, state, states
 from tests.stack.meetings import FailingStation
 from tests.stack.network import Path
+from tines import Quota
 from tines.robot.settings import RobotSettings
 
 
@@ -123,3 +124,21 @@ def test_a_long_backlog_passes_through_relays_with_little_room(loss):
         for pair in (("base", "a"), ("a", "b"), ("b", "rover")):
             fleet.connect(*pair, path=Path(loss=loss))
         fleet.run_until(lambda: states(fleet["rover"]) == {"closed": 100}, within_ms=300_000, every_ms=1000)
+
+
+@pytest.mark.parametrize("sync", [True, False])
+@pytest.mark.parametrize("to", ["probe", "rover"])
+def test_a_full_peer_without_the_feature_is_tried_rarely_and_gets_all_once_it_has_room(to, sync):
+    with fleet_of("base", "rover", boards={"probe": "base"}, checked=False) as fleet:
+        send_many(fleet["base"], to, 300)
+        board = fleet.wire("probe", "base", sync=sync)
+        board.node.store.quota = Quota(mail=20)
+        fleet.run(60_000)
+        board.heard.clear()
+        fleet.run(120_000)
+        assert sum(map(len, board.heard)) / 120 <= 200
+        if to == "rover":
+            own = fleet["base"].send("probe", "task", "sample")
+            fleet.run_until(lambda: board.node.store.knows(bytes.fromhex(own)), within_ms=1_000)
+        board.node.store.quota = Quota()
+        fleet.run_until(lambda: len(board.node.store) >= 300, within_ms=45_000, every_ms=1000)

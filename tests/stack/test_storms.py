@@ -144,7 +144,7 @@ def test_a_carrier_that_acks_any_copy_is_caught(monkeypatch):
 
 
 def test_mail_that_never_moves_is_caught(monkeypatch):
-    monkeypatch.setattr(custody, "may_offer", lambda state, to_recipient: False)
+    monkeypatch.setattr(custody.Custody, "_is_ready", lambda self, contact, record: False)
     with pytest.raises(AssertionError, match="mail has not arrived"):
         weather_a_storm(0, ms=20_000)
 

@@ -45,6 +45,6 @@ def test_an_ack_on_a_wire_in_a_robots_name_does_not_count_as_delivery():
         id = base.send("rover", "task", "inspect")
         fleet.watchers.clear()  # Whatever is on the wire has custody now, and is no robot of the bench's.
         fleet.run(5000)
-        assert base.call("message", id=id)["state"] == "released"
+        assert base.call("message", id=id)["state"] == "carried"
         fleet.connect("base", "rover")
         fleet.run_until(lambda: rover.pages("inbox"), 5000)

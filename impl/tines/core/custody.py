@@ -1,5 +1,6 @@
 """The rules for mail. Methods are named after the actions of `model/Custody.tla`."""
 
+from collections.abc import Callable, Iterable
 from enum import Enum
 
 from .contact.mail import Candidate
@@ -106,10 +107,14 @@ class Custody:
         record = self._store.mail_record(id, self._context.now)
         if record is None or self._writer.is_unflushed(id):
             return
-        if may_ack(record.state, record.to == self._context.me, not as_spare and contact.mail.was_given(id)):
+        if self.earns_ack(contact, record, as_spare):
             contact.mail.acks.add(id)
         else:
             self.decline(contact, id)
+
+    def earns_ack(self, contact: ContactState, record: MailRecord, as_spare: bool) -> bool:
+        is_given = not as_spare and contact.mail.was_given(record.id)
+        return may_ack(record.state, record.to == self._context.me, is_given)
 
     def decline(self, contact: ContactState, id: ObservationId) -> None:
         """Tell the peer to stop sending it, if it can be told."""
@@ -223,8 +228,8 @@ class Custody:
             contact.mail.outbox.remove(id)
         return id
 
-    def drop_offers(self, contact: ContactState) -> None:
-        for id in list(contact.mail.outbox):
+    def take_back(self, contact: ContactState, ids: Iterable[ObservationId]) -> None:
+        for id in ids:
             contact.mail.outbox.remove(id)
 
     def expire(self) -> bool:
@@ -238,8 +243,8 @@ class Custody:
         for id in {id for contact in self._offering for id in contact.mail.outbox}:
             self._withdraw(id)
 
-    def offer(self, contact: ContactState) -> None:
-        """Put the next mail for this contact in its outbox."""
+    def offer(self, contact: ContactState, allows: Callable[[bool], bool] | None = None) -> None:
+        """Put the next mail for this contact in its outbox. `allows` is told whether it is the peer's own."""
         now, mail = self._context.now, contact.mail
         if contact.peer is None and now < contact.timing.identified_by():
             return  # Who the peer is decides what goes first.
@@ -249,7 +254,7 @@ class Custody:
                 return
             is_wanted = self._is_wanted(contact, candidate)
             if is_wanted and self._may_give(contact, candidate.record):
-                if not mail.make_room():
+                if (allows and not allows(candidate.direct)) or not mail.make_room():
                     return
                 record, direct = candidate
                 recipient_first = not direct and self._contacts.with_peer(record.to)

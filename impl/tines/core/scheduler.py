@@ -1,5 +1,7 @@
 """Decides which frame goes next. Nothing else sends."""
 
+from collections.abc import Callable
+
 from .bookmarking import Bookmarking
 from .clocks import Clocks
 from .companies import Companies
@@ -47,7 +49,7 @@ class Scheduler:
         self._batch = 2 * context.limits.intake  # So that replies keep up with what one poll takes in.
         self._hello = Proposal(encode(Summary.hello(context.me)), lambda: None)
         self._lanes = (self._control, self._mail_replies, self._fact_replies, self._mail, self._facts)
-        self._offer = custody.offer
+        self._offer: Callable[[ContactState], None] = custody.offer
         self.blocked = False
 
     def spread_by(self, spreader: Spreader) -> None:

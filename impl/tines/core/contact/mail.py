@@ -102,7 +102,7 @@ class ContactMail:
         self._given: Recent[ObservationId, None] | None = None
         self._dealings: Dealings | None = None
 
-    def deal_by(self, dealings: Dealings) -> None:
+    def deal_by(self, dealings: Dealings | None) -> None:
         self._dealings = dealings
 
     def identify(self, is_wired: bool) -> None:

@@ -157,9 +157,9 @@ class Outbox:
         return self.first_due(tired=True) if self._timing.path else next(self._tired_ids(), None)
 
     def first_to_give_up(self) -> ObservationId | None:
-        """One that has had its quick tries, and the time for a reply. The window closes, as for a resend."""
+        """One that has had all its tries, and the time for a reply. The window closes, as for a resend."""
         id = self.first_due(tired=True) or self.first_due()
-        if id is None or self._entries[id].tries < self._timing.quick_tries:
+        if id is None or self._entries[id].tries < self._timing.most_tries:
             return None
         self._window.note_resend()
         return id

@@ -22,6 +22,7 @@ _ABSENT_ROUNDS = 3
 _PATIENT_ROUND_TRIPS = 8  # Time for the link to send a lost reply several times.
 _WINDOW_GROWTH = 8  # In a round trip, at most: more than a path's own window usually grows.
 _MOST_DOUBLINGS = 2  # Of the wait for a peer that has no room.
+_SLOW_TRIES = 2
 _QUIET_DIGESTS = 12  # How much rarer Digests are, where they need not keep the contact alive.
 
 
@@ -41,10 +42,14 @@ class Timing:
         # Two crowded nodes with turns of one length could each serve the other for ever out of step.
         self.turn_end = context.now + limits.turn_ms + jitter % limits.turn_ms
         self.quick_tries = 1 if path else limits.quick_tries  # Past this many, an entry is tired.
+        self.most_tries = (
+            1 if path else limits.quick_tries + _SLOW_TRIES
+        )  # Of a body that can be named again.
         self.digest_ms = limits.digest_ms * (_QUIET_DIGESTS if path else 1)
         # The most replies that can be owed, which is what the peer may have in flight.
         self.most_owed = MOST_IN_FLIGHT if path and limits.table < MOST_IN_FLIGHT else limits.table
         self._answer_ms = limits.retry_ms
+        self._choice_ms = 0
         # By token. An answer to a request that was resent may be to either copy.
         self._ambiguous_round_trips: Recent[int, int] | None = None
 
@@ -87,7 +92,11 @@ class Timing:
         """How long to wait for the reply to what has gone for the `tries`th time."""
         if self.path:
             return self.patience_ms << min(tries - 1, _MOST_DOUBLINGS)
-        return backoff(tries, self._limits)
+        return max(backoff(tries, self._limits), self._choice_ms)
+
+    def note_choice(self, round_trip_ms: int) -> None:
+        """A Choice has come so long after its Tender. Without a path, that is all that shows a slow link."""
+        self._choice_ms = min(max(2 * round_trip_ms, self._choice_ms // 2), self.longest_wait_ms)
 
     def resend_at(self, tries: int) -> int:
         """When to resend an observation that has just gone for the `tries`th time."""

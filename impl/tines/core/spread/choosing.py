@@ -7,7 +7,6 @@ from itertools import islice
 
 from ..contact.outbox import Proposal
 from ..contact.state import ContactState
-from ..custody import may_ack
 from ..events import Refused
 from ..marks import mark_of
 from ..observation import ObservationId
@@ -15,9 +14,10 @@ from ..recent import Recent
 from ..store import MailState
 from ..wire import HEADER, LOT_BYTES, MAX_ROOM, Choice, Group, Lot, Lots, Tender, Verdict, encode
 from ..wire import Room as RoomFrame
-from .flow import Flow, Item, Kind, Role
+from .flow import Flow, Kind, Role
 from .placing import Refusal, Terms
 from .shared import Shared, print_of
+from .stock import Item
 
 _MOST_REPLIES = 256
 _MOST_OWED = 1024
@@ -188,10 +188,8 @@ class Chooser:
                 return Verdict.SPARE if group.has_spare else Verdict.SEND
             if group.stream is None and record.state is MailState.CLOSED:
                 shared.custody.tell_if_arrived(self._contact, record)
-            is_given = group.has_custody and self._contact.mail.was_given(id)
-            return (
-                Verdict.ACK if may_ack(record.state, record.to == self._context.me, is_given) else Verdict.NO
-            )
+            is_taken = shared.custody.earns_ack(self._contact, record, as_spare=not group.has_custody)
+            return Verdict.ACK if is_taken else Verdict.NO
         if is_covered and not (is_ours or shared.placing.is_board(flow.to)):
             return Verdict.NO
         if self._expected.pop(id, None) is not None:

@@ -1,11 +1,9 @@
-"""Flows, among which room and airtime are shared, and the pieces of mail in them."""
+"""Flows, among which room and airtime are shared."""
 
-from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from math import log2
 from typing import NamedTuple
 
-from ..observation import NodeId, ObservationId
 from ..wire import WAIT_STEPS
 
 # A flow gets a share in proportion to the fourth root of how soon its mail would arrive. So likelihood
@@ -36,38 +34,6 @@ class Role(Enum):
     CUSTODY = auto()
     SPARE = auto()
     """Released copies too. Only these can be made to go."""
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Giver:
-    """Stands for the contact in which something came."""
-
-    peer: NodeId | None
-
-
-@dataclass(slots=True, eq=False)
-class Item:
-    """One open message, or half of one, or a slip that does not rest."""
-
-    id: ObservationId
-    flow: Flow
-    to: NodeId
-    by: NodeId
-    stream: bytes | None
-    number: int
-    role: Role | None
-    """None for a slip, which takes no room from mail."""
-    is_signed: bool
-    was_sent: bool
-    """Whether its body may have left this node."""
-    serial: int = 0
-    giver: Giver | None = None
-    bidder: object = None
-    """The contact in which custody of it was last offered."""
-
-    @property
-    def is_only_copy(self) -> bool:
-        return not self.was_sent and self.giver is None and self.role in (Role.OWN, None)
 
 
 def burden(count: int, wait: int, *, favour: int = 1) -> float:

@@ -10,7 +10,7 @@ Each flow has a place, which moves through it in order. A flow is in one of thes
 Whatever goes unanswered moves its flow's place back, so nothing here is ever resent as it was.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -27,6 +27,7 @@ from ..features import Feature
 from ..guard import Source, Standing
 from ..marks import mark_of
 from ..observation import ObservationId
+from ..recent import Recent
 from ..store import MailState
 from ..wire import (
     GROUP_BYTES,
@@ -43,8 +44,9 @@ from ..wire import (
     encode,
 )
 from ..wire import Room as RoomFrame
-from .flow import Flow, Giver, Item, Kind, Role, burden
+from .flow import Flow, Kind, Role, burden
 from .shared import Shared, print_of
+from .stock import Giver, Item
 
 _FEW = 8  # What is risked on a peer that has yet to take any, and one flow's turn among several.
 _TRIAL = 2  # The same for one that has refused some.
@@ -89,8 +91,13 @@ class _Sent(NamedTuple):
 
 
 class Namer:
-    def __init__(self, shared: Shared, contact: ContactState) -> None:
+    """`is_bid_for` says whether custody of some mail is on offer in any contact."""
+
+    def __init__(
+        self, shared: Shared, contact: ContactState, is_bid_for: Callable[[ObservationId], bool]
+    ) -> None:
         self._shared = shared
+        self._is_bid_for = is_bid_for
         self._context, self._stock, self._custody = shared.context, shared.stock, shared.custody
         self._contact, self._timing, self._outbox = contact, contact.timing, contact.mail.outbox
         self._slips = Outbox(shared.context, contact.timing, shared.slips.body)
@@ -110,6 +117,7 @@ class Namer:
         self._may_ask_lots = True
         self._sent: dict[bytes, _Sent] = {}
         self._named: dict[ObservationId, bool] = {}  # In those, and whether with custody.
+        self._unanswered: Recent[bytes, int] = Recent(_FEW)  # When each last went, though given up on.
         self._timeouts = 0
         self._takes_bodies: bool | None = None
         self._giver: Giver | None = None
@@ -131,13 +139,10 @@ class Namer:
         for flow in [flow for flow in self._stock.flows if recipients is None or flow.to in recipients]:
             self._blocked.pop(flow, None)
             self._move_back(flow, 0)
-            self._place(flow).known_through = 0
+            place = self._place(flow)
+            place.known_through = 0
             self._wake(flow)
         self._may_ask_lots = True
-
-    def end(self) -> None:
-        self._named.clear()
-        self._custody.drop_offers(self._contact)
 
     def stage(self, manner: Manner) -> None:
         if self._contact.peer is None:
@@ -187,8 +192,13 @@ class Namer:
             held.takers.add(source.peer)
             if is_ack:
                 self._hear_slip_arrived(source, id)
+        elif self._takes_bodies is False and id in self._stock.items:  # It was only slow.
+            self._takes_bodies, self._fruitless_asks = True, 0
+            self._unblock(list(self._blocked))
 
     def hear_choice(self, source: Source, choice: Choice) -> None:
+        if (sent_at := self._unanswered.pop(choice.tender, None)) is not None:
+            self._timing.note_choice(self._context.now - sent_at)
         sent = self._sent.get(choice.tender)
         if sent is None or (len(choice.waits), len(choice.verdicts)) != _size(sent.runs):
             return
@@ -324,7 +334,8 @@ class Namer:
             self._takes_bodies = False
             if item := self._stock.items.get(id):
                 self._block(item)
-                self._place(item.flow).allowance = _TRIAL
+                place = self._place(item.flow)
+                place.allowance = _TRIAL
 
     def _answer_due_at(self) -> int:
         at, timing = next(iter(self._sent.values())).at, self._timing
@@ -333,7 +344,8 @@ class Namer:
 
     def _forget(self, print: bytes) -> None:
         for items, _ in self._sent.pop(print).runs:
-            self._place(items[0].flow).unanswered -= len(items)
+            place = self._place(items[0].flow)
+            place.unanswered -= len(items)
             for item in items:
                 self._named.pop(item.id, None)
 
@@ -500,9 +512,8 @@ class Namer:
             return None if is_known else False
         if (is_known and item.role is Role.SPARE) or (state := self._custody.may_name(contact, id)) is None:
             return None
-        bidder = item.bidder
-        is_bid_for = forwarding is Forwarding.SPREAD and isinstance(bidder, Namer) and bidder.is_bidding(id)
-        if state is MailState.CARRIED and not is_bid_for and not self._custody.peer_gave(contact, id):
+        is_free = state is MailState.CARRIED and not self._custody.peer_gave(contact, id)
+        if is_free and not (forwarding is Forwarding.SPREAD and self._is_bid_for(id)):
             return True
         return False if item.to == contact.peer or forwarding is not Forwarding.CUSTODY else None
 
@@ -526,6 +537,7 @@ class Namer:
 
     def _note_named(self, print: bytes, runs: list[_Run]) -> None:
         self._sent[print] = _Sent(self._context.now, runs)
+        self._unanswered.put(print, self._context.now)
         for items, has_custody in runs:
             place = self._place(items[0].flow)
             place.after = items[-1].serial
@@ -533,8 +545,6 @@ class Namer:
             place.unanswered += len(items)
             for item in items:
                 self._named[item.id] = has_custody
-                if has_custody:
-                    self._stock.note_bidder(item, self)
 
 
 def _size(runs: list[_Run]) -> tuple[int, int]:

@@ -12,8 +12,8 @@ from ..ages import U64_MAX
 from ..context import Context
 from ..observation import ObservationId
 from ..store import Quota, StoreFull
-from .flow import Flow, Item, Kind, Role, burden
-from .stock import Stock
+from .flow import Flow, Kind, Role, burden
+from .stock import Item, Stock
 from .waits import Waits
 
 _TENTH = 10

@@ -11,11 +11,11 @@ from ..custody import Custody
 from ..wire import LOT_PRINT
 from ..writer import Writer
 from .clerk import Clerk
-from .flow import Item, Role
+from .flow import Role
 from .placing import Placing
 from .room import Room
 from .slips import Slips
-from .stock import Stock
+from .stock import Item, Stock
 from .waits import Waits
 
 

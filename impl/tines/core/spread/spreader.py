@@ -21,22 +21,23 @@ from ..wire import Room as RoomFrame
 from ..writer import Writer
 from .choosing import Chooser
 from .clerk import Clerk
-from .flow import Flow, Item, Kind, Role
+from .flow import Flow, Kind, Role
 from .naming import Manner, Namer
 from .placing import Placing, Refusal, Terms
 from .room import Room
 from .shared import Shared
 from .slips import Slips
-from .stock import Stock
+from .stall import Stall
+from .stock import Item, Stock
 from .waits import Waits
 
 
 class _Dealings:
     """One contact's. Most meetings need none, so it is made on first use."""
 
-    def __init__(self, shared: Shared, contact: ContactState) -> None:
-        self.namer, self.chooser = Namer(shared, contact), Chooser(shared, contact)
-        self.began_at = shared.context.now
+    def __init__(self, namer: Namer, chooser: Chooser, stall: Stall, now: int) -> None:
+        self.namer, self.chooser, self.stall = namer, chooser, stall
+        self.began_at = now
         self.decide_at: int | None = None
 
     def note_manner(self, decide_at: int | None) -> None:
@@ -52,8 +53,7 @@ class _Dealings:
         return self.chooser.propose(mtu)
 
     def add_timers(self, timers: list[int]) -> None:
-        if self.decide_at is not None:
-            timers.append(self.decide_at)
+        timers += (at for at in (self.decide_at, self.stall.try_at) if at is not None)
         self.namer.add_timers(timers)
         self.chooser.add_timers(timers)
 
@@ -96,7 +96,7 @@ class Spreader:
         if contact.peer is not None:
             self._waits.part(mark_of(contact.peer), self._context.now)
         if dealings := self._dealings.pop(contact, None):
-            dealings.namer.end()
+            contact.mail.deal_by(None)  # Or the two would keep each other alive.
             dealings.chooser.end()
 
     def reconsider(self, *, has_new_roster: bool = False) -> None:
@@ -134,7 +134,8 @@ class Spreader:
             return
         if was_undecided:
             contact.mail.cursor.look_again()
-        self._custody.offer(contact)
+        dealings.stall.stage()
+        self._custody.offer(contact, dealings.stall.allows)
 
     # Frames
 
@@ -177,6 +178,8 @@ class Spreader:
     def hear_reply(self, contact: ContactState, source: Source, id: ObservationId, *, is_ack: bool) -> None:
         if dealings := self._dealings.get(contact):
             dealings.namer.hear_reply(source, id, is_ack)
+            if item := self.stock.items.get(id):
+                dealings.stall.note_reply(item.to == contact.peer)
 
     # Bodies
 
@@ -250,9 +253,16 @@ class Spreader:
 
     def _with(self, contact: ContactState) -> _Dealings:
         if (dealings := self._dealings.get(contact)) is None:
-            dealings = self._dealings[contact] = _Dealings(self._shared, contact)
+            parts = Namer(self._shared, contact, self._is_bid_for), Chooser(self._shared, contact)
+            dealings = self._dealings[contact] = _Dealings(
+                *parts, Stall(self._shared, contact), self._context.now
+            )
             contact.mail.deal_by(dealings)
         return dealings
+
+    def _is_bid_for(self, id: ObservationId) -> bool:
+        """Each more custodian would pin more room, so custody is offered to one peer at a time."""
+        return any(dealings.namer.is_bidding(id) for dealings in self._dealings.values())
 
     def _manner(self, contact: ContactState, dealings: _Dealings) -> Manner:
         negotiation, timing = contact.negotiation, contact.timing

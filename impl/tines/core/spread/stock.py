@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
@@ -12,13 +13,43 @@ from ..marks import mark_of
 from ..observation import NodeId, Observation, ObservationId
 from ..slip import PAGE, Slip
 from ..store import MailState
-from .flow import Flow, Giver, Item, Kind, Role
+from .flow import Flow, Kind, Role
 
 K = TypeVar("K")
 _serial = attrgetter("serial")
 _OPEN = MailState.SPARE, MailState.CARRIED, MailState.RELEASED, MailState.INBOX
 Page = tuple[NodeId, NodeId, bytes, int]
 """A sender, a recipient, a stream and a page of its numbers."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Giver:
+    """Stands for the contact in which something came."""
+
+    peer: NodeId | None
+
+
+@dataclass(slots=True, eq=False)
+class Item:
+    """One open message, or half of one, or a slip that does not rest."""
+
+    id: ObservationId
+    flow: Flow
+    to: NodeId
+    by: NodeId
+    stream: bytes | None
+    number: int
+    role: Role | None
+    """None for a slip, which takes no room from mail."""
+    is_signed: bool
+    was_sent: bool
+    """Whether its body may have left this node."""
+    serial: int = 0
+    giver: Giver | None = None
+
+    @property
+    def is_only_copy(self) -> bool:
+        return not self.was_sent and self.giver is None and self.role in (Role.OWN, None)
 
 
 class Tally:
@@ -116,9 +147,6 @@ class Stock:
     def note_giver(self, id: ObservationId, giver: Giver) -> None:
         if item := self.items.get(id):
             item.giver = giver
-
-    def note_bidder(self, item: Item, bidder: object) -> None:
-        item.bidder = bidder
 
     def add_slip(self, slip: Slip, was_sent: bool) -> None:
         mail, flow = slip.mail, Flow(mark_of(slip.to), mark_of(slip.mail.observer), Kind.SLIP)

@@ -50,7 +50,8 @@ class Search:
         self.headlines = Headlines(context, peer.digest.room)
         self._headline_batch = FIRST_BATCH
         self._is_headlines_turn = False
-        self._put_off: Callable[[], list[ObservationId]] | None = None  # Until they lose the lead.
+        # Until they lose the lead. It is handed this search, which it would otherwise keep in memory.
+        self._put_off: Callable[[Search], list[ObservationId]] | None = None
         self._peer_had = peer.digest.count
         self._found = 0
         self._found_before_leap: int | None = None
@@ -148,7 +149,7 @@ class Search:
             return Question(lambda lacks: self._headlined(ids, lacks, is_paced), ids)
         if self._put_off:
             put_off, self._put_off = self._put_off, None
-            return put_off()
+            return put_off(self)
         ids = self._walk(batch)
         return ids if self.peer_is_empty else Question(lambda lacks: self._walked(ids, lacks, is_paced), ids)
 
@@ -162,13 +163,13 @@ class Search:
         def then(lacks: list[bool]) -> list[ObservationId]:
             lacking = self._headlined(first, lacks[: len(first)], is_paced)
 
-            def go_on() -> list[ObservationId]:
-                return self._walked(walked, lacks[len(first) :], is_paced) if walked else []
+            def go_on(search: Search) -> list[ObservationId]:
+                return search._walked(walked, lacks[len(first) :], is_paced) if walked else []
 
             if self.headlines.lead and self._phase is _Phase.WALK:
                 self._put_off = go_on
                 return lacking
-            return lacking + go_on()
+            return lacking + go_on(self)
 
         return Question(then, first + walked)
 
@@ -242,7 +243,7 @@ class Search:
         if not peer_has_fewer or self._found == self._found_before_leap:
             self._cover_the_rest()
         elif self.headlines and not self.headlines.has_sampled:
-            self._phase, self._is_headlines_turn, self._put_off = _Phase.WALK, True, self._leap_or_cover
+            self._phase, self._is_headlines_turn, self._put_off = _Phase.WALK, True, Search._leap_or_cover
         else:
             self._phase, self._stretch, self._found_before_leap = _Phase.LEAP, self._left, self._found
         return []
