@@ -6,7 +6,8 @@
 (* and the verdict `ack` is an "ack" frame. Likelihood and room only make  *)
 (* a node decline a step, which it always may.                             *)
 (*                                                                         *)
-(* A slip is a frame to nobody, which any node may hear from then on.      *)
+(* A slip is a frame to nobody, which any node may hear from then on. So   *)
+(* is the word Arrived, which stands in for the receipt of plain mail.     *)
 (* Receipts.tla shows that a trusted slip covers only the mail it means.   *)
 EXTENDS Custody
 
@@ -31,7 +32,7 @@ GiveSpare(n, p, m) ==
     /\ net' = net \cup {Frame(IF p \in Old THEN "mail" ELSE "spare", n, p, m, Age(n, m))}
     /\ UNCHANGED offered /\ OnlySays
 
-Fits(f, age) ==
+MayKeep(f, age) ==
     /\ f.kind \in {"mail", "spare"} /\ age <= Lifetime
     /\ f.to \notin Old \cup Decliners \cup {To[f.mail]} /\ Purged(f.to)
 
@@ -40,12 +41,12 @@ Put(f, state, age, via) ==
 
 (* Also what was offered as custody. A copy from the Past earns nobody an ack. *)
 KeepSpare(f, age) ==
-    /\ Fits(f, age) /\ ~Known(f.to, f.mail)
+    /\ MayKeep(f, age) /\ ~Known(f.to, f.mail)
     /\ Put(f, IF f.to \in Keepers THEN "CARRIED" ELSE "SPARE", age, Past)
 
 (* By its body it has the age of the frame, and by its id that of the spare. *)
 Promote(f, age) ==
-    /\ Fits(f, age) /\ f.kind = "mail" /\ f.to # From[f.mail]
+    /\ MayKeep(f, age) /\ f.kind = "mail" /\ f.to # From[f.mail]
     /\ State(f.to, f.mail) = "SPARE" \/ (Bug = "promote_released" /\ State(f.to, f.mail) = "RELEASED")
     /\ Put(f, "CARRIED", age, f.from)
 
@@ -58,7 +59,7 @@ Evict(n, m) ==
 
 (* Any stub will do, which is more than a node allows itself. *)
 HoldAgain(f, age) ==
-    /\ Fits(f, age) /\ State(f.to, f.mail) = "CLOSED" /\ Bug # "never_hold_again"
+    /\ MayKeep(f, age) /\ State(f.to, f.mail) = "CLOSED" /\ Bug # "never_hold_again"
     /\ Put(f, IF Bug = "hold_again_as_spare" THEN "SPARE" ELSE "RELEASED", age, Nobody)
 
 (* Only a bug gives an ack that Custody.tla does not. *)
@@ -86,6 +87,11 @@ Clear(n, m) ==
     /\ Slip(m) \in net /\ n \notin Old /\ Purged(n)
     /\ State(n, m) \in {"CARRIED", "RELEASED", "SPARE"}
     /\ Write(n, With(n, m, "CLOSED"), offered) /\ OnlyStores
+
+(* On the word Arrived, the writer only lets go of custody. *)
+HearArrived(m) ==
+    /\ Slip(m) \in net /\ From[m] \notin Old /\ Purged(From[m]) /\ State(From[m], m) = "CARRIED"
+    /\ Write(From[m], With(From[m], m, "RELEASED"), offered) /\ OnlyStores
 
 -----------------------------------------------------------------------------
 (* Under `spread`, the ack of a carrier without the feature releases nothing. *)
@@ -115,6 +121,7 @@ SpreadAct ==
     \/ \E n \in Node, m \in Mail :
         \/ Fault("evict") /\ Evict(n, m) /\ Step(<<"Evict", n, m>>)
         \/ Clear(n, m) /\ Step(<<"Clear", n, m>>)
+    \/ \E m \in Mail : HearArrived(m) /\ Step(<<"HearArrived", m>>)
     \/ Fault("cancel") /\ \E m \in Mail \ dropped : WriteCancel(m) /\ Step(<<"WriteCancel", m>>)
 
 SpreadSpec == Init /\ [][SpreadSpeak \/ SpreadAct \/ Suffer]_<<vars, arrivals, last>>

@@ -61,7 +61,7 @@ class Fleet:
     """(n, p, age): this frame is in flight."""
     ack: Table
     slip: Term
-    """A receipt or a cancel covers the mail. `receipts.py` proves that no other slip does."""
+    """A receipt, a cancel or an Arrived frame covers the mail. No other slip does: see `receipts.py`."""
     dropped: Term
     """It was cancelled, or a node was told to drop it, or was wiped, while it answered for it."""
     newest: Term
@@ -231,6 +231,7 @@ def spread_actions(
             replace(s, slip=z3.BoolVal(True)),
         ),
         "WriteCancel": (True, replace(s, slip=z3.BoolVal(True), dropped=z3.BoolVal(True))),
+        "HearArrived": (And(s.slip, state == CARRIED), write(s, n, RELEASED)),
         "Clear": (And(s.slip, Or(state == CARRIED, state == RELEASED, state == SPARE)), write(s, n, CLOSED)),
     }
 

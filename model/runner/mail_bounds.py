@@ -50,7 +50,7 @@ def spread(
     )
     idle = set().union(*(_SPREAD_FAULTS[fault] for fault in _SPREAD_FAULTS.keys() - constants["Faults"]))
     if not {"receipt", "cancel"} & constants["Faults"]:
-        idle.add("Clear")
+        idle |= {"Clear", "HearArrived"}
     if not any(to == constants["To"]["m1"] for _, to in constants["Hops"]):
         idle.add("Close")
     return Check(name, config, (base.actions | actions_of("Spread")) - idle, long=long)

@@ -39,6 +39,7 @@ SENTENCES = {
     "WriteReceipt": "the recipient writes a receipt for {0}",
     "WriteCancel": "the sender cancels {0}",
     "Clear": "{0} hears a slip that covers {1}",
+    "HearArrived": "the writer of {0} hears that it has arrived",
     "Connect": "the fleet becomes connected",
     "NameSlip": "{0} passes the receipt to {1}",
     "RestSlip": "{0} hears from {1} that the receipt rests",

@@ -65,4 +65,4 @@ def test_tlc_accepts_real_runs_and_no_others():
     assert {event[0] for event in events} == set(EVENTS.split())
     assert {event[1] for event in events if event[0] == "Reply"} == {"ack", "holding"}
     states = {state for event in events if event[0] == "Holds" for _, state, _ in event[2]}
-    assert states == {state.name for state in MailState}
+    assert states == {state.name for state in MailState} - {"SPARE"}  # tests/stack has those.

@@ -10,11 +10,17 @@ from collections import defaultdict
 from tests.stack.taps import Watcher
 from tines import MailState, Received
 from tines.core import wire
+from tines.core.envelope import envelope_of
+from tines.core.slip import slip_of
+
+UNSEEN = -1  # the age of mail that is only named
 
 
 class Recorder(Watcher):
     def __init__(self):
         self.events, self._mail, self._now = [], {}, 0
+        self._to, self._labels = {}, {}  # by mail
+        self._tenders = {}  # the ids that each names, by its print
         self._frame = {}  # by robot: the peer and the frame that its node is handling
         self._unconfirmed = defaultdict(list)  # The model sends, and is done, in one step with the flush.
         self._copies = defaultdict(dict)  # the mail heard since the last flush, as (peer, mail)
@@ -35,38 +41,71 @@ class Recorder(Watcher):
     def polled(self, who, event, peer):
         frame = wire.decode(event.frame) if isinstance(event, Received) else None
         self._frame[who.name] = peer, frame
-        if isinstance(frame, wire.Obs) and (mail := self._mail.get(frame.observation.id)):
+        for mail in self._offered_in(frame, who.name):
             self._copies[who.name][peer, mail] = None
             self._note(who, "Arrived", peer, who.name, mail)
-        elif event is not None and frame is None:
+        if event is not None and frame is None:
             self._note(who, "Part", who.name, peer)
             self._parted[who.name] |= {copy for copy in self._new[who.name] if copy[0] == peer}
+
+    def _offered_in(self, frame, to):
+        """The mail that it offers as custody, or to its recipient, by its body or by its id."""
+        if type(frame) is wire.Obs:
+            return self._known([frame.observation.id])
+        return [
+            mail
+            for group in (frame.groups if isinstance(frame, wire.Tender) else ())
+            for mail in self._known(group.ids)
+            if group.has_custody or self._to[mail] == to
+        ]
+
+    def _known(self, ids):
+        return [self._mail[id] for id in ids if id in self._mail]
 
     def inserted(self, who, obs):
         if obs.dest is None:
             return
-        mail = self._mail.setdefault(obs.id, self._last_topic)
         peer, frame = self._frame.get(who.name, (None, None))
+        if obs.id not in self._mail:
+            self._name(who, obs)
+        mail, state = self._mail[obs.id], who.store.mail_state(obs.id)
         if frame is None:
             self._unconfirmed[who.name].append(("Send", mail))
+            return
+        if self.events[-1] == ("Evict", who.name, mail):  # A store changes a copy by taking it out first.
+            self.events.pop()
+            action = "HoldAgain" if state is MailState.RELEASED else "Promote"
         else:
+            action = "KeepSpare" if state is MailState.SPARE else "Receive"
+        if action in ("Receive", "Promote"):
             self._new[who.name].add((peer, mail))
-            self._note(who, "Receive", peer, who.name, mail, obs.age_ms)
+        self._note(who, action, peer, who.name, mail, obs.age_ms)
+
+    def _name(self, who, obs):
+        mail = self._mail[obs.id] = self._last_topic
+        (self._to[mail],) = (one.name for one in who.fleet if who.fleet.node_id(one.name) == obs.dest.to)
+        if envelope := envelope_of(obs):
+            self._labels[mail] = obs.dest.to, envelope.label
 
     def advanced(self, who, id, state):
         peer, frame = self._frame.get(who.name, (None, None))
+        mail, before = self._mail[id], who.store.mail_state(id)
         if who.store.purging:
-            self._note(who, "Expire", who.name, self._mail[id])
-        elif isinstance(frame, wire.Ack):
-            self._note(who, "Acked", peer, who.name, self._mail[id])
-        elif who.store.mail_state(id) is MailState.INBOX:
-            self._unconfirmed[who.name].append(("Done", who.name, self._mail[id]))
+            self._note(who, "Expire", who.name, mail)
+        elif isinstance(frame, wire.Ack | wire.Choice):
+            self._note(who, "Acked", peer, who.name, mail)
+        elif before is MailState.INBOX:
+            self._unconfirmed[who.name].append(("Done", who.name, mail))
+        elif isinstance(frame, wire.Arrived) and state is MailState.RELEASED:
+            self._note(who, "HearArrived", who.name, mail)
+        elif isinstance(frame, wire.Arrived) or (isinstance(frame, wire.Obs) and slip_of(frame.observation)):
+            self._note(who, "Clear", who.name, mail)
         else:
-            self._note(who, "Trim", who.name, self._mail[id])
+            self._note(who, "Evict", who.name, mail)
 
     def removed(self, who, id):
         if id in self._mail:
-            self._note(who, "Expire", who.name, self._mail[id])
+            self._note(who, "Expire" if who.store.purging else "Evict", who.name, self._mail[id])
 
     def flushed(self, who):
         for event in self._unconfirmed.pop(who.name, ()):
@@ -79,13 +118,34 @@ class Recorder(Watcher):
             self._note(who, "Arrived", peer, who.name, mail)
 
     def sent(self, who, peer, data):
+        """A Holding is left out. It only ends an offer, which the model may forget at any time."""
         frame = wire.decode(data)
-        if isinstance(frame, wire.Obs) and (mail := self._mail.get(frame.observation.id)):
-            self._note(who, "Offer", who.name, peer, mail, frame.observation.age_ms)
-        elif isinstance(frame, wire.IdList):
-            kind = "ack" if isinstance(frame, wire.Ack) else "holding"
-            for mail in filter(None, map(self._mail.get, frame.ids)):
-                self._note(who, "Reply", kind, who.name, peer, mail)
+        age = frame.observation.age_ms if isinstance(frame, wire.Obs) else UNSEEN
+        for mail in self._offered_in(frame, peer):
+            self._note(who, "Offer", who.name, peer, mail, age)
+        if isinstance(frame, wire.Spare):
+            self._note(who, "GiveSpare", who.name, peer, self._mail[frame.observation.id], age)
+        elif isinstance(frame, wire.Obs) and (slip := slip_of(frame.observation)):
+            self._note_receipt(who, slip)
+        elif isinstance(frame, wire.Tender):
+            self._tenders[frame.print()] = [id for group in frame.groups for id in group.ids]
+        elif isinstance(frame, wire.Choice):
+            verdicts = zip(self._tenders[frame.tender], frame.verdicts, strict=True)
+            self._note_acks(who, peer, [id for id, verdict in verdicts if verdict == wire.Verdict.ACK])
+        elif isinstance(frame, wire.Ack):
+            self._note_acks(who, peer, frame.ids)
+
+    def _note_acks(self, who, peer, ids):
+        for mail in self._known(ids):
+            self._note(who, "Reply", "ack", who.name, peer, mail)
+            if self._to[mail] == who.name and mail not in self._labels:  # Arrived frames pass this on.
+                self._note(who, "WriteReceipt", mail)
+
+    def _note_receipt(self, who, slip):
+        if not slip.is_cancel and slip.mail.observer == who.fleet.node_id(who.name):
+            for mail, (to, label) in self._labels.items():
+                if (to, label.stream) == (slip.recipient, slip.stream) and slip.mark(label.number):
+                    self._note(who, "WriteReceipt", mail)
 
     def stepped(self, who, events):
         now = who.machine.now()

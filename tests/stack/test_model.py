@@ -1,5 +1,8 @@
 """TLC explains whole-stack runs with the model's own actions, and none by robots with a broken rule."""
 
+from contextlib import contextmanager
+from dataclasses import replace
+
 import pytest
 
 from model.runner.bounds import custody_constants
@@ -8,22 +11,22 @@ from tests.model.validate import explained
 from tests.stack.fleet import Fleet
 from tests.stack.recorder import Recorder
 from tests.stack.storm import FAULTS, WORK, Storm
-from tines import Limits
+from tines import Limits, MailState
 from tines.core import custody as rules
+from tines.core.spread import choosing
 from tines.robot.settings import RobotSettings
 
-FORWARDING = {"a": "CUSTODY", "b": "CUSTODY", "c": "EPIDEMIC", "d": "CUSTODY"}
+FORWARDING = {"a": "SPREAD", "b": "SPREAD", "c": "EPIDEMIC", "d": "SPREAD"}
 ROUTES = ["ad", "bd", "ca", "db", "bb", "ac", "dc", "cb"]
-LIFETIME_MS, MAX_MAIL, MAX_RECORDS = 45_000, 3, 6
+LIFETIME_MS = 45_000
+SETTINGS = {
+    name: RobotSettings(forwarding=mode.lower(), max_mail=3, max_mail_records=6)
+    for name, mode in FORWARDING.items()
+}
 WEIGHTS = {name: weight for name, weight in (FAULTS | WORK).items() if name not in ("restore", "wrong_clock")}
+# How room is shared is local, so the model is given enough for all the mail.
 CONSTANTS = custody_constants(
-    len(FORWARDING),
-    ["holding"],
-    routes=ROUTES,
-    lifetime=LIFETIME_MS,
-    grace=Limits().stub_grace_ms,
-    bodies=MAX_MAIL,
-    records=MAX_RECORDS,
+    len(FORWARDING), ["holding"], routes=ROUTES, lifetime=LIFETIME_MS, grace=Limits().stub_grace_ms
 ) | {"Modes": {name: {mode} for name, mode in FORWARDING.items()}}
 
 
@@ -43,33 +46,111 @@ class ModelledStorm(Storm):
             self._send(one, route[1], f"m{number}", LIFETIME_MS)
 
 
-def record(seed, check_promises=True):
-    recorder = Recorder()
-    settings = {
-        name: RobotSettings(forwarding=mode.lower(), max_mail=MAX_MAIL, max_mail_records=MAX_RECORDS)
-        for name, mode in FORWARDING.items()
-    }
-    with Fleet(*FORWARDING, seed=seed, settings=settings, watchers=[recorder]) as fleet:
+@contextmanager
+def recorded(recorder, *, check_promises=True, **options):
+    with Fleet(*FORWARDING, watchers=[recorder], **options) as fleet:
         for station in fleet:
             # Its boot clock runs through a power cut. What else times one is for `Downtime.tla`.
             station.machine.reboot = lambda: None
         if not check_promises:
             fleet.watchers.remove(fleet.promises)
+        yield fleet
+
+
+def storm(seed):
+    """In one of four the mail is plain. In another d forwards by custody, which adds no step."""
+    recorder, settings = Recorder(), dict(SETTINGS)
+    if seed % 4 == 1:
+        settings["d"] = replace(settings["d"], forwarding="custody")
+    with recorded(recorder, seed=seed, settings=settings, signed=seed % 4 != 2) as fleet:
         ModelledStorm(fleet).blow(80_000, mean_gap_ms=700)
     return recorder.events
 
 
+def errand(*, signed=True, check_promises=True):
+    """One message takes every step of spread, some of which a storm seldom comes to."""
+    recorder, settings = Recorder(), SETTINGS | {"b": replace(SETTINGS["b"], max_mail=1)}
+    with recorded(recorder, check_promises=check_promises, settings=settings, signed=signed) as fleet:
+
+        def meet(*names):
+            fleet.connect(*names)
+            fleet.run(3_000)
+            fleet.part(*names)
+
+        fleet["a"].send("d", "m1", "go", LIFETIME_MS)
+        meet("a", "b")  # b takes custody.
+        meet("a", "c")  # c gets a spare,
+        meet("b", "c")  # and promotes it.
+        meet("a", "c")  # a names it, and earns no ack.
+        fleet["b"].send("b", "m5", "note", LIFETIME_MS)  # b evicts what it has released,
+        fleet["b"].read_mail()
+        meet("b", "c")  # and holds it again.
+        fleet.connect("b", "c")
+        meet("c", "d")  # Word of its arrival clears b's copy.
+    return recorder.events
+
+
+def ack_a_spare(custody, contact, id, as_spare=False):
+    contact.mail.acks.add(id)
+
+
+def promote_released(chooser, item):
+    return chooser._context.store.mail_state(item.id) in (MailState.SPARE, MailState.RELEASED)
+
+
+def evict_without_stub(custody, id):
+    custody._writer.remove_mail(id)
+    custody._withdraw(id)
+    return True
+
+
+# Each is planted in these places, and TLC must stop at this kind of event.
+PLANTED = [
+    (BUGS["may_ack"], [(rules, "may_ack"), (choosing, "may_ack")], "Reply"),
+    (BUGS["state_after_ack"], [(rules, "state_after_ack")], "Holds"),
+    (ack_a_spare, [(rules.Custody, "ack")], "Reply"),
+    (promote_released, [(choosing.Chooser, "_may_promote")], "Promote"),
+    (evict_without_stub, [(rules.Custody, "shed")], "Holds"),
+]
+
+
+def assert_explained(runs, reached):
+    for name, run in runs.items():
+        assert reached[name] == len(run), f"{name} stops at the last of {run[: reached[name] + 1][-12:]}"
+
+
+def kinds_in(*runs):
+    return {event[0] for run in runs for event in run}
+
+
 @pytest.mark.slow
-def test_tlc_accepts_runs_of_the_whole_stack_and_no_others(seeds):
-    real, buggy = {seed: record(seed) for seed in seeds[:40]}, {}
-    for name, bug in BUGS.items():
+def test_tlc_accepts_storms_on_the_whole_stack(seeds):
+    runs = {seed: storm(seed) for seed in seeds[:40]}
+    assert_explained(runs, explained(CONSTANTS, runs))
+    assert kinds_in(*runs.values()) >= {
+        "Send",
+        "Receive",
+        "Acked",
+        "KeepSpare",
+        "Done",
+        "Expire",
+        "Part",
+        "Crash",
+        "Wipe",
+    }
+
+
+@pytest.mark.slow
+def test_tlc_explains_each_step_of_spread_and_no_broken_one():
+    real, buggy = {"signed": errand(), "plain": errand(signed=False)}, {}
+    for bug, places, _ in PLANTED:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(rules, name, bug)
-            buggy |= {(name, seed): record(seed, check_promises=False) for seed in range(3)}
+            for place in places:
+                patch.setattr(*place, bug)
+            buggy[bug] = errand(check_promises=False)
     reached = explained(CONSTANTS, real | buggy)
 
-    for seed, run in real.items():
-        assert reached[seed] == len(run), f"seed {seed} stops at the last of {run[: reached[seed] + 1][-12:]}"
-    assert {bug for (bug, seed), run in buggy.items() if reached[bug, seed] < len(run)} == set(BUGS)
-    kinds = {event[0] for run in real.values() for event in run}
-    assert kinds >= {"Send", "Receive", "Acked", "Done", "Trim", "Expire", "Part", "Crash", "Wipe", "Holds"}
+    assert_explained(real, reached)
+    assert kinds_in(real["plain"]) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain", "Clear"}
+    stops = [[event[0] for event in run[reached[bug] :][:1]] for bug, run in buggy.items()]
+    assert stops == [[kind] for _, _, kind in PLANTED]
