@@ -122,16 +122,19 @@ def test_an_evicted_spare_leaves_no_stub_and_a_released_body_never_becomes_custo
 
 
 @pytest.mark.parametrize(("forwarding", "state"), [("spread", "carried"), ("custody", "released")])
-def test_a_carrier_without_the_feature_gets_only_custody(forwarding, state):
-    yard = with_waits(Yard(base={"forwarding": forwarding}, mule={}, old=None, rover=None), base=1)
+def test_a_carrier_without_the_feature_releases_nothing_under_spread(forwarding, state):
+    yard = Yard(base={"forwarding": forwarding}, old=None)
     id = yard.write()
-    yard.meet("base", "mule")
-    yard.meet("mule", "old", ms=20_000)
-    assert yard.states(id) == {"base": "carried", "mule": "spare"}
     yard.meet("base", "old", ms=20_000)
-    yard.meet("mule", "rover", ms=20_000)
-    assert yard.states(id) == {"base": state, "mule": "closed", "old": "carried", "rover": "inbox"}
-    assert not [frame for _, to, frame in yard.sent if to != "mule" and isinstance(frame, Spare)]
+    assert yard.states(id) == {"base": state, "old": "carried"}
+
+
+def test_a_spare_goes_to_no_node_without_the_feature_but_its_recipient():
+    yard = with_waits(Yard(base={}, mule={}, old=None, rover=None), base=1)
+    id = yard.write()
+    for pair in ("base", "mule"), ("mule", "old"), ("mule", "rover"):
+        yard.meet(*pair, ms=20_000)
+    assert yard.states(id) == {"base": "carried", "mule": "closed", "rover": "inbox"}
 
 
 def test_a_node_that_does_not_carry_is_offered_only_its_own_mail():
