@@ -118,6 +118,9 @@ class Namer:
         self._sent: dict[bytes, _Sent] = {}
         self._named: dict[ObservationId, bool] = {}  # In those, and whether with custody.
         self._unanswered: Recent[bytes, int] = Recent(_FEW)  # When each last went, though given up on.
+        self._peer_has: Recent[ObservationId, bool] = Recent(
+            MOST_IN_FLIGHT
+        )  # And whether it may take custody.
         self._timeouts = 0
         self._takes_bodies: bool | None = None
         self._giver: Giver | None = None
@@ -196,6 +199,13 @@ class Namer:
             self._takes_bodies, self._fruitless_asks = True, 0
             self._unblock(list(self._blocked))
 
+    def hear_tender(self, tender: Tender) -> None:
+        """What the peer has named it need not be named, unless it may take custody."""
+        for group in tender.groups:
+            may_take = not group.has_custody and group.wait <= self._wait_for(group.to)
+            for id in filter(self._stock.items.__contains__, group.ids):
+                self._peer_has.put(id, may_take)
+
     def hear_choice(self, source: Source, choice: Choice) -> None:
         if (sent_at := self._unanswered.pop(choice.tender, None)) is not None:
             self._timing.note_choice(self._context.now - sent_at)
@@ -241,6 +251,7 @@ class Namer:
         self._fruitless_asks = 0
         if room.is_anew:
             self._giver = None
+            self._peer_has.clear()
             self.start_again(room.marks)
         else:
             self._unblock([flow for flow in self._blocked if flow.to in room.marks])
@@ -507,7 +518,11 @@ class Namer:
             or id in self._slips
         ):
             return None
-        is_known = item.serial <= place.known_through
+        # A copy from before the fleet had keys may be unsigned there, and then the peer wants ours.
+        may_take = self._peer_has.get(id) if item.stream or not self._context.guard else None
+        if may_take is False and item.to != contact.peer:
+            return None
+        is_known = item.serial <= place.known_through or (may_take and item.to != contact.peer)
         if item.role is None:
             return None if is_known else False
         if (is_known and item.role is Role.SPARE) or (state := self._custody.may_name(contact, id)) is None:

@@ -143,7 +143,9 @@ class Spreader:
         """Gives the mail that it promotes. The Choice waits for `answer`."""
         self._read()
         self._tenders.append((contact, tender))
-        for id in self._with(contact).chooser.promotable(tender):
+        dealings = self._with(contact)
+        dealings.namer.hear_tender(tender)
+        for id in dealings.chooser.promotable(tender):
             if mail := self._admission.promote(id, source):
                 yield mail
 
