@@ -13,7 +13,7 @@ from tests.stack.recorder import Recorder
 from tests.stack.storm import FAULTS, WORK, Storm
 from tines import Limits, MailState
 from tines.core import custody as rules
-from tines.core.spread import choosing
+from tines.core.spread.choosing import Chooser
 from tines.robot.settings import RobotSettings
 
 FORWARDING = {"a": "SPREAD", "b": "SPREAD", "c": "EPIDEMIC", "d": "SPREAD"}
@@ -85,8 +85,10 @@ def errand(*, signed=True, check_promises=True):
         fleet["b"].send("b", "m5", "note", LIFETIME_MS)  # b evicts what it has released,
         fleet["b"].read_mail()
         meet("b", "c")  # and holds it again.
-        fleet.connect("b", "c")
-        meet("c", "d")  # Word of its arrival clears b's copy.
+        meet("c", "d")
+        fleet["b"].kill()
+        fleet["b"].start()
+        meet("b", "c")  # In a new contact b names it, and word of its arrival clears that copy.
     return recorder.events
 
 
@@ -104,13 +106,13 @@ def evict_without_stub(custody, id):
     return True
 
 
-# Each is planted in these places, and TLC must stop at this kind of event.
+# Each takes the place of a rule, and TLC must stop at this kind of event.
 PLANTED = [
-    (BUGS["may_ack"], [(rules, "may_ack"), (choosing, "may_ack")], "Reply"),
-    (BUGS["state_after_ack"], [(rules, "state_after_ack")], "Holds"),
-    (ack_a_spare, [(rules.Custody, "ack")], "Reply"),
-    (promote_released, [(choosing.Chooser, "_may_promote")], "Promote"),
-    (evict_without_stub, [(rules.Custody, "shed")], "Holds"),
+    (BUGS["may_ack"], rules, "may_ack", "Reply"),
+    (BUGS["state_after_ack"], rules, "state_after_ack", "Holds"),
+    (ack_a_spare, rules.Custody, "ack", "Reply"),
+    (promote_released, Chooser, "_may_promote", "Promote"),
+    (evict_without_stub, rules.Custody, "shed", "Holds"),
 ]
 
 
@@ -143,14 +145,13 @@ def test_tlc_accepts_storms_on_the_whole_stack(seeds):
 @pytest.mark.slow
 def test_tlc_explains_each_step_of_spread_and_no_broken_one():
     real, buggy = {"signed": errand(), "plain": errand(signed=False)}, {}
-    for bug, places, _ in PLANTED:
+    for bug, owner, name, _ in PLANTED:
         with pytest.MonkeyPatch.context() as patch:
-            for place in places:
-                patch.setattr(*place, bug)
+            patch.setattr(owner, name, bug)
             buggy[bug] = errand(check_promises=False)
     reached = explained(CONSTANTS, real | buggy)
 
     assert_explained(real, reached)
     assert kinds_in(real["plain"]) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain", "Clear"}
     stops = [[event[0] for event in run[reached[bug] :][:1]] for bug, run in buggy.items()]
-    assert stops == [[kind] for _, _, kind in PLANTED]
+    assert stops == [[kind] for *_, kind in PLANTED]
