@@ -222,6 +222,12 @@ class Custody:
         if gives_spares or not as_spare:
             self._put_on_offer(contact, record, self._context.now, precedence, as_spare)
 
+    def give_to_recipient(self, id: ObservationId) -> None:
+        if record := self._store.mail_record(id, self._context.now):
+            for contact in self._contacts.with_peer(record.to):
+                self.give(contact, id, Precedence.DIRECT, as_spare=False)
+                self._contacts.sleepers.wake(contact.addr)
+
     def give_up(self, contact: ContactState) -> ObservationId | None:
         """Take back one offer to which the peer has not replied, if there is one."""
         if id := contact.mail.outbox.first_to_give_up():

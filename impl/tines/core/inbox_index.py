@@ -62,7 +62,7 @@ class InboxIndex:
         for record in store._inbox(now, self._last_serial):
             if writer.is_unflushed(record.id):
                 return
-            if mail := store.get(record.id, now):
+            if not store._is_outdated(record.id) and (mail := store.get(record.id, now)):
                 self._add(mail)
             self._last_serial = record.serial
 
@@ -95,7 +95,10 @@ class InboxIndex:
         return found
 
     def _last_live(self, run: list[_Message]) -> Observation | None:
-        stored = (self._context.store.get(message.id, self._context.now) for message in reversed(run))
+        store, now = self._context.store, self._context.now
+        stored = (
+            store.get(message.id, now) for message in reversed(run) if not store._is_outdated(message.id)
+        )
         return next(
             (m for m in stored if m and m.dest and m.dest.to == self._context.me and not m.expired), None
         )

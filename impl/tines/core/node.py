@@ -349,6 +349,23 @@ class Node:
         """Whether this mail's body may have gone from here to any peer."""
         return self._spreader is None or self._spreader.was_sent(id)
 
+    def _is_urgent(self, id: ObservationId) -> bool:
+        return self._spreader is not None and self._spreader.is_urgent(id)
+
+    def _expects_mail_of(self, sender: NodeId) -> bool:
+        """Whether more of its mail for this node or its boards seems to be on its way."""
+        return self._spreader is not None and self._spreader.expects_mail_of(sender)
+
+    def _close(self, id: ObservationId) -> None:
+        """`done` with no flush, which the sorter and the clerk may call within a poll."""
+        self._custody.close(id)
+
+    def _offer(self, id: ObservationId, now: Tick) -> None:
+        """The router now lets this mail go to its recipient. It costs far less than `_reroute`."""
+        self._advance(now)
+        self._stirred = True
+        self._custody.give_to_recipient(id)
+
     @property
     def _unsent_after(self) -> int | None:
         return self._spreader.stock.unsent_after if self._spreader else None

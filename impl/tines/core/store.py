@@ -422,6 +422,10 @@ class Store(ABC):
         states = [record.state for record in self.mail_records(0)]
         return len(states) - states.count(MailState.CLOSED), len(states)
 
+    def _is_outdated(self, mail: ObservationId) -> bool:
+        """Whether a later message has overtaken this one in the inbox, so that it is never to be believed."""
+        return False
+
     def _withholds(self, record: MailRecord, now: int) -> bool:
         """Whether `get` gives this mail as expired for the time being, though its record is not."""
         return False

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from tines.common.errors import TinesError
-from tines.core.consts import ID_BYTES
 from tines.core.stamps import marked
 from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
 from tines.robot import status
 from tines.robot.identity.set_aside import PLACE
+from tines.robot.inbox.cursors import PAGE_CURSOR, MailCursor, place_of_page
 from tines.robot.parts import Parts
 from tines.robot.post.sender import Sender
 from tines.robot.protocol import (
@@ -163,7 +163,7 @@ class Handlers:
 
     def _done(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
-        if not self._robot.quotas.close_mail(mail):
+        if not self._robot.inbox.done(mail, self._robot.quotas.close_mail):
             raise _not_here(mail.hex())
         return {"id": mail.hex()}
 
@@ -188,21 +188,10 @@ class Handlers:
         return self._views.next_facts(read_bytes(request, "prefix", b""), after)
 
     def _inbox(self, request: Message) -> Message:
-        return page(self._views.inbox(int(_cursor(request, r"[0-9]{1,18}") or 0)))
+        return self._views.inbox(place_of_page(_cursor(request, PAGE_CURSOR)))
 
     def _next_mail(self, request: Message) -> Message:
-        # The cursor is an id, because a serial may be used again after a restart. Mail that was withheld
-        # comes back behind it, so it also says how many such returns the reader has been through.
-        cursor, withholding = _hex_cursor(request) or b"", self._robot.timeline.withholding
-        id, returns = cursor[:ID_BYTES], int.from_bytes(cursor[ID_BYTES:], "big")
-        last = self._robot.store.mail_record(id, self._now()) if id else None
-        after = last.serial if last else 0
-        for serial, count in withholding.returned_after(returns):
-            for item, found in islice(self._views.inbox(serial - 1), serial < after):
-                if int(found) == serial:
-                    return {"items": [item], "after": _mail_cursor(id.hex(), count)}
-        items = [item for item, _ in islice(self._views.inbox(after), 1)]
-        return {"items": items, "after": _mail_cursor(items[0]["id"], withholding.returns) if items else None}
+        return self._views.next_mail(MailCursor.from_bytes(_hex_cursor(request) or b""))
 
     def _status(self, _: Message) -> Message:
         return status.summary(self._robot)
@@ -251,10 +240,6 @@ class Handlers:
         if not found:
             raise _not_here(start)
         return found[0]
-
-
-def _mail_cursor(id: str, returns: int) -> str:
-    return f"{id}{returns:012x}" if returns else id
 
 
 def _not_here(start: str) -> TinesError:

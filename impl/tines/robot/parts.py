@@ -14,6 +14,7 @@ from tines.robot.identity.review import Review
 from tines.robot.identity.revisions import Revisions
 from tines.robot.identity.set_aside import SetAside
 from tines.robot.identity.spreading import Spreading
+from tines.robot.inbox.desk import Inbox
 from tines.robot.invite import Invite
 from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
@@ -62,9 +63,17 @@ class Parts:
         self.author = Author(store, host, machine, timeline, provisional, rewritten)
         self.time = Timekeeping(store, host, machine, members, timeline, provisional, clocks, self.author)
 
-        self.sorter, self.router = MailSorter(store, members, machine), MailRouter(store, members, machine)
+        self.inbox = store.inbox = inbox = Inbox(
+            store, members, host, self.handovers, timeline.withholding, machine
+        )
+        store.caches.append(inbox)
+        clerk.on_cancel, clerk.is_awaited = inbox.hear_cancel, inbox.is_awaited
+        clerk.on_arrival.append(inbox.note_arrival)
+
+        self.sorter = MailSorter(store, members, inbox, machine)
+        self.router = MailRouter(store, members, inbox, machine)
         host.post_by(self.sorter, self.router)
-        self.quotas = Quotas(settings, store, host, self.handovers, machine)
+        self.quotas = Quotas(settings, store, host, self.handovers, machine, inbox.note_closed)
 
         aside = SetAside(store, settings.max_facts)
         revisions = Revisions(store, host, members, self.handovers, self.quotas, aside, lambda: self.keeper)
@@ -108,4 +117,5 @@ class Parts:
         self.review.save()
         self.expiries.save()
         self.bookmarks.save()
+        self.inbox.sweep()
         self.host.likelihood.save()

@@ -1,5 +1,7 @@
 """Setting a store's quotas, and closing mail by hand. `core/spread/room.py` shares the room for mail."""
 
+from collections.abc import Callable
+
 from tines.core.observation import ObservationId
 from tines.core.store import MailState
 from tines.robot.handovers import Handovers
@@ -20,12 +22,14 @@ class Quotas:
         host: NodeHost,
         handovers: Handovers,
         machine: Machine,
+        on_close: Callable[[ObservationId], None],
     ) -> None:
         store.quota = settings.quota
         self._store = store
         self._host = host
         self._handovers = handovers
         self._now = machine.now
+        self._on_close = on_close
 
     def close_mail(self, mail: ObservationId) -> bool:
         """Close all of a message by the next flush, and return whether it is known here."""
@@ -35,4 +39,6 @@ class Quotas:
     def _close(self, mail: ObservationId) -> bool:
         if self._store.mail_state(mail) in (MailState.SPARE, MailState.CARRIED, MailState.RELEASED):
             self._handovers.note_given_up(mail)
-        return self._host.node.done(mail, self._now(), flush=False)
+        is_known = self._host.node.done(mail, self._now(), flush=False)
+        self._on_close(mail)
+        return is_known

@@ -25,6 +25,7 @@ from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
 
 STEP_MS = 20
+_NO_DEADLINES = (None,) * 4
 _STEP_POLLS = 256  # A simulated clock stands still within a step.
 
 
@@ -64,7 +65,7 @@ class Robot:
         self._credentials, self._twins = parts.credentials, parts.credentials.twins
         self._keeper, self._pace, self._losses = parts.keeper, parts.keeper.pace, parts.keeper.losses
         self._sorter, self._handovers = parts.sorter, parts.handovers
-        self._expiries = parts.expiries
+        self._expiries, self._inbox = parts.expiries, parts.inbox
         self._checkpoints = Checkpoints(parts.host, (parts.save, self._save_driver_notes), machine.now())
         self._upkeep = Upkeep(store, parts.host, machine)
         self.views = Views(parts)
@@ -100,6 +101,9 @@ class Robot:
         if self._members_heeded != self._members.changes:
             self._heed_members(now)
         events = self._exchange_with_keys(now) if self._members.keys else self._exchange(now)
+        if self._upkeep.is_warm and (inbox_at := self._inbox.due_at) is not None and inbox_at <= now:
+            self._attempt(self._inbox.step, now)
+            events += self._inbox.take_events()
         if events or routine:
             if self._host.seq_was_used_elsewhere:
                 self._begin_epoch(self._machine.now())
@@ -120,15 +124,15 @@ class Robot:
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         members_at = self._membership.due_at if self._members.keys else None
+        others = self._pace.due_at, self._time.due_at, members_at, (inbox_at := self._inbox.due_at)
         if not routine:
-            if self._pace.due_at is None and self._time.due_at is None and members_at is None:
-                return self._exchange_at
-            return earliest((self._exchange_at, self._pace.due_at, self._time.due_at, members_at))
+            return earliest((self._exchange_at, *others)) if others != _NO_DEADLINES else self._exchange_at
         logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at, self._time.due_at
         return earliest(
             (
                 self._exchange_at,
                 members_at,
+                inbox_at,
                 self._checkpoints.due_at,
                 self._pace.routine_at,
                 self._upkeep.tidy_at,
@@ -143,7 +147,10 @@ class Robot:
             self._begin()
         self._is_exchange_at_stale = True
         self._time.look(will_write=any(map(is_write, requests)))
+        if not all(map(is_write, requests)):
+            self._attempt(self._inbox.catch_up, self._machine.now())
         replies = self._handlers.answer(requests)
+        self._attempt(self._inbox.save_lateness, self._machine.now())
         self._keeper.notice()
         return replies
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from tines.common.units import format_duration
 from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation
 from tines.core.store import MailRecord, MailState
@@ -169,6 +170,11 @@ def _describe(robot: Parts, parts: list[MailRecord], delays: _Delays) -> Message
         why, mail = f"given up here, because {cause}", None
     elif withheld:
         why = f"withheld: {withheld}"
+    elif mail and (wait_ms := robot.inbox.longest_wait_ms(record.id, now)) is not None:
+        why = (
+            f"held back until the message that {name_of(mail.observer)} sent before it on this topic "
+            f"has come, for {format_duration(wait_ms)} more at most"
+        )
     elif record.to == robot.node.id:
         why = _why_here(record, unread)
     else:

@@ -39,6 +39,16 @@ class MailDowntime(Protocol):
     def as_of(self, mail: Observation, now: int) -> Observation: ...
 
 
+class InboxOrder(Protocol):
+    """What `tines.robot.inbox` knows of the mail in the inbox, and must hear of."""
+
+    def is_hidden(self, id: ObservationId) -> bool: ...
+
+    def is_late(self, id: ObservationId) -> bool: ...
+
+    def note_purge(self, records: Sequence[MailRecord]) -> None: ...
+
+
 class WriteBack(Protocol):
     """Keeps some of a store's notes in memory, so that many changes cost one write."""
 
@@ -54,8 +64,8 @@ class RobotStore(Store, Notes):
 
     A subclass passes each observation that `insert` is given to `_tally`, and treats a fact as known if
     `turns_away` says so. It passes what `get` finds through `_as_read`, which gives private mail in the inbox
-    with its letter's topic and value, under the envelope's id. It tells `kept_back` of what it removes or
-    restamps, and of its commits and rollbacks.
+    with its letter's topic and value once it is passed, under the envelope's id. It tells `kept_back` of
+    what it removes or restamps, and of its commits and rollbacks.
     """
 
     turns_away: Callable[[Observation], bool] | None = None
@@ -65,6 +75,7 @@ class RobotStore(Store, Notes):
     """Is told of each fact that `insert` is given."""
 
     downtime: MailDowntime | None = None
+    inbox: InboxOrder | None = None
     _tracked: tuple[NodeId, int] | None = None
     _highest_seq = -1
     _reserved_facts = 0
@@ -239,6 +250,8 @@ class RobotStore(Store, Notes):
         expired = [Unread(r.id, m.observer, m.topic, self.time_at(r.purge_at or 0)) for r, m in bodies if m]
         if expired:
             unread.add(expired)
+        if self.inbox:
+            self.inbox.note_purge(records)
         purged = super().purge(now)
         for record in records:
             if self.mail_state(record.id) is None:
@@ -317,13 +330,17 @@ class RobotStore(Store, Notes):
     def _as_stored(self, id: ObservationId, now: int) -> Observation | None:
         return self.stored_mail(id, now)
 
+    def _is_outdated(self, mail: ObservationId) -> bool:
+        return self.inbox is not None and self.inbox.is_late(mail)
+
     def _withholds(self, record: MailRecord, now: int) -> bool:
         return self.downtime is not None and self.downtime.why(record, now) is not None
 
     def _as_read(self, obs: Observation | None, now: int) -> Observation | None:
         if obs is None or obs.dest is None:
             return obs
-        if is_envelope(obs) and (annex := self.annex(obs.id, MailState.INBOX)):
+        is_hidden = self.inbox and not obs.expired and self.inbox.is_hidden(obs.id)
+        if is_envelope(obs) and not is_hidden and (annex := self.annex(obs.id, MailState.INBOX)):
             letter = read_letter(annex)
             obs = with_content(obs, letter.topic, letter.value)
         return self.downtime.as_of(obs, now) if self.downtime else obs

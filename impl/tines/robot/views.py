@@ -8,9 +8,11 @@ from itertools import chain, islice
 from tines.core.belief import newest_first
 from tines.core.envelope import is_envelope
 from tines.core.observation import Observation, ObservationId
-from tines.core.store import MailState
+from tines.core.store import MailRecord, MailState
 from tines.robot import cursors
 from tines.robot.history import Walk
+from tines.robot.inbox.cursors import MailCursor, page_cursor
+from tines.robot.inbox.queue import Place
 from tines.robot.parts import Parts
 from tines.robot.protocol import PAGE, RESERVED, Message, bytes_field
 
@@ -63,7 +65,9 @@ class Views:
         return self._review.upsets
 
     def fact(self, obs: Observation) -> Message:
-        """An observation as `get`, `export`, `history` and `watch` give it."""
+        """An observation as `get`, `export`, `history` and `watch` give it. Mail is then handed out."""
+        if obs.dest:
+            self._robot.inbox.note_handed(obs.id)
         return content(obs) | {
             "observer": self._robot.members.name_of(obs.observer),
             "vouched_by": self.voucher(obs),
@@ -170,22 +174,57 @@ class Views:
             yield from ((serial, fact) for serial, fact in facts if serial <= end)
             after_serial = facts[-1][0]
 
-    def inbox(self, after_serial: int) -> Iterator[tuple[Message, str]]:
-        """The inbox past a serial, each message with its own serial."""
+    def inbox(self, after: Place) -> Message:
+        """A page of the inbox, urgent mail first."""
         now = self._robot.machine.now()
-        for record in self._store.mail_records(now, after_serial, MailState.INBOX):
-            if not self._store._withholds(record, now) and (mail := self.visible(record.id, now)):
-                sender = self._robot.members.name_of(mail.observer)
-                times = {"remaining_ms": record.lifetime_ms - mail.age_ms, "age_ms": mail.age_ms}
-                origin = {"id": mail.id.hex(), "sender": sender, "vouched_by": self.voucher(mail)}
-                yield origin | content(mail) | times, str(record.serial)
+        items = ((self._mail(record, now), place) for record, place in self._robot.inbox.after(after, now))
+        return page((item, partial(page_cursor, place)) for item, place in items if item)
+
+    def next_mail(self, cursor: MailCursor) -> Message:
+        """A page with the next message that the holder of this cursor has not had, if there is one."""
+        inbox, withholding, now = (
+            self._robot.inbox,
+            self._robot.timeline.withholding,
+            self._robot.machine.now(),
+        )
+        place = cursor.place(self._store, now)
+        for serial, returns in withholding.returned_after(cursor.returns):
+            back = next(self._store.mail_records(now, serial - 1, MailState.INBOX), None)
+            if (
+                back
+                and back.serial == serial
+                and inbox.has_had(place, back)
+                and (item := self._mail(back, now))
+            ):
+                return {"items": [item], "after": cursor._replace(returns=returns).to_text()}
+        for record, _ in inbox.after(place, now):
+            if item := self._mail(record, now):
+                return {
+                    "items": [item],
+                    "after": cursor.past(record.id, item["urgent"], withholding.returns).to_text(),
+                }
+        return {"items": [], "after": None}
+
+    def _mail(self, record: MailRecord, now: int) -> Message | None:
+        if self._store._withholds(record, now) or (mail := self.visible(record.id, now)) is None:
+            return None
+        inbox, sender = self._robot.inbox, self._robot.members.name_of(mail.observer)
+        inbox.note_handed(mail.id)
+        times = {"remaining_ms": record.lifetime_ms - mail.age_ms, "age_ms": mail.age_ms}
+        origin = {"id": mail.id.hex(), "sender": sender, "vouched_by": self.voucher(mail)}
+        order = {"urgent": inbox.is_urgent(mail.id), "late": inbox.is_late(mail.id)}
+        return origin | content(mail) | times | order
 
     def _trusted(self, newest: Observation | None, now: int) -> Observation | None:
         """It, or what it beat if it is mail that the review has yet to close."""
         if newest is None or newest.dest is None or not self._review.condemns(newest.id):
             return newest
         inbox = (self.visible(record.id, now) for record in self._store.mail_in(MailState.INBOX, now))
-        rivals = [mail for mail in inbox if mail and mail.topic == newest.topic]
+        rivals = [
+            mail
+            for mail in inbox
+            if mail and mail.topic == newest.topic and not self._store._is_outdated(mail.id)
+        ]
         return next(newest_first([*self._store._contenders(newest.topic, now), *rivals]), None)
 
     def _shown(self, obs: Observation, deletes: bool) -> Message | None:

@@ -6,6 +6,8 @@ from tines.core.codec import Reader, WireError, sized, varint
 from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
 from tines.core.envelope import STREAM_BYTES
 
+REPLACES = 1
+"""The bit of a letter's flags."""
 _VALUE = 0
 _BLOCK = 16
 

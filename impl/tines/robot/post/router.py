@@ -3,6 +3,7 @@
 from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation
 from tines.core.store import MailRecord
+from tines.robot.inbox.desk import Inbox
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.letter import read_letter
@@ -12,8 +13,8 @@ from tines.robot.store import RobotStore
 class MailRouter:
     """It is the node's `Router`."""
 
-    def __init__(self, store: RobotStore, members: Members, machine: Machine) -> None:
-        self._store, self._members = store, members
+    def __init__(self, store: RobotStore, members: Members, inbox: Inbox, machine: Machine) -> None:
+        self._store, self._members, self._inbox = store, members, inbox
         self._now = machine.now
 
     def may_give(self, record: MailRecord, peer: NodeId | None, *, is_wired: bool) -> bool:
@@ -24,7 +25,8 @@ class MailRouter:
         if peer not in (None, record.to) or members.roster.robot(record.to):
             return not self.stays_here(record)
         if is_wired and peer and members.keeps(peer):
-            return not self._is_sealed(record) or self._store.annex(record.id) is not None
+            is_readable = not self._is_sealed(record) or self._store.annex(record.id) is not None
+            return is_readable and self._inbox.may_give_to_board(record)
         # It may be the board, which would take an envelope that it cannot read.
         is_board = record.to in members.roster.entries()
         return not (self.stays_here(record) or (is_board and self._is_sealed(record)))

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from tines.core.ages import age_at
 from tines.core.envelope import Envelope, Part, envelope_of, is_envelope
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import NodeId, Observation, ObservationId
@@ -17,9 +18,11 @@ from tines.core.post import Filing, Unreadable
 from tines.core.store import MailState
 from tines.robot.host import NodeHost
 from tines.robot.identity.keys import Keys
+from tines.robot.inbox.desk import Inbox
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.halves import Halves
+from tines.robot.post.letter import Letter
 from tines.robot.post.sealing import Opener
 from tines.robot.protocol import RESERVED
 from tines.robot.store import RobotStore
@@ -30,8 +33,8 @@ _HALVES = Part.HEAD, Part.TAIL
 class MailSorter:
     """It is the node's `Sorter`."""
 
-    def __init__(self, store: RobotStore, members: Members, machine: Machine) -> None:
-        self._store, self._members = store, members
+    def __init__(self, store: RobotStore, members: Members, inbox: Inbox, machine: Machine) -> None:
+        self._store, self._members, self._inbox = store, members, inbox
         self._now = machine.now
         self._halves = Halves(store)
         self._opener_of = machine.opener
@@ -83,9 +86,11 @@ class MailSorter:
             return Filing(partial(self._halves.add, mail, envelope)) if envelope and is_half else None
         if not (is_envelope(mail) or mail.sig or members.keys):
             return None  # Release 1.0 let the library send on these topics.
-        if envelope and envelope.part in _HALVES:
+        if envelope is None:
+            raise Unreadable
+        if envelope.part in _HALVES:
             return self._filing_of_half(mail, envelope, mail.dest.to)
-        return Filing(partial(self._store.set_annex, mail.id, self._open(mail)))
+        return Filing(partial(self._file, mail, envelope, self._open(mail)))
 
     def _filing_of_half(self, half: Observation, envelope: Envelope, to: NodeId) -> Filing:
         # One half cannot be tried. Its ack would end the message, so it must at least be for these keys.
@@ -94,7 +99,7 @@ class MailSorter:
             raise Unreadable
         note = partial(self._halves.add, half, envelope)
         if (other_id := self._halves.other_half(half, envelope)) is None:
-            return Filing(note)
+            return Filing(partial(self._file_half, half, envelope))
         if (other := self._store.stored_mail(other_id, self._now())) is None:
             return Filing(note, spent=half.id)  # The other has expired, or was given up.
         head, tail = (half, other) if envelope.part == Part.HEAD else (other, half)
@@ -102,11 +107,19 @@ class MailSorter:
 
         def finish() -> None:
             note()
-            self._join(head, tail, letter)
+            self._file(self._join(head, tail), envelope, letter)
 
         return Filing(finish, spent=tail.id, completes=True)
 
-    def _join(self, head: Observation, tail: Observation, letter: bytes) -> None:
+    def _file(self, mail: Observation, envelope: Envelope, letter: Letter) -> None:
+        self._store.set_annex(mail.id, letter.to_bytes())
+        self._inbox.take_whole(mail, envelope.label, letter)
+
+    def _file_half(self, half: Observation, envelope: Envelope) -> None:
+        self._halves.add(half, envelope)
+        self._inbox.take_half(half, envelope.label)
+
+    def _join(self, head: Observation, tail: Observation) -> Observation:
         store, now = self._store, self._now()
         # They were made together, and each age is a lower bound.
         born = min(record.born for half in (head, tail) if (record := store.mail_record(half.id, now)))
@@ -116,10 +129,11 @@ class MailSorter:
         ):  # It now stands for the tail too.
             store.rewrite_mail(head, MailState.CARRIED)
         store.refile_mail(head.id, born, now)
-        store.set_annex(head.id, letter)
         self._joined[tail.id] = head.id
+        self._inbox.note_closed(tail.id)
+        return head.with_age(age_at(born, now))
 
-    def _open(self, mail: Observation, tail: Observation | None = None) -> bytes:
+    def _open(self, mail: Observation, tail: Observation | None = None) -> Letter:
         if (keys := self._members.keys) is None:
             raise Unreadable
         if self._opener is None or self._opener[0] is not keys:
@@ -127,4 +141,4 @@ class MailSorter:
         letter = self._opener[1].open(mail, tail)
         if letter is None or letter.topic.startswith(RESERVED):
             raise Unreadable
-        return letter.to_bytes()
+        return letter

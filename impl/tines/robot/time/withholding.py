@@ -6,11 +6,13 @@ Only time that the robot has counted itself ever deletes mail, so a wrong clock 
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailRecord, MailState
+from tines.robot.inbox.events import Passed
 from tines.robot.store import RobotStore
 from tines.robot.time.downtime import DAY_MS, Downtime, Missed
 
@@ -18,6 +20,7 @@ PRESUMED_OFF_MS = 7 * DAY_MS
 """What a power-off that nothing timed may well have lasted."""
 CARRIED = MailState.SPARE, MailState.CARRIED, MailState.RELEASED
 INBOX = (MailState.INBOX,)
+_REFILED = "refiled/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ class NoLongerWithheld(NodeEvent):
 
 def mail_to_look_at(event: NodeEvent) -> ObservationId | None:
     """The mail that this event may have put in the inbox."""
-    if isinstance(event, NoLongerWithheld) or (isinstance(event, Stored) and event.mail):
+    if isinstance(event, NoLongerWithheld | Passed) or (isinstance(event, Stored) and event.mail):
         return event.id
     return None
 
@@ -40,6 +43,8 @@ class Withholding:
     def __init__(self, store: RobotStore, downtime: Downtime, waiting: tuple[MailState, ...]) -> None:
         self._store = store
         self._downtime = downtime
+        self.reviews = 0
+        """Goes up whenever its answers may have changed other than by time passing."""
         self._adopt(waiting)
         # The serials of the messages that came back into the inbox, and how many did so before those.
         earlier, returned = store.note("returned") or (0, ())
@@ -51,7 +56,7 @@ class Withholding:
 
     def why(self, record: MailRecord, now: int) -> str | None:
         """None unless it is withheld."""
-        if record.serial > self._last_serial or record.state is MailState.CLOSED:
+        if self._first_serial(record) > self._last_serial or record.state is MailState.CLOSED:
             return None
         left_ms = self.left_ms(record, now)
         if left_ms < 0:
@@ -62,7 +67,17 @@ class Withholding:
 
     def left_ms(self, record: MailRecord, now: int) -> int:
         """What is likely to be left of its lifetime."""
-        return record.born + record.lifetime_ms - now - self._missed_by(record).likely_ms
+        return record.born + record.lifetime_ms - now - self.missed_ms(record)
+
+    def missed_ms(self, record: MailRecord) -> int:
+        """How much older it is likely to be than the store has counted."""
+        return self._missed_by(record).likely_ms
+
+    def note_refiling(self, record: MailRecord) -> None:
+        """It is about to get a new serial, and must not pass for mail that came after the last gap."""
+        if record.serial <= self._last_serial:
+            self._refiled[record.id] = record.serial
+            self._store.set_note(_REFILED + record.id.hex(), record.serial)
 
     def as_of(self, mail: Observation, now: int) -> Observation:
         """Mail as the rest of the robot is to see it: with its downtime, and expired if it is withheld."""
@@ -85,6 +100,10 @@ class Withholding:
         for state in (*CARRIED, *INBOX) if last else ():
             records = takewhile(lambda record: record.serial <= last, self._store.mail_records(now, 0, state))
             yield from (record for record in records if not record.expired(now))
+        for record in filter(None, (self._store.mail_record(id, now) for id in self._refiled)):
+            is_open = record.state is not MailState.CLOSED and not record.expired(now)
+            if is_open and self._first_serial(record) <= last < record.serial:
+                yield record
 
     def review(self, waiting: tuple[MailState, ...], now: int) -> None:
         """Take up new evidence. Mail in the states `waiting` is withheld until some comes."""
@@ -122,19 +141,28 @@ class Withholding:
 
     def save(self) -> None:
         """Note what came back, for the next flush."""
+        for id in [id for id in self._refiled if self._store.mail_state(id) is None]:
+            self._store.set_note(_REFILED + id.hex(), None)
+            del self._refiled[id]
         if self.returns:
             self._store.set_note("returned", (self._earlier, self._returned))
 
     def _missed_by(self, record: MailRecord) -> Missed:
-        return (
-            self._missed[bisect_left(self._serials, record.serial)]
-            if record.serial <= self._last_serial
-            else Missed()
-        )
+        serial = self._first_serial(record)
+        return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else Missed()
+
+    def _first_serial(self, record: MailRecord) -> int:
+        return self._refiled.get(record.id, record.serial) if self._last_serial else record.serial
+
+    @cached_property
+    def _refiled(self) -> dict[ObservationId, int]:
+        keys = self._store.note_keys(_REFILED)
+        return {bytes.fromhex(key.removeprefix(_REFILED)): self._store.note(key) for key in keys}
 
     def _adopt(self, waiting: tuple[MailState, ...]) -> None:
         gaps, missed, store = self._downtime.gaps, self._downtime.missed, self._store
         self._waiting, self._gaps, self._missed = waiting, self._downtime.count, missed
+        self.reviews += 1
         self._serials = [gap.mail for gap in gaps]
         self._last_serial = max(self._serials, default=0)
         store.skip_mail_serials(self._last_serial)

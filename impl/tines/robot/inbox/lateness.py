@@ -1,0 +1,57 @@
+"""Which mail in the inbox a later message of its thread has overtaken."""
+
+from tines.core.observation import ObservationId
+from tines.core.store import MailRecord, MailState
+from tines.robot.inbox.entry import Entry, Thread
+from tines.robot.inbox.ledgers import Listing
+from tines.robot.inbox.open_mail import OpenMail
+from tines.robot.inbox.threads import Threads
+from tines.robot.store import RobotStore
+from tines.robot.time.withholding import Withholding
+
+
+class Lateness:
+    def __init__(self, store: RobotStore, threads: Threads, mail: OpenMail, withholding: Withholding) -> None:
+        self._store, self._threads, self._mail, self._withholding = store, threads, mail, withholding
+        self.notes = Listing(store, "late/")
+        self._as_of: int | None = None
+        self._exposed: list[MailRecord] = []  # Not withheld yet. The next that could be is the last.
+        self._held_back: dict[Thread | None, dict[ObservationId, Entry]] = {}
+
+    def note_shown(self, entry: Entry) -> None:
+        assert entry.thread is not None
+        if self._threads.show(entry.thread, entry.rank):
+            self.notes.add(entry.id.hex())
+        if entry.is_urgent:
+            for other in self._mail.in_thread(entry.thread, urgent=False).values():
+                if other.rank.is_before(entry.rank):
+                    self.notes.add(other.id.hex())
+
+    def note_handed(self, id: ObservationId, now: int) -> None:
+        """It overtakes what is withheld after a reboot, and what has come back and not been handed out since."""
+        if self._store.downtime is None:
+            return
+        self._find_held_back(now)
+        if self._held_back and (entry := self._mail.get(id)) and (held := self._held_back.get(entry.thread)):
+            held.pop(id, None)
+            for other in [other for other in held.values() if other.rank.is_before(entry.rank)]:
+                del held[other.id]
+                if self._store.mail_state(other.id) is MailState.INBOX:
+                    self.notes.add(other.id.hex())
+
+    def _find_held_back(self, now: int) -> None:
+        withholding = self._withholding
+        if self._as_of != withholding.reviews:
+            records = [record for record in withholding.from_before(now) if record.state is MailState.INBOX]
+            returned = {serial for serial, _ in withholding.returned_after(0)}
+            for record in records:
+                if record.serial in returned:
+                    self._hold_back(record)
+            self._exposed = sorted(records, key=lambda record: -withholding.left_ms(record, now))
+            self._as_of = withholding.reviews
+        while self._exposed and withholding.why(self._exposed[-1], now):
+            self._hold_back(self._exposed.pop())
+
+    def _hold_back(self, record: MailRecord) -> None:
+        if entry := self._mail.get(record.id):
+            self._held_back.setdefault(entry.thread, {})[entry.id] = entry

@@ -1,0 +1,61 @@
+"""The rules by which a message is passed."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from tines.core.observation import Observation
+from tines.robot.inbox.entry import Entry, Page
+from tines.robot.inbox.marks import Marks
+from tines.robot.inbox.waiting import Wait, Waiting
+from tines.robot.post.letter import Follows
+from tines.robot.store import RobotStore
+
+
+class Order:
+    """`on_passed` is told of each message in the order of passing, and whether it had been made to wait."""
+
+    def __init__(
+        self, store: RobotStore, marks: Marks, waiting: Waiting, on_passed: Callable[[Entry, bool], None]
+    ) -> None:
+        self._store, self._marks, self._waiting, self._on_passed = store, marks, waiting, on_passed
+
+    def wait_for(self, entry: Entry, mail: Observation, follows: Follows | None, now: int) -> Wait | None:
+        """The wait of one that has just come, unless it has none."""
+        if follows is None or mail.dest is None:
+            return None
+        sender, board = entry.page[:2]
+        if self._marks.is_passed(Page.of(sender, board, follows.stream, follows.number), follows.number):
+            return None
+        wait_ms = min(follows.life_ms + 1 - mail.age_ms, (mail.dest.lifetime_ms - mail.age_ms) // 2)
+        return Wait(entry, *follows[:2], self._store.time_at(now) + wait_ms) if wait_ms > 0 else None
+
+    def pass_newcomer(self, entry: Entry) -> None:
+        if not self._waiting.notes:
+            self._pass(entry, has_waited=False)
+            return
+        ready = [one for earlier in self._waiting.take_through(entry) for one in self._pass(earlier)]
+        self._pass_all(ready + self._pass(entry, has_waited=False))
+
+    def pass_overdue(self, now: int) -> None:
+        while (first := self._waiting.first_to_end(now)) and first[0] <= now:
+            self._pass_all([first[1]])
+
+    def pass_unseen(self, page: Page) -> None:
+        """Some of its numbers have been cancelled before they came."""
+        self._pass_all(self._followers(page, self._marks.pass_unseen(page)))
+
+    def _pass_all(self, entries: list[Entry]) -> None:
+        ready = deque(entries)
+        while ready:
+            if self._waiting.get((entry := ready.popleft()).id):
+                for one in self._waiting.take_through(entry):
+                    ready += self._pass(one)
+
+    def _pass(self, entry: Entry, has_waited: bool = True) -> list[Entry]:
+        """Returns those that waited for it."""
+        self._marks.note_passed(entry.page, entry.number)
+        self._on_passed(entry, has_waited)
+        return self._followers(entry.page, (entry.number, *self._marks.pass_unseen(entry.page)))
+
+    def _followers(self, page: Page, numbers: Iterable[int]) -> list[Entry]:
+        return [entry for number in numbers for entry in self._waiting.followers(page, number)]
