@@ -193,7 +193,7 @@ class Views:
             if (
                 back
                 and back.serial == serial
-                and inbox.has_had(place, back)
+                and inbox.is_behind(place, back)
                 and (item := self._mail(back, now))
             ):
                 return {"items": [item], "after": cursor._replace(returns=returns).to_text()}

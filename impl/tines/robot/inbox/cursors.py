@@ -25,7 +25,7 @@ def place_of_page(cursor: str) -> Place:
 class MailCursor(NamedTuple):
     """For `next_mail`. It has ids, because a serial may be used again after a restart.
 
-    Mail that was withheld comes back behind it, so it also says how many such returns the reader has been through.
+    Mail that was withheld comes back behind it, so it also counts the returns that the reader has seen.
     """
 
     ordinary: ObservationId

@@ -87,9 +87,9 @@ class Inbox:
         """The inbox in the order in which it is handed out, each record with the place just past it."""
         return self._books.queue.after(place, now)
 
-    def has_had(self, place: Place, record: MailRecord) -> bool:
+    def is_behind(self, place: Place, record: MailRecord) -> bool:
         """Whether a reader at this place has gone past it."""
-        return self._books.queue.has_had(place, record)
+        return self._books.queue.is_behind(place, record)
 
     def is_hidden(self, id: ObservationId) -> bool:
         """Whether it waits for its predecessor."""

@@ -28,7 +28,7 @@ class Lateness:
                     self.notes.add(other.id.hex())
 
     def note_handed(self, id: ObservationId, now: int) -> None:
-        """It overtakes what is withheld after a reboot, and what has come back and not been handed out since."""
+        """It overtakes what is withheld after a reboot, and what is back but not yet handed out."""
         if self._store.downtime is None:
             return
         self._find_held_back(now)

@@ -29,7 +29,7 @@ R = TypeVar("R", bound=_Row)
 
 
 class Ledger(Generic[K, R]):
-    """Rows that may be too many to read at once. Past `ends_at` they go, unless there are `spared` at most."""
+    """Rows that may be too many to read at once. Past `ends_at` they go, if there are over `spared`."""
 
     def __init__(self, store: RobotStore, prefix: str, read: Callable[..., R], spared: int = 0) -> None:
         self._store, self._prefix, self._read, self._spared = store, prefix, read, spared

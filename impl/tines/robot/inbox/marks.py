@@ -84,7 +84,7 @@ class Marks:
             self.sheets.put(page, sheet)
 
     def pass_unseen(self, page: Page) -> Iterator[int]:
-        """Pass, and give, the numbers that were cancelled before they came and have no lower one to wait for."""
+        """Pass, and give, those that were cancelled before they came and have no lower number to wait for."""
         while sheet := self.sheets.get(page):
             passed = sheet.passed | (page.first == 0)  # No message has the number 0.
             at = (~passed & passed + 1).bit_length() - 1

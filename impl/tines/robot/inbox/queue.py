@@ -59,8 +59,8 @@ class Queue:
         is_in_doubt = record.serial <= self._unwatched_through and not self.is_hidden(record.id)
         return is_in_doubt or record.id in self._handed
 
-    def has_had(self, place: Place, record: MailRecord) -> bool:
-        return record.serial <= (place.urgent_through if record.id.hex() in self.urgent else place.ordinary)
+    def is_behind(self, place: Place, record: MailRecord) -> bool:
+        return record.serial < (place.urgent_through if record.id.hex() in self.urgent else place.ordinary)
 
     def after(self, place: Place, now: int) -> Iterator[tuple[MailRecord, Place]]:
         """Each comes with the place just past it."""
