@@ -73,7 +73,7 @@ def test_mail_says_when_the_link_to_its_recipient_is_why_it_waits(drone, rover, 
 def test_mail_says_when_the_link_to_a_carrier_is_why_it_waits(drone, make):
     mail = unacked_mail(drone, mule := make("mule"))
     measure(drone, mule=CLEAR)
-    assert why(drone, mail) == WAITING_TO_MEET
+    assert why(drone, mail).startswith(f"{WAITING_TO_MEET}; those in contact are offered spares")
     measure(drone, mule=FULL)
     assert why(drone, mail) == f"{WAITING_TO_MEET}; the link to mule is full at 32 kbit/s"
 

@@ -32,10 +32,10 @@ def migrate(path, steps=STEPS):
 def test_every_real_format_has_a_fixture_which_opens_and_salvages_alike(tmp_path, version):
     path = shutil.copy(FORMAT_1.with_name(f"format-{version}.db"), tmp_path / "store.db")
     assert contents(path)[0] == version
+    assert all(contents(path)[1].values()), "the fixture leaves a table empty"
     assert salvage(path, tmp_path / "salvaged.db").unreadable == 0
     SqliteStore(path).close()
     assert contents(tmp_path / "salvaged.db") == contents(path)
-    assert all(contents(path)[1].values()), "the fixture leaves a table empty"
 
 
 def test_each_step_runs_once_and_an_older_release_then_refuses_the_store(path):

@@ -366,6 +366,9 @@ class Node:
         self._stirred = True
         self._custody.give_to_recipient(id)
 
+    def _peers_that_do_not_carry(self) -> list[NodeId]:
+        return [one.peer for one in self._contacts if one.peer and not one.negotiation.notices.peer_carries]
+
     @property
     def _unsent_after(self) -> int | None:
         return self._spreader.stock.unsent_after if self._spreader else None

@@ -1,17 +1,14 @@
 """The answer to each request. The service and the commands that find it down share these."""
 
-import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from tines.common.errors import TinesError
-from tines.core.stamps import marked
-from tines.core.store import MailState, StoreDamaged, StoreError, StoreFull
+from tines.core.store import MailState, StoreDamaged, StoreError
 from tines.robot import status
 from tines.robot.identity.set_aside import PLACE
 from tines.robot.inbox.cursors import PAGE_CURSOR, MailCursor, place_of_page
 from tines.robot.parts import Parts
-from tines.robot.post.sender import Sender
 from tines.robot.protocol import (
     MAX_REQUEST_BYTES,
     VERSION,
@@ -19,20 +16,28 @@ from tines.robot.protocol import (
     check_content,
     failure,
     read_bytes,
+    read_content,
+    read_cursor,
     read_flag,
+    read_id,
+    read_text,
 )
+from tines.robot.sent.requests import SentRequests
 from tines.robot.store import explain
-from tines.robot.tokens import SendTokens
 from tines.robot.views import Views, page
+from tines.robot.whereabouts import Whereabouts
 
-MAX_LIFETIME_MS = 2**53 - 1
-_MOST_SEQS = {"done": 0, "send": 2}
 _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 
 def is_write(request: Message) -> bool:
     """Whether its reply must wait for a flush."""
-    return request.get("op") in ("put", "delete", "keep", "send", "done")
+    return request.get("op") in ("put", "delete", "keep", "send", "cancel", "done")
+
+
+def needs_outcomes(request: Message) -> bool:
+    """Whether its reply goes by what became of this robot's mail."""
+    return request.get("op") in ("send", "cancel", "sent", "outcome", "next_outcomes", "held", "message")
 
 
 class Handlers:
@@ -43,8 +48,7 @@ class Handlers:
         self._now = robot.machine.now
         self._views = views
         self._reload_robot = reload
-        self._tokens = SendTokens(robot.store)
-        self._sender = Sender(robot.store, robot.members, robot.host, robot.machine)
+        self._sent = SentRequests(robot)
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "hello": self._hello,
             "put": self._put,
@@ -55,7 +59,7 @@ class Handlers:
             "export": self._export,
             "history": self._history,
             "next_facts": self._next_facts,
-            "send": self._send,
+            **self._sent.handlers,
             "inbox": self._inbox,
             "next_mail": self._next_mail,
             "done": self._done,
@@ -78,19 +82,23 @@ class Handlers:
     def _write(self, requests: list[Message]) -> list[Message]:
         replies: list[Message] = []
         try:
-            self._robot.host.reserve(sum(_MOST_SEQS.get(request["op"], 1) for request in requests))
+            self._robot.host.reserve(sum(map(self._most_seqs, requests)))
             with self._robot.host.transaction():
                 replies = [self._answer_one(request) for request in requests]
+                self._robot.sent.cancels.write()
         except StoreDamaged:
             raise
         except StoreError as error:
+            self._sent.end_batch(is_kept=False)
             self._robot.activity.note_storage(error)
             refusal = failure(explain(error))
             return [r if "error" in r else refusal for r in replies] or [refusal] * len(requests)
-        finally:
-            self._tokens.end_batch()
+        self._sent.end_batch(is_kept=True)
         self._robot.activity.note_storage(None)
         return replies
+
+    def _most_seqs(self, request: Message) -> int:
+        return self._sent.most_seqs(request) if request["op"] == "send" else int(request["op"] != "done")
 
     def _answer_one(self, request: Message) -> Message:
         try:
@@ -117,7 +125,7 @@ class Handlers:
         return {"protocol": VERSION, "name": self._robot.members.invite.name}
 
     def _put(self, request: Message) -> Message:
-        return self._publish(*_content(request))
+        return self._publish(*read_content(request))
 
     def _delete(self, request: Message) -> Message:
         topic = read_bytes(request, "topic")
@@ -137,30 +145,6 @@ class Handlers:
             "id": robot.keeper.write(topic, value is None, lambda: robot.author.write(topic, value)).hex()
         }
 
-    def _send(self, request: Message) -> Message:
-        robot = self._robot
-        robot.membership.check_may_write()
-        topic, value = _content(request)
-        to = robot.members.id_of(_text(request, "to", r"(?s).*", "a robot's name"))
-        lifetime = request.get("lifetime_ms")
-        if type(lifetime) is not int or not 0 < lifetime <= MAX_LIFETIME_MS:
-            raise TinesError("invalid", "the lifetime must be a whole number of milliseconds, at least 1")
-        token = _text(request, "token", r"[ -~]{0,64}", "up to 64 characters of ASCII", default="")
-        if token and request.get("retry") and (sent := self._tokens.find(token)):
-            return {"id": sent}
-        stamp = marked(robot.timeline.fleet_ms(self._now())) if robot.members.keys else None
-        try:
-            mail = self._sender.send(to, topic, value, lifetime, stamp)
-        except StoreFull as error:
-            raise TinesError(
-                "full",
-                f"{error}, so this one was not sent. Room returns as mail is handed on, done or expires; "
-                "`tines status` shows what is held, and config.toml sets the quotas",
-            ) from error
-        if token:
-            self._tokens.note(token, mail)
-        return {"id": mail.hex()}
-
     def _done(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
         if not self._robot.inbox.done(mail, self._robot.quotas.close_mail):
@@ -173,7 +157,7 @@ class Handlers:
 
     def _export(self, request: Message) -> Message:
         prefix, deletes = read_bytes(request, "prefix", b""), read_flag(request, "deletes")
-        topic, colon, within = _cursor(request, r"(?:[0-9a-f]{2})*:.*").partition(":")
+        topic, colon, within = read_cursor(request, r"(?:[0-9a-f]{2})*:.*").partition(":")
         return self._views.facts(prefix, bytes.fromhex(topic) if colon else None, within, deletes=deletes)
 
     def _history(self, request: Message) -> Message:
@@ -181,14 +165,14 @@ class Handlers:
         check_content(topic, b"")
         if limit is not None and (type(limit) is not int or not 0 < limit < 2**53):
             raise TinesError("invalid", "the limit must be a whole number, at least 1")
-        return self._views.history(topic, _cursor(request, r".*"), limit)
+        return self._views.history(topic, read_cursor(request, r".*"), limit)
 
     def _next_facts(self, request: Message) -> Message:
-        after = _text(request, "after", r"(?s).*", 'the "cursor" of a fact', default="")
+        after = read_text(request, "after", r"(?s).*", 'the "cursor" of a fact', default="")
         return self._views.next_facts(read_bytes(request, "prefix", b""), after)
 
     def _inbox(self, request: Message) -> Message:
-        return self._views.inbox(place_of_page(_cursor(request, PAGE_CURSOR)))
+        return self._views.inbox(place_of_page(read_cursor(request, PAGE_CURSOR)))
 
     def _next_mail(self, request: Message) -> Message:
         return self._views.next_mail(MailCursor.from_bytes(_hex_cursor(request) or b""))
@@ -197,20 +181,22 @@ class Handlers:
         return status.summary(self._robot)
 
     def _held(self, request: Message) -> Message:
-        state, serial = (_cursor(request, r"[0-9]:[0-9]{1,18}") or "0:0").split(":")
-        return page(status.held(self._robot, (int(state), int(serial))))
+        state, serial = (read_cursor(request, r"[0-9]:[0-9]{1,18}") or "0:0").split(":")
+        return page(Whereabouts(self._robot).held((int(state), int(serial))))
 
     def _message(self, request: Message) -> Message:
         mail = self._find(request, MailState.SPARE, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
-        if (record := self._robot.store.mail_record(mail, self._now())) is None:
+        if (described := Whereabouts(self._robot).message(mail)) is None:
             raise _not_here(mail.hex())
-        return status.describe(self._robot, record)
+        return described
 
     def _vouch(self, request: Message) -> Message:
-        return {"facts": self._robot.membership.vouch(_text(request, "name", r"[ -~]*", "a member's name"))}
+        return {
+            "facts": self._robot.membership.vouch(read_text(request, "name", r"[ -~]*", "a member's name"))
+        }
 
     def _set_aside(self, request: Message) -> Message:
-        return self._views.set_aside(_cursor(request, PLACE))
+        return self._views.set_aside(read_cursor(request, PLACE))
 
     def _reload(self, _: Message) -> Message:
         self._reload_robot()
@@ -218,16 +204,13 @@ class Handlers:
 
     def _find(self, request: Message, *states: MailState) -> bytes:
         """A whole id as it is, or the one in these states that starts as given."""
-        start = _text(request, "id", r"(?s).*", "a message's id")
-        if not re.fullmatch(r"[0-9a-fA-F]{4,32}", start):
-            raise TinesError(
-                "invalid",
-                f"{start[:40]!r} is not a message's id, or 4 or more of its first digits: {_WHERE_IDS_ARE}",
-            )
+        start = read_id(request, _WHERE_IDS_ARE)
         if len(start) == 32:
             return bytes.fromhex(start)
-        matches = self._robot.store.mail_starting(start.lower(), self._now())
+        matches = self._robot.store.mail_starting(start, self._now())
         found = [record.id for record in matches if record.state in (*states, MailState.CLOSED)]
+        if MailState.CARRIED in states:  # An outcome outlasts its mail.
+            found = list({*found, *(entry.id for entry in self._robot.sent.ledger.starting(start))})
         if len(found) > 1:
             raise TinesError("invalid", f"several messages start with {start}: give more of the id")
         if matches and not found:
@@ -249,25 +232,6 @@ def _not_here(start: str) -> TinesError:
     )
 
 
-def _content(request: Message) -> tuple[bytes, bytes]:
-    topic, value = read_bytes(request, "topic"), read_bytes(request, "value")
-    check_content(topic, value)
-    return topic, value
-
-
-def _text(request: Message, name: str, pattern: str, expected: str, default: str | None = None) -> str:
-    value = request.get(name)
-    if value is None and default is not None:
-        return default
-    if not isinstance(value, str) or not re.fullmatch(pattern, value):
-        raise TinesError("invalid", f'"{name}" must be {expected}')
-    return value
-
-
-def _cursor(request: Message, pattern: str) -> str:
-    return _text(request, "after", pattern, 'the "after" of the page before', default="")
-
-
 def _hex_cursor(request: Message) -> bytes | None:
-    cursor = _cursor(request, r"(?:[0-9a-f]{2})*")
+    cursor = read_cursor(request, r"(?:[0-9a-f]{2})*")
     return None if request.get("after") is None else bytes.fromhex(cursor)

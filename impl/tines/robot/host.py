@@ -126,6 +126,11 @@ class NodeHost:
         """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""
         self._sequence.reserve(self.node.next_seq + observations, self.transaction)
 
+    @property
+    def has_reserved_seq(self) -> bool:
+        """Whether one more sequence number may be used without `reserve`."""
+        return self.node.next_seq < self._sequence.reserved
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Flush at the end of the block, also if it fails: only a flush clears a spoiled transaction."""

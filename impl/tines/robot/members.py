@@ -86,12 +86,14 @@ class Members:
         """A member's name, past or present, or else the id in hex."""
         return self._directory().by_id.get(node) or node.hex()
 
-    def id_of(self, name: str) -> NodeId:
-        """The id of a present member."""
+    def id_of(self, name: str, *, may_be_past: bool = False) -> NodeId:
+        """The id of a member."""
         directory = self._directory()
         if name.lower() in directory.present:
             return self.invite.fleet.node_id(name)
         gone = name != AUTHORITY and name.lower() in map(str.lower, directory.by_id.values())
+        if gone and may_be_past:
+            return self.invite.fleet.node_id(name)
         problem = f"{name} has been removed from the fleet" if gone else f"no robot is called {name[:40]!r}"
         raise TinesError("unknown_name", f"{problem}. The known ones are {', '.join(self.names)}")
 

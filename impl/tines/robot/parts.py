@@ -24,6 +24,7 @@ from tines.robot.post.router import MailRouter
 from tines.robot.post.sorter import MailSorter
 from tines.robot.quotas import Quotas
 from tines.robot.retention.keeper import Keeper
+from tines.robot.sent.office import SentOffice
 from tines.robot.settings import RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.time.author import Author
@@ -74,6 +75,18 @@ class Parts:
         self.router = MailRouter(store, members, inbox, machine)
         host.post_by(self.sorter, self.router)
         self.quotas = Quotas(settings, store, host, self.handovers, machine, inbox.note_closed)
+        self.sent = SentOffice(
+            store,
+            host,
+            members,
+            clerk,
+            inbox,
+            self.quotas,
+            self.handovers,
+            timeline,
+            machine,
+            settings.sent_held,
+        )
 
         aside = SetAside(store, settings.max_facts)
         revisions = Revisions(store, host, members, self.handovers, self.quotas, aside, lambda: self.keeper)
@@ -116,6 +129,7 @@ class Parts:
         self.members.save()
         self.review.save()
         self.expiries.save()
+        self.sent.save()
         self.bookmarks.save()
         self.inbox.sweep()
         self.host.likelihood.save()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from typing import Any
 
 from tines.common.errors import TinesError
@@ -57,6 +58,39 @@ def read_flag(message: Message, name: str) -> bool:
     if not isinstance(flag := message.get(name), bool | None):
         raise TinesError("invalid", f'"{name}" must be true or false')
     return bool(flag)
+
+
+def read_text(message: Message, name: str, pattern: str, expected: str, default: str | None = None) -> str:
+    """A string that must match `pattern`, which `expected` puts in words."""
+    value = message.get(name)
+    if value is None and default is not None:
+        return default
+    if not isinstance(value, str) or not re.fullmatch(pattern, value):
+        raise TinesError("invalid", f'"{name}" must be {expected}')
+    return value
+
+
+def read_cursor(message: Message, pattern: str) -> str:
+    """Empty for the first page."""
+    return read_text(message, "after", pattern, 'the "after" of the page before', default="")
+
+
+def read_id(message: Message, where_ids_are: str) -> str:
+    """A message's id or the start of it, in lower case."""
+    start = read_text(message, "id", r"(?s).*", "a message's id")
+    if not re.fullmatch(r"[0-9a-fA-F]{4,32}", start):
+        raise TinesError(
+            "invalid",
+            f"{start[:40]!r} is not a message's id, or 4 or more of its first digits: {where_ids_are}",
+        )
+    return start.lower()
+
+
+def read_content(message: Message) -> tuple[bytes, bytes]:
+    """A topic and a value that an application may publish or send."""
+    topic, value = read_bytes(message, "topic"), read_bytes(message, "value")
+    check_content(topic, value)
+    return topic, value
 
 
 def check_content(topic: bytes, value: bytes) -> None:

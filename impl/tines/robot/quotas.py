@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tines.core.observation import ObservationId
 from tines.core.store import MailState
-from tines.robot.handovers import Handovers
+from tines.robot.handovers import CANCELLED, Handovers
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
 from tines.robot.post.halves import Halves
@@ -30,15 +30,20 @@ class Quotas:
         self._handovers = handovers
         self._now = machine.now
         self._on_close = on_close
+        self.on_closing: list[Callable[[ObservationId], None]] = []
+        """Each is told of a message, by its head's id, before it is closed other than by a cancel."""
 
-    def close_mail(self, mail: ObservationId) -> bool:
+    def close_mail(self, mail: ObservationId, *, is_cancelled: bool = False) -> bool:
         """Close all of a message by the next flush, and return whether it is known here."""
-        known = [self._close(part) for part in Halves(self._store).parts_of(mail)]
+        parts = Halves(self._store).parts_of(mail)
+        for listener in () if is_cancelled else self.on_closing:
+            listener(parts[0])
+        known = [self._close(part, CANCELLED if is_cancelled else "") for part in parts]
         return any(known)
 
-    def _close(self, mail: ObservationId) -> bool:
+    def _close(self, mail: ObservationId, cause: str) -> bool:
         if self._store.mail_state(mail) in (MailState.SPARE, MailState.CARRIED, MailState.RELEASED):
-            self._handovers.note_given_up(mail)
+            self._handovers.note_given_up(mail, cause)
         is_known = self._host.node.done(mail, self._now(), flush=False)
         self._on_close(mail)
         return is_known

@@ -13,7 +13,7 @@ from tines.core.node import Node
 from tines.core.store import MailState, StoreDamaged, StoreError, best_effort
 from tines.links.base import earliest
 from tines.robot.checkpoints import Checkpoints
-from tines.robot.handlers import Handlers, is_write
+from tines.robot.handlers import Handlers, is_write, needs_outcomes
 from tines.robot.host import OpenLinks
 from tines.robot.invite import Invite
 from tines.robot.machine import Machine
@@ -25,7 +25,7 @@ from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
 
 STEP_MS = 20
-_NO_DEADLINES = (None,) * 4
+_NO_DEADLINES = (None,) * 5
 _STEP_POLLS = 256  # A simulated clock stands still within a step.
 
 
@@ -65,7 +65,7 @@ class Robot:
         self._credentials, self._twins = parts.credentials, parts.credentials.twins
         self._keeper, self._pace, self._losses = parts.keeper, parts.keeper.pace, parts.keeper.losses
         self._sorter, self._handovers = parts.sorter, parts.handovers
-        self._expiries, self._inbox = parts.expiries, parts.inbox
+        self._expiries, self._inbox, self._sent = parts.expiries, parts.inbox, parts.sent
         self._checkpoints = Checkpoints(parts.host, (parts.save, self._save_driver_notes), machine.now())
         self._upkeep = Upkeep(store, parts.host, machine)
         self.views = Views(parts)
@@ -80,6 +80,11 @@ class Robot:
     def node(self) -> Node:
         """The present node, for reading. A new key or epoch replaces it."""
         return self._host.node
+
+    @property
+    def outcomes_version(self) -> object:
+        """It changes whenever the reply to `outcome` or `next_outcomes` may have."""
+        return self._sent.version
 
     def step(self, *, routine: bool = True) -> list[NodeEvent]:
         """Do a bounded share of what is due, and return what the node reported meanwhile.
@@ -100,6 +105,8 @@ class Robot:
             now = self._machine.now()
         if self._members_heeded != self._members.changes:
             self._heed_members(now)
+        if (sent_at := self._sent.due_at) is not None and now >= sent_at:
+            self._attempt(self._sent.catch_up, now)
         events = self._exchange_with_keys(now) if self._members.keys else self._exchange(now)
         if self._upkeep.is_warm and (inbox_at := self._inbox.due_at) is not None and inbox_at <= now:
             self._attempt(self._inbox.step, now)
@@ -124,7 +131,13 @@ class Robot:
         if self._is_exchange_at_stale:
             self._plan_exchange(self._machine.now())
         members_at = self._membership.due_at if self._members.keys else None
-        others = self._pace.due_at, self._time.due_at, members_at, (inbox_at := self._inbox.due_at)
+        others = (
+            self._pace.due_at,
+            self._time.due_at,
+            members_at,
+            (inbox_at := self._inbox.due_at),
+            self._sent.owed_at,
+        )
         if not routine:
             return earliest((self._exchange_at, *others)) if others != _NO_DEADLINES else self._exchange_at
         logs = self._activity.look_at, self._expiries.log_at, self._losses.log_at, self._time.due_at
@@ -133,6 +146,7 @@ class Robot:
                 self._exchange_at,
                 members_at,
                 inbox_at,
+                self._sent.due_at,
                 self._checkpoints.due_at,
                 self._pace.routine_at,
                 self._upkeep.tidy_at,
@@ -149,6 +163,8 @@ class Robot:
         self._time.look(will_write=any(map(is_write, requests)))
         if not all(map(is_write, requests)):
             self._attempt(self._inbox.catch_up, self._machine.now())
+        if any(map(needs_outcomes, requests)):
+            self._attempt(self._sent.catch_up, self._machine.now())
         replies = self._handlers.answer(requests)
         self._attempt(self._inbox.save_lateness, self._machine.now())
         self._keeper.notice()

@@ -9,6 +9,8 @@ from tines.core.store import Quota
 LIMITS = Limits(
     peers=512, window=64
 )  # As many peers as a sealed link has sessions, so that none takes turns.
+RECENT_SENDS = 4096
+"""So many of the latest messages are always remembered, and with them their requests' tokens."""
 _SPARE_FACTS = 4096  # The most that one poll can bring in.
 
 
@@ -29,6 +31,11 @@ class RobotSettings:
     def facts_held(self) -> int:
         """The most facts in the store at any moment: those kept, those spared, and those yet to be swept."""
         return self.max_facts + self.max_facts // 10 + _SPARE_FACTS
+
+    @property
+    def sent_held(self) -> int:
+        """The most messages whose outcomes are remembered."""
+        return RECENT_SENDS + max(256, 3 * self.max_mail)
 
     @property
     def quota(self) -> Quota:

@@ -18,6 +18,7 @@ from tines.robot.post.letter import read_letter
 from tines.robot.protocol import RESERVED
 from tines.robot.retention.headlines import Headlines
 from tines.robot.retention.shelves import Shelves
+from tines.robot.sent.rows import SentRows
 from tines.robot.unread import Unread, UnreadMail
 
 
@@ -201,6 +202,16 @@ class RobotStore(Store, Notes):
     def shelves(self) -> Shelves:
         """What retention reads."""
 
+    @property
+    @abstractmethod
+    def sent_rows(self) -> SentRows:
+        """The record of what this robot has sent."""
+
+    @cached_property
+    def on_expiry(self) -> list[Callable[[MailRecord], None]]:
+        """Each is told of every record that a purge is about to close or remove, and may write."""
+        return []
+
     @cached_property
     def caches(self) -> list[WriteBack]:
         """A subclass calls them before each flush, and after each rollback."""
@@ -235,6 +246,10 @@ class RobotStore(Store, Notes):
         """The same, for what takes too long to do while the robot is in use."""
         return
 
+    def count_mail(self, state: MailState) -> int:
+        """How many records are in this state."""
+        return len(self.mail_in(state, self.clock_ms - self.time_at(0)))
+
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""
         return [record for record in self.mail_records(now) if record.id.hex().startswith(digits)]
@@ -252,6 +267,9 @@ class RobotStore(Store, Notes):
             unread.add(expired)
         if self.inbox:
             self.inbox.note_purge(records)
+        for listener in self.on_expiry:
+            for record in records:
+                listener(record)
         purged = super().purge(now)
         for record in records:
             if self.mail_state(record.id) is None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tines.common.errors import TinesError
 from tines.common.units import format_size, parse_count, parse_duration, parse_size
+from tines.core.spread.slips import most_slips
 from tines.robot.settings import RobotSettings
 
 if sys.version_info >= (3, 11):
@@ -74,6 +75,9 @@ TEMPLATE = """\
 FACT_BYTES = 3100
 MAIL_BYTES = 3100
 RECORD_BYTES = 1100
+# These go a few at a time, or free their pages whole.
+SENT_BYTES = 700
+SLIP_BYTES = 2200
 JOURNAL_BYTES = 8_000_000
 
 
@@ -92,7 +96,8 @@ class Config(RobotSettings):
     def worst_disk(self) -> int:
         """The store's size with every quota full of the largest observations."""
         reserve = self.quota.inbox_reserve
-        mail = (self.max_mail + reserve) * MAIL_BYTES
+        mail = (self.max_mail + 3 * reserve) * MAIL_BYTES
+        mail += self.sent_held * SENT_BYTES + most_slips(self.max_mail) * SLIP_BYTES
         mail += (self.max_mail_records + reserve) * RECORD_BYTES
         return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
 

@@ -34,7 +34,8 @@ def answer(home: Home, requests: Sequence[Message], log: Logger) -> list[Message
 
 def _read_ahead(robot: Robot, request: Message, reply: Message) -> None:
     """Add the following pages to a reply: opening a large store costs far more than one page does."""
-    while reply.get("after") is not None and len(reply["items"]) < BATCH:
+    is_feed = request.get("op") == "next_outcomes"  # Its cursor never ends.
+    while not is_feed and reply.get("after") is not None and len(reply["items"]) < BATCH:
         following = checked(robot.answer([request | {"after": reply["after"]}])[0])
         reply["items"] += following["items"]
         reply["after"] = following["after"]

@@ -14,6 +14,7 @@ from tines.core.observation import ObservationId
 from tines.robot.handlers import is_write
 from tines.robot.protocol import HELLO, PAGE, Message, encode, failure, read_bytes, read_flag
 from tines.robot.robot import Robot
+from tines.robot.sent.requests import must_wait
 from tines.robot.time.withholding import mail_to_look_at
 from tines.service import clock
 from tines.service.connection import Connection
@@ -26,6 +27,7 @@ MAX_CLIENTS = 128
 MAX_SUBSCRIBERS = 512
 """Clients that watch or wait. One that came back might repeat itself, so it is told why it goes."""
 _TURN_MS = 50
+_WAITING = "watch", "next_mail", "next_facts", "outcome", "next_outcomes"
 
 
 class Server:
@@ -40,6 +42,7 @@ class Server:
         self._watches = Watches(robot)
         self._awaiting_mail: set[Connection] = set()
         self._awaiting_facts: dict[Connection, int] = {}  # Each has been given the facts up to a serial.
+        self._awaiting_outcomes: dict[Connection, object] = {}  # Each has seen one version of them.
         self._subscribers: dict[Connection, None] = {}  # The oldest first.
         # Leave descriptors for the store and the links, and for accepting a client in order to refuse it.
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -98,13 +101,16 @@ class Server:
         self._watches.announce_mail(ids)
 
     def _is_parked(self, client: Connection) -> bool:
-        return client in self._watches or client in self._awaiting_mail or client in self._awaiting_facts
+        waiting = self._watches, self._awaiting_mail, self._awaiting_facts, self._awaiting_outcomes
+        return any(client in one for one in waiting)
 
     def _is_ready(self, client: Connection) -> bool:
         if client.unsent or client in self._awaiting_mail:
             return False
         if client in self._awaiting_facts:
             return self._robot.views.flushed_fact_serial > self._awaiting_facts[client]
+        if client in self._awaiting_outcomes:
+            return self._robot.outcomes_version != self._awaiting_outcomes[client]
         return self._watches.is_listing(client) if client in self._watches else client.has_request
 
     def _take_writes(self, client: Connection) -> list[Message]:
@@ -115,11 +121,10 @@ class Server:
         return run
 
     def _write(self, writes: list[tuple[Connection, Message]]) -> None:
-        sent = []
-        for (client, request), reply in zip(writes, self._robot.answer([r for _, r in writes]), strict=True):
+        sent: list[ObservationId] = []
+        for (client, _), reply in zip(writes, self._robot.answer([r for _, r in writes]), strict=True):
             client.reply(reply)
-            if request["op"] == "send" and "id" in reply:
-                sent.append(bytes.fromhex(reply["id"]))
+            sent += (bytes.fromhex(one["id"]) for one in reply.get("sent", ()) if "id" in one)
         self._watches.note_rollback()
         if sent:
             self._mail_arrived(sent)
@@ -132,7 +137,7 @@ class Server:
                 TinesError("version", f"the first request must be {encode(HELLO).decode().strip()}")
             )
             return
-        if op in ("watch", "next_mail", "next_facts") and not self._subscribe(client):
+        if op in _WAITING and not self._subscribe(client):
             return
         if op == "watch":
             try:
@@ -149,6 +154,12 @@ class Server:
         if op == "next_facts" and "cursor" in reply and reply["cursor"] == request.get("after"):
             self._awaiting_facts[client] = self._robot.views.flushed_fact_serial
             return
+        self._awaiting_outcomes.pop(client, None)
+        if must_wait(request, reply):
+            self._awaiting_outcomes[client] = self._robot.outcomes_version
+            return
+        if op == "outcome":  # That wait is over, and the connection may go on to anything.
+            del self._subscribers[client]
         client.greeted |= "error" not in reply
         client.reply(reply)
         client.take()
@@ -207,6 +218,7 @@ class Server:
         self._subscribers.pop(client, None)
         self._watches.discard(client)
         self._awaiting_facts.pop(client, None)
+        self._awaiting_outcomes.pop(client, None)
         self._awaiting_mail.discard(client)
 
 

@@ -17,6 +17,7 @@ from tines.service.home import Home
 from tines.service.shelves import SqlShelves
 from tines.stores.checks import check_at_opening, check_in_steps
 from tines.stores.rows import BODY_COLUMNS, FACT_COLUMNS, body_values
+from tines.stores.sent_table import SentTable
 from tines.stores.serials import AgeSteps
 from tines.stores.space import LONGEST_REWRITE_BYTES, QUICK_REWRITE_BYTES, Space
 from tines.stores.sqlite import SqliteStore, StoreFormatError
@@ -90,6 +91,10 @@ class DiskStore(SqliteStore, RobotStore):
     @cached_property
     def shelves(self) -> SqlShelves:
         return SqlShelves(self._db, self._facts.hint)
+
+    @cached_property
+    def sent_rows(self) -> SentTable:
+        return SentTable(self._db)
 
     def insert(
         self, obs: Observation, now: int, state: MailState = MailState.CARRIED, grace_ms: int = 0
@@ -264,6 +269,9 @@ class DiskStore(SqliteStore, RobotStore):
             f"SELECT {FACT_COLUMNS} FROM {series} ORDER BY seq {way}, id {way}", topic, observer, low, high
         )
         return list(map(self._fact, rows))
+
+    def count_mail(self, state: MailState) -> int:
+        return int(self._db.one("SELECT count(*) FROM mail WHERE state = ?", int(state))[0])
 
     def mail_starting(self, digits: str, now: int) -> list[MailRecord]:
         """The records whose ids start with these hex digits."""

@@ -9,11 +9,11 @@ from ..core.events import NodeEvent, Promoted, Refused, Stored
 from ..core.node import Node
 from ..core.observation import NodeId, ObservationId
 from ..core.store import MailState
-from ..robot.handlers import MAX_LIFETIME_MS
 from ..robot.invite import Invite
 from ..robot.post.halves import Halves
 from ..robot.protocol import Message, checked
 from ..robot.robot import Robot
+from ..robot.sent.requests import MAX_LIFETIME_MS
 from ..robot.time.withholding import mail_to_look_at
 from .agenda import NODES, Agenda
 from .air import Air, Radio

@@ -10,7 +10,9 @@ from ..core.store import MailRecord, MailState, Quota
 from ..robot.retention.shelves import Entry, PlainShelves
 from ..robot.store import RobotStore
 from ..stores.memory import MemStore
+from ..stores.sent_table import SentRow
 from ..stores.serials import AgeSteps, extra_age
+from .sent_rows import SimulatedSentRows
 
 Watcher = Callable[[ObservationId, MailState | None], None]
 """Told the state that can be counted on of each copy of mail, whenever that may have changed."""
@@ -37,6 +39,7 @@ class Disk:
 
     rows: dict[ObservationId, _Row] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    sent: dict[int, SentRow] = field(default_factory=dict)
     clock_ms: int = 0
     last_fact_serial: int = 0
 
@@ -55,6 +58,11 @@ class SimulatedStore(MemStore, RobotStore):
         # None stands for a removal.
         self._new_rows: dict[ObservationId, _Row | None] = {}
         self._new_notes: dict[str, Any] = {}
+        self._sent_rows = SimulatedSentRows(disk.sent)
+
+    @property
+    def sent_rows(self) -> SimulatedSentRows:
+        return self._sent_rows
 
     @property
     def clock_ms(self) -> int:
@@ -195,6 +203,7 @@ class SimulatedStore(MemStore, RobotStore):
             cache.write_back()
         super().flush(now)
         self.kept_back.commit()
+        self._sent_rows.flush()
         disk = self._disk
         disk.clock_ms = max(disk.clock_ms, self.time_at(now))
         disk.last_fact_serial = self._last_fact_serial

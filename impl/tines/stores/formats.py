@@ -49,6 +49,17 @@ Step = Callable[[Execute], object]
 def _to_format_2(execute: Execute) -> None:
     # What this robot alone knows of a message. It goes with the body.
     execute("ALTER TABLE mail ADD COLUMN annex BLOB")
+    # What this robot has sent, which outlasts the mail.
+    execute(
+        "CREATE TABLE sent (serial INTEGER PRIMARY KEY, id BLOB NOT NULL, place BLOB, "
+        "thread INTEGER NOT NULL, stage INTEGER NOT NULL, due INTEGER NOT NULL, change INTEGER, "
+        "entry BLOB NOT NULL, crc INTEGER NOT NULL)"
+    )
+    execute("CREATE INDEX sent_by_id ON sent (id)")
+    execute("CREATE INDEX sent_by_place ON sent (place) WHERE place IS NOT NULL")
+    execute("CREATE INDEX sent_by_thread ON sent (thread, stage)")
+    execute("CREATE INDEX sent_by_due ON sent (due)")
+    execute("CREATE INDEX sent_by_change ON sent (change) WHERE change IS NOT NULL")
 
 
 STEPS: Sequence[Step] = (_to_format_2,)

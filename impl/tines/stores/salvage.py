@@ -26,6 +26,7 @@ from .rows import (
     time_blob,
     time_of,
 )
+from .sent_table import INSERT_SENT, SENT_COLUMNS, read_sent
 from .sqlite import CLOCK_KEY
 
 __all__ = ["Salvaged", "salvage"]
@@ -85,6 +86,8 @@ class _Copier:
         self._copy("facts", f"rowid, {BODY_COLUMNS}", self._fact)
         has_annexes = any(column[1] == "annex" for column in list(self._new.rows("PRAGMA table_info(mail)")))
         self._copy("mail", f"{RECORD_COLUMNS}, body, crc, {'annex' if has_annexes else 'NULL'}", self._mail)
+        if list(self._new.rows("PRAGMA table_info(sent)")):
+            self._copy("sent", SENT_COLUMNS, self._sent)
         # If the clock was lost, the latest arrival keeps every age a lower bound.
         self._new.write("INSERT OR REPLACE INTO meta VALUES (?, ?)", CLOCK_KEY, time_blob(self._latest))
         self._new.commit()
@@ -127,6 +130,9 @@ class _Copier:
             serials.last = row[0] - 1
         self._latest = max(self._latest, born + obs.age_ms)
         self._found.facts += sum(self._facts.add([obs], [obs.to_bytes()], born + obs.age_ms))
+
+    def _sent(self, row: Sequence[Any]) -> None:
+        self._new.write(INSERT_SENT, *read_sent(row), row[-1])
 
     def _mail(self, row: Sequence[Any]) -> None:
         *columns, body, crc, annex = row

@@ -61,6 +61,10 @@ class Inbox:
         """A program is done with it. Returns what `close` does: whether it is known here."""
         return self._books.done(id, close)
 
+    def hurry(self, id: ObservationId) -> None:
+        """This robot has just sent it to itself, as urgent. Such mail is plain, so it has no label."""
+        self._books.queue.add_urgent(id, self._now())
+
     def note_closed(self, id: ObservationId) -> None:
         """It need not be mail for this robot."""
         self._books.drop(id)
@@ -90,6 +94,10 @@ class Inbox:
     def is_behind(self, place: Place, record: MailRecord) -> bool:
         """Whether a reader at this place has gone past it."""
         return self._books.queue.is_behind(place, record)
+
+    def may_have_been_handed(self, record: MailRecord) -> bool:
+        """Of mail in the inbox."""
+        return self._books.queue.may_have_been_handed(record)
 
     def is_hidden(self, id: ObservationId) -> bool:
         """Whether it waits for its predecessor."""

@@ -25,6 +25,8 @@ class PostClerk(Clerk):
         self._boards: tuple[int | None, list[NodeId]] = None, []  # As of so many changes.
         self.on_receipt: Callable[[Slip], None] = lambda _: None
         self.on_cancel: Callable[[Slip], None] = lambda _: None
+        self.may_believe: Callable[[Slip], bool] = lambda _: True
+        """Has the last word on a receipt for this robot."""
         self.on_arrival: list[Callable[[MailRecord], None]] = []
         """Each is told of mail that its recipient has acked, while that still has its body."""
         self.is_awaited: Callable[[bytes, bytes, int], bool] = lambda *_: False
@@ -44,7 +46,9 @@ class PostClerk(Clerk):
         if members.keys is None or sig is None or sig.version != BY_OBSERVER:
             return False
         is_proper = slip.board is None or self.keeper_of(slip.board) == slip.opener
-        return is_proper and members.roster.voucher(slip.mail) is not None
+        if not is_proper or members.roster.voucher(slip.mail) is None:
+            return False
+        return slip.is_cancel or slip.to != members.me or self.may_believe(slip)
 
     def may_carry(self, slip: Slip) -> bool:
         roster = self._members.roster

@@ -21,7 +21,7 @@ class Follows(NamedTuple):
 
 
 class Letter(NamedTuple):
-    """This release writes no `flags` and no `follows`, and acts on neither."""
+    """One message, as its recipient reads it."""
 
     topic: bytes
     value: bytes

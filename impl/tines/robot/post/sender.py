@@ -1,62 +1,84 @@
 """Sending mail: whether it goes in an envelope, and putting it in one."""
 
-from collections import Counter
-from functools import cached_property
-
 from tines.common.errors import TinesError
-from tines.core.envelope import STREAM_BYTES, TOPIC, Envelope, Label, Part, cut, info
+from tines.core.envelope import TOPIC, URGENT, Envelope, Label, Part, cut, info
 from tines.core.observation import NodeId, ObservationId
+from tines.core.slip import Mark
+from tines.core.stamps import LAST_STAMP, marked
 from tines.robot.host import NodeHost
 from tines.robot.identity.records import Kind, Record
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.letter import Letter
+from tines.robot.sent.entry import Entry, Way
+from tines.robot.sent.streams import Streams
 from tines.robot.store import RobotStore
 
 
 class Sender:
-    """Each start has a stream of its own, so no rollback can repeat a number."""
-
-    def __init__(self, store: RobotStore, members: Members, host: NodeHost, machine: Machine) -> None:
+    def __init__(
+        self, store: RobotStore, members: Members, host: NodeHost, streams: Streams, machine: Machine
+    ) -> None:
         self._store, self._members, self._host = store, members, host
-        self._machine = machine
-        self._numbers: Counter[NodeId] = Counter()
+        self._streams, self._machine = streams, machine
 
     def send(
-        self, to: NodeId, topic: bytes, value: bytes, lifetime_ms: int, observed_at: int | None = None
-    ) -> ObservationId:
-        """The message's id. It takes up to two sequence numbers, and is durable after the next flush.
+        self,
+        to: NodeId,
+        letter: Letter,
+        lifetime_ms: int,
+        stamp: int | None,
+        last: Entry | None,
+        *,
+        is_urgent: bool,
+    ) -> Entry:
+        """It takes up to two sequence numbers, and is durable after the next flush.
 
-        Raises `StoreError` or `TinesError`, and then no part of it is sent.
+        `last` went before it on its topic. After a `StoreError` or a `TinesError`, no part of it is sent.
         """
-        members, store, letter = self._members, self._store, Letter(topic, value).to_bytes()
+        members, store, now, text = self._members, self._store, self._machine.now(), letter.to_bytes()
+        keys = (reader := self._reader_for(to)) and reader.keys
+        stream, number = self._streams.next_for(to) if keys else (None, 0)
+        if stamp is not None and last:  # Between two streams, only the stamps tell which came first.
+            stamp = min(max(stamp, last.stamp + (last.stream != stream)), LAST_STAMP)
+        observed_at = None if stamp is None else marked(stamp)
 
         def write(topic: bytes, payload: bytes, parts: int = 1) -> ObservationId:
-            node, now = self._host.node, self._machine.now()
-            return node._send(to, topic, payload, lifetime_ms, now, observed_at, parts=parts)
+            node = self._host.node
+            return node._send(
+                to, topic, payload, lifetime_ms, now, observed_at, is_urgent=is_urgent, parts=parts
+            )
 
         def write_part(part: Part, rest: bytes) -> ObservationId:
             id = write(TOPIC, Envelope(part, label, rest).to_bytes(), 2 if part is Part.TAIL else 1)
-            store.set_annex(id, letter)  # For the status, for as long as either part is here.
+            store.set_annex(id, text)  # For the status, for as long as either part is here.
             return id
 
-        if (reader := self._reader_for(to)) is None or reader.keys is None:
-            id = write(topic, value)
-            if members.keeps(to) and members.upgrade.is_ready(members.me):
-                store.set_annex(id, letter)  # By this the router keeps it here, should the board be moved.
-            return id
-        label = Label(0, self._stream, self._numbers[to] + 1, members.roster.entries()[to].serial)
-        first, last = cut(label, self._machine.seal(reader.keys.mail, info(members.me, to, label), letter))
-        if last:
-            id = write_part(Part.HEAD, write_part(Part.TAIL, last) + first)
+        if keys and stream:
+            label = Label(URGENT * is_urgent, stream, number, key := members.roster.entries()[to].serial)
+            first, rest = cut(label, self._machine.seal(keys.mail, info(members.me, to, label), text))
+            id = (
+                write_part(Part.HEAD, write_part(Part.TAIL, rest) + first)
+                if rest
+                else write_part(Part.WHOLE, first)
+            )
+            self._streams.spend(to)
+            way = Way.SEALED if members.roster.robot(to) else Way.SEALED_FOR_A_BOARD
         else:
-            id = write_part(Part.WHOLE, first)
-        self._numbers[to] = label.number
-        return id
+            id, key, way = write(letter.topic, letter.value), 0, self._plain_way(to)
+            if members.keeps(to) and members.upgrade.is_ready(members.me):
+                store.set_annex(id, text)  # By this the router keeps it here, should the board be moved.
+        times = store.time_at(now), lifetime_ms, store.last_serial, stamp or 0
+        mark = Mark.DELIVERED if way is Way.TO_ITSELF else Mark.NONE
+        return Entry(id, to, letter.topic, way, *times, stream, number, key, is_urgent=is_urgent, mark=mark)
 
-    @cached_property
-    def _stream(self) -> bytes:
-        return self._machine.random_bits(8 * STREAM_BYTES).to_bytes(STREAM_BYTES, "big")
+    def _plain_way(self, to: NodeId) -> Way:
+        members = self._members
+        if to == members.me:
+            return Way.TO_ITSELF
+        if members.keys is None:
+            return Way.WITHOUT_KEYS
+        return Way.TO_ITS_OWN_BOARD if members.keeps(to) else Way.TO_ONE_WITHOUT_KEYS
 
     def _reader_for(self, to: NodeId) -> Record | None:
         """The robot to which mail for this member is sealed. None if it goes plain."""

@@ -21,6 +21,7 @@ PRESUMED_OFF_MS = 7 * DAY_MS
 CARRIED = MailState.SPARE, MailState.CARRIED, MailState.RELEASED
 INBOX = (MailState.INBOX,)
 _REFILED = "refiled/"
+_NOTHING = Missed()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,7 @@ class Withholding:
             return mail
         if self.why(record, now):
             return mail.with_age(record.lifetime_ms + 1)
-        missed = self._missed_by(record)
+        missed = self.missed_since(record.serial)
         # A peer would delete by the age that it is told.
         return mail.older_by(missed.likely_ms if record.state is MailState.INBOX else missed.sure_ms)
 
@@ -147,9 +148,12 @@ class Withholding:
         if self.returns:
             self._store.set_note("returned", (self._earlier, self._returned))
 
+    def missed_since(self, serial: int) -> Missed:
+        """The downtime since the mail with this serial was stored."""
+        return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else _NOTHING
+
     def _missed_by(self, record: MailRecord) -> Missed:
-        serial = self._first_serial(record)
-        return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else Missed()
+        return self.missed_since(self._first_serial(record))
 
     def _first_serial(self, record: MailRecord) -> int:
         return self._refiled.get(record.id, record.serial) if self._last_serial else record.serial
@@ -165,6 +169,10 @@ class Withholding:
         self.reviews += 1
         self._serials = [gap.mail for gap in gaps]
         self._last_serial = max(self._serials, default=0)
+        self.sure_downtime = [
+            [gap.mail, one.sure_ms] for gap, one in zip(gaps, missed, strict=True) if one.sure_ms
+        ]
+        """For mail up to each serial."""
         store.skip_mail_serials(self._last_serial)
         store.age_facts(
             [(gap.fact, one.sure_ms) for gap, one in zip(gaps, missed, strict=True) if one.sure_ms]

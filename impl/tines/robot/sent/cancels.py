@@ -1,0 +1,142 @@
+"""Writing the slips that chase cancelled mail. One that cannot be written at once is noted as owed."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tines.core.consts import ID_BYTES
+from tines.core.envelope import STREAM_BYTES, Label, Part
+from tines.core.observation import NodeId
+from tines.core.slip import GRACE_MS, PAGE, Mark, slip_payload
+from tines.robot.host import NodeHost
+from tines.robot.machine import Machine
+from tines.robot.members import Members
+from tines.robot.sent.ages import Ages
+from tines.robot.sent.entry import Entry
+from tines.robot.sent.ledger import Ledger
+from tines.robot.sent.streams import random_stream
+from tines.robot.store import RobotStore
+
+AT_ONCE = 64
+"""How many owed slips one flush takes."""
+_RETRY_MS = 30_000
+_SERIES_KEPT = 1024
+_OWED = "ledger/owed/"
+
+
+class _Page(NamedTuple):
+    to: NodeId
+    stream: bytes
+    number: int
+
+    @property
+    def key(self) -> str:
+        return f"{_OWED}{(self.to + self.stream).hex()}{self.number:x}"
+
+
+@dataclass(slots=True)
+class _Series:
+    stream: bytes
+    marks: bytearray
+    issued: int = 0
+    ends_at: int = 0
+    """When the last of its mail does, on the store's own clock."""
+    key: int = 0
+
+    def add(self, entry: Entry) -> None:
+        self.marks[entry.number % PAGE] = Mark.CANCELLED
+        self.ends_at, self.key = max(self.ends_at, entry.born + entry.lifetime_ms), max(self.key, entry.key)
+
+
+class Cancels:
+    """However many messages of a page one flush cancels, it writes one slip."""
+
+    def __init__(
+        self,
+        store: RobotStore,
+        host: NodeHost,
+        members: Members,
+        ledger: Ledger,
+        ages: Ages,
+        machine: Machine,
+    ) -> None:
+        self._store, self._host, self._members = store, host, members
+        self._ledger, self._ages, self._machine = ledger, ages, machine
+        self._series: dict[_Page, _Series] = {}
+        self._fresh: dict[_Page, None] = {}
+        self._rollbacks = ledger.rollbacks
+        self._tried_through = ""
+        self.due_at: int | None = ages.time() if store.note_keys_after(_OWED, "", 1) else None
+        """When `pay` next has work, on the store's own clock."""
+
+    def chase(self, entry: Entry) -> None:
+        """It has been saved as called back. Call `write` before the flush."""
+        assert entry.stream
+        self._heed_rollbacks()
+        page = _Page(entry.to, entry.stream, entry.number // PAGE)
+        self._series_of(page).add(entry)
+        self._fresh[page] = None
+
+    def write(self) -> None:
+        """As far as the reserved sequence numbers go."""
+        self._heed_rollbacks()
+        fresh, self._fresh = self._fresh, {}
+        for page in fresh:
+            has_seq = self._host.has_reserved_seq
+            if not (has_seq and self._issue(page)):
+                self._store.set_note(page.key, True)
+                self._look_by(self._ages.time() + _RETRY_MS * has_seq)
+
+    def pay(self) -> None:
+        """Try some of what is owed. Reserve `AT_ONCE` sequence numbers first."""
+        self._heed_rollbacks()
+        store, time = self._store, self._ages.time()
+        self.due_at = time + _RETRY_MS
+        keys = store.note_keys_after(_OWED, self._tried_through, AT_ONCE)
+        paid = [key for key in keys if self._issue(_page_at(key))]
+        for key in paid:
+            store.set_note(key, None)
+        self._tried_through = keys[-1] if len(keys) == AT_ONCE else ""
+        if paid:
+            self.due_at = time  # Which also finds them again, should the flush fail.
+        elif not store.note_keys_after(_OWED, "", 1):
+            self.due_at = None
+
+    def _issue(self, page: _Page) -> bool:
+        """Whether it is owed no longer, which may be because nobody is left to tell."""
+        series, members = self._series_of(page), self._members
+        roster, marks = members.roster, bytes(series.marks).rstrip(b"\0")
+        lifetime_ms = series.ends_at + GRACE_MS - self._ages.time()
+        reader = roster.robot(page.to) or roster.keeper(page.to)
+        if not marks or lifetime_ms <= 0 or reader is None or roster.entries()[page.to].serial > series.key:
+            return True
+        to = members.invite.fleet.node_id(reader.name)
+        series.issued += 1
+        label = Label(0, series.stream, series.issued, reader.serial)
+        board = None if to == page.to else page.to
+        payload = slip_payload(Part.CANCEL, label, board, page.stream, page.number, marks)
+        return self._host.node._issue(to, payload, lifetime_ms, self._machine.now())
+
+    def _series_of(self, page: _Page) -> _Series:
+        if (series := self._series.pop(page, None)) is None:
+            series, first = _Series(random_stream(self._machine), bytearray(PAGE)), PAGE * page.number
+            for entry in self._ledger.numbered(page.to, page.stream, first, first + PAGE - 1):
+                if entry.is_called_back or entry.is_cancelled:
+                    series.add(entry)
+            if len(self._series) >= _SERIES_KEPT:
+                del self._series[next(iter(self._series))]
+        self._series[page] = series
+        return series
+
+    def _look_by(self, time: int) -> None:
+        self.due_at = time if self.due_at is None else min(self.due_at, time)
+
+    def _heed_rollbacks(self) -> None:
+        """A cancel that was not kept must not go out with the next."""
+        if self._rollbacks != self._ledger.rollbacks:
+            self._rollbacks, self._series, self._fresh = self._ledger.rollbacks, {}, {}
+
+
+def _page_at(key: str) -> _Page:
+    text, end = key.removeprefix(_OWED), 2 * (ID_BYTES + STREAM_BYTES)
+    start = bytes.fromhex(text[:end])
+    return _Page(start[:ID_BYTES], start[ID_BYTES:], int(text[end:], 16))

@@ -1,0 +1,133 @@
+"""Sending mail and calling it back, with its entry in the same flush."""
+
+from typing import NamedTuple
+
+from tines.core.observation import NodeId, ObservationId
+from tines.core.slip import Mark
+from tines.core.store import MailRecord, MailState
+from tines.robot.handovers import Handovers
+from tines.robot.host import NodeHost
+from tines.robot.inbox.desk import Inbox
+from tines.robot.machine import Machine
+from tines.robot.post.halves import Halves
+from tines.robot.post.letter import REPLACES, Follows, Letter
+from tines.robot.post.sender import Sender
+from tines.robot.quotas import Quotas
+from tines.robot.sent.ages import Ages
+from tines.robot.sent.cancels import Cancels
+from tines.robot.sent.entry import Entry, Stage, Way
+from tines.robot.sent.ledger import Ledger
+from tines.robot.sent.word import Word
+from tines.robot.store import RobotStore
+
+
+class Draft(NamedTuple):
+    """What is the same for every recipient."""
+
+    topic: bytes
+    value: bytes
+    lifetime_ms: int
+    stamp: int | None
+    """The fleet time, or None for mail that is to have no stamp."""
+    token: bytes
+    is_urgent: bool
+    replaces: bool
+
+
+class Outbox:
+    """The caller reserves sequence numbers, has `Cancels.write` follow, and flushes."""
+
+    def __init__(
+        self,
+        store: RobotStore,
+        host: NodeHost,
+        sender: Sender,
+        inbox: Inbox,
+        quotas: Quotas,
+        handovers: Handovers,
+        ledger: Ledger,
+        ages: Ages,
+        word: Word,
+        cancels: Cancels,
+        machine: Machine,
+    ) -> None:
+        self._store, self._host, self._sender, self._quotas = store, host, sender, quotas
+        self._inbox, self._handovers, self._ledger, self._ages = inbox, handovers, ledger, ages
+        self._word, self._cancels, self._now = word, cancels, machine.now
+
+    def send(self, to: NodeId, draft: Draft) -> Entry:
+        """Raises `StoreError` or `TinesError`, and then nothing is sent or replaced."""
+        earlier = self._ledger.last_on_topic(to, draft.topic)
+        letter = Letter(draft.topic, draft.value, REPLACES * draft.replaces, self._follows(earlier))
+        last = max(earlier.values(), key=_serial, default=None)
+        entry = self._sender.send(to, letter, draft.lifetime_ms, draft.stamp, last, is_urgent=draft.is_urgent)
+        entry.token = draft.token
+        if entry.way is Way.TO_ITSELF and draft.is_urgent:
+            self._inbox.hurry(entry.id)
+        for replaced in self._ledger.unfinished(to, draft.topic) if draft.replaces else ():
+            replaced.replaced_by = entry.id
+            self.cancel(replaced)
+        self._ledger.add(entry)
+        return entry
+
+    def cancel(self, entry: Entry) -> None:
+        """Stop its copy here, and chase any other."""
+        if entry.is_called_back:
+            return
+        entry.is_called_back = True
+        record = self._store.mail_record(entry.id, self._now()) if entry.way is Way.TO_ITSELF else None
+        if record and record.state is MailState.INBOX:
+            entry.mark = Mark.WITHDRAWN if self._inbox.may_have_been_handed(record) else Mark.CANCELLED
+        entry.never_left |= self._has_never_left(entry.id)
+        self._ledger.save(entry)
+        self._quotas.close_mail(entry.id, is_cancelled=True)
+        if entry.stream and entry.mark in (Mark.NONE, Mark.DELIVERED):
+            self._cancels.chase(entry)
+
+    def note_closing(self, id: ObservationId) -> None:
+        """Mail is about to be closed by `done`, or because of a removal. It may be anyone's."""
+        if (entry := self._ledger.find(id)) is None:
+            return
+        if entry.way is Way.TO_ITSELF:
+            self._word.give(entry, Mark.DONE)
+        elif self._has_open_part(id):
+            entry.is_given_up, entry.never_left = True, entry.never_left or self._has_never_left(id)
+            self._ledger.save(entry)
+            if entry.stream and entry.never_left:  # Later mail on its topic would wait for it.
+                self._cancels.chase(entry)
+
+    def note_expiry(self, record: MailRecord) -> None:
+        """Open mail is about to be purged. It may be anyone's."""
+        if record.state in (MailState.CARRIED, MailState.INBOX) and (entry := self._ledger.find(record.id)):
+            if record.state is MailState.INBOX:
+                self._word.give(entry, Mark.UNREAD)
+            elif self._has_never_left(entry.id):
+                entry.never_left = True
+                self._ledger.save(entry)
+
+    def _follows(self, earlier: dict[int, Entry]) -> Follows | None:
+        if Stage.UNHEARD not in earlier:
+            return None
+        standing = (earlier.get(stage) for stage in (Stage.UNHEARD, Stage.IN_THE_INBOX, Stage.FINISHED))
+        for entry in sorted(filter(None, standing), key=_serial, reverse=True):
+            if entry.stream and (left_ms := self._ages.left_ms(entry)) >= 0:
+                return Follows(entry.stream, entry.number, left_ms)
+        return None
+
+    def _has_open_part(self, id: ObservationId) -> bool:
+        states = map(self._store.mail_state, Halves(self._store).parts_of(id))
+        return any(state not in (None, MailState.CLOSED) for state in states)
+
+    def _has_never_left(self, id: ObservationId) -> bool:
+        """Half of a message is never shown, so one half that has stayed is enough."""
+        records = (self._store.mail_record(part, self._now()) for part in Halves(self._store).parts_of(id))
+        return any(
+            record.state is MailState.CARRIED
+            and not self._host.node._was_sent(record.id)
+            and self._handovers.taker(record) is None
+            for record in filter(None, records)
+        )
+
+
+def _serial(entry: Entry) -> int:
+    return entry.serial
