@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 
 from tines.core import wire
-from tines.core.envelope import TOPIC, Envelope, Label
+from tines.core.envelope import TOPIC, Envelope, Label, Part
 from tines.core.observation import Dest, Observation
+from tines.core.slip import slip_payload
 from tines.robot.identity.roster import AUTHORITY
 from tines.service import fleet as folders
 
@@ -31,6 +32,25 @@ def test_every_kind_of_frame_is_shown(tines):
     kinds = {json.loads(tines("decode", "--json", text).stdout)["frame"] for text in samples.values()}
     assert kinds == {kind.__name__ for kind in wire._BY_TAG}
     assert all("sender: " in tines("decode", text).stdout for text in samples.values())
+
+
+def test_tenders_choices_and_slips_are_spelt_out(tines):
+    def decoded(frame):
+        return json.loads(tines("decode", "--json", wire.encode(frame).hex()).stdout)
+
+    me = b"\1" * 16
+    group = wire.Group(b"to..", b"by..", True, False, False, True, 9, b"\7" * 8, (me,), (5,))
+    (shown,) = decoded(wire.Tender(me, (group,)))["groups"]
+    assert (shown["to"], shown["is_urgent"], shown["numbers"]) == (b"to..".hex(), True, [5])
+    choice = decoded(wire.Choice(me, bytes(8), b"\xff", b"\2\4"))
+    assert (choice["waits"], choice["verdicts"]) == ([255], ["spare", "later"])
+
+    payload = slip_payload(Part.RECEIPT, Label(0, bytes(8), 1, 2), None, b"\7" * 8, 1, b"\0\2\2\1")
+    slip = decoded(wire.Obs(me, Observation(me, 1, 0, None, TOPIC, payload, Dest(me, 1000))))
+    assert slip["observation"]["receipt"]["runs"] == [
+        {"first": 513, "last": 514, "mark": "done"},
+        {"first": 515, "last": 515, "mark": "delivered"},
+    ]
 
 
 def test_a_record_and_the_outside_of_private_mail_are_spelt_out(tines, fleet):

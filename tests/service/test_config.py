@@ -29,6 +29,11 @@ def test_the_template_shows_every_setting_with_its_default_and_each_has_a_flag(l
     assert {param.name for param in run.params} == {field.name for field in fields(Config)} | {"home"}
 
 
+def test_a_flag_overrides_carry_either_way(load):
+    assert not load("carry = false").carry and not load("", carry=False).carry
+    assert load('carry = "False"', carry=True).carry
+
+
 def test_flags_override_the_file_and_addresses_turn_its_discovery_off(load):
     text = 'interfaces = "wlan0"\npeers = ["a:1"]\nmax_facts = 5\nmax_fact_age = "1d"'
     assert load(text, max_facts="10k", max_fact_age="none") == Config(("wlan0",), ("a:1",), max_facts=10_000)
@@ -63,7 +68,8 @@ def test_spellings_of_one_file_agree(load, text):
         ("max_mail = true", "not a whole number"),
         ("max_facts = 1.000", "not a whole number"),
         ("listen = 7465", "text in quotes"),
-        ('forwarding = "flood"', "not one of custody, epidemic"),
+        ('forwarding = "flood"', "not one of spread, custody, epidemic"),
+        ('carry = "never"', "neither true nor false"),
         ('max_disk = "5 MB"', "raise it, or lower max_facts"),
         ('max_disk = "1 GB"\nmax_facts = "1M"', "could need 3.4 GB"),
         ("max_mail = 5".encode("utf-16"), "not UTF-8"),

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import fields, is_dataclass
+from itertools import groupby
 
 import click
 
@@ -12,6 +13,7 @@ from tines.common.text import printable
 from tines.core import wire
 from tines.core.envelope import envelope_of
 from tines.core.observation import Observation
+from tines.core.slip import PAGE, Mark, Slip, slip_of
 from tines.robot.identity.records import Record
 from tines.robot.protocol import Message, bytes_field
 
@@ -50,19 +52,34 @@ def _describe(value: object) -> Message:
         member = getattr(value, field.name)
         is_text = field.name in ("topic", "payload")
         described |= bytes_field(field.name, member) if is_text else {field.name: _plain(member)}
+    if isinstance(value, wire.Choice):
+        described["waits"] = list(value.waits)
+        described["verdicts"] = [wire.Verdict(verdict).name.lower() for verdict in value.verdicts]
     return described | (_contents(value) if isinstance(value, Observation) else {})
 
 
 def _contents(obs: Observation) -> Message:
-    """What the payload of a record or of private mail says. No signature is checked."""
+    """What the payload of a record, of private mail or of a slip says. No signature is checked."""
     if record := Record.in_fact(obs):
         said = {"kind": record.kind.name.lower(), "serial": record.serial, "name": record.name}
         details = {"keys": _plain(record.keys), "keeper": record.keeper, "early": record.is_early}
         return {"record": said | {name: detail for name, detail in details.items() if detail}}
     if envelope := envelope_of(obs):
         label = {name: _plain(member) for name, member in envelope.label._asdict().items()}
-        return {"envelope": {"part": envelope.part} | label}
+        outside = {"envelope": {"part": envelope.part} | label}
+        return outside | (_slip(slip) if (slip := slip_of(obs)) else {})
     return {}
+
+
+def _slip(slip: Slip) -> Message:
+    runs, first = [], PAGE * slip.page
+    for mark, run in groupby(slip.marks):
+        length = len(list(run))
+        if mark:
+            runs.append({"first": first, "last": first + length - 1, "mark": Mark(mark).name.lower()})
+        first += length
+    about = {"board": _plain(slip.board), "stream": slip.stream.hex(), "page": slip.page, "runs": runs}
+    return {"cancel" if slip.is_cancel else "receipt": about}
 
 
 def _plain(value: object) -> object:
@@ -70,6 +87,8 @@ def _plain(value: object) -> object:
         return value.hex()
     if is_dataclass(value):
         return _describe(value)
+    if isinstance(value, wire.Lot | wire.Group):
+        return {name: _plain(member) for name, member in value._asdict().items()}
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 

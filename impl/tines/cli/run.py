@@ -19,16 +19,17 @@ from tines.service.home import Home
     "--serial", multiple=True, metavar="DEVICE[@BAUD]", help="A wired, unsealed port. May be repeated."
 )
 @click.option("--ble", metavar="CONTROLLER", help="A Bluetooth controller, such as hci-socket:0 or usb:0.")
-@click.option("--forwarding", metavar="custody|epidemic", help="Hand mail to one carrier, or to all.")
+@click.option("--forwarding", metavar="spread|custody|epidemic", help="How mail is passed to carriers.")
+@click.option("--carry/--no-carry", default=None, help="Whether to carry other robots' mail.")
 @click.option("--max-facts", metavar="COUNT", help="Past this many facts, whoever holds most loses history.")
 @click.option("--keep-per-topic", metavar="COUNT", help="How many facts to keep of each topic.")
 @click.option("--max-fact-age", metavar="DURATION", help="Facts older than this go.")
-@click.option("--max-mail", metavar="COUNT", help="Past this many held messages, new mail is refused.")
+@click.option("--max-mail", metavar="COUNT", help="Past this many held messages, spares go, or mail is refused.")
 @click.option("--max-mail-records", metavar="COUNT", help="The same, counting finished messages too.")
 @click.option("--max-disk", metavar="SIZE", help="The most disk that the store may use.")
 @click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
 @home_option
-def run(home: Home, **flags: str | tuple[str, ...] | None) -> None:
+def run(home: Home, **flags: str | bool | tuple[str, ...] | None) -> None:
     """Run this robot's service, until SIGTERM or Ctrl-C.
 
     Each flag overrides the setting of the same name in the home's config.toml, which shows the defaults.

@@ -40,8 +40,12 @@ TEMPLATE = """\
 
 ## Mail
 
-# "custody" hands each message on to one carrier. "epidemic" gives it to all: more arrives, for more airtime.
+# "spread" moves each message towards its recipient, and gives a spare copy to any carrier with room.
+# "custody" hands it to one carrier, for the least airtime. "epidemic" gives every carrier custody of it.
 # forwarding = "spread"
+
+# With false, this robot carries no mail for others, and tells them so. It still sends and receives its own.
+# carry = true
 
 ## Quotas
 
@@ -54,7 +58,7 @@ TEMPLATE = """\
 # Facts older than this go, such as "30 days". Current values go too.
 # max_fact_age = "none"
 
-# Messages held, for this robot and for others. Past this many, new mail is refused. Nothing pushes mail out.
+# Messages held, for this robot and for others. Past this many, spares make way, and then mail is refused.
 # max_mail = 10_000
 
 # Those, and finished messages, which are remembered until they expire (by their recipient, a week more).
@@ -125,6 +129,12 @@ def _age(value: object) -> int:
     return age
 
 
+def _switch(value: object) -> bool:
+    if (word := str(value).strip().lower()) not in ("true", "false"):
+        raise TinesError("invalid", f"{value!r} is neither true nor false")
+    return word == "true"
+
+
 def _choice(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if (chosen := _text(value).lower()) not in choices:
@@ -145,6 +155,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "serial": _texts,
     "ble": _optional(_text),
     "forwarding": _choice("spread", "custody", "epidemic"),
+    "carry": _switch,
     "max_facts": _count,
     "keep_per_topic": _optional(_count),
     "max_fact_age": _optional(_age),
