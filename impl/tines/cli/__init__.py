@@ -25,6 +25,8 @@ _MODULES = {
     "vouch": "facts",
     "keep": "keep",
     "send": "mail",
+    "sent": "sent",
+    "cancel": "sent",
     "inbox": "mail",
     "done": "mail",
     "status": "status",

@@ -1,57 +1,107 @@
 """`tines send`, `inbox` and `done`."""
 
 import os
-from contextlib import suppress
+from glob import glob
 from typing import BinaryIO
 
 import click
-from click.shell_completion import CompletionItem
 
-from tines.cli.options import DURATION, chosen_home, home_option, json_option
+from tines.cli.completion import complete_inbox_id, complete_names
+from tines.cli.options import DURATION, home_option, json_option
 from tines.cli.output import mail_row, print_json, print_rows
 from tines.cli.values import TakesValue, file_option, read_value
+from tines.cli.waiting import REFUSED, await_outcomes, goal_of, say, say_limits, wait_options
 from tines.client import Client, TinesError
-from tines.client.items import DEFAULT_LIFETIME
+from tines.client.items import DEFAULT_LIFETIME, names_several, send_request
+from tines.client.outcomes import Goal
 from tines.service.home import Home
 
-
-def _completer(ctx: click.Context) -> Client:
-    return Client((ctx.params.get("home") or chosen_home(ctx, None)).path, timeout=1)
+_QUOTE_THE_STAR = "The shell puts file names in place of a bare *. For every robot, write '*' in quotes"
 
 
-def _complete_name(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
-    with suppress(TinesError), _completer(ctx) as client:
-        return [name for name in client.status()["members"] if name.startswith(start)]
-    return []
-
-
-def _complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
-    with suppress(TinesError), _completer(ctx) as client:
-        return [
-            CompletionItem(m.id, help=f"from {m.sender}") for m in client.inbox() if m.id.startswith(start)
-        ]
-    return []
-
-
-@click.command(cls=TakesValue)
-@click.argument("to", shell_complete=_complete_name)
+@click.command(cls=TakesValue, context_settings={"allow_extra_args": True})
+@click.argument("to", shell_complete=complete_names)
 @click.argument("topic")
 @click.argument("value", required=False)
 @file_option
 @click.option(
     "--lifetime", type=DURATION, default=DEFAULT_LIFETIME, show_default=True, help="When to give up on it."
 )
+@click.option("--urgent", is_flag=True, help="Go ahead of all other mail and facts, and wait for none.")
+@click.option("--replace", is_flag=True, help="Call back this robot's earlier mail to TO on TOPIC.")
+@wait_options
 @home_option
-def send(home: Home, to: str, topic: str, value: str | None, file: BinaryIO | None, lifetime: int) -> None:
-    """Send mail to one robot, by way of any others.
+@click.pass_context
+def send(
+    ctx: click.Context,
+    home: Home,
+    to: str,
+    topic: str,
+    value: str | None,
+    file: BinaryIO | None,
+    lifetime: int,
+    urgent: bool,
+    replace: bool,
+    wait: bool,
+    until: Goal | None,
+    timeout: int | None,
+) -> None:
+    """Send mail to other robots, by way of any others.
 
-    Prints its id once it is on disk. A VALUE of - reads standard input.
+    TO is a name, names with commas, or '*' for all the others. Prints each message's id once it is on disk.
+    A VALUE of - reads standard input.
 
     \b
-    tines send rover task "inspect door/3" --lifetime 2h
+    tines send rover task "inspect door/3" --lifetime 2h --wait
+    tines send rover,scout stop now --urgent
+    tines send rover goal "row 7" --replace
+
+    A wait exits with 3 at its timeout, 4 if the message expired, 5 if it was cancelled, and 6 if the answer
+    cannot be learnt.
     """
+    words = [word for word in (to, topic, value, *ctx.args) if word is not None]
+    to, topic, value = _arguments(words, has_file=file is not None)
+    content = os.fsencode(topic), read_value(value, file)
+    goal = goal_of(wait, until, timeout)
     with Client(home.path) as client:
-        click.echo(client.send(to, os.fsencode(topic), read_value(value, file), f"{lifetime}ms"))
+        if goal:
+            client._require_outcomes()
+        try:
+            sent = client._send(send_request(to, *content, f"{lifetime}ms", urgent=urgent, replace=replace))
+        except TinesError as error:
+            if error.code == "unknown_name" and _may_be_a_star(words):
+                raise TinesError(error.code, f"{error}. {_QUOTE_THE_STAR}") from None
+            raise
+        accepted = [one for one in sent if "id" in one]
+        print_rows([(one["id"], one["to"] if names_several(to) else "") for one in accepted])
+        for one in sent:
+            if "error" in one:
+                say(f"Error: not sent to {one['to']}: {one['message']}")
+        if _may_be_a_star(words):
+            say(f"It went only to {to}, which is also the one file here. {_QUOTE_THE_STAR}")
+        if goal or urgent or replace:
+            say_limits(one["cannot_learn"] for one in accepted)
+        status = await_outcomes(client, [one["id"] for one in accepted], goal, timeout) if goal else 0
+    ctx.exit(REFUSED if len(accepted) < len(sent) else status)
+
+
+def _arguments(words: list[str], *, has_file: bool) -> tuple[str, str, str | None]:
+    """TO, TOPIC and VALUE. A space beside a comma has had the shell cut TO into several words."""
+    to, *rest = words
+    wanted = 1 if has_file else 2
+    while rest and (to.rstrip().endswith(",") or (rest[0].startswith(",") and len(rest) > wanted)):
+        to += rest.pop(0)
+    if len(rest) > wanted and _may_be_a_star(words):
+        raise click.UsageError(f"{_QUOTE_THE_STAR}.")
+    if not 0 < len(rest) <= 2:
+        raise click.UsageError("Give TO, TOPIC and VALUE. Join names with commas, and quote a value with spaces.")
+    return to, rest[0], rest[1] if len(rest) == 2 else None
+
+
+def _may_be_a_star(words: list[str]) -> bool:
+    """Whether they begin with the names of all the files here."""
+    files = glob("*") if os.path.lexists(words[0]) else []
+    return bool(files) and set(files) == set(words[: len(files)])
 
 
 @click.command()
@@ -73,13 +123,13 @@ def inbox(home: Home, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True, metavar="ID...", shell_complete=_complete_id)
+@click.argument("ids", nargs=-1, required=True, metavar="ID...", shell_complete=complete_inbox_id)
 @home_option
 def done(home: Home, ids: tuple[str, ...]) -> None:
     """Close messages, so that they are never shown again.
 
     The start of an ID is enough for mail in the inbox. The whole ID of mail to another robot makes this one
-    stop carrying it, though copies already handed on travel on.
+    stop carrying it, though other copies travel on. `tines cancel` chases those.
     """
     with Client(home.path) as client:
         client.done(*ids)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tines.client import Fact, Mail
+from tines.client import Fact, Mail, Outcome
 from tines.common.text import printable
 from tines.common.units import format_duration
 from tines.service.home import Home
@@ -43,13 +43,24 @@ def fact_row(fact: Fact, home: Home) -> tuple[str, bytes, str]:
     """A delete is marked outside the value's column, where no value can pass for it."""
     who = f"deleted by {fact.observer}" if fact.deleted else fact.observer
     origin = f"({who}, {format_duration(fact.age_ms)} ago)"
-    return fact.topic, fact.value, origin + _vouching(fact.observer, fact.vouched_by, home)
+    return fact.topic, fact.value, origin + _order(fact) + _vouching(fact.observer, fact.vouched_by, home)
 
 
 def mail_row(mail: Mail, home: Home) -> tuple[str, str, bytes, str]:
     """A message in the inbox."""
     origin = f"(from {mail.sender}, {format_duration(mail.remaining_ms)} left)"
-    return mail.id, mail.topic, mail.value, origin + _vouching(mail.sender, mail.vouched_by, home)
+    return mail.id, mail.topic, mail.value, origin + _order(mail) + _vouching(mail.sender, mail.vouched_by, home)
+
+
+def outcome_row(outcome: Outcome) -> tuple[str, ...]:
+    """A message that this robot sent."""
+    age = f"sent {format_duration(outcome.age_ms)} ago"
+    why = "urgent; " * outcome.urgent + outcome.why
+    return outcome.id, outcome.to, outcome.topic, outcome.outcome, age, why
+
+
+def _order(mail: Fact | Mail) -> str:
+    return "  urgent" * mail.urgent + "  late" * mail.late
 
 
 def _vouching(writer: str, voucher: str | None, home: Home) -> str:

@@ -30,7 +30,8 @@ class TakesValue(click.Command):
         ]
         rest = super().parse_args(ctx, masked)
         ctx.params.update({k: v.lstrip("\0") for k, v in ctx.params.items() if isinstance(v, str)})
-        return rest
+        ctx.args = [arg.lstrip("\0") for arg in rest]
+        return ctx.args
 
 
 def read_value(value: str | None, file: BinaryIO | None) -> bytes:

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING
 
 from tines.client.blocking import Client
 from tines.client.items import Fact, Mail
+from tines.client.outcomes import Outcome
 from tines.common.errors import TinesError
 
 if TYPE_CHECKING:
     from tines.client.aio import AsyncClient
 
-__all__ = ["AsyncClient", "Client", "Fact", "Mail", "TinesError"]
+__all__ = ["AsyncClient", "Client", "Fact", "Mail", "Outcome", "TinesError"]
 
 
 def __getattr__(name: str) -> object:

@@ -2,16 +2,17 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import aclosing, suppress
 from itertools import islice
-from typing import Any
+from typing import Any, overload
 
 from tines.client import forks
 from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
-from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed
-from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail, Rule
+from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed, OutcomeFeed, WaitFeed
+from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail, Rule, Several
+from tines.client.outcomes import Goal, Kind, Outcome
 from tines.common import timeouts
 from tines.common.errors import TinesError
 from tines.core.backports import Self
@@ -29,6 +30,7 @@ class AsyncClient:
             self._home = Home(home)
         self._client = Client(self._home.path, timeout=timeout, offline=offline)
         self._feeding = forks.PerProcess[set[asyncio.StreamWriter]](set)
+        self._starting: set[asyncio.Task[OutcomeFeed]] = set()
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -93,15 +95,65 @@ class AsyncClient:
         """See `Client.keep_rules`."""
         return await asyncio.to_thread(self._client.keep_rules)
 
-    async def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
+    @overload
+    async def send(  # type: ignore[overload-overlap]
+        self, to: Several, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+    ) -> dict[str, str | TinesError]: ...
+
+    @overload
+    async def send(
+        self, to: str, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+    ) -> str: ...
+
+    async def send(
+        self, to: str | Several, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+    ) -> str | dict[str, str | TinesError]:
         """See `Client.send`."""
-        return await asyncio.to_thread(self._client.send, to, topic, value, lifetime)
+        await self._let_feeds_start()
+        return await asyncio.to_thread(
+            lambda: self._client.send(to, topic, value, lifetime, urgent=urgent, replace=replace)
+        )
 
     async def send_many(
-        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
+        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
     ) -> list[str | TinesError]:
         """See `Client.send_many`."""
-        return await asyncio.to_thread(self._client.send_many, messages, lifetime)
+        await self._let_feeds_start()
+        return await asyncio.to_thread(self._client.send_many, messages, lifetime, urgent=urgent, replace=replace)
+
+    async def sent(self, *, to: str | None = None, outcome: Kind | None = None) -> AsyncIterator[Outcome]:
+        """See `Client.sent`."""
+        async for one in _in_pages(await asyncio.to_thread(self._client.sent, to=to, outcome=outcome)):
+            yield one
+
+    async def outcome(self, mail_id: str) -> Outcome:
+        """See `Client.outcome`."""
+        return await asyncio.to_thread(self._client.outcome, mail_id)
+
+    async def wait(self, mail_id: str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
+        """See `Client.wait`."""
+        async with aclosing(self._follow(WaitFeed(mail_id, until, timeout))) as outcomes:
+            async for outcome in outcomes:
+                return outcome
+        return await self.outcome(mail_id)
+
+    def outcomes(self, timeout: float | None = None) -> AsyncIterator[Outcome]:
+        """See `Client.outcomes`. Call it while the event loop runs."""
+        start = asyncio.create_task(asyncio.to_thread(self._client._started, OutcomeFeed(timeout)))
+        self._starting.add(start)
+        start.add_done_callback(self._starting.discard)
+
+        async def follow() -> AsyncIterator[Outcome]:
+            async with aclosing(self._follow(await start)) as outcomes:
+                async for outcome in outcomes:
+                    yield outcome
+
+        return follow()
+
+    async def cancel(self, mail_id: str) -> Outcome:
+        """See `Client.cancel`."""
+        await self._let_feeds_start()
+        return await asyncio.to_thread(self._client.cancel, mail_id)
 
     async def inbox(self) -> list[Mail]:
         """See `Client.inbox`."""
@@ -144,7 +196,12 @@ class AsyncClient:
         """See `Client.reload`."""
         await asyncio.to_thread(self._client.reload)
 
-    async def _follow(self, feed: Feed[Item]) -> AsyncIterator[Item]:
+    async def _let_feeds_start(self) -> None:
+        """So that `outcomes` misses nothing that this client does after calling it."""
+        if self._starting:
+            await asyncio.wait(self._starting)
+
+    async def _follow(self, feed: Feed[Item]) -> AsyncGenerator[Item, None]:
         with suppress(TimeoutError, asyncio.TimeoutError):
             while not self._closed:
                 with suppress(ConnectionError):
@@ -163,14 +220,17 @@ class AsyncClient:
                     finally:
                         self._feeding.get().discard(writer)
                         writer.close()
+                if not self._closed and (request := feed.while_down()):
+                    for item in await asyncio.to_thread(self._client._look_in_store, feed, request):
+                        yield item
                 feed.patience()
                 await asyncio.sleep(RETRY_S * 4)
 
 
-async def _in_pages(facts: Iterator[Fact]) -> AsyncIterator[Fact]:
-    while page := await asyncio.to_thread(lambda: list(islice(facts, PAGE))):
-        for fact in page:
-            yield fact
+async def _in_pages(items: Iterator[Item]) -> AsyncIterator[Item]:
+    while page := await asyncio.to_thread(lambda: list(islice(items, PAGE))):
+        for item in page:
+            yield item
 
 
 async def _read(reader: asyncio.StreamReader, feed: Feed[Item]) -> Message:

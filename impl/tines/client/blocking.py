@@ -3,17 +3,17 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from logging import Logger
-from typing import Any
+from typing import Any, overload
 
 from tines.client import forks
 from tines.client.channel import RETRY_S, Channel
 from tines.client.deferred_log import deferred_log
-from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed
+from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed, OutcomeFeed, WaitFeed
 from tines.client.items import (
     DEFAULT_LIFETIME,
     Data,
@@ -21,12 +21,16 @@ from tines.client.items import (
     Lifetime,
     Mail,
     Rule,
+    Several,
+    id_or_refusal,
     keep_request,
+    names_several,
     prefix_request,
     put_request,
     send_request,
     topic_request,
 )
+from tines.client.outcomes import Goal, Kind, Outcome
 from tines.common.errors import TinesError
 from tines.core.backports import Self
 from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked
@@ -65,6 +69,7 @@ class Client:
         self._timeout = timeout
         self._offline = offline
         self._name: str | None = None
+        self._has_outcomes = False
         self._channels = forks.PerProcess(_Channels)
         self._closed = False
 
@@ -144,23 +149,76 @@ class Client:
         """The fleet's rules as far as they have reached this robot, as `tines keep --json` prints them."""
         return list(self._ask({"op": "keep_rules"})["rules"])
 
-    def send(self, to: str, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME) -> str:
+    @overload
+    def send(  # type: ignore[overload-overlap]
+        self, to: Several, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+    ) -> dict[str, str | TinesError]: ...
+
+    @overload
+    def send(
+        self, to: str, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+    ) -> str: ...
+
+    def send(
+        self, to: str | Several, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+    ) -> str | dict[str, str | TinesError]:
         """Send mail to the robot named `to`, and return its id once it is on disk.
 
-        `lifetime` is text such as "2h", seconds, or a timedelta.
+        `lifetime` is text such as "2h", seconds, or a timedelta. `urgent` mail goes ahead of all else.
+        `replace` calls back this robot's earlier mail to that recipient on that topic.
+
+        A list, names with commas, or "*" for all others makes one message for each recipient. It then
+        returns each one's id, or its refusal, by name. It raises only if none was sent.
         """
-        return str(self._ask(send_request(to, topic, value, lifetime))["id"])
+        sent = self._send(send_request(to, topic, value, lifetime, urgent=urgent, replace=replace))
+        return {one["to"]: id_or_refusal(one) for one in sent} if names_several(to) else str(sent[0]["id"])
 
     def send_many(
-        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME
+        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
     ) -> list[str | TinesError]:
-        """Send (to, topic, value) triples, sharing disk writes. Returns each one's id, or its refusal."""
-        requests = [send_request(*message, lifetime) for message in messages]  # May raise: none is sent.
-        replies = self._ask_many(iter(requests))
-        return [reply.get("id") or TinesError(reply["error"], reply["message"]) for reply in replies]
+        """Send (name, topic, value) triples, sharing disk writes. Returns each one's id, or its refusal."""
+        # If either of these raises, none is sent.
+        requests = [send_request(*message, lifetime, urgent=urgent, replace=replace) for message in messages]
+        if any(names_several(request["to"]) for request in requests):
+            raise TinesError("invalid", "send_many() takes one name in each triple: send() takes several")
+        if urgent or replace:
+            self._require_outcomes()
+        return list(map(id_or_refusal, self._ask_many(iter(requests))))
+
+    def sent(self, *, to: str | None = None, outcome: Kind | None = None) -> Iterator[Outcome]:
+        """What became of this robot's mail, the newest first. It reads as it goes."""
+        self._require_outcomes()
+        return map(Outcome.from_json, self._pages({"op": "sent", "to": to, "outcome": outcome}))
+
+    def outcome(self, mail_id: str) -> Outcome:
+        """What is known now of a message that this robot sent. The start of its id is enough."""
+        if "outcome" not in (mail := self.message(mail_id)):
+            self._require_outcomes()
+            raise TinesError("not_found", f"this robot did not send {mail['id']}: `tines sent` lists the ids")
+        return Outcome.from_json(mail)
+
+    def wait(self, mail_id: str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
+        """Wait until a message is "delivered" or "done", or until its "cancel" has been answered.
+
+        It also returns once that cannot happen or cannot be learnt, and after `timeout` seconds. So look at
+        the outcome that it returns. It waits through restarts of the service.
+        """
+        return self._first(WaitFeed(mail_id, until, timeout)) or self.outcome(mail_id)
+
+    def outcomes(self, timeout: float | None = None) -> Iterator[Outcome]:
+        """Each outcome that changes after this call, until `timeout` seconds pass without one.
+
+        Of changes that come close together, it may give only the last.
+        """
+        return self._follow(self._started(OutcomeFeed(timeout)))
+
+    def cancel(self, mail_id: str) -> Outcome:
+        """Call back a message that this robot sent. The outcome's `cancel` says if that was in time."""
+        self._require_outcomes()
+        return Outcome.from_json(self._ask({"op": "cancel", "id": mail_id}))
 
     def inbox(self) -> list[Mail]:
-        """The mail to this robot that is neither done nor expired, in order of arrival."""
+        """The mail to this robot that is neither done nor expired, in the order in which to handle it."""
         return [Mail.from_json(item) for item in self._pages({"op": "inbox"})]
 
     def done(self, *mail: Mail | str) -> None:
@@ -220,6 +278,30 @@ class Client:
             topic_request("delete", t) if value is None else put_request(t, value) for t, value in facts
         )
         return [checked(reply)["id"] for reply in self._ask_many(requests)]
+
+    def _send(self, request: Message) -> list[Message]:
+        """The id or the refusal for each recipient."""
+        if request.keys() & {"urgent", "replace"} or names_several(request["to"]):
+            self._require_outcomes()
+        reply = self._ask(request)
+        return list(reply.get("sent") or [reply])
+
+    def _require_outcomes(self) -> None:
+        """A 1.0 service would pass over the options that it does not know, and send the mail without them."""
+        if not self._has_outcomes and self.running():
+            if self._exchange([{"op": "next_outcomes"}])[0].get("error") == "invalid":
+                raise TinesError("version", "the service still runs tines 1.0, which lacks this: restart it")
+            self._has_outcomes = True
+
+    def _started(self, feed: OutcomeFeed) -> OutcomeFeed:
+        """Fix its start now, so that what the program does next is not missed."""
+        self._require_outcomes()
+        feed.items(self._ask(feed.request()))
+        return feed
+
+    def _first(self, feed: Feed[Item]) -> Item | None:
+        with closing(self._follow(feed)) as items:
+            return next(items, None)
 
     def _ask(self, request: Message) -> Message:
         return checked(self._exchange([request])[0])
@@ -281,7 +363,12 @@ class Client:
 
             return answer(self._home, requests, log)
 
-    def _follow(self, feed: Feed[Item]) -> Iterator[Item]:
+    def _look_in_store(self, feed: Feed[Item], request: Message) -> list[Item]:
+        with deferred_log() as log, self._channels.get().turn:
+            replies = self._answer_here([request], log) if self._offline else None
+        return feed.items(replies[0]) if replies else []
+
+    def _follow(self, feed: Feed[Item]) -> Generator[Item, None, None]:
         with suppress(TimeoutError):
             while not self._closed:
                 with suppress(ConnectionError), closing(Channel(self._home)) as channel:
@@ -290,6 +377,8 @@ class Client:
                         yield from self._read_feed(feed, channel)
                     finally:
                         self._channels.get().feeds.discard(channel)
+                if not self._closed and (request := feed.while_down()):
+                    yield from self._look_in_store(feed, request)
                 feed.patience()
                 self._channels.get().closing.wait(RETRY_S * 4)
 

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from tines.client.items import Data, Fact, Mail, prefix_request
+from tines.client.outcomes import Goal, Outcome, wait_request
 from tines.common.errors import TinesError
 from tines.robot.protocol import Message, checked
 
 Item = TypeVar("Item")
+_LOOK_AGAIN_S = 60
 
 
 class Feed(ABC, Generic[Item]):
@@ -20,7 +22,7 @@ class Feed(ABC, Generic[Item]):
 
     def __init__(self, timeout: float | None) -> None:
         if timeout is not None and timeout <= 0:
-            raise TinesError("invalid", "the timeout must be above 0: get() and inbox() do not wait")
+            raise TinesError("invalid", "the timeout must be above 0: get(), inbox() and outcome() do not wait")
         self._timeout = timeout
         self._active_at = time.monotonic()
 
@@ -31,6 +33,10 @@ class Feed(ABC, Generic[Item]):
     @abstractmethod
     def items(self, reply: Message) -> list[Item]:
         """What a reply holds."""
+
+    def while_down(self) -> Message | None:
+        """What to ask the store, if anything, each time that the service is found to be down."""
+        return None
 
     def resume(self) -> None:
         """Note that the application has come back for more."""
@@ -111,3 +117,47 @@ class MailFeed(Feed[Mail]):
     def items(self, reply: Message) -> list[Mail]:
         self._after = checked(reply)["after"]
         return [Mail.from_json(item) for item in reply["items"]]
+
+
+class OutcomeFeed(Feed[Outcome]):
+    """Outcomes are pulled by cursor, so a new connection carries on."""
+
+    asks_each_time = True
+
+    def __init__(self, timeout: float | None) -> None:
+        super().__init__(timeout)
+        self._after: str | None = None
+
+    def request(self) -> Message:
+        return {"op": "next_outcomes", "after": self._after}
+
+    def items(self, reply: Message) -> list[Outcome]:
+        self._after = checked(reply)["after"]
+        return [Outcome.from_json(item) for item in reply["items"]]
+
+
+class WaitFeed(Feed[Outcome]):
+    """Gives one outcome, once it has settled. Without a service it can still expire, or be cancelled."""
+
+    def __init__(
+        self, mail_id: str, until: Goal, timeout: float | None, on_down: Callable[[], object] | None = None
+    ) -> None:
+        super().__init__(timeout)
+        self._request = wait_request(mail_id, until)
+        self._on_down = on_down
+        self._look_at = 0.0
+
+    def request(self) -> Message:
+        self._look_at = 0.0
+        return self._request
+
+    def items(self, reply: Message) -> list[Outcome]:
+        if checked(reply)["settled"]:
+            return [Outcome.from_json(reply)]
+        self._look_at = time.monotonic() + min(reply["remaining_ms"] / 1000, _LOOK_AGAIN_S)
+        if self._on_down:
+            self._on_down()
+        return []
+
+    def while_down(self) -> Message | None:
+        return self._request if time.monotonic() >= self._look_at else None

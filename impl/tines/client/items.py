@@ -1,9 +1,11 @@
 """Facts and mail as an application sees them, and their forms on the socket."""
 
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Literal
 
 from tines.common.errors import TinesError
 from tines.common.units import parse_duration, parse_keep_rule
@@ -13,6 +15,7 @@ from tines.robot.protocol import Message, bytes_field, check_content, read_bytes
 Data = str | bytes
 Lifetime = str | float | timedelta
 Rule = int | str | timedelta | None
+Several = Literal["*"] | list[str] | tuple[str, ...] | set[str]
 DEFAULT_LIFETIME = "24h"
 
 
@@ -40,6 +43,10 @@ class Fact:
     """Only from `watch_all`: the `after` that carries on past this fact."""
     vouched_by: str | None = None
     """The robot whose signature it bears: its observer, a board's keeper or a removed robot's heir."""
+    urgent: bool = False
+    """Only of mail in the inbox: see `Mail.urgent`."""
+    late: bool = False
+    """Only of mail in the inbox: see `Mail.late`."""
 
     @property
     def text(self) -> str:
@@ -50,14 +57,16 @@ class Fact:
         """The object that `tines get --json` prints."""
         rest: Message = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
         rest |= {"stamp": self.stamp, "deleted": self.deleted, "vouched_by": self.vouched_by}
-        return _content(self.topic, self.value) | rest | ({"cursor": self.cursor} if self.cursor else {})
+        unusual = {"cursor": self.cursor, "urgent": self.urgent, "late": self.late}
+        return _content(self.topic, self.value) | rest | {name: one for name, one in unusual.items() if one}
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
         value = read_bytes(item, "value")
         later = item.get("stamp"), item.get("deleted", False), item.get("cursor"), item.get("vouched_by")
-        return cls(item["id"], _topic(item), value, item["observer"], item["seq"], item["age_ms"], *later)
+        origin = item["observer"], item["seq"], item["age_ms"]
+        return cls(item["id"], topic_of(item), value, *origin, *later, *_urgent_and_late(item))
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +87,10 @@ class Mail:
     """How long until it expires here."""
     vouched_by: str | None = None
     """The robot whose signature it bears: its sender, or a board's keeper."""
+    urgent: bool = False
+    """Whether it was sent as urgent, and so went ahead of other mail."""
+    late: bool = False
+    """Whether a later message from its sender on its topic has been put ahead of it."""
 
     @property
     def text(self) -> str:
@@ -87,13 +100,14 @@ class Mail:
     def to_json(self) -> Message:
         """The object that `tines inbox --json` prints."""
         rest = {"remaining_ms": self.remaining_ms, "age_ms": self.age_ms, "vouched_by": self.vouched_by}
-        return {"id": self.id, "sender": self.sender} | _content(self.topic, self.value) | rest
+        order = {"urgent": self.urgent, "late": self.late}
+        return {"id": self.id, "sender": self.sender} | _content(self.topic, self.value) | rest | order
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
-        rest = item["age_ms"], item["remaining_ms"], item.get("vouched_by")
-        return cls(item["id"], item["sender"], _topic(item), read_bytes(item, "value"), *rest)
+        rest = item["age_ms"], item["remaining_ms"], item.get("vouched_by"), *_urgent_and_late(item)
+        return cls(item["id"], item["sender"], topic_of(item), read_bytes(item, "value"), *rest)
 
 
 def put_request(topic: Data, value: Data) -> Message:
@@ -118,15 +132,39 @@ def keep_request(prefix: Data, rule: Rule) -> Message:
     return prefix_request("keep", prefix) | (amounts if count or duration_ms else {"all": True})
 
 
-def send_request(to: str, topic: Data, value: Data, lifetime: Lifetime) -> Message:
+def names_several(to: str | Iterable[str]) -> bool:
+    """This goes by its form, so that what `send` returns does not depend on the size of the fleet."""
+    return "," in to or "*" in to if isinstance(to, str) else isinstance(to, Iterable)
+
+
+def send_request(
+    to: str | Iterable[str],
+    topic: Data,
+    value: Data,
+    lifetime: Lifetime,
+    *,
+    urgent: bool = False,
+    replace: bool = False,
+) -> Message:
     """The request that sends mail. Its token lets it be repeated without making a second message."""
-    request = {"op": "send", "to": to, "lifetime_ms": _to_ms(lifetime), "token": secrets.token_hex(12)}
-    return request | _checked_content(topic, value)
+    names = list(to) if names_several(to) and not isinstance(to, str) else to
+    request = {"op": "send", "to": names, "lifetime_ms": _to_ms(lifetime), "token": secrets.token_hex(12)}
+    options = {name: True for name, is_set in (("urgent", urgent), ("replace", replace)) if is_set}
+    return request | options | _checked_content(topic, value)
+
+
+def id_or_refusal(reply: Message) -> str | TinesError:
+    """Of the reply to a send, or of one recipient's part in it."""
+    return reply.get("id") or TinesError(reply["error"], reply["message"])
 
 
 def prefix_request(op: str, prefix: Data) -> Message:
     """A request about the topics that start with `prefix`."""
     return {"op": op} | bytes_field("prefix", _to_bytes(prefix))
+
+
+def _urgent_and_late(item: Message) -> tuple[bool, bool]:
+    return item.get("urgent", False), item.get("late", False)
 
 
 def _checked_content(topic: Data, value: Data) -> Message:
@@ -157,5 +195,6 @@ def _to_bytes(data: Data) -> bytes:
         raise TypeError(f"topics and values are str or bytes, not {kind}: try json.dumps()") from None
 
 
-def _topic(item: Message) -> str:
-    return read_bytes(item, "topic").decode(errors="surrogateescape")
+def topic_of(item: Message) -> str:
+    """Its topic, as an application sees it. It is empty where that is no longer known."""
+    return read_bytes(item, "topic", b"").decode(errors="surrogateescape")

@@ -24,7 +24,7 @@ class Outcome:
     topic: str
     """What it is about."""
     outcome: Kind
-    """"pending", "delivered", "done", "cancelled" or "expired"."""
+    """How far it is known to have got."""
     may_have_arrived: bool
     """With "expired": no word came back, so a late receipt may yet correct it."""
     expired_unread: bool
