@@ -22,10 +22,10 @@ def complete_names(ctx: click.Context, _: click.Parameter, start: str) -> list[s
 
 
 def complete_inbox_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
+    """From the status: reading the inbox would count as being handed the mail, and make a cancel too late."""
     with suppress(TinesError), _client(ctx) as client:
-        return [
-            CompletionItem(m.id, help=f"from {m.sender}") for m in client.inbox() if m.id.startswith(start)
-        ]
+        inbox = (m for m in client.status()["mail"] if m["state"] == "inbox" and m["id"].startswith(start))
+        return [CompletionItem(m["id"], help=f"from {m['sender']}") for m in inbox]
     return []
 
 
@@ -33,7 +33,9 @@ def complete_sent_id(ctx: click.Context, _: click.Parameter, start: str) -> list
     """Among the latest."""
     with suppress(TinesError), _client(ctx) as client:
         latest = islice(client.sent(), PAGE)
-        return [CompletionItem(m.id, help=f"to {m.to}, {m.outcome}") for m in latest if m.id.startswith(start)]
+        return [
+            CompletionItem(m.id, help=f"to {m.to}, {m.outcome}") for m in latest if m.id.startswith(start)
+        ]
     return []
 
 

@@ -94,7 +94,9 @@ def _arguments(words: list[str], *, has_file: bool) -> tuple[str, str, str | Non
     if len(rest) > wanted and _may_be_a_star(words):
         raise click.UsageError(f"{_QUOTE_THE_STAR}.")
     if not 0 < len(rest) <= 2:
-        raise click.UsageError("Give TO, TOPIC and VALUE. Join names with commas, and quote a value with spaces.")
+        raise click.UsageError(
+            "Give TO, TOPIC and VALUE. Join names with commas, and quote a value with spaces."
+        )
     return to, rest[0], rest[1] if len(rest) == 2 else None
 
 

@@ -49,7 +49,12 @@ def fact_row(fact: Fact, home: Home) -> tuple[str, bytes, str]:
 def mail_row(mail: Mail, home: Home) -> tuple[str, str, bytes, str]:
     """A message in the inbox."""
     origin = f"(from {mail.sender}, {format_duration(mail.remaining_ms)} left)"
-    return mail.id, mail.topic, mail.value, origin + _order(mail) + _vouching(mail.sender, mail.vouched_by, home)
+    return (
+        mail.id,
+        mail.topic,
+        mail.value,
+        origin + _order(mail) + _vouching(mail.sender, mail.vouched_by, home),
+    )
 
 
 def outcome_row(outcome: Outcome) -> tuple[str, ...]:

@@ -35,8 +35,9 @@ class _RosCommand(click.Command):
 def ros2(ctx: click.Context, home: Home, file: Path | None, check: bool) -> None:
     """Bridge ROS 2 topics to facts and mail, until SIGTERM or Ctrl-C.
 
-    Mail is on /tines/send, /tines/receipts, /tines/inbox and /tines/done. /tines/delete deletes a topic,
-    and /tines/history answers /tines/ask_history. Facts follow a file such as:
+    Mail is on /tines/send, /tines/cancel, /tines/receipts, /tines/outcomes, /tines/inbox and /tines/done.
+    /tines/delete deletes a topic. /tines/history answers /tines/ask_history, and /tines/sent answers
+    /tines/ask_sent. Facts follow a file such as:
 
     \b
     [[to_fleet]]

@@ -24,7 +24,9 @@ from tines.service.home import Home
 @click.option("--max-facts", metavar="COUNT", help="Past this many facts, whoever holds most loses history.")
 @click.option("--keep-per-topic", metavar="COUNT", help="How many facts to keep of each topic.")
 @click.option("--max-fact-age", metavar="DURATION", help="Facts older than this go.")
-@click.option("--max-mail", metavar="COUNT", help="Past this many held messages, spares go, or mail is refused.")
+@click.option(
+    "--max-mail", metavar="COUNT", help="Past this many held messages, spares go, or mail is refused."
+)
 @click.option("--max-mail-records", metavar="COUNT", help="The same, counting finished messages too.")
 @click.option("--max-disk", metavar="SIZE", help="The most disk that the store may use.")
 @click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")

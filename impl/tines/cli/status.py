@@ -5,9 +5,11 @@ from dataclasses import fields
 
 import click
 
+from tines.cli.completion import complete_sent_id
 from tines.cli.identity_warnings import identity_warnings
 from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
+from tines.cli.waiting import say_limits
 from tines.client import Client
 from tines.common.text import printable
 from tines.common.units import format_duration, format_size
@@ -28,7 +30,7 @@ Row = Sequence[str | bytes]
 
 
 @click.command()
-@click.argument("mail_id", metavar="[ID]", required=False)
+@click.argument("mail_id", metavar="[ID]", required=False, shell_complete=complete_sent_id)
 @json_option
 @home_option
 def status(home: Home, mail_id: str | None, as_json: bool) -> None:
@@ -42,6 +44,7 @@ def status(home: Home, mail_id: str | None, as_json: bool) -> None:
         print_json(report)
     elif mail_id is not None:
         print_rows([_mail_row(report)])
+        say_limits([report.get("cannot_learn")])
     else:
         _print_report(report)
 
@@ -53,6 +56,8 @@ def _print_report(report: Message) -> None:
         click.secho(printable(f"Cannot write: {report['storage_error']}"), fg="red")
     for warning in identity_warnings(report):
         click.secho(printable(warning), fg="yellow")
+    if not report.get("carries", True):
+        click.echo("Carries no mail for other robots")
     open_mail = [mail for mail in report["mail"] if mail["state"] != "closed"]
     closed = [mail for mail in report["mail"] if mail["state"] == "closed"][-_CLOSED_SHOWN:]
     no_links = (
@@ -82,7 +87,9 @@ def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
 def _mail_row(mail: Message) -> Row:
     route = f"{mail['sender']} -> {mail['to']}" if mail["sender"] else f"-> {mail['to']}"
     left = f"{format_duration(mail['remaining_ms'])} left"
-    return mail["id"], route, _topic(mail), mail["state"], left, mail["why"]
+    outcome, why = mail.get("outcome", "pending"), mail["why"]
+    told = why if outcome == "pending" or why.startswith(outcome) else f"{outcome}: {why}"
+    return mail["id"], route, _topic(mail), mail["state"], left, told
 
 
 def _topic(mail: Message) -> str | bytes:
@@ -148,8 +155,10 @@ def _drop_row(drop: Message) -> Row:
 
 def _quota_row(name: str, quota: Message) -> Row:
     used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
-    refusing = name.startswith("mail") and quota["used"] >= quota["limit"]
-    return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
+    spares = quota.get("spares", 0)
+    refusing = name.startswith("mail") and quota["used"] - spares >= quota["limit"]
+    remarks = ["full"] * refusing + [f"{spares:,} spare{'s' * (spares > 1)}"] * bool(spares)
+    return name.replace("_", " "), f"{used} of {limit}", ", ".join(remarks)
 
 
 def _fact_rows(retention: Message | None) -> list[Row]:

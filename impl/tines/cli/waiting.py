@@ -96,4 +96,4 @@ def _say_what_goes_on(cause: str, goal: Goal) -> None:
     if goal == "cancel":
         say(f"{cause}, but the cancel is still on its way. `tines sent` shows how it fares")
     else:
-        say(f"{cause}, but the mail is still on its way. `tines sent` follows it, and `tines cancel` calls it back")
+        say(f"{cause}, but the mail is still on its way. See `tines sent`, or `tines cancel` it")

@@ -97,16 +97,37 @@ class AsyncClient:
 
     @overload
     async def send(  # type: ignore[overload-overlap]
-        self, to: Several, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+        self,
+        to: Several,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = ...,
+        *,
+        urgent: bool = ...,
+        replace: bool = ...,
     ) -> dict[str, str | TinesError]: ...
 
     @overload
     async def send(
-        self, to: str, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+        self,
+        to: str,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = ...,
+        *,
+        urgent: bool = ...,
+        replace: bool = ...,
     ) -> str: ...
 
     async def send(
-        self, to: str | Several, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+        self,
+        to: str | Several,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        urgent: bool = False,
+        replace: bool = False,
     ) -> str | dict[str, str | TinesError]:
         """See `Client.send`."""
         await self._let_feeds_start()
@@ -115,11 +136,18 @@ class AsyncClient:
         )
 
     async def send_many(
-        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+        self,
+        messages: Iterable[tuple[str, Data, Data]],
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        urgent: bool = False,
+        replace: bool = False,
     ) -> list[str | TinesError]:
         """See `Client.send_many`."""
         await self._let_feeds_start()
-        return await asyncio.to_thread(self._client.send_many, messages, lifetime, urgent=urgent, replace=replace)
+        return await asyncio.to_thread(
+            self._client.send_many, messages, lifetime, urgent=urgent, replace=replace
+        )
 
     async def sent(self, *, to: str | None = None, outcome: Kind | None = None) -> AsyncIterator[Outcome]:
         """See `Client.sent`."""

@@ -151,16 +151,37 @@ class Client:
 
     @overload
     def send(  # type: ignore[overload-overlap]
-        self, to: Several, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+        self,
+        to: Several,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = ...,
+        *,
+        urgent: bool = ...,
+        replace: bool = ...,
     ) -> dict[str, str | TinesError]: ...
 
     @overload
     def send(
-        self, to: str, topic: Data, value: Data, lifetime: Lifetime = ..., *, urgent: bool = ..., replace: bool = ...
+        self,
+        to: str,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = ...,
+        *,
+        urgent: bool = ...,
+        replace: bool = ...,
     ) -> str: ...
 
     def send(
-        self, to: str | Several, topic: Data, value: Data, lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+        self,
+        to: str | Several,
+        topic: Data,
+        value: Data,
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        urgent: bool = False,
+        replace: bool = False,
     ) -> str | dict[str, str | TinesError]:
         """Send mail to the robot named `to`, and return its id once it is on disk.
 
@@ -174,7 +195,12 @@ class Client:
         return {one["to"]: id_or_refusal(one) for one in sent} if names_several(to) else str(sent[0]["id"])
 
     def send_many(
-        self, messages: Iterable[tuple[str, Data, Data]], lifetime: Lifetime = DEFAULT_LIFETIME, *, urgent: bool = False, replace: bool = False
+        self,
+        messages: Iterable[tuple[str, Data, Data]],
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        urgent: bool = False,
+        replace: bool = False,
     ) -> list[str | TinesError]:
         """Send (name, topic, value) triples, sharing disk writes. Returns each one's id, or its refusal."""
         # If either of these raises, none is sent.

@@ -22,7 +22,9 @@ class Feed(ABC, Generic[Item]):
 
     def __init__(self, timeout: float | None) -> None:
         if timeout is not None and timeout <= 0:
-            raise TinesError("invalid", "the timeout must be above 0: get(), inbox() and outcome() do not wait")
+            raise TinesError(
+                "invalid", "the timeout must be above 0: get(), inbox() and outcome() do not wait"
+            )
         self._timeout = timeout
         self._active_at = time.monotonic()
 

@@ -19,8 +19,9 @@ from tines.client import Client, Fact, TinesError
 from tines.robot.protocol import bytes_field
 from tines.ros2.every_fact import EveryFact
 from tines.ros2.from_fleet import FromFleet
-from tines.ros2.mail import Inbox, Outbox
+from tines.ros2.inbox import Inbox
 from tines.ros2.mapping import Mapping, echo_error
+from tines.ros2.outbox import Outbox
 from tines.ros2.requests import FactRequests
 from tines.ros2.to_fleet import ToFleet
 from tines.ros2.topics import Problems, keep_all
@@ -28,7 +29,7 @@ from tines.ros2.topics import Problems, keep_all
 Item = TypeVar("Item")
 _REVIEW_S = 0.5
 _REFRESH_S = 5.0
-_OWN_TOPICS = ("~/inbox", "~/receipts", "~/problems", "~/history", "~/withdrawn")
+_OWN_TOPICS = ("~/inbox", "~/receipts", "~/outcomes", "~/sent", "~/problems", "~/history", "~/withdrawn")
 
 
 def serve(client: Client, mapping: Mapping, home: Path, ros_args: Sequence[str]) -> None:
@@ -80,6 +81,7 @@ class _Bridge:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         waiters = [self._wait_on(self._client.mail(), lambda _: self._mail_came.set())]
+        waiters.append(self._wait_on(self._outbox.changes, self._outbox.take))
         for sink in self._sinks:
             changes = self._client.watch(sink.route.fact, deletes=True)
             waiters.append(self._wait_on(changes, partial(self._note_change, sink)))
@@ -139,6 +141,7 @@ class _Bridge:
             for _ in range(len(self._changes)):
                 sink, topic = self._changes.pop()
                 sink.refresh(topic)
+            self._outbox.publish_changes()
             if now >= self._review_at:
                 self._review(now)
             self._inbox.refresh()

@@ -10,8 +10,16 @@ from tines.robot.protocol import Message, read_bytes
 from tines.ros2.topics import Problems, check_keys, json_object, keep_all, latched
 
 DEFAULT_LIMIT = 100
-MOST_FACTS = 1000
-_ANSWERS_KEPT = 10
+MOST_ITEMS = 1000
+ANSWERS_KEPT = 10
+
+
+def read_limit(request: Message) -> int:
+    """How many items a question asks for."""
+    limit = request.get("limit", DEFAULT_LIMIT)
+    if type(limit) is not int or not 0 < limit <= MOST_ITEMS:
+        raise TinesError("invalid", f'"limit" must be a whole number from 1 to {MOST_ITEMS}')
+    return limit
 
 
 class FactRequests:
@@ -20,7 +28,7 @@ class FactRequests:
     def __init__(self, node: Any, client: Client, problems: Problems) -> None:
         self._client = client
         self._problems = problems
-        self._answers = node.create_publisher(String, "~/history", latched(_ANSWERS_KEPT))
+        self._answers = node.create_publisher(String, "~/history", latched(ANSWERS_KEPT))
         node.create_subscription(String, "~/delete", self._delete, keep_all())
         node.create_subscription(String, "~/ask_history", self._answer, keep_all())
 
@@ -42,9 +50,7 @@ class FactRequests:
         try:
             request = json_object(message.data, '{"topic": "soil/1", "limit": 10}')
             check_keys(request, ("topic", "topic_base64", "limit", "ref"))
-            limit = request.get("limit", DEFAULT_LIMIT)
-            if type(limit) is not int or not 0 < limit <= MOST_FACTS:
-                raise TinesError("invalid", f'"limit" must be a whole number from 1 to {MOST_FACTS}')
+            limit = read_limit(request)
             facts = [fact.to_json() for fact in self._client.history(read_bytes(request, "topic"), limit + 1)]
             answer: Message = {"facts": facts[:limit], "more": len(facts) > limit}
         except TinesError as error:
