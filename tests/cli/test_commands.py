@@ -194,7 +194,8 @@ def test_the_shell_completes_commands_names_and_ids(tines, drone):
     mail = drone.client.send("drone", "t", "v")
     assert complete("tines inb") == ["inbox"]
     assert complete("tines send r") == ["rover"]
-    assert complete(f"tines done {mail[0]}") == [mail]
+    assert complete("tines send rover,") == ["rover,drone", "rover,mule"]
+    assert complete(f"tines done {mail[0]}") == complete(f"tines cancel {mail[0]}") == [mail]
 
 
 def test_an_options_value_may_look_like_a_negative_number(tines, tmp_path, monkeypatch):

@@ -83,7 +83,8 @@ def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
         sent.append(drone.client.send("rover", "task", str(n)))
         wait_for(lambda: drone.states()[sent[-1]] == "released")
     assert mule.states() == dict.fromkeys(sent, "carried")
-    assert drone.client.message(sent[0])["why"] == "given up here, after mule took a copy"
+    given_up = [mail for mail in map(drone.client.message, sent) if mail["state"] == "closed"]
+    assert [mail["why"] for mail in given_up] == ["given up here, after mule took a copy"] * 3
 
 
 @pytest.mark.system

@@ -65,8 +65,8 @@ class Fact:
         """Undo `to_json`."""
         value = read_bytes(item, "value")
         later = item.get("stamp"), item.get("deleted", False), item.get("cursor"), item.get("vouched_by")
-        origin = item["observer"], item["seq"], item["age_ms"]
-        return cls(item["id"], topic_of(item), value, *origin, *later, *_urgent_and_late(item))
+        first = item["id"], topic_of(item), value, item["observer"], item["seq"], item["age_ms"]
+        return cls(*(first + later + _urgent_and_late(item)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,9 +66,8 @@ class Views:
 
     def fact(self, obs: Observation) -> Message:
         """An observation as `get`, `export`, `history` and `watch` give it. Mail is then handed out."""
-        if obs.dest:
-            self._robot.inbox.note_handed(obs.id)
-        return content(obs) | {
+        shown = content(obs) | self._hand_out(obs.id) if obs.dest else content(obs)
+        return shown | {
             "observer": self._robot.members.name_of(obs.observer),
             "vouched_by": self.voucher(obs),
             "age_ms": obs.age_ms,
@@ -208,12 +207,16 @@ class Views:
     def _mail(self, record: MailRecord, now: int) -> Message | None:
         if self._store._withholds(record, now) or (mail := self.visible(record.id, now)) is None:
             return None
-        inbox, sender = self._robot.inbox, self._robot.members.name_of(mail.observer)
-        inbox.note_handed(mail.id)
+        sender = self._robot.members.name_of(mail.observer)
         times = {"remaining_ms": record.lifetime_ms - mail.age_ms, "age_ms": mail.age_ms}
         origin = {"id": mail.id.hex(), "sender": sender, "vouched_by": self.voucher(mail)}
-        order = {"urgent": inbox.is_urgent(mail.id), "late": inbox.is_late(mail.id)}
-        return origin | content(mail) | times | order
+        return origin | content(mail) | times | self._hand_out(mail.id)
+
+    def _hand_out(self, mail: ObservationId) -> Message:
+        """Note that a program has it, and say where it stands in the order."""
+        inbox = self._robot.inbox
+        inbox.note_handed(mail)
+        return {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)}
 
     def _trusted(self, newest: Observation | None, now: int) -> Observation | None:
         """It, or what it beat if it is mail that the review has yet to close."""
