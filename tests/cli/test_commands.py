@@ -41,6 +41,8 @@ def test_json_has_the_documented_fields(tines):
         "topic": "task",
         "value": "inspect",
         "vouched_by": "drone",
+        "urgent": False,
+        "late": False,
     }
     assert json.loads(tines("status", mail[:6], "--json").stdout)["state"] == "inbox"
     tines("done", mail)

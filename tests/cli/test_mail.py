@@ -43,10 +43,11 @@ def test_a_slip_of_the_shell_sends_nothing(tines, tmp_path, monkeypatch):
 
 
 def test_a_refusal_for_one_recipient_loses_no_other_id(tines, drone):
-    drone.configure(max_mail=1)
+    drone.configure(max_mail=20)
+    drone.client.send_many([("rover", "task", "x")] * 40)
     result = tines("send", "rover,mule", "stop", "now", status=1)
-    assert result.stdout.split() == [sent(tines)[0]["id"], "rover"]
-    assert "not sent to mule: the store is at its quota" in result.stderr
+    assert result.stdout.split() == [sent(tines)[0]["id"], "mule"]
+    assert "not sent to rover: the store is at its quota" in result.stderr
 
 
 def test_sent_is_bounded_and_filtered(tines, drone):

@@ -84,7 +84,8 @@ def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
         wait_for(lambda: drone.states()[sent[-1]] == "released")
     assert mule.states() == dict.fromkeys(sent, "carried")
     given_up = [mail for mail in map(drone.client.message, sent) if mail["state"] == "closed"]
-    assert [mail["why"] for mail in given_up] == ["given up here, after mule took a copy"] * 3
+    assert len(given_up) == 3 and drone.used("mail") == 2
+    assert all("room was needed" in mail["why"] and mail["outcome"] == "pending" for mail in given_up)
 
 
 @pytest.mark.system
