@@ -286,9 +286,12 @@ class SpreadNode(FeatureNode):
     # Sending
 
     def _flush(self) -> bool:
-        """If it fails, all since the last is undone, and so is not replied to."""
+        """If it fails, the mail goes back to the last one, and nothing since is replied to."""
         if not (flushed := super()._flush()):
-            self.store.crash()
+            facts = {fact.id: fact for fact in self.store.facts()}
+            self.store.records = {
+                id: m for id, m in self.store.flushed.items() if isinstance(m, Mail)
+            } | facts
             self.advance(self.now)
         for c, trade in self.trades.items():
             trade.frames, trade.replies = trade.frames + trade.replies * flushed, []
@@ -356,10 +359,25 @@ class SpreadNode(FeatureNode):
         spares = [SpareFrag(frame) if isinstance(frame, Frag) else Spare(body) for frame in frames]
         return [*(spares if verdict is Verdict.SPARE else frames)]
 
+    def _may_go(self, c: Contact, frame: spread_wire.AnyFrame, mtu: int) -> bool:
+        """Much may have changed since it was made."""
+        if len(spread_wire.encode(self.id, frame)) > mtu:
+            return False
+        match frame:
+            case Holding():
+                return bool(self.talks[c.addr].peer_speaks) or self._peer(c, None).spreads
+            case Spare(Observation(id=id)) | SpareFrag(Frag(id=id)):
+                return self._body(id) is not None
+            case Observation(id=id) | Frag(id=id):
+                return (body := self._body(id)) is not None and self._offer(c, body) & (CUSTODY | SLIPS) != 0
+        return True
+
     def _lanes(self, c: Contact, mtu: int) -> list[Proposal | None]:
         def gone() -> None:
             del frames[0]
 
         frames = self.trades[c].frames
+        while frames and not self._may_go(c, frames[0], mtu):
+            del frames[0]
         own = (spread_wire.encode(self.id, frames[0]), gone) if frames else None
         return [*super()._lanes(c, mtu), self._propose_notice(self.terms[c]), own]

@@ -24,6 +24,10 @@ KINDS = {
     "impl": ImplDriver,
     "reference": ReferenceDriver,
 }
+SPREADERS = [
+    (kind, "spread") for kind in ("impl with sync on SQLite", "impl with sync", "reference with sync")
+]
+OTHERS = [("impl with sync", "custody"), ("reference", "epidemic")]
 ROOMY = (1000, 200, 200)
 PATIENCE = 1500
 """Rounds of polls in which a healed fleet must agree."""
@@ -79,6 +83,19 @@ def test_mixed_fleets_keep_their_promises_and_agree_once_healed(size):
     fleets = st.builds(fleet, others, st.sampled_from([ROOMY, ROOMY, QUOTAS["tiny"]]), MODES)
     kinds = ["Digest", "Offer", "Pack", "Answer", "Holding", "released", "inbox", "settled"]
     run(machine(fleets, weather.HONEST, heal_and_settle), 14, census, expected=kinds)
+
+
+def test_nodes_that_spread_keep_those_promises_too():
+    census = Counter()
+
+    def fleet(others, size, quota):
+        kinds, modes = zip(*SPREADERS[1:], *others, strict=True)
+        return lambda: fleet_of(kinds, LIMITS[size], quota, modes, census)
+
+    others = st.lists(st.sampled_from(SPREADERS + OTHERS), min_size=NODES - 2, max_size=NODES - 2)
+    fleets = st.builds(fleet, others, st.sampled_from(list(LIMITS)), st.sampled_from([ROOMY, QUOTAS["tiny"]]))
+    kinds = ["Tender", "Choice", "Spare", "spare", "released", "inbox", "settled"]
+    run(machine(fleets, weather.HONEST, heal_and_settle), 6, census, expected=kinds)
 
 
 @pytest.mark.parametrize("mtu", [85, 1500])

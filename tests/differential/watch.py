@@ -12,7 +12,7 @@ from tines_reference.rules import Malformed
 
 CHANGES = {"boot", "poll", "observe", "observe_to", "done", "trim"}
 OPTIONAL = sync_wire.Frame | sync_wire.Company
-SERVICE_ONLY = sync_wire.Time | sync_wire.Bookmark | spread_wire.Frame
+SERVICE_ONLY = sync_wire.Time | sync_wire.Bookmark
 
 
 @dataclass
@@ -44,6 +44,8 @@ def agreed_decoding(data):
 def observations_in(frame):
     if isinstance(frame, sync_wire.Pack):
         return [fact for _, fact in frame.facts]
+    if isinstance(frame, spread_wire.Spare):
+        return [frame.mail]
     return [frame] if isinstance(frame, wire.Observation) else []
 
 
@@ -140,6 +142,7 @@ class WatchedFleet(Fleet):
         for _, source, data in (event for event in taken if event[0] == "recv"):
             frame = agreed_decoding(data)
             unspoken = SERVICE_ONLY if addr in self.speakers else SERVICE_ONLY | OPTIONAL
+            unspoken |= SERVICE_ONLY if self.modes[addr] == "spread" else spread_wire.Frame
             if frame is None or isinstance(frame, unspoken):
                 quiet = view.now - view.reported_at.get(source, -self.limits.drop_report_ms)
                 assert quiet < self.limits.drop_report_ms, "a rejected frame was not reported"
@@ -147,6 +150,8 @@ class WatchedFleet(Fleet):
                 self.signatures[observation.id].add(observation.sig)
             if isinstance(frame, wire.Frag):
                 self.fragmented.add(frame.id)
+            elif isinstance(frame, spread_wire.SpareFrag):
+                self.fragmented.add(frame.frag.id)
         for id in (octets(row[1]) for row in events if row[0] == "stored"):
             for _, body in super().say(addr, "get", view.now, id):
                 self.check_signature(wire.decode_observation(octets(body)))
@@ -171,4 +176,8 @@ class WatchedFleet(Fleet):
         if isinstance(frame, OPTIONAL):
             assert addr in self.speakers and peer in self.speakers, "an optional frame went to a plain node"
         if isinstance(frame, wire.Observation | wire.Frag) and (id := frame.id.hex()) not in view.facts:
-            assert view.mail.get(id) in ("carried", "released"), "mail was offered that is not held"
+            assert view.mail.get(id) in ("carried", "released", "spare"), "mail was offered that is not held"
+        if isinstance(frame, spread_wire.Frame):
+            assert self.modes[addr] == self.modes[peer] == "spread", (
+                "a frame went to a node without its feature"
+            )

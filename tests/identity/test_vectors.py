@@ -12,7 +12,7 @@ import pytest
 from tines import Observation, WireError
 from tines.core.guard import Source, Standing
 from tines.robot.identity.guard import RosterGuard
-from tines.robot.identity.keys import Keys
+from tines.robot.identity.keys import Keys, verifies
 from tines.robot.identity.records import Kind, Record
 from tines.robot.identity.roster import Roster
 from tines.robot.identity.signatures import signed, signed_bytes
@@ -59,7 +59,8 @@ def robot(me, records, awaited, facts):
     own = Roster(FLEET, records).robot(FLEET.node_id(me))
     secret = sha256(f"{me}/{own.serial if own else 0}".encode()).digest()
     fleet = replace(FLEET, records=(own,) if own else (), awaited=tuple(awaited))
-    store, machine = SimulatedStore(Disk(), None), SimpleNamespace(now=lambda: 0)
+    machine = SimpleNamespace(now=lambda: 0, keys_of=Keys, verifies=verifies)
+    store = SimulatedStore(Disk(), None)
     store.resume(0)
     members = Members(Invite(own.name if own else me, fleet, secret), store, machine)
     guard = RosterGuard(members, members.keys, Witnesses(store, machine.now))

@@ -9,6 +9,7 @@ import tines
 from tests.traces.driver import Driver, line, number, octets
 from tines.core import bloom, spans, wire
 from tines.core.ages import age_at
+from tines.core.events import Promoted
 from tines.stores.sqlite import SqliteStore
 
 
@@ -205,6 +206,8 @@ def spell_event(event):
             return "stored", event.id, event.peer
         case tines.Delivered():
             return "delivered", event.peer, event.id
+        case Promoted():
+            return "promoted", event.id
         case tines.Refused():
             return "refused", event.id
         case tines.Expired():

@@ -5,6 +5,7 @@ from tines_reference import spread_wire, sync_wire, wire
 from tines_reference.contact import Limits
 from tines_reference.node import Node
 from tines_reference.rules import MAX, Malformed, State, age
+from tines_reference.spread import SpreadNode
 from tines_reference.store import FlushFailed, Full, Quota, Store
 from tines_reference.sync import SyncNode
 
@@ -22,12 +23,11 @@ class ReferenceDriver(Driver):
         self.store = self.store or Store(Quota(*self.quota))
         self.store.crash()
         self.queue.clear()
-        kind, limits, epidemic = (
-            SyncNode if self.sync else Node,
-            Limits(**self.limits),
-            forwarding == "epidemic",
-        )
-        self.node = kind(octets(id), int(first_seq), self.store, self, limits, epidemic, number(salt))
+        parts = octets(id), int(first_seq), self.store, self, Limits(**self.limits)
+        if forwarding == "spread":
+            self.node = SpreadNode(*parts)
+        else:
+            self.node = (SyncNode if self.sync else Node)(*parts, forwarding == "epidemic", number(salt))
         self.node.advance(int(now))
 
     def outcome(self, call, *arguments):

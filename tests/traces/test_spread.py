@@ -2,6 +2,7 @@ import pytest
 
 from tests.traces import reference_driver
 from tests.traces.driver import read, replay
+from tests.traces.spread import impl_vectors
 from tests.traces.spread.driver import FOLDER, ScenarioDriver, run_vector
 from tines_reference import recipient, slips, spread_rules, sync_wire
 from tines_reference.recipient import Recipient
@@ -12,6 +13,14 @@ VECTORS, SCENARIOS = sorted(FOLDER.glob("*.vectors")), FOLDER / "order.scenarios
 @pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.name)
 def test_reference_replays_vectors(path):
     replay(path, run_vector)
+
+
+@pytest.mark.parametrize(
+    "path", [FOLDER / "frames.vectors", FOLDER / "slips.vectors"], ids=lambda path: path.name
+)
+def test_impl_replays_vectors(path):
+    """What rules.vectors allows is checked in storms, and the scenarios in tests/differential."""
+    replay(path, impl_vectors.run_vector)
 
 
 def test_reference_replays_scenarios():

@@ -45,7 +45,7 @@ class Notice(NamedTuple):
 
     @classmethod
     def from_ack(cls, ack: Ack) -> "Notice | None":
-        if not ack.ids[0].startswith(NOTICE_MARK):
+        if len(ack.ids) != 1 or not ack.ids[0].startswith(NOTICE_MARK):
             return None
         flags, bits = (
             ack.ids[0][len(NOTICE_MARK)],
