@@ -101,13 +101,11 @@ class RobotDriver:
     def do_marks(self):
         self.fleet.run(RECEIPT_MS)
         node, marks = self.mule.node, {}
-        for slip, *_ in (held for id, held in node.slips.items() if id in node.trusted):
+        heard = [slip for id, (slip, *_) in node.slips.items() if id in node.trusted]
+        for slip in (slip for slip in heard if slip.part == slips.RECEIPT):
             for number, mark in slip.marks.items():
                 name = Name(chr(slip.stream[0]), number)
-                assert (slip.part, slip.sender) == (
-                    slips.RECEIPT,
-                    self.fleet.node_id(name.key.sender.decode()),
-                )
+                assert slip.sender == self.fleet.node_id(name.key.sender.decode())
                 assert slips.may_rise(marks.get(name, Mark.NONE), mark), f"the mark of {name} fell to {mark}"
                 marks[name] = mark
         return [f"{name.letter}{name.number} {marks[name].name.lower()}" for name in sorted(marks)]

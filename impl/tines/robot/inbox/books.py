@@ -74,13 +74,13 @@ class Books:
         if letter.flags & REPLACES:
             self._replace_by(entry, entry.thread, letter)
             follows = None
+        if entry.is_urgent and not entry.page.board and self._mail.get(entry.id):
+            self.queue.add_urgent(entry.id, now)
+            self.lateness.note_shown(entry)  # Before any that waited for it.
         if wait := self.order.wait_for(entry, mail, follows, now):
             self.waiting.add(wait, now)
         else:
             self.order.pass_newcomer(entry)
-        if entry.is_urgent and not entry.page.board and self._mail.get(entry.id):
-            self.queue.add_urgent(entry.id, now)
-            self.lateness.note_shown(entry)
 
     def take_half(self, half: Observation, label: Label) -> None:
         """It has just been stored, and the other has not."""
