@@ -5,6 +5,7 @@ from pathlib import Path as Folder
 from random import Random
 from tempfile import TemporaryDirectory
 
+from tests.stack.in_order import InOrder
 from tests.stack.losses import Losses
 from tests.stack.machine import BenchMachine
 from tests.stack.network import Network, Path
@@ -47,7 +48,7 @@ class Fleet:
         self.seed, self.agenda = seed, Agenda(0)
         self.network = Network(self.agenda, self.random("network"), self._deliver)
         self.promises = Promises(self)
-        self.watchers = [self.promises, Losses(self), *watchers]
+        self.watchers = [self.promises, Losses(self), InOrder(self), *watchers]
         self._random_bytes = self.random("fleet").randbytes
         self._founded = invite.Fleet.found("bench", names, self._random_bytes, list(boards or ()))
         self.boards, self.node_id = boards, self._founded.node_id

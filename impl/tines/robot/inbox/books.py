@@ -76,7 +76,7 @@ class Books:
             follows = None
         if entry.is_urgent and not entry.page.board and self._mail.get(entry.id):
             self.queue.add_urgent(entry.id, now)
-            self.lateness.note_shown(entry)  # Before any that waited for it.
+            self.lateness.note_shown(entry, now)  # Before any that waited for it.
         if wait := self.order.wait_for(entry, mail, follows, now):
             self.waiting.add(wait, now)
         else:
@@ -174,7 +174,7 @@ class Books:
         if entry.page.board:
             self.boards.stirred[entry.thread] = None
             return
-        self.lateness.note_shown(entry)
+        self.lateness.note_shown(entry, self._now())
         if has_waited:
             self.events.append(Passed(entry.id))
 

@@ -18,9 +18,9 @@ class Lateness:
         self._exposed: list[MailRecord] = []  # Not withheld yet. The next that could be is the last.
         self._held_back: dict[Thread | None, dict[ObservationId, Entry]] = {}
 
-    def note_shown(self, entry: Entry) -> None:
+    def note_shown(self, entry: Entry, now: int) -> None:
         assert entry.thread is not None
-        if self._threads.show(entry.thread, entry.rank):
+        if self._threads.show(entry.thread, entry.rank, lambda: self._born(entry.id, now)):
             self.notes.add(entry.id.hex())
         if entry.is_urgent:
             for other in self._mail.in_thread(entry.thread, urgent=False).values():
@@ -38,6 +38,10 @@ class Lateness:
                 del held[other.id]
                 if self._store.mail_state(other.id) is MailState.INBOX:
                     self.notes.add(other.id.hex())
+
+    def _born(self, id: ObservationId, now: int) -> int:
+        record = self._store.mail_record(id, now)
+        return self._store.time_at(record.born if record else now)
 
     def _find_held_back(self, now: int) -> None:
         withholding = self._withholding

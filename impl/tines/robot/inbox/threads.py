@@ -1,7 +1,8 @@
 """What is remembered of a thread once its mail has gone: the latest that was shown, and the replaced."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tines.robot.inbox.entry import Rank, Thread
 from tines.robot.inbox.ledgers import Ledger
@@ -14,14 +15,16 @@ _SPARED = 4096  # Mail that nothing has named may outlive all that did come, so 
 class _Summary:
     ends_at: int
     latest: Rank | None = None
+    latest_until: int = 0
+    """Mail that was written after this is later, whatever its stamp: its sender has forgotten the latest."""
     has_replaced: bool = False
 
     @classmethod
-    def from_note(cls, ends_at: int, latest: tuple[int, int, str] | None, has_replaced: bool) -> "_Summary":
-        return cls(ends_at, latest and Rank(*latest[:2], bytes.fromhex(latest[2])), has_replaced)
+    def from_note(cls, ends_at: int, latest: tuple[int, int, str] | None, *rest: Any) -> "_Summary":
+        return cls(ends_at, latest and Rank(*latest[:2], bytes.fromhex(latest[2])), *rest)
 
     def to_note(self) -> tuple[object, ...]:
-        return self.latest and (*self.latest[:2], self.latest.stream.hex()), self.has_replaced
+        return self.latest and (*self.latest[:2], self.latest.stream.hex()), self.latest_until, self.has_replaced
 
 
 class _Strand(NamedTuple):
@@ -54,12 +57,13 @@ class Threads:
         self.summaries.put(thread, summary)
         return summary
 
-    def show(self, thread: Thread, rank: Rank) -> bool:
-        """Returns whether a later one has been shown before it."""
+    def show(self, thread: Thread, rank: Rank, born: Callable[[], int]) -> bool:
+        """Returns whether a later one has been shown before it. `born` is on the store's clock."""
         summary = self.keep_until(thread, 0)
-        if summary.latest and rank.is_before(summary.latest):
+        latest = summary.latest
+        if latest and rank.is_before(latest) and (rank.stream == latest.stream or born() < summary.latest_until):
             return True
-        summary.latest = rank
+        summary.latest, summary.latest_until = rank, summary.ends_at
         return False
 
     def replace(self, thread: Thread, stream: bytes, through: int) -> None:
