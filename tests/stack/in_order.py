@@ -9,7 +9,7 @@ from tines_reference import envelope
 class InOrder(Watcher):
     def __init__(self, fleet):
         self.fleet = fleet
-        self._written = {}  # by id: its sender's life and its place in all writing, or None if no robot wrote it
+        self._written = {}  # by id: its sender's life and its place in all writing, if a robot wrote it
         self._lives = Counter()  # by robot: how often it has lost its store
         self._handed = defaultdict(set)  # by robot
         self._latest = defaultdict(dict)  # by robot, and then by sender's life and topic: the last place

@@ -227,7 +227,7 @@ class Promises(Watcher):
     def _check_envelope(self, who, id, mail):
         store = who.store
         if who.name == mail.to and mail.other and store.mail_state(id) is MailState.INBOX:
-            is_opened = store.get(id, who.machine.now()).topic != envelope.TOPIC
+            is_opened = store.annex(id) is not None
             has_both = store.mail_state(mail.other) is not None
             self.check(is_opened or not has_both, f"both halves of {mail} came, and it is not shown")
         elif who.name not in (mail.sender, mail.to) and mail.to in self.fleet.stations:

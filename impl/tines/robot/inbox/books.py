@@ -14,7 +14,7 @@ from tines.robot.inbox.events import Passed
 from tines.robot.inbox.lateness import Lateness
 from tines.robot.inbox.marks import Marks
 from tines.robot.inbox.open_mail import OpenMail
-from tines.robot.inbox.order import Order
+from tines.robot.inbox.order import Order, Passing
 from tines.robot.inbox.queue import Queue
 from tines.robot.inbox.threads import Threads
 from tines.robot.inbox.waiting import Waiting
@@ -167,15 +167,17 @@ class Books:
         if mark is Mark.WITHDRAWN and not entry.page.board:
             self.marks.note_gone(entry)
 
-    def _note_passed(self, entry: Entry, has_waited: bool) -> None:
-        if entry.is_urgent or not (self._refile(entry.id) if has_waited else self._mail.get(entry.id)):
+    def _note_passed(self, entry: Entry, how: Passing) -> None:
+        if entry.is_urgent or not (
+            self._mail.get(entry.id) if how is Passing.AT_ONCE else self._refile(entry.id)
+        ):
             return
         assert entry.thread is not None
         if entry.page.board:
             self.boards.stirred[entry.thread] = None
             return
         self.lateness.note_shown(entry, self._now())
-        if has_waited:
+        if how is Passing.AFTER_WAITING:
             self.events.append(Passed(entry.id))
 
     def _refile(self, id: ObservationId) -> bool:

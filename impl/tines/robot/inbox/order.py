@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from enum import Enum, auto
 
 from tines.core.observation import Observation
 from tines.robot.inbox.entry import Entry, Page
@@ -11,11 +12,18 @@ from tines.robot.post.letter import Follows
 from tines.robot.store import RobotStore
 
 
+class Passing(Enum):
+    AT_ONCE = auto()
+    BEHIND_OTHERS = auto()
+    """It has just come, and has passed earlier ones that waited."""
+    AFTER_WAITING = auto()
+
+
 class Order:
-    """`on_passed` is told of each message in the order of passing, and whether it had been made to wait."""
+    """`on_passed` is told of each message, in the order of passing."""
 
     def __init__(
-        self, store: RobotStore, marks: Marks, waiting: Waiting, on_passed: Callable[[Entry, bool], None]
+        self, store: RobotStore, marks: Marks, waiting: Waiting, on_passed: Callable[[Entry, Passing], None]
     ) -> None:
         self._store, self._marks, self._waiting, self._on_passed = store, marks, waiting, on_passed
 
@@ -30,11 +38,9 @@ class Order:
         return Wait(entry, *follows[:2], self._store.time_at(now) + wait_ms) if wait_ms > 0 else None
 
     def pass_newcomer(self, entry: Entry) -> None:
-        if not self._waiting.notes:
-            self._pass(entry, has_waited=False)
-            return
-        ready = [one for earlier in self._waiting.take_through(entry) for one in self._pass(earlier)]
-        self._pass_all(ready + self._pass(entry, has_waited=False))
+        earlier = list(self._waiting.take_through(entry))
+        ready = [follower for one in earlier for follower in self._pass(one, Passing.AFTER_WAITING)]
+        self._pass_all(ready + self._pass(entry, Passing.BEHIND_OTHERS if earlier else Passing.AT_ONCE))
 
     def pass_overdue(self, now: int) -> None:
         while (first := self._waiting.first_to_end(now)) and first[0] <= now:
@@ -49,12 +55,12 @@ class Order:
         while ready:
             if self._waiting.get((entry := ready.popleft()).id):
                 for one in self._waiting.take_through(entry):
-                    ready += self._pass(one)
+                    ready += self._pass(one, Passing.AFTER_WAITING)
 
-    def _pass(self, entry: Entry, has_waited: bool = True) -> list[Entry]:
+    def _pass(self, entry: Entry, how: Passing) -> list[Entry]:
         """Returns those that waited for it."""
         self._marks.note_passed(entry.page, entry.number)
-        self._on_passed(entry, has_waited)
+        self._on_passed(entry, how)
         return self._followers(entry.page, (entry.number, *self._marks.pass_unseen(entry.page)))
 
     def _followers(self, page: Page, numbers: Iterable[int]) -> list[Entry]:

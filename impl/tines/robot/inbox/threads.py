@@ -24,7 +24,11 @@ class _Summary:
         return cls(ends_at, latest and Rank(*latest[:2], bytes.fromhex(latest[2])), *rest)
 
     def to_note(self) -> tuple[object, ...]:
-        return self.latest and (*self.latest[:2], self.latest.stream.hex()), self.latest_until, self.has_replaced
+        return (
+            self.latest and (*self.latest[:2], self.latest.stream.hex()),
+            self.latest_until,
+            self.has_replaced,
+        )
 
 
 class _Strand(NamedTuple):
@@ -61,7 +65,11 @@ class Threads:
         """Returns whether a later one has been shown before it. `born` is on the store's clock."""
         summary = self.keep_until(thread, 0)
         latest = summary.latest
-        if latest and rank.is_before(latest) and (rank.stream == latest.stream or born() < summary.latest_until):
+        if (
+            latest
+            and rank.is_before(latest)
+            and (rank.stream == latest.stream or born() < summary.latest_until)
+        ):
             return True
         summary.latest, summary.latest_until = rank, summary.ends_at
         return False
