@@ -163,7 +163,8 @@ class Books:
         self._handovers.note_given_up(entry.id, _CAUSES[mark, is_replaced])
         self._host.node._close(entry.id)
         self.drop(entry.id)
-        self.marks.rise(entry.page, entry.number, mark, is_pressing=True)
+        if entry.thread:
+            self.marks.rise(entry.page, entry.number, mark, is_pressing=True)
         if mark is Mark.WITHDRAWN and not entry.page.board:
             self.marks.note_gone(entry)
 

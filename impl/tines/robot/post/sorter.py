@@ -108,6 +108,7 @@ class MailSorter:
         def finish() -> None:
             note()
             self._file(self._join(head, tail), envelope, letter)
+            self._inbox.note_closed(tail.id)
 
         return Filing(finish, spent=tail.id, completes=True)
 
@@ -130,7 +131,6 @@ class MailSorter:
             store.rewrite_mail(head, MailState.CARRIED)
         store.refile_mail(head.id, born, now)
         self._joined[tail.id] = head.id
-        self._inbox.note_closed(tail.id)
         return head.with_age(age_at(born, now))
 
     def _open(self, mail: Observation, tail: Observation | None = None) -> Letter:
