@@ -14,8 +14,9 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).parents[2]
 TRACE = Path(os.environ.get("TINES_TRACE") or ROOT.parent / "shared/traces/workplace.dat")
-EPIDEMIC, MORE_MAIL = ["--forwarding", "epidemic"], ["--messages", "400"]
-CASES = (([], 5), (EPIDEMIC, None), (MORE_MAIL, None), (EPIDEMIC + MORE_MAIL, None))
+CUSTODY, EPIDEMIC, SPREAD = (["--forwarding", mode] for mode in ("custody", "epidemic", "spread"))
+MORE_MAIL = ["--messages", "400"]
+CASES = ((CUSTODY, 5), (EPIDEMIC, None), (SPREAD, None), (SPREAD + MORE_MAIL, None))
 ROUNDS = 3
 VERDICTS = ("mail", "undelivered")
 
@@ -45,7 +46,7 @@ def run(source, cache, *args):
     output = subprocess.check_output([sys.executable, "-m", "tines.cli", "sim", "--json", *args], env=env)
     after, result = os.times(), json.loads(output)
     seconds = after.children_user + after.children_system - before.children_user - before.children_system
-    return seconds, [result[key] for key in VERDICTS]
+    return seconds, [{name: count for name, count in result[key].items() if count} for key in VERDICTS]
 
 
 def rows():
@@ -55,7 +56,10 @@ def rows():
         for source in sources:
             run(source, folder)  # It compiles them, as installing would.
         for options, least in CASES:
-            rounds = [[run(source, folder, TRACE, *options) for source in sources] for _ in range(ROUNDS)]
+            # 1.0 has no spread, and delivers as much only by epidemic.
+            asked = ["epidemic" if word == "spread" else word for word in options], options
+            pairs = list(zip(sources, asked, strict=True))
+            rounds = [[run(source, folder, TRACE, *args) for source, args in pairs] for _ in range(ROUNDS)]
             old, new = (median(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
             (_, theirs), (_, ours) = rounds[0]
-            yield " ".join(options) or "Defaults", old, new, least, theirs == ours
+            yield " ".join(options), old, new, least, theirs == ours

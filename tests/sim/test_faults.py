@@ -84,9 +84,10 @@ def healed_state(settings, order):
     assert [v.journey.message for v in lasting if v.outcome != "delivered"] == [], "mail did not arrive"
     assert not any(result.faults.values()), result.faults
     assert all(v.reachable for v in result.verdicts if v.outcome == "delivered"), "mail outran the contacts"
-    facts = {frozenset(robot.node.store.fact_ids()) for robot in simulation.robots}
+    made = simulation._facts  # Their ids depend on the order of contacts, since receipts are numbered too.
+    facts = {frozenset(made[id] for id in robot.node.store.fact_ids()) for robot in simulation.robots}
     beliefs = {
-        tuple(fact.id for fact in robot.node.beliefs(b"fact/", LatestWins(), robot.now))
+        tuple(made[fact.id] for fact in robot.node.beliefs(b"fact/", LatestWins(), robot.now))
         for robot in simulation.robots
     }
     assert len(facts) == len(beliefs) == 1, "the stores did not converge"

@@ -151,7 +151,7 @@ def test_a_slow_path_is_not_polled_while_it_is_full(monkeypatch):
     polls, poll = [], Node.poll
     monkeypatch.setattr(Node, "poll", lambda node, now: polls.append(now) or poll(node, now))
     assert run(PAIR, *[Message(0, A, B, size=850)] * 10, rate=1000).mail.delivered == 10
-    assert len(polls) < 80
+    assert len(polls) < 200  # Polling while it waited would take over 500.
 
 
 def test_notices_and_company_count_as_summaries():

@@ -7,7 +7,6 @@ import pytest
 
 from tines import Dest, Limits, MailState, Node, Observation
 from tines.core import custody, writer
-from tines.core.spread import choosing
 from tines.sim import (
     Encounter,
     Fact,
@@ -49,7 +48,7 @@ def test_a_carrier_takes_mail_to_a_node_its_sender_never_meets():
     assert verdict.earliest == 100_000 < verdict.arrived < 100_100
     assert result.to_json()["mail"] == {"sent": 1, "reachable": 1, "delivered": 1, "lost": 0}
     assert result.to_json()["facts"] == {"made": 2, "reachable": 3, "delivered": 3}
-    assert {kind for kind, size in result.airtime.by_kind.items() if not size} <= {"spares", "slips"}
+    assert {kind for kind, size in result.airtime.by_kind.items() if not size} == {"spares"}
 
 
 @pytest.mark.parametrize(
@@ -214,8 +213,7 @@ def test_idle_time_costs_nothing(monkeypatch):
 
 
 def ack_any_duplicate(monkeypatch):
-    for module in (custody, choosing):
-        monkeypatch.setattr(module, "may_ack", lambda state, *_: state is not None)
+    monkeypatch.setattr(custody, "may_ack", lambda state, *_: state is not None)
 
 
 def close_on_any_ack(monkeypatch):
@@ -247,9 +245,9 @@ def overstate_ages(monkeypatch):
 def test_the_custody_check_catches_a_planted_bug(monkeypatch, plant):
     # The one-way contact leaves two custodians, who then meet.
     contacts = trace((0, 5, "a>b"), (10, 20, "ab"), (30, 40, "ac"), (50, 60, "bd"), (50, 60, "cd"))
-    assert run(contacts, Message(0, A, D), forwarding="custody").mail.lost == 0
+    assert run(contacts, Message(0, A, D), forwarding="custody", sync="off").mail.lost == 0
     plant(monkeypatch)
-    result = run(contacts, Message(0, A, D), forwarding="custody")
+    result = run(contacts, Message(0, A, D), forwarding="custody", sync="off")
     assert result.mail.lost == 1
     assert result.verdicts[0].journey.lost_at < 50_000
 

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from ..core.observation import ObservationId
+from ..core.slip import GRACE_MS
 from ..core.store import MailState
-from .agenda import Agenda
+from .agenda import WORLD, Agenda
 from .journey import Hop, Journey
 
 _SAYS_ARRIVED = "delivered", "done"
@@ -27,6 +28,7 @@ class Audit:
         self._places: dict[ObservationId, int] = {}  # Of each message, in the order of sending.
         self._last_shown: dict[tuple[int, int], int] = {}  # A place, by sender and recipient.
         self._spares: set[tuple[int, ObservationId]] = set()
+        self._has_ended = False
 
     def follow(self, journey: Journey, parts: Mapping[ObservationId, MailState | None]) -> None:
         """Start on a message that its sender has just accepted, and has durably in these states."""
@@ -38,6 +40,9 @@ class Audit:
         for id, state in parts.items():
             self._heads[id] = head
             self.note(journey.message.sender, id, state)
+        # A sender forgets in the end. The first time is in case it is off at the second.
+        for at in (journey.message.deadline + 1, journey.message.deadline + GRACE_MS - 1):
+            self._agenda.add(at, WORLD, self._hear_sender, head)
 
     def note(self, node: int, id: ObservationId, state: MailState | None) -> None:
         """A node's copy is now in this state."""
@@ -76,13 +81,18 @@ class Audit:
         journey.shown.append(self._agenda.now)
         pair = journey.message.sender, journey.message.recipient
         last = self._last_shown.get(pair, place)
-        journey.out_of_order |= place < last and not says_late
+        journey.out_of_order |= place < last and not says_late and len(journey.shown) == 1
         self._last_shown[pair] = max(place, last)
 
     def hear_senders(self) -> None:
-        """Note each message's outcome as it is now."""
+        """Note each message's outcome as it is now, for good."""
         for id in self._places:
-            self.journeys[id].heard = self._ask_sender(id)
+            self._hear_sender(id)
+        self._has_ended = True
+
+    def _hear_sender(self, id: ObservationId) -> None:
+        if not self._has_ended:
+            self.journeys[id].heard = self._ask_sender(id) or self.journeys[id].heard
 
     def _note_carried(self, node: int, id: ObservationId, state: MailState | None) -> None:
         journey, now = self.journeys[id], self._agenda.now

@@ -102,7 +102,10 @@ class Driver:
         return None if reply.get("error") == "full" else bytes.fromhex(checked(reply)["id"])
 
     def outcome_of(self, id: ObservationId) -> str | None:
-        return None
+        """What it tells its user of a message that it sent. None if it is off, or has forgotten."""
+        if not self.radio.on or (reply := self._ask(op="outcome", id=id.hex())).get("error") == "not_found":
+            return None
+        return str(checked(reply)["outcome"])
 
     def expect_power_cut(self, at: int) -> None:
         """Keep every deadline until then, so that the cut finds as fresh a checkpoint as a service has."""
@@ -115,8 +118,9 @@ class Driver:
         self.radio.switch(on=False)
 
     def power_on(self) -> None:
-        self._machine.reboot()
-        self._start()
+        if not self.radio.on:
+            self._machine.reboot()
+            self._start()
 
     def raise_quotas(self, max_mail: int, max_facts: int) -> None:
         """To at least these. A robot reads its settings when it starts, so a change restarts it."""
@@ -164,15 +168,16 @@ class Driver:
         """Step as an event loop would: until the next deadline is a later time, and not again before it."""
         due_at = self._step_until_idle() if self.radio.on else None
         self._is_awake = False
-        if (self._store.counts().mail >= self._settings.max_mail) != self._is_full:
+        if self._is_full or len(self._audit.journeys) >= self._settings.max_mail:
             self._note_fullness()
         self._due_at = None if due_at is None else due_at + self._machine.booted_at
         if self._due_at is not None and (self._alarm_at is None or self._due_at < self._alarm_at):
             self._agenda.before(self._due_at, self._set_alarm)
 
     def _note_fullness(self) -> None:
-        self._is_full, now = not self._is_full, self._agenda.now
-        self.full_spells.append((now, inf) if self._is_full else (self.full_spells.pop()[0], now))
+        if (self._store.counts().mail >= self._settings.max_mail) != self._is_full:
+            self._is_full, now = not self._is_full, self._agenda.now
+            self.full_spells.append((now, inf) if self._is_full else (self.full_spells.pop()[0], now))
 
     def _set_alarm(self) -> None:
         """Most deadlines are put off before they come, so an earlier alarm is left to set the next."""
@@ -222,5 +227,5 @@ class Driver:
     def _read_inbox(self) -> None:
         while inbox := checked(self._ask(op="inbox"))["items"]:
             for mail in inbox:
-                self._audit.note_shown(bytes.fromhex(mail["id"]), says_late=mail.get("late", True))
+                self._audit.note_shown(bytes.fromhex(mail["id"]), says_late=mail["late"])
                 checked(self._ask(op="done", id=mail["id"]))

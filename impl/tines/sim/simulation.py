@@ -70,6 +70,8 @@ class Simulation:
             self.run_until(time)
             sent_by.append((time, airtime.bytes))
             progress(self._windows_passed / (2 * len(self._trace.windows)))
+        for robot in self.robots:
+            robot.power_on()  # To be asked. The contacts are over.
         self._audit.hear_senders()
         # Mail that waits in an inbox for an earlier message is handed out in its own time.
         waiting = (one.message.deadline for one in self._journeys if one.has_arrived and not one.shown)
