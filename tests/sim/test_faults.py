@@ -63,7 +63,7 @@ def contacts(settings, order):
         length, start = random.choice((8, 30, 300, 2000, 9000)), timing.randrange(STORM_MS)
         storm.append(Encounter(start, start + length, *random.sample(NAMES, 2), random.random() < 0.25))
     # Custody promises delivery once the custodian meets the recipient; the others, along any connected path.
-    # A spare cannot cross to a node without the optional frames.
+    # A released copy cannot cross to a node without the optional frames.
     needs_a_path = settings.forwarding == "epidemic" or (
         settings.forwarding == "spread" and settings.sync != "mixed"
     )

@@ -1,11 +1,15 @@
 """Custody moves towards the recipient, and spares go wherever there is room."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.spread.scenes import bodies, fleet_of, meet, send_many, state, states
 from tests.stack.network import Path
 from tines.core import wire
+from tines.core.features import Feature
 from tines.robot.settings import RobotSettings
+from tines.sim import Encounter, Message, Simulation, Trace, Workload
 
 
 def strand(fleet):
@@ -116,3 +120,13 @@ def test_a_carrier_without_the_feature_gets_mail_only_from_a_custodian_which_sta
         fleet.run(10_000)
         assert [board.node.store.knows(bytes.fromhex(id)) for id in (released, carried)] == [False, True]
         assert state(base, carried) == "carried"
+
+
+def test_a_spare_goes_on_through_a_carrier_without_the_feature_that_stays_in_contact():
+    meetings = [Encounter(0, 1_000, "base", "rover")]
+    meetings += (Encounter(60_000, 200_000, *pair) for pair in pairwise(("base", "relay", "old", "rover")))
+    trace = Trace.of(meetings)
+    base, old, rover = map(trace.names.index, ("base", "old", "rover"))
+    simulation = Simulation(trace, Workload((Message(50_000, base, rover, 10**6, 8),), ()))
+    simulation.robots[old].node._context.features -= {Feature.SPREAD}
+    assert simulation.finish().mail.delivered == 1

@@ -144,8 +144,9 @@ class Custody:
         if record is None:
             return
         from_recipient = peer == record.to and self._is_believed(source, record)
-        # A carrier without the feature gives no spares, so whoever released to it could not help again.
-        stays = self.forwarding is Forwarding.SPREAD and not contact.negotiation.speaks(Feature.SPREAD)
+        # Only a carrier that has chosen to take it is known to be no less likely to deliver it.
+        is_chosen = contact.negotiation.speaks(Feature.SPREAD) and not contact.mail.was_blind(id)
+        stays = self.forwarding is Forwarding.SPREAD and not is_chosen
         state = state_after_ack(
             record.state, from_recipient, Forwarding.EPIDEMIC if stays else self.forwarding
         )
@@ -157,15 +158,13 @@ class Custody:
                 self._writer.advance(id, state)
             self._withdraw(id)
 
-    def hear_arrived(self, id: ObservationId, *, is_own: bool) -> None:
-        """A carrier says that this plain mail has arrived. On that word its sender only releases."""
-        with best_effort():
-            if not is_own:
+    def hear_arrived(self, id: ObservationId) -> None:
+        """A carrier says that this plain mail has arrived. It may lie, so a custodian only releases."""
+        if (state := self._store.mail_state(id)) in (MailState.SPARE, MailState.CARRIED):
+            with best_effort():
                 self._tell_giver(id)
-                self.close(id)
-            elif self._store.mail_state(id) is MailState.CARRIED:
-                self._writer.advance(id, MailState.RELEASED)
-                self._withdraw(id)
+                self._writer.advance(id, MailState.CLOSED if state is MailState.SPARE else MailState.RELEASED)
+            self._withdraw(id)
 
     def tell_if_arrived(self, contact: ContactState, stub: MailRecord) -> None:
         """The peer has named this plain mail."""
@@ -296,6 +295,8 @@ class Custody:
         self._offering[contact] = None
         if self._stock:
             self._stock.note_sent(record.id, record.serial)
+            if not contact.negotiation.notices.has_heard and not direct:
+                contact.mail.note_blind(record.id)
 
     def _is_wanted(self, contact: ContactState, candidate: Candidate) -> bool:
         # The store's filtering is not trusted: all of it is checked again here.

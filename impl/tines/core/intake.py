@@ -132,6 +132,9 @@ class Intake:
                     self._contacts.admit(event.addr)
                 elif isinstance(event, Lost):
                     self._contacts.lose(event.addr)
+            if self._spreader:
+                with best_effort():
+                    self._spreader.adoption.adopt()
         finally:
             # Even if the transport raises, the inbox must not be left holding unflushed mail.
             stored = self._commit()
@@ -253,6 +256,8 @@ class Intake:
     def _ack(self, contact: ContactState, source: Source, ack: Ack) -> None:
         if notice := Notice.from_ack(ack):
             contact.negotiation.notices.hear(notice)
+            if self._spreader:
+                contact.mail.cursor.look_again()
         for id in ack.ids:
             if self._spreader:
                 self._spreader.hear_reply(contact, source, contact.mail.outbox.meant_by(id), is_ack=True)

@@ -205,6 +205,8 @@ class Node:
         self._sync.add_timers(timers)
         if (log := context.log) and log.written_through > log.shared_through:
             self._bookmarking.add_timers(timers)
+        if self._spreader and (adopt_at := self._spreader.adoption.due_at()) is not None:
+            timers.append(max(adopt_at, self._polled_at + 1))
         if self._scheduler.blocked:
             timers.append(self._polled_at + context.limits.busy_ms)
         if writer.purge_at is not None:  # It is in the future, or `_advance` would have purged.

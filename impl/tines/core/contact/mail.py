@@ -100,6 +100,7 @@ class ContactMail:
         self.arrivals = AckQueue(context, timing, Arrived)
         self.is_wired = False
         self._given: Recent[ObservationId, None] | None = None
+        self._blind: Recent[ObservationId, None] | None = None
         self._dealings: Dealings | None = None
 
     def deal_by(self, dealings: Dealings | None) -> None:
@@ -112,6 +113,14 @@ class ContactMail:
         """Its first copy came in this contact, and is durable."""
         self._given = self._given or Recent(self._timing.most_owed)
         self._given.put(id, None)
+
+    def note_blind(self, id: ObservationId) -> None:
+        """It is offered to a carrier whose notice has not come."""
+        self._blind = self._blind or Recent(self._timing.most_owed)
+        self._blind.put(id, None)
+
+    def was_blind(self, id: ObservationId) -> bool:
+        return self._blind is not None and id in self._blind
 
     def was_given(self, id: ObservationId) -> bool:
         return self._given is not None and id in self._given

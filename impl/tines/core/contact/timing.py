@@ -69,14 +69,17 @@ class Timing:
     def longest_wait_ms(self) -> int:
         return self._limits.max_backoff_ms
 
+    @property
+    def is_far(self) -> bool:
+        return self.path is not None and self.path.round_trip_ms >= FAR_MS
+
     def is_idle(self) -> bool:
         """Whether silence has ended the contact."""
         return self.path is None and self._context.now > self.heard_at + self._limits.idle_ms
 
     def identified_by(self) -> int:
         """When to stop waiting for the peer's first frame. On a far path it is not worth a round trip."""
-        is_far = self.path is not None and self.path.round_trip_ms >= FAR_MS
-        return self.opened_at + (0 if is_far else self._limits.retry_ms)
+        return self.opened_at + (0 if self.is_far else self._limits.retry_ms)
 
     def repeat_ms(self, usual_ms: int) -> int:
         """The wait before a frame goes again in case it was lost, which on a measured path it was not."""

@@ -163,6 +163,7 @@ class Chooser:
     def _may_promote(self, item: Item) -> bool:
         return (
             item.role is Role.SPARE
+            and not item.was_released
             and self._shared.placing.may_promote(item.flow)
             and self._context.store.mail_state(item.id) is MailState.SPARE
         )

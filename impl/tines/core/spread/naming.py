@@ -21,7 +21,7 @@ from ..codec import varint
 from ..consts import ID_BYTES
 from ..contact.outbox import Outbox, Precedence, Proposal
 from ..contact.state import ContactState
-from ..contact.timing import FAR_MS, MOST_IN_FLIGHT
+from ..contact.timing import MOST_IN_FLIGHT
 from ..custody import Forwarding
 from ..features import Feature
 from ..guard import Source, Standing
@@ -74,6 +74,8 @@ class _Place:
     unanswered: int = 0
     allowance: int = _FEW
     their_wait: int | None = None
+    was_refused: bool = False
+    """Since the flow was last served to its end. Nothing of it is pushed meanwhile."""
     bellwether: ObservationId | None = None
     """While the recipient is in contact: the flow waits again if this has gone by the time that it is due."""
 
@@ -121,7 +123,7 @@ class Namer:
         self._peer_has: Recent[ObservationId, bool] = Recent(
             MOST_IN_FLIGHT
         )  # And whether it may take custody.
-        self._timeouts = 0
+        self._timeouts = self._put_off_until = 0
         self._takes_bodies: bool | None = None
         self._giver: Giver | None = None
 
@@ -174,6 +176,8 @@ class Namer:
         if self._outbox.is_next(Precedence.URGENT) and (urgent := self._outbox.propose(mtu)):
             return urgent
         names = self._manner is Manner.NAMED and (self._propose_tender(mtu) or self._propose_lots(mtu))
+        for flow in list(self._to_push) if not names else ():  # Naming may have come to some that need none.
+            self._push(flow)
         return names or self._slips.propose(mtu)
 
     def add_timers(self, timers: list[int]) -> None:
@@ -230,7 +234,7 @@ class Namer:
             place.allowance = (
                 max(_TRIAL, 2 * taken) if is_refused else place.allowance + (_GROWTH - 1) * taken
             )
-            self._wake(flow, may_push=False)
+            self._wake(flow)
         for as_spare, _, item, has_custody in sorted(wanted, key=lambda one: one[:2]):
             self._send(item, as_spare=as_spare or not has_custody)
 
@@ -259,9 +263,11 @@ class Namer:
     # The states of a flow
 
     def _place(self, flow: Flow) -> _Place:
-        return self._places.get(flow) or self._places.setdefault(flow, _Place())
+        if (place := self._places.get(flow)) is None:
+            place = self._places[flow] = _Place(allowance=self._most_named() if self._timing.is_far else _FEW)
+        return place
 
-    def _wake(self, flow: Flow, *, may_push: bool = True) -> None:
+    def _wake(self, flow: Flow) -> None:
         """It may have something past its place."""
         if flow in self._blocked or flow in self._parked or flow in self._to_name or flow in self._to_push:
             return
@@ -272,7 +278,7 @@ class Namer:
             return
         if not is_direct and self._waits_for_recipient(flow, items):
             return
-        if is_basic or (is_direct and may_push):
+        if is_basic or (is_direct and not self._place(flow).was_refused):
             self._to_push[flow] = None
         else:
             self._to_name[flow] = None
@@ -314,14 +320,15 @@ class Namer:
         self._move_back(flow, item.serial - 1)
         self._to_name.pop(flow, None)
         self._to_push.pop(flow, None)
-        self._blocked[flow] = None
+        self._blocked[flow], place = None, self._place(flow)
+        place.was_refused = True
         wait_ms = min(timing.patience_ms << min(self._fruitless_asks, 8), timing.longest_wait_ms)
         self._ask_at = self._context.now + wait_ms * (1 + len(self._blocked) // _FEW)
 
     def _unblock(self, flows: list[Flow]) -> None:
         for flow in flows:
             del self._blocked[flow]
-            self._wake(flow, may_push=False)
+            self._wake(flow)
         if not self._blocked:
             self._ask_at = None
 
@@ -332,11 +339,14 @@ class Namer:
     def _give_up_on_silence(self) -> None:
         while self._sent and self._context.now >= self._answer_due_at():
             print, sent = next(iter(self._sent.items()))
+            if until := self._timing.put_off_until(sent.at):
+                self._put_off_until = until
+                break
             self._forget(print)
             self._timeouts += not self._sent
             for items, _ in sent.runs:
                 self._move_back(items[0].flow, items[0].serial - 1)
-                self._wake(items[0].flow, may_push=False)
+                self._wake(items[0].flow)
         while id := self._slips.first_to_give_up():
             self._slips.remove(id)
             if self._manner is Manner.NAMED and (item := self._stock.items.get(id)):
@@ -349,9 +359,8 @@ class Namer:
                 place.allowance = _TRIAL
 
     def _answer_due_at(self) -> int:
-        at, timing = next(iter(self._sent.values())).at, self._timing
-        due_at = at + timing.wait_ms(self._timeouts + 1)
-        return due_at if self._context.now < due_at else timing.put_off_until(at) or due_at
+        at = next(iter(self._sent.values())).at
+        return max(at + self._timing.wait_ms(self._timeouts + 1), self._put_off_until)
 
     def _forget(self, print: bytes) -> None:
         for items, _ in self._sent.pop(print).runs:
@@ -389,7 +398,7 @@ class Namer:
     def _push(self, flow: Flow) -> None:
         place, is_basic = self._place(flow), self._manner is Manner.BASIC
         for item in list(islice(self._stock.after(flow, place.after), self._may_push(flow.kind))):
-            if not (is_basic or item.is_only_copy or flow.kind is Kind.URGENT):
+            if not (is_basic or self._needs_no_tender(item) or item.id in self._outbox):
                 del self._to_push[flow]
                 self._to_name[flow] = None
                 return
@@ -401,18 +410,22 @@ class Namer:
             if is_basic and flow.kind is Kind.SLIP and flow.to != self._peer:
                 self._park(flow, self._context.now + _BASIC_SLIP_MS)
 
+    def _needs_no_tender(self, item: Item) -> bool:
+        flow = item.flow
+        is_direct = flow.to == self._peer and not self._place(flow).was_refused
+        would_idle = self._manner is Manner.UNDECIDED and self._timing.is_far  # For a round trip.
+        return is_direct and (item.is_only_copy or flow.kind is Kind.URGENT or would_idle)
+
     def _may_push(self, kind: Kind) -> int:
-        outbox, path = self._outbox, self._timing.path
+        outbox = self._outbox
         if kind is Kind.SLIP:
             return 0 if self._slips.is_full() else _FEW
         if kind is Kind.URGENT:
             return max(0, self._most_named() - outbox.count(Precedence.URGENT))
         if outbox.is_full() or outbox.unsent(Precedence.DIRECT):
             return 0
-        is_far = (
-            path is not None and path.round_trip_ms >= FAR_MS
-        )  # There a round trip costs more than bodies.
-        return _FEW if self._takes_bodies or is_far else max(0, _FEW - outbox.count(Precedence.DIRECT))
+        is_worth_a_risk = self._takes_bodies or self._timing.is_far
+        return _FEW if is_worth_a_risk else max(0, _FEW - outbox.count(Precedence.DIRECT))
 
     def _is_slip_for_basic(self, item: Item) -> bool:
         contact, held = self._contact, self._shared.slips.held(item.id)
@@ -499,6 +512,11 @@ class Namer:
         """With whether custody is on offer. The place moves past what is skipped before the first."""
         has_any = False
         for item in self._stock.after(flow, place.after):
+            if self._needs_no_tender(item):
+                if not has_any:
+                    del self._to_name[flow]
+                    self._to_push[flow] = None
+                return
             if (has_custody := self._terms(item, place)) is not None:
                 has_any = True
                 yield item, has_custody
@@ -506,7 +524,7 @@ class Namer:
                 place.after = item.serial
         if not has_any:
             del self._to_name[flow]
-            place.served = 0
+            place.served, place.was_refused = 0, place.was_refused and place.unanswered > 0
 
     def _terms(self, item: Item, place: _Place) -> bool | None:
         """Whether custody is on offer, or None if it is not to be named."""
@@ -521,6 +539,8 @@ class Namer:
         # A copy from before the fleet had keys may be unsigned there, and then the peer wants ours.
         may_take = self._peer_has.get(id) if item.stream or not self._context.guard else None
         if may_take is False and item.to != contact.peer:
+            return None
+        if id in self._stock.spent and item.to != contact.peer:
             return None
         is_known = item.serial <= place.known_through or (may_take and item.to != contact.peer)
         if item.role is None:

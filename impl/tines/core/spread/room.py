@@ -117,8 +117,8 @@ class Room:
     def _victim(self, newcomer: Flow | None) -> Item | None:
         """The last spare of the flow that deserves it least, if that is less than the newcomer would."""
         counts, spares = self._stock.tally.spares, self._stock.spares
-        if not spares:
-            return None
+        if self._stock.spent or not spares:
+            return next(iter(self._stock.spent.values()), None)
         most, flow = max((self._burden(flow, counts[flow]), flow) for flow in spares)
         if newcomer and most <= self._burden(newcomer, counts[newcomer] + 1):
             return None

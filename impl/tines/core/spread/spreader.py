@@ -19,6 +19,7 @@ from ..store import MailState, best_effort
 from ..wire import Arrived, Choice, Lots, Tender
 from ..wire import Room as RoomFrame
 from ..writer import Writer
+from .adoption import Adoption
 from .choosing import Chooser
 from .clerk import Clerk
 from .flow import Flow, Kind, Role
@@ -37,10 +38,14 @@ _UNNAMED_PAUSE_MS = 5000
 class _Dealings:
     """One contact's. Most meetings need none, so it is made on first use."""
 
-    def __init__(self, namer: Namer, chooser: Chooser, stall: Stall, now: int) -> None:
+    def __init__(self, namer: Namer, chooser: Chooser, stall: Stall) -> None:
         self.namer, self.chooser, self.stall = namer, chooser, stall
-        self.began_at = now
+        self.asked_at: int | None = None
         self.decide_at: int | None = None
+
+    def note_asked(self, now: int) -> int:
+        self.asked_at = now if self.asked_at is None else self.asked_at
+        return self.asked_at
 
     def note_manner(self, decide_at: int | None) -> None:
         self.decide_at = decide_at
@@ -85,6 +90,7 @@ class Spreader:
         self._dealings: dict[ContactState, _Dealings] = {}
         self._tenders: list[tuple[ContactState, Tender]] = []  # Of this poll.
         self._room_seen = 0
+        self.adoption = Adoption(self._shared, admission)
         self._unnamed_until = 0  # A peer without the feature does not say how much more it has.
         writer.report_to(stock, slips)
         custody.spread_by(stock, clerk)
@@ -98,6 +104,7 @@ class Spreader:
     def end(self, contact: ContactState) -> None:
         if contact.peer is not None:
             self._waits.part(mark_of(contact.peer), self._context.now)
+        self.adoption.note(contact, is_basic=False)
         if dealings := self._dealings.pop(contact, None):
             contact.mail.deal_by(None)  # Or the two would keep each other alive.
             dealings.chooser.end()
@@ -132,6 +139,10 @@ class Spreader:
         manner = self._manner(contact, dealings)
         dealings.chooser.stage()
         dealings.namer.stage(manner)
+        self.adoption.note(contact, manner is Manner.BASIC and self._custody.forwarding is Forwarding.SPREAD)
+        if contact.peer is None and contact.timing.is_far:
+            self._custody.offer(contact)  # It may be the recipient, and asking would cost a round trip.
+            return
         if manner is not Manner.BASIC:
             contact.mail.cursor.stand_aside()
             return
@@ -178,7 +189,8 @@ class Spreader:
         self._read()
         for item in filter(None, map(self.stock.items.get, arrived.ids)):
             if item.stream is None and item.role is not Role.INBOX and item.to not in self._clerk.boards():
-                self._custody.hear_arrived(item.id, is_own=item.by == self._context.me)
+                self._custody.hear_arrived(item.id)
+                self.stock.note_spent(item.id)
 
     def hear_reply(self, contact: ContactState, source: Source, id: ObservationId, *, is_ack: bool) -> None:
         if dealings := self._dealings.get(contact):
@@ -271,10 +283,9 @@ class Spreader:
     def _with(self, contact: ContactState) -> _Dealings:
         if (dealings := self._dealings.get(contact)) is None:
             parts = Namer(self._shared, contact, self._is_bid_for), Chooser(self._shared, contact)
-            dealings = self._dealings[contact] = _Dealings(
-                *parts, Stall(self._shared, contact), self._context.now
-            )
+            dealings = self._dealings[contact] = _Dealings(*parts, Stall(self._shared, contact))
             contact.mail.deal_by(dealings)
+            contact.mail.cursor.look_again()
         return dealings
 
     def _is_bid_for(self, id: ObservationId) -> bool:
@@ -283,13 +294,16 @@ class Spreader:
 
     def _manner(self, contact: ContactState, dealings: _Dealings) -> Manner:
         negotiation, timing = contact.negotiation, contact.timing
-        negotiation.notices.want(Feature.SPREAD)
         if negotiation.notices.has_heard or Feature.SPREAD not in self._context.features:
             dealings.note_manner(None)
             return Manner.NAMED if negotiation.speaks(Feature.SPREAD) else Manner.BASIC
+        if dealings.asked_at is None and not self.stock.flows:
+            return Manner.UNDECIDED
+        negotiation.notices.want(Feature.SPREAD)
+        asked_at = dealings.note_asked(self._context.now)
         # A notice that went before our hello would have been replied to before that was.
-        has_passed_it_over = negotiation.dialect is SYNC and dealings.began_at == timing.opened_at
-        decide_at = dealings.began_at + (timing.longest_wait_ms if timing.path else timing.retry_ms)
+        has_passed_it_over = negotiation.dialect is SYNC and asked_at == timing.opened_at
+        decide_at = asked_at + (timing.longest_wait_ms if timing.path else timing.retry_ms)
         if (
             negotiation.dialect is BASIC
             or self._context.now >= decide_at
@@ -359,7 +373,8 @@ class Spreader:
         return role if (role is Role.INBOX) == is_for_us or isinstance(role, Refusal) else Refusal.UNWANTED
 
     def _shed(self, item: Item) -> None:
-        if self._custody.shed(item.id):
+        is_missed = item.id not in self.stock.spent
+        if self._custody.shed(item.id) and is_missed:
             for contact, dealings in self._dealings.items():
                 if contact.negotiation.speaks(Feature.SPREAD):
                     dealings.chooser.note_dropped(item.flow)

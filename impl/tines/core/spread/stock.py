@@ -44,6 +44,7 @@ class Item:
     is_signed: bool
     was_sent: bool
     """Whether its body may have left this node."""
+    was_released: bool = False
     serial: int = 0
     giver: Giver | None = None
 
@@ -64,6 +65,9 @@ class Tally:
         self.custody_for: Counter[bytes] = Counter()
         self.frees = 0
         """Goes up whenever there may be more room."""
+
+    def note_room(self) -> None:
+        self.frees += 1
 
     def add(self, flow: Flow, role: Role, count: int) -> None:
         self.roles[role] += count
@@ -97,6 +101,8 @@ class Stock:
         self.flows: dict[Flow, list[Item]] = {}
         """All but the inbox, each by serial. None is empty."""
         self.spares: dict[Flow, dict[ObservationId, Item]] = {}
+        self.spent: dict[ObservationId, Item] = {}
+        """Released copies that are said to have arrived."""
         self.tally = Tally()
         self.last_serial = 0
         self._grown: OrderedDict[Flow, int] = OrderedDict()  # The serial that each last got, in that order.
@@ -144,6 +150,11 @@ class Stock:
         if serial is not None and self.unsent_after is not None:
             self.unsent_after = max(self.unsent_after, serial)
 
+    def note_spent(self, id: ObservationId) -> None:
+        if (item := self.items.get(id)) and item.was_released:
+            self.spent[id] = item
+            self.tally.note_room()
+
     def note_giver(self, id: ObservationId, giver: Giver) -> None:
         if item := self.items.get(id):
             item.giver = giver
@@ -171,7 +182,7 @@ class Stock:
             self._hurried.discard(id)
         elif (item := self.items.get(id)) and item.role is not Role.INBOX:
             self._count(item, -1)
-            item.role = Role.SPARE
+            item.role, item.was_released = Role.SPARE, True
             self._count(item, +1)
 
     def note_rewritten(self, id: ObservationId) -> None:
@@ -207,7 +218,8 @@ class Stock:
         else:
             role = Role.INBOX if state is MailState.INBOX else Role.SPARE
         stream, number = (label.stream, label.number) if label else (None, 0)
-        return Item(mail.id, flow, to, by, stream, number, role, mail.sig is not None, was_sent)
+        history = was_sent, state is MailState.RELEASED
+        return Item(mail.id, flow, to, by, stream, number, role, mail.sig is not None, *history)
 
     def _add(self, mail: Observation, state: MailState, was_sent: bool) -> None:
         item = self._item(mail, state, was_sent)
@@ -230,6 +242,7 @@ class Stock:
         if (item := self.items.pop(id, None)) is None:
             return
         self._count(item, -1)
+        self.spent.pop(id, None)
         if item.role is Role.INBOX:
             return
         items = self.flows[item.flow]
