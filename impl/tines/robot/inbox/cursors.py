@@ -44,7 +44,7 @@ class MailCursor(NamedTuple):
         return (self.ordinary + rest).hex()
 
     def past(self, id: ObservationId, is_urgent: bool, returns: int) -> "MailCursor":
-        return MailCursor(self.ordinary, returns, id) if is_urgent else MailCursor(id, returns, b"")
+        return MailCursor(self.ordinary, returns, id) if is_urgent else MailCursor(id, returns, self.urgent)
 
     def place(self, store: RobotStore, now: int) -> Place:
         records = (store.mail_record(id, now) if any(id) else None for id in (self.ordinary, self.urgent))
