@@ -354,10 +354,6 @@ class Node:
     def _is_urgent(self, id: ObservationId) -> bool:
         return self._spreader is not None and self._spreader.is_urgent(id)
 
-    def _expects_mail_of(self, sender: NodeId) -> bool:
-        """Whether more of its mail for this node or its boards seems to be on its way."""
-        return self._spreader is not None and self._spreader.expects_mail_of(sender)
-
     def _close(self, id: ObservationId) -> None:
         """`done` with no flush, which the sorter and the clerk may call within a poll."""
         self._custody.close(id)

@@ -93,9 +93,6 @@ class Room:
     def is_promised(self, id: ObservationId) -> bool:
         return id in self._promised
 
-    def promised_flows(self) -> set[Flow]:
-        return {flow for flow, _ in self._promised.values()}
-
     def redeem(self, id: ObservationId) -> None:
         """It has come."""
         if promise := self._promised.pop(id, None):

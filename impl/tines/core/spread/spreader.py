@@ -32,8 +32,6 @@ from .stall import Stall
 from .stock import Item, Stock
 from .waits import Waits
 
-_UNNAMED_PAUSE_MS = 5000
-
 
 class _Dealings:
     """One contact's. Most meetings need none, so it is made on first use."""
@@ -91,7 +89,6 @@ class Spreader:
         self._tenders: list[tuple[ContactState, Tender]] = []  # Of this poll.
         self._room_seen = 0
         self.adoption = Adoption(self._shared, admission)
-        self._unnamed_until = 0  # A peer without the feature does not say how much more it has.
         writer.report_to(stock, slips)
         custody.spread_by(stock, clerk)
         admission.spread_by(room)
@@ -229,8 +226,6 @@ class Spreader:
         finally:
             if id not in self.stock.items:
                 self._room.withdraw(id)
-        if verdict is Verdict.NEW and not contact.negotiation.speaks(Feature.SPREAD):
-            self._unnamed_until = self._context.now + _UNNAMED_PAUSE_MS
         if verdict in (Verdict.NEW, Verdict.SLIP):
             self.stock.note_giver(id, dealings.namer.giver())
         return verdict
@@ -269,12 +264,6 @@ class Spreader:
     def is_urgent(self, id: ObservationId) -> bool:
         self.stock.read()
         return (item := self.stock.items.get(id)) is not None and item.flow.kind is Kind.URGENT
-
-    def expects_mail_of(self, sender: NodeId) -> bool:
-        by, ours = mark_of(sender), set(map(mark_of, (self._context.me, *self._clerk.boards())))
-        return self._context.now < self._unnamed_until or any(
-            flow.by == by and flow.to in ours for flow in self._room.promised_flows()
-        )
 
     def _read(self) -> None:
         self.stock.read()

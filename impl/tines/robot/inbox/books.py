@@ -12,7 +12,7 @@ from tines.robot.inbox.boards import BoardQueues
 from tines.robot.inbox.entry import Entry, Page, Thread, entry_of
 from tines.robot.inbox.events import Passed
 from tines.robot.inbox.lateness import Lateness
-from tines.robot.inbox.marks import Marks
+from tines.robot.inbox.marks import Marks, OnRise
 from tines.robot.inbox.open_mail import OpenMail
 from tines.robot.inbox.order import Order, Passing
 from tines.robot.inbox.queue import Queue
@@ -42,7 +42,7 @@ class Books:
         handovers: Handovers,
         withholding: Withholding,
         now: Callable[[], int],
-        on_rise: Callable[[Page, bool], None],
+        on_rise: OnRise,
     ) -> None:
         self._store, self._me, self._host, self._handovers = store, members.me, host, handovers
         self._withholding, self._now = withholding, now
@@ -58,7 +58,7 @@ class Books:
 
     def take_whole(self, mail: Observation, label: Label, letter: Letter) -> None:
         """It has just been stored, with its letter."""
-        entry, now = entry_of(mail, label, letter.topic, self._me), self._now()
+        entry = entry_of(mail, label, letter.topic, self._me, now := self._now())
         assert entry.thread is not None
         if self._turn_away(entry):
             return
@@ -70,7 +70,7 @@ class Books:
         if self._threads.is_replaced(entry.thread, entry.rank):
             self._close(entry, Mark.CANCELLED, is_replaced=True)
         elif not entry.page.board:
-            self.marks.rise(entry.page, entry.number, Mark.DELIVERED, is_pressing=entry.is_urgent)
+            self.marks.give(entry, Mark.DELIVERED)
         if letter.flags & REPLACES:
             self._replace_by(entry, entry.thread, letter)
             follows = None
@@ -84,7 +84,7 @@ class Books:
 
     def take_half(self, half: Observation, label: Label) -> None:
         """It has just been stored, and the other has not."""
-        if not self._turn_away(entry := entry_of(half, label, None, self._me)):
+        if not self._turn_away(entry := entry_of(half, label, None, self._me, self._now())):
             self._mail.add(entry)
 
     def hear_cancel(self, cancel: Slip) -> None:
@@ -94,7 +94,7 @@ class Books:
             self._call_back(entry, is_replaced=False)
         for number, mark in enumerate(cancel.marks, page.first):
             if mark and not self.marks.has_come(page, number) and not self.marks.mark(page, number):
-                self.marks.rise(page, number, Mark.CANCELLED, is_pressing=True)
+                self.marks.rise(page, number, Mark.CANCELLED)
         self.order.pass_unseen(page)
 
     def done(self, id: ObservationId, close: Callable[[ObservationId], bool]) -> bool:
@@ -104,18 +104,18 @@ class Books:
         if entry is None:
             self.marks.rise_if_gone(id, Mark.DONE)
         elif entry.thread and not entry.page.board:
-            self.marks.rise(entry.page, entry.number, Mark.DONE, is_pressing=entry.is_urgent)
+            self.marks.give(entry, Mark.DONE)
         return True
 
     def note_ack_by_board(self, id: ObservationId) -> None:
         if entry := self._mail.get(id):
-            self.marks.rise(entry.page, entry.number, Mark.DELIVERED, is_pressing=entry.is_urgent)
+            self.marks.give(entry, Mark.DELIVERED)
         self.drop(id)
 
     def note_expiry(self, record: MailRecord) -> None:
         """It still has its body."""
         if record.state is MailState.INBOX and (entry := self._mail.get(record.id)) and entry.thread:
-            self.marks.rise(entry.page, entry.number, Mark.UNREAD, is_pressing=False)
+            self.marks.give(entry, Mark.UNREAD)
             self.marks.note_gone(entry)
         self.drop(record.id)
 
@@ -164,7 +164,7 @@ class Books:
         self._host.node._close(entry.id)
         self.drop(entry.id)
         if entry.thread:
-            self.marks.rise(entry.page, entry.number, mark, is_pressing=True)
+            self.marks.give(entry, mark)
         if mark is Mark.WITHDRAWN and not entry.page.board:
             self.marks.note_gone(entry)
 

@@ -60,13 +60,15 @@ class Entry(NamedTuple):
     is_urgent: bool
     thread: Thread | None
     """None for half a message, whose topic cannot be read yet."""
+    born: int = 0
+    """On the machine's clock."""
 
     @property
     def number(self) -> int:
         return self.rank.number
 
 
-def entry_of(mail: Observation, label: Label, topic: bytes | None, me: NodeId) -> Entry:
+def entry_of(mail: Observation, label: Label, topic: bytes | None, me: NodeId, now: int) -> Entry:
     assert mail.dest is not None
     sender, board = mail.observer, b"" if mail.dest.to == me else mail.dest.to
     return Entry(
@@ -75,4 +77,5 @@ def entry_of(mail: Observation, label: Label, topic: bytes | None, me: NodeId) -
         Rank(stamp_in(mail.observed_at) or 0, label.number, label.stream),
         bool(label.flags & URGENT),
         None if topic is None else Thread(sender, board, topic),
+        now - mail.age_ms,
     )

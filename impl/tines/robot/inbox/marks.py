@@ -10,6 +10,7 @@ from tines.robot.inbox.entry import Entry, Page
 from tines.robot.inbox.ledgers import Ledger, Listing
 from tines.robot.store import RobotStore
 
+OnRise = Callable[[Page, Mark, Entry | None], None]
 _TO_DIGITS = bytes.maketrans(bytes(range(8)), b"01234567")
 _FROM_DIGITS = bytes.maketrans(b"01234567", bytes(range(8)))
 
@@ -51,9 +52,9 @@ class _Gone(NamedTuple):
 
 
 class Marks:
-    """`on_rise` is told of each mark that rises, and whether its sender is likely to be waiting for that."""
+    """`on_rise` is told of each mark that rises, with the message if that is here."""
 
-    def __init__(self, store: RobotStore, on_rise: Callable[[Page, bool], None]) -> None:
+    def __init__(self, store: RobotStore, on_rise: OnRise) -> None:
         self.sheets: Ledger[Page, Sheet] = Ledger(store, "marks/", Sheet.from_note)
         self.gone: Ledger[_Id, _Gone] = Ledger(store, "gone/", _Gone)
         self.owed = Listing(store, "owed/")
@@ -93,7 +94,10 @@ class Marks:
             self.note_passed(page, page.first + at)
             yield page.first + at
 
-    def rise(self, page: Page, number: int, mark: Mark, *, is_pressing: bool) -> None:
+    def give(self, entry: Entry, mark: Mark) -> None:
+        self.rise(entry.page, entry.number, mark, entry)
+
+    def rise(self, page: Page, number: int, mark: Mark, entry: Entry | None = None) -> None:
         """Nothing happens if it may not, or the page has been forgotten."""
         sheet, at = self.sheets.get(page), number - page.first
         if sheet and sheet.mark(at).rises_to(mark):
@@ -102,7 +106,7 @@ class Marks:
             sheet.marks[at] = mark
             self.sheets.put(page, sheet)
             self.owed.add(page.name)
-            self._on_rise(page, is_pressing)
+            self._on_rise(page, mark, entry)
 
     def note_gone(self, entry: Entry) -> None:
         if sheet := self.sheets.get(entry.page):
@@ -110,4 +114,4 @@ class Marks:
 
     def rise_if_gone(self, id: ObservationId, mark: Mark) -> None:
         if gone := self.gone.get(_Id(id.hex())):
-            self.rise(Page.named(gone.page), gone.number, mark, is_pressing=False)
+            self.rise(Page.named(gone.page), gone.number, mark)

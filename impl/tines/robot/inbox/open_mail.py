@@ -79,7 +79,8 @@ class OpenMail:
         if (envelope := envelope_of(mail)) is None or envelope.part > Part.TAIL:
             return None
         annex = self._store.annex(id)
-        return entry_of(mail, envelope.label, read_letter(annex).topic if annex else None, members.me)
+        topic = read_letter(annex).topic if annex else None
+        return entry_of(mail, envelope.label, topic, members.me, self._now())
 
 
 def _drop(index: dict[K, _Entries], key: K, id: ObservationId) -> None:

@@ -5,9 +5,9 @@ from hashlib import blake2s
 
 from tines.core.ages import U64_MAX
 from tines.core.envelope import STREAM_BYTES, Label, Part
-from tines.core.slip import PAGE, slip_payload
+from tines.core.slip import PAGE, Mark, slip_payload
 from tines.robot.host import NodeHost
-from tines.robot.inbox.entry import Page
+from tines.robot.inbox.entry import Entry, Page
 from tines.robot.inbox.marks import Marks
 from tines.robot.inbox.pace import Pace
 from tines.robot.machine import Machine
@@ -37,8 +37,11 @@ class Receipts:
             return self._retry_at if at is None else min(at, self._retry_at)
         return at
 
-    def note_rise(self, page: Page, is_pressing: bool) -> None:
-        self._pace.note_change(page.sender, is_pressing, self._machine.now())
+    def note_rise(self, page: Page, mark: Mark, entry: Entry | None) -> None:
+        now = self._machine.now()
+        self._pace.note_change(
+            page.sender, mark, bool(entry and entry.is_urgent), entry.born if entry else now, now
+        )
 
     def note_rollback(self) -> None:
         self._is_behind = True
@@ -46,7 +49,7 @@ class Receipts:
 
     def issue(self, marks: Marks, now: int) -> None:
         """Call it only when the marks are flushed. Raises `StoreError`."""
-        if senders := tuple(one.hex() for one in self._pace.take_due(now, self._host.node._expects_mail_of)):
+        if senders := tuple(one.hex() for one in self._pace.take_due(now)):
             fresh = dict.fromkeys(name for name in marks.owed if name.startswith(senders))
             self._due = fresh | self._due
         elif now < self._retry_at:

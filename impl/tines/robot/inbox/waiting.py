@@ -29,7 +29,7 @@ class Wait(NamedTuple):
         return mark_of(self.entry.page.sender), self.entry.page.board, self.stream
 
     def to_note(self) -> tuple[object, ...]:
-        _, page, rank, is_urgent, thread = self.entry
+        _, page, rank, is_urgent, thread, _ = self.entry
         assert thread is not None
         return page.name, *rank[:2], is_urgent, thread.topic.hex(), self.stream.hex(), *self[2:]
 

@@ -87,7 +87,7 @@ class Withholding:
             return mail
         if self.why(record, now):
             return mail.with_age(record.lifetime_ms + 1)
-        missed = self.missed_since(record.serial)
+        missed = self._missed_by(record)
         # A peer would delete by the age that it is told.
         return mail.older_by(missed.likely_ms if record.state is MailState.INBOX else missed.sure_ms)
 
