@@ -18,10 +18,11 @@ class Privacy(Watcher):
 
     def asked(self, who, request):
         if request["op"] == "send":
-            to = request["to"]
+            keepers = who.fleet.boards or {}
+            openers = {keepers.get(to, to) for to in who.fleet.promises.recipients(who, request)}
             for text in request["topic"], request["value"]:
                 for piece in (text[:_SAMPLE], text[-_SAMPLE:]) if len(text) >= _SHORTEST else ():
-                    self.readers[piece.encode()] |= {who.name, (who.fleet.boards or {}).get(to, to)}
+                    self.readers[piece.encode()] |= {who.name, *openers}
 
     def answered(self, who, request, reply):
         self._search(who, str(reply).encode(), f"the reply to {request['op']}")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tests.stack.machine import PPM
+from tests.stack.outcomes import Outcomes
 from tests.stack.taps import Watcher
 from tines import MailState, Span
 from tines.robot.unread import UnreadMail
@@ -32,12 +33,19 @@ class Message:
     is_sealed: bool = False
     is_tail: bool = False
     other: bytes | None = None  # the id of its other half
+    is_called_back: bool = False  # Its sender was asked to cancel or replace it.
+    was_shown: bool = False
+    may_be_forgotten: bool = False  # Its recipient has lost its store since it was sent.
+    sender_lost_store: bool = False
+    was_stopped: bool = False  # Its sender has said `cancelled`.
+    never_arrives: bool = False  # Its sender has said that it expired, and cannot have arrived.
 
 
 class Promises(Watcher):
     def __init__(self, fleet):
         self.fleet = fleet
         self.mail = {}
+        self.outcomes = Outcomes(self)
         self.uncounted_ms = 0  # In all the fleet: time that may be missing from ages.
         self._facts = defaultdict(set)  # by robot: confirmed puts that it has not trimmed
         self._removed_lately = set()  # A later put in the same batch may push one out before its reply.
@@ -45,6 +53,9 @@ class Promises(Watcher):
         self._unread = {}  # by robot: how many messages it should have counted as expired unread
         self._flushed_at, self._boot_ids = defaultdict(int), {}
         self._asked_to_send = set()
+        self._replaceable = defaultdict(list)  # by sender, recipient and topic
+        self._unanswered = {}  # by id: own mail that is stored, and whose `send` has had no reply
+        self._recalls = []  # The requests that replace, of the batch that is being answered.
         self._ids_by_seq, self._last_datagram = {}, b""
         self._frame_ends = deque(maxlen=4)  # A frame may go at once, or with the next packet.
 
@@ -67,6 +78,9 @@ class Promises(Watcher):
             return
         if obs.id not in self.mail:
             self._add(obs)
+            if self.mail[obs.id].sender == who.name:
+                self._unanswered[obs.id] = self.mail[obs.id]
+                self._call_back_unanswered(who, self.mail[obs.id])
         self._touched[who.name].add(obs.id)
 
     def advanced(self, who, id, state):
@@ -74,10 +88,11 @@ class Promises(Watcher):
         mail = self.mail[id]
         if who.store.purging:
             self._expires(who, id)
-        elif who.name == mail.to and not self._is_void(mail):
+        elif who.name == mail.to and not self.is_void(mail):
             other = mail.other and who.store.mail_state(mail.other)
             is_spent = other is MailState.CLOSED or (other and mail.is_tail)
-            self.check(is_spent or who.name in mail.told_to_close, f"{mail} left the inbox unread")
+            is_meant = who.name in mail.told_to_close or any(one.is_called_back for one in self.halves(mail))
+            self.check(is_spent or is_meant, f"{mail} left the inbox unread")
 
     def rewritten(self, who, id):
         self._touched[who.name].add(id)
@@ -98,6 +113,7 @@ class Promises(Watcher):
         self.check(counted == self._unread[who.name], "mail that expired unread was not counted once")
 
     def started(self, who):
+        self.outcomes.note_clocks(who.machine)
         self._unread[who.name] = UnreadMail(who.store).count
         if self._boot_ids.setdefault(who.name, who.machine.boot_id) != who.machine.boot_id:
             self._boot_ids[who.name] = who.machine.boot_id
@@ -108,6 +124,7 @@ class Promises(Watcher):
 
     def died(self, who):
         self._touched.pop(who.name, None)
+        self._recalls.clear()
 
     def lost_store(self, who):
         self._facts.pop(who.name, None)
@@ -116,29 +133,35 @@ class Promises(Watcher):
             state = mail.copies.pop(who.name, None)
             mail.excused |= state is MailState.CARRIED
             if mail.to == who.name:
-                mail.done = False
+                mail.done, mail.may_be_forgotten = False, True
+            mail.sender_lost_store |= mail.sender == who.name
 
     def asked(self, who, request):
         self._removed_lately.clear()
         if request["op"] == "done" and (mail := self.mail.get(bytes.fromhex(request["id"]))):
-            for half in self._halves(mail):
+            for half in self.halves(mail):
                 half.told_to_close.add(who.name)
                 half.excused |= half.copies.get(who.name) is MailState.CARRIED
+        elif request["op"] == "cancel":
+            self._call_back(who, self._starting(str(request.get("id"))))
         elif request["op"] == "send":
-            self._asked_to_send.add((who.name, *(str(request.get(key)) for key in ("to", "topic", "value"))))
+            content = [str(request.get(key)) for key in ("topic", "value")]
+            self._asked_to_send |= {(who.name, to, *content) for to in self.recipients(who, request)}
+            if request.get("replace"):
+                self._recalls.append(request)
+                self._replace(who, request)
 
     def answered(self, who, request, reply):
+        if request in self._recalls:
+            self._recalls.remove(request)
         if "error" in reply:
             return
+        self.outcomes.hear(who, request, reply)
         if request["op"] == "put":
             self._facts[who.name] |= {bytes.fromhex(reply["id"])} - self._removed_lately
         elif request["op"] == "send":
-            mail = self.mail[bytes.fromhex(reply["id"])]
-            mail.content = request.get("topic"), request.get("value")
-            self.check(not mail.is_tail, "a message goes by the id of its tail")
-            for half in self._halves(mail):
-                half.excused = mail.to not in self.fleet.stations  # The promise starts with the reply.
-                self._check_custody(half)
+            for id in (bytes.fromhex(one["id"]) for one in reply["sent"] if "id" in one):
+                self._confirm(who, id, request)
         elif request["op"] == "done":
             mail = self.mail[bytes.fromhex(reply["id"])]
             mail.done |= who.name == mail.to
@@ -154,6 +177,49 @@ class Promises(Watcher):
         if any(frame[-16:-1]):  # A Knock has a run of zeros too.
             self.check(frame[-16:] not in self._last_datagram, "a frame is readable on the air")
             self._frame_ends.append(frame[-16:])
+
+    def _confirm(self, who, id, request):
+        mail, topic = self.mail[id], request.get("topic")
+        mail.content = topic, request.get("value")
+        self.check(not mail.is_tail, "a message goes by the id of its tail")
+        if self._unanswered.pop(id, None):
+            self._unanswered.pop(mail.other, None)
+            self._replaceable[who.name, mail.to, topic].append(mail)
+            is_replaced = any(
+                later.get("topic") == topic and mail.to in self.recipients(who, later)
+                for later in self._recalls
+            )
+            for half in self.halves(mail):  # The promise starts with the reply.
+                half.is_called_back = is_replaced
+                half.excused = is_replaced or mail.to not in self.fleet.stations
+        for half in self.halves(mail):
+            self._check_custody(half)
+
+    def recipients(self, who, request):
+        to = request.get("to")
+        names = [str(name).strip() for name in (to if isinstance(to, list) else str(to).split(","))]
+        everyone = {*self.fleet.stations, *(self.fleet.boards or ())} - {who.name}
+        return {*map(str.lower, names), *(everyone if "*" in names else ())}
+
+    def _starting(self, digits):
+        with suppress(ValueError, KeyError):
+            return [self.mail[bytes.fromhex(digits)]]
+        return [mail for id, mail in self.mail.items() if digits and id.hex().startswith(digits.lower())]
+
+    def _replace(self, who, request):
+        """Mail whose sender died before it replied may be on any topic."""
+        for to in self.recipients(who, request):
+            self._call_back(who, self._replaceable.pop((who.name, to, request.get("topic")), ()))
+            self._call_back(who, [mail for mail in self._unanswered.values() if mail.to == to])
+
+    def _call_back_unanswered(self, who, mail):
+        """A later request of the same batch may replace it, and the replies may never come."""
+        if any(mail.to in self.recipients(who, request) for request in self._recalls):
+            self._call_back(who, [mail])
+
+    def _call_back(self, who, messages):
+        for half in (half for mail in messages if mail.sender == who.name for half in self.halves(mail)):
+            half.is_called_back = half.excused = True
 
     def _add(self, obs):
         names = {
@@ -180,13 +246,13 @@ class Promises(Watcher):
             if part == envelope.HEAD and (tail := self.mail.get(rest[:16])) and tail.sender == sender:
                 mail.other, tail.other = rest[:16], obs.id
 
-    def _halves(self, mail):
+    def halves(self, mail):
         return [mail, self.mail[mail.other]] if mail.other else [mail]
 
     # The checks
 
     def _expires(self, who, id):
-        self.check(not self._is_alive(self.mail[id]), "mail expired early")
+        self.check(not self.is_alive(self.mail[id]), "mail expired early")
         self._unread[who.name] += who.store.mail_state(id) is MailState.INBOX
 
     def _most_age(self, mail):
@@ -196,7 +262,7 @@ class Promises(Watcher):
         drifts = any(station.machine.drift_ppm for station in self.fleet)
         return age_ms + age_ms * drift_ppm // PPM + (2 * len(self.fleet.stations) if drifts else 0)
 
-    def _least_age(self, mail):
+    def least_age(self, mail):
         """Its true age on the slowest clock, less any time in flight or switched off."""
         drift_ppm = min(0, *(station.machine.drift_ppm for station in self.fleet))
         age_ms = self.fleet.now - mail.sent_at
@@ -204,13 +270,13 @@ class Promises(Watcher):
         uncounted_ms = self.uncounted_ms - mail.uncounted_before_ms
         return age_ms + age_ms * drift_ppm // PPM - in_flight_ms - uncounted_ms
 
-    def _is_alive(self, mail):
+    def is_alive(self, mail):
         return self._most_age(mail) <= mail.lifetime_ms
 
     def _is_owed(self, mail):
-        return self._is_alive(mail) and mail.arrived_at is None and not (mail.excused or self._is_void(mail))
+        return self.is_alive(mail) and mail.arrived_at is None and not (mail.excused or self.is_void(mail))
 
-    def _is_void(self, mail):
+    def is_void(self, mail):
         return not self.fleet.removed.isdisjoint((mail.sender, mail.to))
 
     def _look_at(self, who, id):
@@ -245,5 +311,7 @@ class Promises(Watcher):
             asked = mail.sender, mail.to, *shown[2:]
             mail.content = shown[2:] if asked in self._asked_to_send and not mail.is_tail else ()
         self.check(shown == (mail.to, mail.sender, *mail.content), f"{mail} was shown as {shown}")
+        mail.was_shown = True
+        self.outcomes.check_shown(mail)
         self.check(not mail.done, f"{mail} was shown again after it was done")
-        self.check(self._least_age(mail) <= mail.lifetime_ms, f"{mail} was shown after it had expired")
+        self.check(self.least_age(mail) <= mail.lifetime_ms, f"{mail} was shown after it had expired")

@@ -81,8 +81,8 @@ class Station:
     def put(self, topic, value):
         return self.call("put", topic=topic, value=value)["id"]
 
-    def send(self, to, topic, value, lifetime_ms=HOUR):
-        return self.call("send", to=to, topic=topic, value=value, lifetime_ms=lifetime_ms)["id"]
+    def send(self, to, topic, value, lifetime_ms=HOUR, **options):
+        return self.call("send", to=to, topic=topic, value=value, lifetime_ms=lifetime_ms, **options)["id"]
 
     def get(self, prefix=""):
         return {fact["topic"]: fact["value"] for fact in self.pages("get", prefix=prefix)}

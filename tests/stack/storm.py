@@ -22,10 +22,11 @@ FAULTS = {
     "ignore_mail": 1,
 }
 WORK = {"put": 8, "send": 10}
+RECALLS = {"send_urgently": 2, "replace": 2, "cancel": 2, "ask_outcomes": 4}
 
 
 class Storm:
-    def __init__(self, fleet, weights=FAULTS | WORK):
+    def __init__(self, fleet, weights=FAULTS | WORK | RECALLS):
         self.fleet, self.weights, self.random = fleet, weights, fleet.random("storm")
         self.happened = Counter()
         self._backups = {}
@@ -45,6 +46,20 @@ class Storm:
 
     def send(self, one, other):
         self._send(one, other.name, "private/task", self.random.choice([5_000, 30_000, DAY, DAY]))
+
+    def send_urgently(self, one, other):
+        self._send(one, self.random.choice([other.name, "*"]), "private/task", DAY, urgent=True)
+
+    def replace(self, one, other):
+        self._send(one, other.name, "private/task", self.random.choice([30_000, DAY]), replace=True)
+
+    def cancel(self, one, _):
+        if latest := one.call("sent")["items"][:4]:
+            one.call("cancel", id=self.random.choice(latest)["id"])
+
+    def ask_outcomes(self, one, _):
+        """The promises check them."""
+        one.pages("sent")
 
     def meet(self, one, other):
         choice = self.random.choice
@@ -102,9 +117,9 @@ class Storm:
     def ignore_mail(self, one, _):
         one.reads_mail = not one.reads_mail
 
-    def _send(self, one, to, topic, lifetime_ms):
+    def _send(self, one, to, topic, lifetime_ms, **options):
         try:
-            one.send(to, topic, self._value(), lifetime_ms)
+            one.send(to, topic, self._value(), lifetime_ms, **options)
         except TinesError as error:
             if error.code != "full":
                 raise

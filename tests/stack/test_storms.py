@@ -7,15 +7,19 @@ import pytest
 from tests.stack.fleet import Fleet
 from tests.stack.privacy import Privacy
 from tests.stack.station import Station
-from tests.stack.storm import DAY, FAULTS, WORK, Storm
+from tests.stack.storm import DAY, FAULTS, RECALLS, WORK, Storm
 from tests.stack.taps import TappedStore, Watcher
 from tests.stack.wire_rules import WireRules
 from tines import MailState
 from tines.core import custody, wire
+from tines.core.slip import Mark
 from tines.links.sealed import envelope
 from tines.robot.members import Members
 from tines.robot.post.halves import Halves
 from tines.robot.post.sender import Sender
+from tines.robot.sent.ages import Ages
+from tines.robot.sent.outbox import Outbox
+from tines.robot.sent.word import Word
 from tines.robot.settings import RobotSettings
 
 NAMES = "base", "drone", "mule", "rover"
@@ -30,15 +34,16 @@ class Transcript(Watcher):
         self.hash.update(b"%d %b" % (who.fleet.now, datagram))
 
 
-def weather_a_storm(seed, ms=180_000, **options):
+def weather_a_storm(seed, ms=180_000, weights=FAULTS | WORK | RECALLS, **options):
     drift_ppm = {"base": 200, "rover": -200}
     with Fleet(*NAMES, seed=seed, settings=SETTINGS, drift_ppm=drift_ppm, **options) as fleet:
-        storm = Storm(fleet)
+        storm = Storm(fleet, weights)
         storm.blow(ms)
         for station in fleet:
             station.reads_mail = True
             station.stop()
         fleet.heal()
+        fleet.run_until(lambda: not fleet.promises.outcomes.unheard(), 120_000, every_ms=5_000)
         assert not [line for one in fleet for line in one.machine.journal.lines if "two robots run" in line]
         return storm
 
@@ -54,7 +59,7 @@ def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
 @pytest.mark.slow
 def test_a_storm_brings_every_fault():
     storm = weather_a_storm(100, ms=400_000)
-    assert storm.happened.keys() == (FAULTS | WORK).keys()
+    assert storm.happened.keys() == (FAULTS | WORK | RECALLS).keys()
     assert any(mail.other and mail.done for mail in storm.fleet.promises.mail.values())
     lines = storm.fleet.network.lines.values()
     assert all(sum(line.dropped[cause] for line in lines) for cause in ("apart", "mtu", "queue", "loss"))
@@ -120,7 +125,7 @@ def with_store(store_type):
 def storm_until_broken(complaint, **options):
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(10):
-            weather_a_storm(seed, **options)
+            weather_a_storm(seed, weights=FAULTS | WORK, **options)
 
 
 @pytest.mark.parametrize(
@@ -141,6 +146,40 @@ def test_a_faulty_store_is_caught(store_type, complaint):
 def test_a_carrier_that_acks_any_copy_is_caught(monkeypatch):
     monkeypatch.setattr(custody, "may_ack", lambda state, is_recipient, from_first_giver: True)
     storm_until_broken("has no custodian")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "planted"),
+    [
+        (Outbox, "_has_never_left", lambda self, id: True),
+        (Word, "give", lambda self, entry, mark, give=Word.give: give(self, entry, Mark.DONE)),
+        (Ages, "left_ms", lambda self, entry: -1),
+    ],
+    ids=["nothing has ever left", "every mark is done", "all has expired"],
+)
+def test_a_false_outcome_is_caught(monkeypatch, owner, name, planted):
+    monkeypatch.setattr(owner, name, planted)
+    with Fleet("base", "mule", "rover") as fleet, pytest.raises(AssertionError, match="has a false outcome"):
+        base, rover = fleet["base"], fleet["rover"]
+        rover.reads_mail = False
+        ids = [base.send("rover", topic, "go") for topic in "ab"]
+        for way in ("base", "mule"), ("mule", "rover"):
+            fleet.part()
+            fleet.connect(*way)
+            fleet.run(3_000)
+        rover.pages("inbox")
+        base.call("cancel", id=ids[0])
+        fleet.heal()
+        fleet.run(5_000)
+        base.pages("sent")
+
+
+def test_a_sender_that_never_hears_is_caught(monkeypatch):
+    monkeypatch.setattr(Word, "hear_receipt", lambda self, slip: None)
+    with Fleet("base", "rover") as fleet:
+        id = fleet["base"].send("rover", "task", "go")
+        fleet.heal()
+        assert [item["id"] for item in fleet.promises.outcomes.unheard()] == [id]
 
 
 def test_mail_that_never_moves_is_caught(monkeypatch):

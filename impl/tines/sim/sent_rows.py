@@ -6,7 +6,7 @@ from heapq import nsmallest
 from itertools import islice
 from operator import attrgetter
 
-from ..stores.sent_table import STAGES, SentRow
+from ..stores.sent_row import STAGES, SentRow
 
 
 class SimulatedSentRows:

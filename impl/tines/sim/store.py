@@ -10,7 +10,7 @@ from ..core.store import MailRecord, MailState, Quota
 from ..robot.retention.shelves import Entry, PlainShelves
 from ..robot.store import RobotStore
 from ..stores.memory import MemStore
-from ..stores.sent_table import SentRow
+from ..stores.sent_row import SentRow
 from ..stores.serials import AgeSteps, extra_age
 from .sent_rows import SimulatedSentRows
 

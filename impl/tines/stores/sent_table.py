@@ -1,31 +1,18 @@
-"""The table of what a robot has sent. What a row's body means is the robot's business."""
+"""The table of what a robot has sent."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 from .database import Database
 from .rows import BadRow
+from .sent_row import STAGES, SentRow
 
 SENT_COLUMNS = "serial, id, place, thread, stage, due, change, entry, crc"
 INSERT_SENT = f"INSERT OR IGNORE INTO sent ({SENT_COLUMNS}) VALUES ({'?, ' * 8}?)"
-STAGES = 5
 _LAST_OF_EACH_STAGE = " UNION ALL ".join(
     f"SELECT max(serial) FROM sent WHERE thread = ?1 AND stage = {stage}" for stage in range(STAGES)
 )
-
-
-class SentRow(NamedTuple):
-    """All but `body` is there to find it by. The first four never change."""
-
-    serial: int
-    id: bytes
-    place: bytes | None
-    thread: int
-    stage: int
-    due: int
-    change: int | None
-    body: bytes
 
 
 def sent_crc(row: SentRow) -> int:

@@ -9,7 +9,7 @@ from tines.core.consts import ID_BYTES
 from tines.core.envelope import STREAM_BYTES
 from tines.core.observation import NodeId, ObservationId
 from tines.core.slip import Mark
-from tines.stores.sent_table import SentRow
+from tines.stores.sent_row import SentRow
 
 _TOKEN_BYTES = 12
 NO_TOKEN = bytes(_TOKEN_BYTES)

@@ -13,7 +13,7 @@ from tines.robot.sent.ages import Ages
 from tines.robot.sent.entry import Entry, Stage, entry_in, place_of, thread_of
 from tines.robot.settings import RECENT_SENDS
 from tines.robot.store import RobotStore
-from tines.stores.sent_table import SentRow
+from tines.stores.sent_row import SentRow
 
 _NEVER = 2**63 - 1
 _STEP = 256

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from tines.stores.sent_table import SentRow
+from tines.stores.sent_row import SentRow
 
 
 class SentRows(Protocol):
