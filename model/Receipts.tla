@@ -11,12 +11,13 @@ EXTENDS Integers, Sequences, FiniteSets, Journal
 CONSTANTS
     Routes,  \* the recipient of each message in turn: "b" or "w"
     Starts,  \* how often the sender may start again
-    Faults,  \* of "cancel", and at the recipient "done", "unread", "crash" and "wipe"
+    Faults,  \* of "cancel" and "wait", and at the recipient "done", "unread", "crash" and "wipe"
     Bug
 
 VARIABLES
     mail,     \* the label of each message written
-    sender,   \* the original and its clone: a stream, and the outcome of each message on its disk
+    sender,   \* the original and its clone: a stream, the outcome of each message on its disk,
+              \* and those that it knows have never left
     backup,
     streams,  \* how many have been begun. A random one is a new one.
     slips,
@@ -30,7 +31,7 @@ View == vars
 
 Mail == DOMAIN Routes
 Keeper(name) == CASE name = "w" -> "b" [] name = "v" -> "x" [] OTHER -> "nobody"
-Off == [stream |-> 0, outcome |-> [m \in Mail |-> "unknown"]]
+Off == [stream |-> 0, outcome |-> [m \in Mail |-> "unknown"], unsent |-> {}]
 
 -----------------------------------------------------------------------------
 (* Slips. *)
@@ -76,10 +77,23 @@ AtSender == UNCHANGED <<box, marks, unseen>>
 Write(i) ==
     LET m == Len(mail) + 1
         earlier == {k \in OnDisk(i) : Routes[k] = Routes[m] /\ mail[k].stream = sender[i].stream}
+        waits == IF "wait" \in Faults THEN {m} ELSE {}
     IN  /\ m \in Mail /\ sender[i] # Off
         /\ mail' = Append(mail, [stream |-> sender[i].stream, number |-> Cardinality(earlier) + 1])
-        /\ sender' = [sender EXCEPT ![i].outcome[m] = "pending"]
-        /\ AtSender /\ UNCHANGED <<backup, streams, slips, past>>
+        /\ sender' = [sender EXCEPT ![i].outcome[m] = "pending", ![i].unsent = @ \cup waits]
+        /\ past' = [past EXCEPT !.left = @ \cup ({m} \ waits)]
+        /\ AtSender /\ UNCHANGED <<backup, streams, slips>>
+
+(* Only with the fault "wait". Otherwise mail leaves as it is written. *)
+Depart(i, m) ==
+    /\ sender[i].outcome[m] = "pending" /\ (m \in sender[i].unsent \/ m \notin past.left)
+    /\ sender' = [sender EXCEPT ![i].unsent = @ \ {m}] /\ past' = [past EXCEPT !.left = @ \cup {m}]
+    /\ AtSender /\ UNCHANGED <<mail, backup, streams, slips>>
+
+(* A cancel of mail that has never left needs no receipt. Its user sees "stopped" as `cancelled`. *)
+Withhold(i, m) ==
+    /\ m \in sender[i].unsent /\ sender' = [sender EXCEPT ![i].outcome[m] = "stopped", ![i].unsent = @ \ {m}]
+    /\ AtSender /\ UNCHANGED <<mail, backup, streams, slips, past>>
 
 CallBack(i, m) ==
     /\ m \in OnDisk(i) \ past.called
@@ -105,7 +119,7 @@ Start(i, which) ==
     /\ streams <= Starts /\ streams' = streams + 1 /\ backup' = IF streams < Starts THEN backup ELSE Off
     /\ sender' = [sender EXCEPT ![i] =
         IF Bug = "stream_outlives_start" /\ Disk(which) # Off THEN Disk(which)
-        ELSE [Disk(which) EXCEPT !.stream = streams']]
+        ELSE [Disk(which) EXCEPT !.stream = streams', !.unsent = IF Bug = "unsent_outlives_start" THEN @ ELSE {}]]
     /\ AtSender /\ UNCHANGED <<mail, slips, past>>
 
 -----------------------------------------------------------------------------
@@ -117,7 +131,7 @@ Mark(m, mark) == marks' = marks \cup {Receipt(m, mark)} /\ slips' = slips \cup {
 Move(m, state) == box' = [box EXCEPT ![m] = state]
 
 Come(m) ==
-    /\ box[m] = "none" /\ AtRecipient /\ UNCHANGED <<marks, unseen, past>>
+    /\ m \in past.left /\ box[m] = "none" /\ AtRecipient /\ UNCHANGED <<marks, unseen, past>>
     /\ Move(m, IF Marked(m, "cancelled") /\ Bug # "forget_cancel" THEN "stub" ELSE "unflushed")
     /\ slips' = slips \cup IF Bug = "receipt_before_flush" THEN {Receipt(m, "delivered")} ELSE {}
 
@@ -154,7 +168,7 @@ Erase ==
 Init ==
     /\ mail = <<>> /\ sender = <<[Off EXCEPT !.stream = 1], Off>> /\ backup = Off /\ streams = 1
     /\ slips = {} /\ box = [m \in Mail |-> "none"] /\ marks = {} /\ unseen = {}
-    /\ past = [called |-> {}, arrived |-> {}, shown |-> {}, twice |-> FALSE, wiped |-> FALSE]
+    /\ past = [left |-> {}, called |-> {}, arrived |-> {}, shown |-> {}, twice |-> FALSE, wiped |-> FALSE]
     /\ last = <<"Init">>
 
 Next ==
@@ -162,6 +176,8 @@ Next ==
         \/ Write(i) /\ Log(<<"WriteMail", i, Len(mail'), mail'[Len(mail')]>>)
         \/ \E m \in OnDisk(i) :
             \/ "cancel" \in Faults /\ CallBack(i, m) /\ Log(<<"CallBack", m>>)
+            \/ Depart(i, m) /\ Log(<<"Depart", i, m>>)
+            \/ Withhold(i, m) /\ Log(<<"Withhold", i, m>>)
             \/ \E mark \in Words(m) : Hear(i, m, mark) /\ Log(<<"HearOutcome", i, m, mark>>)
         \/ \E which \in {"its own disk", "the backup", "an empty disk"} :
             Start(i, which) /\ Log(<<"StartSender", i, which>>)
@@ -188,10 +204,15 @@ SlipsSpareLiveMail == \A m \in DOMAIN mail : About(m) # {} => m \in past.arrived
 
 NeverShown == \A m \in past.shown : "cancelled" \notin Told(m)
 
-CancelledNeverShown == ~past.wiped => NeverShown
+NeverLeft == \A m \in past.left : "stopped" \notin Told(m)
+
+CancelledNeverShown == (~past.wiped => NeverShown) /\ (sender[2] = Off => NeverLeft)
 
 NeverShownTwice == ~past.twice
 
 (* False, as docs/receipts.md says: a wiped recipient has forgotten what it handed out. *)
 CancelOutlivesWipe == []NeverShown
+
+(* False too: a clone may send what the original has stopped. *)
+CancelOutlivesClone == []NeverLeft
 =============================================================================

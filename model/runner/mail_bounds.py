@@ -75,6 +75,7 @@ def receipts(name: str, routes: str, faults: str, *, starts: int, long: bool = F
     idle = set() if "cancel" in chosen else {"CallBack", "HeedCancel"}
     idle |= {"Crash", "Wipe"} - {fault.title() for fault in chosen}
     idle |= set() if chosen & {"done", "unread"} else {"Leave"}
+    idle |= set() if "wait" in chosen else {"Depart", "Withhold"}
     idle |= set() if starts else {"StartSender", "BackUp"}
     return Check(name, Config("Receipts", constants, claims), actions_of("Receipts") - idle, long=long)
 

@@ -13,6 +13,7 @@ _sensor = connected("connected", *_SENSOR)
 _outcomes = receipts("outcomes", "b", "cancel done unread crash wipe", starts=1)
 _restored = receipts("outcomes-restored", "bb", "", starts=1)
 _board = receipts("outcomes-board", "bw", "cancel", starts=0)
+_unsent = receipts("outcomes-unsent", "b", "cancel wait", starts=2)
 _order = order("order", letters=3, unusual=2)
 
 QUICK = [_spares, _spares.refuting("ack-spare", "AlwaysHeld", "ack_spare")]
@@ -56,6 +57,7 @@ LONG = [
     spread("spares-four-nodes", 4, "part evict", long=True),
     connected("connected-crashes", *_SENSOR, "evict crash part", long=True),
     connected("connected-far", 5, "ab bc", "ab bc ad de", decliners="e", long=True),
+    _unsent,
     receipts("outcomes-two-starts", "bb", "", starts=2, long=True),
     receipts("outcomes-two", "bb", "cancel crash", starts=1, long=True),
     order("order-three-unusual", letters=3, unusual=3, long=True),
@@ -66,6 +68,7 @@ LONG = [
     _restored.refuting("old-receipt-clears", "SlipsSpareLiveMail", "stream_outlives_start"),
     _outcomes.refuting("receipt-before-flush", "DeliveredNeverFalse", "receipt_before_flush"),
     _outcomes.refuting("forget-cancel", "CancelledNeverShown", "forget_cancel"),
+    _unsent.refuting("unsent-after-start", "CancelledNeverShown", "unsent_outlives_start"),
     _order.refuting("late-by-number", "LateIsSaid", "late_by_number"),
     _order.refuting("late-by-stamp", "LateIsSaid", "late_by_stamp"),
     _order.refuting("cancel-passes", "InOrder", "cancel_passes"),
@@ -73,5 +76,6 @@ LONG = [
     # With no bug: each finds a case that the design does not prevent.
     connected("", *_SENSOR, old="c").refuting("old-relay-strands", "ConnectedFleetDelivers"),
     _outcomes.refuting("wiped-and-cancelled", "CancelOutlivesWipe"),
+    _unsent.refuting("cloned-and-cancelled", "CancelOutlivesClone"),
     _order.refuting("cancel-leaves-gap", "InOrderAcrossGaps"),
 ]

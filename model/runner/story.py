@@ -45,6 +45,8 @@ SENTENCES = {
     "RestSlip": "{0} hears from {1} that the receipt rests",
     "WriteMail": "sender {0} writes message {1}, as number {2[number]} of stream {2[stream]}",
     "CallBack": "the sender cancels message {0}",
+    "Depart": "message {1} leaves sender {0}",
+    "Withhold": "sender {0} cancels message {1}, which it knows has never left",
     "HearOutcome": "sender {0} takes message {1} to be {2}",
     "StartSender": "sender {0} starts from {1}",
     "Come": "message {0} comes to its recipient",

@@ -16,6 +16,10 @@ from tines.core.slip import slip_of
 UNSEEN = -1  # the age of mail that is only named
 
 
+def _is_word(frame):
+    return isinstance(frame, wire.Arrived) or (isinstance(frame, wire.Obs) and slip_of(frame.observation))
+
+
 class Recorder(Watcher):
     def __init__(self):
         self.events, self._mail, self._now = [], {}, 0
@@ -27,7 +31,7 @@ class Recorder(Watcher):
         self._new = defaultdict(set)  # those of them that were first copies,
         self._parted = defaultdict(set)  # and of those, the ones whose contact has ended already
         self._held = {}
-        self._last_topic = None
+        self._last_topic, self._cancelled = None, set()
 
     def _note(self, who, *event):
         if (now := who.fleet.now) > self._now:
@@ -37,6 +41,9 @@ class Recorder(Watcher):
 
     def asked(self, who, request):
         self._last_topic = request.get("topic")
+        if request["op"] == "cancel":
+            self._cancelled.add(mail := self._mail[bytes.fromhex(request["id"])])
+            self._note(who, "WriteCancel", mail)
 
     def polled(self, who, event, peer):
         frame = wire.decode(event.frame) if isinstance(event, Received) else None
@@ -95,10 +102,11 @@ class Recorder(Watcher):
         elif isinstance(frame, wire.Ack | wire.Choice):
             self._note(who, "Acked", peer, who.name, mail)
         elif before is MailState.INBOX:
-            self._unconfirmed[who.name].append(("Done", who.name, mail))
+            is_new = any(copy[1] == mail for copy in self._new[who.name])  # It was cancelled before it came.
+            self._unconfirmed[who.name] += [("Flush", who.name)] * is_new + [("Done", who.name, mail)]
         elif isinstance(frame, wire.Arrived) and state is MailState.RELEASED:
             self._note(who, "HearArrived", who.name, mail)
-        elif isinstance(frame, wire.Arrived) or (isinstance(frame, wire.Obs) and slip_of(frame.observation)):
+        elif mail in self._cancelled or _is_word(frame):
             self._note(who, "Clear", who.name, mail)
         else:
             self._note(who, "Evict", who.name, mail)

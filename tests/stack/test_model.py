@@ -34,7 +34,7 @@ class ModelledStorm(Storm):
     """Sends only the model's messages, each once."""
 
     def __init__(self, fleet):
-        super().__init__(fleet, WEIGHTS)
+        super().__init__(fleet, WEIGHTS | {"cancel": 2})
         self.unsent = list(enumerate(ROUTES, 1))
 
     def _value(self):
@@ -45,15 +45,18 @@ class ModelledStorm(Storm):
             self.unsent.remove((number, route))
             self._send(one, route[1], f"m{number}", LIFETIME_MS)
 
+    def cancel(self, one, _):
+        for entry in one.pages("sent")[:1]:
+            one.call("cancel", id=entry["id"])
+
 
 @contextmanager
-def recorded(recorder, *, check_promises=True, **options):
+def recorded(recorder, **options):
     with Fleet(*FORWARDING, watchers=[recorder], **options) as fleet:
         for station in fleet:
             # Its boot clock runs through a power cut. What else times one is for `Downtime.tla`.
             station.machine.reboot = lambda: None
-        if not check_promises:
-            fleet.watchers.remove(fleet.promises)
+        fleet.watchers.remove(fleet.promises)  # Here TLC is the judge.
         yield fleet
 
 
@@ -67,10 +70,10 @@ def storm(seed):
     return recorder.events
 
 
-def errand(*, signed=True, check_promises=True):
+def errand(*, signed=True):
     """One message takes every step of spread, some of which a storm seldom comes to."""
     recorder, settings = Recorder(), SETTINGS | {"b": replace(SETTINGS["b"], max_mail=1)}
-    with recorded(recorder, check_promises=check_promises, settings=settings, signed=signed) as fleet:
+    with recorded(recorder, settings=settings, signed=signed) as fleet:
 
         def meet(*names):
             fleet.connect(*names)
@@ -134,6 +137,9 @@ def test_tlc_accepts_storms_on_the_whole_stack(seeds):
         "Receive",
         "Acked",
         "KeepSpare",
+        "WriteReceipt",
+        "WriteCancel",
+        "Clear",
         "Done",
         "Expire",
         "Part",
@@ -148,10 +154,11 @@ def test_tlc_explains_each_step_of_spread_and_no_broken_one():
     for bug, owner, name, _ in PLANTED:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(owner, name, bug)
-            buggy[bug] = errand(check_promises=False)
+            buggy[bug] = errand()
     reached = explained(CONSTANTS, real | buggy)
 
     assert_explained(real, reached)
-    assert kinds_in(real["plain"]) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain", "Clear"}
+    for run in real.values():
+        assert kinds_in(run) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain", "Clear"}
     stops = [[event[0] for event in run[reached[bug] :][:1]] for bug, run in buggy.items()]
     assert stops == [[kind] for *_, kind in PLANTED]
