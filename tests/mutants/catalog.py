@@ -198,7 +198,7 @@ MUTANTS = [
            'raise self._no_key(to, "its record', 'return None; (to, "its record',
            post("private", "mail_for_a_robot_whose_record_is_lacking_is_not_sent_plain")),
     Mutant("a tail is stored with no room for its head", POST + "sender.py",
-           "self._check_room_for_two(to)", "pass",
+           "2 if part is Part.TAIL else 1", "1",
            post("long_mail", "a_sender_with_room_for_one_half_stores_neither")),
     Mutant("a joined message keeps its place in the queue", POST + "sorter.py",
            "store.refile_mail(head.id, born, now)", "pass",

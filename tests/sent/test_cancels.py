@@ -221,3 +221,28 @@ def test_stamps_on_a_topic_never_fall_and_rise_with_each_stream():
         base.start()
         first, *others = (stamp_in(stored(base, id).observed_at) for id in ids)
         assert first <= others[0] < others[1] < others[2]
+
+
+def test_mail_that_a_keeper_withdraws_from_a_board_s_wire_is_not_said_to_be_delivered():
+    with fleet_of("base", "rover", boards={"probe": "rover"}) as fleet:
+        base, probe = fleet["base"], fleet.wire("probe", "rover")
+        fleet.connect()
+        fleet.run(3 * SECOND)
+        probe.hear = lambda event: None
+        id = base.send("probe", "led", "on")
+        fleet.run(3 * SECOND)
+        base.call("cancel", id=id)
+        fleet.run(3 * SECOND)
+        assert probe.inbox() == [] and told(base, id, "outcome", "cancel") == ("pending", "unknown")
+        assert is_settled(base, id, "cancel")
+
+
+def test_a_letter_follows_nothing_that_was_sealed_to_other_keys():
+    with fleet_of("base", "mule", "rover") as fleet:
+        base = fleet["base"]
+        base.send("rover", "task", "for the old one")
+        meet(fleet, "base", "mule")
+        fleet.remove("rover")
+        fleet.authority = fleet.authority.with_robots(["rover"], fleet.random("again").randbytes, clock=0)
+        base.join()
+        assert letter(base, base.send("rover", "task", "for the new one")).follows is None

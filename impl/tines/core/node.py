@@ -364,6 +364,10 @@ class Node:
         self._stirred = True
         self._custody.give_to_recipient(id)
 
+    def _has_peer_for_spares(self) -> bool:
+        offers = (one.negotiation for one in self._contacts)
+        return any(one.speaks(Feature.SPREAD) and one.notices.peer_carries for one in offers)
+
     def _peers_that_do_not_carry(self) -> list[NodeId]:
         return [one.peer for one in self._contacts if one.peer and not one.negotiation.notices.peer_carries]
 

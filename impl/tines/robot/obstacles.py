@@ -37,8 +37,8 @@ class Obstacles:
         if record.state is MailState.SPARE:
             return f"a spare, which makes way for other mail; it goes straight to {to} if they meet"
         if record.state is MailState.RELEASED:
-            carrier = name_of(taker) if taker else "another robot"
-            return f"{carrier} took custody; it goes straight to {to} if they meet"
+            gone = f"{name_of(taker)} took custody" if taker else "handed on"
+            return f"{gone}; it goes straight to {to} if they meet"
         if not robot.activity.running:
             return "waiting for `tines run`"
         if stays_here:
@@ -56,15 +56,17 @@ class Obstacles:
         waiting = f"waiting to meet {robot.members.name_of(record.to)}, or a robot that will carry it"
         if taker:  # As under epidemic forwarding, or when the carrier runs 1.0.
             return f"{waiting}; {robot.members.name_of(taker)} took a copy, and this robot keeps custody"
-        if robot.settings.forwarding == "spread" and self._has_a_free_carrier:
+        if self._is_spreading:
             return (
                 f"{waiting}; those in contact are offered spares, and custody if they are likelier to meet it"
             )
         return waiting
 
     @cached_property
-    def _has_a_free_carrier(self) -> bool:
-        return any(peer not in self._of_carriers for peer in self._robot.activity.in_contact)
+    def _is_spreading(self) -> bool:
+        robot = self._robot
+        has_clear_link = any(peer not in self._of_carriers for peer in robot.activity.in_contact)
+        return robot.settings.forwarding == "spread" and has_clear_link and robot.node._has_peer_for_spares()
 
     @cached_property
     def _non_carriers(self) -> list[NodeId]:

@@ -200,6 +200,7 @@ class Robot:
         self._has_begun = True
         with best_effort():
             self._review.save()  # Or what is written from now on would pass for facts from before the keys.
+        self._attempt(self._sent.adopt, self._machine.now())
         if self._activity.running or self._host.may_be_a_copy:
             # This puts a new epoch on disk, and leaves every earlier backup with a stale copy stamp.
             self._attempt(lambda: self._host.reserve(1), self._machine.now())

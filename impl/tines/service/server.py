@@ -27,7 +27,6 @@ MAX_CLIENTS = 128
 MAX_SUBSCRIBERS = 512
 """Clients that watch or wait. One that came back might repeat itself, so it is told why it goes."""
 _TURN_MS = 50
-_WAITING = "watch", "next_mail", "next_facts", "outcome", "next_outcomes"
 
 
 class Server:
@@ -137,7 +136,7 @@ class Server:
                 TinesError("version", f"the first request must be {encode(HELLO).decode().strip()}")
             )
             return
-        if op in _WAITING and not self._subscribe(client):
+        if op in ("watch", "next_mail", "next_facts", "next_outcomes") and not self._subscribe(client):
             return
         if op == "watch":
             try:
@@ -156,10 +155,11 @@ class Server:
             return
         self._awaiting_outcomes.pop(client, None)
         if must_wait(request, reply):
-            self._awaiting_outcomes[client] = self._robot.outcomes_version
+            if self._subscribe(client):
+                self._awaiting_outcomes[client] = self._robot.outcomes_version
             return
-        if op == "outcome":  # That wait is over, and the connection may go on to anything.
-            del self._subscribers[client]
+        if op == "outcome":  # Any wait is over, and the connection may go on to anything.
+            self._subscribers.pop(client, None)
         client.greeted |= "error" not in reply
         client.reply(reply)
         client.take()

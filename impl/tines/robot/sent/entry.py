@@ -90,6 +90,12 @@ class Entry:
         return self.way <= Way.TO_ITSELF
 
     @property
+    def has_arrived(self) -> bool:
+        """A keeper withdraws what it has put on a board's wire, whether or not the board got it."""
+        is_in_doubt = self.mark is Mark.WITHDRAWN and self.way is Way.SEALED_FOR_A_BOARD
+        return self.mark not in (Mark.NONE, Mark.CANCELLED) and not is_in_doubt
+
+    @property
     def is_cancelled(self) -> bool:
         """Whether it was stopped in time, so that no program will ever be shown it."""
         is_stopped = self.never_left and (self.is_called_back or self.is_given_up)
@@ -98,7 +104,7 @@ class Entry:
     def stage(self, *, is_live: bool) -> Stage:
         if not is_live or self.is_cancelled:
             return Stage.VOID
-        is_open = self.mark is Mark.NONE or (self.mark is Mark.DELIVERED and self.gets_word)
+        is_open = not self.has_arrived or (self.mark is Mark.DELIVERED and self.gets_word)
         if self.is_called_back:
             return Stage.CHASED if is_open else Stage.VOID
         if not is_open:

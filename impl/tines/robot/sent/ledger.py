@@ -111,6 +111,7 @@ class Ledger:
         entry.serial = self._last_serial + 1
         self._rows.add(row := self._row_to_write(entry, is_news=bool(entry.mark)))
         self._size, self._last_serial = self._size + 1, entry.serial
+        self.version += bool(entry.mark)
         if row.stage == Stage.UNHEARD:
             if len(self._just_sent) >= _STEP:
                 self._just_sent.clear()
@@ -119,6 +120,7 @@ class Ledger:
     def save(self, entry: Entry, *, is_news: bool = True) -> None:
         """It has changed. News goes to those who follow the outcomes."""
         self._rows.update(self._row_to_write(entry, is_news=is_news))
+        self.version += 1
 
     # Time
 
@@ -156,7 +158,7 @@ class Ledger:
                         entry, is_news=stage != row.stage and Stage.IN_THE_INBOX not in (stage, row.stage)
                     )
         if serial != _NEVER:
-            self._note_change()
+            self.is_unflushed = True
             self._store.set_note(_DOWNTIME_NOTE, self._downtime)
 
     def _standing(self, entry: Entry) -> tuple[Stage, int]:
@@ -167,7 +169,7 @@ class Ledger:
         return stage, min(hours * _FORGOTTEN_TOGETHER_MS, _NEVER)
 
     def _row_to_write(self, entry: Entry, *, is_news: bool) -> SentRow:
-        self._note_change()
+        self.is_unflushed = True
         self._just_sent.pop((entry.to, entry.topic), None)
         if is_news:  # By the clock, so that the count does not fall when the last to change is forgotten.
             entry.change = self._last_change = max(self.last_change + 1, self._ages.time() * _CHANGES_PER_MS)
@@ -190,9 +192,6 @@ class Ledger:
         return len(serials)
 
     def _remove(self, serial: int) -> None:
-        self._note_change()
-        self._rows.remove(serial)
-
-    def _note_change(self) -> None:
         self.is_unflushed = True
+        self._rows.remove(serial)
         self.version += 1

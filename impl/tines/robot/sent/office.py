@@ -45,7 +45,7 @@ class SentOffice:
         self.cancels = cancels = Cancels(store, host, members, ledger, ages, machine)
         word, sender = Word(ledger, ages), Sender(store, members, host, streams, machine)
         self.outbox = Outbox(
-            store, host, sender, inbox, quotas, handovers, ledger, ages, word, cancels, machine
+            store, host, members, sender, inbox, quotas, handovers, ledger, ages, word, cancels, machine
         )
         clerk.on_receipt, clerk.may_believe = word.hear_receipt, streams.may_believe
         clerk.on_arrival.append(word.hear_ack)
@@ -85,6 +85,14 @@ class SentOffice:
             self._host.node.flush(now)  # Only that clears a spoiled transaction.
             raise
 
+    def adopt(self) -> None:
+        """Take in what 1.0 sent, before a purge can take any of it. Raises `StoreError`."""
+        if not self._has_adopted:
+            with self._host.transaction():
+                adoption.adopt(self._members.me, self._store, self.ledger, self._handovers, self._now())
+                adoption.note_adopted(self._store)
+            self._has_adopted = True
+
     def save(self) -> None:
         """For a checkpoint. Until one, each start looks for 1.0's mail again, which does no harm."""
         if self._has_adopted:
@@ -92,11 +100,7 @@ class SentOffice:
 
     def _do_what_is_due(self, now: int) -> None:
         host = self._host
-        if not self._has_adopted:
-            with host.transaction():
-                adoption.adopt(self._members.me, self._store, self.ledger, self._handovers, now)
-                adoption.note_adopted(self._store)
-            self._has_adopted = True
+        self.adopt()
         if self.ledger.due_at <= self.ages.time():
             host.node.next_poll(now)  # Its purge comes first, to tell what has never left.
             self.ledger.catch_up()

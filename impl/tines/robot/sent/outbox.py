@@ -9,6 +9,7 @@ from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
 from tines.robot.inbox.desk import Inbox
 from tines.robot.machine import Machine
+from tines.robot.members import Members
 from tines.robot.post.halves import Halves
 from tines.robot.post.letter import REPLACES, Follows, Letter
 from tines.robot.post.sender import Sender
@@ -41,6 +42,7 @@ class Outbox:
         self,
         store: RobotStore,
         host: NodeHost,
+        members: Members,
         sender: Sender,
         inbox: Inbox,
         quotas: Quotas,
@@ -53,12 +55,12 @@ class Outbox:
     ) -> None:
         self._store, self._host, self._sender, self._quotas = store, host, sender, quotas
         self._inbox, self._handovers, self._ledger, self._ages = inbox, handovers, ledger, ages
-        self._word, self._cancels, self._now = word, cancels, machine.now
+        self._members, self._word, self._cancels, self._now = members, word, cancels, machine.now
 
     def send(self, to: NodeId, draft: Draft) -> Entry:
         """Raises `StoreError` or `TinesError`, and then nothing is sent or replaced."""
         earlier = self._ledger.last_on_topic(to, draft.topic)
-        letter = Letter(draft.topic, draft.value, REPLACES * draft.replaces, self._follows(earlier))
+        letter = Letter(draft.topic, draft.value, REPLACES * draft.replaces, self._follows(to, earlier))
         last = max(earlier.values(), key=_serial, default=None)
         entry = self._sender.send(to, letter, draft.lifetime_ms, draft.stamp, last, is_urgent=draft.is_urgent)
         entry.token = draft.token
@@ -105,12 +107,14 @@ class Outbox:
                 entry.never_left = True
                 self._ledger.save(entry)
 
-    def _follows(self, earlier: dict[int, Entry]) -> Follows | None:
+    def _follows(self, to: NodeId, earlier: dict[int, Entry]) -> Follows | None:
         if Stage.UNHEARD not in earlier:
             return None
+        record = self._members.roster.entries().get(to)
         standing = (earlier.get(stage) for stage in (Stage.UNHEARD, Stage.IN_THE_INBOX, Stage.FINISHED))
         for entry in sorted(filter(None, standing), key=_serial, reverse=True):
-            if entry.stream and (left_ms := self._ages.left_ms(entry)) >= 0:
+            could_open_it = record is not None and record.serial == entry.key
+            if entry.stream and could_open_it and (left_ms := self._ages.left_ms(entry)) >= 0:
                 return Follows(entry.stream, entry.number, left_ms)
         return None
 

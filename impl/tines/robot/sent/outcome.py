@@ -39,7 +39,7 @@ class Outcome:
         """One of `OUTCOMES`."""
         if self.entry.is_cancelled:
             return "cancelled"
-        if self.entry.mark:
+        if self.entry.has_arrived:
             return "done" if self.entry.mark is Mark.DONE else "delivered"
         return "pending" if self._is_live else "expired"
 
@@ -51,6 +51,8 @@ class Outcome:
             return None
         if entry.is_cancelled:
             return "in_time"
+        if entry.mark and not entry.has_arrived:
+            return "unknown"
         if entry.mark > Mark.DELIVERED or (entry.mark and entry.way is not Way.SEALED):
             return "too_late"
         return "chasing" if entry.gets_word and self._may_hear_more() else "unknown"
@@ -100,6 +102,8 @@ class Outcome:
         if entry.is_cancelled:
             cause = f", because {self._cut_off}" if self._cut_off and not entry.is_called_back else ""
             return f"{verb if entry.is_called_back else 'given up here'} before it left this robot{cause}"
+        if entry.mark and not entry.has_arrived:
+            return f"{verb} after its keeper had put it on the wire, so {to} may have it"
         if entry.mark is Mark.WITHDRAWN:
             return f"{verb} too late: it has left {to}'s inbox, but a program may have been handed it"
         story = self._story(whereabouts)
