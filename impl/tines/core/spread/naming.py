@@ -195,8 +195,8 @@ class Namer:
         """An Ack or a Holding, before `Custody` hears of it."""
         if id in self._outbox:
             self._takes_bodies, self._fruitless_asks = True, 0
-        elif self._slips.settle(id) and (held := self._shared.slips.held(id)):
-            held.takers.add(source.peer)
+        elif self._slips.settle(id):
+            self._shared.slips.note_taker(id, source.peer)
             if is_ack:
                 self._hear_slip_arrived(source, id)
         elif self._takes_bodies is False and id in self._stock.items:  # It was only slow.
@@ -209,6 +209,7 @@ class Namer:
             may_take = not group.has_custody and group.wait <= self._wait_for(group.to)
             for id in filter(self._stock.items.__contains__, group.ids):
                 self._peer_has.put(id, may_take)
+                self._shared.slips.note_taker(id, tender.sender)
 
     def hear_choice(self, source: Source, choice: Choice) -> None:
         if (sent_at := self._unanswered.pop(choice.tender, None)) is not None:
@@ -374,10 +375,12 @@ class Namer:
     def _heed(self, source: Source, item: Item, has_custody: bool, verdict: Verdict) -> None:
         if verdict is Verdict.LATER:
             self._block(item)
-        elif item.role is None and verdict is Verdict.RESTS:
-            self._shared.slips.rest(item.id, None)
         elif item.role is None and verdict is Verdict.ACK:
             self._hear_slip_arrived(source, item.id)
+        elif item.role is None:
+            self._shared.slips.note_taker(item.id, source.peer)
+            if verdict is Verdict.RESTS:
+                self._shared.slips.rest(item.id, None)
         elif verdict is Verdict.ACK and (has_custody or item.to == source.peer):
             self._custody.hear_taken(self._contact, source, item.id)
 
@@ -428,9 +431,9 @@ class Namer:
         return _FEW if is_worth_a_risk else max(0, _FEW - outbox.count(Precedence.DIRECT))
 
     def _is_slip_for_basic(self, item: Item) -> bool:
-        contact, held = self._contact, self._shared.slips.held(item.id)
+        contact = self._contact
         is_robot = item.to == contact.peer or contact.negotiation.speaks(Feature.SYNC)
-        return is_robot and held is not None and contact.peer not in held.takers
+        return is_robot and not self._shared.slips.has_had(item.id, contact.peer)
 
     def _most_named(self) -> int:
         if (path := self._timing.path) is None:
@@ -544,7 +547,9 @@ class Namer:
             return None
         is_known = item.serial <= place.known_through or (may_take and item.to != contact.peer)
         if item.role is None:
-            return None if is_known else False
+            # It may live for a week, and a carrier seldom loses one. Its writer does not count on that.
+            is_routine = self._context.me != item.by and item.to != contact.peer
+            return None if is_known or (is_routine and self._shared.slips.has_had(id, contact.peer)) else False
         if (is_known and item.role is Role.SPARE) or (state := self._custody.may_name(contact, id)) is None:
             return None
         is_free = state is MailState.CARRIED and not self._custody.peer_gave(contact, id)

@@ -31,7 +31,7 @@ class Held:
     is_trusted: bool | None = None
     """None until it is needed, since finding out takes a signature check."""
     takers: set[NodeId] = field(default_factory=set)
-    """The peers without the feature that have it."""
+    """The peers that are known to have had it."""
 
     @property
     def ends_at(self) -> int:
@@ -121,6 +121,13 @@ class Slips:
             return True
         return sum(h.slip.mail.observer == me and not h.rests for h in self._held.values()) < most
 
+    def note_taker(self, id: ObservationId, peer: NodeId) -> None:
+        if (held := self._held.get(id)) and not held.rests:
+            held.takers.add(peer)
+
+    def has_had(self, id: ObservationId, peer: NodeId | None) -> bool:
+        return (held := self._held.get(id)) is not None and peer in held.takers
+
     def rest(self, id: ObservationId, told_by: NodeId | None) -> None:
         """It has arrived, says this peer. Its writer takes that only from the node that it is for."""
         held = self._held.get(id)
@@ -130,6 +137,7 @@ class Slips:
             and (told_by == held.slip.to or held.slip.mail.observer != self._context.me)
         ):
             held.rests, self._resting[id] = True, None
+            held.takers.clear()
             self._stock.drop_slip(id)
             self._keep(held)
 

@@ -221,6 +221,7 @@ class Spreader:
                 return Verdict.IGNORED
             if slip := slip_of(mail):
                 verdict = self._take_slip(slip)
+                self._slips.note_taker(id, source.peer)
             else:
                 verdict = self._take_mail(contact, source, mail, as_spare)
         finally:
