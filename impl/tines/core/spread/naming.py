@@ -549,7 +549,9 @@ class Namer:
         if item.role is None:
             # It may live for a week, and a carrier seldom loses one. Its writer does not count on that.
             is_routine = self._context.me != item.by and item.to != contact.peer
-            return None if is_known or (is_routine and self._shared.slips.has_had(id, contact.peer)) else False
+            return (
+                None if is_known or (is_routine and self._shared.slips.has_had(id, contact.peer)) else False
+            )
         if (is_known and item.role is Role.SPARE) or (state := self._custody.may_name(contact, id)) is None:
             return None
         is_free = state is MailState.CARRIED and not self._custody.peer_gave(contact, id)
