@@ -38,12 +38,13 @@ Explains(e) ==
       [] e[1] = "KeepSpare" -> \E f \in Brought(e) : KeepSpare(f, e[5])
       [] e[1] = "HoldAgain" -> \E f \in Brought(e) : HoldAgain(f, e[5])
       [] e[1] = "Promote" -> \E f \in Offers(e) : e[5] \in ArrivalAges(f) \cup {Age(e[3], e[4])} /\ Promote(f, e[5])
+      [] e[1] = "Adopt" -> Adopt(e[2], e[3])
       [] e[1] = "Evict" -> Evict(e[2], e[3])
       \* A later receipt repeats what the earlier ones said.
       [] e[1] = "WriteReceipt" -> IF Slip(e[2]) \in net THEN Same ELSE WriteReceipt(e[2])
       [] e[1] = "WriteCancel" -> WriteCancel(e[2])
       [] e[1] = "Clear" -> Clear(e[2], e[3])
-      [] e[1] = "HearArrived" -> e[2] = From[e[3]] /\ HearArrived(e[3])
+      [] e[1] = "HearArrived" -> HearArrived(e[2], e[3])
       [] e[1] = "Refuse" -> \E f \in Offers(e) : Refuse(f)
       \* A node decides on its reply when a copy arrives, but may send it much later.
       [] e[1] = "Arrived" ->

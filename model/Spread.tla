@@ -50,6 +50,11 @@ Promote(f, age) ==
     /\ State(f.to, f.mail) = "SPARE" \/ (Bug = "promote_released" /\ State(f.to, f.mail) = "RELEASED")
     /\ Put(f, "CARRIED", age, f.from)
 
+(* Custody taken unasked, so that a 1.0 carrier may be given the mail. It earns nobody an ack. *)
+Adopt(n, m) ==
+    /\ State(n, m) = "SPARE" /\ Purged(n)
+    /\ Write(n, [store[n] EXCEPT ![m] = Copy("CARRIED", @.born, Past)], offered) /\ OnlyStores
+
 Evict(n, m) ==
     /\ n \notin Old /\ Purged(n)
     /\ \/ State(n, m) = "SPARE" /\ Write(n, Without(n, m), offered)
@@ -88,10 +93,10 @@ Clear(n, m) ==
     /\ State(n, m) \in {"CARRIED", "RELEASED", "SPARE"}
     /\ Write(n, With(n, m, "CLOSED"), offered) /\ OnlyStores
 
-(* On the word Arrived, the writer only lets go of custody. *)
-HearArrived(m) ==
-    /\ Slip(m) \in net /\ From[m] \notin Old /\ Purged(From[m]) /\ State(From[m], m) = "CARRIED"
-    /\ Write(From[m], With(From[m], m, "RELEASED"), offered) /\ OnlyStores
+(* On the word Arrived, a custodian only lets go of custody. *)
+HearArrived(n, m) ==
+    /\ Slip(m) \in net /\ n \notin Old /\ Purged(n) /\ State(n, m) = "CARRIED"
+    /\ Write(n, With(n, m, "RELEASED"), offered) /\ OnlyStores
 
 -----------------------------------------------------------------------------
 (* Under `spread`, the ack of a carrier without the feature releases nothing. *)
@@ -120,8 +125,9 @@ SpreadAct ==
     \/ \E f \in Bodies : Promote(f, Age(f.to, f.mail)) /\ Step(<<"PromoteById", f>>)
     \/ \E n \in Node, m \in Mail :
         \/ Fault("evict") /\ Evict(n, m) /\ Step(<<"Evict", n, m>>)
+        \/ Fault("adopt") /\ Adopt(n, m) /\ Step(<<"Adopt", n, m>>)
+        \/ HearArrived(n, m) /\ Step(<<"HearArrived", n, m>>)
         \/ Clear(n, m) /\ Step(<<"Clear", n, m>>)
-    \/ \E m \in Mail : HearArrived(m) /\ Step(<<"HearArrived", m>>)
     \/ Fault("cancel") /\ \E m \in Mail \ dropped : WriteCancel(m) /\ Step(<<"WriteCancel", m>>)
 
 SpreadSpec == Init /\ [][SpreadSpeak \/ SpreadAct \/ Suffer]_<<vars, arrivals, last>>

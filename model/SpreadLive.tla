@@ -3,7 +3,7 @@
 (* receipt comes back. There is one message, which does not expire.        *)
 (*                                                                         *)
 (* At first only the pairs in Early meet. Then those of Hops do for good,  *)
-(* and evictions and crashes stop. Nobody has to take custody or to ack.   *)
+(* and evictions and crashes stop. Nobody has to promote or to ack.        *)
 (* With every node in Old this is 1.0, which fails.                        *)
 EXTENDS Spread
 
@@ -65,6 +65,7 @@ Fairness ==
         /\ \/ Send(TheMail)
            \/ \E hop \in Hops : Speaks(hop[1], hop[2])
            \/ \E f \in Bodies : Stores(f)
+           \/ \E hop \in Hops : Fault("adopt") /\ hop[2] \in Old /\ Adopt(hop[1], TheMail)
            \/ \E n \in Node : Flush(n))
 
 LiveSpec ==

@@ -223,6 +223,7 @@ def spread_actions(
             And(fits, promotable, s.mail(p, n, a), n != s.sender),
             replace(promoted, unflushed=put(promoted.unflushed, (n, p), True)),
         ),
+        "Adopt": (state == SPARE, replace_copy(s, n, CARRIED, new=True)),
         "EvictSpare": (state == SPARE, replace_copy(s, n, NONE)),
         "EvictReleased": (state == RELEASED, write(s, n, NONE if bug == "evict_without_stub" else CLOSED)),
         "HoldAgain": (And(fits, state == CLOSED), replace_copy(aged, n, RELEASED)),

@@ -9,7 +9,12 @@ from model.runner.bounds import custody, custody_constants
 from model.runner.checks import Check, actions_of
 from model.runner.tlc import Config
 
-_SPREAD_FAULTS = {"evict": {"Evict"}, "receipt": {"WriteReceipt"}, "cancel": {"WriteCancel"}}
+_SPREAD_FAULTS = {
+    "adopt": {"Adopt"},
+    "evict": {"Evict"},
+    "receipt": {"WriteReceipt"},
+    "cancel": {"WriteCancel"},
+}
 
 
 def _both_ways(links: str) -> set[tuple[str, ...]]:
@@ -62,7 +67,8 @@ def connected(
     """The `early` links may come up at first. Then all the `links` do, and stay."""
     constants = _spread_constants(nodes, faults, 0, **roles)
     constants |= {"Early": _both_ways(early), "Hops": _both_ways(links)}
-    claims = ["ConnectedFleetDelivers", "ReceiptComesBack"]
+    # The model does not follow a receipt through a 1.0 carrier.
+    claims = ["ConnectedFleetDelivers"] + ["ReceiptComesBack"] * (not constants["Old"])
     config = Config("SpreadLive", constants, (), claims, "LiveSpec", "LiveView")
     return Check(name, config, actions_of("SpreadLive") | {"Release", "KeepSpare", "HoldAgain"}, long=long)
 

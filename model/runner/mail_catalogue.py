@@ -7,8 +7,8 @@ _UNTIMED = "part forget full trim done drop crash flush"
 _SENSOR = (4, "ab", "ab ac cd")
 
 _spares = spread("spares", 3, "part crash evict receipt cancel")
-_carriers = spread("spares-two-carriers", 4, "part crash evict", hops="ab bc cb ac")
-_mixed = spread("spares-mixed", 5, "part evict", old="b", decliners="d", hops="ab ac bc cb ca ad")
+_carriers = spread("spares-two-carriers", 4, "part crash evict adopt", hops="ab bc cb ac")
+_mixed = spread("spares-mixed", 5, "part evict adopt", old="b", decliners="d", hops="ab ac bc cb ca ad")
 _sensor = connected("connected", *_SENSOR)
 _outcomes = receipts("outcomes", "b", "cancel done unread crash wipe", starts=1)
 _restored = receipts("outcomes-restored", "bb", "", starts=1)
@@ -21,7 +21,7 @@ QUICK = [_spares, _spares.refuting("ack-spare", "AlwaysHeld", "ack_spare")]
 DEEP = [
     _carriers,
     _mixed,
-    spread("spares-wiped", 4, "wipe evict", keepers="c", hops="ab bc cb"),
+    spread("spares-wiped", 4, "wipe evict adopt", keepers="c", hops="ab bc cb"),
     _sensor,
     _outcomes,
     _restored,
@@ -51,11 +51,12 @@ DEEP = [
 ]
 
 LONG = [
-    spread("spares-every-fault", 3, f"{_UNTIMED} evict receipt cancel wipe blind holding", long=True),
+    spread("spares-every-fault", 3, f"{_UNTIMED} adopt evict receipt cancel wipe blind holding", long=True),
     spread("spares-ages", 3, "expiry off evict receipt", lifetime=1, long=True),
     spread("spares-wiped-ring", 5, "wipe evict", hops="ab bc cd db", long=True),
     spread("spares-four-nodes", 4, "part evict", long=True),
     connected("connected-crashes", *_SENSOR, "evict crash part", long=True),
+    connected("connected-old-relay", 4, "ab", "ab bc cd", "evict adopt", old="c"),
     connected("connected-far", 5, "ab bc", "ab bc ad de", decliners="e", long=True),
     _unsent,
     receipts("outcomes-two-starts", "bb", "", starts=2, long=True),
@@ -63,6 +64,7 @@ LONG = [
     order("order-three-unusual", letters=3, unusual=3, long=True),
     order("order-four", letters=4, unusual=2, long=True),
     _carriers.refuting("evict-without-stub", "AlwaysHeld", "evict_without_stub"),
+    connected("", 4, "ab", "ab bc cd", old="c").refuting("never-adopt", "ConnectedFleetDelivers"),
     _spares.refuting("evict-custody", "AlwaysHeld", "evict_custody"),
     _carriers.refuting("hold-again-as-spare", "AlwaysHeld", "hold_again_as_spare"),
     _restored.refuting("old-receipt-clears", "SlipsSpareLiveMail", "stream_outlives_start"),
@@ -74,7 +76,7 @@ LONG = [
     _order.refuting("cancel-passes", "InOrder", "cancel_passes"),
     _order.refuting("last-one-arrived", "InOrder", "last_one_arrived"),
     # With no bug: each finds a case that the design does not prevent.
-    connected("", *_SENSOR, old="c").refuting("old-relay-strands", "ConnectedFleetDelivers"),
+    connected("", *_SENSOR, "adopt", old="c").refuting("old-relay-strands", "ConnectedFleetDelivers"),
     _outcomes.refuting("wiped-and-cancelled", "CancelOutlivesWipe"),
     _unsent.refuting("cloned-and-cancelled", "CancelOutlivesClone"),
     _order.refuting("cancel-leaves-gap", "InOrderAcrossGaps"),

@@ -81,7 +81,7 @@ def choices(step, before):
             return action.removesuffix("ById"), frame["to"], frame["from"].replace("past", "a"), [False]
         case ("Evict", n, _):
             return "Evict" + before["store"][n][MAIL]["state"].title(), n, n, [False]
-        case ("WriteReceipt" | "WriteCancel" | "HearArrived" as action, _):
+        case ("WriteReceipt" | "WriteCancel" as action, _):
             return action, "a", "a", [False]
         case ("Offer" | "OfferBlind" | "Part" | "Forget" as action, n, p, *_):
             return action.removesuffix("Blind"), n, p, [False, True]
@@ -103,7 +103,7 @@ def spread_graph(*faults):
     [
         (custody_graph, FAULTS, 12),
         (custody_graph, ["wipe", "blind"], 9),
-        (spread_graph, ["evict", "receipt", "cancel", "crash"], 16),
+        (spread_graph, ["adopt", "evict", "receipt", "cancel", "crash"], 17),
     ],
 )
 @pytest.mark.slow

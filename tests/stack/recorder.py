@@ -76,11 +76,20 @@ class Recorder(Watcher):
         if obs.id not in self._mail:
             self._name(who, obs)
         mail, state = self._mail[obs.id], who.store.mail_state(obs.id)
-        if frame is None:
-            self._unconfirmed[who.name].append(("Send", mail))
-            return
-        if self.events[-1] == ("Evict", who.name, mail):  # A store changes a copy by taking it out first.
+        # A store changes a copy by taking it out first.
+        is_changed = self.events[-1:] == [("Evict", who.name, mail)]
+        if is_changed:
             self.events.pop()
+        if is_changed and state is MailState.CARRIED and mail not in self._offered_in(frame, who.name):
+            self._note(who, "Adopt", who.name, mail)
+        elif frame is None:
+            self._unconfirmed[who.name].append(("Send", mail))
+        else:
+            self._note_taken(who, peer, obs, state, is_changed)
+
+    def _note_taken(self, who, peer, obs, state, is_changed):
+        mail = self._mail[obs.id]
+        if is_changed:
             action = "HoldAgain" if state is MailState.RELEASED else "Promote"
         else:
             action = "KeepSpare" if state is MailState.SPARE else "Receive"

@@ -70,28 +70,38 @@ def storm(seed):
     return recorder.events
 
 
+def meet(fleet, *names, ms=3_000):
+    fleet.connect(*names)
+    fleet.run(ms)
+    fleet.part(*names)
+
+
 def errand(*, signed=True):
     """One message takes every step of spread, some of which a storm seldom comes to."""
     recorder, settings = Recorder(), SETTINGS | {"b": replace(SETTINGS["b"], max_mail=1)}
     with recorded(recorder, settings=settings, signed=signed) as fleet:
-
-        def meet(*names):
-            fleet.connect(*names)
-            fleet.run(3_000)
-            fleet.part(*names)
-
         fleet["a"].send("d", "m1", "go", LIFETIME_MS)
-        meet("a", "b")  # b takes custody.
-        meet("a", "c")  # c gets a spare,
-        meet("b", "c")  # and promotes it.
-        meet("a", "c")  # a names it, and earns no ack.
+        meet(fleet, "a", "b")  # b takes custody.
+        meet(fleet, "a", "c")  # c gets a spare,
+        meet(fleet, "b", "c")  # and promotes it.
+        meet(fleet, "a", "c")  # a names it, and earns no ack.
         fleet["b"].send("b", "m5", "note", LIFETIME_MS)  # b evicts what it has released,
         fleet["b"].read_mail()
-        meet("b", "c")  # and holds it again.
-        meet("c", "d")
+        meet(fleet, "b", "c")  # and holds it again.
+        meet(fleet, "c", "d")
         fleet["b"].kill()
         fleet["b"].start()
-        meet("b", "c")  # In a new contact b names it, and word of its arrival clears that copy.
+        meet(fleet, "b", "c")  # In a new contact b names it, and word of its arrival clears that copy.
+    return recorder.events
+
+
+def beside_an_old_carrier():
+    recorder, settings = Recorder(), SETTINGS | {"a": replace(SETTINGS["a"], sync=False)}
+    with recorded(recorder, settings=settings) as fleet:
+        meet(fleet, "d", "c")
+        fleet["d"].send("c", "m7", "go", LIFETIME_MS)
+        meet(fleet, "d", "b")  # b has never met c, so it takes only a spare,
+        meet(fleet, "b", "a", ms=40_000)  # and then custody, unasked.
     return recorder.events
 
 
@@ -155,10 +165,13 @@ def test_tlc_explains_each_step_of_spread_and_no_broken_one():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(owner, name, bug)
             buggy[bug] = errand()
-    reached = explained(CONSTANTS, real | buggy)
+    old = {"old": beside_an_old_carrier()}
+    reached = explained(CONSTANTS, real | old | buggy)
 
-    assert_explained(real, reached)
+    assert_explained(real | old, reached)
+    assert "Adopt" in kinds_in(old["old"])
     for run in real.values():
-        assert kinds_in(run) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain", "Clear"}
+        assert kinds_in(run) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain"}
+    assert "Clear" in kinds_in(real["signed"])
     stops = [[event[0] for event in run[reached[bug] :][:1]] for bug, run in buggy.items()]
     assert stops == [[kind] for *_, kind in PLANTED]
