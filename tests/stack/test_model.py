@@ -13,6 +13,7 @@ from tests.stack.recorder import Recorder
 from tests.stack.storm import FAULTS, WORK, Storm
 from tines import Limits, MailState
 from tines.core import custody as rules
+from tines.core.features import Feature
 from tines.core.spread.choosing import Chooser
 from tines.robot.settings import RobotSettings
 
@@ -96,8 +97,9 @@ def errand(*, signed=True):
 
 
 def beside_an_old_carrier():
-    recorder, settings = Recorder(), SETTINGS | {"a": replace(SETTINGS["a"], sync=False)}
-    with recorded(recorder, settings=settings) as fleet:
+    recorder = Recorder()
+    with recorded(recorder, settings=SETTINGS) as fleet:
+        fleet["a"].robot.node._context.features -= {Feature.SPREAD}
         meet(fleet, "d", "c")
         fleet["d"].send("c", "m7", "go", LIFETIME_MS)
         meet(fleet, "d", "b")  # b has never met c, so it takes only a spare,
@@ -165,13 +167,19 @@ def test_tlc_explains_each_step_of_spread_and_no_broken_one():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(owner, name, bug)
             buggy[bug] = errand()
-    old = {"old": beside_an_old_carrier()}
-    reached = explained(CONSTANTS, real | old | buggy)
+    reached = explained(CONSTANTS, real | buggy)
 
-    assert_explained(real | old, reached)
-    assert "Adopt" in kinds_in(old["old"])
+    assert_explained(real, reached)
     for run in real.values():
         assert kinds_in(run) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain"}
     assert "Clear" in kinds_in(real["signed"])
     stops = [[event[0] for event in run[reached[bug] :][:1]] for bug, run in buggy.items()]
     assert stops == [[kind] for *_, kind in PLANTED]
+
+
+@pytest.mark.slow
+def test_tlc_explains_custody_that_is_taken_unasked():
+    runs = {"old": beside_an_old_carrier()}
+    assert_explained(runs, explained(CONSTANTS, runs, old="a"))
+    assert "Adopt" in kinds_in(runs["old"])
+    assert any(event[:4] == ("Receive", "b", "a", "m7") for event in runs["old"])
