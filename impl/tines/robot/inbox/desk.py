@@ -64,6 +64,7 @@ class Inbox:
     def hurry(self, id: ObservationId) -> None:
         """This robot has just sent it to itself, as urgent. Such mail is plain, so it has no label."""
         self._books.queue.add_urgent(id, self._now())
+        self._books.lateness.note_own_urgent(id, self.is_urgent, self._now())
 
     def note_closed(self, id: ObservationId) -> None:
         """It need not be mail for this robot."""

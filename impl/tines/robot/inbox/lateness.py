@@ -1,5 +1,7 @@
 """Which mail in the inbox a later message of its thread has overtaken."""
 
+from collections.abc import Callable
+
 from tines.core.observation import ObservationId
 from tines.core.store import MailRecord, MailState
 from tines.robot.inbox.entry import Entry, Thread
@@ -16,6 +18,8 @@ class Lateness:
         self.notes = Listing(store, "late/")
         self._as_of: int | None = None
         self._exposed: list[MailRecord] = []  # Not withheld yet. The next that could be is the last.
+        self._own_through = 0
+        self._own: dict[bytes, list[ObservationId]] = {}  # By topic: mail to itself that is not late yet.
         self._held_back: dict[Thread | None, dict[ObservationId, Entry]] = {}
 
     def note_shown(self, entry: Entry, now: int) -> None:
@@ -26,6 +30,20 @@ class Lateness:
             for other in self._mail.in_thread(entry.thread, urgent=False).values():
                 if other.rank.is_before(entry.rank):
                     self.notes.add(other.id.hex())
+
+    def note_own_urgent(self, id: ObservationId, is_urgent: Callable[[ObservationId], bool], now: int) -> None:
+        """Mail from this robot to itself is plain, and comes in order. So it overtakes all on its topic."""
+        store = self._store
+        for record in store.mail_records(now, self._own_through, MailState.INBOX):
+            self._own_through = record.serial
+            if (mail := store.stored_mail(record.id, now)) is None or mail.observer != record.to:
+                continue
+            if record.id == id:
+                for other in self._own.pop(mail.topic, ()):
+                    if store.mail_state(other) is MailState.INBOX:
+                        self.notes.add(other.hex())
+            elif not is_urgent(record.id):
+                self._own.setdefault(mail.topic, []).append(record.id)
 
     def note_handed(self, id: ObservationId, now: int) -> None:
         """It overtakes what is withheld after a reboot, and what is back but not yet handed out."""

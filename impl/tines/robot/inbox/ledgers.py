@@ -8,6 +8,7 @@ from tines.robot.store import RobotStore
 
 _MOST_CACHED = 1024
 _SWEPT_AT_LEAST = 16
+_SWEPT = "swept/"
 
 
 class _Key(Protocol):
@@ -36,7 +37,6 @@ class Ledger(Generic[K, R]):
         self._cached: dict[K, R | None] = {}
         self.changed: dict[K, R] = {}
         self._added = 0
-        self._swept = prefix
 
     def get(self, key: K) -> R | None:
         """After changing it, `put` it."""
@@ -61,8 +61,8 @@ class Ledger(Generic[K, R]):
         store, prefix = self._store, self._prefix
         self.write_back()
         most, self._added = _SWEPT_AT_LEAST + 2 * self._added, 0
-        keys = store.note_keys_after(prefix, self._swept, most)
-        self._swept = keys[-1] if len(keys) == most else prefix
+        keys = store.note_keys_after(prefix, store.note(_SWEPT + prefix) or "", most)
+        store.set_note(_SWEPT + prefix, keys[-1] if len(keys) == most else None)
         ended = [key for key in keys if store.note(key)[0] < at]
         if ended and len(store.note_keys_after(prefix, "", self._spared + 1)) > self._spared:
             self._cached = {}
