@@ -44,11 +44,7 @@ class Yard(Fleet):
 
     def bring(self, *names, parts=slice(None)):
         self.say(
-            *(
-                part.with_age(self.now - self.written_at[n])
-                for n in names
-                for part in self.parts[n][parts]
-            )
+            *(part.with_age(self.now - self.written_at[n]) for n in names for part in self.parts[n][parts])
         )
 
     def cancel(self, *names):

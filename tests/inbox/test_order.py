@@ -242,8 +242,8 @@ def test_a_restored_sender_starts_afresh_and_keeps_its_order():
         yard.write("three", "four")
         yard.bring("four", "three")
         assert yard.inbox() == []
-        yard.bring("one")
-        assert yard.inbox() == ["one", "three", "four"]
+        yard.say(*yard.parts["one"])  # With no age, as from a carrier that was switched off.
+        assert yard.inbox() == ["one", "three", "four"] and yard.rover.get() == {"pump": "four"}
 
 
 def test_a_wiped_recipient_waits_for_what_it_has_forgotten_no_longer_than_the_rule_says():

@@ -173,9 +173,7 @@ def kill_at(edge):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "fault", [power_cut_at, kill_at, failure_of]
-)
+@pytest.mark.parametrize("fault", [power_cut_at, kill_at, failure_of])
 def test_marks_and_order_outlast_a_fault_at_every_flush(fault):
     at = 0
     while errand(fault(at)):
@@ -189,7 +187,9 @@ def test_a_sender_that_waits_for_each_receipt_gets_each_promptly():
         fleet.run(1000)
         for _ in range(12):
             id = fleet["base"].send("rover", "task", "go")
-            fleet.run_until(lambda id=id: fleet["base"].call("message", id=id)["outcome"] == "done", 200, every_ms=50)
+            fleet.run_until(
+                lambda id=id: fleet["base"].call("message", id=id)["outcome"] == "done", 200, every_ms=50
+            )
 
 
 def test_a_receipt_that_is_owed_only_in_memory_is_caught(monkeypatch):

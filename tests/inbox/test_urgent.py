@@ -58,7 +58,14 @@ def test_a_cursor_of_release_1_0_still_serves():
 
 def test_urgent_mail_from_a_robot_to_itself_makes_what_it_overtakes_late():
     with Yard() as yard:
-        mail = [("pump", "start", False), ("door", "open", False), ("pump", "stop", True), ("pump", "go", False)]
+        mail = [
+            ("pump", "start", False),
+            ("door", "open", False),
+            ("pump", "stop", True),
+            ("pump", "go", False),
+        ]
         request = {"op": "send", "to": "rover", "lifetime_ms": 60_000}
-        yard.rover.ask(*(request | {"topic": topic, "value": value, "urgent": flag} for topic, value, flag in mail))
+        yard.rover.ask(
+            *(request | {"topic": topic, "value": value, "urgent": flag} for topic, value, flag in mail)
+        )
         assert yard.inbox() == ["stop", "start late", "open", "go"]

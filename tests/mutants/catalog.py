@@ -36,6 +36,11 @@ def post(file, test):
     return f"tests/post/test_{file}.py::test_{test}"
 
 
+def inbox(file, test):
+    return f"tests/inbox/test_{file}.py::test_{test}"
+
+
+INBOX = "robot/inbox/"
 TIME, POST = "robot/time/", "robot/post/"
 SEALED, GATE, SIGHTINGS = "links/sealed/", "robot/identity/gate.py", "robot/identity/sightings.py"
 LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
@@ -218,6 +223,26 @@ MUTANTS = [
     Mutant("an unproved ack closes an envelope", CUSTODY,
            "not router.needs_proof(record)", "True",
            post("private", "during_an_upgrade_an_unproved_ack_of_an_envelope_only_releases")),
+    # The recipient
+    Mutant("a full inbox awaits nothing", INBOX + "waiting.py",
+           "awaited is not None and number <= awaited.highest", "False",
+           inbox("order", "a_full_inbox_takes_what_it_is_waiting_for")),
+    Mutant("a newcomer stays ahead of what it passes", INBOX + "order.py",
+           "Passing.BEHIND_OTHERS if earlier else ", "",
+           inbox("order", "a_newcomer_goes_behind_the_earlier_mail_that_it_passes")),
+    Mutant("a wait does not count downtime", INBOX + "waiting.py", " - missed_ms", "",
+           inbox("order", "a_wait_ends_on_time_though_the_service_is_down[cut_power]")),
+    Mutant("withheld mail is overtaken silently", INBOX + "lateness.py",
+           "if self._store.downtime is None:", "if True:",
+           inbox("order", "mail_that_is_withheld_after_a_reboot_says_when_it_was_overtaken_meanwhile")),
+    Mutant("ages decide between two streams", INBOX + "lateness.py",
+           "latest.stream == entry.rank.stream", "True",
+           inbox("order", "a_restored_sender_starts_afresh_and_keeps_its_order")),
+    Mutant("a failed done makes mail unseen", INBOX + "queue.py", "is_in_doubt or record", "record",
+           inbox("calling_back", "a_done_that_failed_does_not_make_mail_unseen_again")),
+    Mutant("a board is handed a topic all at once", INBOX + "boards.py",
+           "first is None or first >=", "True or first >=",
+           inbox("keeper", "a_board_gets_a_topic_in_order_over_a_wire_that_loses_and_urgent_mail_at_once")),
     # Signatures
     Mutant("Packs are not checked", INTAKE, "if self._context.guard:", "if False:",
            stack("forgeries", "a_forgery_earns_no_ack_and_spoils_no_pack")),

@@ -219,9 +219,12 @@ class Views:
         return {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)}
 
     def _trusted(self, newest: Observation | None, now: int) -> Observation | None:
-        """It, or what it beat if it is mail that the review has yet to close."""
-        if newest is None or newest.dest is None or not self._review.condemns(newest.id):
+        """It, unless it is mail that won only by its age, or that the review has yet to close."""
+        if newest is None or newest.dest is None:
             return newest
+        if not self._review.condemns(newest.id):
+            later = (self.visible(id, now) for id in self._robot.inbox.newer_than(newest.id))
+            return next(filter(None, later), newest)
         inbox = (self.visible(record.id, now) for record in self._store.mail_in(MailState.INBOX, now))
         rivals = [
             mail

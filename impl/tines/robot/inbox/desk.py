@@ -108,6 +108,10 @@ class Inbox:
         """Whether a later message from its sender on its topic has overtaken it."""
         return id.hex() in self._books.lateness.notes
 
+    def newer_than(self, id: ObservationId) -> list[ObservationId]:
+        """The later mail of its thread in the inbox, the latest first, where only stamps can tell."""
+        return self._books.lateness.in_later_streams(id)
+
     def is_urgent(self, id: ObservationId) -> bool:
         """Of mail in the inbox."""
         return id.hex() in self._books.queue.urgent
@@ -134,7 +138,8 @@ class Inbox:
         books = self._books
         if books.events or books.boards.stirred:
             return self._not_before
-        first = books.waiting.first_to_end(self._now())
+        # On a full disk every poll has a rollback, and must not read all that waits again.
+        first = None if self._receipts.is_behind else books.waiting.first_to_end(self._now())
         at = earliest((first and first[0], self._receipts.due_at))
         return None if at is None else max(at, self._not_before)
 

@@ -31,7 +31,9 @@ class Lateness:
                 if other.rank.is_before(entry.rank):
                     self.notes.add(other.id.hex())
 
-    def note_own_urgent(self, id: ObservationId, is_urgent: Callable[[ObservationId], bool], now: int) -> None:
+    def note_own_urgent(
+        self, id: ObservationId, is_urgent: Callable[[ObservationId], bool], now: int
+    ) -> None:
         """Mail from this robot to itself is plain, and comes in order. So it overtakes all on its topic."""
         store = self._store
         for record in store.mail_records(now, self._own_through, MailState.INBOX):
@@ -56,6 +58,20 @@ class Lateness:
                 del held[other.id]
                 if self._store.mail_state(other.id) is MailState.INBOX:
                     self.notes.add(other.id.hex())
+
+    def in_later_streams(self, id: ObservationId) -> list[ObservationId]:
+        if not ((entry := self._mail.get(id)) and entry.thread):
+            return []
+        if (latest := self._threads.latest(entry.thread)) is None or latest.stream == entry.rank.stream:
+            return []
+        others = [
+            *self._mail.in_thread(entry.thread, urgent=False).values(),
+            *self._mail.in_thread(entry.thread, urgent=True).values(),
+        ]
+        later = (
+            (o.rank, o.id) for o in others if entry.rank.is_before(o.rank) and o.id.hex() not in self.notes
+        )
+        return [id for _, id in sorted(later, reverse=True)]
 
     def _born(self, id: ObservationId, now: int) -> int:
         record = self._store.mail_record(id, now)

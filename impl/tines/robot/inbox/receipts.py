@@ -37,6 +37,11 @@ class Receipts:
             return self._retry_at if at is None else min(at, self._retry_at)
         return at
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether `issue` has yet to look at the store, since the start or a rollback."""
+        return self._is_behind
+
     def note_rise(self, page: Page, mark: Mark, entry: Entry | None) -> None:
         now = self._machine.now()
         self._pace.note_change(
@@ -44,8 +49,9 @@ class Receipts:
         )
 
     def note_rollback(self) -> None:
-        self._is_behind = True
-        self._put_off(self._machine.now())
+        if not self._is_behind:
+            self._is_behind = True
+            self._put_off(self._machine.now())
 
     def issue(self, marks: Marks, now: int) -> None:
         """Call it only when the marks are flushed. Raises `StoreError`."""
@@ -57,6 +63,7 @@ class Receipts:
         if self._is_behind:
             self._due, self._is_behind = self._due | dict.fromkeys(marks.owed), False
         if not self._due:
+            self._retry_ms = _FIRST_RETRY_MS
             return
         names = list(self._due)[:_AT_ONCE]
         self._host.reserve(len(names))

@@ -74,6 +74,9 @@ class Threads:
         summary.latest, summary.latest_until = rank, summary.ends_at
         return False
 
+    def latest(self, thread: Thread) -> Rank | None:
+        return summary.latest if (summary := self.summaries.get(thread)) else None
+
     def replace(self, thread: Thread, stream: bytes, through: int) -> None:
         summary, strand = self.keep_until(thread, 0), _Strand(thread, stream)
         summary.has_replaced = True
