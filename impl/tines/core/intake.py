@@ -270,7 +270,7 @@ class Intake:
         store, as_spare = self._context.store, isinstance(frag, SpareFrag)
         if store.knows(frag.id) and not (
             (self._context.guard and store._awaits_signature(frag.id, self._context.now))
-            or (self._spreader and self._spreader.needs_body(frag.id, as_spare=as_spare))
+            or (self._spreader and self._spreader.taking.needs_body(frag.id, as_spare=as_spare))
         ):
             contact.reassembler.forget(frag.id)
             is_mail = store.mail_state(frag.id) is not None

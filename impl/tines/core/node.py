@@ -332,7 +332,7 @@ class Node:
         """`observe_to` with no flush. It is refused unless there is room for `parts`, itself included."""
         mail = Observation(self.id, self._next_seq, 0, observed_at, topic, payload, Dest(to, lifetime_ms))
         if self._spreader:
-            self._spreader.write(self._signed(mail, now), is_urgent=is_urgent, parts=parts)
+            self._spreader.taking.write(self._signed(mail, now), is_urgent=is_urgent, parts=parts)
         else:
             self._admit(mail, now)
         self._custody.send()

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from ..admission import Admission, Verdict
-from ..contact.negotiation import BASIC, SYNC
-from ..contact.outbox import Proposal
 from ..contact.state import ContactState
 from ..contact.table import ContactTable
 from ..context import Context
@@ -13,54 +11,23 @@ from ..features import Feature
 from ..guard import Source
 from ..marks import mark_of
 from ..observation import NodeId, Observation, ObservationId
-from ..post import Filing
 from ..slip import Mark, Slip, slip_of
-from ..store import MailState, best_effort
+from ..store import best_effort
 from ..wire import Arrived, Choice, Lots, Tender
 from ..wire import Room as RoomFrame
 from ..writer import Writer
 from .adoption import Adoption
-from .choosing import Chooser
 from .clerk import Clerk
+from .dealings import ContactDealings
 from .flow import Flow, Kind, Role
-from .naming import Manner, Namer
-from .placing import Placing, Refusal, Terms
+from .places import Manner
+from .placing import Placing
 from .room import Room
 from .shared import Shared
 from .slips import Slips
-from .stall import Stall
 from .stock import Item, Stock
+from .taking import Taking
 from .waits import Waits
-
-
-class _Dealings:
-    """One contact's. Most meetings need none, so it is made on first use."""
-
-    def __init__(self, namer: Namer, chooser: Chooser, stall: Stall) -> None:
-        self.namer, self.chooser, self.stall = namer, chooser, stall
-        self.asked_at: int | None = None
-        self.decide_at: int | None = None
-
-    def note_asked(self, now: int) -> int:
-        self.asked_at = now if self.asked_at is None else self.asked_at
-        return self.asked_at
-
-    def note_manner(self, decide_at: int | None) -> None:
-        self.decide_at = decide_at
-
-    def is_quiet(self) -> bool:
-        return self.decide_at is None and self.namer.is_quiet() and self.chooser.is_quiet()
-
-    def propose(self, mtu: int) -> Proposal | None:
-        return self.namer.propose(mtu)
-
-    def propose_reply(self, mtu: int) -> Proposal | None:
-        return self.chooser.propose(mtu)
-
-    def add_timers(self, timers: list[int]) -> None:
-        timers += (at for at in (self.decide_at, self.stall.try_at) if at is not None)
-        self.namer.add_timers(timers)
-        self.chooser.add_timers(timers)
 
 
 class Spreader:
@@ -85,9 +52,10 @@ class Spreader:
         self._shared = Shared(
             context, writer, contacts, custody, clerk, waits, stock, slips, room, self._placing
         )
-        self._dealings: dict[ContactState, _Dealings] = {}
+        self._dealings: dict[ContactState, ContactDealings] = {}
         self._tenders: list[tuple[ContactState, Tender]] = []  # Of this poll.
         self._room_seen = 0
+        self.taking = Taking(self._shared, admission)
         self.adoption = Adoption(self._shared, admission)
         writer.report_to(stock, slips)
         custody.spread_by(stock, clerk)
@@ -131,22 +99,8 @@ class Spreader:
         if dealings is None and not self.stock.flows:
             contact.mail.cursor.stand_aside()
             return
-        dealings = dealings or self._with(contact)
-        was_undecided = dealings.decide_at is not None
-        manner = self._manner(contact, dealings)
-        dealings.chooser.stage()
-        dealings.namer.stage(manner)
+        manner = (dealings or self._with(contact)).stage()
         self.adoption.note(contact, manner is Manner.BASIC and self._custody.forwarding is Forwarding.SPREAD)
-        if contact.peer is None and contact.timing.is_far:
-            self._custody.offer(contact)  # It may be the recipient, and asking would cost a round trip.
-            return
-        if manner is not Manner.BASIC:
-            contact.mail.cursor.stand_aside()
-            return
-        if was_undecided:
-            contact.mail.cursor.look_again()
-        dealings.stall.stage()
-        self._custody.offer(contact, dealings.stall.allows)
 
     # Frames
 
@@ -155,7 +109,7 @@ class Spreader:
         self._read()
         self._tenders.append((contact, tender))
         dealings = self._with(contact)
-        dealings.namer.hear_tender(tender)
+        dealings.namer.tendering.hear_tender(tender)
         for id in dealings.chooser.promotable(tender):
             if mail := self._admission.promote(id, source):
                 yield mail
@@ -180,7 +134,7 @@ class Spreader:
         elif frame.asks:
             dealings.chooser.hear_lots(frame)
         else:
-            dealings.namer.hear_lots(frame)
+            dealings.namer.tendering.hear_lots(frame)
 
     def hear_arrived(self, arrived: Arrived) -> None:
         self._read()
@@ -196,13 +150,6 @@ class Spreader:
                 dealings.stall.note_reply(item.to == contact.peer)
 
     # Bodies
-
-    def needs_body(self, id: ObservationId, *, as_spare: bool) -> bool:
-        """Of mail that the store knows."""
-        state = self._context.store.mail_state(id)
-        return state is not None and (
-            self._placing.is_lacking(id, state) or (state is MailState.SPARE and not as_spare)
-        )
 
     def note_distrusted(self, contact: ContactState, mail: Observation) -> None:
         chooser = self._with(contact).chooser
@@ -223,26 +170,15 @@ class Spreader:
                 verdict = self._take_slip(slip)
                 self._slips.note_taker(id, source.peer)
             else:
-                verdict = self._take_mail(contact, source, mail, as_spare)
+                verdict, cover = self.taking.take(source, mail, as_spare)
+                if cover and contact.negotiation.speaks(Feature.SPREAD):
+                    dealings.namer.give_slip(cover)
         finally:
             if id not in self.stock.items:
                 self._room.withdraw(id)
         if verdict in (Verdict.NEW, Verdict.SLIP):
-            self.stock.note_giver(id, dealings.namer.giver())
+            self.stock.note_giver(id, dealings.namer.tendering.giver())
         return verdict
-
-    def write(self, mail: Observation, *, is_urgent: bool, parts: int) -> None:
-        """This node's own. `parts` is how many are to be written, this one included."""
-        assert mail.dest is not None
-        self.stock.hurry(mail.id, is_urgent)
-        flow, role = self.stock.flow_of(mail), Role.INBOX if mail.dest.to == self._context.me else Role.OWN
-        try:
-            if not self._room.has(flow, role, count=parts):
-                raise self._room.why_not()
-            self._admission.place(mail, flow, role, self._admission.filing(mail))
-        except BaseException:
-            self.stock.hurry(mail.id, False)
-            raise
 
     def issue(self, mail: Observation) -> bool:
         """A slip of this node's own. False if too many of those have yet to arrive."""
@@ -270,10 +206,9 @@ class Spreader:
         self.stock.read()
         self._slips.refresh()
 
-    def _with(self, contact: ContactState) -> _Dealings:
+    def _with(self, contact: ContactState) -> ContactDealings:
         if (dealings := self._dealings.get(contact)) is None:
-            parts = Namer(self._shared, contact, self._is_bid_for), Chooser(self._shared, contact)
-            dealings = self._dealings[contact] = _Dealings(*parts, Stall(self._shared, contact))
+            dealings = self._dealings[contact] = ContactDealings(self._shared, contact, self._is_bid_for)
             contact.mail.deal_by(dealings)
             contact.mail.cursor.look_again()
         return dealings
@@ -281,28 +216,6 @@ class Spreader:
     def _is_bid_for(self, id: ObservationId) -> bool:
         """Each more custodian would pin more room, so custody is offered to one peer at a time."""
         return any(dealings.namer.is_bidding(id) for dealings in self._dealings.values())
-
-    def _manner(self, contact: ContactState, dealings: _Dealings) -> Manner:
-        negotiation, timing = contact.negotiation, contact.timing
-        if negotiation.notices.has_heard or Feature.SPREAD not in self._context.features:
-            dealings.note_manner(None)
-            return Manner.NAMED if negotiation.speaks(Feature.SPREAD) else Manner.BASIC
-        if dealings.asked_at is None and not self.stock.flows:
-            return Manner.UNDECIDED
-        negotiation.notices.want(Feature.SPREAD)
-        asked_at = dealings.note_asked(self._context.now)
-        # A notice that went before our hello would have been replied to before that was.
-        has_passed_it_over = negotiation.dialect is SYNC and asked_at == timing.opened_at
-        decide_at = asked_at + (timing.longest_wait_ms if timing.path else timing.retry_ms)
-        if (
-            negotiation.dialect is BASIC
-            or self._context.now >= decide_at
-            or (has_passed_it_over and not timing.path)
-        ):
-            dealings.note_manner(None)
-            return Manner.BASIC
-        dealings.note_manner(decide_at)
-        return Manner.UNDECIDED
 
     def _take_slip(self, slip: Slip) -> Verdict:
         is_for_us = slip.to == self._context.me
@@ -321,46 +234,6 @@ class Spreader:
                 if slip.mark(item.number) is Mark.CANCELLED:
                     self._clerk.note_cancelled(item.id)
                 self._custody.clear(item.id)
-
-    def _take_mail(self, contact: ContactState, source: Source, mail: Observation, as_spare: bool) -> Verdict:
-        assert mail.dest is not None
-        placing, state = self._placing, self._context.store.mail_state(mail.id)
-        item, is_for_us = self.stock.item_of(mail), mail.dest.to == self._context.me
-        cover = self._slips.covering(item.flow, item.stream, item.number)
-        if cover and contact.negotiation.speaks(Feature.SPREAD):
-            self._with(contact).namer.give_slip(cover.slip.mail.id)
-        if not placing.is_lacking(mail.id, state):
-            may_promote = state is MailState.SPARE and not as_spare and placing.may_promote(item.flow)
-            return (
-                Verdict.PROMOTED
-                if may_promote and self._admission.promote(mail.id, source)
-                else Verdict.KNOWN
-            )
-        if cover and not is_for_us and mail.dest.to not in self._clerk.boards():
-            return Verdict.DECLINED
-        filing = self._admission.filing(mail)
-        role = self._role(item, filing, Terms(not as_spare, True), has_stub=state is not None)
-        if role is Refusal.UNWANTED:
-            return Verdict.DECLINED
-        if role is Refusal.NO_ROOM:
-            raise self._room.why_not()
-        if state is not None:
-            self._admission.hold_again(mail, item.flow)
-            self._clerk.note_held_again(mail.id)
-        else:
-            self._admission.place(mail, item.flow, role, filing)
-        return Verdict.NEW
-
-    def _role(self, item: Item, filing: Filing | None, terms: Terms, has_stub: bool) -> Role | Refusal:
-        is_for_us = item.to == self._context.me
-        if filing and filing.completes:
-            return Role.INBOX if is_for_us else Role.CUSTODY
-        is_awaited = is_for_us and bool(
-            item.stream and self._clerk.awaits(item.flow.by, item.stream, item.number)
-        )
-        role = self._placing.role(item.flow, terms, has_stub=has_stub, is_awaited=is_awaited)
-        # It went by a mark, which another node may share.
-        return role if (role is Role.INBOX) == is_for_us or isinstance(role, Refusal) else Refusal.UNWANTED
 
     def _shed(self, item: Item) -> None:
         is_missed = item.id not in self.stock.spent
