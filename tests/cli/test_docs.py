@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     "docs/command.md",
     "docs/configuration.md",
+    pytest.param("docs/mail.md", marks=pytest.mark.slow),
     "docs/retention.md",
     "docs/client.md",
     "docs/operating.md",

@@ -19,13 +19,14 @@ def facts(robot):
     return {(fact.id, fact.observer, fact.seq, fact.topic, fact.value) for fact in robot.client.export()}
 
 
-def relay(root, sender, carrier, recipient, forwarding="custody", patience=30):
+def relay(root, sender, carrier, recipient, forwarding=None, patience=30):
     """The drone and the rover never meet, and the mule is killed between them."""
     with MixedFleet(root, drone=sender, mule=carrier, rover=recipient) as fleet:
         drone, mule, rover = fleet
         made = {}
         for robot in fleet:
-            robot.configure(forwarding=forwarding)
+            if forwarding:
+                robot.configure(forwarding=forwarding)
             robot.start().client.put_many((f"{robot.name}/{n}", LARGEST[: n * 5]) for n in range(200))
             made[robot] = facts(robot)
         tasks = drone.client.send_many([("rover", "task", "inspect"), ("rover", "map", LARGEST)], "2h")
@@ -34,7 +35,9 @@ def relay(root, sender, carrier, recipient, forwarding="custody", patience=30):
         mule.stop()
         mule.start(drone)
         wait_for(lambda: {*tasks, direct} == mule.states().keys(), patience)
-        handed_on = "released" if forwarding == "custody" else "carried"
+        # Under spread, a 1.0 carrier's ack releases nothing.
+        keeps_custody = forwarding == "epidemic" or (forwarding is None and (sender, carrier) == (NEW, OLD))
+        handed_on = "carried" if keeps_custody else "released"
         wait_for(lambda: drone.states() == dict.fromkeys(tasks, handed_on) | {direct: "closed"})
         wait_for(lambda: facts(drone) == facts(mule) == made[drone] | made[mule])
         assert mule.inbox() == ["carry these"]
@@ -70,8 +73,9 @@ def test_either_version_sends_carries_and_receives(tmp_path, mix):
 
 
 @pytest.mark.parametrize("mix", [("old", "new", "old"), ("new", "old", "new")], ids="-".join)
-def test_the_same_with_epidemic_forwarding(tmp_path, mix):
-    relay(tmp_path, *(VERSIONS[name] for name in mix), forwarding="epidemic")
+@pytest.mark.parametrize("forwarding", ["custody", "epidemic"])
+def test_the_same_with_the_forwarding_set(tmp_path, mix, forwarding):
+    relay(tmp_path, *(VERSIONS[name] for name in mix), forwarding=forwarding)
 
 
 def test_a_change_to_the_wire_is_caught(tmp_path):

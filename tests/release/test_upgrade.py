@@ -54,7 +54,7 @@ def test_each_stage_reaches_each_other_through_a_carrier_at_any_stage(tmp_path, 
 
         rover.stop()
         secret = drone.client.send("rover", "vault", LONG)
-        wait_for(lambda: drone.client.message(secret)["state"] == "released")
+        wait_for(lambda: drone.client.message(secret)["taken_by"] == "mule")
         drone.kill()
         assert not is_on_disk(mule, LONG[:16]) and not is_on_disk(mule, b"vault")
         (mail,) = wait_for(rover.start(mule).client.inbox)
@@ -85,7 +85,7 @@ def upgrade_in_order(fleet, order, version=NEW, patience=30):
             facts[topic] = writer.name
         sent = robot.client.send(other.name, "task", LONG)
         expected[other].append((sent, robot.name, "task", LONG))
-        wait_for(lambda: robot.states()[sent] == "released" and mule.values(f"{robot.name}/{step}"))
+        wait_for(lambda: sent in mule.states() and mule.values(f"{robot.name}/{step}"))
         wait_for(lambda: robot.values(f"mule/{step}"))
         robot.stop()
 

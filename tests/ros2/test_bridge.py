@@ -49,6 +49,7 @@ def world(tmp_path_factory):
         ros.wait_for_log("bridge", bridge, "bridging drone")
         problems = ros.subscribe("/tines/problems", qos="latched")
         receipts = ros.subscribe("/tines/receipts", qos="latched")
+        outcomes = ros.subscribe("/tines/outcomes", qos="latched")
         ros.advertise("/tines/send", "String")
         ros.advertise("/tines/done", "String")
         yield SimpleNamespace(
@@ -60,6 +61,7 @@ def world(tmp_path_factory):
             earlier_mail=earlier_mail,
             problem=lambda pattern: wait_for(lambda: [p for p in problems() if re.search(pattern, p)]),
             receipts=lambda **like: [r for r in map(json.loads, receipts()) if like.items() <= r.items()],
+            outcomes=lambda **like: [o for o in map(json.loads, outcomes()) if like.items() <= o.items()],
         )
 
 
@@ -202,6 +204,34 @@ def test_sent_mail_has_receipts_until_it_is_delivered(world):
         ("accepted", mail.id),
         ("delivered", mail.id),
     ]
+    world.rover.client.done(mail)
+    wait_for(lambda: world.outcomes(ref=7, id=mail.id, outcome="done"))
+    assert len(world.receipts(ref=7)) == 2
+
+
+def test_mail_to_several_is_replaced_cancelled_and_listed(world):
+    answers = world.ros.subscribe("/tines/sent", qos="latched")
+    for topic in ("/tines/cancel", "/tines/ask_sent"):
+        world.ros.advertise(topic, "String")
+    goal = {"to": ["rover", "scout"], "topic": "goal", "value": "row 6", "ref": "old"}
+    world.ros.say("/tines/send", json.dumps(goal))
+    wait_for(lambda: world.receipts(ref="old", to="rover", state="delivered"))
+    changes = {"to": "rover", "value": "row 7", "ref": "new", "urgent": True, "replace": True}
+    world.ros.say("/tines/send", json.dumps(goal | changes))
+    (new, *_) = wait_for(lambda: world.outcomes(ref="new", outcome="delivered", urgent=True))
+    wait_for(lambda: world.outcomes(ref="old", to="rover", cancel="in_time", replaced_by=new["id"]))
+
+    assert world.rover.inbox() == ["row 7"]
+    world.ros.say("/tines/cancel", new["id"])
+    wait_for(lambda: world.outcomes(ref="new", cancel="too_late"))
+    world.ros.say("/tines/cancel", "f" * 32)
+    world.problem("not cancelled: this robot has sent no message")
+
+    for question in ({"to": "scout", "limit": 1, "ref": 1}, {"outcome": "lost", "ref": 2}):
+        world.ros.say("/tines/ask_sent", json.dumps(question))
+    good, bad = map(json.loads, wait_for(lambda: len(answers()) == 2 and answers()))
+    assert [(one["ref"], one["outcome"]) for one in good["sent"]] == [("old", "pending")] and good["more"]
+    assert (bad["ref"], bad["error"]) == (2, "invalid")
 
 
 def test_receipts_follow_custody_expiry_and_mail_from_before_the_bridge(world):
@@ -222,6 +252,7 @@ def test_receipts_follow_custody_expiry_and_mail_from_before_the_bridge(world):
         ({"to": "rovr"}, "rover"),
         ({"value": "x" * 1025}, "1024 bytes"),
         ({"lifetime": 60}, "with its unit"),
+        ({"urgent": "yes"}, "true or false"),
         ({"ttl": "1h"}, "no key 'ttl'"),
     ],
 )
@@ -244,6 +275,11 @@ def test_the_inbox_lists_mail_until_it_is_done(world):
     assert json.loads(early()[-1])[0]["vouched_by"] == "rover"
     second = world.rover.client.send("drone", "task", "two")
     wait_for(lambda: listed(early) == [["one", "two"]])
+    stop = world.rover.client.send("drone", "task", "stop", urgent=True)
+    wait_for(lambda: listed(early) == [["stop", "one", "two"]])
+    order = [(mail["urgent"], mail["late"]) for mail in json.loads(early()[-1])]
+    assert order == [(True, False), (False, True), (False, True)]
+    world.rover.client.cancel(stop)
     world.ros.say("/tines/done", first)
     wait_for(lambda: listed(early) == [["two"]])
     late = world.ros.subscribe("/tines/inbox")

@@ -50,7 +50,7 @@ def say_limits(sentences: Iterable[str | None]) -> None:
 
 
 def _say_outcome(outcome: Outcome) -> None:
-    say(f"{outcome.id[:8]} to {outcome.to}: {outcome.outcome} ({outcome.why})")
+    say(f"{outcome.id} to {outcome.to}: {outcome.outcome} ({outcome.why})")
 
 
 def await_outcomes(

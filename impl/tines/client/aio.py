@@ -160,6 +160,7 @@ class AsyncClient:
 
     async def wait(self, mail_id: str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
         """See `Client.wait`."""
+        await asyncio.to_thread(self._client._require_outcomes)
         async with aclosing(self._follow(WaitFeed(mail_id, until, timeout))) as outcomes:
             async for outcome in outcomes:
                 return outcome

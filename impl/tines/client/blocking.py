@@ -229,6 +229,7 @@ class Client:
         It also returns once that cannot happen or cannot be learnt, and after `timeout` seconds. So look at
         the outcome that it returns. It waits through restarts of the service.
         """
+        self._require_outcomes()
         return self._first(WaitFeed(mail_id, until, timeout)) or self.outcome(mail_id)
 
     def outcomes(self, timeout: float | None = None) -> Iterator[Outcome]:
