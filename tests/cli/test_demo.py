@@ -25,10 +25,10 @@ def check_demo(command, folder):
         r"mule   holds \1 \(cannot read it\).*mule   holds \2 \(cannot read it\).*SIGKILL.*"
         r"rover  knows door/3 = open, seen by drone [^\n]* signed by drone.*"
         r'rover  inbox: \1 "inspect door/3" from drone\n.*'
-        r"rover  inbox: empty"
+        r"drone  knows \1 as done.*drone  knows \2 as expired.*rover  inbox: empty"
     )
     told = re.search(story, shown.stdout, re.DOTALL)
-    assert told and told[2] not in shown.stdout.partition("SIGKILL")[2]
+    assert told and shown.stdout.partition("SIGKILL")[2].count(told[2]) == 1
     pids = re.findall(r"is process (\d+)", shown.stdout)
     assert len(set(pids)) == 5 and not any(Path("/proc", pid).exists() for pid in pids)
     assert not list(folder.glob("tines-demo-*")) and not shown.stderr

@@ -37,6 +37,8 @@ def run(tmp_path, monkeypatch):
 def test_a_page(run, page):
     # 1.0's manual says that an object may gain fields.
     text = re.sub(r'("seq": \d+)}', r"\1, ...}", read(page))
+    # How many things fit in a given disk is a local capacity.
+    text = re.sub(r"0 of (8,500|850|42,500)", "0 of ...", text)
     # What a join has changed is said on standard error, beside the line that a script reads.
     run(re.sub(r"(?m)^(\$ tines join .*)(\n\w+ is in barn)", r"\1 2>/dev/null\2", text))
 

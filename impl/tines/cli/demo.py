@@ -72,7 +72,11 @@ class _Robot:
 
     def show_taken(self, mail_id: str, state: str) -> None:
         _until(f"{self.name} handing mail on", lambda: self.client.message(mail_id)["state"] == state)
-        self.say(f"has {mail_id[:8]} as {state}: taken by {self.client.message(mail_id)['taken_by']}")
+        self.say(f"has {mail_id[:8]} as {state}: {self.client.message(mail_id)['why']}")
+
+    def show_outcome(self, mail_id: str) -> None:
+        outcome = self.client.wait(mail_id, "done", _PATIENCE_S)
+        self.say(f"knows {mail_id[:8]} as {outcome.outcome}: {outcome.why}")
 
     def show_inbox(self) -> int:
         inbox = self.client.inbox()
@@ -124,15 +128,16 @@ def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
     rover.client.done(task)
     rover.say(f"marks {task[:8]} done")
 
-    _scene("At last the drone meets the rover, and offers its own copy.")
+    _scene("At last the drone meets the rover, with its own copy, and hears what became of its mail.")
     drone.kill()
     drone.say(f"is process {drone.start(rover)}")
-    drone.show_taken(task, "closed")
+    drone.show_outcome(task)
+    drone.show_outcome(warning)
     shown += rover.show_inbox()
 
     if shown != 1:
         raise TinesError("invalid", f"the rover was shown {shown} messages, not 1: please report this")
-    _scene("The fact spread, the tasking was delivered once, and the warning expired on the way.")
+    _scene("The fact spread, the tasking was done once, and the warning expired on the way.")
 
 
 @click.command()
