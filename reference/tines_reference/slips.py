@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .envelope import HEAD, TAIL, TOPIC, WHOLE, Envelope, Label, read_envelope
 from .records import Kind
 from .roster import Roster
-from .rules import Malformed, varint
+from .rules import Malformed, expired, varint
 from .signatures import OWN, is_signed_by
 from .spread_wire import Group, Verdict
 from .sync_wire import mark_of
@@ -15,6 +15,7 @@ from .wire import Dest, Observation, Reader, option, require
 
 RECEIPT, CANCEL = 3, 4
 PAGE = 512
+GRACE_MS = 7 * 86_400_000
 
 
 class Mark(IntEnum):
@@ -155,9 +156,14 @@ def comes_to_rest(slip: Slip, me: bytes, peer: bytes, verdict: Verdict) -> bool:
     return (verdict is Verdict.ACK and peer == slip.to) or (verdict is Verdict.RESTS and me != slip.writer)
 
 
-def mark_heard(receipts: list[Slip], mail: Observation) -> Mark:
-    """What a sender knows from these trusted receipts, in the order in which they came."""
+def outcome(mail: Observation, age_ms: int, heard: list[tuple[Slip, int]]) -> str:
+    """What its sender tells of mail that has left it. Each trusted receipt has the mail's age when it came."""
+    assert mail.dest
     known = Mark.NONE
-    for mark in (mark_for(slip, mail) for slip in receipts if slip.part == RECEIPT):
-        known = mark if may_rise(known, mark) else known
-    return known
+    for receipt, came_at_ms in heard:
+        mark = mark_for(receipt, mail)
+        is_doubtful = mark is Mark.CANCELLED and came_at_ms > mail.dest.lifetime_ms + GRACE_MS
+        known = mark if may_rise(known, mark) and not is_doubtful else known
+    if known is Mark.NONE:
+        return "expired" if expired(age_ms, mail.dest.lifetime_ms) else "pending"
+    return {Mark.DONE: "done", Mark.CANCELLED: "cancelled"}.get(known, "delivered")

@@ -102,7 +102,10 @@ def acks_body(copy: Copy, as_custody: bool) -> bool:
 
 
 def after_ack(state: State, peer: Peer, offered: bool, forwarding: str) -> State:
-    """`offered`: in this contact it went to that peer as custody, or in any way if that is its recipient."""
+    """`offered`: in this contact it went to that peer as custody, or in any way if that is its recipient.
+
+    `peer` is as it was known when the mail went.
+    """
     if not offered:
         return state
     if peer.is_recipient:
@@ -125,6 +128,4 @@ def after_arrived(copy: Copy, has_label: bool) -> State | None:
     """What an Arrived does to a copy."""
     if has_label or copy.mine or copy.kept or copy.state is None:
         return copy.state
-    if copy.wrote:
-        return State.RELEASED if copy.state is State.CARRIED else copy.state
-    return State.CLOSED
+    return {State.SPARE: State.CLOSED, State.CARRIED: State.RELEASED}.get(copy.state, copy.state)

@@ -85,6 +85,7 @@ def test_mixed_fleets_keep_their_promises_and_agree_once_healed(size):
     run(machine(fleets, weather.HONEST, heal_and_settle), 14, census, expected=kinds)
 
 
+@pytest.mark.slow
 def test_nodes_that_spread_keep_those_promises_too():
     census = Counter()
 

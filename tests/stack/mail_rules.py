@@ -46,7 +46,7 @@ class Talk:
     tenders_sent: dict = field(default_factory=dict)  # by name
     tenders_heard: dict = field(default_factory=dict)  # by name, each with the views of its ids since then
     lots_asked: dict = field(default_factory=dict)  # by mark: the count, and the robot's lots since then
-    offered: set = field(default_factory=set)  # to the peer, as custody
+    offered: dict = field(default_factory=dict)  # as custody, each to the peer as it was then known
     first_offers: set = field(default_factory=set)  # of custody by the peer, when the robot had none
 
 
@@ -139,7 +139,10 @@ class MailRules(Watcher):
             case Lots(flags, lots) if flags & ASKS:
                 talk.lots_asked |= {lot.to: (lot.size, []) for lot in lots}
             case Arrived(ids):
-                ledger.may_release |= {id for id in ids if self.mail[id].observer == _id(who)}
+                for id in ids:
+                    copy = self._copy(who, talk, id, {})._replace(state=State.CARRIED)
+                    if spread_rules.after_arrived(copy, bool(label_of(self.mail[id]))) is State.RELEASED:
+                        ledger.may_release.add(id)
             case Ack(ids):
                 talk.notice = read_notice(frame) or talk.notice
                 for id in ids:
@@ -242,14 +245,11 @@ class MailRules(Watcher):
             self.ledgers[who.name].acked_in.pop(id, None)
 
     def _note_ack(self, who, peer, id):
-        if id in self.mail:
-            ledger, other = self.ledgers[who.name], self._peer(who, peer, self.mail[id].dest.to)
-            offered = id in ledger.talks[peer].offered
-            if (
-                spread_rules.after_ack(State.CARRIED, other, offered, who.settings.forwarding)
-                is State.RELEASED
-            ):
-                ledger.may_release.add(id)
+        ledger = self.ledgers[who.name]
+        if (other := ledger.talks[peer].offered.get(id)) is None:
+            return
+        if spread_rules.after_ack(State.CARRIED, other, True, who.settings.forwarding) is State.RELEASED:
+            ledger.may_release.add(id)
 
     # The checks
 
@@ -295,7 +295,7 @@ class MailRules(Watcher):
             who, is_kept or not self._is_covered(self._held_slips(who), id), "offered mail that is covered"
         )
         if as_custody:
-            ledger.talks[peer].offered.add(id)
+            ledger.talks[peer].offered[id] = other
 
     def _check_choice(self, who, talk, choice):
         tender, views = talk.tenders_heard.pop(choice.tender, (None, None))

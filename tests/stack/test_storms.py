@@ -5,6 +5,7 @@ from hashlib import sha256
 import pytest
 
 from tests.stack.fleet import Fleet
+from tests.stack.mail_rules import MailRules
 from tests.stack.privacy import Privacy
 from tests.stack.station import Station
 from tests.stack.storm import DAY, FAULTS, RECALLS, WORK, Storm
@@ -49,10 +50,11 @@ def weather_a_storm(seed, ms=180_000, weights=FAULTS | WORK | RECALLS, **options
 
 
 def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
-    rules = WireRules()
-    watchers = [rules] if seed % 4 else [rules, Privacy()]  # Searching the files takes a while.
+    rules, mail_rules = WireRules(), MailRules()
+    watchers = [rules, mail_rules] if seed % 4 else [rules, mail_rules, Privacy()]  # That takes a while.
     mail = weather_a_storm(seed, watchers=watchers).fleet.promises.mail.values()
     assert rules.census["Time"] and rules.census["facts held"]
+    assert mail_rules.census["Choice"] and mail_rules.census["receipts"]
     assert any(one.done for one in mail)
 
 

@@ -273,9 +273,7 @@ def rules():
             for flags in (4, 8, 12)
         ],
         "What an Arrived does": [
-            line("arrived", state, *words)
-            for state in standings
-            for words in [(), ["wrote"], ["kept"], ["label"]]
+            line("arrived", state, *words) for state in standings for words in [(), ["kept"], ["label"]]
         ]
         + [line("arrived", "inbox", "mine")],
         "What goes to whom": [line("gives", state, *words) for state in standings for words in peers],
