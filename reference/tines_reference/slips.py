@@ -157,7 +157,7 @@ def comes_to_rest(slip: Slip, me: bytes, peer: bytes, verdict: Verdict) -> bool:
 
 
 def outcome(mail: Observation, age_ms: int, heard: list[tuple[Slip, int]]) -> str:
-    """What its sender tells of mail that has left it. Each trusted receipt has the mail's age when it came."""
+    """What its sender tells of mail that has left it. Each trusted receipt has the mail's age then."""
     assert mail.dest
     known = Mark.NONE
     for receipt, came_at_ms in heard:

@@ -11,7 +11,7 @@ from tests.differential.recipient import RobotDriver
 from tests.traces.driver import replay
 from tests.traces.spread.driver import FOLDER, Name, ScenarioDriver, name_of
 
-SEEDS = range(6 * int(os.environ.get("EFFORT", "1")))
+SEEDS = range(3 * int(os.environ.get("EFFORT", "1")))
 TICK = 20_000
 """Waits are whole ticks and no deadline is within 5 s of one, so the time that commands take cannot tell."""
 

@@ -5,6 +5,8 @@ from collections import Counter
 from itertools import count
 from random import Random
 
+import pytest
+
 from tests.differential.recipient import Courier
 from tests.stack.fleet import Fleet
 from tests.stack.stand_in import standing_in
@@ -117,6 +119,7 @@ class Story:
         return slips.outcome(mail, self._age(mail), [(receipt, 0) for receipt in self.heard])
 
 
+@pytest.mark.slow
 def test_a_sender_writes_and_concludes_as_the_reference_does():
     census = Counter()
     for seed in SEEDS:

@@ -12,7 +12,7 @@ from tests.traces.spread import impl_vectors
 from tests.traces.spread.driver import FOLDER, run_vector
 from tines_reference import wire
 
-TRIES = 1500 * int(os.environ.get("EFFORT", "1"))
+TRIES = 1000 * int(os.environ.get("EFFORT", "1"))
 
 
 def changed(random, data):

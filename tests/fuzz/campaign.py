@@ -13,7 +13,8 @@ import click
 from tests.fuzz import corpus
 
 SHARES = {
-    "node": 0.48,
+    "node": 0.38,
+    "spread": 0.1,
     "frames": 0.08,
     "envelope": 0.1,
     "flow": 0.12,
@@ -24,6 +25,7 @@ SHARES = {
 }
 LONGEST = {
     "node": 400,
+    "spread": 400,
     "frames": 1600,
     "envelope": 512,
     "flow": 200,

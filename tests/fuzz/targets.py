@@ -6,12 +6,12 @@ from random import Random
 from tests.differential import weather
 from tests.differential.lockstep import Lockstep
 from tests.differential.watch import WatchedFleet, agreed_decoding
-from tests.fuzz import buggy_member, invites, named, post, records
+from tests.fuzz import buggy_member, invites, named, post, records, spreading
 from tests.links import hostile
 from tests.traces.impl_driver import ImplDriver
 from tests.traces.reference_driver import ReferenceDriver
 from tests.traces.script import LIMITS, QUOTAS, robot
-from tines_reference import sync_wire, wire
+from tines_reference import spread_wire, sync_wire, wire
 
 MAX_STEPS = 40
 
@@ -79,10 +79,12 @@ def lie(fleet, addr, tape):
     elif kind == 7:
         places = [tape.choice([None, sync_wire.Place(min(edge(), 2**32 - 1), edge())]) for _ in range(2)]
         frame = sync_wire.Bookmark(tape.getrandbits(1), tape.randrange(2), *places)
+    elif kind == 3 and depth > 1:
+        frame = spreading.lie(fleet, tape)
     else:
         frame = sync_wire.Holding([id]) if kind == 3 else wire.Summary(0, b"\xff")
     source = weather.other(fleet, addr, tape)
-    fleet.tell(addr, "recv", source, sync_wire.encode(robot(source), frame))
+    fleet.tell(addr, "recv", source, spread_wire.encode(robot(source), frame))
 
 
 def stock(fleet, tape):
@@ -121,6 +123,20 @@ def node(data):
     return fleet
 
 
+def spread(data):
+    """The same for two nodes with feature 4, which are also told lies in its frames."""
+    tape = Tape(data)
+    size, drivers = tape.choice(["tiny", "real"]), [ImplDriver(sync=True), ImplDriver(sync=True)]
+    steps = [*STEPS, *[weather.post, spreading.tell_a_lie, spreading.answer_falsely] * 4]
+    with closing(WatchedFleet(drivers, LIMITS[size], QUOTAS[size], ["spread"] * 2, (0, 1), False)) as fleet:
+        fleet.meet(0, 1)
+        for _ in range(MAX_STEPS):
+            if tape.data:
+                tape.choice(steps)(fleet, tape.getrandbits(1), tape)
+        fleet.exchange(4, 1)
+    return fleet
+
+
 def flow(data):
     """Two flows at work, one of which also gets bundles that make no sense."""
     buggy_member.check(Tape(data))
@@ -128,6 +144,7 @@ def flow(data):
 
 TARGETS = {
     "node": node,
+    "spread": spread,
     "frames": agreed_decoding,
     "envelope": hostile.check,
     "flow": flow,

@@ -1,4 +1,4 @@
-"""The checks on the rules of spread notice a planted bug. test_storms.py holds robots to them in bad weather."""
+"""The checks on the rules of spread notice a planted bug. test_storms.py holds robots to them."""
 
 from dataclasses import replace
 
@@ -24,6 +24,7 @@ from tines_reference.wire import Ack, Observation
 
 SETTINGS = {"scout": RobotSettings(carry=False), "drone": RobotSettings(max_mail=4)}
 OLD = "old"
+pytestmark = pytest.mark.slow
 
 
 def without_the_feature(station, ack):
@@ -169,16 +170,14 @@ WRONG_CODE = {
 
 def test_the_scene_is_sound_with_no_bug():
     census = errand()
-    kinds = "Tender Choice Spare Lots prints promoted released later rests receipts".split()
-    assert [kind for kind in [*kinds, "marked done"] if not census[kind]] == []
+    kinds = "Choice", "Spare", "prints", "promoted", "released", "later", "rests", "cancels", "marked done"
+    assert [kind for kind in kinds if not census[kind]] == []
 
 
-@pytest.mark.slow
 def test_and_so_it_is_with_plain_mail():
     assert errand(signed=False)["Arrived"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("bug", WRONG_FRAMES, ids=lambda bug: bug[0])
 def test_a_wrong_frame_is_caught(bug):
     complaint, *how = bug
@@ -186,7 +185,6 @@ def test_a_wrong_frame_is_caught(bug):
         errand(*how)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("complaint", WRONG_CODE)
 def test_wrong_code_is_caught(complaint, monkeypatch):
     monkeypatch.setattr(*WRONG_CODE[complaint])

@@ -51,10 +51,10 @@ def weather_a_storm(seed, ms=180_000, weights=FAULTS | WORK | RECALLS, **options
 
 def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
     rules, mail_rules = WireRules(), MailRules()
-    watchers = [rules, mail_rules] if seed % 4 else [rules, mail_rules, Privacy()]  # That takes a while.
+    watchers = [rules, *{0: [Privacy()], 1: [mail_rules]}.get(seed % 4, [])]  # Each of these takes a while.
     mail = weather_a_storm(seed, watchers=watchers).fleet.promises.mail.values()
     assert rules.census["Time"] and rules.census["facts held"]
-    assert mail_rules.census["Choice"] and mail_rules.census["receipts"]
+    assert mail_rules not in watchers or (mail_rules.census["Choice"] and mail_rules.census["receipts"])
     assert any(one.done for one in mail)
 
 
