@@ -10,21 +10,24 @@ from tines.core.slip import slip_payload
 from tines.robot.post.letter import read_letter
 
 SECOND, HOUR, DAY = 1000, 3_600_000, 86_400_000
+AWAY = 40 * SECOND
 
 
 def fleet_of(*names, **options):
     """Nobody reads mail until a test says so."""
-    fleet = Fleet(*names, station=FailingStation, **options)
+    calls = {name: [f"udp:{other}" for other in names[at + 1 :]] for at, name in enumerate(names)}
+    fleet = Fleet(*names, calls=calls, station=FailingStation, **options)
     for station in fleet:
         station.reads_mail = False
     return fleet
 
 
-def meet(fleet, *names, ms=3 * SECOND):
+def meet(fleet, *names, ms=3 * SECOND, then_ms=0):
+    """It takes `AWAY` for them to notice that they have parted."""
     fleet.connect(*names)
     fleet.run(ms)
     fleet.part(*names)
-    fleet.run(40 * SECOND)
+    fleet.run(then_ms)
 
 
 def sleep(fleet, ms):

@@ -58,7 +58,7 @@ def test_a_cancel_overtakes_its_mail_and_clears_the_carriers():
         assert has_body(mule, id) and not has_body(drone, id) and told(base, id) == "pending"
         meet(fleet, "drone", "rover")
         meet(fleet, "mule", "rover")
-        meet(fleet, "mule", "base")
+        meet(fleet, "mule", "base", ms=10 * SECOND)
         assert values(rover) == [] and told(base, id, "outcome", "cancel") == ("cancelled", "in_time")
 
 

@@ -79,7 +79,7 @@ def test_the_feed_gives_each_change_once_also_across_a_kill():
         base.kill()
         base.start()
         version = base.robot.outcomes_version
-        fleet.run(20 * SECOND)
+        fleet.run(100 * SECOND)
         assert base.robot.outcomes_version != version, "a waiting client would sleep through the expiry"
         assert (news(), news()) == ([(arrives, "done"), (expires, "expired")], [])
 

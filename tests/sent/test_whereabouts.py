@@ -1,6 +1,6 @@
 """What a status says of each kind of copy."""
 
-from tests.sent.scenes import SECOND, fleet_of, meet
+from tests.sent.scenes import AWAY, SECOND, fleet_of, meet
 from tests.spread.scenes import send_many
 from tines.robot.settings import RobotSettings
 
@@ -13,7 +13,7 @@ def said(station, id):
 def test_spares_say_so_and_are_counted_and_what_closed_a_copy_is_named():
     with fleet_of("base", "mule", "rover") as fleet:
         base, mule, _ = fleet
-        meet(fleet, "base", "rover")  # So the base is the likelier to meet it again.
+        meet(fleet, "base", "rover", then_ms=AWAY)  # So the base is the likelier to meet it again.
         arrives, cancelled = (base.send("rover", topic, "go") for topic in "ab")
         fleet.connect("base", "mule")
         fleet.run(3 * SECOND)
@@ -60,7 +60,7 @@ def test_a_carrier_without_spares_takes_only_a_copy():
 def test_own_mail_whose_copy_made_room_is_still_pending():
     with fleet_of("base", "mule", "rover", settings={"base": RobotSettings(max_mail=4)}) as fleet:
         base = fleet["base"]
-        meet(fleet, "mule", "rover")
+        meet(fleet, "mule", "rover", then_ms=AWAY)
         id = base.send("rover", "task", "go")
         meet(fleet, "base", "mule")
         send_many(base, "mule", 4)

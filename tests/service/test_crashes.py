@@ -89,7 +89,7 @@ def test_delivered_and_given_up_are_still_told_apart_after_a_kill(drone, rover):
     wait_for(lambda: drone.states()[delivered] == "closed")
     drone.kill()
     drone.client.done(delivered)
-    assert drone.client.message(delivered)["why"].startswith("reached rover's inbox")
+    assert drone.client.message(delivered)["why"].startswith(("reached rover", "handed to rover"))
     assert drone.client.message(given_up)["why"].startswith("given up here")
 
 

@@ -24,7 +24,7 @@ def inbox(station):
 def orders(fleet, holder):
     """The rover is sent a short order and a long one, and `holder` has them."""
     fleet["rover"].reads_mail = False
-    fleet["base"].send("rover", "task", "short", 10 * MINUTE)
+    fleet["base"].send("rover", "errand", "short", 10 * MINUTE)  # On one topic, the long one would wait.
     fleet["base"].send("rover", "task", "long", DAY)
     meet(fleet, "base", holder)
 

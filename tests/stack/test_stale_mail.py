@@ -43,7 +43,7 @@ def skip(fleet, ms):
 
 def kept_back(rover):
     mail = stored(rover, rover.send("base", "pump", "start", lifetime_ms=10 * MINUTE))
-    rover.call("done", id=mail.id.hex())
+    rover.robot.node.done(mail.id, rover.machine.now())  # A program's `done` would cancel it.
     return mail
 
 

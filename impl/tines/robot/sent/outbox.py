@@ -124,13 +124,9 @@ class Outbox:
 
     def _has_never_left(self, id: ObservationId) -> bool:
         """Half of a message is never shown, so one half that has stayed is enough."""
-        records = (self._store.mail_record(part, self._now()) for part in Halves(self._store).parts_of(id))
-        return any(
-            record.state is MailState.CARRIED
-            and not self._host.node._was_sent(record.id)
-            and self._handovers.taker(record) is None
-            for record in filter(None, records)
-        )
+        unsent = (part for part in Halves(self._store).parts_of(id) if not self._host.node._was_sent(part))
+        records = filter(None, (self._store.mail_record(part, self._now()) for part in unsent))
+        return any(one.state is MailState.CARRIED and self._handovers.taker(one) is None for one in records)
 
 
 def _serial(entry: Entry) -> int:

@@ -99,9 +99,10 @@ class Outcome:
         verb = "replaced" if entry.replaced_by else "cancelled"
         if entry.is_cancelled and entry.mark:
             return f"{verb} in time: no program on {to} was handed it"
+        if entry.is_cancelled and self._cut_off and not entry.is_called_back:
+            return f"given up here, because {self._cut_off}"
         if entry.is_cancelled:
-            cause = f", because {self._cut_off}" if self._cut_off and not entry.is_called_back else ""
-            return f"{verb if entry.is_called_back else 'given up here'} before it left this robot{cause}"
+            return f"{verb if entry.is_called_back else 'given up here'} before it left this robot"
         if entry.mark and not entry.has_arrived:
             return f"{verb} after its keeper had put it on the wire, so {to} may have it"
         if entry.mark is Mark.WITHDRAWN:
