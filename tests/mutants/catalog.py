@@ -32,6 +32,10 @@ def stack(file, test):
     return f"tests/stack/test_{file}.py::test_{test}"
 
 
+def spread(file, test):
+    return f"tests/spread/test_{file}.py::test_{test}"
+
+
 def post(file, test):
     return f"tests/post/test_{file}.py::test_{test}"
 
@@ -41,7 +45,7 @@ def inbox(file, test):
 
 
 INBOX = "robot/inbox/"
-TIME, POST = "robot/time/", "robot/post/"
+TIME, POST, SPREAD = "robot/time/", "robot/post/", "core/spread/"
 SEALED, GATE, SIGHTINGS = "links/sealed/", "robot/identity/gate.py", "robot/identity/sightings.py"
 LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
 FLEETS = mixed("mixed_fleets_keep_their_promises_and_agree_once_healed[real]")
@@ -65,9 +69,8 @@ MUTANTS = [
     Mutant("ack after releasing", CUSTODY,
            "(state is MailState.CARRIED and from_first_giver)", "from_first_giver", trace("tiny-custody")),
     Mutant("ack before the flush", INTAKE,
-           "verdict is Verdict.NEW, is_mail, obs))",
-           "verdict is Verdict.NEW, is_mail, obs));"
-           "verdict is Verdict.NEW and is_mail and contact.mail.acks.add(obs.id)",
+           "is_new = verdict in (",
+           "verdict is Verdict.NEW and is_mail and contact.mail.acks.add(obs.id); is_new = verdict in (",
            trace("tiny-failed-flushes")),
     Mutant("never flush arrivals", INTAKE, "if self._writer.dirty:", "if False:", trace("tiny-crashes",
            "sqlite")),
@@ -78,19 +81,27 @@ MUTANTS = [
     Mutant("the recipient does not ack a stub", CUSTODY,
            "(is_recipient or (", "(state is MailState.INBOX or (", trace("tiny-inbox")),
     Mutant("release on an ack for mail never sent", CUSTODY,
-           "if not contact.mail.outbox.settle(id):", "if self._store.mail_state(id) is None:",
+           "if outbox.settle(id) and not was_spare:",
+           "if self._store.mail_state(id) is not None:",
            trace("tiny-custody")),
     Mutant("a carrier's ack closes the copy", CUSTODY,
            "        return MailState.RELEASED", "        return MailState.CLOSED", trace("tiny-custody")),
     Mutant("epidemic forwarding releases", CUSTODY,
-           " and forwarding is Forwarding.CUSTODY", "", trace("tiny-epidemic")),
+           " and forwarding is not Forwarding.EPIDEMIC",
+           "",
+           trace("tiny-epidemic")),
     Mutant("released mail is not offered to its recipient", CUSTODY,
-           " or (state is MailState.RELEASED and to_recipient)", "", trace("tiny-custody")),
+           "state in (MailState.RELEASED, MailState.SPARE))",
+           "state is MailState.SPARE)",
+           trace("tiny-custody")),
     Mutant("released mail is still offered to carriers", CUSTODY,
-           "(state is MailState.RELEASED and to_recipient)", "state is MailState.RELEASED",
+           "(to_recipient and state in (",
+           "(state in (",
            trace("tiny-custody")),
     Mutant("mail is offered straight back", CUSTODY,
-           "and not self._peer_gave(contact, record.id)", "", trace("tiny-custody")),
+           "and not self.peer_gave(contact, record.id)",
+           "",
+           trace("tiny-custody")),
     Mutant("mail is offered back over a second link", CUSTODY,
            "in self._contacts.with_peer(contact.peer))", "in [contact])", trace("tiny-two-addresses")),
     Mutant("a wiped sender acks its own mail", CUSTODY,
@@ -110,16 +121,20 @@ MUTANTS = [
            "islice(by_age, excess):\n                        self.advance(record.id, MailState.CLOSED)",
            "islice(by_age, excess):\n                        self.remove(record.id)", trace("tiny-trims")),
     Mutant("done forgets the stub", CUSTODY,
-           "self._writer.advance(id, MailState.CLOSED)",
-           "self._store.remove(id); self._writer.dirty = True", LOCKSTEP),
+           "return False\n        self._writer.advance(id, MailState.CLOSED)",
+           "return False\n        self._store.remove(id); self._writer.dirty = True",
+           LOCKSTEP),
     Mutant("done leaves mail in the inbox", CUSTODY,
-           "self._writer.advance(id, MailState.CLOSED)", "pass", FLEETS, "shown twice"),
+           "return False\n        self._writer.advance(id, MailState.CLOSED)",
+           "return False",
+           FLEETS, "shown twice"),
     Mutant("trim takes the inbox", STORE,
-           "in (MailState.RELEASED, MailState.CARRIED):",
-           "in (MailState.RELEASED, MailState.CARRIED, MailState.INBOX):",
+           "MailState.RELEASED, MailState.CARRIED):",
+           "MailState.RELEASED, MailState.CARRIED, MailState.INBOX):",
            trace("tiny-trims")),
     Mutant("trim takes carried mail before released", STORE,
-           "in (MailState.RELEASED, MailState.CARRIED):", "in (MailState.CARRIED, MailState.RELEASED):",
+           "MailState.RELEASED, MailState.CARRIED):",
+           "MailState.CARRIED, MailState.RELEASED):",
            trace("tiny-trims")),
     Mutant("Holding counts as an ack", CUSTODY,
            "settle(contact.mail.outbox.meant_by(id))",
@@ -197,8 +212,10 @@ MUTANTS = [
     Mutant("waiting peers never get a turn", "core/contact/table.py",
            "if senior.timing.turn_end > now:", "if True:", trace("real-turns")),
     # Private mail
-    Mutant("a letter is not bound to its sender", POST + "envelope.py",
-           'observer, to, label.to_bytes()', 'to, label.to_bytes()', post("vectors", "envelopes")),
+    Mutant("a letter is not bound to its sender", "core/envelope.py",
+           'observer, to, label.to_bytes()',
+           'to, label.to_bytes()',
+           post("vectors", "envelopes")),
     Mutant("mail goes plain for want of a record", POST + "sender.py",
            'raise self._no_key(to, "its record', 'return None; (to, "its record',
            post("private", "mail_for_a_robot_whose_record_is_lacking_is_not_sent_plain")),
@@ -208,11 +225,13 @@ MUTANTS = [
     Mutant("a joined message keeps its place in the queue", POST + "sorter.py",
            "store.refile_mail(head.id, born, now)", "pass",
            post("long_mail", "it_shows_once_when_whole_also_to_a_reader_that_is_past_its_first_half")),
-    Mutant("a full inbox refuses the second half", ADMISSION,
-           "if filing.completes else nullcontext()", "if False else nullcontext()",
+    Mutant("a full inbox refuses the second half", SPREAD + "taking.py",
+           "if filing and filing.completes:",
+           "if False:",
            post("long_mail", "an_inbox_that_is_full_of_first_halves_takes_the_second")),
-    Mutant("a half passes the quota though nothing waits for it", ADMISSION,
-           "if filing.completes else nullcontext()", "if filing.spent else nullcontext()",
+    Mutant("a half passes the quota though nothing waits for it", SPREAD + "taking.py",
+           "if filing and filing.completes:",
+           "if filing and filing.spent:",
            post("long_mail", "heads_for_a_tail_that_has_gone_keep_to_the_quota")),
     Mutant("any head can claim a tail", POST + "halves.py",
            "(half.observer + (", "(bytes(ID_BYTES) + (",
@@ -273,7 +292,8 @@ MUTANTS = [
            "waiting = (*CARRIED, *INBOX)", "waiting = ()",
            stack("downtime", "an_order_is_never_shown_after_a_night_that_a_clock_timed")),
     Mutant("new mail waits with the old", TIME + "withholding.py",
-           "if record.serial > self._last_serial or ", "if ",
+           "if self._first_serial(record) > self._last_serial or ",
+           "if ",
            stack("downtime", "mail_that_comes_after_the_night_is_neither_held_up_nor_charged_for_it")),
     # Named handshakes and twins
     Mutant("a link key is not compared", GATE, "(record.serial, record.keys.link) == (said.serial, link_key)",
@@ -339,5 +359,19 @@ MUTANTS = [
            "self._is_in_use(series.topic) or ", "True or ",
            stack("records",
                  "a_flood_on_the_topics_of_tines_is_cut_to_its_share_and_takes_no_record_with_it")),
+    Mutant("custody goes to anyone", SPREAD + "choosing.py", "self._context.now) <= their_wait",
+           "self._context.now) >= 0",
+           spread("custody", "custody_goes_only_to_a_likelier_carrier_which_promotes_its_spare_by_id")),
+    Mutant("a 1.0 carrier is released to", CUSTODY, "stays = self.forwarding is Forwarding.SPREAD and",
+           "stays = False and",
+           spread("custody",
+                  "a_carrier_without_the_feature_gets_mail_only_from_a_custodian_which_stays_one[True]")),
+    Mutant("a flood takes all custody", SPREAD + "room.py", "[flow.to] < 2 * free", "[flow.to] >= 0",
+           spread("room", "a_flood_leaves_room_for_the_custody_of_others")),
+    Mutant("a body is fetched from every peer", SPREAD + "choosing.py", "shared.room.is_promised(id)",
+           "False", spread("custody", "a_body_crosses_to_each_robot_once_in_a_room")),
+    Mutant("a released copy comes back as custody", ADMISSION, "afresh(mail, MailState.RELEASED)",
+           "afresh(mail, MailState.CARRIED)",
+           spread("room", "a_released_copy_that_made_room_is_held_again_but_never_in_custody")),
 ]
 # fmt: on
