@@ -1,11 +1,15 @@
 """No outcome is false or lost, whatever happens to the sender's power, disk or card, and whoever lies."""
 
+import os
 from contextlib import suppress
 
 import pytest
 
 from tests.sent.scenes import SECOND, fleet_of, has_body, label, meet, tell_slip, told, values
+from tests.stack.fleet import Fleet
+from tests.stack.meetings import FailingStation
 from tests.stack.station import NoReply
+from tests.stack.storm import FAULTS, RECALLS, Storm
 from tests.stack.test_twins import copy_of, image_of, put_back
 from tines.client import TinesError
 from tines.core.envelope import Part
@@ -152,3 +156,28 @@ def test_a_member_s_forged_slips_change_nothing_of_another_s_mail(to):
         fleet.connect()
         fleet.run_until(lambda: told(base, id) == "delivered", 60 * SECOND)
         assert (probe.inbox(), values(rover)) == (([("task", "go")], []) if to == "probe" else ([], ["go"]))
+
+
+class FailingStorm(Storm):
+    def fail_flushes(self, one, _):
+        if one.store is not None:
+            one.store.failures = self.random.randint(1, 3)
+
+    def _send(self, *arguments, **options):
+        with suppress(TinesError):
+            super()._send(*arguments, **options)
+
+    def cancel(self, one, other):
+        with suppress(TinesError):
+            super().cancel(one, other)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EFFORT", "1"))))
+def test_no_outcome_is_false_or_lost_in_a_storm_of_cancels_and_failing_flushes(seed):
+    with Fleet("base", "mule", "rover", seed=seed, station=FailingStation) as fleet:
+        recalls = {name: 3 * weight for name, weight in RECALLS.items()}
+        FailingStorm(fleet, FAULTS | recalls | {"send": 10, "fail_flushes": 4}).blow(90_000, mean_gap_ms=400)
+        fleet.heal()
+        fleet.run_until(lambda: not fleet.promises.outcomes.unheard(), 120 * SECOND, 5 * SECOND)
+        assert any(mail.was_stopped for mail in fleet.promises.mail.values())

@@ -102,3 +102,16 @@ def test_a_batch_goes_on_past_a_request_that_ends_the_connection(client):
     before, refusal, after = client.send_many((to, "task", "x") for to in ("drone", "x" * 10**6, "drone"))
     assert refusal.code == "invalid"
     assert [mail.id for mail in client.inbox()][1:] == [before, after]
+
+
+def test_a_wait_counts_as_a_watcher_only_while_it_waits(drone):
+    drone.start(command=["sh", "-c", 'ulimit -n 100; exec "$@"', "sh", *drone.fleet.command])
+    drone.client.put("door", "open")
+    brief, waits = (drone.client.send("rover", "task", "go", lifetime) for lifetime in (0.3, 3600))
+    assert drone.client.wait(brief, timeout=10).outcome == "expired"
+    watches = watching(drone.client, 50)
+    assert drone.client.wait(brief, timeout=10).outcome == "expired"
+    with refused("full", "takes 50"):
+        drone.client.wait(waits, timeout=10)
+    drone.client.put("door", "shut")
+    assert {next(watch).text for watch in watches} == {"shut"}

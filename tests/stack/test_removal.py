@@ -244,6 +244,7 @@ def test_a_change_made_with_the_service_down_shows_at_once_and_is_carried_out_at
 @pytest.mark.parametrize("carrier", ["thief", "mule", "forgotten"])
 def test_mail_is_taken_back_unless_an_honest_robot_is_known_to_have_it(barn, carrier):
     base, _, rover, _ = barn
+    meet(barn, "thief" if carrier == "thief" else "mule", "rover", ms=60_000)  # It is then the likelier.
     mail = base.send("rover", "task", "go")
     meet(barn, "base", "thief" if carrier == "thief" else "mule")
     if carrier == "forgotten":

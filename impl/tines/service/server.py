@@ -136,7 +136,8 @@ class Server:
                 TinesError("version", f"the first request must be {encode(HELLO).decode().strip()}")
             )
             return
-        if op in ("watch", "next_mail", "next_facts", "next_outcomes") and not self._subscribe(client):
+        is_following = op == "next_outcomes" and bool(request.get("after"))
+        if (is_following or op in ("watch", "next_mail", "next_facts")) and not self._subscribe(client):
             return
         if op == "watch":
             try:
