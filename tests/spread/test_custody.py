@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 
 from tests.spread.scenes import bodies, fleet_of, meet, send_many, state, states
+from tests.stack.mail_rules import MailRules
 from tests.stack.network import Path
 from tines.core import wire
 from tines.core.features import Feature
@@ -107,6 +108,18 @@ def test_a_robot_that_does_not_carry_is_named_nothing_but_its_own():
         assert [state(one, theirs) for one in (base, sensor)] == ["carried", None]
         assert (state(sensor, its), state(base, reading)) == ("closed", "carried")
         assert not any(bytes.fromhex(theirs) in frame for _, frame in fleet.traffic.frames)
+
+
+def test_what_was_put_on_offer_before_a_far_peer_said_that_it_does_not_carry_is_taken_back():
+    settings, calls = {"scout": RobotSettings(carry=False)}, {"base": ["udp:scout", "udp:rover"]}
+    with fleet_of("base", "scout", "rover", settings=settings, calls=calls, watchers=[MailRules()]) as fleet:
+        fleet.connect("base", "rover")
+        fleet.run(1000)
+        fleet.part("base", "rover")  # Its recipient still seems near, so the offer to scout is put off.
+        id = fleet["base"].send("rover", "task", "go")
+        fleet.connect("base", "scout", path=Path(delay_ms=300))
+        fleet.run(10_000)
+        assert fleet["base"].robot.node.peers() and state(fleet["scout"], id) is None
 
 
 @pytest.mark.parametrize("sync", [True, False])

@@ -90,6 +90,13 @@ class Custody:
             for id in [id for id in contact.mail.outbox if self.peer_gave(contact, id)]:
                 contact.mail.outbox.remove(id)
 
+    def withdraw_relayed(self, contact: ContactState) -> None:
+        """Its peer does not carry, and mail may have gone on offer before it said so."""
+        for id in list(contact.mail.outbox):
+            record = self._store.mail_record(id, self._context.now)
+            if record and contact.peer not in (record.to, self._clerk.keeper_of(record.to)):
+                contact.mail.outbox.remove(id)
+
     def end(self, contact: ContactState) -> None:
         self._offering.pop(contact, None)
 

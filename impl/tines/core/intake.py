@@ -256,6 +256,8 @@ class Intake:
     def _ack(self, contact: ContactState, source: Source, ack: Ack) -> None:
         if notice := Notice.from_ack(ack):
             contact.negotiation.notices.hear(notice)
+            if not notice.carries:
+                self._custody.withdraw_relayed(contact)
             if self._spreader:
                 contact.mail.cursor.look_again()
         for id in ack.ids:
