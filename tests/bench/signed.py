@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from tests.bench.speed import RUNS, SCRATCH, seconds_to_fill, seconds_until
+from tests.bench.speed import MESSAGES, RUNS, SCRATCH, seconds_to_fill, seconds_until
 from tests.release.harness import OLD, MixedFleet
-from tests.service.harness import Fleet
+from tests.service.harness import Fleet, wait_for
 from tests.stack import scenes
 from tests.stack.meetings import Traffic
 from tests.stack.transfer import Job
@@ -17,6 +17,7 @@ from tines.robot.identity.keys import Keys, verifies
 FACTS = 10_000
 MOST_MORE_BYTES = 75
 MOST_TIMES_RELEASED = 2.5
+LEAST_OF_RELEASED = 0.5
 FLEETS = {
     "released": lambda root, names: MixedFleet(root, **dict.fromkeys(names, OLD)),
     "unsigned": lambda root, names: Fleet(root, *names, signed=False),
@@ -63,6 +64,35 @@ def late_joins(count):
     return {kind: median(runs) for kind, runs in times.items()}
 
 
+def mail_rates():
+    """The median messages a second in the released 1.0, and with keys. They take turns."""
+    SCRATCH.mkdir(exist_ok=True)
+    has_heard = {
+        "released": lambda message: message["state"] == "closed",
+        "signed": lambda message: message["outcome"] == "delivered",
+    }
+    with ExitStack() as stack:
+        fleets, times = {}, {kind: [] for kind in has_heard}
+        for kind in has_heard:
+            root = Path(stack.enter_context(TemporaryDirectory(dir=SCRATCH))).resolve()
+            names = [f"{role}{n}" for role in ("sender", "recipient") for n in range(RUNS)]
+            fleets[kind] = stack.enter_context(FLEETS[kind](root, names))
+        for run in range(RUNS):
+            for kind, fleet in fleets.items():
+                sender = fleet[f"sender{run}"].start()
+                recipient = fleet[f"recipient{run}"].start(sender)
+                wait_for(recipient.in_contact)
+                client, start = sender.client, time.perf_counter()
+                ids = client.send_many((recipient.name, "task", f"{n:064d}") for n in range(MESSAGES))
+                is_over = lambda: has_heard[kind](client.message(ids[-1]))  # noqa: B023, E731
+                times[kind].append(seconds_until(is_over, start, 0.005))
+                assert len(recipient.client.inbox()) == MESSAGES
+                assert all(has_heard[kind](client.message(id)) for id in ids[::100])
+                for robot in (sender, recipient):
+                    robot.stop()
+    return {kind: MESSAGES / median(runs) for kind, runs in times.items()}
+
+
 def seconds_to_check(count):
     keys, message = Keys(bytes(32)), bytes(120)
     signature, start = keys.sign(message), time.perf_counter()
@@ -79,6 +109,10 @@ def rows():
             target = f"≤ {MOST_MORE_BYTES} more" if has_target else ""
             verdict = f"{more:.1f} more", target, more <= MOST_MORE_BYTES or not has_target
             yield f"A 64-byte {title}, in {where}; beside no keys", signed, unsigned, "B", *verdict
+    rates = mail_rates()
+    share, title = rates["signed"] / rates["released"], "Private mail with receipts; beside plain in 1.0"
+    verdict = f"{share:.2f} ×", f"≥ {LEAST_OF_RELEASED} ×", share >= LEAST_OF_RELEASED
+    yield title, rates["signed"], rates["released"], "a second", *verdict
     for count in (FACTS, 10 * FACTS):
         seconds = late_joins(count)
         signed, released = seconds["signed"], seconds["released"]
