@@ -1,6 +1,7 @@
 """What carriers can read of private mail, and how a sealed letter is cut in two and joined again."""
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from .ages import U32_MAX
@@ -63,9 +64,12 @@ def is_envelope(obs: Observation) -> bool:
 
 def envelope_of(obs: Observation) -> Envelope | None:
     """None unless it is an envelope of this version with a whole label. Its part may be any."""
-    if not is_envelope(obs):
-        return None
-    reader = Reader(obs.payload)
+    return _read(obs.payload) if is_envelope(obs) else None
+
+
+@lru_cache(maxsize=16)  # Each part of a robot that a message passes asks again.
+def _read(payload: bytes) -> Envelope | None:
+    reader = Reader(payload)
     try:
         if reader.byte() != _VERSION:
             return None

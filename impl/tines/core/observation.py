@@ -226,6 +226,14 @@ def with_content(obs: Observation, topic: Topic, payload: Payload) -> Observatio
     return copy
 
 
+def with_signature(obs: Observation, sig: Signature) -> Observation:
+    """`replace` would check and hash it all again."""
+    head = obs.observer, obs.seq, obs.age_ms, obs.observed_at
+    copy: Observation = _Unchecked(*head, obs.topic, obs.payload, obs.dest, sig, obs.id)
+    object.__setattr__(copy, "__class__", Observation)
+    return copy
+
+
 def encoding_with_age(encoding: bytes, age_ms: int) -> bytes:
     """`from_bytes(encoding).with_age(age_ms).to_bytes()`, for an encoding that is known to be sound."""
     start, end = _span_of_age(encoding)

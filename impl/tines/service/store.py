@@ -208,8 +208,8 @@ class DiskStore(SqliteStore, RobotStore):
             self.kept_back.note(fact.id, is_unsigned=fact.sig is None)
 
     def stored_mail(self, id: ObservationId, now: int) -> Observation | None:
-        row = self._mail_body(id)
-        return None if row is None else self._observation(row, self._tick(now))
+        self._tick(now)
+        return self._mail.body(id, self._clock)
 
     def rewrite_mail(self, mail: Observation, state: MailState) -> None:
         assert state is not MailState.CLOSED and mail.dest

@@ -4,20 +4,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ..core.ages import age_at
 from ..core.observation import Observation, ObservationId
+from ..core.recent import Recent
 from ..core.store import MailRecord, MailState
 from .database import Database
 from .rows import (
+    BODY_COLUMNS,
     INSERT_MAIL,
     RECORD_COLUMNS,
     BadRow,
     annex_value,
     body_values,
     read_annex,
+    read_body,
     read_record,
     record_values,
     time_blob,
 )
+
+_AT_HAND = 256  # Each step of a message's way asks for it several times.
 
 
 class _Counts(NamedTuple):
@@ -34,6 +40,10 @@ class MailTable:
         self._counted: _Counts | None = None
         # To go back to after a rollback: on a full disk every poll has one, and must not read the store.
         self._counted_at_commit: _Counts | None = None
+        self._records: Recent[ObservationId, tuple[int, MailRecord | None]] = Recent(
+            _AT_HAND
+        )  # With offsets.
+        self._bodies: Recent[ObservationId, tuple[Observation, int]] = Recent(_AT_HAND)  # With their births.
 
     @property
     def counts(self) -> _Counts:
@@ -43,8 +53,25 @@ class MailTable:
         return self._counted
 
     def record(self, id: ObservationId, offset: int) -> MailRecord | None:
+        if (known := self._records.get(id)) and known[0] == offset:
+            return known[1]
         row = self._db.one(f"SELECT {RECORD_COLUMNS} FROM mail WHERE id = ?", id)
-        return None if row is None else self._read(row, offset)
+        record = None if row is None else self._read(row, offset)
+        self._records.put(id, (offset, record))
+        return record
+
+    def body(self, id: ObservationId, clock: int) -> Observation | None:
+        """As old as it is at the store's time `clock`."""
+        if (known := self._bodies.get(id)) is None:
+            if (
+                row := self._db.one(f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id)
+            ) is None:
+                return None
+            try:
+                self._bodies.put(id, known := read_body(row))
+            except BadRow as error:
+                raise self._db.damaged(str(error)) from None
+        return known[0].with_age(age_at(known[1], clock))
 
     def records(self, offset: int, where: str, *values: object) -> Iterator[MailRecord]:
         rows = self._db.rows(f"SELECT {RECORD_COLUMNS} FROM mail WHERE {where}", *values)
@@ -59,14 +86,16 @@ class MailTable:
             mail.id, self.last_serial, state, mail.dest.to, born, mail.dest.lifetime_ms, grace_ms
         )
         body = body_values(mail, time_blob(born)) if is_open else (None, None)
+        self._forget(mail.id)
         self._db.write(INSERT_MAIL, *record_values(record, 0), *body)
         self._counted = _Counts(bodies + is_open, records + 1)
 
-    def advance(self, id: ObservationId, state: MailState) -> None:
-        record = self.record(id, 0)
+    def advance(self, id: ObservationId, state: MailState, offset: int) -> None:
+        record = self.record(id, offset)
         if record is None or not record.state.leads_to(state):
             return
-        (bodies, records), values = self.counts, record_values(replace(record, state=state), 0)
+        (bodies, records), values = self.counts, record_values(replace(record, state=state), offset)
+        self._forget(id)
         if state is MailState.CLOSED:
             # SQLite gives back the body's space on a delete, but not on an update.
             self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
@@ -80,6 +109,7 @@ class MailTable:
         """Give open mail this body, and the open state and lifetime of `record`, in the store's time."""
         columns = "state = ?, lifetime = ?, grace = ?, record_crc = ?, purge_at = ?, body = ?, crc = ?"
         values = *record_values(record, 0)[-4:], *body_values(mail, time_blob(record.born))
+        self._forget(record.id)
         self._db.write(
             f"UPDATE mail SET {columns} WHERE serial = ?", int(record.state), *values, record.serial
         )
@@ -100,6 +130,7 @@ class MailTable:
         """Returns whether it was known here."""
         if record := self.record(id, 0):
             bodies, records = self.counts
+            self._forget(id)
             self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
             self._counted = _Counts(bodies - (record.state is not MailState.CLOSED), records - 1)
         return record is not None
@@ -109,6 +140,12 @@ class MailTable:
 
     def roll_back(self) -> None:
         self._counted = self._counted_at_commit
+        self._records.clear()
+        self._bodies.clear()
+
+    def _forget(self, id: ObservationId) -> None:
+        self._records.pop(id, None)
+        self._bodies.pop(id, None)
 
     def _read(self, row: Sequence[Any], offset: int) -> MailRecord:
         try:

@@ -158,10 +158,9 @@ class SqliteStore(Store):
         return True
 
     def get(self, id: ObservationId, now: int) -> Observation | None:
-        now = self._tick(now)
+        self._tick(now)
         if (serial := self._facts.serial_of(id)) is None:
-            row = self._db.one(f"SELECT {BODY_COLUMNS} FROM mail WHERE id = ? AND state < 4", id)
-            return None if row is None else self._observation(row, now)
+            return self._mail.body(id, self._clock)
         if row := self._db.one(f"SELECT {FACT_COLUMNS} FROM facts WHERE rowid = ? AND id = ?", serial, id):
             return self._fact(row)
         raise self._facts.missing()
@@ -191,7 +190,7 @@ class SqliteStore(Store):
         return record.state if (record := self._mail.record(id, self._offset)) else None
 
     def advance(self, id: ObservationId, state: MailState) -> None:
-        self._mail.advance(id, state)
+        self._mail.advance(id, state, self._offset)
 
     def remove(self, id: ObservationId) -> None:
         if not self._facts.remove(id) and self._mail.remove(id):

@@ -1,9 +1,8 @@
 """Signing an observation, and checking that. A signature covers all of it but its age."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
-from tines.core.observation import Observation, SigAlgo, Signature, signed_part
+from tines.core.observation import Observation, SigAlgo, Signature, signed_part, with_signature
 from tines.robot.identity.keys import Keys, verifies
 
 BY_OBSERVER, VOUCHED = 1, 2
@@ -20,7 +19,9 @@ def signed_bytes(obs: Observation, version: int, encoding: bytes | None = None) 
 
 def signed(obs: Observation, keys: Keys, version: int = BY_OBSERVER) -> Observation:
     """A copy with that signature in place of any other."""
-    return replace(obs, sig=Signature(version, int(SigAlgo.ED25519), keys.sign(signed_bytes(obs, version))))
+    return with_signature(
+        obs, Signature(version, int(SigAlgo.ED25519), keys.sign(signed_bytes(obs, version)))
+    )
 
 
 def is_signed_by(
