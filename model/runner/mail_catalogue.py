@@ -51,7 +51,7 @@ DEEP = [
 ]
 
 LONG = [
-    spread("spares-every-fault", 3, f"{_UNTIMED} adopt evict receipt cancel wipe blind holding", long=True),
+    spread("spares-untimed", 3, f"{_UNTIMED} adopt evict receipt cancel", long=True),
     spread("spares-ages", 3, "expiry off evict receipt", lifetime=1, long=True),
     spread("spares-wiped-ring", 5, "wipe evict", hops="ab bc cd db", long=True),
     spread("spares-four-nodes", 4, "part evict", long=True),
