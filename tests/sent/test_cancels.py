@@ -246,3 +246,14 @@ def test_a_letter_follows_nothing_that_was_sealed_to_other_keys():
         fleet.authority = fleet.authority.with_robots(["rover"], fleet.random("again").randbytes, clock=0)
         base.join()
         assert letter(base, base.send("rover", "task", "for the new one")).follows is None
+
+
+def test_a_leap_of_the_fleet_time_with_no_reboot_leaves_a_cancel_believed():
+    with fleet_of("base", "rover") as fleet:
+        base, rover = fleet
+        id = base.send("rover", "task", "go")
+        meet(fleet, "base", "rover")
+        base.machine.synchronised = rover.machine.synchronised = True
+        base.call("cancel", id=id)
+        meet(fleet, "base", "rover")
+        assert told(base, id, "cancel") == ("in_time",)

@@ -33,8 +33,9 @@ class Ages:
         return self.time() - entry.born + self._timeline.withholding.missed_since(entry.mail_serial).likely_ms
 
     def may_be_forgotten(self, entry: Entry) -> bool:
-        """Whether its recipient may no longer know that it came, by any clock at all."""
-        by_fleet_time = self._timeline.fleet_ms(self._now()) - entry.stamp if entry.stamp else 0
+        """Whether its recipient may no longer know that it came. After a reboot, any clock is evidence."""
+        may_be_older = entry.stamp and self._timeline.withholding.has_rebooted_since(entry.mail_serial)
+        by_fleet_time = self._timeline.fleet_ms(self._now()) - entry.stamp if may_be_older else 0
         return max(self.likely_age_ms(entry), by_fleet_time) > entry.lifetime_ms + GRACE_MS
 
     def downtime(self) -> list[list[int]]:

@@ -148,6 +148,10 @@ class Withholding:
         if self.returns:
             self._store.set_note("returned", (self._earlier, self._returned))
 
+    def has_rebooted_since(self, serial: int) -> bool:
+        """Since the mail with this serial was stored."""
+        return serial <= self._last_serial
+
     def missed_since(self, serial: int) -> Missed:
         """The downtime since the mail with this serial was stored."""
         return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else _NOTHING
