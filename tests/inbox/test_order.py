@@ -9,6 +9,7 @@ from tests.stack.station import HOUR
 from tests.stack.taps import Watcher
 from tines.robot.inbox.order import Order
 from tines.robot.inbox.threads import Threads
+from tines.robot.settings import RobotSettings
 from tines.robot.time.withholding import mail_to_look_at
 
 
@@ -168,15 +169,32 @@ def test_long_messages_keep_their_place(halves):
 
 
 def test_a_full_inbox_takes_what_it_is_waiting_for():
+    names, settings = [str(number) for number in range(60)], {"rover": RobotSettings(max_mail=2)}
+    with Fleet("base", "mule", "rover", settings=settings, watchers=[handed := Handed()]) as fleet:
+        base, _, rover = fleet
+        first = [base.send("rover", "pump", name) for name in names[:3]]
+        meet(fleet, "base", "mule")
+        base.ask(*({"op": "done", "id": id} for id in first))
+        for name in names[3:]:
+            base.send("rover", "pump", name)
+        fleet.connect("base", "rover")
+        fleet.run(3000)
+        assert handed.values == [] and 2 <= rover.store.counts().mail < len(names[3:])
+        fleet.connect("mule", "rover")
+        fleet.run_until(lambda: handed.values == names, 20_000)
+
+
+def test_a_full_inbox_keeps_room_for_the_next_in_the_stream():
     with Yard(room=2) as yard:
-        names = [str(number) for number in range(60)]
+        names = list("abcdefgh")
         yard.write(*names)
-        yard.bring(*names[5:])
-        assert yard.inbox() == [] and len(yard.marks()) < len(names[5:])
-        yard.rover.reads_mail = True
+        yard.bring(*reversed(names))
+        assert yard.inbox() == ["a"]
         yard.watchers.append(handed := Handed())
-        yard.bring(*names[:5])
-        assert handed.values == names[: len(handed.values)] and len(handed.values) > 5
+        yard.rover.reads_mail = True
+        yard.rover.read_mail()
+        yard.bring(*names)
+        assert handed.values == names
 
 
 def test_mail_that_is_withheld_after_a_reboot_says_when_it_was_overtaken_meanwhile():

@@ -244,8 +244,11 @@ MUTANTS = [
            post("private", "during_an_upgrade_an_unproved_ack_of_an_envelope_only_releases")),
     # The recipient
     Mutant("a full inbox awaits nothing", INBOX + "waiting.py",
-           "awaited is not None and number <= awaited.highest", "False",
+           "awaited and number <= awaited.highest", "False",
            inbox("order", "a_full_inbox_takes_what_it_is_waiting_for")),
+    Mutant("mail that must wait uses up the room for what it waits for", INBOX + "order.py",
+           "if quota.mail is None or ", "if True or ",
+           inbox("order", "a_full_inbox_keeps_room_for_the_next_in_the_stream")),
     Mutant("a newcomer stays ahead of what it passes", INBOX + "order.py",
            "Passing.BEHIND_OTHERS if earlier else ", "",
            inbox("order", "a_newcomer_goes_behind_the_earlier_mail_that_it_passes")),

@@ -118,7 +118,7 @@ class Inbox:
 
     def is_awaited(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
         """Whether mail in the inbox may be held up for want of this message."""
-        return self._books.waiting.holds_up(sender_mark, stream, number)
+        return self._books.order.awaits(sender_mark, stream, number)
 
     def may_give_to_board(self, record: MailRecord) -> bool:
         """Whether its turn has come."""

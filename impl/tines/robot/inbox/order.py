@@ -37,6 +37,18 @@ class Order:
         wait_ms = min(follows.life_ms + 1 - mail.age_ms, (mail.dest.lifetime_ms - mail.age_ms) // 2)
         return Wait(entry, *follows[:2], self._store.time_at(now) + wait_ms) if wait_ms > 0 else None
 
+    def awaits(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
+        """Whether a full inbox is to make room for this message.
+
+        It may have to wait too. So the second half of that room is only for the next in its stream.
+        """
+        if (sender := self._waiting.sender_held_up(sender_mark, stream, number)) is None:
+            return False
+        quota, before = self._store.quota, number - 1
+        if quota.mail is None or self._store.counts().mail < quota.mail + quota.inbox_reserve:
+            return True
+        return before <= 0 or self._marks.is_passed(Page.of(sender, b"", stream, before), before)
+
     def pass_newcomer(self, entry: Entry) -> None:
         earlier = list(self._waiting.take_through(entry))
         ready = [follower for one in earlier for follower in self._pass(one, Passing.AFTER_WAITING)]

@@ -7,7 +7,7 @@ from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
 from tines.core.marks import mark_of
-from tines.core.observation import ObservationId
+from tines.core.observation import NodeId, ObservationId
 from tines.robot.inbox.entry import Entry, Page, Rank, Thread
 from tines.robot.inbox.ledgers import Listing
 from tines.robot.store import RobotStore
@@ -44,6 +44,7 @@ class Wait(NamedTuple):
 
 @dataclass(slots=True)
 class _Awaited:
+    sender: NodeId
     highest: int = 0
     followers: dict[int, list[ObservationId]] = field(default_factory=dict)
 
@@ -73,10 +74,10 @@ class Waiting:
         entries = (waits[id].entry for id in awaited.followers.get(number, ())) if awaited else ()
         return [entry for entry in entries if entry.page.sender == page.sender]
 
-    def holds_up(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
-        """Whether mail for this robot may wait for that message. The one that it names may name a lower."""
+    def sender_held_up(self, sender_mark: bytes, stream: bytes, number: int) -> NodeId | None:
+        """Whose mail for this robot may wait for that message. The one that it names may name a lower."""
         awaited = self._awaited.get((sender_mark, b"", stream)) if self._waits else None
-        return awaited is not None and number <= awaited.highest
+        return awaited.sender if awaited and number <= awaited.highest else None
 
     def take_through(self, last: Entry) -> Iterator[Entry]:
         """Take out its thread's earlier ones, in order, and itself if it is here."""
@@ -122,7 +123,10 @@ class Waiting:
         return {wait.entry.id: wait for wait in waits}
 
     def _index(self, wait: Wait) -> None:
-        entry, awaited = wait.entry, self._awaited.setdefault(wait.awaited_stream, _Awaited())
+        entry, awaited = (
+            wait.entry,
+            self._awaited.setdefault(wait.awaited_stream, _Awaited(wait.entry.page.sender)),
+        )
         awaited.highest = max(awaited.highest, wait.number)
         awaited.followers.setdefault(wait.number, []).append(entry.id)
         heappush(self._by_thread.setdefault(entry.thread, []), (entry.rank, entry.id))
