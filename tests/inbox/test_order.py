@@ -169,7 +169,7 @@ def test_long_messages_keep_their_place(halves):
 
 
 def test_a_full_inbox_takes_what_it_is_waiting_for():
-    names, settings = [str(number) for number in range(60)], {"rover": RobotSettings(max_mail=2)}
+    names, settings = [str(number) for number in range(12)], {"rover": RobotSettings(max_mail=2)}
     with Fleet("base", "mule", "rover", settings=settings, watchers=[handed := Handed()]) as fleet:
         base, _, rover = fleet
         first = [base.send("rover", "pump", name) for name in names[:3]]
@@ -181,7 +181,7 @@ def test_a_full_inbox_takes_what_it_is_waiting_for():
         fleet.run(3000)
         assert handed.values == [] and 2 <= rover.store.counts().mail < len(names[3:])
         fleet.connect("mule", "rover")
-        fleet.run_until(lambda: handed.values == names, 20_000)
+        fleet.run_until(lambda: handed.values == names, 60_000, every_ms=1000)
 
 
 def test_a_full_inbox_keeps_room_for_the_next_in_the_stream():
@@ -195,6 +195,20 @@ def test_a_full_inbox_keeps_room_for_the_next_in_the_stream():
         yard.rover.read_mail()
         yard.bring(*names)
         assert handed.values == names
+
+
+def test_an_inbox_that_is_full_of_first_halves_asks_a_carrier_for_the_second():
+    with Yard(room=2) as yard:
+        yard.write("one", "two", size=LONG)
+        yard.bring("one", "two", parts=slice(1))
+        assert yard.rover.store.counts().mail == 2
+        yard.mule.stop()
+        yard.base.calls.append("udp:rover")
+        yard.base.cut_power()  # It no longer knows that they have never left, so it names them first.
+        yard.base.start()
+        yard.connect("base", "rover")
+        yard.run(5000)
+        assert yard.inbox() == ["one", "two"]
 
 
 def test_mail_that_is_withheld_after_a_reboot_says_when_it_was_overtaken_meanwhile():

@@ -69,6 +69,7 @@ class Parts:
         )
         store.caches.append(inbox)
         clerk.on_cancel, clerk.is_awaited = inbox.hear_cancel, inbox.is_awaited
+        clerk.is_half_here = inbox.has_half
         clerk.on_arrival.append(inbox.note_arrival)
 
         self.sorter = MailSorter(store, members, inbox, machine)

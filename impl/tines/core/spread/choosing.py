@@ -48,6 +48,7 @@ class Chooser:
         self._put_off: Recent[Flow, tuple[Terms, bool]] = Recent(_MOST_OWED)
         self._dropped: Recent[Flow, None] = Recent(_MOST_OWED)
         self._look_at: int | None = None
+        self._last_asked: tuple[Flow, bytes | None, int] | None = None
         self._resume_at = self._restart_at = 0
         self._resume_gap_ms, self._restart_gap_ms = _SOONEST_MS, contact.timing.patience_ms
 
@@ -205,6 +206,8 @@ class Chooser:
         role = shared.placing.role(flow, terms, has_stub=record is not None, is_awaited=is_awaited)
         if role is Refusal.UNWANTED:
             return Verdict.NO
+        if role is Refusal.NO_ROOM and is_ours and self._would_complete(flow, group.stream, number):
+            return Verdict.SEND
         if role is Refusal.NO_ROOM:
             if flow not in self._put_off and (is_ours or terms.custody):
                 self._context.emit(Refused(id, shared.room.why_not()))
@@ -212,7 +215,14 @@ class Chooser:
             return Verdict.LATER
         shared.room.promise(id, flow, role)
         self._expected[id], self._resume_gap_ms = now, _SOONEST_MS
+        self._last_asked = flow, group.stream, number
         return Verdict.SEND if is_ours or (role is not Role.SPARE and group.has_custody) else Verdict.SPARE
+
+    def _would_complete(self, flow: Flow, stream: bytes | None, number: int) -> bool:
+        """The second half of a long message needs no room, and the first would never give its own back."""
+        return stream is not None and (
+            self._last_asked == (flow, stream, number) or self._shared.clerk.has_half(flow.by, stream, number)
+        )
 
     def _put_off_flow(self, flow: Flow, terms: Terms, is_awaited: bool) -> None:
         before, was_awaited = self._put_off.get(flow, (terms, False))

@@ -41,6 +41,10 @@ class Clerk:
         """Whether mail in the inbox is held up for want of this message."""
         return False
 
+    def has_half(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
+        """Whether the inbox has one half of this message, and lacks the other."""
+        return False
+
     def note_arrival(self, record: MailRecord) -> None:
         """Its recipient has acked it, and it is about to be closed."""
 

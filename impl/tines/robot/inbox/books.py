@@ -87,6 +87,9 @@ class Books:
         if not self._turn_away(entry := entry_of(half, label, None, self._me, self._now())):
             self._mail.add(entry)
 
+    def has_half(self, page: Page, number: int) -> bool:
+        return any(e.thread is None and e.number == number for e in self._mail.on_page(page).values())
+
     def hear_cancel(self, cancel: Slip) -> None:
         page = Page(cancel.sender, cancel.board or b"", cancel.stream, cancel.page * PAGE)
         self.marks.keep_until(page, self._end_of(cancel.mail) - GRACE_MS)  # Its own life has that in it.

@@ -5,6 +5,7 @@ from functools import partial
 
 from tines.core.envelope import Label
 from tines.core.events import NodeEvent
+from tines.core.marks import mark_of
 from tines.core.observation import Observation, ObservationId
 from tines.core.slip import Slip
 from tines.core.store import MailRecord, MailState, StoreError
@@ -12,6 +13,7 @@ from tines.links.base import earliest
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
 from tines.robot.inbox.books import Books
+from tines.robot.inbox.entry import Page
 from tines.robot.inbox.queue import Place
 from tines.robot.inbox.receipts import Receipts
 from tines.robot.machine import Machine
@@ -119,6 +121,11 @@ class Inbox:
     def is_awaited(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
         """Whether mail in the inbox may be held up for want of this message."""
         return self._books.order.awaits(sender_mark, stream, number)
+
+    def has_half(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
+        """Whether one half of this message is in the inbox, without the other."""
+        senders = (sender for sender in self._members.roster.entries() if mark_of(sender) == sender_mark)
+        return any(self._books.has_half(Page.of(sender, b"", stream, number), number) for sender in senders)
 
     def may_give_to_board(self, record: MailRecord) -> bool:
         """Whether its turn has come."""

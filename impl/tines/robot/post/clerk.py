@@ -30,6 +30,7 @@ class PostClerk(Clerk):
         self.on_arrival: list[Callable[[MailRecord], None]] = []
         """Each is told of mail that its recipient has acked, while that still has its body."""
         self.is_awaited: Callable[[bytes, bytes, int], bool] = lambda *_: False
+        self.is_half_here: Callable[[bytes, bytes, int], bool] = lambda *_: False
 
     def boards(self) -> Collection[NodeId]:
         members = self._members
@@ -61,6 +62,9 @@ class PostClerk(Clerk):
 
     def awaits(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
         return self.is_awaited(sender_mark, stream, number)
+
+    def has_half(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
+        return self.is_half_here(sender_mark, stream, number)
 
     def note_arrival(self, record: MailRecord) -> None:
         for listener in self.on_arrival:
