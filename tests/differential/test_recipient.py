@@ -10,6 +10,9 @@ import pytest
 from tests.differential.recipient import RobotDriver
 from tests.traces.driver import replay
 from tests.traces.spread.driver import FOLDER, Name, ScenarioDriver, name_of
+from tines.robot.inbox.desk import Inbox
+from tines.robot.inbox.order import Order
+from tines.robot.inbox.queue import Queue
 
 SEEDS = range(3 * int(os.environ.get("EFFORT", "1")))
 TICK = 20_000
@@ -91,3 +94,11 @@ def test_a_robot_keeps_step_with_the_reference():
     assert all(
         census[it] for it in ("late", "delivered", "done", "cancelled", "unread", "withdrawn", "restart")
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bug", [(Inbox, "is_late"), (Order, "wait_for"), (Queue, "may_have_been_handed")])
+def test_a_planted_bug_is_caught(bug, monkeypatch):
+    monkeypatch.setattr(*bug, lambda *_: False)
+    with pytest.raises(AssertionError, match=r"seed \d+:"):
+        test_a_robot_keeps_step_with_the_reference()

@@ -10,6 +10,7 @@ import pytest
 from tests.differential.recipient import Courier
 from tests.stack.fleet import Fleet
 from tests.stack.stand_in import standing_in
+from tines.core import slip
 from tines_reference import envelope, slips
 from tines_reference.envelope import Label
 from tines_reference.rules import State
@@ -136,3 +137,10 @@ def test_a_sender_writes_and_concludes_as_the_reference_does():
                 step()
                 story.check()
     assert all(census[kind] for kind in ("follows", "pending", "delivered", "done", "cancelled", "expired"))
+
+
+@pytest.mark.slow
+def test_a_sender_whose_marks_may_fall_is_caught(monkeypatch):
+    monkeypatch.setattr(slip.Mark, "rises_to", lambda _, later: bool(later))
+    with pytest.raises(AssertionError, match=r"seed \d+"):
+        test_a_sender_writes_and_concludes_as_the_reference_does()

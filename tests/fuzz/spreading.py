@@ -37,12 +37,12 @@ def lie(fleet, tape):
 
     def mail():
         label = Label(tape.getrandbits(1), STREAM, edge(), 1)
-        made = Observation(
-            node(), edge(), edge(), None, TOPIC, Envelope(0, label, b"").encode(), Dest(node(), edge())
-        )
-        if tape.getrandbits(1):
+        age_ms, lifetime_ms = tape.choice([(0, 10**6), (0, 10**6), (edge(), edge())])
+        payload = Envelope(0, label, b"").encode()
+        made = Observation(node(), edge(), age_ms, None, TOPIC, payload, Dest(node(), lifetime_ms))
+        if tape.randrange(3) == 0:
             slip = Slip(tape.choice([3, 4]), node(), node(), label, None, STREAM, 0, {1: Mark.CANCELLED})
-            made = write_slip(slip, edge(), edge())
+            made = write_slip(slip, edge(), lifetime_ms)
         fleet.ids.append(made.id)
         return made
 

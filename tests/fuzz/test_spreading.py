@@ -8,5 +8,5 @@ from tests.fuzz.targets import spread
 
 def test_no_lie_makes_a_node_that_spreads_unsound():
     random = Random(0)
-    census = sum((spread(random.randbytes(200)).census for _ in range(20)), Counter())
+    census = sum((spread(random.randbytes(300)).census for _ in range(20)), Counter())
     assert [kind for kind in ("Tender", "Choice", "Lots", "spare") if not census[kind]] == []
