@@ -142,3 +142,15 @@ def test_a_full_peer_without_the_feature_is_tried_rarely_and_gets_all_once_it_ha
             fleet.run_until(lambda: board.node.store.knows(bytes.fromhex(own)), within_ms=1_000)
         board.node.store.quota = Quota()
         fleet.run_until(lambda: len(board.node.store) >= 300, within_ms=45_000, every_ms=1000)
+
+
+def test_a_small_inbox_that_is_read_at_once_does_not_stall_its_sender():
+    with fleet_of("base", "rover", room={"rover": 3}) as fleet:
+        fleet.connect()
+        fleet.run(5_000)
+        fleet["rover"].reads_mail = False
+        send_many(fleet["base"], "rover", 30)
+        fleet.run(200)
+        fleet["rover"].reads_mail = True
+        fleet["rover"].read_mail()
+        fleet.run_until(lambda: states(fleet["rover"]) == {"closed": 30}, within_ms=1_500)

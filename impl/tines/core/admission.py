@@ -27,6 +27,7 @@ class Verdict(Enum):
     PROMOTED = auto()
     DECLINED = auto()
     """It is not stored, and the peer is told to stop sending it."""
+    NO_ROOM = auto()
     SLIP = auto()
 
 

@@ -155,8 +155,9 @@ class ContactMail:
             self.revive()
 
     def propose_reply(self, mtu: int) -> Proposal | None:
-        choice = self._dealings and self._dealings.propose_reply(mtu)
-        return choice or self.acks.propose(mtu) or self.holdings.propose(mtu) or self.arrivals.propose(mtu)
+        """A Holding that refuses mail must not be overtaken by the word that there is room again."""
+        reply = self.acks.propose(mtu) or self.holdings.propose(mtu)
+        return reply or (self._dealings and self._dealings.propose_reply(mtu)) or self.arrivals.propose(mtu)
 
     def propose(self, mtu: int) -> Proposal | None:
         return (self._dealings and self._dealings.propose(mtu)) or self.outbox.propose(mtu)

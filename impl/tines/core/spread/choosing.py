@@ -107,6 +107,11 @@ class Chooser:
         if self._expected.pop(id, None) is not None:
             self._last_body_at = self._context.now
 
+    def note_refused(self, item: Item) -> None:
+        """A body for this node has found no room."""
+        is_awaited = bool(item.stream and self._shared.clerk.awaits(item.flow.by, item.stream, item.number))
+        self._put_off_flow(item.flow, Terms(custody=True, spare=True), is_awaited)
+
     def note_distrusted(self, id: ObservationId, flow: Flow) -> None:
         self._distrusted.put(id, flow)
 

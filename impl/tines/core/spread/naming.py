@@ -76,7 +76,10 @@ class Namer:
 
     def hear_reply(self, source: Source, id: ObservationId, is_ack: bool) -> None:
         """An Ack or a Holding, before `Custody` hears of it."""
-        if id in self._outbox:
+        item = self._stock.items.get(id) if id in self._outbox and not is_ack else None
+        if item and item.to == source.peer and self._contact.negotiation.speaks(Feature.SPREAD):
+            self._places.block(item)
+        elif id in self._outbox:
             self._takes_bodies = True
             self._places.note_progress()
         elif self._slips.settle(id):

@@ -68,7 +68,8 @@ class Place:
 
     def note_choice(self, wait: int, taken: int, is_refused: bool) -> None:
         self.their_wait = wait
-        self.allowance = max(TRIAL, 2 * taken) if is_refused else self.allowance + (_GROWTH - 1) * taken
+        growth = 2 if self.was_refused else _GROWTH
+        self.allowance = max(TRIAL, 2 * taken) if is_refused else self.allowance + (growth - 1) * taken
 
     def note_lot(self, wait: int, known_through: int, takes_custody: bool) -> None:
         self.their_wait, self.known_through = wait, known_through

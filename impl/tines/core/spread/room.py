@@ -36,6 +36,7 @@ class Room:
     def has(self, flow: Flow, role: Role, *, count: int = 1, is_awaited: bool = False) -> bool:
         """Whether so many more can be stored, if spares make way. `is_awaited` mail holds up the inbox."""
         quota, (held, records) = self._context.store.quota, self._context.store._mail_counts()
+        held += len(self._promised)
         is_ours, most = role in (Role.INBOX, Role.OWN), quota.mail
         if is_ours and (most is None or held + count <= most) and _fits(records + count, quota.mail_records):
             return True  # A command that finds the service down mostly need not read the stock.

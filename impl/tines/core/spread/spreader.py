@@ -1,6 +1,7 @@
 """What the rest of the node calls when it spreads mail. It hands each frame to the contact's part for it."""
 
 from collections.abc import Iterator
+from typing import NoReturn
 
 from ..admission import Admission, Verdict
 from ..contact.state import ContactState
@@ -173,6 +174,8 @@ class Spreader:
                 verdict, cover = self.taking.take(source, mail, as_spare)
                 if cover and contact.negotiation.speaks(Feature.SPREAD):
                     dealings.namer.give_slip(cover)
+                if verdict is Verdict.NO_ROOM:
+                    self._refuse(contact, mail)
         finally:
             if id not in self.stock.items:
                 self._room.withdraw(id)
@@ -216,6 +219,13 @@ class Spreader:
     def _is_bid_for(self, id: ObservationId) -> bool:
         """Each more custodian would pin more room, so custody is offered to one peer at a time."""
         return any(dealings.namer.is_bidding(id) for dealings in self._dealings.values())
+
+    def _refuse(self, contact: ContactState, mail: Observation) -> NoReturn:
+        """A recipient's Holding says `later`, so that the peer stops at once and is told when to go on."""
+        if mail.dest and mail.dest.to == self._context.me and contact.negotiation.speaks(Feature.SPREAD):
+            self._with(contact).chooser.note_refused(self.stock.item_of(mail))
+            self._custody.decline(contact, mail.id)
+        raise self._room.why_not()
 
     def _take_slip(self, slip: Slip) -> Verdict:
         is_for_us = slip.to == self._context.me

@@ -65,7 +65,7 @@ class Taking:
         if role is Refusal.UNWANTED:
             return Verdict.DECLINED
         if role is Refusal.NO_ROOM:
-            raise self._room.why_not()
+            return Verdict.NO_ROOM
         if state is not None:
             self._admission.hold_again(mail, item.flow)
             self._clerk.note_held_again(mail.id)
