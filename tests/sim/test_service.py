@@ -17,9 +17,9 @@ MAX_MAIL, FACTS = 3, 150
 ACTS = [
     # Both are full, so nothing moves but through the inbox reserve.
     ([(ROVER, SCOUT), (SCOUT, ROVER)] * 3, (ROVER, SCOUT)),
-    # The drone's fourth is refused. The mule takes custody of the rest, and no copy makes way for its own.
+    # The drone's fourth is refused. The mule takes custody of two of the rest, and a spare of the third.
     ([(DRONE, ROVER)] * 4 + [(MULE, DRONE)], (DRONE, MULE)),
-    # A released copy makes way for this one, and the other two are not offered to a second carrier.
+    # A released copy makes way for this one, and the scout too gets custody of two, and a spare.
     ([(DRONE, ROVER)], (DRONE, SCOUT)),
     ([], (MULE, ROVER)),
 ]
@@ -55,7 +55,7 @@ def test_the_simulator_and_the_service_agree(tmp_path):
         (FACTS, {"released": 3, "closed": 2}),
         (FACTS, {"closed": 4}),
         (FACTS, {"closed": 9}),
-        (FACTS, {"carried": 1, "closed": 6}),
+        (FACTS, {"carried": 2, "spare": 1, "closed": 6}),
     ]
 
     def state():
