@@ -55,7 +55,9 @@ def shown(robot, home):
 def assert_kept(old, new, where="home"):
     """Everything in `old` is in `new`, whose objects may have more fields."""
     if isinstance(old, dict):
-        for key in old.keys() - PASSING:
+        # 1.0 forgot that it had written its closed mail. The record of what was sent knows.
+        learnt = {"sender"} if "outcome" in new and old["sender"] is None else set()
+        for key in old.keys() - PASSING - learnt:
             assert_kept(old[key], new[key], f"{where}.{key}")
         if old.get("age_ms") is not None:
             assert 0 <= new["age_ms"] - old["age_ms"] < 240_000, f"{where} has changed its age"

@@ -48,13 +48,15 @@ def test_receipts_and_cancels_come_through_a_1_0_carrier(tmp_path):
         rover.start(mule)
         wait_for(lambda: set(rover.states().values()) == {"inbox", "closed"})
         assert rover.inbox() == ["inspect"]
+        wait_for(rover.is_asleep)
+        before_done = mule.states().keys()
         rover.client.done(task)
-        wait_for(lambda: rover.is_asleep() and mule.is_asleep())
+        wait_for(lambda: mule.states().keys() - before_done)
         rover.kill()
 
         drone.start(mule)
-        assert drone.client.wait(task, "done", timeout=30).outcome == "done"
-        assert drone.client.wait(unwanted, "cancel", timeout=30).cancel == "in_time"
+        assert drone.client.wait(task, "done").outcome == "done"
+        assert drone.client.wait(unwanted, "cancel").cancel == "in_time"
         assert mule.inbox() == drone.inbox() == []
 
 
@@ -76,7 +78,7 @@ def test_a_1_0_robot_gets_and_sends_mail_once_and_its_sender_is_told_what_it_can
         drone.client.done(report)
         drone.stop()
         drone.start(mule, rover)
-        assert drone.client.wait(task, timeout=30).outcome == "delivered"
+        assert drone.client.wait(task).outcome == "delivered"
         wait_for(lambda: set(rover.states().values()) == {"closed"})
         assert rover.inbox() == drone.inbox() == []
         assert drone.cli("cancel", task, check=False).returncode == 7

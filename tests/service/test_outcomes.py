@@ -75,7 +75,7 @@ def test_an_outcome_comes_back_by_a_mule_though_each_party_is_killed(drone, mule
 
         meet(drone)
         assert waited.result().outcome == "done"
-    assert drone.client.wait(unwanted, "cancel", timeout=30).cancel == "in_time"
+    assert drone.client.wait(unwanted, "cancel").cancel == "in_time"
     assert next(one for one in changes if one.outcome == "done").id == task
     drone.kill()
     assert [one.outcome for one in drone.client.sent()] == ["cancelled", "done"]
@@ -85,7 +85,7 @@ def test_an_outcome_comes_back_by_a_mule_though_each_party_is_killed(drone, mule
 def test_a_robot_that_does_not_carry_is_handed_only_its_own_mail(drone, mule):
     drone.start(mule.start(args=["--no-carry"]))
     far, near = drone.client.send(["rover", "mule"], "task", "x").values()
-    assert drone.client.wait(near, timeout=30).arrived
+    assert drone.client.wait(near).arrived
     wait_for(drone.is_asleep)
     assert drone.states()[far] == "carried" and list(mule.states()) == [near]
     assert "Carries no mail for other robots" in mule.cli("status").stdout
