@@ -52,6 +52,10 @@ def test_the_simulator(run, tmp_path, capsys):
     page = read("docs/simulator.md")
     for name, text in re.findall(r"(?m)^\$ cat (\S+)\n([^$]*)", page):
         (tmp_path / name).write_text(text)
+    # The changelog says how to get 1.0's default. The report has gained a column, a row and a section.
+    page = page.replace("--workload mail.csv", "--workload mail.csv --forwarding custody")
+    page = re.sub(r"(?m)^(forwarding .* median wait) .*", r"\1 ...", page)
+    page = re.sub(r"[\d.]+ kB +(4 \(100%\))\s+", r"... \1 ... ", page)
     # What a busy day delivers depends on timers and windows, which a minor release may change.
     run(re.sub(r"(?m)^((?:custody|epidemic) +100 +76) .*", r"\1 ...", page))
     assert re.fullmatch(

@@ -79,6 +79,8 @@ def upgrade(root, end, version):
         copy = shutil.copytree(mule.home, root / "copy", ignore=shutil.ignore_patterns("*.sock"))
         before = shown(mule, copy)
         assert len(before["facts"]) == 303 and before["status"]["quotas"]["facts"]["limit"] == 5000
+        assert before["status"]["forwarding"] == "custody"
+        before["status"]["forwarding"] = "spread"  # It was never set, so it follows the default.
         assert_kept(before, shown(mule.become(version), mule.home))
 
         assert send_once(mule.start()) == carried

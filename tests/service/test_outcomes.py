@@ -88,7 +88,7 @@ def test_a_robot_that_does_not_carry_is_handed_only_its_own_mail(drone, mule):
     assert drone.client.wait(near).arrived
     wait_for(drone.is_asleep)
     assert drone.states()[far] == "carried" and list(mule.states()) == [near]
-    assert "Carries no mail for other robots" in mule.cli("status").stdout
+    assert "takes no mail for other robots" in mule.cli("status").stdout
 
     mule.stop()
     mule.start()

@@ -56,8 +56,6 @@ def _print_report(report: Message) -> None:
         click.secho(printable(f"Cannot write: {report['storage_error']}"), fg="red")
     for warning in identity_warnings(report):
         click.secho(printable(warning), fg="yellow")
-    if not report.get("carries", True):
-        click.echo("Carries no mail for other robots")
     open_mail = [mail for mail in report["mail"] if mail["state"] != "closed"]
     closed = [mail for mail in report["mail"] if mail["state"] == "closed"][-_CLOSED_SHOWN:]
     no_links = (
@@ -77,6 +75,8 @@ def _print_report(report: Message) -> None:
         _section("Paths", [(peer["name"], _path_words(peer)) for peer in present])
     if rows := _fact_rows(report.get("retention")) + _unvouched_rows(report.get("identity")):
         _section("Facts", rows)
+    if rows := _carrying_rows(report):
+        _section("Carrying", rows)
 
 
 def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
@@ -155,10 +155,15 @@ def _drop_row(drop: Message) -> Row:
 
 def _quota_row(name: str, quota: Message) -> Row:
     used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
-    spares = quota.get("spares", 0)
-    refusing = name.startswith("mail") and quota["used"] - spares >= quota["limit"]
-    remarks = ["full"] * refusing + [f"{spares:,} spare{'s' * (spares > 1)}"] * bool(spares)
-    return name.replace("_", " "), f"{used} of {limit}", ", ".join(remarks)
+    refusing = name.startswith("mail") and quota["used"] - quota.get("spares", 0) >= quota["limit"]
+    return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
+
+
+def _carrying_rows(report: Message) -> list[Row]:
+    rows: list[Row] = [] if report.get("carries", True) else [("off", "it takes no mail for other robots")]
+    if spares := report["quotas"]["mail"].get("spares"):
+        rows.append(("spares", f"{spares:,} of the mail held would make way for other mail"))
+    return rows
 
 
 def _fact_rows(retention: Message | None) -> list[Row]:
