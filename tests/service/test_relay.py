@@ -36,7 +36,7 @@ def test_status_follows_a_tasking_from_drone_to_mule_to_rover(drone, mule, rover
     wait_for(lambda: mule.client.message(task[:8])["why"].startswith("reached rover's inbox"))
     rover.client.done(mail)
     drone.start(rover)
-    wait_for(lambda: why().startswith("reached rover's inbox"))
+    wait_for(lambda: why() == "reached rover, and was done")
     assert rover.inbox() == [] and rover.client.message(task)["why"] == "done"
 
 
