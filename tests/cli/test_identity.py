@@ -66,7 +66,9 @@ def test_a_removal_spreads_by_a_carrier_and_shuts_the_thief_out(tines, on, fleet
     mule.stop()
     mule.start(scout, rover)
     wait_for(lambda: "vouched for by drone" in on(scout, "get", "door/1"))
-    wait_for(lambda: "mule took custody" in on(scout, "status", entrusted))
+    # Custody is back with the honest. The mule gets it or a spare, by who expects to meet the drone sooner.
+    wait_for(lambda: entrusted in mule.states())
+    wait_for(lambda: "carried" in (scout.states()[entrusted], mule.states()[entrusted]))
     status = " ".join(on(scout, "status").split())
     assert "rover removed" in status and "set aside 1 by rover" in status and "rover -> drone" not in status
     assert "thief" not in on(scout, "inbox") and "ajar" not in on(scout, "get")
