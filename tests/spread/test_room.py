@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.spread.scenes import bodies, fleet_of, line_bytes, meet, send_many, state, states
+from tests.spread.scenes import DAY, bodies, fleet_of, line_bytes, meet, send_many, state, states
 from tests.stack.meetings import FailingStation
 from tests.stack.network import Path
 from tines import Quota
@@ -154,3 +154,29 @@ def test_a_small_inbox_that_is_read_at_once_does_not_stall_its_sender():
         fleet["rover"].reads_mail = True
         fleet["rover"].read_mail()
         fleet.run_until(lambda: states(fleet["rover"]) == {"closed": 30}, within_ms=1_500)
+
+
+@pytest.mark.parametrize(
+    ("to", "lifetimes_ms", "stays"),
+    [
+        (("rover", "scout"), (DAY, DAY), 0),
+        (("scout", "rover"), (DAY, DAY), 1),
+        (("scout", "truck"), (DAY, 600_000), 0),
+        (("scout", "truck"), (600_000, DAY), 1),
+    ],
+)
+def test_of_two_lone_spares_the_one_with_the_better_chance_stays(to, lifetimes_ms, stays):
+    with fleet_of(
+        "base", "sensor", "mule", "rover", "scout", "truck", room={"mule": 2}, signed=False
+    ) as fleet:
+        base, mule = fleet["base"], fleet["mule"]
+        meet(fleet, "mule", "rover")
+        ids = [
+            base.send(name, "task", "go", lifetime_ms)
+            for name, lifetime_ms in zip(to, lifetimes_ms, strict=True)
+        ]
+        meet(fleet, "base", "sensor")
+        meet(fleet, "base", "mule")
+        assert states(mule) == {"spare": 2}
+        mule.send("base", "report", "this takes one's place")
+        assert [id for id in ids if state(mule, id)] == [ids[stays]]

@@ -123,11 +123,14 @@ class _Loop:
         self._robot.step()  # A small store is swept before any client sees it.
         with closing(Server(home, self._robot, self._selector)) as server:
             systemd.notify("READY=1")
+            served_ms = 0
             while not self._stopping:
-                self._run_robot(server)
+                self._run_robot(server, max(STEP_MS, served_ms))
                 self._notify_watchdog()
                 self._attend(0)  # Or a request that came during that turn would sit out the next too.
+                start = clock.now()
                 server.serve()
+                served_ms = clock.now() - start
                 self._attend(0 if server.has_work else self._idle_seconds())
             systemd.notify("STOPPING=1")
 
@@ -138,9 +141,12 @@ class _Loop:
     def _stop(self) -> None:
         self._stopping = True
 
-    def _run_robot(self, server: Server) -> None:
-        """Step it until it has no more to do, or the clients have waited long enough."""
-        until = clock.now() + STEP_MS
+    def _run_robot(self, server: Server, most_ms: int) -> None:
+        """Step it until it has no more to do, or has had as long as the clients just did.
+
+        With less, a program that writes without pause would leave the links idle.
+        """
+        until = clock.now() + most_ms
         while True:
             server.stepped(self._robot.step())
             due_at, now = self._robot.next_deadline(), clock.now()

@@ -26,6 +26,7 @@ MAX_CLIENTS = 128
 """Besides subscribers. These lose nothing by connecting again, so the stalest makes way for a new one."""
 MAX_SUBSCRIBERS = 512
 """Clients that watch or wait. One that came back might repeat itself, so it is told why it goes."""
+_SEND_WEIGHT = 2  # Sealing is slow, and a link that waits out a long batch runs dry.
 _TURN_MS = 50
 
 
@@ -114,7 +115,9 @@ class Server:
 
     def _take_writes(self, client: Connection) -> list[Message]:
         run: list[Message] = []
-        while client.greeted and len(run) < PAGE and (request := client.peek()) and is_write(request):
+        left = PAGE
+        while client.greeted and left > 0 and (request := client.peek()) and is_write(request):
+            left -= _SEND_WEIGHT if request["op"] == "send" else 1
             run.append(request)
             client.take()
         return run

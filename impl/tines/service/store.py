@@ -224,7 +224,7 @@ class DiskStore(SqliteStore, RobotStore):
         if (mail := self.stored_mail(id, now)) and (record := self._mail.record(id, 0)):
             self._mail.remove(id)
             mail = mail.with_age(age_at(born, now))
-            self._mail.add(mail, record.state, born + self._offset, record.grace_ms)
+            self._mail.add(mail, record.state, born, record.grace_ms, self._offset)
 
     def annex(self, id: ObservationId, state: MailState | None = None) -> bytes | None:
         return self._mail.annex(id, state)

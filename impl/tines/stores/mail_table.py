@@ -1,7 +1,6 @@
 """Adding, changing and removing mail, and counting it. Times are the store's, less the `offset` given."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..core.ages import age_at
@@ -23,7 +22,7 @@ from .rows import (
     time_blob,
 )
 
-_AT_HAND = 256  # Each step of a message's way asks for it several times.
+_AT_HAND = 1024  # Each step of a message's way asks for it several times.
 
 
 class _Counts(NamedTuple):
@@ -77,24 +76,29 @@ class MailTable:
         rows = self._db.rows(f"SELECT {RECORD_COLUMNS} FROM mail WHERE {where}", *values)
         return (self._read(row, offset) for row in rows)
 
-    def add(self, mail: Observation, state: MailState, born: int, grace_ms: int) -> None:
-        """`born` is in the store's time."""
+    def add(self, mail: Observation, state: MailState, born: int, grace_ms: int, offset: int) -> None:
         assert mail.dest is not None
         (bodies, records), is_open = self.counts, state is not MailState.CLOSED
         self.last_serial += 1
         record = MailRecord(
             mail.id, self.last_serial, state, mail.dest.to, born, mail.dest.lifetime_ms, grace_ms
         )
-        body = body_values(mail, time_blob(born)) if is_open else (None, None)
+        body = body_values(mail, time_blob(born + offset)) if is_open else (None, None)
         self._forget(mail.id)
-        self._db.write(INSERT_MAIL, *record_values(record, 0), *body)
+        self._db.write(INSERT_MAIL, *record_values(record, offset), *body)
+        self._records.put(mail.id, (offset, record))
+        if is_open:
+            self._bodies.put(mail.id, (mail, born + offset))
         self._counted = _Counts(bodies + is_open, records + 1)
 
     def advance(self, id: ObservationId, state: MailState, offset: int) -> None:
         record = self.record(id, offset)
         if record is None or not record.state.leads_to(state):
             return
-        (bodies, records), values = self.counts, record_values(replace(record, state=state), offset)
+        record = MailRecord(
+            id, record.serial, state, record.to, record.born, record.lifetime_ms, record.grace_ms
+        )
+        (bodies, records), values = self.counts, record_values(record, offset)
         self._forget(id)
         if state is MailState.CLOSED:
             # SQLite gives back the body's space on a delete, but not on an update.
@@ -104,6 +108,7 @@ class MailTable:
         else:
             sql = "UPDATE mail SET state = ?, record_crc = ?, purge_at = ? WHERE serial = ?"
             self._db.write(sql, int(state), *values[-2:], record.serial)
+        self._records.put(id, (offset, record))
 
     def rewrite(self, record: MailRecord, mail: Observation) -> None:
         """Give open mail this body, and the open state and lifetime of `record`, in the store's time."""

@@ -154,7 +154,7 @@ class SqliteStore(Store):
         if self.mail_state(obs.id) is not None:
             return False
         self._facts.hint(obs.id, None)
-        self._mail.add(obs, state, self._clock - obs.age_ms, grace_ms)
+        self._mail.add(obs, state, self._clock - self._offset - obs.age_ms, grace_ms, self._offset)
         return True
 
     def get(self, id: ObservationId, now: int) -> Observation | None:

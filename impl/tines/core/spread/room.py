@@ -7,6 +7,7 @@ shared in the same way, so a full inbox or a dead recipient shuts no other corre
 """
 
 from collections.abc import Callable
+from math import log2
 
 from ..ages import U64_MAX
 from ..context import Context
@@ -117,10 +118,20 @@ class Room:
         counts, spares = self._stock.tally.spares, self._stock.spares
         if self._stock.spent or not spares:
             return next(iter(self._stock.spent.values()), None)
-        most, flow = max((self._burden(flow, counts[flow]), flow) for flow in spares)
+        most, flow = max((self._burden(f, counts[f]) + self._staleness(f, newcomer), f) for f in spares)
         if newcomer and most <= self._burden(newcomer, counts[newcomer] + 1):
             return None
         return next(reversed(spares[flow].values()))
+
+    def _staleness(self, flow: Flow, newcomer: Flow | None) -> float:
+        """Half the life left is as bad as twice the wait. A Tender gives no age, so a newcomer counts as new.
+
+        That would let two backlogs push each other out for ever, so it holds only for a lone spare.
+        """
+        if flow == newcomer or self._stock.tally.spares[flow] > 1:
+            return 0
+        (item,) = self._stock.spares[flow].values()
+        return log2((1 + item.lifetime_ms) / max(1, item.born + item.lifetime_ms - self._context.now))
 
     def _burden(self, flow: Flow, count: int) -> float:
         favour = _URGENT_FAVOUR if flow.kind is Kind.URGENT else 1

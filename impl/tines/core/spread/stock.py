@@ -45,6 +45,8 @@ class Item:
     was_sent: bool
     """Whether its body may have left this node."""
     was_released: bool = False
+    born: int = 0
+    lifetime_ms: int = 0
     serial: int = 0
     giver: Giver | None = None
 
@@ -218,7 +220,12 @@ class Stock:
         else:
             role = Role.INBOX if state is MailState.INBOX else Role.SPARE
         stream, number = (label.stream, label.number) if label else (None, 0)
-        history = was_sent, state is MailState.RELEASED
+        history = (
+            was_sent,
+            state is MailState.RELEASED,
+            self._context.now - mail.age_ms,
+            mail.dest.lifetime_ms,
+        )
         return Item(mail.id, flow, to, by, stream, number, role, mail.sig is not None, *history)
 
     def _add(self, mail: Observation, state: MailState, was_sent: bool) -> None:

@@ -49,7 +49,7 @@ class MailRouter:
         if members.keeps(record.to):
             return members.upgrade.is_ready(members.me) or self._is_sealed(record)
         # Plain mail has an annex only if it was written here, for a board that was wired here then.
-        return self._store.annex(record.id) is not None and not self._is_sealed(record)
+        return not self._is_sealed(record) and self._store.annex(record.id) is not None
 
     def _is_sealed(self, record: MailRecord) -> bool:
         mail = self._store.stored_mail(record.id, self._now())
