@@ -26,7 +26,7 @@ MAX_CLIENTS = 128
 """Besides subscribers. These lose nothing by connecting again, so the stalest makes way for a new one."""
 MAX_SUBSCRIBERS = 512
 """Clients that watch or wait. One that came back might repeat itself, so it is told why it goes."""
-_SEND_WEIGHT = 2  # Sealing is slow, and a link that waits out a long batch runs dry.
+_SEND_WEIGHT = 3  # Sealing is slow, and a link that waits out a long batch runs dry.
 _TURN_MS = 50
 
 
