@@ -21,7 +21,8 @@ def sent(tines, *args):
 def test_several_recipients_get_one_message_each(tines, to):
     result = tines("send", *to, "speed", "-1", "--urgent")
     printed = dict(line.split() for line in result.stdout.splitlines())
-    assert sorted(printed.values()) == ["mule", "rover"] and not result.stderr
+    assert sorted(printed.values()) == ["mule", "rover"]
+    assert result.stderr == "The service is down, so this leaves once `tines run` starts\n"
     assert {one["id"]: one["to"] for one in sent(tines) if one["urgent"]} == printed
     assert json.loads(tines("status", min(printed), "--json").stdout)["value"] == "-1"
 
@@ -34,7 +35,7 @@ def test_a_slip_of_the_shell_sends_nothing(tines, tmp_path, monkeypatch):
     (folder / "mule").touch()
     assert "write '*' in quotes" in tines("send", "mule", "notes", "stop", "now", status=2).stderr
     assert "Join names with commas" in tines("send", "rover", "mule", "stop", "now", status=2).stderr
-    tines("send", "rover,", "mule", "stop", status=2)
+    assert "'rover,stop' was read as TO" in tines("send", "rover,", "stop", "now", status=2).stderr
     assert "no robot is called 'scout'" in tines("send", "rover,scout", "stop", "now", status=1).stderr
     assert sent(tines) == []
 
@@ -57,6 +58,7 @@ def test_sent_is_bounded_and_filtered(tines, drone):
     assert "\x1b" not in listed.stdout and "the newest 50" in listed.stderr
     assert len(sent(tines, "--all")) == 52
     assert [one["topic_base64"] for one in sent(tines, "--to", "mule")] == ["G1sySv8="]
+    assert len(sent(tines, "--all", "--to", "Mule, rover")) == 52
     tines("cancel", ids[3][:8])
     assert [one["id"] for one in sent(tines, "--outcome", "cancelled")] == [ids[3]]
 
@@ -72,6 +74,26 @@ def test_cancel_and_replace_with_the_service_down(tines):
     ]
     assert "cancelled" in tines("sent", first, "--wait", status=5).stdout
     assert json.loads(tines("status", first, "--json").stdout)["outcome"] == "cancelled"
+
+
+def test_a_wait_says_whether_a_replacement_was_in_time(tines, drone):
+    seen = drone.client.send("drone", "goal", "row 5")
+    drone.client.inbox()
+    drone.client.send("drone", "task", "x")
+    (line,) = tines("send", "drone", "goal", "row 6", "--replace", "--wait").stderr.splitlines()[1:]
+    assert line.startswith(f"{seen} to drone: delivered (replaced too late")
+    unseen = drone.client.send("rover", "goal", "row 5")
+    result = tines("send", "rover", "goal", "row 6", "--replace", "--timeout", "1ms", status=3)
+    assert f"{unseen} to rover: cancelled (replaced before it left" in result.stderr
+
+
+def test_an_outcome_stands_for_its_id(drone):
+    drone.client.send("rover", "task", "x")
+    (pending,) = drone.client.sent()
+    assert drone.client.cancel(pending).cancel == "in_time"
+    assert (
+        drone.client.wait(pending, "cancel").outcome == drone.client.outcome(pending).outcome == "cancelled"
+    )
 
 
 def test_a_wait_with_the_service_down_says_so_and_ends(tines):

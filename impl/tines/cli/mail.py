@@ -10,7 +10,16 @@ from tines.cli.completion import complete_inbox_id, complete_names
 from tines.cli.options import DURATION, home_option, json_option
 from tines.cli.output import mail_row, print_json, print_rows
 from tines.cli.values import TakesValue, file_option, read_value
-from tines.cli.waiting import REFUSED, await_outcomes, goal_of, say, say_limits, wait_options
+from tines.cli.waiting import (
+    LEAVES_LATER,
+    REFUSED,
+    await_outcomes,
+    goal_of,
+    say,
+    say_limits,
+    say_outcomes,
+    wait_options,
+)
 from tines.client import Client, TinesError
 from tines.client.items import DEFAULT_LIFETIME, names_several, send_request
 from tines.client.outcomes import Goal
@@ -81,7 +90,12 @@ def send(
             say(f"It went only to {to}, which is also the one file here. {_QUOTE_THE_STAR}")
         if goal or urgent or replace:
             say_limits(one["cannot_learn"] for one in accepted)
-        status = await_outcomes(client, [one["id"] for one in accepted], goal, timeout) if goal else 0
+        status = 0
+        if goal:
+            status = await_outcomes(client, [one["id"] for one in accepted], goal, timeout)
+            say_outcomes(client, (earlier for one in accepted for earlier in one.get("replaces", ())))
+        elif (urgent or replace) and not client.running():
+            say(LEAVES_LATER)
     ctx.exit(REFUSED if len(accepted) < len(sent) else status)
 
 
@@ -93,6 +107,8 @@ def _arguments(words: list[str], *, has_file: bool) -> tuple[str, str, str | Non
         to += rest.pop(0)
     if len(rest) > wanted and _may_be_a_star(words):
         raise click.UsageError(f"{_QUOTE_THE_STAR}.")
+    if len(rest) < wanted and to != words[0]:
+        raise click.UsageError(f"Give TO, TOPIC and VALUE. Because of a comma, {to!r} was read as TO.")
     if not 0 < len(rest) <= 2:
         raise click.UsageError(
             "Give TO, TOPIC and VALUE. Join names with commas, and quote a value with spaces."

@@ -10,6 +10,7 @@ from tines.cli.completion import complete_names, complete_sent_id
 from tines.cli.options import COUNT, home_option, json_option
 from tines.cli.output import outcome_row, print_json, print_rows
 from tines.cli.waiting import (
+    LEAVES_LATER,
     REFUSED,
     TIMED_OUT,
     await_outcomes,
@@ -29,7 +30,7 @@ _SHOWN = 50
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=complete_sent_id)
-@click.option("--to", metavar="NAME", shell_complete=complete_names, help="Show only mail to this robot.")
+@click.option("--to", metavar="NAMES", shell_complete=complete_names, help="Show only mail to these robots.")
 @click.option("--outcome", type=click.Choice(get_args(Kind), case_sensitive=False), help="Show only these.")
 @click.option("--limit", "-n", type=COUNT, default=_SHOWN, show_default=True, help="Show only this many.")
 @click.option("--all", "everything", is_flag=True, help="Show all that is remembered.")
@@ -109,7 +110,7 @@ def cancel(
         else:
             statuses = {exit_status(one, "cancel", has_settled=False) for one in outcomes}
             if TIMED_OUT in statuses and not client.running():
-                say("The service is down, so the cancel leaves once `tines run` starts")
+                say(LEAVES_LATER)
             status = max(statuses - {TIMED_OUT}, default=0)
     if as_json:
         print_json([one.to_json() for one in outcomes])

@@ -260,7 +260,7 @@ def _print_results(title: str, trace: Trace, results: list[Result]) -> None:
     def share(part: int, whole: int) -> str:
         return f"{part:,} ({100 * part // whole}%)" if whole else "0"
 
-    sizes = f"{len(trace.names):,} nodes, {len(trace.contacts):,} contacts"
+    sizes = f"{len(trace.names):,} nodes, {len(trace.contacts):,} contact{'s' * (len(trace.contacts) != 1)}"
     click.echo(
         f"{printable(title)}: {sizes} over {format_duration(trace.end - trace.start)} ({trace.format})"
     )

@@ -21,6 +21,8 @@ CANNOT_LEARN = 6
 TOO_LATE = 7
 INTERRUPTED = 130
 
+LEAVES_LATER = "The service is down, so this leaves once `tines run` starts"
+
 Command = TypeVar("Command", bound=Callable[..., None])
 
 timeout_option = click.option("--timeout", type=DURATION, help="Wait, but no longer than this.")
@@ -51,6 +53,13 @@ def say_limits(sentences: Iterable[str | None]) -> None:
 
 def _say_outcome(outcome: Outcome) -> None:
     say(f"{outcome.id} to {outcome.to}: {outcome.outcome} ({outcome.why})")
+
+
+def say_outcomes(client: Client, ids: Iterable[str]) -> None:
+    """What is known of them now."""
+    for mail in client._ask_many({"op": "message", "id": mail_id} for mail_id in ids):
+        if "outcome" in mail:
+            _say_outcome(Outcome.from_json(mail))
 
 
 def await_outcomes(

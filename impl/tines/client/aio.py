@@ -12,7 +12,7 @@ from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
 from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed, OutcomeFeed, WaitFeed
 from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail, Rule, Several
-from tines.client.outcomes import Goal, Kind, Outcome
+from tines.client.outcomes import Goal, Kind, Outcome, id_of
 from tines.common import timeouts
 from tines.common.errors import TinesError
 from tines.core.backports import Self
@@ -154,17 +154,19 @@ class AsyncClient:
         async for one in _in_pages(await asyncio.to_thread(self._client.sent, to=to, outcome=outcome)):
             yield one
 
-    async def outcome(self, mail_id: str) -> Outcome:
+    async def outcome(self, mail: Outcome | str) -> Outcome:
         """See `Client.outcome`."""
-        return await asyncio.to_thread(self._client.outcome, mail_id)
+        return await asyncio.to_thread(self._client.outcome, mail)
 
-    async def wait(self, mail_id: str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
+    async def wait(
+        self, mail: Outcome | str, until: Goal = "delivered", timeout: float | None = None
+    ) -> Outcome:
         """See `Client.wait`."""
         await asyncio.to_thread(self._client._require_outcomes)
-        async with aclosing(self._follow(WaitFeed(mail_id, until, timeout))) as outcomes:
+        async with aclosing(self._follow(WaitFeed(id_of(mail), until, timeout))) as outcomes:
             async for outcome in outcomes:
                 return outcome
-        return await self.outcome(mail_id)
+        return await self.outcome(mail)
 
     def outcomes(self, timeout: float | None = None) -> AsyncIterator[Outcome]:
         """See `Client.outcomes`. Call it while the event loop runs."""
@@ -179,10 +181,10 @@ class AsyncClient:
 
         return follow()
 
-    async def cancel(self, mail_id: str) -> Outcome:
+    async def cancel(self, mail: Outcome | str) -> Outcome:
         """See `Client.cancel`."""
         await self._let_feeds_start()
-        return await asyncio.to_thread(self._client.cancel, mail_id)
+        return await asyncio.to_thread(self._client.cancel, mail)
 
     async def inbox(self) -> list[Mail]:
         """See `Client.inbox`."""

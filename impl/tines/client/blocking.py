@@ -30,7 +30,7 @@ from tines.client.items import (
     send_request,
     topic_request,
 )
-from tines.client.outcomes import Goal, Kind, Outcome
+from tines.client.outcomes import Goal, Kind, Outcome, id_of
 from tines.common.errors import TinesError
 from tines.core.backports import Self
 from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked
@@ -216,21 +216,21 @@ class Client:
         self._require_outcomes()
         return map(Outcome.from_json, self._pages({"op": "sent", "to": to, "outcome": outcome}))
 
-    def outcome(self, mail_id: str) -> Outcome:
+    def outcome(self, mail: Outcome | str) -> Outcome:
         """What is known now of a message that this robot sent. The start of its id is enough."""
-        if "outcome" not in (mail := self.message(mail_id)):
+        if "outcome" not in (held := self.message(id_of(mail))):
             self._require_outcomes()
-            raise TinesError("not_found", f"this robot did not send {mail['id']}: `tines sent` lists the ids")
-        return Outcome.from_json(mail)
+            raise TinesError("not_found", f"this robot did not send {held['id']}: `tines sent` lists the ids")
+        return Outcome.from_json(held)
 
-    def wait(self, mail_id: str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
+    def wait(self, mail: Outcome | str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
         """Wait until a message is "delivered" or "done", or until its "cancel" has been answered.
 
         It also returns once that cannot happen or cannot be learnt, and after `timeout` seconds. So look at
         the outcome that it returns. It waits through restarts of the service.
         """
         self._require_outcomes()
-        return self._first(WaitFeed(mail_id, until, timeout)) or self.outcome(mail_id)
+        return self._first(WaitFeed(id_of(mail), until, timeout)) or self.outcome(mail)
 
     def outcomes(self, timeout: float | None = None) -> Iterator[Outcome]:
         """Each outcome that changes after this call, until `timeout` seconds pass without one.
@@ -239,10 +239,10 @@ class Client:
         """
         return self._follow(self._started(OutcomeFeed(timeout)))
 
-    def cancel(self, mail_id: str) -> Outcome:
+    def cancel(self, mail: Outcome | str) -> Outcome:
         """Call back a message that this robot sent. The outcome's `cancel` says if that was in time."""
         self._require_outcomes()
-        return Outcome.from_json(self._ask({"op": "cancel", "id": mail_id}))
+        return Outcome.from_json(self._ask({"op": "cancel", "id": id_of(mail)}))
 
     def inbox(self) -> list[Mail]:
         """The mail to this robot that is neither done nor expired, in the order in which to handle it."""

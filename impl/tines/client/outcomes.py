@@ -62,6 +62,11 @@ class Outcome:
         return cls(topic=topic_of(item), **rest)
 
 
+def id_of(mail: Outcome | str) -> str:
+    """Of a message that is named either way."""
+    return mail.id if isinstance(mail, Outcome) else mail
+
+
 def wait_request(mail_id: str, until: Goal) -> Message:
     """The request that is answered once a message has got that far, or never can."""
     if until not in get_args(Goal):

@@ -57,8 +57,8 @@ class Outbox:
         self._inbox, self._handovers, self._ledger, self._ages = inbox, handovers, ledger, ages
         self._members, self._word, self._cancels, self._now = members, word, cancels, machine.now
 
-    def send(self, to: NodeId, draft: Draft) -> Entry:
-        """Raises `StoreError` or `TinesError`, and then nothing is sent or replaced."""
+    def send(self, to: NodeId, draft: Draft) -> tuple[Entry, list[Entry]]:
+        """The message, and those that it replaces. After a `StoreError` or `TinesError` there are neither."""
         earlier = self._ledger.last_on_topic(to, draft.topic)
         letter = Letter(draft.topic, draft.value, REPLACES * draft.replaces, self._follows(to, earlier))
         last = max(earlier.values(), key=_serial, default=None)
@@ -66,11 +66,12 @@ class Outbox:
         entry.token = draft.token
         if entry.way is Way.TO_ITSELF and draft.is_urgent:
             self._inbox.hurry(entry.id)
-        for replaced in self._ledger.unfinished(to, draft.topic) if draft.replaces else ():
-            replaced.replaced_by = entry.id
-            self.cancel(replaced)
+        replaced = self._ledger.unfinished(to, draft.topic) if draft.replaces else []
+        for one in replaced:
+            one.replaced_by = entry.id
+            self.cancel(one)
         self._ledger.add(entry)
-        return entry
+        return entry, replaced
 
     def cancel(self, entry: Entry) -> None:
         """Stop its copy here, and chase any other."""

@@ -83,7 +83,7 @@ class SentRequests:
     def _send_one(self, to: NodeId, draft: Draft, entry: Entry | None) -> Message:
         name = self._robot.members.name_of(to)
         try:
-            entry = entry or self._office.outbox.send(to, draft)
+            entry, replaced = (entry, []) if entry else self._office.outbox.send(to, draft)
         except StoreDamaged:
             raise
         except StoreFull as error:
@@ -98,7 +98,8 @@ class SentRequests:
             return {"to": name} | failure(error)
         if self._by_token is not None:
             self._by_token[draft.token][to] = entry
-        return {"to": name, "id": entry.id.hex(), "cannot_learn": cannot_learn(entry, name)}
+        sent: Message = {"to": name, "id": entry.id.hex(), "cannot_learn": cannot_learn(entry, name)}
+        return sent | {"replaces": [one.id.hex() for one in replaced]} if replaced else sent
 
     def _recipients(self, to: object) -> list[NodeId]:
         """Each once, in the order named."""
@@ -139,11 +140,11 @@ class SentRequests:
         wanted = read_text(
             request, "outcome", "|".join(OUTCOMES), f"one of {', '.join(OUTCOMES)}", default=""
         )
-        name = read_text(request, "to", r"(?s).+", "a robot's name", default="")
-        to = members.id_of(name, may_be_past=True) if name else None
+        names = read_text(request, "to", r"(?s).+", "a robot's name, or several with commas", default="")
+        to = {members.id_of(name.strip(), may_be_past=True) for name in names.split(",")} if names else None
 
         def item(entry: Entry) -> Message | None:
-            is_wanted = to in (None, entry.to) and (not wanted or self._judge(entry).name == wanted)
+            is_wanted = (not to or entry.to in to) and (not wanted or self._judge(entry).name == wanted)
             return whereabouts.outcome(entry) if is_wanted else None
 
         entries = self._ledger.newest_first(int(before) if before else None)
