@@ -5,7 +5,7 @@ OLDEST_PYTHON ?= build/oldest-python/conda/bin/python
 NEWEST_PYTHON ?= build/newest-python/conda/bin/python
 # Debian 12's SQLCipher is SQLite 3.15 when it is given no key. Ubuntu 20.04 has 3.31.
 OLD_SQLITE ?= libsqlcipher.so.0
-PACKAGE_TESTS := $(addprefix tests/,core stores traces links robot identity post retention service cli sim) tests/stack/test_storms.py
+PACKAGE_TESTS := $(addprefix tests/,core stores traces links robot identity post inbox sent retention service cli sim) tests/stack/test_storms.py
 IS_OLD_SQLITE := import sqlite3; assert sqlite3.sqlite_version_info < (3, 32), "set OLD_SQLITE to a library of 3.31 or older"
 
 .PHONY: oldest-python newest-python

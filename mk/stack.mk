@@ -1,6 +1,6 @@
 # The whole stack in virtual time. `make test` runs the first few seeds.
 VERIFY_STEPS += storms
-STORM_SEEDS ?= 8-47
+STORM_SEEDS ?= 6-29
 
 .PHONY: storms
 

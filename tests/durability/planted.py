@@ -8,6 +8,7 @@ from pathlib import Path
 from tines import Store
 from tines.cli import main
 from tines.robot.handlers import Handlers
+from tines.robot.sent.requests import SentRequests
 from tines.service.machine import HomeMachine
 from tines.service.server import Server
 from tines.stores.database import Database
@@ -52,7 +53,7 @@ def forgotten_done(_done, _handlers, request):
     return {"id": request["id"]}
 
 
-@replaces(Handlers, "_send")
+@replaces(SentRequests, "_send")
 def lifetime_in_seconds(send, handlers, request):
     return send(handlers, request | {"lifetime_ms": request["lifetime_ms"] * 1000})
 

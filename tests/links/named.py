@@ -11,6 +11,7 @@ from tines.robot.identity.gate import RosterGate
 from tines.robot.identity.life import Life
 from tines.robot.identity.sightings import Sightings
 from tines.robot.invite import Fleet
+from tines.robot.machine import Machine
 from tines.robot.members import Members
 
 NAMED = envelope.KNOWS_BUNDLES | envelope.HAS_KEYS
@@ -19,6 +20,8 @@ TOP_STAMP = 2**64 - 1
 
 class Card:
     """As much of a store and of a machine as a gate needs."""
+
+    keys_of, verifies = Machine.keys_of, Machine.verifies
 
     def __init__(self, medium):
         self.notes, self.medium = {}, medium

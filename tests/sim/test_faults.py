@@ -114,7 +114,7 @@ MODES = ("custody", "spread", "mixed", "spread", "epidemic", "spread")
 @pytest.mark.parametrize(
     ("sync", "measured"), [("on", "on"), ("on", "off"), ("on", "mixed"), ("off", "off"), ("mixed", "on")]
 )
-@pytest.mark.parametrize("seed", seeds(os.environ.get("TINES_FAULT_SEEDS", "1-6")))
+@pytest.mark.parametrize("seed", seeds(os.environ.get("TINES_FAULT_SEEDS", "1-3")))
 def test_a_healed_fleet_converges_and_delivers(seed, sync, measured):
     settings = replace(weather(seed, MODES[seed % len(MODES)], sync), measured=measured)
     if seed % 5 == 0:

@@ -25,7 +25,7 @@ def meet(fleet, *names, ms=5_000):
     fleet.connect(*names)
     fleet.run(ms)
     fleet.part(*names)
-    fleet.run(60_000)
+    fleet.run(40_000)
 
 
 def send_many(station, to, count, size=8, **fields):

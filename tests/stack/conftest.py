@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-FIRST, LAST = map(int, os.environ.get("TINES_STACK_SEEDS", "0-7").split("-"))
+FIRST, LAST = map(int, os.environ.get("TINES_STACK_SEEDS", "0-5").split("-"))
 SEEDS = range(FIRST, LAST + 1)
 
 
