@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.service.harness import TINES, Fleet, wait_for
+from tines.robot.inbox.desk import Inbox
 
 
 def sent(tines, *args):
@@ -85,6 +86,16 @@ def test_a_wait_says_whether_a_replacement_was_in_time(tines, drone):
     unseen = drone.client.send("rover", "goal", "row 5")
     result = tines("send", "rover", "goal", "row 6", "--replace", "--timeout", "1ms", status=3)
     assert f"{unseen} to rover: cancelled (replaced before it left" in result.stderr
+
+
+def test_the_inbox_says_that_mail_is_held_back(tines, monkeypatch):
+    assert tines("inbox").stderr == "the inbox is empty\n"
+    monkeypatch.setattr(Inbox, "count_held_back", lambda _: 2, raising=False)
+    assert tines("inbox").stderr.startswith("2 held back")
+
+
+def test_an_unknown_id_is_looked_for_where_it_would_be(tines):
+    assert tines("sent", "abcd", status=1).stderr == tines("cancel", "abcd", status=1).stderr
 
 
 def test_an_outcome_stands_for_its_id(drone):

@@ -92,11 +92,14 @@ def test_waiting_mail_is_delivered_and_shown_nowhere_and_then_comes_past_every_r
         assert yard.why("two").startswith(
             "held back until the message that base sent before it on this topic"
         )
-        assert "for 29m" in yard.why("two")
+        assert "for 29m" in yard.why("two") and yard.rover.call("status")["held_back"] == 2
         assert yard.marks() == dict.fromkeys(["two", "three", "open"], "delivered")
         yard.bring("one")
         assert reader.take() == handed.announced[1:] == ["one", "two", "three"]
-        assert yard.rover.get() == {"door": "open", "pump": "three"}
+        assert (
+            yard.rover.get() == {"door": "open", "pump": "three"}
+            and not yard.rover.call("status")["held_back"]
+        )
 
 
 def test_a_newcomer_goes_behind_the_earlier_mail_that_it_passes():

@@ -128,16 +128,19 @@ def _may_be_a_star(words: list[str]) -> bool:
 def inbox(home: Home, as_json: bool) -> None:
     """Show the mail to this robot.
 
-    A message stays until `tines done ID`, or until it expires.
+    A message stays until `tines done ID`, until it expires, or until its sender calls it back.
     """
     with Client(home.path) as client:
         mail = client.inbox()
+        held_back = 0 if as_json else client._ask({"op": "status"}).get("held_back", 0)
     if as_json:
         print_json([one.to_json() for one in mail])
     elif mail:
         print_rows([mail_row(one, home) for one in mail])
-    else:
-        click.echo("the inbox is empty", err=True)
+    elif not held_back:
+        say("the inbox is empty")
+    if held_back:
+        say(f"{held_back:,} held back until earlier mail comes: see `tines status`")
 
 
 @click.command()

@@ -33,7 +33,7 @@ from tines.client.items import (
 from tines.client.outcomes import Goal, Kind, Outcome, id_of
 from tines.common.errors import TinesError
 from tines.core.backports import Self
-from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked
+from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked, not_sent
 from tines.service.home import Home
 
 
@@ -218,10 +218,14 @@ class Client:
 
     def outcome(self, mail: Outcome | str) -> Outcome:
         """What is known now of a message that this robot sent. The start of its id is enough."""
-        if "outcome" not in (held := self.message(id_of(mail))):
-            self._require_outcomes()
-            raise TinesError("not_found", f"this robot did not send {held['id']}: `tines sent` lists the ids")
-        return Outcome.from_json(held)
+        try:
+            if "outcome" in (held := self.message(id_of(mail))):
+                return Outcome.from_json(held)
+        except TinesError as error:
+            if error.code != "not_found":
+                raise
+        self._require_outcomes()
+        raise not_sent(id_of(mail))
 
     def wait(self, mail: Outcome | str, until: Goal = "delivered", timeout: float | None = None) -> Outcome:
         """Wait until a message is "delivered" or "done", or until its "cancel" has been answered.

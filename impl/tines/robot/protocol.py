@@ -111,6 +111,12 @@ def failure(error: TinesError) -> Message:
     return {"error": error.code, "message": str(error)}
 
 
+def not_sent(start: str) -> TinesError:
+    """For an id, or its start, that has no outcome here."""
+    advice = "`tines sent` lists the ids"
+    return TinesError("not_found", f"this robot has sent no message {start}, or has forgotten it. {advice}")
+
+
 def checked(reply: Message) -> Message:
     """`reply`, or the error that it reports."""
     if "error" in reply:

@@ -28,6 +28,7 @@ def summary(robot: Parts) -> Message:
         "pid": usage.pid if activity.running else None,
         "forwarding": settings.forwarding,
         "carries": settings.carry,
+        "held_back": robot.inbox.count_held_back(),
         **activity.status(now),
         "quotas": {
             "facts": {"used": robot.store.fact_count(), "limit": settings.max_facts},

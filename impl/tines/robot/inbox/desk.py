@@ -106,6 +106,10 @@ class Inbox:
         """Whether it waits for its predecessor."""
         return self._books.queue.is_hidden(id)
 
+    def count_held_back(self) -> int:
+        """How many messages to this robot wait for their predecessors."""
+        return sum(not (wait.entry.is_urgent or wait.entry.page.board) for wait in self._books.waiting)
+
     def is_late(self, id: ObservationId) -> bool:
         """Whether a later message from its sender on its topic has overtaken it."""
         return id.hex() in self._books.lateness.notes

@@ -63,6 +63,9 @@ class Waiting:
     def get(self, id: ObservationId) -> Wait | None:
         return self._waits.get(id) if id.hex() in self.notes else None
 
+    def __iter__(self) -> Iterator[Wait]:
+        return iter(self._waits.values())
+
     def add(self, wait: Wait, now: int) -> None:
         self._waits[wait.entry.id] = wait
         self._index(wait)

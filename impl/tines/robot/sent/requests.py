@@ -12,6 +12,7 @@ from tines.robot.protocol import (
     PAGE,
     Message,
     failure,
+    not_sent,
     read_content,
     read_cursor,
     read_flag,
@@ -178,8 +179,5 @@ class SentRequests:
         if len(found) > 1:
             raise TinesError("invalid", f"several messages start with {start}: give more of the id")
         if not found:
-            raise TinesError(
-                "not_found",
-                f"this robot has sent no message {start}, or has forgotten it. `tines sent` lists the ids",
-            )
+            raise not_sent(start)
         return found[0]
