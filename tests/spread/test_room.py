@@ -106,6 +106,7 @@ def test_a_released_copy_that_made_room_is_held_again_but_never_in_custody():
         meet(fleet, "base", "rover")
         meet(fleet, "base", "sensor")
         assert (state(base, id), state(sensor, id)) == ("released", "carried")
+        assert base.robot.node._was_sent(bytes.fromhex(id))
         meet(fleet, "base", "rover")
         assert state(rover, id) == "closed"
 

@@ -57,7 +57,7 @@ class Outbox:
     _stood_for: dict[ObservationId, ObservationId]
 
     _counts: list[int]  # By precedence.
-    _unsent: list[int]
+    _unsent: int
 
     def __init__(
         self,
@@ -93,11 +93,12 @@ class Outbox:
     def count(self, precedence: Precedence) -> int:
         return self._counts[precedence] if self._entries else 0
 
-    def unsent(self, precedence: Precedence | None = None) -> int:
+    def unsent(self) -> int:
         """How many have yet to go whole for the first time."""
-        if not self._entries:
-            return 0
-        return sum(self._unsent) if precedence is None else self._unsent[precedence]
+        return self._unsent if self._entries else 0
+
+    def is_unsent(self, id: ObservationId) -> bool:
+        return (entry := self._entries.get(id)) is not None and entry.tries == 0
 
     def is_next(self, precedence: Precedence) -> bool:
         id = self.first_due() if self.count(precedence) else None
@@ -116,12 +117,12 @@ class Outbox:
             context, timing = self._context, self._timing
             self._window = Window(timing, context.limits.outbox)
             self._fresh, self._tired = DueQueue(context, timing), DueQueue(context, timing)
-            self._stood_for, self._counts, self._unsent = {}, [0, 0, 0], [0, 0, 0]
+            self._stood_for, self._counts, self._unsent = {}, [0, 0, 0], 0
         self._added += 1
         rank = (self._added + _GIVES_WAY[precedence]) * _RANKS + self._added
         self._entries[id] = _Entry(rank, stand_in, precedence, as_spare)
         self._counts[precedence] += 1
-        self._unsent[precedence] += 1
+        self._unsent += 1
         if stand_in:
             self._stood_for[stand_in.id] = id
         self._fresh.plan(id, rank, due)
@@ -131,7 +132,7 @@ class Outbox:
             self._fresh.remove(id)
             self._tired.remove(id)
             self._counts[entry.precedence] -= 1
-            self._unsent[entry.precedence] -= entry.tries == 0
+            self._unsent -= entry.tries == 0
             if entry.stand_in:
                 self._stood_for.pop(entry.stand_in.id, None)
 
@@ -202,7 +203,7 @@ class Outbox:
         entry.index = next_index
         if next_index > 0:
             return
-        self._unsent[entry.precedence] -= entry.tries == 0
+        self._unsent -= entry.tries == 0
         entry.tries += 1
         queue = self._fresh
         if entry.tries > self._timing.quick_tries:

@@ -45,7 +45,7 @@ class Adoption:
         if due_at is None or shared.context.now < due_at:
             return
         self._not_before = shared.context.now + _LOOK_MS
-        spares = (item for items in shared.stock.spares.values() for item in items.values())
+        spares = (item for items in shared.stock.spares.values() for item in items)
         left = _AT_ONCE
         for item in [item for item in spares if not item.was_released]:
             if shared.placing.may_promote(item.flow):

@@ -23,6 +23,7 @@ _MOST_REPLIES = 256
 _MOST_OWED = 1024
 _SOONEST_MS = 50
 _RAREST_MS = 300_000
+_RESTART_MS_EACH = 200  # For each message held.
 
 
 def flow_of(group: Group) -> Flow:
@@ -49,7 +50,7 @@ class Chooser:
         self._dropped: Recent[Flow, None] = Recent(_MOST_OWED)
         self._look_at: int | None = None
         self._last_asked: tuple[Flow, bytes | None, int] | None = None
-        self._resume_at = self._restart_at = 0
+        self._resume_at = self._restart_at = self._dropped_at = 0
         self._resume_gap_ms, self._restart_gap_ms = _SOONEST_MS, contact.timing.patience_ms
 
     @property
@@ -63,7 +64,8 @@ class Chooser:
         """The spares of which to take custody. Each is to be promoted before the next is asked for."""
         shared = self._shared
         for group in tender.groups:
-            if group.has_custody and self._is_likely_enough(group.to, group.wait):
+            is_worth_it = self._is_likelier if group.has_spare else self._is_likely_enough
+            if group.has_custody and is_worth_it(group.to, group.wait):
                 for id in group.ids:
                     item = shared.stock.items.get(id)
                     if item and self._may_promote(item) and item.flow.to == group.to:
@@ -98,7 +100,7 @@ class Chooser:
             shared.waits.hear(mark_of(lots.sender), to, wait, now)
             # An unsigned copy is left out, so that the peer names a signed one.
             items = [item for item in held[to] if item.is_signed or not self._context.guard][:count]
-            takes = self._is_likely_enough(to, wait) and any(map(self._may_promote, items))
+            takes = self._is_likelier(to, wait) and any(map(self._may_promote, items))
             if len(self._lots) < _MOST_OWED:
                 self._lots.append(Lot(to, shared.waits.of(to, now), takes, len(items), print_of(items)))
 
@@ -123,6 +125,8 @@ class Chooser:
         self.look_for_room()
 
     def note_dropped(self, flow: Flow) -> None:
+        if not self._dropped:
+            self._dropped_at = self._context.now
         self._dropped.put(flow, None)
 
     def look_for_room(self) -> None:
@@ -166,6 +170,10 @@ class Chooser:
         shared = self._shared
         return shared.waits.of(to, self._context.now) <= their_wait or shared.placing.is_board(to)
 
+    def _is_likelier(self, to: bytes, their_wait: int) -> bool:
+        """Or custody would go all round a room of equals that have spares, and each would name it to all."""
+        return self._is_likely_enough(to, their_wait - 1)
+
     def _may_promote(self, item: Item) -> bool:
         return (
             item.role is Role.SPARE
@@ -208,7 +216,10 @@ class Chooser:
         if is_on_its_way and flow.kind is not Kind.URGENT:
             self._put_off_flow(flow, terms, is_awaited)
             return Verdict.LATER
-        role = shared.placing.role(flow, terms, has_stub=record is not None, is_awaited=is_awaited)
+        place = partial(shared.placing.role, flow, terms, has_stub=record is not None, is_awaited=is_awaited)
+        role = place()
+        if role is Refusal.NO_ROOM and terms.spare and shared.room.make_way_for(flow, group.stream, number):
+            role = place()
         if role is Refusal.UNWANTED:
             return Verdict.NO
         if role is Refusal.NO_ROOM and is_ours and self._would_complete(flow, group.stream, number):
@@ -221,7 +232,8 @@ class Chooser:
         shared.room.promise(id, flow, role)
         self._expected[id], self._resume_gap_ms = now, _SOONEST_MS
         self._last_asked = flow, group.stream, number
-        return Verdict.SEND if is_ours or (role is not Role.SPARE and group.has_custody) else Verdict.SPARE
+        takes_custody = role is not Role.SPARE and group.has_custody and terms.custody
+        return Verdict.SEND if is_ours or takes_custody else Verdict.SPARE
 
     def _would_complete(self, flow: Flow, stream: bytes | None, number: int) -> bool:
         """The second half of a long message needs no room, and the first would never give its own back."""
@@ -246,11 +258,13 @@ class Chooser:
                 return Proposal(
                     encode(RoomFrame(self._context.me, False, marks)), partial(self._resumed, marks)
                 )
-        has_plenty = self._dropped and self._shared.room.has_plenty()
-        if has_plenty and now >= self._restart_at:
+        restart_at = self._restart_at
+        if not self._shared.room.has_plenty():  # A flood may keep it so for good.
+            restart_at = max(restart_at, self._dropped_at + self._contact.timing.longest_wait_ms)
+        if self._dropped and now >= restart_at:
             marks = _marks(iter(self._dropped))
             return Proposal(encode(RoomFrame(self._context.me, True, marks)), partial(self._restarted, marks))
-        times = (self._resume_at if self._put_off else 0, self._restart_at if has_plenty else 0)
+        times = (self._resume_at if self._put_off else 0, restart_at if self._dropped else 0)
         self._look_at = min((at for at in times if at > now), default=None)
         return None
 
@@ -262,12 +276,14 @@ class Chooser:
         self._resume_gap_ms = min(2 * self._resume_gap_ms, self._contact.timing.patience_ms)
 
     def _restarted(self, marks: tuple[bytes, ...]) -> None:
-        """The peer may name all of those lots again, so this is ever rarer."""
+        """The peer may name all of those lots again, so this is ever rarer, and more so in a large store."""
         for flow in [flow for flow in self._dropped if flow.to in marks]:
             del self._dropped[flow]
         if not self._dropped:
             self._restart_at = self._context.now + self._restart_gap_ms
-            self._restart_gap_ms = min(2 * self._restart_gap_ms, _RAREST_MS)
+            costly_ms = min(_RESTART_MS_EACH * len(self._shared.stock.items), _RAREST_MS)
+            rarest_ms = max(costly_ms, self._contact.timing.longest_wait_ms)
+            self._restart_gap_ms = min(2 * self._restart_gap_ms, rarest_ms)
 
 
 def _marks(flows: Iterator[Flow]) -> tuple[bytes, ...]:

@@ -31,6 +31,7 @@ class Namer:
         self._places = Places(shared, contact)
         self.tendering = Tendering(shared, contact, self._places, self._slips, is_bid_for)
         self._takes_bodies: bool | None = None
+        self._last_pushed = b""
 
     def is_quiet(self) -> bool:
         return self._places.is_quiet() and self.tendering.is_quiet() and self._slips.is_empty()
@@ -158,6 +159,8 @@ class Namer:
             place.move_past(item)
             if item.id not in self.tendering.named and (item.role or not is_basic or self._takes_slip(item)):
                 self._send(item, as_spare=False)
+                if flow.kind is Kind.ORDINARY:
+                    self._last_pushed = item.id
         if next(self._stock.after(flow, place.after), None) is None:
             places.set_aside(flow)
             if is_basic and flow.kind is Kind.SLIP and flow.to != places.peer:
@@ -169,7 +172,7 @@ class Namer:
             return 0 if self._slips.is_full() else FEW
         if kind is Kind.URGENT:
             return max(0, self._places.window - outbox.count(Precedence.URGENT))
-        if outbox.is_full() or outbox.unsent(Precedence.DIRECT):
+        if outbox.is_full() or outbox.is_unsent(self._last_pushed):
             return 0
         is_worth_a_risk = self._takes_bodies or self._contact.timing.is_far
         return FEW if is_worth_a_risk else max(0, FEW - outbox.count(Precedence.DIRECT))

@@ -5,13 +5,14 @@ as it was. A flow is in one of these states at most:
 
 - to be pushed, with no Tender;
 - to be named;
-- parked until a time: its recipient is in contact too, or a reply to Lots is awaited;
+- parked until a time: its recipient is in contact too, or a crowd is, or a reply to Lots is awaited;
 - blocked, since the peer has no room, until it says that it has or is asked again.
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import islice
 
 from ..contact.state import ContactState
 from ..contact.timing import MOST_IN_FLIGHT
@@ -26,6 +27,8 @@ FEW = 8
 TRIAL = 2
 """The same for one that has refused some."""
 _GROWTH = 8
+_NO_CROWD = 3  # Contacts.
+_ROUND_MS_EACH, _LONGEST_ROUND_MS = 400, 4000
 _BYTES_EACH = 64  # Of a path's window, for each id that is named and whose body has yet to go.
 
 
@@ -51,6 +54,8 @@ class Place:
     """Since the flow was last served to its end. Nothing of it is pushed meanwhile."""
     bellwether: ObservationId | None = None
     """While the recipient is in contact: the flow waits again if this has gone by the time that it is due."""
+    out_of_turn: list[Item] = field(default_factory=list)
+    """To be named next, without moving the place."""
 
     def move_past(self, item: Item) -> None:
         self.after = item.serial
@@ -59,7 +64,10 @@ class Place:
         self.after = min(self.after, item.serial - 1)
 
     def note_named(self, items: list[Item]) -> None:
-        self.after = items[-1].serial
+        in_turn = [item for item in items if item not in self.out_of_turn] if self.out_of_turn else items
+        self.out_of_turn = [item for item in self.out_of_turn if item not in items]
+        if in_turn:
+            self.after = in_turn[-1].serial
         self.served += len(items)
         self.unanswered += len(items)
 
@@ -127,12 +135,16 @@ class Places:
             self.to_push, self.to_name, self.urgent_to_name = {}, {}, {}
         if self._seen != stock.last_serial:
             for flow in reversed(list(stock.grown_since(self._seen))):
+                if self._seen and (ms := self._ms_until_turn(flow)):
+                    self.park(flow, ms)
                 self.wake(flow)
             self._seen = stock.last_serial
         if self._unpark_at is not None and now >= self._unpark_at:
             self._unpark([flow for flow, until in self._parked.items() if until <= now])
         if self._blocked and now >= self._ask_at():
             self._fruitless_asks += 1
+            for flow in self._blocked:
+                self._put_earliest_first(flow)
             self._unblock(list(self._blocked))
 
     def wake(self, flow: Flow) -> None:
@@ -145,7 +157,7 @@ class Places:
         if items[-1].serial <= self[flow].after:
             return
         if is_direct or (self._may_carry(items[0]) and not self._waits_for_recipient(flow, items)):
-            (self.push if is_basic or (is_direct and not self[flow].was_refused) else self.name)(flow)
+            (self.push if is_basic or self.needs_no_tender(items[-1]) else self.name)(flow)
 
     def push(self, flow: Flow) -> None:
         self.set_aside(flow)
@@ -209,6 +221,27 @@ class Places:
         """Asking costs about the same however many flows are blocked."""
         wait_ms = min(self._timing.patience_ms << min(self._fruitless_asks, 8), self._timing.longest_wait_ms)
         return self._blocked_at + wait_ms * (1 + len(self._blocked) // FEW)
+
+    def _ms_until_turn(self, flow: Flow) -> int:
+        """In a crowd, all would name to all at once what one has just given to all.
+
+        So hearsay is named in rounds, at a moment of each end's own. Then one Tender serves both, for many.
+        """
+        round_ms = min(_ROUND_MS_EACH * (len(self._shared.contacts) - _NO_CROWD), _LONGEST_ROUND_MS)
+        if round_ms <= 0 or flow.kind is Kind.URGENT or flow.to == self.peer:
+            return 0
+        is_busy = flow in self.to_name or flow in self._parked or self[flow].unanswered
+        if is_busy or self._stock.flows[flow][-1].by == self._context.me:
+            return 0
+        phase = int.from_bytes(mark_of(self._context.me), "big") + 2 * int.from_bytes(self.peer, "big")
+        return (phase - self._context.now) % round_ms
+
+    def _put_earliest_first(self, flow: Flow) -> None:
+        """Mail may have come here out of order, and the peer be full of what waits for the earliest."""
+        place, earliest = self[flow], self._stock.earliest(flow) if flow.kind is not Kind.SLIP else []
+        following = list(islice(self._stock.after(flow, place.after), len(earliest)))
+        place.out_of_turn = [] if earliest == following else earliest
+        place.allowance = TRIAL + len(place.out_of_turn)
 
     def _may_carry(self, item: Item) -> bool:
         is_keeper = self._shared.clerk.keeper_of(item.to) == self._contact.peer

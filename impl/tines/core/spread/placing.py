@@ -52,9 +52,10 @@ class Placing:
             roles = [Role.CUSTODY]  # Its letter is opened here, and would be lost with a spare.
         elif self._context.carries or self.is_board(flow.by):
             custody = Role.OWN if flow.by == self._me else Role.CUSTODY
-            roles = [custody] * (terms.custody and not has_stub) + [Role.SPARE] * (
-                terms.spare and self._takes_spares
-            )
+            # A robot that holds no spares may be the only way on, so it takes custody of one unasked.
+            is_adopted = terms.spare and not self._takes_spares and custody is Role.CUSTODY
+            roles = [custody] * ((terms.custody or is_adopted) and not has_stub)
+            roles += [Role.SPARE] * (terms.spare and self._takes_spares)
         else:
             roles = []
         fitting = (role for role in roles if self._room.has(flow, role, is_awaited=is_awaited))

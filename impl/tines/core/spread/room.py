@@ -4,10 +4,11 @@ Spares take whatever is free, and make way for everything else. Custody cannot b
 more only while it holds less than is still free: one flood stops at half the store, and a second at half of
 the rest. The robot's own mail, in and out, may fill the store, and then has a reserve beyond it. That is
 shared in the same way, so a full inbox or a dead recipient shuts no other correspondent out.
+Nor does it close the way through this robot: spares then have a reserve too.
 """
 
 from collections.abc import Callable
-from math import log2
+from math import inf, log2
 
 from ..ages import U64_MAX
 from ..context import Context
@@ -33,6 +34,8 @@ class Room:
         self._shed = shed
         self._is_fair = is_fair
         self._promised: dict[ObservationId, tuple[Flow, Role]] = {}
+        self._burdens: dict[Flow, tuple[float, Flow]] = {}
+        self._weighed_at: tuple[int, int] | None = None
 
     def has(self, flow: Flow, role: Role, *, count: int = 1, is_awaited: bool = False) -> bool:
         """Whether so many more can be stored, if spares make way. `is_awaited` mail holds up the inbox."""
@@ -49,11 +52,12 @@ class Room:
         if most is None:
             return True
         if role is Role.SPARE:
-            return tally.total < most or self._victim(flow) is not None
+            return tally.total < self._capacity(most) or self._victim(flow) is not None
         free = most - (tally.total - tally.roles[Role.SPARE]) - more
         if is_ours:
             own = 0 if is_awaited else tally.pinned[flow] + more
-            return free > 0 or has_little or 2 * own - free < 2 * reserve
+            can_wait = role is Role.INBOX and flow.kind is not Kind.URGENT and not is_awaited
+            return free > 0 or has_little or 2 * own - free < (3 * reserve // 2 if can_wait else 2 * reserve)
         if not self._is_fair:
             return free > 0
         return free > most // _TENTH and tally.custody_by[flow.by] + tally.custody_for[flow.to] < 2 * free
@@ -75,9 +79,17 @@ class Room:
         most = self._context.store.quota.mail
         if most is not None and self._context.store._mail_counts()[0] + len(self._promised) >= most:
             self._stock.read()
-            for _ in range(self._stock.tally.total + 1 - most):
+            for _ in range(self._stock.tally.total + 1 - self._capacity(most, role)):
                 if victim := self._victim(flow if role is Role.SPARE else None):
                     self._shed(victim)
+
+    def make_way_for(self, flow: Flow, stream: bytes | None, number: int) -> bool:
+        """Drop a spare that was sent after this one. A full inbox may take nothing else until it has this."""
+        spares = self._stock.spares.get(flow)
+        if not spares or spares[-1].stream != stream or spares[-1].number <= number:
+            return False
+        self._shed(spares[-1])
+        return True
 
     def widest_quota(self) -> Quota:
         """What the store itself is to enforce, once `has` has allowed something."""
@@ -106,6 +118,13 @@ class Room:
         if id not in self._stock.items:
             self._stock.hurry(id, False)
 
+    def _capacity(self, most: int, newcomer: Role = Role.SPARE) -> int:
+        """How many bodies the store may hold before a spare must go."""
+        tally, reserve = self._stock.tally, self._context.store.quota.inbox_reserve
+        pinned = tally.total - tally.roles[Role.SPARE] + (newcomer is not Role.SPARE)
+        ours = tally.roles[Role.INBOX] + tally.roles[Role.OWN] + (newcomer in (Role.INBOX, Role.OWN))
+        return max(most, min(pinned + min(reserve, ours // 2), most + 3 * reserve))
+
     def _most_records(self, quota: Quota, is_ours: bool, has_little: bool) -> int | None:
         if (most := quota.mail_records) is None:
             return None
@@ -118,19 +137,36 @@ class Room:
         counts, spares = self._stock.tally.spares, self._stock.spares
         if self._stock.spent or not spares:
             return next(iter(self._stock.spent.values()), None)
-        most, flow = max((self._burden(f, counts[f]) + self._staleness(f, newcomer), f) for f in spares)
+        burdens = self._weigh()
+        most, flow = max(burdens.values())
+        if flow == newcomer:  # A stale spare does not make way for one of its own flow.
+            most, flow = max((one for one in burdens.values() if one[1] != newcomer), default=(-inf, flow))
         if newcomer and most <= self._burden(newcomer, counts[newcomer] + 1):
             return None
-        return next(reversed(spares[flow].values()))
+        return spares[flow][-1]
 
-    def _staleness(self, flow: Flow, newcomer: Flow | None) -> float:
+    def _weigh(self) -> dict[Flow, tuple[float, Flow]]:
+        """The flows that have spares. Waits and ages change slowly, so all are weighed only once a second."""
+        tally, spares = self._stock.tally, self._stock.spares
+        if (moment := (self._context.now // 1000, self._waits.meetings)) != self._weighed_at:
+            self._weighed_at, self._burdens = moment, {}
+            tally.recounted.update(spares)
+        for flow in tally.recounted:
+            if flow in spares:
+                self._burdens[flow] = self._burden(flow, tally.spares[flow]) + self._staleness(flow), flow
+            else:
+                self._burdens.pop(flow, None)
+        tally.recounted.clear()
+        return self._burdens
+
+    def _staleness(self, flow: Flow) -> float:
         """Half the life left is as bad as twice the wait. A Tender gives no age, so a newcomer counts as new.
 
         That would let two backlogs push each other out for ever, so it holds only for a lone spare.
         """
-        if flow == newcomer or self._stock.tally.spares[flow] > 1:
+        if self._stock.tally.spares[flow] > 1:
             return 0
-        (item,) = self._stock.spares[flow].values()
+        (item,) = self._stock.spares[flow]
         return log2((1 + item.lifetime_ms) / max(1, item.born + item.lifetime_ms - self._context.now))
 
     def _burden(self, flow: Flow, count: int) -> float:

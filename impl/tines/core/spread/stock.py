@@ -1,6 +1,6 @@
 """What the node holds, by flow. No store keeps that, so it is read when it is first needed."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from .flow import Flow, Kind, Role
 
 K = TypeVar("K")
 _serial = attrgetter("serial")
+_turn = attrgetter("number", "serial")
 _OPEN = MailState.SPARE, MailState.CARRIED, MailState.RELEASED, MailState.INBOX
 Page = tuple[NodeId, NodeId, bytes, int]
 """A sender, a recipient, a stream and a page of its numbers."""
@@ -67,6 +68,8 @@ class Tally:
         self.custody_for: Counter[bytes] = Counter()
         self.frees = 0
         """Goes up whenever there may be more room."""
+        self.recounted: set[Flow] = set()
+        """Those whose `spares` have changed, until `Room` has seen that."""
 
     def note_room(self) -> None:
         self.frees += 1
@@ -76,7 +79,9 @@ class Tally:
         self.total += count
         self.frees += count < 0
         _add(self.spares if role is Role.SPARE else self.pinned, flow, count)
-        if role is Role.CUSTODY:
+        if role is Role.SPARE:
+            self.recounted.add(flow)
+        elif role is Role.CUSTODY:
             _add(self.custody_by, flow.by, count)
             _add(self.custody_for, flow.to, count)
 
@@ -102,7 +107,8 @@ class Stock:
         """In order of serial."""
         self.flows: dict[Flow, list[Item]] = {}
         """All but the inbox, each by serial. None is empty."""
-        self.spares: dict[Flow, dict[ObservationId, Item]] = {}
+        self.spares: dict[Flow, list[Item]] = {}
+        """Each in the order sent, as far as numbers tell."""
         self.spent: dict[ObservationId, Item] = {}
         """Released copies that are said to have arrived."""
         self.tally = Tally()
@@ -136,6 +142,14 @@ class Stock:
         """Do not change the stock while iterating."""
         items = self.flows.get(flow, [])
         return map(items.__getitem__, range(bisect_right(items, serial, key=_serial), len(items)))
+
+    def earliest(self, flow: Flow) -> list[Item]:
+        """The message that was sent first, or its halves. Plain mail has no order."""
+        items = self.flows.get(flow)
+        if not items or (stream := min(items, key=attrgetter("born")).stream) is None:
+            return []
+        number = min(item.number for item in items if item.stream == stream)
+        return [item for item in items if item.number == number and item.stream == stream]
 
     def covered_by(self, slip: Slip) -> list[Item]:
         items = self._pages.get((slip.sender, slip.recipient, slip.stream, slip.page), {})
@@ -230,13 +244,13 @@ class Stock:
 
     def _add(self, mail: Observation, state: MailState, was_sent: bool) -> None:
         item = self._item(mail, state, was_sent)
-        self._count(item, +1)
         if item.role is Role.INBOX:
             self.items[item.id] = item
-            return
-        self._list(item)
-        if page := _page_of(item):
-            self._pages.setdefault(page, {})[item.id] = item
+        else:
+            self._list(item)
+            if page := _page_of(item):
+                self._pages.setdefault(page, {})[item.id] = item
+        self._count(item, +1)
 
     def _list(self, item: Item) -> None:
         item.serial = self.last_serial = self.last_serial + 1
@@ -265,10 +279,11 @@ class Stock:
         if item.role:
             self.tally.add(item.flow, item.role, count)
         if item.role is Role.SPARE and count > 0:
-            self.spares.setdefault(item.flow, {})[item.id] = item
+            insort(self.spares.setdefault(item.flow, []), item, key=_turn)
         elif item.role is Role.SPARE:
-            del self.spares[item.flow][item.id]
-            if not self.spares[item.flow]:
+            spares = self.spares[item.flow]
+            del spares[bisect_left(spares, _turn(item), key=_turn)]
+            if not spares:
                 del self.spares[item.flow]
 
 

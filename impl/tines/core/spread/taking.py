@@ -49,7 +49,8 @@ class Taking:
         self, source: Source, mail: Observation, item: Item, as_spare: bool, is_covered: bool
     ) -> Verdict:
         assert mail.dest is not None
-        placing, state = self._placing, self._context.store.mail_state(mail.id)
+        placing, store = self._placing, self._context.store
+        state = store.mail_state(mail.id)
         is_ours = mail.dest.to == self._context.me or mail.dest.to in self._clerk.boards()
         if not placing.is_lacking(mail.id, state):
             may_promote = state is MailState.SPARE and not as_spare and placing.may_promote(item.flow)
@@ -69,6 +70,10 @@ class Taking:
         if state is not None:
             self._admission.hold_again(mail, item.flow)
             self._clerk.note_held_again(mail.id)
+            if mail.observer == self._context.me and (
+                record := store.mail_record(mail.id, self._context.now)
+            ):
+                self._stock.note_sent(mail.id, record.serial)  # Its new serial would pass for unsent.
         else:
             self._admission.place(mail, item.flow, role, filing)
         return Verdict.NEW

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..codec import varint
@@ -77,7 +78,7 @@ class Tendering:
 
     def hear_tender(self, tender: Tender) -> None:
         for group in tender.groups:
-            may_take = not group.has_custody and group.wait <= self._wait_for(group.to)
+            may_take = not group.has_custody and group.wait < self._wait_for(group.to)
             for id in filter(self._stock.items.__contains__, group.ids):
                 self._peer_has.put(id, may_take)
                 self._shared.slips.note_taker(id, tender.sender)
@@ -110,7 +111,8 @@ class Tendering:
                 return
             self._forget(print)
             self._timeouts += not self._sent
-            for (first, *_), _ in sent.runs:
+            for items, _ in sent.runs:
+                first = min(items, key=attrgetter("serial"))
                 self._places[first.flow].move_back_to(first)
                 self._places.wake(first.flow)
 
@@ -209,7 +211,14 @@ class Tendering:
     def _nameable(self, flow: Flow, place: Place) -> Iterator[tuple[Item, bool]]:
         """With whether custody is on offer. The place moves past what is skipped before the first."""
         has_any = False
+        place.out_of_turn = [item for item in place.out_of_turn if self._stock.items.get(item.id) is item]
+        for item in place.out_of_turn:
+            if (has_custody := self._terms(item, place)) is not None:
+                has_any = True
+                yield item, has_custody
         for item in self._stock.after(flow, place.after):
+            if item in place.out_of_turn:
+                continue
             if self._places.needs_no_tender(item):
                 if not has_any:
                     self._places.push(flow)
