@@ -58,12 +58,12 @@ def test_a_carrier_without_spares_takes_only_a_copy():
 
 
 def test_own_mail_whose_copy_made_room_is_still_pending():
-    with fleet_of("base", "mule", "rover", settings={"base": RobotSettings(max_mail=4)}) as fleet:
+    with fleet_of("base", "mule", "rover", settings={"base": RobotSettings(max_mail=1)}) as fleet:
         base = fleet["base"]
         meet(fleet, "mule", "rover", then_ms=AWAY)
         id = base.send("rover", "task", "go")
         meet(fleet, "base", "mule")
-        send_many(base, "mule", 4)
+        send_many(base, "mule", 1)
         message = base.call("message", id=id)
         assert (message["outcome"], message["state"], message["taken_by"]) == ("pending", "closed", "mule")
         assert "the room was needed" in message["why"]
