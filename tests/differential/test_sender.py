@@ -78,7 +78,7 @@ class Story:
             assert letter.follows[:2] == envelope.label_of(live[-1])[1:3]
             assert letter.follows.life_ms == self.born[live[-1].id] + live[-1].dest.lifetime_ms - now
             self.census["follows"] += 1
-        else:
+        elif replace or not live or self._outcome(live[-1]) != "done":
             assert "pending" not in map(self._outcome, live)
         self.cancelled |= {it.id for it in live if replace}
         self.mail.append(mail)

@@ -6,7 +6,7 @@ from tests.inbox.scenes import DAY, LONG, Reader, Yard
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
 from tests.stack.station import HOUR
-from tests.stack.taps import Watcher
+from tests.stack.taps import PowerCut, Watcher
 from tines.robot.inbox.order import Order
 from tines.robot.inbox.threads import Threads
 from tines.robot.settings import RobotSettings
@@ -177,9 +177,9 @@ def test_a_full_inbox_takes_what_it_is_waiting_for():
         base, _, rover = fleet
         first = [base.send("rover", "pump", name) for name in names[:3]]
         meet(fleet, "base", "mule")
-        base.ask(*({"op": "done", "id": id} for id in first))
         for name in names[3:]:
             base.send("rover", "pump", name)
+        base.ask(*({"op": "done", "id": id} for id in first))
         fleet.connect("base", "rover")
         fleet.run(3000)
         assert handed.values == [] and 2 <= rover.store.counts().mail < len(names[3:])
@@ -311,3 +311,32 @@ def test_a_long_chain_that_comes_in_reverse_takes_a_few_statements_for_each():
             yard.bring(name)
         assert reader.take() == names
         assert len(statements) < 20 * len(names)
+
+
+@pytest.mark.parametrize("end", ["its predecessor", "time", "time, with the service down"])
+def test_a_long_wait_ends_a_little_at_a_time_and_outlasts_a_kill(monkeypatch, end):
+    monkeypatch.setattr("tines.robot.inbox.order._AT_ONCE", 3)
+    with Yard() as yard:
+        first, *rest = names = [str(number) for number in range(12)]
+        yard.write(first, lifetime_ms=HOUR if end == "its predecessor" else 5000)
+        yard.write(*rest)
+        yard.bring(*rest)
+        robot, passed = yard.rover.robot, []
+
+        def step(step=robot.step):
+            before, events = robot._store.last_serial, step()
+            passed.append(robot._store.last_serial - before)
+            if sum(passed) > 4:
+                raise PowerCut
+            return events
+
+        robot.step = step
+        if end == "time, with the service down":
+            yard.rover.stop()
+        if end == "its predecessor":
+            yard.bring(first)
+        yard.run(6000)
+        if passed:
+            assert max(passed) <= 7 and not yard.rover.powered
+            yard.restart()
+        assert yard.inbox() == (names if end == "its predecessor" else rest)

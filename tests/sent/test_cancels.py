@@ -3,6 +3,7 @@
 import pytest
 
 from tests.sent.scenes import (
+    AWAY,
     DAY,
     HOUR,
     SECOND,
@@ -158,13 +159,106 @@ def test_replacing_calls_back_all_on_that_topic_to_that_recipient_that_is_not_fi
         ]
 
 
-def test_a_replacement_that_is_refused_replaces_nothing():
-    with fleet_of("base", "rover", settings=RobotSettings(max_mail=2)) as fleet:
+@pytest.mark.parametrize("to", ["rover", "base"])
+@pytest.mark.parametrize("value", ["", "long" * 250], ids=["short", "long"])
+def test_at_the_quota_a_replacement_takes_the_room_that_it_frees_or_else_replaces_nothing(to, value):
+    with fleet_of("base", "rover", settings=RobotSettings(max_mail=4, max_mail_records=12)) as fleet:
         base = fleet["base"]
-        send = {"op": "send", "to": "rover", "topic": "goal", "value": "", "lifetime_ms": HOUR}
+        send = {"op": "send", "to": to, "topic": "goal", "value": value, "lifetime_ms": HOUR}
         assert "error" in base.ask(*[send] * 8)[-1]
-        assert base.ask(send | {"replace": True})[0]["error"] == "full"
+        assert base.ask(send | {"topic": "other", "replace": True})[0]["error"] == "full"
         assert {one["cancel"] for one in base.pages("sent")} == {None}
+        assert "id" in base.ask(send | {"replace": True})[0]
+        assert {one["outcome"] for one in base.pages("sent")[1:]} == {"cancelled"}
+        assert "and stubs" in base.ask(*[send | {"replace": True}] * 12)[-1]["message"]
+        assert base.pages("sent")[0]["cancel"] is None
+
+
+def test_cancels_for_one_who_is_away_leave_room_for_the_slips_for_others(monkeypatch):
+    monkeypatch.setattr("tines.core.spread.slips._FEWEST", 8)
+    with fleet_of("base", "mule", "rover", settings=RobotSettings(max_mail=8)) as fleet:
+        base, mule, _ = fleet
+        base.stop()
+        for _ in range(7):
+            base.send("rover", "goal", "", replace=True)
+        base.start()
+        id = mule.send("base", "report", "")
+        meet(fleet, "base", "mule")
+        assert told(mule, id) == "delivered"
+
+
+def test_what_is_owed_to_one_who_is_away_holds_up_nothing_that_is_owed_to_another(monkeypatch):
+    monkeypatch.setattr("tines.core.spread.slips._FEWEST", 8)
+    monkeypatch.setattr("tines.robot.sent.cancels._AT_ONCE", 1)
+    with fleet_of("base", "mule", "rover", settings=RobotSettings(max_mail=8)) as fleet:
+        base = fleet["base"]
+        away, near = sorted(("mule", "rover"), key=fleet.node_id)
+        base.stop()
+        ids = [base.send(to, "goal", "", replace=True) for to in [away] * 7 + [near] * 3]
+        base.start()
+        meet(fleet, "base", near, ms=40 * SECOND)
+        owed = base.store.note_keys("ledger/owed/")
+        assert len(owed) == 4 and told(base, ids[-1]) == "delivered"
+
+
+def test_a_robot_that_reaches_a_sender_only_through_carriers_goes_on_giving_receipts(monkeypatch):
+    monkeypatch.setattr("tines.core.spread.slips._FEWEST", 8)
+    with fleet_of("base", "mule", "rover", settings=RobotSettings(max_mail=8)) as fleet:
+        base = fleet["base"]
+        for _ in range(5):
+            base.stop()  # Each start has a stream, and so needs a receipt, of its own.
+            id = base.send("rover", "report", "")
+            base.start()
+            for name in "base", "rover", "base":
+                meet(fleet, name, "mule", then_ms=AWAY)
+            assert told(base, id) == "delivered"
+
+
+@pytest.mark.parametrize("value", ["", "long" * 250], ids=["short", "long"])
+def test_mail_for_a_wiped_robot_does_not_wait_for_what_that_had_acked(value):
+    with fleet_of("base", "rover") as fleet:
+        base, rover = fleet
+        first = base.send("rover", "task", value)
+        rover.robot._inbox._not_before = rover.machine.now() + HOUR  # So it writes no receipt.
+        meet(fleet, "base", "rover", then_ms=AWAY)
+        assert told(base, first) == "pending" and not has_body(base, first)
+        rover.wipe()
+        rover.start()
+        base.send("rover", "task", "next")
+        meet(fleet, "base", "rover", ms=10 * SECOND)
+        assert values(rover) == ["next"]
+
+
+def test_a_letter_follows_nothing_that_was_done_though_an_earlier_one_is_lost():
+    with fleet_of("base", "mule", "rover") as fleet:
+        base, _, rover = fleet
+        fleet.watchers.clear()
+        lost = base.send("rover", "task", "lost", lifetime_ms=DAY)
+        meet(fleet, "base", "mule", then_ms=AWAY)
+        base.send("rover", "task", "brief", lifetime_ms=SECOND)
+        done = base.send("rover", "task", "done")
+        base.robot.node._close(bytes.fromhex(lost))  # As if its room had been needed.
+        base.robot._handovers.note_given_up(bytes.fromhex(lost))
+        fleet.run(2 * SECOND)
+        meet(fleet, "base", "rover")
+        rover.read_mail()
+        meet(fleet, "base", "rover")
+        assert (told(base, lost), told(base, done)) == ("pending", "done")
+        assert letter(base, base.send("rover", "task", "next")).follows is None
+
+
+def test_a_letter_follows_nothing_that_was_given_up():
+    with fleet_of("base", "mule", "rover") as fleet:
+        base = fleet["base"]
+        first, second = (base.send("rover", "task", value) for value in "12")
+        meet(fleet, "base", "mule")
+        base.call("done", id=second)
+        third = base.send("rover", "task", "3")
+        assert letter(base, third).follows.number == label(base, first).number
+        meet(fleet, "base", "mule")
+        for id in first, third:
+            base.call("done", id=id)
+        assert letter(base, base.send("rover", "task", "4")).follows is None
 
 
 def test_cancels_for_which_there_is_no_room_go_when_there_is(monkeypatch):
@@ -178,8 +272,8 @@ def test_cancels_for_which_there_is_no_room_go_when_there_is(monkeypatch):
         base.kill()
         assert {base.call("cancel", id=id)["cancel"] for id in ids} == {"chasing"}
         base.start()
-        assert len(base.store.note_keys("ledger/owed/")) == 2
-        meet(fleet, "base", "rover", ms=70 * SECOND)
+        assert len(base.store.note_keys("ledger/owed/")) == 3
+        meet(fleet, "base", "rover", ms=100 * SECOND)
         assert {told(base, id) for id in ids} == {"cancelled"} and not base.store.note_keys("ledger/owed/")
 
 

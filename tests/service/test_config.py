@@ -25,8 +25,9 @@ def test_the_template_shows_every_setting_with_its_default_and_each_has_a_flag(l
     assert load(TEMPLATE) == Config()
     uncommented, settings = re.subn(r"(?m)^# (\w+ = )", r"\1", TEMPLATE)
     no_links = {"interfaces": (), "peers": (), "listen": None, "serial": (), "ble": None}
-    assert replace(load(uncommented), **no_links) == Config() and settings == len(fields(Config))
-    assert {param.name for param in run.params} == {field.name for field in fields(Config)} | {"home"}
+    names = {field.name for field in fields(Config)} - {"mail_tracked"}  # That follows from max_disk.
+    assert replace(load(uncommented), **no_links) == Config() and settings == len(names)
+    assert {param.name for param in run.params} == names | {"home"}
 
 
 def test_a_flag_overrides_carry_either_way(load):
@@ -78,6 +79,30 @@ def test_spellings_of_one_file_agree(load, text):
 def test_a_mistake_is_named(load, text, message):
     with refused("setup", message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "facts", "mail", "records"),
+    [
+        ('max_disk = "21.7 MB"', 100, 10, 500),
+        ('max_disk = "24 MB"', 300, 30, 1500),
+        ('max_disk = "100 MB"', 8500, 850, 42_500),
+        ('max_disk = "45 MB"\nmax_mail = 2000\nmax_mail_records = 12000', 1100, 2000, 12_000),
+        ('max_disk = "20.71 MB"\nmax_facts = 1\nmax_mail = 1\nmax_mail_records = 1', 1, 1, 1),
+        ('max_disk = "947 MB"\nmax_facts = 100000\nmax_mail = 10000', 100_000, 10_000, 500_000),
+        (
+            'max_disk = "947 MB"\nmax_facts = 100000\nmax_mail = 10000\nmax_mail_records = 500000',
+            *(100_000, 10_000, 500_000),
+        ),
+    ],
+)
+def test_what_1_0_fitted_to_a_disk_still_fits_it_with_as_many_facts_and_messages(
+    load, text, facts, mail, records
+):
+    config = load(text)
+    assert config.worst_disk <= config.max_disk and config.max_facts == facts
+    assert config.max_mail <= mail <= config.max_mail * 13 / 11
+    assert config.max_mail_records >= (records if "records" in text else records // 2)
 
 
 def test_quotas_that_are_not_set_give_way_to_those_that_are(load):

@@ -90,7 +90,7 @@ def test_copies_that_another_has_custody_of_make_way_for_new_mail(drone, mule):
 
 @pytest.mark.system
 def test_the_store_stays_within_max_disk_with_every_quota_full_of_the_largest(drone, rover):
-    drone.configure(max_disk="58 MB", max_mail=2000, max_mail_records=12_000)
+    drone.configure(max_disk="45 MB", max_mail=2000, max_mail_records=12_000)
     rover.start(drone.start())
     limit = drone.client.status()["quotas"]["facts"]["limit"]
     assert 1000 < limit < 10_000
@@ -102,10 +102,11 @@ def test_the_store_stays_within_max_disk_with_every_quota_full_of_the_largest(dr
         drone.client.send_many(("rover", *largest()) for _ in range(500))
         wait_for(lambda: drone.used("mail") == 0, 60)
     rover.kill()
-    results = drone.client.send_many(("rover", *largest()) for _ in range(1001))
-    assert [isinstance(result, TinesError) for result in results] == [False] * 1000 + [True]
+    fit = drone.client.status()["quotas"]["mail"]["limit"] // 2
+    results = drone.client.send_many(("rover", *largest()) for _ in range(fit + 1))
+    assert fit > 900 and [isinstance(result, TinesError) for result in results] == [False] * fit + [True]
     drone.kill()  # Commands trim later than the service does, so they fill the store furthest.
     topics = [largest()[0] for _ in range(limit)]  # Each then has a floor as well.
     drone.client.put_many((topics[n % limit], largest()[1]) for n in range(3 * (limit + 4096)))
     # With the store closed there is no journal, which could at worst be as large again.
-    assert 10_000_000 < drone.used("disk") < (58_000_000 - JOURNAL_BYTES) / 2 + 500_000
+    assert 10_000_000 < drone.used("disk") < (45_000_000 - JOURNAL_BYTES) / 2 + 500_000

@@ -328,11 +328,17 @@ class Node:
         *,
         is_urgent: bool = False,
         parts: int = 1,
+        freed: int = 0,
     ) -> ObservationId:
-        """`observe_to` with no flush. It is refused unless there is room for `parts`, itself included."""
+        """`observe_to` with no flush. It is refused unless there is room for `parts`, itself included.
+
+        They may take the room of `freed` bodies, which the caller closes before the flush.
+        """
         mail = Observation(self.id, self._next_seq, 0, observed_at, topic, payload, Dest(to, lifetime_ms))
         if self._spreader:
-            self._spreader.taking.write(self._signed(mail, now), is_urgent=is_urgent, parts=parts)
+            self._spreader.taking.write(
+                self._signed(mail, now), is_urgent=is_urgent, parts=parts, freed=freed
+            )
         else:
             self._admit(mail, now)
         self._custody.send()

@@ -58,6 +58,7 @@ class Parts:
         self.members = members = Members(invite, store, machine)
         self.handovers = Handovers(store)
         self.clerk = clerk = PostClerk(store, members, self.handovers)
+        clerk.mail_tracked = settings.mail_tracked
         self.host = host = NodeHost(
             me, store, machine, forwarding, limits, sync, clocks, clerk, carries=settings.carry
         )

@@ -162,7 +162,9 @@ class Robot:
         self._is_exchange_at_stale = True
         self._time.look(will_write=any(map(is_write, requests)))
         if not all(map(is_write, requests)):
-            self._attempt(self._inbox.catch_up, self._machine.now())
+            self._attempt(
+                lambda: self._inbox.catch_up(is_running=self._activity.running), self._machine.now()
+            )
         if any(map(needs_outcomes, requests)):
             self._attempt(self._sent.catch_up, self._machine.now())
         replies = self._handlers.answer(requests)

@@ -26,6 +26,8 @@ class RobotSettings:
     max_mail_records: int = 500_000
     max_disk: int = 1_000_000_000
     carry: bool = True
+    mail_tracked: int | None = None
+    """What the room for outcomes and slips goes by, if `max_disk` has none for all of `max_mail`."""
 
     @property
     def facts_held(self) -> int:
@@ -35,7 +37,7 @@ class RobotSettings:
     @property
     def sent_held(self) -> int:
         """The most messages whose outcomes are remembered."""
-        return RECENT_SENDS + max(256, 3 * self.max_mail)
+        return RECENT_SENDS + max(256, 3 * (self.mail_tracked or self.max_mail))
 
     @property
     def quota(self) -> Quota:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -83,6 +84,9 @@ RECORD_BYTES = 1100
 SENT_BYTES = 700
 SLIP_BYTES = 2200
 JOURNAL_BYTES = 8_000_000
+# The 4,096 facts that wait for a sweep have no floors. This is what the graves leave of their half, and it
+# holds the fewest outcomes and slips.
+_UNFLOORED_BYTES = 4_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,13 +101,17 @@ class Config(RobotSettings):
     log_level: str = "info"
 
     @property
+    def counted_disk(self) -> int:
+        """What the three counts take by themselves. They are fitted by this, which is 1.0's whole budget."""
+        reserve = self.quota.inbox_reserve
+        mail = (self.max_mail + reserve) * MAIL_BYTES + (self.max_mail_records + reserve) * RECORD_BYTES
+        return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
+
+    @property
     def worst_disk(self) -> int:
         """The store's size with every quota full of the largest observations."""
-        reserve = self.quota.inbox_reserve
-        mail = (self.max_mail + 3 * reserve) * MAIL_BYTES
-        mail += self.sent_held * SENT_BYTES + most_slips(self.max_mail) * SLIP_BYTES
-        mail += (self.max_mail_records + reserve) * RECORD_BYTES
-        return JOURNAL_BYTES + mail + self.facts_held * FACT_BYTES
+        word = self.sent_held * SENT_BYTES + most_slips(self.mail_tracked or self.max_mail) * SLIP_BYTES
+        return self.counted_disk - _UNFLOORED_BYTES + word + 2 * self.quota.inbox_reserve * MAIL_BYTES
 
 
 def _text(value: object) -> str:
@@ -226,10 +234,28 @@ def _fit_to_disk(config: Config, given: Collection[str]) -> Config:
     free = [key for key in ("max_facts", "max_mail", "max_mail_records") if key not in given]
     for per_mille in range(1000, 0, -1):
         counts = {key: getattr(config, key) * per_mille // 1000 for key in free}
-        if (scaled := with_counts(**counts)).worst_disk <= config.max_disk:
-            return scaled
+        if (scaled := with_counts(**counts)).counted_disk <= config.max_disk:
+            return _fit_the_rest(scaled, has_free_records="max_mail_records" in free)
+    needed = max(scaled.counted_disk, scaled.worst_disk)
     raise TinesError(
         "setup",
         f"max_disk is {format_size(config.max_disk)}, and a full store could need "
-        f"{format_size(scaled.worst_disk)}: raise it, or lower max_facts, max_mail or max_mail_records",
+        f"{format_size(needed)}: raise it, or lower max_facts, max_mail or max_mail_records",
     )
+
+
+def _fit_the_rest(config: Config, *, has_free_records: bool) -> Config:
+    """Make room for outcomes, slips and the further reserves. Facts never give way, since some would go."""
+
+    def lowered(key: str, least: int, most: int) -> Config:
+        def at(count: Any) -> Config:
+            return replace(config, **{key: count})
+
+        fitting = bisect_right(range(least, most + 1), config.max_disk, key=lambda n: at(n).worst_disk)
+        return config if config.worst_disk <= config.max_disk else at(least + max(0, fitting - 1))
+
+    mail, records = config.max_mail, config.max_mail_records
+    if has_free_records:
+        config = lowered("max_mail_records", max(mail, records // 2), records)
+    config = lowered("mail_tracked", 1, mail)
+    return lowered("max_mail", 1, mail)

@@ -20,6 +20,9 @@ class Clerk:
     What another notes must become durable with the store's next flush, or be lost with it.
     """
 
+    mail_tracked: int | None = None
+    """What the room for slips goes by, if not by the mail quota."""
+
     def boards(self) -> Collection[NodeId]:
         """Those that are wired to this node."""
         return ()

@@ -37,19 +37,24 @@ class Room:
         self._burdens: dict[Flow, tuple[float, Flow]] = {}
         self._weighed_at: tuple[int, int] | None = None
 
-    def has(self, flow: Flow, role: Role, *, count: int = 1, is_awaited: bool = False) -> bool:
-        """Whether so many more can be stored, if spares make way. `is_awaited` mail holds up the inbox."""
+    def has(
+        self, flow: Flow, role: Role, *, count: int = 1, freed: int = 0, is_awaited: bool = False
+    ) -> bool:
+        """Whether so many more can be stored, if spares make way. `is_awaited` mail holds up the inbox.
+
+        `freed` bodies of the robot's own are to be closed in the same flush.
+        """
         quota, (held, records) = self._context.store.quota, self._context.store._mail_counts()
         held += len(self._promised)
         is_ours, most = role in (Role.INBOX, Role.OWN), quota.mail
         if is_ours and (most is None or held + count <= most) and _fits(records + count, quota.mail_records):
             return True  # A command that finds the service down mostly need not read the stock.
         self._stock.read()
-        tally, reserve, more = self._stock.tally, quota.inbox_reserve, count - 1
-        has_little = is_ours and tally.roles[role] + more < reserve
+        tally, reserve, more = self._stock.tally, quota.inbox_reserve, count - freed - 1
+        has_little = is_ours and tally.roles[role] + count <= reserve
         if not _fits(records + count, self._most_records(quota, is_ours, has_little)):
             return False
-        if most is None:
+        if most is None or freed >= count:
             return True
         if role is Role.SPARE:
             return tally.total < self._capacity(most) or self._victim(flow) is not None

@@ -9,7 +9,7 @@ from ..marks import mark_of
 from ..observation import NodeId, Observation, ObservationId
 from ..slip import PAGE, Slip, slip_of
 from .clerk import Clerk, KeptSlip
-from .flow import Flow
+from .flow import Flow, Kind
 from .stock import Stock
 
 _FEWEST = 256
@@ -49,6 +49,7 @@ class Slips:
         self._is_read = self._is_unflushed = False
         self._held: dict[ObservationId, Held] = {}
         self._resting: dict[ObservationId, None] = {}
+        self._said_to_rest: dict[ObservationId, None] = {}  # Its own, on a carrier's word.
         self._series: dict[_Series, Held] = {}
         self._pages: dict[_Page, list[Held]] = {}
         self._first_end: int | None = None
@@ -114,12 +115,12 @@ class Slips:
         self._list(held, was_sent=not is_written_here)
         return held
 
-    def has_room_to_write(self) -> bool:
-        """Half is left for the slips of others."""
-        me, most = self._context.me, most_slips(self._context.store.quota.mail) // 2
-        if len(self._held) - len(self._resting) < most:
-            return True
-        return sum(h.slip.mail.observer == me and not h.rests for h in self._held.values()) < most
+    def make_room_to_write(self, flow: Flow) -> bool:
+        """For one more of this node's own. Only for want of room does it take a carrier's `rests`."""
+        if not self._has_share(flow):
+            for id in list(self._said_to_rest):
+                self._lay_to_rest(self._held[id])
+        return self._has_share(flow)
 
     def note_taker(self, id: ObservationId, peer: NodeId) -> None:
         if (held := self._held.get(id)) and not held.rests:
@@ -130,16 +131,32 @@ class Slips:
 
     def rest(self, id: ObservationId, told_by: NodeId | None) -> None:
         """It has arrived, says this peer. Its writer takes that only from the node that it is for."""
-        held = self._held.get(id)
-        if (
-            held
-            and not held.rests
-            and (told_by == held.slip.to or held.slip.mail.observer != self._context.me)
-        ):
-            held.rests, self._resting[id] = True, None
-            held.takers.clear()
-            self._stock.drop_slip(id)
-            self._keep(held)
+        if (held := self._held.get(id)) is None or held.rests:
+            return
+        if told_by == held.slip.to or held.slip.mail.observer != self._context.me:
+            self._lay_to_rest(held)
+        else:
+            self._said_to_rest[id] = None
+
+    def _lay_to_rest(self, held: Held) -> None:
+        id = held.slip.mail.id
+        held.rests, self._resting[id] = True, None
+        held.takers.clear()
+        self._said_to_rest.pop(id, None)
+        self._stock.drop_slip(id)
+        self._keep(held)
+
+    @property
+    def _most(self) -> int:
+        return most_slips(self._clerk.mail_tracked or self._context.store.quota.mail)
+
+    def _has_share(self, flow: Flow) -> bool:
+        """Half is left for the slips of others. Of its own half, a correspondent gets less than is free."""
+        most, flows = self._most // 2, self._stock.flows
+        if 2 * (len(self._held) - len(self._resting)) < most:
+            return True
+        own = sum(len(items) for one, items in flows.items() if one.kind is Kind.SLIP and one.by == flow.by)
+        return len(flows.get(flow, ())) < most - own
 
     def _is_news(self, slip: Slip) -> bool:
         older = self._series.get(_series_of(slip))
@@ -147,7 +164,7 @@ class Slips:
 
     def _make_room(self, is_for_us: bool) -> bool:
         """Those that rest go first, and then the oldest of whoever has written most."""
-        if len(self._held) < most_slips(self._context.store.quota.mail):
+        if len(self._held) < self._most:
             return True
         if self._resting:
             self._drop(self._held[next(iter(self._resting))])
@@ -184,6 +201,7 @@ class Slips:
         id, page = held.slip.mail.id, _page_of(held.slip)
         del self._held[id], self._series[_series_of(held.slip)]
         self._resting.pop(id, None)
+        self._said_to_rest.pop(id, None)
         self._stock.drop_slip(id)
         self._pages[page].remove(held)
         if not self._pages[page]:

@@ -189,7 +189,7 @@ class Spreader:
         slip = slip_of(mail)
         assert slip is not None
         flow = Flow(mark_of(slip.to), mark_of(mail.observer), Kind.SLIP)
-        if not (self._slips.latest(flow, slip.label.stream) or self._slips.has_room_to_write()):
+        if not (self._slips.latest(flow, slip.label.stream) or self._slips.make_room_to_write(flow)):
             return False
         if self._slips.add(slip, is_written_here=True) is None:
             return False

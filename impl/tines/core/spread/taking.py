@@ -17,13 +17,13 @@ class Taking:
         self._stock, self._slips = shared.stock, shared.slips
         self._room, self._placing = shared.room, shared.placing
 
-    def write(self, mail: Observation, *, is_urgent: bool, parts: int) -> None:
+    def write(self, mail: Observation, *, is_urgent: bool, parts: int, freed: int) -> None:
         """This node's own. `parts` is how many are to be written, this one included."""
         assert mail.dest is not None
         self._stock.hurry(mail.id, is_urgent)
         flow, role = self._stock.flow_of(mail), Role.INBOX if mail.dest.to == self._context.me else Role.OWN
         try:
-            if not self._room.has(flow, role, count=parts):
+            if not self._room.has(flow, role, count=parts, freed=freed):
                 raise self._room.why_not()
             self._admission.place(mail, flow, role, self._admission.filing(mail))
         except BaseException:

@@ -80,7 +80,7 @@ class Books:
         if wait := self.order.wait_for(entry, mail, follows, now):
             self.waiting.add(wait, now)
         else:
-            self.order.pass_newcomer(entry)
+            self.order.pass_newcomer(entry, now)
 
     def take_half(self, half: Observation, label: Label) -> None:
         """It has just been stored, and the other has not."""
@@ -98,7 +98,7 @@ class Books:
         for number, mark in enumerate(cancel.marks, page.first):
             if mark and not self.marks.has_come(page, number) and not self.marks.mark(page, number):
                 self.marks.rise(page, number, Mark.CANCELLED)
-        self.order.pass_unseen(page)
+        self.order.pass_unseen(page, self._now())
 
     def done(self, id: ObservationId, close: Callable[[ObservationId], bool]) -> bool:
         entry = self._mail.get(id)

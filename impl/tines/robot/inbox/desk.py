@@ -166,12 +166,16 @@ class Inbox:
             self._not_before = now + _RETRY_MS
             raise
 
-    def catch_up(self) -> None:
-        """End the waits that are over, before mail is read. Raises `StoreError`."""
+    def catch_up(self, *, is_running: bool) -> None:
+        """End the waits that are over, before mail is read: all, if no step follows. Raises `StoreError`."""
         now = self._now()
-        if now >= self._not_before and (first := self._books.waiting.first_to_end(now)) and first[0] <= now:
+        while (
+            now >= self._not_before and (first := self._books.waiting.first_to_end(now)) and first[0] <= now
+        ):
             with self._host.transaction():
                 self._books.order.pass_overdue(now)
+            if is_running:
+                return
 
     def save_lateness(self) -> None:
         """After mail was read, which may have made withheld mail late. Raises `StoreError`."""

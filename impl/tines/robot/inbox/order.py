@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
+from itertools import islice
 
 from tines.core.observation import Observation
 from tines.robot.inbox.entry import Entry, Page
@@ -10,6 +11,8 @@ from tines.robot.inbox.marks import Marks
 from tines.robot.inbox.waiting import Wait, Waiting
 from tines.robot.post.letter import Follows
 from tines.robot.store import RobotStore
+
+_AT_ONCE = 256  # Each is filed anew, and thousands in one step would hold up an urgent stop.
 
 
 class Passing(Enum):
@@ -49,25 +52,38 @@ class Order:
             return True
         return before <= 0 or self._marks.is_passed(Page.of(sender, b"", stream, before), before)
 
-    def pass_newcomer(self, entry: Entry) -> None:
+    def pass_newcomer(self, entry: Entry, now: int) -> None:
+        if self._waiting.has_crowd_before(entry, _AT_ONCE):
+            self._waiting.add(Wait(entry, entry.page.stream, 0, self._store.time_at(now)), now)
+            return
         earlier = list(self._waiting.take_through(entry))
         ready = [follower for one in earlier for follower in self._pass(one, Passing.AFTER_WAITING)]
-        self._pass_all(ready + self._pass(entry, Passing.BEHIND_OTHERS if earlier else Passing.AT_ONCE))
+        ready += self._pass(entry, Passing.BEHIND_OTHERS if earlier else Passing.AT_ONCE)
+        self._pass_some(ready, now, _AT_ONCE)
 
     def pass_overdue(self, now: int) -> None:
-        while (first := self._waiting.first_to_end(now)) and first[0] <= now:
-            self._pass_all([first[1]])
+        """Some of them."""
+        most = _AT_ONCE
+        while most and (first := self._waiting.first_to_end(now)) and first[0] <= now:
+            most -= self._pass_some([first[1]], now, most)
 
-    def pass_unseen(self, page: Page) -> None:
+    def pass_unseen(self, page: Page, now: int) -> None:
         """Some of its numbers have been cancelled before they came."""
-        self._pass_all(self._followers(page, self._marks.pass_unseen(page)))
+        self._pass_some(self._followers(page, self._marks.pass_unseen(page)), now, _AT_ONCE)
 
-    def _pass_all(self, entries: list[Entry]) -> None:
-        ready = deque(entries)
-        while ready:
-            if self._waiting.get((entry := ready.popleft()).id):
-                for one in self._waiting.take_through(entry):
+    def _pass_some(self, entries: list[Entry], now: int, most: int) -> int:
+        """Returns how many. The rest become overdue, so that later steps pass them, also after a crash."""
+        ready, passed = deque(entries), 0
+        while ready and passed < most:
+            if self._waiting.get(ready[0].id):
+                for one in islice(self._waiting.take_through(ready[0]), most - passed):
                     ready += self._pass(one, Passing.AFTER_WAITING)
+                    passed += 1
+            else:
+                ready.popleft()
+        for entry in ready:
+            self._waiting.end(entry.id, now)
+        return passed
 
     def _pass(self, entry: Entry, how: Passing) -> list[Entry]:
         """Returns those that waited for it."""

@@ -1,5 +1,6 @@
 """Writing the receipts that are owed."""
 
+from collections import defaultdict
 from functools import cached_property
 from hashlib import blake2s
 
@@ -14,7 +15,7 @@ from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.store import RobotStore
 
-_AT_ONCE = 64
+_AT_ONCE = 64  # For each sender, since one may have used up its room.
 _FIRST_RETRY_MS = 250
 _LAST_RETRY_MS = 30_000
 
@@ -65,7 +66,7 @@ class Receipts:
         if not self._due:
             self._retry_ms = _FIRST_RETRY_MS
             return
-        names = list(self._due)[:_AT_ONCE]
+        names = self._next_due()
         self._host.reserve(len(names))
         for name in names:
             del self._due[name]
@@ -77,6 +78,12 @@ class Receipts:
             self._put_off(now)
         else:
             self._retry_at, self._retry_ms = 0, _FIRST_RETRY_MS
+
+    def _next_due(self) -> list[str]:
+        by_sender: defaultdict[str, list[str]] = defaultdict(list)
+        for name in self._due:
+            by_sender[name.partition("/")[0]].append(name)
+        return [name for names in by_sender.values() for name in names[:_AT_ONCE]]
 
     def _put_off(self, now: int) -> None:
         self._retry_at, self._retry_ms = now + self._retry_ms, min(2 * self._retry_ms, _LAST_RETRY_MS)

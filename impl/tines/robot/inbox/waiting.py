@@ -20,7 +20,7 @@ class Wait(NamedTuple):
     entry: Entry
     stream: bytes
     number: int
-    """With `stream`, its predecessor."""
+    """With `stream`, its predecessor. It is 0 if it only waits for its turn to be passed."""
     ends_at: int
     """On the store's clock, which has not counted time that the robot was only thought to be off."""
 
@@ -71,6 +71,19 @@ class Waiting:
         self._index(wait)
         heappush(self._ends, (self.end_of(wait, now), wait.entry.id))
         self.notes.add(wait.entry.id.hex(), wait.to_note())
+
+    def end(self, id: ObservationId, now: int) -> None:
+        """Make it overdue, if it still waits."""
+        if wait := self.get(id):
+            self._waits[id] = wait = wait._replace(ends_at=self._store.time_at(now))
+            heappush(self._ends, (self.end_of(wait, now), id))
+            self.notes.discard(id.hex())
+            self.notes.add(id.hex(), wait.to_note())
+
+    def has_crowd_before(self, entry: Entry, most: int) -> bool:
+        """Whether more than so many of its thread wait, the first of which is earlier."""
+        heap = self._by_thread.get(entry.thread, []) if self._waits else []
+        return len(heap) > most and heap[0] < (entry.rank, entry.id)
 
     def followers(self, page: Page, number: int) -> list[Entry]:
         waits, awaited = self._waits, self._awaited.get((mark_of(page.sender), page.board, page.stream))

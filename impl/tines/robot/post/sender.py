@@ -31,10 +31,12 @@ class Sender:
         last: Entry | None,
         *,
         is_urgent: bool,
+        freed: int,
     ) -> Entry:
         """It takes up to two sequence numbers, and is durable after the next flush.
 
-        `last` went before it on its topic. After a `StoreError` or a `TinesError`, no part of it is sent.
+        `last` went before it on its topic, and `freed` is how many bodies it replaces.
+        After a `StoreError` or a `TinesError`, no part of it is sent.
         """
         members, store, now, text = self._members, self._store, self._machine.now(), letter.to_bytes()
         keys = (reader := self._reader_for(to)) and reader.keys
@@ -46,7 +48,15 @@ class Sender:
         def write(topic: bytes, payload: bytes, parts: int = 1) -> ObservationId:
             node = self._host.node
             return node._send(
-                to, topic, payload, lifetime_ms, now, observed_at, is_urgent=is_urgent, parts=parts
+                to,
+                topic,
+                payload,
+                lifetime_ms,
+                now,
+                observed_at,
+                is_urgent=is_urgent,
+                parts=parts,
+                freed=freed,
             )
 
         def write_part(part: Part, rest: bytes) -> ObservationId:

@@ -16,8 +16,7 @@ from tines.robot.sent.ledger import Ledger
 from tines.robot.sent.streams import random_stream
 from tines.robot.store import RobotStore
 
-AT_ONCE = 64
-"""How many owed slips one flush takes."""
+_AT_ONCE = 64  # Of the slips that are owed to one recipient.
 _RETRY_MS = 30_000
 _SERIES_KEPT = 1024
 _OWED = "ledger/owed/"
@@ -64,7 +63,7 @@ class Cancels:
         self._series: dict[_Page, _Series] = {}
         self._fresh: dict[_Page, None] = {}
         self._rollbacks = ledger.rollbacks
-        self._tried_through = ""
+        self._tried_through: dict[str, str] = {}  # By the start of the keys, which names the recipient.
         self.due_at: int | None = ages.time() if store.note_keys_after(_OWED, "", 1) else None
         """When `pay` next has work, on the store's own clock."""
 
@@ -87,19 +86,28 @@ class Cancels:
                 self._look_by(self._ages.time() + _RETRY_MS * has_seq)
 
     def pay(self) -> None:
-        """Try some of what is owed. Reserve `AT_ONCE` sequence numbers first."""
+        """Try some of what is owed to each recipient, and flush. Raises `StoreError`."""
         self._heed_rollbacks()
-        store, time = self._store, self._ages.time()
+        store, time, keys = self._store, self._ages.time(), self._next_owed()
         self.due_at = time + _RETRY_MS
-        keys = store.note_keys_after(_OWED, self._tried_through, AT_ONCE)
-        paid = [key for key in keys if self._issue(_page_at(key))]
-        for key in paid:
-            store.set_note(key, None)
-        self._tried_through = keys[-1] if len(keys) == AT_ONCE else ""
-        if paid:
-            self.due_at = time  # Which also finds them again, should the flush fail.
-        elif not store.note_keys_after(_OWED, "", 1):
+        self._host.reserve(len(keys))
+        with self._host.transaction():
+            for key in [key for key in keys if self._issue(_page_at(key))]:
+                self.due_at = time  # Which also finds them again, should the flush fail.
+                store.set_note(key, None)
+        if self.due_at > time and not store.note_keys_after(_OWED, "", 1):
             self.due_at = None
+
+    def _next_owed(self) -> list[str]:
+        keys: list[str] = []
+        to = ""
+        while first := self._store.note_keys_after(_OWED, to and f"{to}~", 1):
+            to = first[0][: len(_OWED) + 2 * ID_BYTES]
+            some = self._store.note_keys_after(to, self._tried_through.pop(to, ""), _AT_ONCE) or first
+            keys += some
+            if len(some) == _AT_ONCE:
+                self._tried_through[to] = some[-1]
+        return keys
 
     def _issue(self, page: _Page) -> bool:
         """Whether it is owed no longer, which may be because nobody is left to tell."""

@@ -84,6 +84,10 @@ class Ledger:
         thread, stages = thread_of(to, topic), (Stage.IN_THE_INBOX, Stage.UNHEARD)
         return [entry_in(row) for stage in stages for row in self._rows.in_thread(thread, stage)]
 
+    def unheard(self, to: NodeId, topic: bytes) -> list[Entry]:
+        """Those of them that have no mark, in the order sent."""
+        return list(map(entry_in, self._rows.in_thread(thread_of(to, topic), Stage.UNHEARD)))
+
     def last_on_topic(self, to: NodeId, topic: bytes) -> dict[int, Entry]:
         """By stage. A stage may be left out if the last of all is `UNHEARD`. Do not change them."""
         if entry := self._just_sent.get((to, topic)):

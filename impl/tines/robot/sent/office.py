@@ -11,7 +11,7 @@ from tines.robot.post.sender import Sender
 from tines.robot.quotas import Quotas
 from tines.robot.sent import adoption
 from tines.robot.sent.ages import Ages
-from tines.robot.sent.cancels import AT_ONCE, Cancels
+from tines.robot.sent.cancels import Cancels
 from tines.robot.sent.ledger import Ledger
 from tines.robot.sent.outbox import Outbox
 from tines.robot.sent.streams import Streams
@@ -99,12 +99,9 @@ class SentOffice:
             adoption.note_adopted(self._store)
 
     def _do_what_is_due(self, now: int) -> None:
-        host = self._host
         self.adopt()
         if self.ledger.due_at <= self.ages.time():
-            host.node.next_poll(now)  # Its purge comes first, to tell what has never left.
+            self._host.node.next_poll(now)  # Its purge comes first, to tell what has never left.
             self.ledger.catch_up()
         if self.cancels.due_at is not None and self.cancels.due_at <= self.ages.time():
-            host.reserve(AT_ONCE)
-            with host.transaction():
-                self.cancels.pay()
+            self.cancels.pay()

@@ -1,5 +1,6 @@
 """Sending mail and calling it back, with its entry in the same flush."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from tines.core.observation import NodeId, ObservationId
@@ -20,6 +21,8 @@ from tines.robot.sent.entry import Entry, Stage, Way
 from tines.robot.sent.ledger import Ledger
 from tines.robot.sent.word import Word
 from tines.robot.store import RobotStore
+
+_RECEIPT_MS = 2000  # Until then a receipt is to be expected, and an ack is not worth looking up.
 
 
 class Draft(NamedTuple):
@@ -60,13 +63,18 @@ class Outbox:
     def send(self, to: NodeId, draft: Draft) -> tuple[Entry, list[Entry]]:
         """The message, and those that it replaces. After a `StoreError` or `TinesError` there are neither."""
         earlier = self._ledger.last_on_topic(to, draft.topic)
-        letter = Letter(draft.topic, draft.value, REPLACES * draft.replaces, self._follows(to, earlier))
+        replaced = self._ledger.unfinished(to, draft.topic) if draft.replaces else []
+        letter = Letter(
+            draft.topic, draft.value, REPLACES * draft.replaces, self._follows(to, draft, earlier)
+        )
         last = max(earlier.values(), key=_serial, default=None)
-        entry = self._sender.send(to, letter, draft.lifetime_ms, draft.stamp, last, is_urgent=draft.is_urgent)
+        freed = self._bodies_of(replaced) if replaced else 0
+        entry = self._sender.send(
+            to, letter, draft.lifetime_ms, draft.stamp, last, is_urgent=draft.is_urgent, freed=freed
+        )
         entry.token = draft.token
         if entry.way is Way.TO_ITSELF and draft.is_urgent:
             self._inbox.hurry(entry.id)
-        replaced = self._ledger.unfinished(to, draft.topic) if draft.replaces else []
         for one in replaced:
             one.replaced_by = entry.id
             self.cancel(one)
@@ -108,16 +116,41 @@ class Outbox:
                 entry.never_left = True
                 self._ledger.save(entry)
 
-    def _follows(self, to: NodeId, earlier: dict[int, Entry]) -> Follows | None:
-        if Stage.UNHEARD not in earlier:
+    def _follows(self, to: NodeId, draft: Draft, earlier: dict[int, Entry]) -> Follows | None:
+        """Nothing, if nothing is to be waited for: a recipient that was wiped would wait for it in vain."""
+        if (last := earlier.get(Stage.UNHEARD)) is None:
             return None
+        unheard = [last]
+        if not (draft.replaces or self._is_on_its_way(last)):
+            unheard = [entry for entry in self._ledger.unheard(to, draft.topic) if not entry.is_given_up]
+            if not any(map(self._is_on_its_way, unheard)):
+                return None
         record = self._members.roster.entries().get(to)
-        standing = (earlier.get(stage) for stage in (Stage.UNHEARD, Stage.IN_THE_INBOX, Stage.FINISHED))
+        standing = unheard[-1], earlier.get(Stage.IN_THE_INBOX), earlier.get(Stage.FINISHED)
         for entry in sorted(filter(None, standing), key=_serial, reverse=True):
+            if entry.mark is Mark.DONE and not (entry.is_urgent or draft.replaces):
+                return None  # It was handed out, so the recipient has stopped waiting for any before it.
             could_open_it = record is not None and record.serial == entry.key
             if entry.stream and could_open_it and (left_ms := self._ages.left_ms(entry)) >= 0:
                 return Follows(entry.stream, entry.number, left_ms)
         return None
+
+    def _is_on_its_way(self, entry: Entry) -> bool:
+        """Of one with no receipt. It is not if it was given up, or its recipient has acked all of it."""
+        if entry.is_given_up or entry.stream is None or self._ages.time() < entry.born + _RECEIPT_MS:
+            return not entry.is_given_up
+        return any(
+            self._store.mail_state(part) is not MailState.CLOSED or self._handovers.was_given_up(part)
+            for part in Halves(self._store).parts_of(entry.id)
+        )
+
+    def _bodies_of(self, entries: list[Entry]) -> int:
+        """How many they have here that would not make way. One message needs the room of two at most."""
+        parts = (part for entry in reversed(entries) for part in Halves(self._store).parts_of(entry.id))
+        held = (
+            part for part in parts if self._store.mail_state(part) in (MailState.CARRIED, MailState.INBOX)
+        )
+        return len(list(islice(held, 2)))
 
     def _has_open_part(self, id: ObservationId) -> bool:
         states = map(self._store.mail_state, Halves(self._store).parts_of(id))
