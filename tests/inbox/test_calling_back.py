@@ -90,3 +90,11 @@ def test_a_letter_that_replaces_needs_no_cancel_to_call_its_topic_back():
             "cancelled",
             "cancelled",
         ]
+
+
+def test_mail_that_was_called_back_while_it_waited_is_not_counted_as_held_back():
+    with Yard() as yard:
+        yard.write("one", "two", "three")
+        yard.bring("two", "three")
+        yard.cancel("two")
+        assert yard.rover.robot._inbox.count_held_back() == 1

@@ -201,6 +201,24 @@ def test_what_is_owed_to_one_who_is_away_holds_up_nothing_that_is_owed_to_anothe
         assert len(owed) == 4 and told(base, ids[-1]) == "delivered"
 
 
+def test_receipts_that_are_owed_to_one_who_is_away_hold_up_none_for_another(monkeypatch):
+    monkeypatch.setattr("tines.core.spread.slips._FEWEST", 8)
+    monkeypatch.setattr("tines.robot.inbox.receipts._AT_ONCE", 1)
+    with fleet_of("rover", "base", "mule", settings=RobotSettings(max_mail=9)) as fleet:
+        rover, (away, near) = fleet["rover"], sorted(("base", "mule"), key=fleet.node_id)
+        fleet[away].stop()
+        *_, id = (fleet[name].send("rover", "report", "") for name in [away] * 8 + [near])
+        fleet[away].start()
+        rover.robot._inbox._not_before = rover.machine.now() + HOUR  # So it writes no receipt.
+        meet(fleet, "rover", away)
+        meet(fleet, "rover", near)
+        for station in rover, fleet[near]:
+            station.stop()
+            station.start()
+        meet(fleet, "rover", near)
+        assert told(fleet[near], id) == "delivered"
+
+
 def test_a_robot_that_reaches_a_sender_only_through_carriers_goes_on_giving_receipts(monkeypatch):
     monkeypatch.setattr("tines.core.spread.slips._FEWEST", 8)
     with fleet_of("base", "mule", "rover", settings=RobotSettings(max_mail=8)) as fleet:

@@ -108,7 +108,8 @@ class Inbox:
 
     def count_held_back(self) -> int:
         """How many messages to this robot wait for their predecessors."""
-        return sum(not (wait.entry.is_urgent or wait.entry.page.board) for wait in self._books.waiting)
+        ids = (wait.entry.id for wait in self._books.waiting if not wait.entry.is_urgent)
+        return sum(self._store.mail_state(id) is MailState.INBOX for id in ids)
 
     def is_late(self, id: ObservationId) -> bool:
         """Whether a later message from its sender on its topic has overtaken it."""
