@@ -45,6 +45,19 @@ def test_spares_that_made_way_are_asked_for_again_though_the_store_stays_full():
         fleet.run_until(lambda: states(fleet["rover"]) == {"closed": 4}, 40_000, every_ms=1000)
 
 
+def test_lone_spares_do_not_push_each_other_out_for_ever():
+    off = ["x", "y", "z"]
+    with fleet_of("base", "sensor", "relay", *off, room={"relay": 2}, signed=False, checked=False) as fleet:
+        for to in off:
+            send_many(fleet["base"], to, 2)
+        meet(fleet, "base", "sensor")
+        fleet.connect("base", "relay")
+        fleet.run(60_000)
+        fleet.traffic.clear()
+        fleet.run(120_000)
+        assert not fleet.traffic.of(wire.Spare)
+
+
 def test_a_stop_gets_into_an_inbox_that_many_have_filled():
     senders = ["a", "b", "c"]
     with fleet_of(*senders, "rover", room={"rover": 5}) as fleet:
@@ -56,6 +69,7 @@ def test_a_stop_gets_into_an_inbox_that_many_have_filled():
         arrives(fleet, fleet["a"].send("rover", "stop", "now", urgent=True), 2_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [("mule", "rover"), ("mule", "relay", "rover")])
 def test_a_full_inbox_gets_the_message_that_it_waits_for_from_the_back_of_a_queue(way):
     with fleet_of("base", "sensor", "mule", "relay", "rover", room={"relay": 4, "rover": 4}) as fleet:

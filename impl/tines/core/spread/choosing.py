@@ -259,7 +259,7 @@ class Chooser:
                     encode(RoomFrame(self._context.me, False, marks)), partial(self._resumed, marks)
                 )
         restart_at = self._restart_at
-        if not self._shared.room.has_plenty():  # A flood may keep it so for good.
+        if now >= restart_at and not any(self._shared.room.has(flow, Role.SPARE) for flow in self._dropped):
             restart_at = max(restart_at, self._dropped_at + self._contact.timing.longest_wait_ms)
         if self._dropped and now >= restart_at:
             marks = _marks(iter(self._dropped))

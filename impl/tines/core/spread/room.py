@@ -13,6 +13,7 @@ from math import inf, log2
 from ..ages import U64_MAX
 from ..context import Context
 from ..observation import ObservationId
+from ..recent import Recent
 from ..store import Quota, StoreFull
 from .flow import Flow, Kind, Role, burden
 from .stock import Item, Stock
@@ -20,6 +21,8 @@ from .waits import Waits
 
 _TENTH = 10
 _URGENT_FAVOUR = 8
+_MARGIN = 1.0
+_REMEMBERED = 1024
 
 
 class Room:
@@ -35,6 +38,7 @@ class Room:
         self._is_fair = is_fair
         self._promised: dict[ObservationId, tuple[Flow, Role]] = {}
         self._burdens: dict[Flow, tuple[float, Flow]] = {}
+        self._ousted: Recent[Flow, float] = Recent(_REMEMBERED)
         self._weighed_at: tuple[int, int] | None = None
 
     def has(
@@ -74,11 +78,6 @@ class Room:
             return StoreFull(f"the store is at its quota of {quota.mail_records} messages and stubs")
         return StoreFull(f"the store is at its quota of {quota.mail} messages")
 
-    def has_plenty(self) -> bool:
-        """Whether a spare that was dropped could come back, and not be dropped again at once."""
-        most = self._context.store.quota.mail
-        return most is None or most - self._stock.tally.total > (most - 1) // _TENTH
-
     def make(self, flow: Flow, role: Role) -> None:
         """Drop what must go for one more, which `has` allows."""
         most = self._context.store.quota.mail
@@ -86,6 +85,8 @@ class Room:
             self._stock.read()
             for _ in range(self._stock.tally.total + 1 - self._capacity(most, role)):
                 if victim := self._victim(flow if role is Role.SPARE else None):
+                    if role is Role.SPARE and self._stock.tally.spares[victim.flow] == 1:
+                        self._ousted.put(victim.flow, self._staleness(victim.flow) + _MARGIN)
                     self._shed(victim)
 
     def make_way_for(self, flow: Flow, stream: bytes | None, number: int) -> bool:
@@ -146,8 +147,10 @@ class Room:
         most, flow = max(burdens.values())
         if flow == newcomer:  # A stale spare does not make way for one of its own flow.
             most, flow = max((one for one in burdens.values() if one[1] != newcomer), default=(-inf, flow))
-        if newcomer and most <= self._burden(newcomer, counts[newcomer] + 1):
-            return None
+        if newcomer:
+            staleness = self._ousted.get(newcomer, 0.0) if counts[flow] == 1 else 0.0
+            if most <= self._burden(newcomer, counts[newcomer] + 1) + staleness:
+                return None
         return spares[flow][-1]
 
     def _weigh(self) -> dict[Flow, tuple[float, Flow]]:
@@ -167,7 +170,8 @@ class Room:
     def _staleness(self, flow: Flow) -> float:
         """Half the life left is as bad as twice the wait. A Tender gives no age, so a newcomer counts as new.
 
-        That would let two backlogs push each other out for ever, so it holds only for a lone spare.
+        That would let two backlogs push each other out for ever, so it holds only for a lone spare. And a flow
+        whose own was pushed out counts, against a lone one, as a little staler than that was.
         """
         if self._stock.tally.spares[flow] > 1:
             return 0
