@@ -170,7 +170,7 @@ class Room:
     def _staleness(self, flow: Flow) -> float:
         """Half the life left is as bad as twice the wait. A Tender gives no age, so a newcomer counts as new.
 
-        That would let two backlogs push each other out for ever, so it holds only for a lone spare. And a flow
+        That would let two backlogs push each other out for ever, so it holds only for a lone spare. A flow
         whose own was pushed out counts, against a lone one, as a little staler than that was.
         """
         if self._stock.tally.spares[flow] > 1:
