@@ -135,9 +135,9 @@ def test_mail_that_waits_in_an_inbox_when_the_trace_ends_is_still_handed_out():
 
 def tell_at_sending(monkeypatch):
     def send(outbox, *args):
-        entry = real(outbox, *args)
+        entry, replaced = real(outbox, *args)
         outbox._word.give(entry, Mark.DELIVERED)
-        return entry
+        return entry, replaced
 
     real = Outbox.send
     monkeypatch.setattr(Outbox, "send", send)
