@@ -80,6 +80,7 @@ class Recipient:
         """Expired mail is ignored, as a second copy is."""
         if message.key in self.marks or message.age_ms > message.lifetime_ms:
             return
+        self.passed.discard(message.key)  # It was only said to have expired.
         self.messages[message.key], self.arrived_at[message.key] = message, self.now
         self.marks[message.key] = Mark.DELIVERED
         for other in self.messages.values():
@@ -91,6 +92,11 @@ class Recipient:
         """Act on the numbers that a cancel marks."""
         for key in keys:
             self._call_back(key)
+        self._settle()
+
+    def lapse(self, keys: Iterable[Key]) -> None:
+        """Act on the numbers that a cancel marks as expired."""
+        self.passed |= {key for key in keys if key not in self.messages}
         self._settle()
 
     def read(self) -> list[tuple[Key, bool]]:

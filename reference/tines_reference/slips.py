@@ -56,6 +56,11 @@ class Slip(NamedTuple):
         """Whom that mail is for."""
         return self.board or self.keeper
 
+    @property
+    def covering(self) -> dict[int, Mark]:
+        """The marks, without those by which a cancel only says that nothing need wait."""
+        return {n: mark for n, mark in self.marks.items() if (self.part, mark) != (CANCEL, Mark.UNREAD)}
+
 
 def write_slip(slip: Slip, seq: int, lifetime_ms: int) -> Observation:
     """The slip with the fewest runs that will do, not yet signed."""
@@ -78,7 +83,7 @@ def read_slip(mail: Observation) -> Slip | None:
         while r.data or not marks:
             length, mark = divmod(r.number(), 8)
             require(1 <= length <= PAGE - len(marks))
-            require(mark in (list(Mark) if part == RECEIPT else [Mark.NONE, Mark.CANCELLED]))
+            require(mark in (list(Mark) if part == RECEIPT else [Mark.NONE, Mark.CANCELLED, Mark.UNREAD]))
             marks += [Mark(mark)] * length
     except Malformed:
         return None
@@ -104,7 +109,7 @@ def mark_for(slip: Slip, mail: Observation) -> Mark:
         return Mark.NONE
     about = mail.observer, mail.dest and mail.dest.to, label.stream
     is_about = part in (WHOLE, HEAD, TAIL) and about == (slip.sender, slip.recipient, slip.stream)
-    return slip.marks.get(label.number, Mark.NONE) if is_about else Mark.NONE
+    return slip.covering.get(label.number, Mark.NONE) if is_about else Mark.NONE
 
 
 def covers(slip: Slip, mail: Observation) -> bool:
@@ -115,7 +120,7 @@ def covers(slip: Slip, mail: Observation) -> bool:
 def covers_named(slip: Slip, group: Group, number: int | None) -> bool:
     """Whether it covers what a Tender says that some mail is."""
     about = mark_of(slip.sender), mark_of(slip.recipient), slip.stream
-    return about == (group.by, group.to, group.stream) and number in slip.marks
+    return about == (group.by, group.to, group.stream) and number in slip.covering
 
 
 def is_trusted(roster: Roster | None, mail: Observation) -> bool:
@@ -147,7 +152,7 @@ def answers_for(slip: Slip, group: Group, number: int | None) -> bool:
 def says_all_of(new: Slip, old: Slip) -> bool:
     """What a writer owes to the earlier slips of a series."""
     subject = [(slip.part, slip.board, slip.stream, slip.page) for slip in (new, old)]
-    rise = [may_rise(mark, new.marks.get(number, Mark.NONE)) for number, mark in old.marks.items()]
+    rise = [may_rise(mark, new.marks.get(number, Mark.NONE)) for number, mark in old.covering.items()]
     return subject[0] == subject[1] and all(rise)
 
 

@@ -73,10 +73,13 @@ class RobotDriver:
             self.ids[name] = self.written[name][-1].id.hex()
         self._bring(*(half._replace(age_ms=message.age_ms) for half in self.written[name]))
 
-    def do_cancel(self, *names):
+    def do_lapse(self, *names):
+        self.do_cancel(*names, mark=Mark.UNREAD)
+
+    def do_cancel(self, *names, mark=Mark.CANCELLED):
         keys = sorted(Name.of(name).key for name in names)
         for (sender, stream, page), some in groupby(keys, lambda key: (*key[:2], key.number // PAGE)):
-            seq, marks = next(self.seqs), {key.number: Mark.CANCELLED for key in some}
+            seq, marks = next(self.seqs), {key.number: mark for key in some}
             ends = self.fleet.node_id(sender.decode()), self.fleet.node_id("rover")
             slip = Slip(CANCEL, *ends, self._label(0, seq.to_bytes(8, "big"), 1), None, stream, page, marks)
             self._bring(self._signed(sender, slips.write_slip(slip, seq, 200 * HOUR)))

@@ -369,3 +369,25 @@ def test_a_leap_of_the_fleet_time_with_no_reboot_leaves_a_cancel_believed():
         base.call("cancel", id=id)
         meet(fleet, "base", "rover")
         assert told(base, id, "cancel") == ("in_time",)
+
+
+def test_what_follows_a_cancelled_message_does_not_wait_for_other_mail_that_has_expired():
+    with fleet_of("base", "mule", "rover") as fleet:
+        base, _, rover = fleet
+        lapsed = base.send("rover", "note", "never came", lifetime_ms=SECOND)
+        fleet.run(2 * SECOND)
+        tasks = [base.send("rover", "task", name) for name in "abc"]
+        base.call("cancel", id=tasks[1])
+        meet(fleet, "base", "mule")
+        meet(fleet, "mule", "rover", then_ms=AWAY)
+        assert [(mail["value"], mail["late"]) for mail in rover.pages("inbox")] == [
+            ("a", False),
+            ("c", False),
+        ]
+        meet(fleet, "base", "mule")
+        assert [told(base, id) for id in (lapsed, *tasks)] == [
+            "expired",
+            "delivered",
+            "cancelled",
+            "delivered",
+        ]

@@ -66,8 +66,14 @@ class Slip(NamedTuple):
         return self.board or self.opener
 
     def mark(self, number: int) -> Mark:
+        """`NONE` unless it covers that message."""
         at = number - PAGE * self.page
-        return Mark(self.marks[at]) if 0 <= at < len(self.marks) else Mark.NONE
+        mark = Mark(self.marks[at]) if 0 <= at < len(self.marks) else Mark.NONE
+        return Mark.NONE if self.is_cancel and mark is Mark.UNREAD else mark
+
+    def lapsed(self) -> list[int]:
+        """Of a cancel: the numbers for which nothing need wait."""
+        return [number for number, mark in enumerate(self.marks, PAGE * self.page) if mark == Mark.UNREAD]
 
 
 def slip_payload(
@@ -85,7 +91,7 @@ def slip_of(obs: Observation) -> Slip | None:
     if obs.payload[1:2] not in _PARTS or (envelope := envelope_of(obs)) is None:
         return None
     reader, marks, is_cancel = Reader(envelope.rest), b"", envelope.part == Part.CANCEL
-    allowed = (Mark.NONE, Mark.CANCELLED) if is_cancel else tuple(Mark)
+    allowed = (Mark.NONE, Mark.CANCELLED, Mark.UNREAD) if is_cancel else tuple(Mark)
     try:
         board = reader.raw(ID_BYTES) if reader.present() else None
         stream, page = reader.raw(STREAM_BYTES), reader.number(_LAST_PAGE)

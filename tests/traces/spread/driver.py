@@ -115,6 +115,8 @@ class ScenarioDriver:
                 self.recipient.arrive(message_of(*words))
             case ["cancel", *names]:
                 self.recipient.cancel(Name.of(name).key for name in names)
+            case ["lapse", *names]:
+                self.recipient.lapse(Name.of(name).key for name in names)
             case ["wait", ms]:
                 self.recipient.advance(self.recipient.now + int(ms))
             case ["restart"]:

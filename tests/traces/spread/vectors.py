@@ -141,13 +141,14 @@ def slips():
     runs = (1, 0), (2, 1), (1, 0), (1, 2)
     receipt, for_probe = slip(*runs), slip(*runs, board=PROBE)
     cancel, to_probe = (slip((2, 0), (1, 3), part=CANCEL, board=board) for board in (None, PROBE))
+    lapsed = slip((1, 0), (1, 4), (1, 3), part=CANCEL)
     every_mark = slip(*((1, mark) for mark in Mark))
     second = slip(*runs, label=SERIES._replace(number=2))
     base, rover, mule = robot("base", 1), robot("rover", 2), robot("mule", 3)
     kept, strayed = (Record(Kind.BOARD, 4, "probe", keeper=keeper) for keeper in ("base", "mule"))
     payload = receipt.payload
     return {
-        "Receipts and cancels": reads(receipt, every_mark, cancel, for_probe, to_probe),
+        "Receipts and cancels": reads(receipt, every_mark, cancel, lapsed, for_probe, to_probe),
         "The ends of a page, and the last page": reads(
             slip((1, 1)), slip((511, 0), (1, 5), page=1), slip((511, 0), (1, 1), page=2**55 - 1)
         ),
@@ -162,7 +163,7 @@ def slips():
             slip((2**60, 1)),
         ),
         "A mark that the part does not have": reads(
-            slip((1, 6)), slip((1, 1), (1, 7)), *(slip((1, mark), part=CANCEL) for mark in (1, 2, 4, 5))
+            slip((1, 6)), slip((1, 1), (1, 7)), *(slip((1, mark), part=CANCEL) for mark in (1, 2, 5))
         ),
         "A page that is too high": reads(slip(*runs, page=2**55)),
         "A run that is cut short, is not minimal, or overflows": reads(
@@ -182,7 +183,7 @@ def slips():
             "covers",
             *((receipt, letter(number)) for number in range(6)),
             *((every_mark, letter(number)) for number in range(1, 6)),
-            *((cancel, letter(number)) for number in (1, 2, 3)),
+            *((it, letter(number)) for it in (cancel, lapsed) for number in (1, 2, 3)),
         ),
         "Only on its page": asks("covers", *((slip(*runs, page=1), letter(n)) for n in (1, 512, 513))),
         "Both halves, and urgent mail, but no other part": asks(

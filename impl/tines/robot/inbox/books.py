@@ -96,9 +96,10 @@ class Books:
         for entry in [entry for entry in self._mail.on_page(page).values() if cancel.mark(entry.number)]:
             self._call_back(entry, is_replaced=False)
         for number, mark in enumerate(cancel.marks, page.first):
-            if mark and not self.marks.has_come(page, number) and not self.marks.mark(page, number):
+            is_unknown = not (self.marks.has_come(page, number) or self.marks.mark(page, number))
+            if mark == Mark.CANCELLED and is_unknown:
                 self.marks.rise(page, number, Mark.CANCELLED)
-        self.order.pass_unseen(page, self._now())
+        self.order.pass_unseen(page, self._now(), cancel.lapsed())
 
     def done(self, id: ObservationId, close: Callable[[ObservationId], bool]) -> bool:
         entry = self._mail.get(id)

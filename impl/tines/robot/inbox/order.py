@@ -67,9 +67,12 @@ class Order:
         while most and (first := self._waiting.first_to_end(now)) and first[0] <= now:
             most -= self._pass_some([first[1]], now, most)
 
-    def pass_unseen(self, page: Page, now: int) -> None:
-        """Some of its numbers have been cancelled before they came."""
-        self._pass_some(self._followers(page, self._marks.pass_unseen(page)), now, _AT_ONCE)
+    def pass_unseen(self, page: Page, now: int, lapsed: Iterable[int] = ()) -> None:
+        """Some of its numbers have been cancelled before they came, and some may have expired."""
+        passed = [number for number in lapsed if not self._marks.has_come(page, number)]
+        for number in passed:
+            self._marks.note_passed(page, number)
+        self._pass_some(self._followers(page, (*passed, *self._marks.pass_unseen(page))), now, _AT_ONCE)
 
     def _pass_some(self, entries: list[Entry], now: int, most: int) -> int:
         """Returns how many. The rest become overdue, so that later steps pass them, also after a crash."""

@@ -40,8 +40,11 @@ class _Series:
     ends_at: int = 0
     """When the last of its mail does, on the store's own clock."""
     key: int = 0
+    may_hold_up: bool = False
+    """Whether later mail may be waiting for one that was cancelled since its last slip."""
 
     def add(self, entry: Entry) -> None:
+        self.may_hold_up |= entry.replaced_by is None
         self.marks[entry.number % PAGE] = Mark.CANCELLED
         self.ends_at, self.key = max(self.ends_at, entry.born + entry.lifetime_ms), max(self.key, entry.key)
 
@@ -112,6 +115,8 @@ class Cancels:
     def _issue(self, page: _Page) -> bool:
         """Whether it is owed no longer, which may be because nobody is left to tell."""
         series, members = self._series_of(page), self._members
+        if series.may_hold_up:
+            self._mark_lapsed(page, series)
         roster, marks = members.roster, bytes(series.marks).rstrip(b"\0")
         lifetime_ms = series.ends_at + GRACE_MS - self._ages.time()
         reader = roster.robot(page.to) or roster.keeper(page.to)
@@ -123,6 +128,16 @@ class Cancels:
         board = None if to == page.to else page.to
         payload = slip_payload(Part.CANCEL, label, board, page.stream, page.number, marks)
         return self._host.node._issue(to, payload, lifetime_ms, self._machine.now())
+
+    def _mark_lapsed(self, page: _Page, series: _Series) -> None:
+        """The recipient cannot tell what a cancelled message followed, so it waits for all below."""
+        first, last = PAGE * page.number, series.marks.rfind(Mark.CANCELLED)
+        entries = self._ledger.numbered(page.to, page.stream, first, first + last)
+        awaited = {entry.number for entry in entries if entry.mark or self._ages.left_ms(entry) >= 0}
+        for at in range(first == 0, last):
+            if not series.marks[at] and first + at not in awaited:
+                series.marks[at] = Mark.UNREAD
+        series.may_hold_up = False
 
     def _series_of(self, page: _Page) -> _Series:
         if (series := self._series.pop(page, None)) is None:
