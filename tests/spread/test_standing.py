@@ -131,3 +131,13 @@ def test_the_status_does_not_count_on_a_carrier_that_was_removed():
         base.join()
         fleet.run(1_000)
         assert state(base, id) == "carried" and "mule" not in base.call("message", id=id)["why"]
+
+
+@pytest.mark.slow
+def test_one_unlucky_reply_on_a_lossy_path_does_not_put_a_backlog_on_trial():
+    with fleet_of("base", "rover", checked=False, signed=False) as fleet:
+        fleet["rover"].reads_mail = False
+        send_many(fleet["base"], "rover", 1500, size=500)
+        fleet.connect(path=Path(rate=125_000, delay_ms=200, loss=0.3, mtu=576))
+        fleet.run_until(lambda: not fleet["base"].store.counts().mail, within_ms=600_000, every_ms=1000)
+        assert not fleet.traffic.of(wire.Tender)

@@ -70,7 +70,7 @@ class Outbox:
         self._timing = timing
         self._read = read
         self._entries: dict[ObservationId, _Entry] = {}
-        self._added = 0
+        self._added = self._replying_until = 0
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -146,6 +146,7 @@ class Outbox:
         was_sent = entry is not None and (entry.tries > 0 or entry.index > 0)
         if was_sent:
             self._window.note_reply(len(self._entries))
+            self._replying_until = self._context.now + self._timing.patience_ms
             self.remove(id)
         return was_sent
 
@@ -160,7 +161,9 @@ class Outbox:
     def first_to_give_up(self) -> ObservationId | None:
         """One that has had all its tries, and the time for a reply. The window closes, as for a resend."""
         id = self.first_due(tired=True) or self.first_due()
-        if id is None or self._entries[id].tries < self._timing.most_tries:
+        # While the peer replies to others, this one's reply may only have been unlucky on a lossy path.
+        is_replying = id is not None and self._context.now < self._replying_until
+        if id is None or self._entries[id].tries < self._timing.most_tries + is_replying:
             return None
         self._window.note_resend()
         return id
