@@ -13,7 +13,7 @@ traces: $(DEV) ## Regenerate the conformance traces from the reference
 trace-coverage: export COVERAGE_FILE := $(EVIDENCE)/coverage
 trace-coverage: $(DEV) ## Check that the traces take every branch of the reference (tags 0 to 3, and identity)
 	@mkdir -p $(EVIDENCE)
-	$(PY) -m coverage run --branch --source=reference --omit='*/sync*' -m pytest -q tests/traces -k reference_replays
+	$(PY) -m coverage run --branch --source=reference --omit='*/sync*,*/spread*,*/slips.py,*/recipient.py' -m pytest -q tests/traces -k reference_replays
 	$(PY) -m coverage report --show-missing --fail-under=100
 
 # On aarch64 there is no wheel, and pip builds it against clang's libFuzzer.

@@ -100,14 +100,6 @@ def read_envelope(observation: Observation) -> Envelope:
     return Envelope(part, label, reader.data)
 
 
-def label_of(observation: Observation) -> Label | None:
-    """None for whatever is no envelope that a carrier can read."""
-    try:
-        return read_envelope(observation).label
-    except Malformed:
-        return None
-
-
 def read_letter(text: bytes) -> Letter:
     """The letter that is encoded and padded as exactly these bytes."""
     reader = Reader(text)

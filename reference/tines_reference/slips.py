@@ -62,6 +62,14 @@ class Slip(NamedTuple):
         return {n: mark for n, mark in self.marks.items() if (self.part, mark) != (CANCEL, Mark.UNREAD)}
 
 
+def label_of(observation: Observation) -> Label | None:
+    """None for whatever is no envelope that a carrier can read."""
+    try:
+        return read_envelope(observation).label
+    except Malformed:
+        return None
+
+
 def write_slip(slip: Slip, seq: int, lifetime_ms: int) -> Observation:
     """The slip with the fewest runs that will do, not yet signed."""
     numbers = range(PAGE * slip.page, max(slip.marks, default=PAGE * slip.page) + 1)

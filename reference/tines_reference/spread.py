@@ -12,11 +12,10 @@ from dataclasses import dataclass, field
 
 from . import rules, slips, spread_rules, spread_wire, wire
 from .contact import Contact, Limits
-from .envelope import label_of
 from .node import Proposal, Transport
 from .roster import Roster
 from .rules import State
-from .slips import Slip, read_slip
+from .slips import Slip, label_of, read_slip
 from .spread_rules import BODIES, Copy, Peer
 from .spread_wire import (
     ASKS,

@@ -75,7 +75,7 @@ class Story:
         _, letter = envelope.read(key_of(self.rover, "mail"), mail)
         assert letter.flags == replace
         if letter.follows:
-            assert letter.follows[:2] == envelope.label_of(live[-1])[1:3]
+            assert letter.follows[:2] == slips.label_of(live[-1])[1:3]
             assert letter.follows.life_ms == self.born[live[-1].id] + live[-1].dest.lifetime_ms - now
             self.census["follows"] += 1
         elif replace or not live or self._outcome(live[-1]) != "done":
@@ -90,8 +90,8 @@ class Story:
         self.cancelled.add(mail.id)
 
     def hear(self):
-        stream = envelope.label_of(self.random.choice(self.mail)).stream
-        numbers = {it.number for it in map(envelope.label_of, self.mail) if it.stream == stream}
+        stream = slips.label_of(self.random.choice(self.mail)).stream
+        numbers = {it.number for it in map(slips.label_of, self.mail) if it.stream == stream}
         marks = {number: Mark(self.random.randint(1, 5)) for number in numbers if self.random.random() < 0.3}
         seq, ends = next(self.seqs), (self.fleet.node_id("rover"), self.fleet.node_id("base"))
         label = Label(0, seq.to_bytes(8, "big"), 1, self.mule.node.roster.entry("base").serial)

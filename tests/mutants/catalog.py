@@ -241,7 +241,7 @@ MUTANTS = [
            post("boards", "its_keeper_opens_it_keeps_it_and_hands_it_over_plain")),
     Mutant("an unproved ack closes an envelope", CUSTODY,
            "not router.needs_proof(record)", "True",
-           post("private", "during_an_upgrade_an_unproved_ack_of_an_envelope_only_releases")),
+           post("private", "during_an_upgrade_an_unproved_ack_of_an_envelope_is_a_carriers")),
     # The recipient
     Mutant("a full inbox awaits nothing", INBOX + "waiting.py",
            "awaited and number <= awaited.highest", "False",

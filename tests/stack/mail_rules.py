@@ -13,9 +13,8 @@ from tests.stack.wire_rules import decoded
 from tines import MailState, Received
 from tines.robot.post.clerk import PostClerk
 from tines_reference import slips, spread_rules, spread_wire, wire
-from tines_reference.envelope import label_of
 from tines_reference.rules import State
-from tines_reference.slips import RECEIPT, Mark, read_slip
+from tines_reference.slips import RECEIPT, Mark, label_of, read_slip
 from tines_reference.spread_rules import BODIES, Copy, Peer
 from tines_reference.spread_wire import (
     ASKS,

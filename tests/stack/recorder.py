@@ -82,6 +82,9 @@ class Recorder(Watcher):
             self.events.pop()
         if is_changed and state is MailState.CARRIED and mail not in self._offered_in(frame, who.name):
             self._note(who, "Adopt", who.name, mail)
+        elif isinstance(frame, wire.Spare) and state is MailState.CARRIED:  # Its taker keeps no spares.
+            self._note(who, "KeepSpare", peer, who.name, mail, obs.age_ms)
+            self._note(who, "Adopt", who.name, mail)
         elif frame is None:
             self._unconfirmed[who.name].append(("Send", mail))
         else:
