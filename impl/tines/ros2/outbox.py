@@ -69,7 +69,8 @@ class Outbox:
             if error.code != "not_found":
                 raise
             mail = last | {"outcome": "expired"}
-        receipt = _receipt(mail, last["ref"])
+        is_receipt_due = mail.get("outcome") == "pending" and mail.get("taken_by") == mail["to"]
+        receipt = last if is_receipt_due else _receipt(mail, last["ref"])
         del self._followed[mail_id]
         if mail.get("outcome") == "pending":
             self._followed[mail_id] = receipt
@@ -139,8 +140,6 @@ def _receipt(mail: Message, ref: object) -> Message:
     outcome = mail.get("outcome", "expired")
     if outcome == "pending":
         state = {"carried": "accepted", "released": "handed_on"}.get(mail["state"], "closed")
-        if mail.get("taken_by") == mail["to"]:  # Its receipt has yet to come.
-            state = "handed_on"
     else:
         state = "delivered" if outcome == "done" else outcome
     return {"ref": ref, "state": state, "id": mail["id"], "to": mail["to"], "taken_by": mail.get("taken_by")}
