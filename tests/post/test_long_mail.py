@@ -15,7 +15,7 @@ from tines.client import TinesError
 from tines.core import wire
 from tines.core.ages import U64_MAX
 from tines.robot.settings import RobotSettings
-from tines.service.config import JOURNAL_BYTES, MAIL_BYTES, RECORD_BYTES
+from tines.service.config import JOURNAL_BYTES, MAIL_BYTES, RECORD_BYTES, SENT_BYTES
 
 NAMES = "base", "mule", "rover"
 EITHER_ORDER = pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=["head first", "tail first"])
@@ -296,7 +296,7 @@ def test_private_mail_keeps_within_its_share_of_max_disk_also_as_it_expires(size
         request = {"op": "send", "to": "rover", "topic": "t" * 64, "value": "v" * size, "lifetime_ms": 1000}
         for _ in range(count // 100):
             sender.ask(*[request] * 100)
-        share = sender.store.counts().mail * (MAIL_BYTES + RECORD_BYTES)
+        share = sender.store.counts().mail * (MAIL_BYTES + RECORD_BYTES + SENT_BYTES)
         assert 3000 * count < sender.store._db.pragma("page_count") * 4096 < share + 200_000
         fleet.run(2000)
         assert sender.store.counts().mail == 0

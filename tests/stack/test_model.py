@@ -11,7 +11,7 @@ from tests.model.validate import explained
 from tests.stack.fleet import Fleet
 from tests.stack.recorder import Recorder
 from tests.stack.storm import FAULTS, WORK, Storm
-from tines import Limits, MailState
+from tines import Limits, MailState, Quota
 from tines.core import custody as rules
 from tines.core.features import Feature
 from tines.core.spread.choosing import Chooser
@@ -84,15 +84,38 @@ def errand(*, signed=True):
         fleet["a"].send("d", "m1", "go", LIFETIME_MS)
         meet(fleet, "a", "b")  # b takes custody.
         meet(fleet, "a", "c")  # c gets a spare,
-        meet(fleet, "b", "c")  # and promotes it.
-        meet(fleet, "a", "c")  # a names it, and earns no ack.
+        fleet.connect("c", "d")
+        fleet["d"].store.quota, quota = Quota(mail=0), fleet["d"].store.quota
+        fleet.run(3_000)  # and is now likelier, though d has no room,
+        meet(fleet, "b", "c")  # so it promotes it.
+        fleet.part("c", "d")
+        fleet["c"].kill()
+        fleet["c"].start()
+        fleet.connect("a", "d")
+        fleet.run(3_000)
+        meet(fleet, "a", "c")  # a is now likelier still, but neither acks nor promotes what it has released.
+        fleet.part("a", "d")
+        fleet["d"].store.quota = quota
         fleet["b"].send("b", "m5", "note", LIFETIME_MS)  # b evicts what it has released,
         fleet["b"].read_mail()
         meet(fleet, "b", "c")  # and holds it again.
-        meet(fleet, "c", "d")
+        meet(fleet, "c", "d", ms=10_000)
         fleet["b"].kill()
         fleet["b"].start()
         meet(fleet, "b", "c")  # In a new contact b names it, and word of its arrival clears that copy.
+    return recorder.events
+
+
+def offered_twice():
+    """Beside a carrier without the feature the sender stays a custodian, and so offers it again."""
+    recorder = Recorder()
+    with recorded(recorder, settings=SETTINGS) as fleet:
+        fleet["b"].robot.node._context.features -= {Feature.SPREAD}
+        fleet["a"].send("d", "m1", "go", LIFETIME_MS)
+        for _ in range(2):
+            meet(fleet, "a", "b", ms=5_000)
+            fleet["a"].kill()
+            fleet["a"].start()
     return recorder.events
 
 
@@ -166,10 +189,11 @@ def test_tlc_explains_each_step_of_spread_and_no_broken_one():
     for bug, owner, name, _ in PLANTED:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(owner, name, bug)
-            buggy[bug] = errand()
-    reached = explained(CONSTANTS, real | buggy)
+            buggy[bug] = offered_twice() if name == "may_ack" else errand()
+    sound = real | {"twice": offered_twice()}
+    reached = explained(CONSTANTS, sound | buggy)
 
-    assert_explained(real, reached)
+    assert_explained(sound, reached)
     for run in real.values():
         assert kinds_in(run) >= {"GiveSpare", "KeepSpare", "Promote", "Evict", "HoldAgain"}
     assert "Clear" in kinds_in(real["signed"])
