@@ -103,7 +103,7 @@ def test_a_message_costs_the_same_however_many_went_before_it_on_its_topic(repla
     with fleet_of("base", "rover") as fleet:
         base, steps = fleet["base"], []
         fleet.watchers.clear()
-        base.store._db._connection.set_progress_handler(lambda: steps.append(None), 100)
+        base.store._db._connection.set_progress_handler(lambda: steps.append(None), 1)
 
         def cost():
             steps.clear()

@@ -20,7 +20,7 @@ from ..marks import mark_of
 from ..observation import ObservationId
 from .flow import Flow, Kind
 from .shared import Shared
-from .stock import Item
+from .stock import Item, Stock
 
 FEW = 8
 """What is risked on a peer that has yet to take any, and one flow's turn among several."""
@@ -62,6 +62,9 @@ class Place:
 
     def move_back_to(self, item: Item) -> None:
         self.after = min(self.after, item.serial - 1)
+
+    def forget_what_left(self, stock: Stock) -> None:
+        self.out_of_turn = [item for item in self.out_of_turn if stock.items.get(item.id) is item]
 
     def note_named(self, items: list[Item]) -> None:
         in_turn = [item for item in items if item not in self.out_of_turn] if self.out_of_turn else items

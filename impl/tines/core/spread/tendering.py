@@ -211,7 +211,7 @@ class Tendering:
     def _nameable(self, flow: Flow, place: Place) -> Iterator[tuple[Item, bool]]:
         """With whether custody is on offer. The place moves past what is skipped before the first."""
         has_any = False
-        place.out_of_turn = [item for item in place.out_of_turn if self._stock.items.get(item.id) is item]
+        place.forget_what_left(self._stock)
         for item in place.out_of_turn:
             if (has_custody := self._terms(item, place)) is not None:
                 has_any = True
