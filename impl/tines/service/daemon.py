@@ -17,6 +17,7 @@ from tines.robot.robot import STEP_MS, Robot
 from tines.service import clock, config, systemd
 from tines.service.home import Home, Lock
 from tines.service.machine import HomeMachine
+from tines.service.memory import Slack
 from tines.service.server import Server
 from tines.service.setup import keep_private, read_identity
 from tines.service.store import errors_explained, open_store
@@ -47,7 +48,7 @@ def serve(home: Home, flags: Mapping[str, object]) -> None:
                 log.info("%s of %s is running in %s", invite.name, invite.fleet.name, home.path)
                 if links.settings == LinkSettings():
                     log.warning("no links, so this robot meets nobody: give --interface, --peer or --listen")
-                _Loop(robot, selector).run(home, stop)
+                _Loop(robot, selector, Slack(store.drop_cache)).run(home, stop)
     log.info("stopped")
 
 
@@ -111,8 +112,8 @@ class _LinkOpener:
 class _Loop:
     """Gives the robot and the clients turns, and sleeps when neither has work."""
 
-    def __init__(self, robot: Robot, selector: selectors.BaseSelector) -> None:
-        self._robot = robot
+    def __init__(self, robot: Robot, selector: selectors.BaseSelector, slack: Slack) -> None:
+        self._robot, self._slack = robot, slack
         self._selector = selector
         self._stopping = False
         self._watchdog_ms = systemd.watchdog_interval_ms()
@@ -131,7 +132,9 @@ class _Loop:
                 start = clock.now()
                 server.serve()
                 served_ms = clock.now() - start
-                self._attend(0 if server.has_work else self._idle_seconds())
+                seconds = 0 if server.has_work else self._idle_seconds()
+                self._slack.before_sleeping(seconds)
+                self._attend(seconds)
             systemd.notify("STOPPING=1")
 
     def _attend(self, timeout: float | None) -> None:

@@ -40,6 +40,10 @@ class DiskStore(SqliteStore, RobotStore):
         self._facts.warm_up()
         return not self._facts.is_warm
 
+    def drop_cache(self) -> None:
+        """Frees the pages that SQLite has read. Changes that await a flush stay."""
+        self._db.one("PRAGMA shrink_memory")
+
     def remove(self, id: ObservationId) -> None:
         super().remove(id)
         self.kept_back.note(id, is_unsigned=False)
