@@ -7,7 +7,7 @@ EXTENDS Integers, Sequences, FiniteSets, Journal
 
 CONSTANTS
     Letters,  \* how many are written
-    Budget,   \* how many unusual steps may happen: "urgent", "replace", "cancel", "restart", "wipe" or "timeout"
+    Budget,   \* how many unusual steps may happen: "urgent", "replace", "cancel", "expire", "restart", "wipe" or "timeout"
     Bug
 
 VARIABLES
@@ -15,6 +15,8 @@ VARIABLES
     stream,
     called,   \* what the sender has cancelled, or lost to a wipe
     cancels,  \* the first kind alone
+    expired,  \* what has expired with no word, and will never come
+    notes,    \* <<a cancel, an expired message that it marks 4>>
     come,     \* the letters that the recipient has opened
     void,     \* what it has been told to drop
     passed,
@@ -22,8 +24,8 @@ VARIABLES
     handed,   \* what a program got: <<message, whether it said late>>
     spent     \* the unusual steps so far
 
-vars == <<letters, stream, called, cancels, come, void, passed, queue, handed, spent>>
-View == <<letters, stream, called, cancels, come, void, passed, queue, handed, Len(spent),
+vars == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, handed, spent>>
+View == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, handed, Len(spent),
           \E i \in DOMAIN spent : spent[i] = "timeout">>
 
 Written == DOMAIN letters
@@ -40,7 +42,7 @@ AtSender == UNCHANGED <<come, void, passed, queue, handed>>
 
 (* It may or may not have heard that all of them have arrived. *)
 Predecessors ==
-    LET live == Written \ called
+    LET live == Written \ (called \cup expired)
         heard == IF Bug = "last_one_arrived" THEN Max(live) \in come ELSE live \subseteq come
     IN  IF live = {} THEN {0} ELSE {Max(live)} \cup IF heard THEN {0} ELSE {}
 
@@ -50,21 +52,26 @@ Write(kind, follows) ==
                                    number |-> Cardinality({m \in Written : Stream(m) = stream}) + 1])
     /\ called' = IF kind = "replace" THEN Written ELSE called
     /\ cancels' = IF kind = "replace" THEN cancels \cup (Written \ called) ELSE cancels
-    /\ AtSender /\ UNCHANGED stream
+    /\ AtSender /\ UNCHANGED <<stream, expired, notes>>
 
 CallBack(m) ==
     /\ m \notin called /\ Spend("cancel") /\ called' = called \cup {m} /\ cancels' = cancels \cup {m}
-    /\ AtSender /\ UNCHANGED <<letters, stream>>
+    /\ notes' = notes \cup {<<m, k>> : k \in {k \in expired : Stream(k) = Stream(m) /\ k < m}}
+    /\ AtSender /\ UNCHANGED <<letters, stream, expired>>
+
+Expire(m) ==
+    /\ m \notin come \cup expired /\ Spend("expire") /\ expired' = expired \cup {m}
+    /\ AtSender /\ UNCHANGED <<letters, stream, called, cancels, notes>>
 
 NewStream(fault) ==
     /\ Len(letters) < Letters /\ \E m \in Written : Stream(m) = stream
     /\ Spend(fault) /\ stream' = stream + 1 /\ called' = IF fault = "wipe" THEN Written ELSE called
-    /\ AtSender /\ UNCHANGED <<letters, cancels>>
+    /\ AtSender /\ UNCHANGED <<letters, cancels, expired, notes>>
 
 -----------------------------------------------------------------------------
 (* The recipient. *)
 
-AtRecipient == UNCHANGED <<letters, stream, called, cancels>>
+AtRecipient == UNCHANGED <<letters, stream, called, cancels, expired, notes>>
 
 (* Stamps never fall, and rise from one stream to the next. At worst they stand still within one. *)
 Stamp(m) == Stream(m)
@@ -104,10 +111,14 @@ Settle(here, dropped, overdue) ==
 (* What a replacing letter calls back is known only by its topic, so only once it has come. *)
 Come(m) ==
     LET here == come \cup {m}
-    IN  /\ m \notin come \cup void /\ UNCHANGED spent
+    IN  /\ m \notin come \cup void \cup expired /\ UNCHANGED spent
         /\ Settle(here, void \cup {k \in here : \E r \in here : Replaces(r, k)}, {})
 
-HeedCancel(m) == m \in cancels \ void /\ Settle(come, void \cup {m}, {}) /\ UNCHANGED spent
+NotedBy(set) == {note[2] : note \in {note \in notes : note[1] \in set}}
+
+HeedCancel(m) ==
+    /\ m \in cancels \ void /\ UNCHANGED spent
+    /\ Settle(come, void \cup {m}, IF Bug = "expiry_unheeded" THEN {} ELSE NotedBy({m}))
 
 GiveUp(m) == m \in come \ passed /\ Spend("timeout") /\ Settle(come, void, {m})
 
@@ -125,7 +136,7 @@ HandOut ==
 -----------------------------------------------------------------------------
 Init ==
     /\ letters = <<>> /\ stream = 1 /\ called = {} /\ cancels = {} /\ come = {} /\ void = {} /\ passed = {}
-    /\ queue = <<>> /\ handed = <<>> /\ spent = <<>> /\ last = <<"Init">>
+    /\ expired = {} /\ notes = {} /\ queue = <<>> /\ handed = <<>> /\ spent = <<>> /\ last = <<"Init">>
 
 Next ==
     \/ \E kind \in {"plain", "urgent", "replace"}, follows \in Predecessors :
@@ -133,6 +144,7 @@ Next ==
     \/ \E fault \in {"restart", "wipe"} : NewStream(fault) /\ Log(<<"NewStream", fault>>)
     \/ \E m \in Written :
         \/ CallBack(m) /\ Log(<<"CallBack", m>>)
+        \/ Expire(m) /\ Log(<<"ExpireLetter", m>>)
         \/ Come(m) /\ Log(<<"Come", m>>)
         \/ HeedCancel(m) /\ Log(<<"HeedCancel", m>>)
         \/ GiveUp(m) /\ Log(<<"StopWaiting", m>>)
@@ -155,10 +167,13 @@ InOrderUnless(Excused(_)) ==
 (* A cancel names no predecessor, so nothing waits past it for a message of another stream. *)
 BeforeAGap(k) == \E gap \in void \ come : k < gap /\ Stream(k) # Stream(gap)
 
-InOrder == InOrderUnless(BeforeAGap)
+(* Nor does an expired message, which ends the wait for it. *)
+BeforeAnExpiry(k) == \E gone \in NotedBy(void) : k < gone
+
+InOrder == InOrderUnless(LAMBDA k : BeforeAGap(k) \/ BeforeAnExpiry(k))
 
 (* Once all has come that ever will, nothing needs a wait to run out. *)
-NothingWaitsInVain == Written \subseteq come \cup void => come \subseteq passed
+NothingWaitsInVain == Written \subseteq come \cup void \cup NotedBy(void) => come \subseteq passed
 
 (* False, as docs/receipts.md says. *)
 InOrderAcrossGaps == []InOrderUnless(LAMBDA k : FALSE)

@@ -75,6 +75,7 @@ LONG = [
     _order.refuting("late-by-stamp", "LateIsSaid", "late_by_stamp"),
     _order.refuting("cancel-passes", "InOrder", "cancel_passes"),
     _order.refuting("last-one-arrived", "InOrder", "last_one_arrived"),
+    _order.refuting("expiry-unheeded", "NothingWaitsInVain", "expiry_unheeded"),
     # With no bug: each finds a case that the design does not prevent.
     connected("", *_SENSOR, "adopt", old="c").refuting("old-relay-strands", "ConnectedFleetDelivers"),
     _outcomes.refuting("wiped-and-cancelled", "CancelOutlivesWipe"),

@@ -57,6 +57,7 @@ SENTENCES = {
     "HeedCancel": "the recipient hears a cancel of message {0}",
     "WriteLetter": "the sender writes message {0}, {1}, with the predecessor {2}",
     "NewStream": "the sender begins a new stream, after a {0}",
+    "ExpireLetter": "message {0} expires on its way",
     "StopWaiting": "message {0} has waited long enough",
     "HandOut": "a program is handed message {0}; it says late: {1}",
     "Summarise": "{0} sends {1} a summary with salt {2}",
