@@ -293,7 +293,7 @@ MUTANTS = [
            stack("fleet_time", "a_wild_clock_is_named_and_comes_back_once_it_is_mended")),
     Mutant("mail goes before the peer's time", "core/scheduler.py",
            "if not self._clocks.holds_mail(contact):", "if True:",
-           stack("downtime", "nor_after_nights_that_a_peer_timed")),
+           stack("downtime", "nor_one_that_its_writer_would_send_without_naming_it")),
     Mutant("late network time is not awaited", TIME + "timeline.py",
            "waiting = (*CARRIED, *INBOX)", "waiting = ()",
            stack("downtime", "an_order_is_never_shown_after_a_night_that_a_clock_timed")),

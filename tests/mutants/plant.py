@@ -52,7 +52,8 @@ def verdict(mutant):
     code, output = result
     if code == 0:
         return "SURVIVED", output
-    asserted = code == 1 and "AssertionError" in output and mutant.says in output
+    is_assertion = "AssertionError" in output or "\nE   assert " in output  # pytest may leave the name out.
+    asserted = code == 1 and is_assertion and mutant.says in output
     return "killed" if asserted else "FAILED FOR ANOTHER REASON", output
 
 

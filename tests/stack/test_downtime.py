@@ -76,6 +76,20 @@ def test_nor_after_nights_that_a_peer_timed(holder, nights, delay_ms):
         assert abs(left_ms - (DAY - nights * 4 * HOUR)) < 3 * MINUTE
 
 
+@pytest.mark.parametrize("delay_ms", [1, 400])
+def test_nor_one_that_its_writer_would_send_without_naming_it(delay_ms):
+    with Fleet("base", "rover") as fleet:
+        base, rover = fleet
+        meet(fleet, "base", "rover")
+        base.send("rover", "errand", "short", 10 * MINUTE)
+        base.send("rover", "task", "long", DAY)
+        rover.reads_mail = False
+        night(fleet, base, 4 * HOUR)
+        base.start()
+        fleet.connect(path=Path(delay_ms=delay_ms))
+        assert ever_shown(fleet, rover, 10_000) == {"long"}
+
+
 def test_a_peer_that_was_rebooted_too_times_nothing():
     with Fleet("base", "mule", "rover") as fleet:
         base, _, rover = fleet

@@ -462,7 +462,7 @@ def test_mail_is_not_handed_on_unsigned_while_its_sender_signs_it(monkeypatch):
         sent = [base.send("rover", "task", f"{n}") for n in range(40)]
         fleet.upgrade()
         join(mule, rover)
-        base.flush_ms = 50
+        base.flush_ms = 200
         monkeypatch.setattr("tests.stack.station.Station._step_until_idle", one_step)
         fleet.connect("base", "mule", path=Path(delay_ms=20))
         base.join()
