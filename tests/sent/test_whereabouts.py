@@ -32,7 +32,10 @@ def test_spares_say_so_and_are_counted_and_what_closed_a_copy_is_named():
         fleet.run(3 * SECOND)
         assert said(base, custody) == ("closed", "given up here, because its sender has cancelled it")
         base.call("cancel", id=cancelled)
-        assert said(base, cancelled) == ("closed", "cancelled: waiting for rover to say if that was in time")
+        assert said(base, cancelled) == (
+            "closed",
+            "being cancelled: waiting for rover to say if that is in time",
+        )
 
 
 def test_a_peer_that_does_not_carry_is_named():

@@ -109,9 +109,8 @@ class Outcome:
             return f"{verb} too late: it has left {to}'s inbox, but a program may have been handed it"
         story = self._story(whereabouts)
         if cancel == "chasing":
-            return f"{verb}: waiting for {to} to say if that was in time" + f"; it had {story}" * bool(
-                entry.mark
-            )
+            so_far = f"; it had {story}" if entry.mark else ""
+            return f"being {verb}: waiting for {to} to say if that is in time{so_far}"
         if cancel == "unknown":
             rest = f"; {story}" if entry.mark or not self._is_live else f": another copy may still reach {to}"
             return f"{verb} here, with no word whether that was in time{rest}"
