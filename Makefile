@@ -30,7 +30,9 @@ bytecode: $(VENV)
 demo: bytecode ## Three robots on loopback carry a tasking
 	@$(BIN)/tines demo
 
-test: lint $(TEST_STEPS) pytest ## Everything that needs only Python
+# TLC keeps one core busy, so it runs beside the tests.
+test: lint ## Everything that needs only Python
+	@$(MAKE) --no-print-directory -j2 --output-sync=target $(TEST_STEPS) pytest
 
 verify: slow-tests $(VERIFY_STEPS) ## The slower checks, and those that need system tools (installs them)
 
