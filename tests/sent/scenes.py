@@ -30,15 +30,6 @@ def meet(fleet, *names, ms=3 * SECOND, then_ms=0):
     fleet.run(then_ms)
 
 
-def sleep(fleet, ms):
-    """Time passes with every service down, which costs no checkpoints."""
-    for station in fleet:
-        station.stop()
-    fleet.run(ms)
-    for station in fleet:
-        station.start()
-
-
 def told(station, id, *fields):
     reply = station.call("outcome", id=id)
     return tuple(reply[field] for field in fields) if fields else reply["outcome"]

@@ -13,7 +13,6 @@ from tests.sent.scenes import (
     label,
     letter,
     meet,
-    sleep,
     stored,
     told,
     values,
@@ -90,7 +89,7 @@ def test_a_cancel_that_is_never_answered_ends_as_unknown():
         id = base.send("rover", "task", "go")
         meet(fleet, "base", "mule")
         base.call("cancel", id=id)
-        sleep(fleet, HOUR)
+        fleet.sleep(HOUR)
         assert told(base, id, "outcome", "cancel", "may_have_arrived") == ("expired", "unknown", True)
         assert is_settled(base, id, "cancel")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sent.scenes import DAY, HOUR, SECOND, fleet_of, has_body, is_settled, meet, sleep, told, values
+from tests.sent.scenes import DAY, HOUR, SECOND, fleet_of, has_body, is_settled, meet, told, values
 from tines.client import TinesError
 
 LONG = "x" * 1024
@@ -38,7 +38,7 @@ def test_expiry_with_no_word_says_that_it_may_have_arrived_and_a_late_receipt_co
         rover.call("done", id=done)
         fleet.run(60 * SECOND)
         assert told(base, stayed, "outcome", "may_have_arrived") == ("expired", False)
-        sleep(fleet, 2 * HOUR)
+        fleet.sleep(2 * HOUR)
         assert told(base, done, "outcome", "may_have_arrived", "remaining_ms") == ("expired", True, 0)
         assert is_settled(base, done, "done")
         meet(fleet, "base", "rover")
@@ -50,10 +50,10 @@ def test_an_outcome_outlasts_its_mail_by_a_week():
     with fleet_of("base", "rover") as fleet:
         base = fleet["base"]
         id = base.send("rover", "task", "go")
-        sleep(fleet, HOUR + 7 * DAY)
+        fleet.sleep(HOUR + 7 * DAY)
         message = base.call("message", id=id[:6])
         assert (message["outcome"], message["topic"], message["state"]) == ("expired", "task", "closed")
-        sleep(fleet, 2 * HOUR)
+        fleet.sleep(2 * HOUR)
         assert base.pages("sent") == []
         with pytest.raises(TinesError, match="has forgotten it"):
             told(base, id)

@@ -142,6 +142,14 @@ class Fleet:
     def run(self, ms):
         self.agenda.run_until(self.now + ms)
 
+    def sleep(self, ms):
+        """Time passes with every service down, which costs no checkpoints."""
+        for station in self:
+            station.stop()
+        self.run(ms)
+        for station in self:
+            station.start()
+
     def run_until(self, condition, within_ms, every_ms=100):
         """How long it took."""
         start = self.now

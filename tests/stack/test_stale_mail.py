@@ -32,15 +32,6 @@ def replay(fleet, mail):
     return [item["value"] for item in fleet["base"].pages("inbox")]
 
 
-def skip(fleet, ms):
-    """Time passes with the services down, which costs the bench nothing."""
-    for robot in fleet:
-        robot.stop()
-    fleet.run(ms)
-    for robot in fleet:
-        robot.start()
-
-
 def kept_back(rover):
     mail = stored(rover, rover.send("base", "pump", "start", lifetime_ms=10 * MINUTE))
     rover.robot.node.done(mail.id, rover.machine.now())  # A program's `done` would cancel it.
@@ -52,7 +43,7 @@ def test_a_message_that_was_done_is_not_shown_again_once_its_stub_has_gone(barn)
     mail = stored(rover, rover.send("base", "pump", "start", lifetime_ms=MINUTE))
     meet(barn)
     assert base.store.knows(mail.id)
-    skip(barn, 8 * DAY)
+    barn.sleep(8 * DAY)
     barn.run(100)
     assert not base.store.knows(mail.id)
     assert replay(barn, mail) == [] and drops(base)["stale_mail"] == 1
@@ -67,7 +58,7 @@ def test_nor_is_one_with_a_long_life_that_first_came_as_nearly_expired(barn, day
     barn.connect("base", "mule")
     say(mule, "base", wire.Obs(barn.node_id("mule"), mail.with_age(30 * DAY - MINUTE)))
     base.call("done", id=mail.id.hex())
-    skip(barn, days * DAY)
+    barn.sleep(days * DAY)
     barn.run(100)
     assert base.store.knows(mail.id) == (days < 60) and replay(barn, mail) == []
 
@@ -77,14 +68,14 @@ def test_a_later_fact_of_its_sender_bounds_how_long_a_message_can_be_held_back(b
     mail = kept_back(barn["rover"])
     barn["rover"].put("pose", "row 7")
     meet(barn)
-    skip(barn, held_ms)
+    barn.sleep(held_ms)
     assert replay(barn, mail) == shown
 
 
 def test_an_earlier_fact_says_nothing_of_a_message(barn):
     barn["rover"].put("pose", "row 7")
     meet(barn)
-    skip(barn, DAY)
+    barn.sleep(DAY)
     assert replay(barn, kept_back(barn["rover"])) == ["start"]
 
 
@@ -107,7 +98,7 @@ def test_a_sender_that_is_restored_from_a_disk_image_still_gets_through(barn):
     for row in range(5):
         latest = stored(rover, rover.put("pose", f"row {row}"))
     meet(barn)
-    skip(barn, DAY)
+    barn.sleep(DAY)
     rover.stop()
     rover._write_files(image)
     rover.machine.copy_stamp = lambda: stamp
