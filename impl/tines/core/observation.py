@@ -220,16 +220,17 @@ def read_observation(reader: Reader, observer: NodeId, age_ms: int | None = None
 
 def with_content(obs: Observation, topic: Topic, payload: Payload) -> Observation:
     """A copy that says something else under the same id and signature. It is to be shown, and never sent."""
-    head = obs.observer, obs.seq, obs.age_ms, obs.observed_at
-    copy: Observation = _Unchecked(*head, topic, payload, obs.dest, obs.sig, obs.id)
-    object.__setattr__(copy, "__class__", Observation)
-    return copy
+    return _copy_with(obs, topic, payload, obs.sig)
 
 
 def with_signature(obs: Observation, sig: Signature) -> Observation:
     """`replace` would check and hash it all again."""
+    return _copy_with(obs, obs.topic, obs.payload, sig)
+
+
+def _copy_with(obs: Observation, topic: Topic, payload: Payload, sig: Signature | None) -> Observation:
     head = obs.observer, obs.seq, obs.age_ms, obs.observed_at
-    copy: Observation = _Unchecked(*head, obs.topic, obs.payload, obs.dest, sig, obs.id)
+    copy: Observation = _Unchecked(*head, topic, payload, obs.dest, sig, obs.id)
     object.__setattr__(copy, "__class__", Observation)
     return copy
 

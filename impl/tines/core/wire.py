@@ -378,6 +378,10 @@ class Lots(Frame):
     TAG = 13
     MOST: ClassVar[int] = 128
 
+    @classmethod
+    def most_in(cls, mtu: int) -> int:
+        return min(cls.MOST, (mtu - HEADER - 3) // LOT_BYTES)
+
     def body(self) -> bytes:
         lots = (lot.to + bytes((lot.wait, lot.takes)) + varint(lot.size) + lot.print for lot in self.lots)
         return bytes((self.asks,)) + _listed(tuple(lots))

@@ -13,6 +13,7 @@ from tines.robot.protocol import (
     MAX_REQUEST_BYTES,
     VERSION,
     Message,
+    ambiguous,
     check_content,
     failure,
     read_bytes,
@@ -212,7 +213,7 @@ class Handlers:
         if MailState.CARRIED in states:  # An outcome outlasts its mail.
             found = list({*found, *(entry.id for entry in self._robot.sent.ledger.starting(start))})
         if len(found) > 1:
-            raise TinesError("invalid", f"several messages start with {start}: give more of the id")
+            raise ambiguous(start)
         if matches and not found:
             to = self._robot.members.name_of(matches[0].to)
             raise TinesError(

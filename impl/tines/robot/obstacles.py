@@ -54,9 +54,8 @@ class Obstacles:
     def _waiting(self, record: MailRecord, taker: NodeId | None) -> str:
         robot = self._robot
         waiting = f"waiting to meet {robot.members.name_of(record.to)}, or a robot that will carry it"
-        if taker and not robot.members.roster.is_removed(
-            taker
-        ):  # As under epidemic forwarding, or when the carrier runs 1.0.
+        # As under epidemic forwarding, or when the carrier runs 1.0.
+        if taker and not robot.members.roster.is_removed(taker):
             return f"{waiting}; {robot.members.name_of(taker)} took a copy, and this robot keeps custody"
         if self._is_spreading:
             return (

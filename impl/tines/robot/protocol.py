@@ -111,6 +111,11 @@ def failure(error: TinesError) -> Message:
     return {"error": error.code, "message": str(error)}
 
 
+def ambiguous(start: str) -> TinesError:
+    """For the start of an id that fits more than one message."""
+    return TinesError("invalid", f"several messages start with {start}: give more of the id")
+
+
 def not_sent(start: str) -> TinesError:
     """For an id, or its start, that has no outcome here."""
     advice = "`tines sent` lists the ids"

@@ -39,9 +39,8 @@ class MailTable:
         self._counted: _Counts | None = None
         # To go back to after a rollback: on a full disk every poll has one, and must not read the store.
         self._counted_at_commit: _Counts | None = None
-        self._records: Recent[ObservationId, tuple[int, MailRecord | None]] = Recent(
-            _AT_HAND
-        )  # With offsets.
+        # With their offsets.
+        self._records: Recent[ObservationId, tuple[int, MailRecord | None]] = Recent(_AT_HAND)
         self._bodies: Recent[ObservationId, tuple[Observation, int]] = Recent(_AT_HAND)  # With their births.
 
     @property

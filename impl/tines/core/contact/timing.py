@@ -42,9 +42,8 @@ class Timing:
         # Two crowded nodes with turns of one length could each serve the other for ever out of step.
         self.turn_end = context.now + limits.turn_ms + jitter % limits.turn_ms
         self.quick_tries = 1 if path else limits.quick_tries  # Past this many, an entry is tired.
-        self.most_tries = (
-            1 if path else limits.quick_tries + _SLOW_TRIES
-        )  # Of a body that can be named again.
+        # Of a body that can be named again.
+        self.most_tries = 1 if path else limits.quick_tries + _SLOW_TRIES
         self.digest_ms = limits.digest_ms * (_QUIET_DIGESTS if path else 1)
         # The most replies that can be owed, which is what the peer may have in flight.
         self.most_owed = MOST_IN_FLIGHT if path and limits.table < MOST_IN_FLIGHT else limits.table
@@ -96,6 +95,10 @@ class Timing:
         if self.path:
             return self.patience_ms << min(tries - 1, _MOST_DOUBLINGS)
         return max(backoff(tries, self._limits), self._choice_ms)
+
+    def ask_again_ms(self, fruitless_asks: int) -> int:
+        """How long to leave a peer that takes no mail, before trying it again."""
+        return min(self.patience_ms << min(fruitless_asks, 8), self.longest_wait_ms)
 
     def note_choice(self, round_trip_ms: int) -> None:
         """A Choice has come so long after its Tender. Without a path, that is all that shows a slow link."""

@@ -12,7 +12,7 @@ from ..marks import mark_of
 from ..observation import ObservationId
 from ..recent import Recent
 from ..store import MailState
-from ..wire import HEADER, LOT_BYTES, MAX_ROOM, Choice, Group, Lot, Lots, Tender, Verdict, encode
+from ..wire import MAX_ROOM, Choice, Group, Lot, Lots, Tender, Verdict, encode
 from ..wire import Room as RoomFrame
 from .flow import Flow, Kind, Role
 from .placing import Refusal, Terms
@@ -111,7 +111,7 @@ class Chooser:
 
     def note_refused(self, item: Item) -> None:
         """A body for this node has found no room."""
-        is_awaited = bool(item.stream and self._shared.clerk.awaits(item.flow.by, item.stream, item.number))
+        is_awaited = self._shared.is_awaited(item.flow, item.stream, item.number)
         self._put_off_flow(item.flow, Terms(custody=True, spare=True), is_awaited)
 
     def note_distrusted(self, id: ObservationId, flow: Flow) -> None:
@@ -148,7 +148,7 @@ class Chooser:
         if self._replies:
             return Proposal(self._replies[0], self._replies.popleft)
         if self._lots:
-            lots = self._lots[: min(Lots.MOST, (mtu - HEADER - 3) // LOT_BYTES)]
+            lots = self._lots[: Lots.most_in(mtu)]
             frame = encode(Lots(self._context.me, False, tuple(lots)))
             return Proposal(frame, partial(self._lots.__delitem__, slice(len(lots))))
         if self._look_at is not None and self._look_at <= self._context.now:
@@ -209,9 +209,7 @@ class Chooser:
             return Verdict.NO
         if self._expected.pop(id, None) is not None:
             shared.room.redeem(id)
-        is_awaited = (
-            is_ours and group.stream is not None and shared.clerk.awaits(flow.by, group.stream, number)
-        )
+        is_awaited = is_ours and shared.is_awaited(flow, group.stream, number)
         is_on_its_way = shared.room.is_promised(id)
         if is_on_its_way and flow.kind is not Kind.URGENT:
             self._put_off_flow(flow, terms, is_awaited)

@@ -222,7 +222,7 @@ class Places:
 
     def _ask_at(self) -> int:
         """Asking costs about the same however many flows are blocked."""
-        wait_ms = min(self._timing.patience_ms << min(self._fruitless_asks, 8), self._timing.longest_wait_ms)
+        wait_ms = self._timing.ask_again_ms(self._fruitless_asks)
         return self._blocked_at + wait_ms * (1 + len(self._blocked) // FEW)
 
     def _ms_until_turn(self, flow: Flow) -> int:

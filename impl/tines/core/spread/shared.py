@@ -11,7 +11,7 @@ from ..custody import Custody
 from ..wire import LOT_PRINT
 from ..writer import Writer
 from .clerk import Clerk
-from .flow import Role
+from .flow import Flow, Role
 from .placing import Placing
 from .room import Room
 from .slips import Slips
@@ -31,6 +31,10 @@ class Shared:
     slips: Slips
     room: Room
     placing: Placing
+
+    def is_awaited(self, flow: Flow, stream: bytes | None, number: int) -> bool:
+        """Of mail for this node: whether its inbox is held up for want of it."""
+        return stream is not None and self.clerk.awaits(flow.by, stream, number)
 
     def lots(self, recipients: Collection[bytes]) -> dict[bytes, list[Item]]:
         """What is held for each of these marks, in the order in which it came."""

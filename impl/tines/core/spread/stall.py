@@ -23,7 +23,7 @@ class Stall:
 
     def note_reply(self, is_direct: bool) -> None:
         self._replied_at = self._shared.context.now
-        if self.try_at is not None and (self._holds_direct or not is_direct):
+        if self.try_at is not None and self._holds(is_direct):
             self.try_at, self._trials, self._holds_direct = None, 0, False
             self._contact.mail.cursor.rewind_by(self._replied_at)
 
@@ -38,7 +38,7 @@ class Stall:
         self._holds_direct |= tired.to == contact.peer
         offers = [item for id in outbox if (item := items.get(id)) and item.flow.kind is not Kind.URGENT]
         self._shared.custody.take_back(contact, [i.id for i in offers if self._holds(i.to == contact.peer)])
-        self.try_at = now + min(timing.patience_ms << min(self._trials, 8), timing.longest_wait_ms)
+        self.try_at = now + timing.ask_again_ms(self._trials)
         self._trials += 1
         contact.mail.cursor.rewind_by(self.try_at)
 

@@ -15,7 +15,7 @@ class Taking:
     def __init__(self, shared: Shared, admission: Admission) -> None:
         self._context, self._clerk, self._admission = shared.context, shared.clerk, admission
         self._stock, self._slips = shared.stock, shared.slips
-        self._room, self._placing = shared.room, shared.placing
+        self._room, self._placing, self._is_awaited = shared.room, shared.placing, shared.is_awaited
 
     def write(self, mail: Observation, *, is_urgent: bool, parts: int, freed: int) -> None:
         """This node's own. `parts` is how many are to be written, this one included."""
@@ -41,9 +41,8 @@ class Taking:
         """From a peer. It also gives the id of any slip that covers it."""
         item = self._stock.item_of(mail)
         cover = self._slips.covering(item.flow, item.stream, item.number)
-        return self._take(
-            source, mail, item, as_spare, cover is not None
-        ), cover.slip.mail.id if cover else None
+        verdict = self._take(source, mail, item, as_spare, cover is not None)
+        return verdict, cover.slip.mail.id if cover else None
 
     def _take(
         self, source: Source, mail: Observation, item: Item, as_spare: bool, is_covered: bool
@@ -82,9 +81,7 @@ class Taking:
         is_for_us = item.to == self._context.me
         if filing and filing.completes:
             return Role.INBOX if is_for_us else Role.CUSTODY
-        is_awaited = is_for_us and bool(
-            item.stream and self._clerk.awaits(item.flow.by, item.stream, item.number)
-        )
+        is_awaited = is_for_us and self._is_awaited(item.flow, item.stream, item.number)
         role = self._placing.role(item.flow, terms, has_stub=has_stub, is_awaited=is_awaited)
         # It went by a mark, which another node may share.
         return role if (role is Role.INBOX) == is_for_us or isinstance(role, Refusal) else Refusal.UNWANTED

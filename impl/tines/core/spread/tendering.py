@@ -15,7 +15,7 @@ from ..custody import Forwarding
 from ..observation import ObservationId
 from ..recent import Recent
 from ..store import MailState
-from ..wire import GROUP_BYTES, HEADER, LOT_BYTES, MAX_NAMED, NO_WAY, Choice, Group, Lot, Lots, Tender, encode
+from ..wire import GROUP_BYTES, HEADER, MAX_NAMED, NO_WAY, Choice, Group, Lot, Lots, Tender, encode
 from .flow import Flow, Kind, Role, burden
 from .places import FEW, TRIAL, Place, Places
 from .shared import Shared, print_of
@@ -166,7 +166,7 @@ class Tendering:
     def _propose_lots(self, mtu: int) -> Proposal | None:
         if not self._lots_to_ask:
             return None
-        some = islice(self._lots_to_ask.items(), min(Lots.MOST, (mtu - HEADER - 3) // LOT_BYTES))
+        some = islice(self._lots_to_ask.items(), Lots.most_in(mtu))
         lots = tuple(Lot(to, self._wait_for(to), False, count, print_of(())) for to, count in some)
 
         def commit() -> None:

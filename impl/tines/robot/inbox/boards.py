@@ -66,12 +66,8 @@ class BoardQueues:
 
     def _read(self, board: NodeId, now: int) -> None:
         if self._as_of != self._withholding.reviews:  # What was withheld may be back.
-            self._as_of, self._read_through, self._queues, self._queued = (
-                self._withholding.reviews,
-                {},
-                {},
-                {},
-            )
+            self._as_of = self._withholding.reviews
+            self._read_through, self._queues, self._queued = {}, {}, {}
         for record in records_for(self._store, board, self._read_through.get(board, 0), now):
             if queued := self._place_of(record, now):
                 self._queued[record.id] = queued
@@ -85,6 +81,5 @@ class BoardQueues:
         mail = self._store.stored_mail(record.id, now)
         if mail is None or is_envelope(mail) or mail.observer != self._host.node.id:
             return None
-        return Thread(mail.observer, record.to, mail.topic), Rank(
-            0, record.serial, b""
-        )  # It is written plain.
+        # It is written plain.
+        return Thread(mail.observer, record.to, mail.topic), Rank(0, record.serial, b"")

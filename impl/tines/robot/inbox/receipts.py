@@ -91,10 +91,8 @@ class Receipts:
     def _write(self, page: Page, marks: Marks, now: int) -> bool:
         """False if there is no room for it yet. One that nobody could use is not written."""
         members, sheet = self._members, marks.sheets.get(page)
-        entry, lifetime_ms = (
-            members.roster.robot(page.sender),
-            sheet.ends_at - self._store.time_at(now) if sheet else 0,
-        )
+        entry = members.roster.robot(page.sender)
+        lifetime_ms = sheet.ends_at - self._store.time_at(now) if sheet else 0
         may_speak = members.keys and not members.is_shut_out and (not page.board or members.keeps(page.board))
         if (
             not (sheet and sheet.marks and entry and may_speak and lifetime_ms > 0)

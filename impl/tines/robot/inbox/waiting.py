@@ -139,10 +139,8 @@ class Waiting:
         return {wait.entry.id: wait for wait in waits}
 
     def _index(self, wait: Wait) -> None:
-        entry, awaited = (
-            wait.entry,
-            self._awaited.setdefault(wait.awaited_stream, _Awaited(wait.entry.page.sender)),
-        )
+        entry = wait.entry
+        awaited = self._awaited.setdefault(wait.awaited_stream, _Awaited(entry.page.sender))
         awaited.highest = max(awaited.highest, wait.number)
         awaited.followers.setdefault(wait.number, []).append(entry.id)
         heappush(self._by_thread.setdefault(entry.thread, []), (entry.rank, entry.id))

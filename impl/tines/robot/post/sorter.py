@@ -124,11 +124,8 @@ class MailSorter:
         store, now = self._store, self._now()
         # They were made together, and each age is a lower bound.
         born = min(record.born for half in (head, tail) if (record := store.mail_record(half.id, now)))
-        if store.mail_state(head.id) in (
-            MailState.SPARE,
-            MailState.RELEASED,
-        ):  # It now stands for the tail too.
-            store.rewrite_mail(head, MailState.CARRIED)
+        if store.mail_state(head.id) in (MailState.SPARE, MailState.RELEASED):
+            store.rewrite_mail(head, MailState.CARRIED)  # It now stands for the tail too.
         store.refile_mail(head.id, born, now)
         self._joined[tail.id] = head.id
         return head.with_age(age_at(born, now))

@@ -41,9 +41,8 @@ class Ledger:
         self._last_change: int | None = None
         self._due_at: int | None = None
         self._downtime: list[list[int]] = []  # As the rows have it. Known when the due time is.
-        self._just_sent: dict[
-            tuple[NodeId, bytes], Entry
-        ] = {}  # Each is the last of its thread, and unheard.
+        # Each is the last of its thread, and unheard.
+        self._just_sent: dict[tuple[NodeId, bytes], Entry] = {}
 
     def write_back(self) -> None:
         self._was_in_last_flush, self.is_unflushed = self.is_unflushed, False
@@ -132,7 +131,7 @@ class Ledger:
     def due_at(self) -> int:
         """When `catch_up` may next have work, on the store's own clock."""
         if self._due_at is None:
-            self._due_at = next((row.due for row in self._rows.soonest_due(_NEVER, 1)), _NEVER)
+            self._due_at = self._soonest_due()
             self._downtime = self._store.note(_DOWNTIME_NOTE) or []
         return self._due_at if self._downtime == self._ages.downtime() else -_NEVER
 
@@ -148,7 +147,10 @@ class Ledger:
                 else:
                     self._remove(row.serial)
                     forgotten, self._size = forgotten + 1, self._size and self._size - 1
-        self._due_at = next((row.due for row in self._rows.soonest_due(_NEVER, 1)), _NEVER)
+        self._due_at = self._soonest_due()
+
+    def _soonest_due(self) -> int:
+        return next((row.due for row in self._rows.soonest_due(_NEVER, 1)), _NEVER)
 
     def _take_up_downtime(self) -> None:
         """Evidence may also be taken back, and then mail that had seemed to expire lives again."""

@@ -11,6 +11,7 @@ from tines.robot.post.halves import Halves
 from tines.robot.protocol import (
     PAGE,
     Message,
+    ambiguous,
     failure,
     not_sent,
     read_content,
@@ -177,7 +178,7 @@ class SentRequests:
         if not found and len(start) == 32:
             found = self._ledger.starting(Halves(self._robot.store).parts_of(bytes.fromhex(start))[0].hex())
         if len(found) > 1:
-            raise TinesError("invalid", f"several messages start with {start}: give more of the id")
+            raise ambiguous(start)
         if not found:
             raise not_sent(start)
         return found[0]
