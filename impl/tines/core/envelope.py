@@ -24,6 +24,11 @@ class Part(IntEnum):
     TAIL = 2
     RECEIPT = 3
     CANCEL = 4
+    FILE = 5
+
+
+MESSAGE_PARTS = frozenset((Part.WHOLE, Part.HEAD, Part.TAIL, Part.FILE))
+"""Those that slips cover."""
 
 
 class Label(NamedTuple):

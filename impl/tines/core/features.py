@@ -23,6 +23,7 @@ class Feature(IntEnum):
     TIME = 2
     BOOKMARK = 3
     SPREAD = 4
+    FILES = 5
 
 
 class Notice(NamedTuple):

@@ -37,6 +37,8 @@ MAX_ROOM = 16
 WAIT_STEPS = 8
 """How much a wait goes up when it doubles."""
 NO_WAY = 255
+FIRST_FILE_TAG = 20
+"""From here on the frames are those of `files/wire.py`."""
 _TENDER_PRINT = 8
 _HELLO = b"\xff"
 

@@ -1,0 +1,34 @@
+"""What carriers can read of a file's manifest."""
+
+from typing import NamedTuple
+
+from ..codec import Reader, WireError, varint
+from ..envelope import Label, Part, envelope_of
+from ..observation import Observation
+from .tree import HASH, MAX_FILE, FileId, file_id
+
+
+class Manifest(NamedTuple):
+    label: Label
+    size: int
+    root: bytes
+    sealed: bytes
+
+    @property
+    def file(self) -> FileId:
+        return file_id(self.size, self.root)
+
+    def rest(self) -> bytes:
+        """As it stands in its envelope."""
+        return varint(self.size) + self.root + self.sealed
+
+
+def manifest_of(mail: Observation) -> Manifest | None:
+    """None unless it is a manifest with a size and a root."""
+    if (envelope := envelope_of(mail)) is None or envelope.part != Part.FILE:
+        return None
+    reader = Reader(envelope.rest)
+    try:
+        return Manifest(envelope.label, reader.number(MAX_FILE), reader.raw(HASH), reader.rest())
+    except WireError:
+        return None
