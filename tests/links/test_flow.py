@@ -96,6 +96,16 @@ def test_a_medium_that_is_busy_counts_as_a_full_path():
     assert not sender.flow.is_starting
 
 
+@pytest.mark.parametrize(("rate", "packets_for_an_ack"), [(1000, 2.2), (12_500, 10)])
+def test_a_fast_near_path_is_filled_with_few_acks(rate, packets_for_an_ack):
+    pair = Pair(weather=Weather(rate=rate, delay_ms=1))
+    sender, receiver = pair.ends
+    sender.offer([bytes(1400)] * (300 * rate // 1400))
+    pair.run(350)
+    assert not sender.backlog and not sender.on_the_way.total()
+    assert sender.newest_sent > packets_for_an_ack * receiver.newest_sent
+
+
 @pytest.mark.slow
 def test_a_peer_whose_clock_stands_still_grows_nothing(monkeypatch):
     real = Ack.encode

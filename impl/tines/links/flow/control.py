@@ -37,7 +37,8 @@ _MOST_DRAIN_ROUNDS = 4
 _FLAT_ROUNDS = 2  # That end STARTUP.
 _ROUNDS_REMEMBERED = 9
 _MOST_HELD = 128_000  # In flight for a peer that is busy: what its socket is sure to hold.
-_ACK_EVERY = 1800, 6000  # Bytes: at least and at most.
+_ACK_EVERY = 1800, 6000  # Bytes: at least and at most,
+_ACK_GAP_MS, _ACK_GAP_BYTES = 4, 24_000  # but on a fast path they are no closer than the lesser of these.
 _MOST_LOSS = 0.5  # That is made up for.
 
 
@@ -188,7 +189,9 @@ class Control:
         pace = self.rate * self._gain(make_up=1 / sqrt(1 - loss))
         window = pace * trip.base_ms + min(2 * min(self.rate, self._latest_rate) * trip.held_ms, _MOST_HELD)
         if self.rate:
-            self.ack_every = int(min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1]) / (1 + 8 * loss))
+            by_window = min(max(window / 8, _ACK_EVERY[0]), _ACK_EVERY[1])
+            by_time = min(self.rate * _ACK_GAP_MS, _ACK_GAP_BYTES)
+            self.ack_every = int(max(by_window, by_time) / (1 + 8 * loss))
         least_pace = packet_bytes / max(1.0, trip.smoothed_ms)
         spare = self.rate * ALLOWED_MS + self.ack_every + packet_bytes * (1 + 12 * loss)
         if self.phase is Phase.STARTUP:
