@@ -28,6 +28,7 @@ _MODULES = {
     "sent": "sent",
     "cancel": "sent",
     "inbox": "mail",
+    "save": "save",
     "done": "mail",
     "status": "status",
     "salvage": "home",

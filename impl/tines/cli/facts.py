@@ -9,6 +9,7 @@ import click
 
 from tines.cli.options import COUNT, home_option, json_option, prefix_argument
 from tines.cli.output import fact_row, print_json, print_json_array, print_rows
+from tines.cli.save import write_out
 from tines.cli.values import TakesValue, file_option, read_facts, read_value
 from tines.client import Client, Fact, TinesError
 from tines.common.text import printable
@@ -72,7 +73,7 @@ def delete(home: Home, topic: bytes) -> None:
 @click.command()
 @prefix_argument
 @json_option
-@click.option("--raw", is_flag=True, help="Write the value of exactly this topic, byte for byte.")
+@click.option("--raw", is_flag=True, help="Write the value or file of exactly this topic, byte for byte.")
 @home_option
 def get(home: Home, prefix: bytes, as_json: bool, raw: bool) -> None:
     """Show the newest value of each topic that starts with PREFIX."""
@@ -80,9 +81,10 @@ def get(home: Home, prefix: bytes, as_json: bool, raw: bool) -> None:
         raise click.UsageError("Give --raw or --json, not both.")
     with Client(home.path) as client:
         facts = client.get(prefix)
-    if raw:
-        _write_value(prefix, facts)
-    elif as_json:
+        if raw:
+            _write_value(client, prefix, facts)
+            return
+    if as_json:
         print_json([fact.to_json() for fact in facts])
     elif facts:
         print_rows([fact_row(fact, home) for fact in facts])
@@ -140,10 +142,12 @@ def vouch(home: Home, name: str) -> None:
     click.echo(printable(f"vouched for {count:,} fact{'' if count == 1 else 's'} of {name}"))
 
 
-def _write_value(topic: bytes, facts: list[Fact]) -> None:
+def _write_value(client: Client, topic: bytes, facts: list[Fact]) -> None:
     if not facts or facts[0].topic != topic.decode(errors="surrogateescape"):
         raise TinesError("not_found", f"there is no topic '{printable(topic)}': `tines get` lists them")
-    if sys.stdout.isatty():
+    if facts[0].file:
+        write_out(client, facts[0].id)
+    elif sys.stdout.isatty():
         click.echo(printable(facts[0].value))
     else:
         click.echo(facts[0].value, nl=False)

@@ -2,14 +2,15 @@
 
 import os
 from glob import glob
-from typing import BinaryIO
 
 import click
 
 from tines.cli.completion import complete_inbox_id, complete_names
+from tines.cli.file_words import incoming_row, refused_rows
 from tines.cli.options import DURATION, home_option, json_option
 from tines.cli.output import mail_row, print_json, print_rows
-from tines.cli.values import TakesValue, file_option, read_value
+from tines.cli.send_file import send_file
+from tines.cli.values import ONE_VALUE, TakesValue, read_value
 from tines.cli.waiting import (
     LEAVES_LATER,
     REFUSED,
@@ -32,7 +33,14 @@ _QUOTE_THE_STAR = "The shell puts file names in place of a bare *. For every rob
 @click.argument("to", shell_complete=complete_names)
 @click.argument("topic")
 @click.argument("value", required=False)
-@file_option
+@click.option(
+    "--file",
+    "-f",
+    metavar="PATH",
+    type=click.Path(readable=False, allow_dash=True),
+    help="Send this file, of up to 4 GiB, or with -, standard input.",
+)
+@click.option("--name", metavar="NAME", help="With --file: the name that the recipient is shown.")
 @click.option(
     "--lifetime", type=DURATION, default=DEFAULT_LIFETIME, show_default=True, help="When to give up on it."
 )
@@ -47,7 +55,8 @@ def send(
     to: str,
     topic: str,
     value: str | None,
-    file: BinaryIO | None,
+    file: str | None,
+    name: str | None,
     lifetime: int,
     urgent: bool,
     replace: bool,
@@ -58,25 +67,34 @@ def send(
     """Send mail to other robots, by way of any others.
 
     TO is a name, names with commas, or '*' for all the others. Prints each message's id once it is on disk.
-    A VALUE of - reads standard input.
+    A VALUE of - reads standard input. The recipient of a --file runs `tines save`. One of up to 1,024 bytes
+    goes as a plain value, unless it has a --name.
 
     \b
     tines send rover task "inspect door/3" --lifetime 2h --wait
     tines send rover,scout stop now --urgent
     tines send rover goal "row 7" --replace
+    tines send base map --file map.bin --wait
 
     A wait exits with 3 at its timeout, 4 if the message expired, 5 if it was cancelled, and 6 if the answer
     cannot be learnt.
     """
     words = [word for word in (to, topic, value, *ctx.args) if word is not None]
     to, topic, value = _arguments(words, has_file=file is not None)
-    content = os.fsencode(topic), read_value(value, file)
+    if (value is None) == (file is None):
+        raise click.UsageError(ONE_VALUE)
+    if name is not None and file is None:
+        raise click.UsageError("--name goes with --file.")
+    about, life, options = os.fsencode(topic), f"{lifetime}ms", {"urgent": urgent, "replace": replace}
     goal = goal_of(wait, until, timeout)
     with Client(home.path) as client:
         if goal:
             client._require_outcomes()
         try:
-            sent = client._send(send_request(to, *content, f"{lifetime}ms", urgent=urgent, replace=replace))
+            if file is None:
+                sent = client._send(send_request(to, about, read_value(value), life, **options))
+            else:
+                sent = send_file(client, to, about, file, name, life, **options)
         except TinesError as error:
             if error.code == "unknown_name" and _may_be_a_star(words):
                 raise TinesError(error.code, f"{error}. {_QUOTE_THE_STAR}") from None
@@ -128,19 +146,26 @@ def _may_be_a_star(words: list[str]) -> bool:
 def inbox(home: Home, as_json: bool) -> None:
     """Show the mail to this robot.
 
-    A message stays until `tines done ID`, until it expires, or until its sender calls it back.
+    A message stays until `tines done ID`, until it expires, or until its sender calls it back. `tines save`
+    writes out a file. Files that have not all come are listed on standard error.
     """
     with Client(home.path) as client:
         mail = client.inbox()
-        held_back = 0 if as_json else client._ask({"op": "status"}).get("held_back", 0)
+        report = {} if as_json else client._ask({"op": "status"})
+        incoming = client.incoming() if "files_refused" in report else []
+    held_back, refused = report.get("held_back", 0), refused_rows(report)
     if as_json:
         print_json([one.to_json() for one in mail])
     elif mail:
         print_rows([mail_row(one, home) for one in mail])
-    elif not held_back:
+    elif not (held_back or incoming or refused):
         say("the inbox is empty")
     if held_back:
         say(f"{held_back:,} held back until earlier mail comes: see `tines status`")
+    for one in incoming:
+        say("on its way: " + "  ".join(incoming_row(one)))
+    for row in refused:
+        say("waiting for room: " + "  ".join(row))
 
 
 @click.command()

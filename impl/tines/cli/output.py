@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from tines.cli.file_words import describe, progress
 from tines.client import Fact, Mail, Outcome
 from tines.common.text import printable
 from tines.common.units import format_duration
@@ -40,32 +41,32 @@ def print_rows(rows: Sequence[Sequence[str | bytes]], indent: str = "") -> None:
 
 
 def fact_row(fact: Fact, home: Home) -> tuple[str, bytes, str]:
-    """A delete is marked outside the value's column, where no value can pass for it."""
+    """A delete or a file is marked outside the value's column, where no value can pass for it."""
     who = f"deleted by {fact.observer}" if fact.deleted else fact.observer
     origin = f"({who}, {format_duration(fact.age_ms)} ago)"
-    return fact.topic, fact.value, origin + _order(fact) + _vouching(fact.observer, fact.vouched_by, home)
+    return fact.topic, *_content(fact, origin, _vouching(fact.observer, fact.vouched_by, home))
 
 
 def mail_row(mail: Mail, home: Home) -> tuple[str, str, bytes, str]:
     """A message in the inbox."""
     origin = f"(from {mail.sender}, {format_duration(mail.remaining_ms)} left)"
-    return (
-        mail.id,
-        mail.topic,
-        mail.value,
-        origin + _order(mail) + _vouching(mail.sender, mail.vouched_by, home),
-    )
+    return mail.id, mail.topic, *_content(mail, origin, _vouching(mail.sender, mail.vouched_by, home))
 
 
 def outcome_row(outcome: Outcome) -> tuple[str, ...]:
     """A message that this robot sent."""
     age = f"sent {format_duration(outcome.age_ms)} ago"
-    why = "urgent; " * outcome.urgent + outcome.why
+    why = outcome.why
+    if file := outcome.file:
+        why = f"{progress(file, outcome.to) if outcome.outcome == 'pending' else describe(file)}; {why}"
+    why = "urgent; " * outcome.urgent + why
     return outcome.id, outcome.to, outcome.topic, outcome.outcome, age, why
 
 
-def _order(mail: Fact | Mail) -> str:
-    return "  urgent" * mail.urgent + "  late" * mail.late
+def _content(item: Fact | Mail, origin: str, vouching: str) -> tuple[bytes, str]:
+    """The value's column, and the last. A file's name comes after all else, so it can pose as none of it."""
+    remarks = origin + "  urgent" * item.urgent + "  late" * item.late + vouching
+    return (b"", f"{remarks}  {describe(item.file)}") if item.file else (item.value, remarks)
 
 
 def _vouching(writer: str, voucher: str | None, home: Home) -> str:

@@ -6,11 +6,12 @@ from dataclasses import fields
 import click
 
 from tines.cli.completion import complete_sent_id
+from tines.cli.file_words import held_words, incoming_row, refused_rows
 from tines.cli.identity_warnings import identity_warnings
 from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
 from tines.cli.waiting import say_limits
-from tines.client import Client
+from tines.client import Client, Incoming
 from tines.common.text import printable
 from tines.common.units import format_duration, format_size
 from tines.links.base import PathStatus
@@ -77,6 +78,10 @@ def _print_report(report: Message) -> None:
         _section("Facts", rows)
     if rows := _carrying_rows(report):
         _section("Carrying", rows)
+    if files := [incoming_row(Incoming.from_json(one)) for one in report.get("incoming", ())]:
+        _section("Files on their way here", files)
+    if files := refused_rows(report):
+        _section("Files that wait for room here", files)
 
 
 def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
@@ -89,7 +94,7 @@ def _mail_row(mail: Message) -> Row:
     left = f"{format_duration(mail['remaining_ms'])} left"
     outcome, why = mail.get("outcome", "pending"), mail["why"]
     told = why if outcome == "pending" or why.startswith(outcome) else f"{outcome}: {why}"
-    return mail["id"], route, _topic(mail), mail["state"], left, told
+    return mail["id"], route, _topic(mail), mail["state"], left, held_words(mail) + told
 
 
 def _topic(mail: Message) -> str | bytes:
@@ -154,7 +159,9 @@ def _drop_row(drop: Message) -> Row:
 
 
 def _quota_row(name: str, quota: Message) -> Row:
-    used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
+    used, limit = (
+        format_size(n) if name in ("disk", "files") else f"{n:,}" for n in (quota["used"], quota["limit"])
+    )
     refusing = name.startswith("mail") and quota["used"] - quota.get("spares", 0) >= quota["limit"]
     return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
 

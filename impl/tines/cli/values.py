@@ -12,6 +12,7 @@ from tines.common.errors import TinesError
 from tines.robot.protocol import check_content, read_bytes
 
 _MAX_LINE = 65_536
+ONE_VALUE = "Give one of VALUE, - for standard input, and --file."
 
 file_option = click.option(
     "--file", "-f", type=click.File("rb"), help="Take the value from this file, byte for byte."
@@ -34,10 +35,10 @@ class TakesValue(click.Command):
         return ctx.args
 
 
-def read_value(value: str | None, file: BinaryIO | None) -> bytes:
+def read_value(value: str | None, file: BinaryIO | None = None) -> bytes:
     """VALUE itself, or the bytes of --file, or of standard input if VALUE is `-`."""
     if (value is None) == (file is None):
-        raise click.UsageError("Give one of VALUE, - for standard input, and --file.")
+        raise click.UsageError(ONE_VALUE)
     if value not in (None, "-"):
         return os.fsencode(value)
     return (file or click.open_file("-", "rb")).read(_MAX_LINE)

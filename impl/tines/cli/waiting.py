@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import click
 
+from tines.cli.bars import bars_hidden, journey_bar
 from tines.cli.options import DURATION
 from tines.client import Client, Outcome
 from tines.client.feeds import WaitFeed
@@ -42,7 +43,8 @@ def goal_of(wait: bool, until: Goal | None, timeout_ms: int | None) -> Goal | No
 
 def say(text: str) -> None:
     """For the person, and not for a script that reads the output."""
-    click.echo(printable(text), err=True)
+    with bars_hidden():
+        click.echo(printable(text), err=True)
 
 
 def say_limits(sentences: Iterable[str | None]) -> None:
@@ -77,7 +79,8 @@ def await_outcomes(
         for mail_id in ids:
             left = None if deadline is None else deadline - time.monotonic()
             has_time = left is None or left > 0
-            settled = client._first(WaitFeed(mail_id, goal, left, say_down)) if has_time else None
+            with journey_bar(client, mail_id):
+                settled = client._first(WaitFeed(mail_id, goal, left, say_down)) if has_time else None
             show(outcome := settled or client.outcome(mail_id))
             statuses.append(exit_status(outcome, goal, has_settled=settled is not None))
     except KeyboardInterrupt:

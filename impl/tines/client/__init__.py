@@ -10,6 +10,7 @@ robot.send("rover", "task", "inspect door/3", lifetime="2h")
 from typing import TYPE_CHECKING
 
 from tines.client.blocking import Client
+from tines.client.files import File, Incoming, SentFile
 from tines.client.items import Fact, Mail
 from tines.client.outcomes import Outcome
 from tines.common.errors import TinesError
@@ -17,7 +18,7 @@ from tines.common.errors import TinesError
 if TYPE_CHECKING:
     from tines.client.aio import AsyncClient
 
-__all__ = ["AsyncClient", "Client", "Fact", "Mail", "Outcome", "TinesError"]
+__all__ = ["AsyncClient", "Client", "Fact", "File", "Incoming", "Mail", "Outcome", "SentFile", "TinesError"]
 
 
 def __getattr__(name: str) -> object:

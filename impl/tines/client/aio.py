@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
 from contextlib import aclosing, suppress
 from itertools import islice
@@ -11,6 +12,7 @@ from tines.client import forks
 from tines.client.blocking import Client
 from tines.client.channel import RETRY_S, connect, parse
 from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed, OutcomeFeed, WaitFeed
+from tines.client.files import Incoming, OnProgress, PathOrFile
 from tines.client.items import DEFAULT_LIFETIME, Data, Fact, Lifetime, Mail, Rule, Several
 from tines.client.outcomes import Goal, Kind, Outcome, id_of
 from tines.common import timeouts
@@ -135,6 +137,55 @@ class AsyncClient:
             lambda: self._client.send(to, topic, value, lifetime, urgent=urgent, replace=replace)
         )
 
+    @overload
+    async def send_file(  # type: ignore[overload-overlap]
+        self,
+        to: Several,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = ...,
+        *,
+        name: Data | None = ...,
+        urgent: bool = ...,
+        replace: bool = ...,
+        on_progress: OnProgress | None = ...,
+    ) -> dict[str, str | TinesError]: ...
+
+    @overload
+    async def send_file(
+        self,
+        to: str,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = ...,
+        *,
+        name: Data | None = ...,
+        urgent: bool = ...,
+        replace: bool = ...,
+        on_progress: OnProgress | None = ...,
+    ) -> str: ...
+
+    async def send_file(
+        self,
+        to: str | Several,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        name: Data | None = None,
+        urgent: bool = False,
+        replace: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> str | dict[str, str | TinesError]:
+        """See `Client.send_file`. Cancelling it abandons the copy, unless that has just ended."""
+        await self._let_feeds_start()
+        return await _copying(
+            lambda told: self._client.send_file(
+                to, topic, source, lifetime, name=name, urgent=urgent, replace=replace, on_progress=told
+            ),
+            on_progress,
+        )
+
     async def send_many(
         self,
         messages: Iterable[tuple[str, Data, Data]],
@@ -189,6 +240,23 @@ class AsyncClient:
     async def inbox(self) -> list[Mail]:
         """See `Client.inbox`."""
         return await asyncio.to_thread(self._client.inbox)
+
+    async def incoming(self) -> list[Incoming]:
+        """See `Client.incoming`."""
+        return await asyncio.to_thread(self._client.incoming)
+
+    async def save(
+        self,
+        mail: Mail | Fact | str,
+        target: PathOrFile,
+        *,
+        overwrite: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> int:
+        """See `Client.save`. Cancelling it abandons the copy, unless that has just ended."""
+        return await _copying(
+            lambda told: self._client.save(mail, target, overwrite=overwrite, on_progress=told), on_progress
+        )
 
     async def done(self, *mail: Mail | str) -> None:
         """See `Client.done`."""
@@ -256,6 +324,22 @@ class AsyncClient:
                         yield item
                 feed.patience()
                 await asyncio.sleep(RETRY_S * 4)
+
+
+async def _copying(copy: Callable[[OnProgress], Item], on_progress: OnProgress | None) -> Item:
+    """`copy` runs on a thread, and `on_progress` on the loop. After a cancel, it stops at its next chunk."""
+    loop, is_over = asyncio.get_running_loop(), threading.Event()
+
+    def told(done: int, size: int | None) -> None:
+        if is_over.is_set():
+            raise asyncio.CancelledError
+        if on_progress:
+            loop.call_soon_threadsafe(on_progress, done, size)
+
+    try:
+        return await asyncio.to_thread(copy, told)
+    finally:
+        is_over.set()
 
 
 async def _in_pages(items: Iterator[Item]) -> AsyncIterator[Item]:

@@ -10,10 +10,11 @@ from itertools import islice
 from logging import Logger
 from typing import Any, overload
 
-from tines.client import forks
+from tines.client import download, forks
 from tines.client.channel import RETRY_S, Channel
 from tines.client.deferred_log import deferred_log
 from tines.client.feeds import ArrivalFeed, BeliefFeed, Feed, Item, MailFeed, OutcomeFeed, WaitFeed
+from tines.client.files import Incoming, OnProgress, PathOrFile
 from tines.client.items import (
     DEFAULT_LIFETIME,
     Data,
@@ -27,10 +28,15 @@ from tines.client.items import (
     names_several,
     prefix_request,
     put_request,
+    send_file_request,
     send_request,
+    sent_ids,
     topic_request,
 )
 from tines.client.outcomes import Goal, Kind, Outcome, id_of
+from tines.client.pipeline import Pipeline
+from tines.client.sources import Source, default_name, open_source
+from tines.client.upload import Upload
 from tines.common.errors import TinesError
 from tines.core.backports import Self
 from tines.robot.protocol import BATCH, HELLO, PAGE, Message, checked, not_sent
@@ -192,7 +198,57 @@ class Client:
         returns each one's id, or its refusal, by name. It raises only if none was sent.
         """
         sent = self._send(send_request(to, topic, value, lifetime, urgent=urgent, replace=replace))
-        return {one["to"]: id_or_refusal(one) for one in sent} if names_several(to) else str(sent[0]["id"])
+        return sent_ids(to, sent)
+
+    @overload
+    def send_file(  # type: ignore[overload-overlap]
+        self,
+        to: Several,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = ...,
+        *,
+        name: Data | None = ...,
+        urgent: bool = ...,
+        replace: bool = ...,
+        on_progress: OnProgress | None = ...,
+    ) -> dict[str, str | TinesError]: ...
+
+    @overload
+    def send_file(
+        self,
+        to: str,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = ...,
+        *,
+        name: Data | None = ...,
+        urgent: bool = ...,
+        replace: bool = ...,
+        on_progress: OnProgress | None = ...,
+    ) -> str: ...
+
+    def send_file(
+        self,
+        to: str | Several,
+        topic: Data,
+        source: PathOrFile,
+        lifetime: Lifetime = DEFAULT_LIFETIME,
+        *,
+        name: Data | None = None,
+        urgent: bool = False,
+        replace: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> str | dict[str, str | TinesError]:
+        """`send` a file, given as a path or a binary file object. It returns once the robot has a copy.
+
+        `name` is shown to the recipient, and is by default the last part of the path. `on_progress` is told
+        how many bytes the robot has, and how many there are if that is known.
+        """
+        name = default_name(source) if name is None else name
+        request = send_file_request(to, topic, name, lifetime, urgent=urgent, replace=replace)
+        with open_source(source) as opened:
+            return sent_ids(to, self._send_file(request, opened, on_progress))
 
     def send_many(
         self,
@@ -252,6 +308,28 @@ class Client:
         """The mail to this robot that is neither done nor expired, in the order in which to handle it."""
         return [Mail.from_json(item) for item in self._pages({"op": "inbox"})]
 
+    def incoming(self) -> list[Incoming]:
+        """The files for this robot that have begun to arrive, and are not in the inbox yet."""
+        self._require_outcomes()
+        return [Incoming.from_json(item) for item in self._pages({"op": "incoming"})]
+
+    def save(
+        self,
+        mail: Mail | Fact | str,
+        target: PathOrFile,
+        *,
+        overwrite: bool = False,
+        on_progress: OnProgress | None = None,
+    ) -> int:
+        """Write a file in the inbox, or a message's value, to a path or a binary file object.
+
+        A path gets all of it, on disk, or is left as it was. It returns the size. The message stays in the
+        inbox until it is `done`. `on_progress` is told how many bytes are written, and how many there are.
+        """
+        self._require_outcomes()
+        mail_id = mail if isinstance(mail, str) else mail.id
+        return download.save(self._pipeline(), mail_id, target, overwrite, on_progress)
+
     def done(self, *mail: Mail | str) -> None:
         """Close messages, given as `Mail` or by id, for good. Doing so twice is harmless."""
         ids = (one.id if isinstance(one, Mail) else one for one in mail)
@@ -293,7 +371,10 @@ class Client:
 
     def status(self) -> dict[str, Any]:
         """The object that `tines status --json` prints."""
-        return self._ask({"op": "status"}) | {"mail": list(self._pages({"op": "held"}))}
+        report = self._ask({"op": "status"}) | {"mail": list(self._pages({"op": "held"}))}
+        if "files_refused" in report:  # A service that still runs 1.0 knows no files.
+            report["incoming"] = list(self._pages({"op": "incoming"}))
+        return report
 
     def message(self, mail_id: str) -> dict[str, Any]:
         """One entry of the `mail` in `status`: where a message is, as far as this robot knows."""
@@ -316,6 +397,13 @@ class Client:
             self._require_outcomes()
         reply = self._ask(request)
         return list(reply.get("sent") or [reply])
+
+    def _send_file(self, request: Message, source: Source, on_progress: OnProgress | None) -> list[Message]:
+        self._require_outcomes()
+        return list(Upload(self._pipeline(), source, on_progress).send(request)["sent"])
+
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._home, self._timeout, self._exchange)
 
     def _require_outcomes(self) -> None:
         """A 1.0 service would pass over the options that it does not know, and send the mail without them."""

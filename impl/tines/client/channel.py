@@ -65,6 +65,14 @@ class Channel:
             self._greeted = True
         self._unsent += b"".join(map(encode, requests))
 
+    def flush(self, timeout: float) -> None:
+        """Send the queued requests now."""
+        deadline = time.monotonic() + timeout
+        while self._unsent:
+            self._transmit()
+            if self._unsent:
+                self._receive(deadline)
+
     def read(self, timeout: float | None) -> Message:
         """The next reply."""
         if self._pid != os.getpid():

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
+from tines.client.files import File, file_of
 from tines.common.errors import TinesError
 from tines.common.units import parse_duration, parse_keep_rule
 from tines.core.backports import Self
@@ -17,6 +18,7 @@ Lifetime = str | float | timedelta
 Rule = int | str | timedelta | None
 Several = Literal["*"] | list[str] | tuple[str, ...] | set[str]
 DEFAULT_LIFETIME = "24h"
+_MAX_NAME = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ class Fact:
     """Only of mail in the inbox: see `Mail.urgent`."""
     late: bool = False
     """Only of mail in the inbox: see `Mail.late`."""
+    file: File | None = None
+    """Only of mail in the inbox: see `Mail.file`."""
 
     @property
     def text(self) -> str:
@@ -58,7 +62,8 @@ class Fact:
         rest: Message = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
         rest |= {"stamp": self.stamp, "deleted": self.deleted, "vouched_by": self.vouched_by}
         unusual = {"cursor": self.cursor, "urgent": self.urgent, "late": self.late}
-        return _content(self.topic, self.value) | rest | {name: one for name, one in unusual.items() if one}
+        rest |= {name: one for name, one in unusual.items() if one}
+        return _content(self.topic, self.value) | rest | _file_field(self.file)
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
@@ -66,7 +71,7 @@ class Fact:
         value = read_bytes(item, "value")
         later = item.get("stamp"), item.get("deleted", False), item.get("cursor"), item.get("vouched_by")
         first = item["id"], topic_of(item), value, item["observer"], item["seq"], item["age_ms"]
-        return cls(*(first + later + _urgent_and_late(item)))
+        return cls(*(first + later + _urgent_and_late(item)), file_of(item))
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +96,8 @@ class Mail:
     """Whether it was sent as urgent, and so went ahead of other mail."""
     late: bool = False
     """Whether a later message from its sender on its topic has been put ahead of it."""
+    file: File | None = None
+    """Set if the message is a file. Then `value` is only its name, and `Client.save` gives its bytes."""
 
     @property
     def text(self) -> str:
@@ -100,14 +107,16 @@ class Mail:
     def to_json(self) -> Message:
         """The object that `tines inbox --json` prints."""
         rest = {"remaining_ms": self.remaining_ms, "age_ms": self.age_ms, "vouched_by": self.vouched_by}
-        order = {"urgent": self.urgent, "late": self.late}
+        order = {"urgent": self.urgent, "late": self.late} | _file_field(self.file)
         return {"id": self.id, "sender": self.sender} | _content(self.topic, self.value) | rest | order
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
         rest = item["age_ms"], item["remaining_ms"], item.get("vouched_by"), *_urgent_and_late(item)
-        return cls(item["id"], item["sender"], topic_of(item), read_bytes(item, "value"), *rest)
+        return cls(
+            item["id"], item["sender"], topic_of(item), read_bytes(item, "value"), *rest, file_of(item)
+        )
 
 
 def put_request(topic: Data, value: Data) -> Message:
@@ -153,6 +162,22 @@ def send_request(
     return request | options | _checked_content(topic, value)
 
 
+def send_file_request(
+    to: str | Iterable[str], topic: Data, name: Data, lifetime: Lifetime, *, urgent: bool, replace: bool
+) -> Message:
+    """The request that sends a file, but for its upload. What can be checked before the bytes move is."""
+    if (length := len(_to_bytes(name))) > _MAX_NAME:
+        raise TinesError("invalid", f"a file's name takes up to {_MAX_NAME} bytes, and this one has {length}")
+    request = send_request(to, topic, b"", lifetime, urgent=urgent, replace=replace)
+    del request["value"]
+    return request | bytes_field("name", _to_bytes(name))
+
+
+def sent_ids(to: str | Several, sent: list[Message]) -> str | dict[str, str | TinesError]:
+    """What a send returns."""
+    return {one["to"]: id_or_refusal(one) for one in sent} if names_several(to) else str(sent[0]["id"])
+
+
 def id_or_refusal(reply: Message) -> str | TinesError:
     """Of the reply to a send, or of one recipient's part in it."""
     return reply.get("id") or TinesError(reply["error"], reply["message"])
@@ -161,6 +186,10 @@ def id_or_refusal(reply: Message) -> str | TinesError:
 def prefix_request(op: str, prefix: Data) -> Message:
     """A request about the topics that start with `prefix`."""
     return {"op": op} | bytes_field("prefix", _to_bytes(prefix))
+
+
+def _file_field(file: File | None) -> Message:
+    return {"file": file.to_json()} if file else {}
 
 
 def _urgent_and_late(item: Message) -> tuple[bool, bool]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
+from tines.client.files import SentFile
 from tines.client.items import topic_of
 from tines.common.errors import TinesError
 from tines.core.backports import Self
@@ -11,6 +12,7 @@ from tines.robot.protocol import Message, bytes_field
 Kind = Literal["pending", "delivered", "done", "cancelled", "expired"]
 Goal = Literal["delivered", "done", "cancel"]
 """What can be waited for. The last is the answer to a cancel."""
+_NOT_PLAIN = ("topic", "file")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Outcome:
     """For people: what this recipient cannot report or keep to, if anything."""
     why: str
     """For people: the outcome in words."""
+    file: SentFile | None = None
+    """Set if the message is a file, with how far its bytes have got."""
 
     @property
     def arrived(self) -> bool:
@@ -51,15 +55,23 @@ class Outcome:
 
     def to_json(self) -> Message:
         """The object that `tines sent --json` prints."""
-        rest = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "topic"}
+        rest = {
+            field.name: getattr(self, field.name) for field in fields(self) if field.name not in _NOT_PLAIN
+        }
         topic = bytes_field("topic", self.topic.encode(errors="surrogateescape"))
-        return {"id": self.id, "to": self.to} | topic | rest
+        return (
+            {"id": self.id, "to": self.to}
+            | topic
+            | rest
+            | ({"file": self.file.to_json()} if self.file else {})
+        )
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
-        rest = {field.name: item[field.name] for field in fields(cls) if field.name != "topic"}
-        return cls(topic=topic_of(item), **rest)
+        rest = {field.name: item[field.name] for field in fields(cls) if field.name not in _NOT_PLAIN}
+        file = SentFile.from_json(item["file"]) if item.get("file") else None
+        return cls(topic=topic_of(item), file=file, **rest)
 
 
 def id_of(mail: Outcome | str) -> str:

@@ -102,7 +102,8 @@ def check_content(topic: bytes, value: bytes) -> None:
     if len(value) > MAX_PAYLOAD:
         raise TinesError(
             "invalid",
-            f"the value is over the limit of {MAX_PAYLOAD} bytes: split it, or say where to fetch it",
+            f"the value is over the limit of {MAX_PAYLOAD} bytes: send it as a file, with "
+            "`tines send TO TOPIC --file PATH` (send_file in a client)",
         )
 
 

@@ -29,7 +29,16 @@ from tines.ros2.topics import Problems, keep_all
 Item = TypeVar("Item")
 _REVIEW_S = 0.5
 _REFRESH_S = 5.0
-_OWN_TOPICS = ("~/inbox", "~/receipts", "~/outcomes", "~/sent", "~/problems", "~/history", "~/withdrawn")
+_OWN_TOPICS = (
+    "~/inbox",
+    "~/files",
+    "~/receipts",
+    "~/outcomes",
+    "~/sent",
+    "~/problems",
+    "~/history",
+    "~/withdrawn",
+)
 
 
 def serve(client: Client, mapping: Mapping, home: Path, ros_args: Sequence[str]) -> None:

@@ -74,6 +74,8 @@ class FromFleet:
         if name is None or fact.id == (belief.fact_id if belief else self._refused.get(fact.topic)):
             return
         try:
+            if fact.file:
+                raise TinesError("invalid", f"it is a file: run `tines save {fact.id} PATH`")
             message = self._codec.to_message(fact.value)
             topic = belief.topic if belief else self._open(fact.topic, name)
         except TinesError as error:

@@ -1,0 +1,52 @@
+"""Files and their progress, in words."""
+
+from tines.client import File, Incoming, SentFile
+from tines.common.units import format_duration, format_size
+from tines.robot.protocol import Message
+
+Row = tuple[str, ...]
+
+
+def describe(file: File | SentFile) -> str:
+    """For the column after a value's, where no value can pass for it."""
+    return (
+        f'file "{file.name}" of {format_size(file.size)}'
+        if file.name
+        else f"file of {format_size(file.size)}"
+    )
+
+
+def progress(file: SentFile, to: str) -> str:
+    """How far a file that is still on its way has got."""
+    known = [(to, file.arrived), ("a carrier", file.carried if file.carried > file.arrived else 0)]
+    return ", ".join([describe(file), *(f"{who} has {_share(n, file.size)}" for who, n in known if n)])
+
+
+def held_words(mail: Message) -> str:
+    """What goes before the `why` of a held message. Nothing, unless it is a file."""
+    if not (file := mail.get("file")):
+        return ""
+    if mail.get("outcome") == "pending":
+        return progress(SentFile.from_json(file), mail["to"]) + "; "
+    return describe(File.from_json(file)) + "; "
+
+
+def incoming_row(one: Incoming) -> Row:
+    """A file that is not whole yet."""
+    here = f"{_share(one.received, one.file.size)} is here"
+    left = f"{format_duration(one.remaining_ms)} left"
+    return one.id, f"from {one.sender}", one.topic, describe(one.file), here, left
+
+
+def refused_rows(report: Message) -> list[Row]:
+    """The offers that a status says there is no room for."""
+    advice = "close files with `tines done`, free the disk, or raise max_file_disk"
+    return [
+        (f"from {offer['from']}", f"file of {format_size(offer['size'])}", advice)
+        for offer in report.get("files_refused", ())
+    ]
+
+
+def _share(count: int, size: int) -> str:
+    """Rounded down, so that 100% is all of it."""
+    return f"{100 * count // size if size else 100}%"
