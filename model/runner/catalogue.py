@@ -1,6 +1,6 @@
 """The checks that `make model`, `model-deep` and `model-long` run. model/README.md says what each shows."""
 
-from model.runner import identity_catalogue, mail_catalogue
+from model.runner import file_catalogue, identity_catalogue, mail_catalogue
 from model.runner.bounds import (
     FAULTS,
     bookmark,
@@ -233,6 +233,7 @@ DEEP = [
     _features.refuting("features-is-fair", "NoFairExchange"),
     *identity_catalogue.DEEP,
     *mail_catalogue.DEEP,
+    *file_catalogue.DEEP,
 ]
 
-LONG = mail_catalogue.LONG
+LONG = [*mail_catalogue.LONG, *file_catalogue.LONG]

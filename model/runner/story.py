@@ -60,6 +60,27 @@ SENTENCES = {
     "ExpireLetter": "message {0} expires on its way",
     "StopWaiting": "message {0} has waited long enough",
     "HandOut": "a program is handed message {0}; it says late: {1}",
+    "SayWhole": "{0} tells {1} that it has the file whole",
+    "OfferManifest": "{0} offers {1} the manifest, as {2}",
+    "AckManifest": "{0} acks the manifest to {1}",
+    "HearManifestAck": "{0} hears {1}'s ack of the manifest",
+    "PassBlock": "{1} gets block {2} from {0}",
+    "FlushBlocks": "{0} flushes its blocks",
+    "DropBlocks": "{0} drops the blocks",
+    "TakeCustody": "{0} takes custody of the manifest from {1}",
+    "KeepManifest": "{0} keeps the manifest from {1} as a spare",
+    "TakeIn": "the recipient takes the manifest into its inbox",
+    "LetGo": "{0} lets the manifest go",
+    "CloseFile": "the manifest leaves the inbox",
+    "WriteFileReceipt": "the recipient writes a receipt",
+    "HearFileReceipt": "{0} hears the receipt",
+    "FindRoom": "the taker finds room",
+    "Regain": "the giver has the blocks again",
+    "ListBlock": "the giver lists block {0}",
+    "WantBlock": "the taker asks for block {0}",
+    "SendPiece": "the giver sends piece {1} of block {0}",
+    "SendLacks": "the giver says that it lacks block {0}",
+    "HearFrame": "{0} {1} arrives ({2})",
     "Summarise": "{0} sends {1} a summary with salt {2}",
     "Compare": "{0[to]} checks its facts against {0[from]}'s summary of {0[ids]}",
     "Push": "{0} sends fact {2} to {1}",
@@ -210,6 +231,13 @@ def _stores(state: Mapping[str, Any]) -> str:
         )
     if "box" in state:
         return "at the recipient: " + ", ".join(state["box"])
+    if "synced" in state:  # what is on disk follows the slash
+        return "  ".join(
+            f"{node}: {mail}/{state['saved'][node]}, {len(state['blocks'][node])}/{len(state['synced'][node])} blocks"
+            for node, mail in sorted(state["mail"].items())
+        )
+    if "taking" in state:
+        return f"the taker has: {sorted(state['taking']['has'])}"
     if "letters" in state:
         return f"passed: {_wording(state['passed'])}"
     if "member" in state:

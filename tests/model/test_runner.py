@@ -62,6 +62,8 @@ def test_every_action_has_a_sentence():
         "SpreadLive",
         "Receipts",
         "Order",
+        "Files",
+        "Blocks",
         "Gossip",
         "Sync",
         "Features",
