@@ -17,7 +17,9 @@ _EVERY_FAULT = " ".join(_FAULTS)
 _SAFE = ["FileAlwaysHeld", "ManifestHasItsFile", "ShownOnlyWhole", "FileArrivesOnce", "WholeMeansArrived"]
 
 
-def _constants(nodes: int, hops: str, faults: str, blocks: int, old: str = "", **shares: set[int]) -> dict[str, Any]:
+def _constants(
+    nodes: int, hops: str, faults: str, blocks: int, old: str = "", **shares: set[int]
+) -> dict[str, Any]:
     """A file from the first node to the last. Hops are written "ab bc", each one way."""
     fleet, every = names(nodes), set(range(blocks))
     return {
@@ -33,7 +35,9 @@ def _constants(nodes: int, hops: str, faults: str, blocks: int, old: str = "", *
     }
 
 
-def files(name: str, nodes: int, hops: str, faults: str, *, blocks: int = 2, old: str = "", long: bool = False) -> Check:
+def files(
+    name: str, nodes: int, hops: str, faults: str, *, blocks: int = 2, old: str = "", long: bool = False
+) -> Check:
     """Every safety property of files."""
     idle = {"Heal"}.union(*(_FAULTS[fault] for fault in _FAULTS.keys() - faults.split()))
     idle |= set() if names(nodes)[-1] in hops else {"TakeIn"}
@@ -43,7 +47,9 @@ def files(name: str, nodes: int, hops: str, faults: str, *, blocks: int = 2, old
 
 def arrival(name: str, nodes: int, hops: str, faults: str, *, blocks: int, **shares: set[int]) -> Check:
     """That the file arrives. A carrier that is given a share only ever gets those blocks."""
-    config = Config("Files", _constants(nodes, hops, faults, blocks, "", **shares), (), ["FileArrives"], "LiveSpec")
+    config = Config(
+        "Files", _constants(nodes, hops, faults, blocks, "", **shares), (), ["FileArrives"], "LiveSpec"
+    )
     return Check(name, config, frozenset({"Heal", "PassBlock", "TakeIn"}))
 
 
