@@ -231,11 +231,9 @@ def _stores(state: Mapping[str, Any]) -> str:
         )
     if "box" in state:
         return "at the recipient: " + ", ".join(state["box"])
-    if "synced" in state:  # what is on disk follows the slash
-        return "  ".join(
-            f"{node}: {mail}/{state['saved'][node]}, {len(state['blocks'][node])}/{len(state['synced'][node])} blocks"
-            for node, mail in sorted(state["mail"].items())
-        )
+    if "synced" in state:  # the manifest and the count of blocks, each with what is on disk after the slash
+        mail, saved, blocks, synced = (state[name] for name in ("mail", "saved", "blocks", "synced"))
+        return "  ".join(f"{n}: {mail[n]}/{saved[n]} {len(blocks[n])}/{len(synced[n])}" for n in sorted(mail))
     if "taking" in state:
         return f"the taker has: {sorted(state['taking']['has'])}"
     if "letters" in state:
