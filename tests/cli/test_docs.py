@@ -20,6 +20,7 @@ PAGES = [
     "docs/configuration.md",
     pytest.param("docs/mail.md", marks=pytest.mark.slow),
     "docs/retention.md",
+    pytest.param("docs/carry.md", marks=pytest.mark.slow),
     "docs/client.md",
     "docs/operating.md",
     "docs/library.md",

@@ -73,7 +73,7 @@ def test_versions_are_checked_and_pipelined_replies_keep_their_order(connect):
 
 def test_no_request_can_stop_the_service(connect):
     client, chance = connect(), random.Random(1)
-    for line in (b"", b"[]", b"\xff\xfe", b"[" * 10_000, b"1" * 10_000, b'{"op": {}}', b" " * 16_384 + b"{}"):
+    for line in (b"", b"[]", b"\xff\xfe", b"[" * 10_000, b"1" * 10_000, b'{"op": {}}', b" " * 65_536 + b"{}"):
         client.socket.sendall(line + b"\n")
         assert client.read()["error"] == "invalid"
 

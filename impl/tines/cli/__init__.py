@@ -30,6 +30,7 @@ _MODULES = {
     "inbox": "mail",
     "save": "save",
     "done": "mail",
+    "carry": "carry",
     "status": "status",
     "salvage": "home",
     "decode": "decode",

@@ -65,7 +65,7 @@ def outcome_row(outcome: Outcome) -> tuple[str, ...]:
 
 def _content(item: Fact | Mail, origin: str, vouching: str) -> tuple[bytes, str]:
     """The value's column, and the last. A file's name comes after all else, so it can pose as none of it."""
-    remarks = origin + "  urgent" * item.urgent + "  late" * item.late + vouching
+    remarks = origin + "  urgent" * item.urgent + "  late" * item.late + "  untimed" * item.untimed + vouching
     return (b"", f"{remarks}  {describe(item.file)}") if item.file else (item.value, remarks)
 
 

@@ -291,6 +291,11 @@ class AsyncClient:
         """See `Client.message`."""
         return await asyncio.to_thread(self._client.message, mail_id)
 
+    async def carry(self, folder: str | os.PathLike[str]) -> dict[str, Any]:
+        """See `Client.carry`."""
+        await self._let_feeds_start()
+        return await asyncio.to_thread(self._client.carry, folder)
+
     async def reload(self) -> None:
         """See `Client.reload`."""
         await asyncio.to_thread(self._client.reload)

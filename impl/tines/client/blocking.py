@@ -380,6 +380,14 @@ class Client:
         """One entry of the `mail` in `status`: where a message is, as far as this robot knows."""
         return self._ask({"op": "message", "id": mail_id})
 
+    def carry(self, folder: str | os.PathLike[str]) -> dict[str, Any]:
+        """Swap with a folder, such as a USB stick. Returns the object that `tines carry --json` prints."""
+        with forks.held_off():
+            from tines.carry.swap import carry
+
+        self._require_outcomes()
+        return carry(self._exchange, os.fspath(folder), self._timeout)
+
     def reload(self) -> None:
         """Make the service read the home's identity again, as `tines join` does."""
         self._ask({"op": "reload"})

@@ -51,6 +51,8 @@ class Fact:
     """Only of mail in the inbox: see `Mail.late`."""
     file: File | None = None
     """Only of mail in the inbox: see `Mail.file`."""
+    untimed: bool = False
+    """Only of mail in the inbox: see `Mail.untimed`."""
 
     @property
     def text(self) -> str:
@@ -61,7 +63,7 @@ class Fact:
         """The object that `tines get --json` prints."""
         rest: Message = {"observer": self.observer, "age_ms": self.age_ms, "id": self.id, "seq": self.seq}
         rest |= {"stamp": self.stamp, "deleted": self.deleted, "vouched_by": self.vouched_by}
-        unusual = {"cursor": self.cursor, "urgent": self.urgent, "late": self.late}
+        unusual = {"cursor": self.cursor, "urgent": self.urgent, "late": self.late, "untimed": self.untimed}
         rest |= {name: one for name, one in unusual.items() if one}
         return _content(self.topic, self.value) | rest | _file_field(self.file)
 
@@ -71,7 +73,7 @@ class Fact:
         value = read_bytes(item, "value")
         later = item.get("stamp"), item.get("deleted", False), item.get("cursor"), item.get("vouched_by")
         first = item["id"], topic_of(item), value, item["observer"], item["seq"], item["age_ms"]
-        return cls(*(first + later + _urgent_and_late(item)), file_of(item))
+        return cls(*(first + later + _urgent_and_late(item)), file_of(item), item.get("untimed", False))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +100,8 @@ class Mail:
     """Whether a later message from its sender on its topic has been put ahead of it."""
     file: File | None = None
     """Set if the message is a file. Then `value` is only its name, and `Client.save` gives its bytes."""
+    untimed: bool = False
+    """Whether it lay in a carried folder for a time that nothing measured, and so may be far older."""
 
     @property
     def text(self) -> str:
@@ -108,15 +112,15 @@ class Mail:
         """The object that `tines inbox --json` prints."""
         rest = {"remaining_ms": self.remaining_ms, "age_ms": self.age_ms, "vouched_by": self.vouched_by}
         order = {"urgent": self.urgent, "late": self.late} | _file_field(self.file)
+        order |= {"untimed": True} if self.untimed else {}
         return {"id": self.id, "sender": self.sender} | _content(self.topic, self.value) | rest | order
 
     @classmethod
     def from_json(cls, item: Message) -> Self:
         """Undo `to_json`."""
         rest = item["age_ms"], item["remaining_ms"], item.get("vouched_by"), *_urgent_and_late(item)
-        return cls(
-            item["id"], item["sender"], topic_of(item), read_bytes(item, "value"), *rest, file_of(item)
-        )
+        first = item["id"], item["sender"], topic_of(item), read_bytes(item, "value")
+        return cls(*(first + rest), file_of(item), item.get("untimed", False))
 
 
 def put_request(topic: Data, value: Data) -> Message:

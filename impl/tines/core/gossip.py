@@ -24,9 +24,10 @@ class Gossip:
             contact.announce(id, own=True)
         self._contacts.sleepers.wake_all()
 
-    def pass_on(self, ids: list[ObservationId], source: ContactState) -> None:
+    def pass_on(self, ids: list[ObservationId], source: ContactState | None) -> None:
         """Pass new facts to every contact but the one they came from, and those that that one sees to."""
-        if covered := source.company.theirs:
+        covered = source.company.theirs if source else ()
+        if source and covered:
             for id in ids:
                 source.company.leave(id)
         for contact in self._contacts:

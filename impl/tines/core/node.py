@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from .admission import Admission, Verdict
 from .ages import U32_MAX
@@ -44,6 +45,9 @@ from .timers import first_after
 from .transport import Addr, Transport
 from .views import Views
 from .writer import Writer
+
+if TYPE_CHECKING:
+    from .porter import Porter
 
 _DEFAULT_LIMITS = Limits()
 # A peer chooses its mail's lifetime, and the caller's wait may take no more than 2**31 - 1 ms.
@@ -352,6 +356,15 @@ class Node:
         assert self._spreader is not None
         slip = Observation(self.id, self._next_seq, 0, None, TOPIC, payload, Dest(to, lifetime_ms))
         return self._spreader.issue(self._signed(slip, now))
+
+    def _porter(self, now: Tick) -> "Porter":
+        """For what comes and goes with no contact."""
+        from .porter import Porter
+
+        assert self._spreader is not None
+        self._advance(now)
+        self._stirred = True
+        return Porter(self._context, self._admission, self._intake, self._gossip, self._spreader)
 
     def _was_sent(self, id: ObservationId) -> bool:
         """Whether this mail's body may have gone from here to any peer."""

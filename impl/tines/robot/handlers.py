@@ -44,11 +44,13 @@ def needs_outcomes(request: Message) -> bool:
 class Handlers:
     """Turns requests into replies. Only `StoreDamaged` comes out as an exception."""
 
-    def __init__(self, robot: Parts, views: Views, reload: Callable[[], None]) -> None:
+    def __init__(
+        self, robot: Parts, views: Views, reload: Callable[[], None], heed_members: Callable[[], None]
+    ) -> None:
         self._robot = robot
         self._now = robot.machine.now
         self._views = views
-        self._reload_robot = reload
+        self._reload_robot, self._heed_members = reload, heed_members
         self._sent = SentRequests(robot)
         self._handlers: dict[str, Callable[[Message], Message]] = {
             "hello": self._hello,
@@ -70,6 +72,7 @@ class Handlers:
             "vouch": self._vouch,
             "set_aside": self._set_aside,
             "reload": self._reload,
+            "carry": self._carry,
         }
 
     def answer(self, requests: Sequence[Message]) -> list[Message]:
@@ -202,6 +205,11 @@ class Handlers:
     def _reload(self, _: Message) -> Message:
         self._reload_robot()
         return {}
+
+    def _carry(self, request: Message) -> Message:
+        from tines.robot.carry.requests import CarryRequests
+
+        return CarryRequests(self._robot, self._heed_members).answer(request)
 
     def _find(self, request: Message, *states: MailState) -> bytes:
         """A whole id as it is, or the one in these states that starts as given."""

@@ -122,6 +122,11 @@ class NodeHost:
         """The node is not to be polled again. Note which mail has never left, for the next flush."""
         self._unsent.save(self.node._unsent_after)
 
+    def note_leaving(self) -> None:
+        """Mail is about to leave other than by a link. Raises `StoreError`."""
+        with self.transaction():
+            self._unsent.void()
+
     def reserve(self, observations: int) -> None:
         """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""
         self._sequence.reserve(self.node.next_seq + observations, self.transaction)

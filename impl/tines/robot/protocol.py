@@ -9,7 +9,7 @@ from tines.common.errors import TinesError
 from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
 
 VERSION = 1
-MAX_REQUEST_BYTES = 16_384
+MAX_REQUEST_BYTES = 65_536
 MAX_REPLY_BYTES = 4_000_000
 PAGE = 256
 """The most items in one reply, and the most requests of one client that share a flush."""

@@ -70,7 +70,7 @@ class Robot:
         self._upkeep = Upkeep(store, parts.host, machine)
         self.views = Views(parts)
         """Reads that are no request's answer, for a driver that serves watchers."""
-        self._handlers = Handlers(parts, self.views, self._reload)
+        self._handlers = Handlers(parts, self.views, self._reload, self._heed_new_members)
         self._members_heeded: int | None = None
         self._has_begun = False
         self._connect()
@@ -285,6 +285,11 @@ class Robot:
                 self._activity.count_distrusted(event)
             elif isinstance(event, Refused):
                 self._activity.count_refused(event, now)
+
+    def _heed_new_members(self) -> None:
+        """For a request that brings or takes what a contact would. With the service down, no step does it."""
+        if self._members_heeded != self._members.changes:
+            self._heed_members(self._machine.now())
 
     def _heed_members(self, now: int) -> None:
         """The robot has started, or its invite, its roster or the upgrade has changed."""

@@ -27,5 +27,10 @@ class Unsent:
             if self._store.note(_NOTE) != saved:
                 self._store.set_note(_NOTE, saved)
 
+    def void(self) -> None:
+        """Mail is about to leave with no reservation before it. Flush first."""
+        if self._store.note(_NOTE) is not None:
+            self._store.set_note(_NOTE, None)
+
     def _circumstances(self) -> list[object]:
         return [self._machine.read_clocks().boot_id, self._store.note("seq")]

@@ -214,9 +214,11 @@ class Views:
 
     def _hand_out(self, mail: ObservationId) -> Message:
         """Note that a program has it, and say where it stands in the order."""
-        inbox = self._robot.inbox
+        inbox, drawers = self._robot.inbox, self._robot.timeline.withholding.drawers
         inbox.note_handed(mail)
-        return {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)}
+        record = self._store.mail_record(mail, self._robot.machine.now()) if drawers.may_have_any else None
+        untimed = {"untimed": True} if record and drawers.of(record).is_untimed else {}
+        return {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)} | untimed
 
     def _trusted(self, newest: Observation | None, now: int) -> Observation | None:
         """It, unless it is mail that won only by its age, or that the review has yet to close."""

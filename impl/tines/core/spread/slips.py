@@ -80,6 +80,15 @@ class Slips:
             self.read_again()
         self._is_unflushed = False
 
+    def travelling(self) -> list[ObservationId]:
+        """Those that do not rest."""
+        return [id for id, held in self._held.items() if not held.rests]
+
+    def is_replaced(self, slip: Slip) -> bool:
+        """Whether a later one of its series is here."""
+        latest = self._series.get(_series_of(slip))
+        return latest is not None and latest.slip.label.number > slip.label.number
+
     def held(self, id: ObservationId) -> Held | None:
         return self._held.get(id)
 

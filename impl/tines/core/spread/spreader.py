@@ -183,6 +183,22 @@ class Spreader:
             self.stock.note_giver(id, dealings.namer.tendering.giver())
         return verdict
 
+    def take_spare(self, source: Source, mail: Observation) -> Verdict:
+        """`take`, for what came with no contact."""
+        self._read()
+        if mail.expired:
+            return Verdict.IGNORED
+        if slip := slip_of(mail):
+            return self._take_slip(slip)
+        verdict, _ = self.taking.take(source, mail, as_spare=True)
+        if verdict is Verdict.NEW:
+            self._custody.send()
+        return verdict
+
+    def slips(self) -> Slips:
+        self._read()
+        return self._slips
+
     def issue(self, mail: Observation) -> bool:
         """A slip of this node's own. False if too many of those have yet to arrive."""
         self._read()

@@ -167,6 +167,15 @@ class Inbox:
             self._not_before = now + _RETRY_MS
             raise
 
+    def write_receipts(self) -> bool:
+        """Some that are owed, whatever their pace. Returns whether to go on. Raises `StoreError`."""
+        self._flush_changes(now := self._now())
+        owed = sum(1 for _ in self._books.marks.owed)
+        self._receipts.hasten()
+        with self._host.transaction():
+            self._receipts.issue(self._books.marks, now)
+        return 0 < sum(1 for _ in self._books.marks.owed) < owed
+
     def catch_up(self, *, is_running: bool) -> None:
         """End the waits that are over, before mail is read: all, if no step follows. Raises `StoreError`."""
         now = self._now()

@@ -54,6 +54,10 @@ class Receipts:
             self._is_behind = True
             self._put_off(self._machine.now())
 
+    def hasten(self) -> None:
+        """All that is owed is due at once."""
+        self._is_behind, self._retry_at = True, 0
+
     def issue(self, marks: Marks, now: int) -> None:
         """Call it only when the marks are flushed. Raises `StoreError`."""
         if senders := tuple(one.hex() for one in self._pace.take_due(now)):

@@ -158,6 +158,13 @@ class Keeper:
         room.note_write(topic, winner, is_delete)
         return id
 
+    def make_room_to_take(self) -> bool:
+        """Do a step of the sweep, if a carried folder outruns it. Returns whether more must come first."""
+        if self._store.fact_count() < self._pressed:
+            return False
+        self.step()
+        return self._sweep is not None
+
     def note_set_aside(self, facts: Sequence[tuple[int, Observation]]) -> None:
         """Facts have gone that it did not drop, each with its serial. Its counts are void."""
         self.usage.subtract([(fact.observer, serial) for serial, fact in facts])

@@ -75,12 +75,26 @@ class Author:
                     self._correct()
         return has_waited or not provisional.is_open
 
-    def _correct(self) -> None:
+    def settle_for_good(self) -> None:
+        """Correct and freeze the stamps with no peer to wait for, as before facts are carried off."""
+        self.settle()
+        if self._provisional.is_open:
+            with self._or_given_up():
+                self._correct(is_final=True)
+
+    def drop_twins(self) -> None:
+        """End the wait for the originals of the facts that were written again."""
+        if self._rewritten.is_pending:
+            with best_effort(), self._host.transaction():
+                self._rewritten.begin_waiting(now := self._machine.now())
+                self._host.node._remove_facts(self._rewritten.take_twins(), now)
+
+    def _correct(self, *, is_final: bool = False) -> None:
         with self._host.transaction():
             self._timeline.save()
             if self._provisional.is_due:
                 self._provisional.correct(self._host.signed, self._machine.now())
-            if self._host.node._is_in_company():
+            if is_final or self._host.node._is_in_company():
                 self._provisional.freeze()
 
     def _above_rivals(self, topic: bytes, fleet_ms: int, now: int) -> int:

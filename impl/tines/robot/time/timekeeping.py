@@ -58,6 +58,14 @@ class Timekeeping:
             self._correct()
         self._is_settling, self.due_at = True, 0
 
+    def let_facts_go(self, *, has_taken_all: bool) -> None:
+        """Facts are about to come from a carried folder, or to go to it once all of those have."""
+        if self._peer_clocks.holds_facts():
+            self._author.settle_for_good()
+            if has_taken_all:
+                self._author.drop_twins()
+            self._host.node._heed_timekeeper(has_let_go=True)
+
     def follow(self, now: int) -> list[NodeEvent]:
         """After a poll. Returns the mail that is no longer withheld."""
         timeline = self._timeline

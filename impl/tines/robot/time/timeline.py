@@ -68,6 +68,11 @@ class Timeline:
         anchor = self._store.note("clock")
         return not anchor or anchor["reading"][0] != self.boot_id
 
+    @property
+    def wall_stood_still(self) -> bool:
+        """Whether the wall clock seemed not to run during the last power-off."""
+        return self._last.wall_stood_still
+
     def look(self) -> Reading:
         """Read the wall clock, which may have been synchronised since."""
         self._take(reading := self._machine.read_clocks())

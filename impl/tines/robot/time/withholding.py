@@ -1,4 +1,4 @@
-"""Mail from before a reboot that may have expired meanwhile. It is neither shown nor offered, but is kept.
+"""Mail that may have expired in a power-off or in a carried folder. It is kept, but not shown or offered.
 
 Only time that the robot has counted itself ever deletes mail, so a wrong clock costs a delay at most.
 """
@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import Observation, ObservationId
@@ -15,6 +15,7 @@ from tines.core.store import MailRecord, MailState
 from tines.robot.inbox.events import Passed
 from tines.robot.store import RobotStore
 from tines.robot.time.downtime import DAY_MS, Downtime, Missed
+from tines.robot.time.drawers import Drawer, Drawers
 
 PRESUMED_OFF_MS = 7 * DAY_MS
 """What a power-off that nothing timed may well have lasted."""
@@ -44,6 +45,7 @@ class Withholding:
     def __init__(self, store: RobotStore, downtime: Downtime, waiting: tuple[MailState, ...]) -> None:
         self._store = store
         self._downtime = downtime
+        self.drawers = Drawers(store)
         self.reviews = 0
         """Goes up whenever its answers may have changed other than by time passing."""
         self._adopt(waiting)
@@ -57,8 +59,15 @@ class Withholding:
 
     def why(self, record: MailRecord, now: int) -> str | None:
         """None unless it is withheld."""
-        if self._first_serial(record) > self._last_serial or record.state is MailState.CLOSED:
+        if record.state is MailState.CLOSED:
             return None
+        if self._first_serial(record) > self._last_serial:
+            is_overdue = (
+                self.drawers.may_have_any and self.left_ms(record, now) < 0 and not record.expired(now)
+            )
+            return (
+                "its lifetime seems to have ended, with its time in a carried folder" if is_overdue else None
+            )
         left_ms = self.left_ms(record, now)
         if left_ms < 0:
             return "its lifetime seems to have ended while this robot was switched off"
@@ -74,6 +83,12 @@ class Withholding:
         """How much older it is likely to be than the store has counted."""
         return self._missed_by(record).likely_ms
 
+    def note_carried(self, id: ObservationId, born: int, drawer: Drawer) -> None:
+        """It comes from a carried folder, and is about to be stored."""
+        self.drawers.note(id, born, drawer)
+        if self.drawers.may_have_any:
+            self._store.downtime = self
+
     def note_refiling(self, record: MailRecord) -> None:
         """It is about to get a new serial, and must not pass for mail that came after the last gap."""
         if record.serial <= self._last_serial:
@@ -82,7 +97,7 @@ class Withholding:
 
     def as_of(self, mail: Observation, now: int) -> Observation:
         """Mail as the rest of the robot is to see it: with its downtime, and expired if it is withheld."""
-        record = self._store.mail_record(mail.id, now) if self._last_serial else None
+        record = self._store.mail_record(mail.id, now)
         if record is None or mail.expired:
             return mail
         if self.why(record, now):
@@ -93,7 +108,9 @@ class Withholding:
 
     def records(self, now: int) -> Iterator[MailRecord]:
         """All that is withheld."""
-        return (record for record in self.from_before(now) if self.why(record, now))
+        carried = filter(None, (self._store.mail_record(id, now) for id in self.drawers.ids()))
+        since = (record for record in carried if self._first_serial(record) > self._last_serial)
+        return (record for record in chain(self.from_before(now), since) if self.why(record, now))
 
     def from_before(self, now: int) -> Iterator[MailRecord]:
         """The live mail that was stored before the last gap."""
@@ -145,6 +162,7 @@ class Withholding:
         for id in [id for id in self._refiled if self._store.mail_state(id) is None]:
             self._store.set_note(_REFILED + id.hex(), None)
             del self._refiled[id]
+        self.drawers.sweep()
         if self.returns:
             self._store.set_note("returned", (self._earlier, self._returned))
 
@@ -157,7 +175,11 @@ class Withholding:
         return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else _NOTHING
 
     def _missed_by(self, record: MailRecord) -> Missed:
-        return self.missed_since(self._first_serial(record))
+        off = self.missed_since(self._first_serial(record))
+        if not self.drawers.may_have_any:
+            return off
+        carried = self.drawers.of(record).missed
+        return Missed(off.sure_ms + carried.sure_ms, off.likely_ms + carried.likely_ms)
 
     def _first_serial(self, record: MailRecord) -> int:
         return self._refiled.get(record.id, record.serial) if self._last_serial else record.serial
@@ -181,4 +203,4 @@ class Withholding:
         store.age_facts(
             [(gap.fact, one.sure_ms) for gap, one in zip(gaps, missed, strict=True) if one.sure_ms]
         )
-        store.downtime = self if self._last_serial else None
+        store.downtime = self if self._last_serial or self.drawers.may_have_any else None

@@ -1,0 +1,202 @@
+"""The steps of a `carry` request. Each is bounded and stands alone, so the service may stop between any two.
+
+One that must wait for other work does a share of that, and replies `again`.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import blake2s
+
+from tines.common.errors import TinesError
+from tines.core.codec import Reader, WireError
+from tines.core.consts import ID_BYTES
+from tines.core.store import MailState, best_effort
+from tines.core.wire import BOOT_BYTES, Time
+from tines.robot.carry import records
+from tines.robot.carry.drawer import drawer_between, read_clock
+from tines.robot.carry.giving import Giving
+from tines.robot.carry.keys import DIGEST_BYTES, SALT_BYTES, SEALED_BYTES, FolderKeys
+from tines.robot.carry.records import (
+    COUNTER_BYTES,
+    MOST_AT_ONCE,
+    Clock,
+    from_text,
+    read_list,
+    read_number,
+    to_text,
+)
+from tines.robot.carry.taking import Taking
+from tines.robot.identity.keys import SIGNATURE_BYTES
+from tines.robot.identity.records import Record
+from tines.robot.parts import Parts
+from tines.robot.post.halves import Halves
+from tines.robot.protocol import Message, read_cursor, read_text
+
+_AGAIN: Message = {"again": True}
+_KINDS = "facts|mail|slips", '"facts", "mail" or "slips"'
+
+
+class CarryRequests:
+    """`heed_members` does what a step would after a change of the roster."""
+
+    def __init__(self, robot: Parts, heed_members: Callable[[], None]) -> None:
+        self._robot, self._heed_members = robot, heed_members
+        self._keys = FolderKeys(robot.members, robot.machine)
+        self._steps: dict[str, Callable[[Message], Message]] = {
+            "begin": self._begin,
+            "unlock": self._unlock,
+            "roster": self._roster,
+            "meet": self._meet,
+            "take": self._take,
+            "settle": self._settle,
+            "list": self._list,
+            "give": self._give,
+            "lock": self._lock,
+            "sign": self._sign,
+        }
+
+    def answer(self, request: Message) -> Message:
+        step = read_text(request, "step", "|".join(self._steps), f"one of {', '.join(self._steps)}")
+        try:
+            while True:
+                self._robot.membership.check_may_write()
+                reply = self._steps[step](request)
+                if reply is not _AGAIN or self._robot.activity.running:
+                    return dict(reply)
+        except WireError as error:
+            raise TinesError("invalid", f"the step {step} cannot be read: {error}") from error
+
+    def _begin(self, _: Message) -> Message:
+        robot, settings = self._robot, self._robot.settings
+        is_limited = settings.keep_per_topic is not None or settings.max_fact_age is not None
+        # Each life of a store counts its time from an origin of its own.
+        life = robot.members.me + robot.host.arrivals.log.to_bytes(4, "big")
+        return self._moment() | {
+            "me": to_text(robot.members.me),
+            "mark_key": to_text(self._keys.mark_key),
+            "readers": list(map(to_text, self._keys.readers)),
+            "counter": to_text(blake2s(life, digest_size=COUNTER_BYTES).digest()),
+            "keeps": 0 if is_limited else settings.max_facts,
+        }
+
+    def _unlock(self, request: Message) -> Message:
+        salt, sealed = (
+            from_text(request.get("salt"), SALT_BYTES),
+            from_text(request.get("sealed"), SEALED_BYTES),
+        )
+        key = self._keys.unlock(salt, sealed)
+        return {"key": key and to_text(key)}
+
+    def _roster(self, request: Message) -> Message:
+        self._heed_members()  # So that what follows counts as a change.
+        for text in read_list(request, "records"):
+            self._keys.hear(Record.from_bytes(from_text(text)))
+        self._heed_members()
+        return {}
+
+    def _meet(self, request: Message) -> Message:
+        writer, fleet_ms = from_text(request.get("writer"), ID_BYTES), read_number(request, "fleet_ms")
+        digest = from_text(request.get("digest"), DIGEST_BYTES)
+        is_believed = self._keys.believes(
+            writer, digest, from_text(request.get("signature"), SIGNATURE_BYTES)
+        )
+        if is_believed and writer != self._robot.members.me:
+            # A folder's time has stood still since it was written, so it is behind.
+            self._robot.timeline.hear(
+                Time(writer, False, True, fleet_ms, bytes(BOOT_BYTES), 0, None), 0, None, None
+            )
+        return {"believed": is_believed}
+
+    def _take(self, request: Message) -> Message:
+        robot, brought = self._robot, records.unpack(from_text(request.get("records")))
+        if len(brought) > MOST_AT_ONCE:
+            raise TinesError("invalid", f'"records" must hold at most {MOST_AT_ONCE}')
+        taking = self._taking(request)
+        if any(record.obs.dest is None for record in brought):
+            robot.time.let_facts_go(has_taken_all=False)
+            with best_effort():
+                if robot.keeper.make_room_to_take():
+                    return _AGAIN
+        self._heed_members()
+        robot.review.kept_back()  # It has to know them all.
+        judgements = taking().take(brought)
+        self._heed_members()
+        return {
+            "results": [one.value for one, _ in judgements],
+            "fates": [one.value for _, one in judgements],
+        }
+
+    def _settle(self, _: Message) -> Message:
+        robot = self._robot
+        if not self._is_ready_to_give():
+            return _AGAIN
+        with best_effort():
+            robot.membership.announce()
+            robot.sent.catch_up()
+            if robot.inbox.write_receipts():
+                return _AGAIN
+        withheld = robot.timeline.withholding.records(robot.machine.now())
+        carried = (record for record in withheld if record.state is not MailState.INBOX)
+        return {"withheld": Halves(robot.store).messages_among(carried)}
+
+    def _list(self, request: Message) -> Message:
+        kind, after = read_text(request, "kind", *_KINDS), int(read_cursor(request, r"[0-9]{1,18}") or 0)
+        if not self._is_ready_to_give():
+            return _AGAIN
+        giving = Giving(self._robot)
+        lists = {"facts": giving.list_facts, "mail": giving.list_mail, "slips": giving.list_slips}
+        listed, more = lists[kind](after)
+        items = [[serial, id.hex()] for serial, id in listed]
+        return {"items": items, "after": None if more is None else str(more)}
+
+    def _give(self, request: Message) -> Message:
+        kind, items = read_text(request, "kind", *_KINDS), list(map(_listed, read_list(request, "items")))
+        if not self._is_ready_to_give():
+            return _AGAIN
+        giving = Giving(self._robot)
+        given = (
+            giving.facts([s for s, _ in items]) if kind == "facts" else giving.mail([id for _, id in items])
+        )
+        return {"records": to_text(records.pack(given))} | self._moment()
+
+    def _lock(self, _: Message) -> Message:
+        robot, lock = self._robot, self._keys.lock()
+        return {
+            "key": to_text(lock.key),
+            "salt": to_text(lock.salt),
+            "slots": list(map(to_text, lock.slots)),
+            "records": [to_text(record.to_bytes()) for record in self._keys.later_records()],
+            "fleet_ms": robot.timeline.fleet_ms(robot.machine.now()),
+        }
+
+    def _sign(self, request: Message) -> Message:
+        return {"signature": to_text(self._keys.sign(from_text(request.get("digest"), DIGEST_BYTES)))}
+
+    def _taking(self, request: Message) -> Callable[[], Taking]:
+        writer, counted_ms = from_text(request.get("writer"), ID_BYTES), read_number(request, "counted_ms")
+        then = Clock.read(Reader(from_text(request.get("clock"))))
+        drawer = drawer_between(then, read_clock(self._robot.timeline), counted_ms)
+        return lambda: Taking(self._robot, writer, counted_ms, drawer)
+
+    def _is_ready_to_give(self) -> bool:
+        robot = self._robot
+        self._heed_members()
+        if robot.review.is_reviewing:
+            robot.membership.advance()
+            return False
+        robot.review.kept_back()
+        robot.time.let_facts_go(has_taken_all=True)
+        return True
+
+    def _moment(self) -> Message:
+        robot = self._robot
+        clock = read_clock(robot.timeline)
+        return {"clock": to_text(clock.to_bytes()), "store_ms": robot.store.time_at(robot.machine.now())}
+
+
+def _listed(item: object) -> tuple[int, bytes]:
+    match item:
+        case [int(serial), str(id)] if 0 < serial < 2**63 and len(id) == 2 * ID_BYTES:
+            with suppress(ValueError):
+                return serial, bytes.fromhex(id)
+    raise TinesError("invalid", '"items" must be some of those that the step list gave')
