@@ -2,6 +2,7 @@
 
 import logging
 
+from tests.stack.disk import BenchDisk
 from tines.robot.machine import Reading
 from tines.sim.machine import SimulatedMachine
 from tines_reference import hpke
@@ -27,6 +28,7 @@ class BenchMachine(SimulatedMachine):
         self.wall_error_ms, self.synchronised, self.has_rtc = 0, False, False
         self.log, self.journal = logging.Logger(invite.name, logging.INFO), Lines()
         self.log.addHandler(self.journal)
+        self.disk = BenchDisk()
 
     @property
     def boot_id(self):
@@ -48,6 +50,9 @@ class BenchMachine(SimulatedMachine):
 
     def seal(self, public_key, bound_to, text):
         return hpke.seal(public_key, bound_to, text, self.random.randbytes(32))
+
+    def file_disk(self):
+        return self.disk
 
     def read_invite(self):
         return self.invite

@@ -145,7 +145,7 @@ class Promises(Watcher):
         elif request["op"] == "cancel":
             self._call_back(who, self._starting(str(request.get("id"))))
         elif request["op"] == "send":
-            content = [str(request.get(key)) for key in ("topic", "value")]
+            content = [str(request.get("topic")), str(request.get("value", request.get("name")))]
             self._asked_to_send |= {(who.name, to, *content) for to in self.recipients(who, request)}
             if request.get("replace"):
                 self._recalls.append(request)
@@ -180,7 +180,7 @@ class Promises(Watcher):
 
     def _confirm(self, who, id, request):
         mail, topic = self.mail[id], request.get("topic")
-        mail.content = topic, request.get("value")
+        mail.content = topic, request.get("value", request.get("name"))
         self.check(not mail.is_tail, "a message goes by the id of its tail")
         if self._unanswered.pop(id, None):
             self._unanswered.pop(mail.other, None)

@@ -1,6 +1,7 @@
 """Drives one real `Robot` as `tines run` does, and does to it what the field does."""
 
 import json
+from base64 import b64decode, b64encode
 from collections import deque
 from contextlib import contextmanager
 
@@ -8,13 +9,14 @@ from tests.stack.taps import Fuse, PowerCut, TappedLink, TappedStore
 from tests.stack.wires import Port
 from tines.links import Links
 from tines.links.sealed.link import DatagramLink
-from tines.robot.protocol import checked, encode
+from tines.robot.protocol import CHUNK, checked, encode
 from tines.robot.robot import Robot
 from tines.robot.time.withholding import mail_to_look_at
 from tines.service.store import DiskStore
 from tines.sim.agenda import NODES
 
 HOUR = 3_600_000
+BLOCKS = "files/"
 MOST_STEPS_AT_ONCE = 100_000
 
 
@@ -84,6 +86,21 @@ class Station:
     def send(self, to, topic, value, lifetime_ms=HOUR, **options):
         return self.call("send", to=to, topic=topic, value=value, lifetime_ms=lifetime_ms, **options)["id"]
 
+    def send_file(self, to, topic, data, name="map.bin", lifetime_ms=HOUR, **options):
+        upload = self.machine.random.randbytes(16).hex()
+        parts = ((at, b64encode(data[at : at + CHUNK]).decode()) for at in range(0, len(data) or 1, CHUNK))
+        common = {"upload": upload, "size": len(data), "to": to}
+        for reply in self.ask(
+            *({"op": "upload", "offset": at, "data_base64": part, **common} for at, part in parts)
+        ):
+            checked(reply)
+        return self.call("send", topic=topic, name=name, lifetime_ms=lifetime_ms, **common, **options)["id"]
+
+    def read_file(self, id):
+        first = self.call("read_file", id=id)
+        rest = (self.call("read_file", id=id, offset=at) for at in range(CHUNK, first["size"], CHUNK))
+        return b"".join(b64decode(part["data_base64"]) for part in (first, *rest))
+
     def get(self, prefix=""):
         return {fact["topic"]: fact["value"] for fact in self.pages("get", prefix=prefix)}
 
@@ -123,7 +140,7 @@ class Station:
     def kill(self):
         """`kill -9`. The files stay as they are, with their journal, and not as closing would leave them."""
         if self.store is not None:
-            files = self.backup()
+            files = self._read_files()
             self.store.close()
             self._write_files(files)
             self.robot = self.store = None
@@ -133,6 +150,7 @@ class Station:
     def cut_power(self):
         """At once. For a cut in the middle of the robot's work, set `fuse`."""
         self.kill()
+        self.machine.disk.cut_power()
         self.powered = False
         self.fuse.clear()
 
@@ -141,11 +159,14 @@ class Station:
         self.restore({})
 
     def backup(self):
-        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+        blocks = {BLOCKS + name: bytes(data) for name, data in self.machine.disk.files.items()}
+        return self._read_files() | blocks
 
     def restore(self, backup):
         self.cut_power()
-        self._write_files(backup)
+        blocks = {name: data for name, data in backup.items() if name.startswith(BLOCKS)}
+        self._write_files({name: data for name, data in backup.items() if name not in blocks})
+        self.machine.disk.restore({name.removeprefix(BLOCKS): data for name, data in blocks.items()})
         self.machine.renew_copy_stamp()
         if not backup:
             self._join()
@@ -175,6 +196,9 @@ class Station:
             self.busy_until = self.agenda.now + self.flush_ms
         for watcher in self.fleet.watchers:
             getattr(watcher, what)(self, *arguments)
+
+    def _read_files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
 
     def _write_files(self, files):
         for path in self.folder.iterdir():

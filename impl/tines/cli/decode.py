@@ -12,6 +12,7 @@ from tines.common.errors import TinesError
 from tines.common.text import printable
 from tines.core import wire
 from tines.core.envelope import envelope_of
+from tines.core.files.wire import decode as decode_of_file
 from tines.core.observation import Observation
 from tines.core.slip import PAGE, Mark, Slip, slip_of
 from tines.robot.identity.records import Record
@@ -31,7 +32,8 @@ def decode(words: tuple[str, ...], as_json: bool) -> None:
     """
     text = click.open_file("-", errors="replace").read(_MAX_TEXT) if words == ("-",) else " ".join(words)
     try:
-        frame = wire.decode(bytes.fromhex(re.sub(r"0[xX]|\\x|[\s:,]", "", text)))
+        data = bytes.fromhex(re.sub(r"0[xX]|\\x|[\s:,]", "", text))
+        frame = decode_of_file(data) if wire.is_of_a_file(data) else wire.decode(data)
     except wire.WireError as error:
         raise TinesError("invalid", f"not a tines frame: {error}") from error
     except ValueError:

@@ -29,6 +29,7 @@ from tines.service.home import Home
 )
 @click.option("--max-mail-records", metavar="COUNT", help="The same, counting finished messages too.")
 @click.option("--max-disk", metavar="SIZE", help="The most disk that the store may use.")
+@click.option("--max-file-disk", metavar="SIZE", help="The room for files. With 0 it takes none.")
 @click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
 @home_option
 def run(home: Home, **flags: str | bool | tuple[str, ...] | None) -> None:

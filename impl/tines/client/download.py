@@ -7,10 +7,10 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import BinaryIO
 
-from tines.client.files import CHUNK, OnProgress, PathOrFile, failed
+from tines.client.files import OnProgress, PathOrFile, failed
 from tines.client.pipeline import Pipeline
 from tines.client.targets import open_target
-from tines.robot.protocol import Message, checked
+from tines.robot.protocol import CHUNK, Message, checked
 
 
 def save(

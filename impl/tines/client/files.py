@@ -10,9 +10,6 @@ from tines.common.errors import Code, TinesError
 from tines.core.backports import Self
 from tines.robot.protocol import Message, bytes_field, read_bytes
 
-CHUNK = 262_144
-MAX_FILE = 2**32
-
 PathOrFile = str | os.PathLike[str] | BinaryIO
 OnProgress = Callable[[int, int | None], object]
 """Is told how many bytes have been copied, and how many there are in all, if that is known."""

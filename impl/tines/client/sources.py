@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from tines.client.files import CHUNK, PathOrFile, failed
+from tines.client.files import PathOrFile, failed
 from tines.client.pipeline import AT_ONCE
 from tines.common.errors import TinesError
+from tines.robot.protocol import CHUNK
 
 _MOST_UNFLUSHED = 9 * 2**20  # What a kill of the service can cost an upload.
 

@@ -5,10 +5,11 @@ import secrets
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from tines.client.files import MAX_FILE, OnProgress
+from tines.client.files import OnProgress
 from tines.client.pipeline import Pipeline
 from tines.client.sources import Source
 from tines.common.errors import TinesError
+from tines.core.files.tree import MAX_FILE
 from tines.robot.protocol import Message, checked
 
 _MOST_SETBACKS = 20

@@ -94,6 +94,8 @@ class Admission:
         guard, mail = self._context.guard, self._context.store.get(id, self._context.now)
         if mail is None or mail.expired or (guard and isinstance(guard.check(mail, None, source), str)):
             return None
+        if (sorter := self._context.sorter) and not sorter.may_store(mail):
+            return None
         self._store_afresh(mail, MailState.CARRIED)
         return mail
 

@@ -29,6 +29,7 @@ class Part(IntEnum):
 
 MESSAGE_PARTS = frozenset((Part.WHOLE, Part.HEAD, Part.TAIL, Part.FILE))
 """Those that slips cover."""
+_MANIFEST = bytes((_VERSION, Part.FILE))
 
 
 class Label(NamedTuple):
@@ -65,6 +66,11 @@ class Envelope(NamedTuple):
 def is_envelope(obs: Observation) -> bool:
     """Whatever its payload."""
     return obs.topic == TOPIC and obs.dest is not None
+
+
+def is_manifest(obs: Observation) -> bool:
+    """Whatever follows its part."""
+    return obs.payload.startswith(_MANIFEST) and is_envelope(obs)
 
 
 def envelope_of(obs: Observation) -> Envelope | None:

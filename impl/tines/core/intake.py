@@ -15,6 +15,7 @@ from .contact.state import ContactState
 from .contact.table import ContactTable
 from .context import Context
 from .custody import Custody
+from .dock import Dock
 from .events import (
     Distrusted,
     Dropped,
@@ -37,6 +38,7 @@ from .store import StoreDamaged, StoreError, best_effort
 from .sync import Sync
 from .transport import Addr, Contact, Lost, Received, Transport
 from .wire import (
+    HEADER,
     Ack,
     Answer,
     Arrived,
@@ -60,6 +62,7 @@ from .wire import (
     Time,
     WrongVersion,
     decode,
+    is_of_a_file,
 )
 from .writer import Writer
 
@@ -112,7 +115,11 @@ class Intake:
         self._reported: Recent[Addr, int] = Recent(context.limits.peers)
         self._unflushed: list[_Arrival] = []
         self._spreader: Spreader | None = None
+        self._dock: Dock | None = None
         self.backlog = False
+
+    def dock_at(self, dock: Dock) -> None:
+        self._dock = dock
 
     def spread_by(self, spreader: Spreader) -> None:
         self._spreader = spreader
@@ -163,6 +170,9 @@ class Intake:
     def _frame(self, transport: Transport, event: Received) -> None:
         addr = event.addr
         try:
+            if self._dock and is_of_a_file(event.frame):
+                self._freight(self._dock, event)
+                return
             frame = decode(event.frame, self._context.has_sync)
             if type(frame) is Company and transport.measured_path(addr) is None:
                 raise WireError("this node has the feature only on a measured path")
@@ -171,13 +181,21 @@ class Intake:
             source = Source(frame.sender, self._standing(event, frame.sender), event.proven is not None)
             if source.standing is Standing.IMPOSTOR:
                 self._context.emit(Distrusted("impostor", addr))
-            elif contact := self._contact_for(addr, frame.sender, event.wired):
+            elif contact := self._contact_for(event, source):
                 self._handle(contact, source, frame, event.held_ms)
         except WrongVersion as error:
             self._report(addr, VersionMismatch(error.version))
         except WireError:
             if not self._is_opening_digest(transport, event):
                 self._report(addr, Malformed())
+
+    def _freight(self, dock: Dock, event: Received) -> None:
+        if event.proven is None:
+            raise WireError("files come only from a peer that is proved")
+        if event.frame[2:HEADER] != event.proven:
+            self._context.emit(Distrusted("impostor", event.addr))
+        elif contact := self._contact_for(event, Source(event.proven, Standing.BELIEVED, True)):
+            dock.hear(contact, event)
 
     def _standing(self, event: Received, sender: NodeId) -> Standing:
         if event.proven is not None:
@@ -190,7 +208,8 @@ class Intake:
         is_digest = event.frame[1:2] == bytes((Digest.TAG,))
         return is_digest and not self._context.has_sync and transport.measured_path(event.addr) is not None
 
-    def _contact_for(self, addr: Addr, sender: NodeId, is_wired: bool) -> ContactState | None:
+    def _contact_for(self, event: Received, source: Source) -> ContactState | None:
+        addr, sender = event.addr, source.peer
         if sender == self._context.me:
             self._report(addr, IdentityChanged())
             return None
@@ -199,10 +218,12 @@ class Intake:
             return None
         if contact.peer is None:
             self._contacts.identify(contact, sender)
-            self._custody.identify(contact, is_wired)
+            self._custody.identify(contact, event.wired)
             self._clocks.identify(contact, sender)
             if self._spreader:
                 self._spreader.identify(sender)
+            if self._dock:
+                self._dock.identify(contact, source)
         elif contact.peer != sender:
             self._report(addr, IdentityChanged())
             return None

@@ -23,6 +23,7 @@ from .contact.table import ContactTable
 from .contact.timing import Timing
 from .context import Context
 from .custody import Custody, Forwarding
+from .dock import Dock, Freight
 from .envelope import TOPIC
 from .events import NodeEvent
 from .features import Feature
@@ -37,6 +38,7 @@ from .outflow import Outflow
 from .post import Router, Sorter
 from .scheduler import Scheduler
 from .spread.clerk import Clerk
+from .spread.manifests import Manifests
 from .spread.spreader import Spreader
 from .spread.waits import Waits
 from .store import Store, TrimPolicy, best_effort
@@ -116,6 +118,7 @@ class Node:
         # A poll that does nothing leaves only timers; after anything else the next may have work.
         self._stirred = False
         self._spreader: Spreader | None = None
+        self._dock: Dock | None = None
         if self._custody.forwarding is Forwarding.SPREAD:
             self._spread_by(Clerk(), Waits(), carries=True, unsent_after=None)
 
@@ -187,6 +190,8 @@ class Node:
         self._clocks.refresh()
         if self._spreader:
             self._spreader.refresh()
+        if self._dock:
+            self._dock.refresh()
         if log := self._context.log:
             if log.written_through > log.shared_through:
                 self._bookmarking.refresh(log)
@@ -194,6 +199,8 @@ class Node:
                 with best_effort():
                     self._intake.flush()
         self._stirred = self._scheduler.send() or self._intake.backlog or self._sync.has_more_at_once()
+        if self._dock:
+            self._scheduler.ship(self._dock)
         return stored
 
     def next_poll(self, now: Tick) -> Tick | None:
@@ -204,6 +211,8 @@ class Node:
         self._advance(now)
         context, writer = self._context, self._writer
         if self._stirred or writer.wants_flush():
+            return now
+        if (dock := self._dock) and (dock.wants_to_ask() or (not self._scheduler.blocked and dock.ready())):
             return now
         timers = self._contacts.timers()
         self._sync.add_timers(timers)
@@ -320,6 +329,19 @@ class Node:
         self._spreader = Spreader(*parts, clerk, waits, unsent_after)
         self._intake.spread_by(self._spreader)
         self._scheduler.spread_by(self._spreader)
+
+    def _ship(self, freight: Freight, *, is_announced: bool) -> None:
+        """Pass files on. Call it before the first poll."""
+        if is_announced:
+            self._context.add_feature(Feature.FILES)
+        self._dock = Dock(self._context, self._contacts, self._transport, freight)
+        self._intake.dock_at(self._dock)
+        self._writer.report_closed_mail_to(freight.note_closed)
+
+    @property
+    def _manifests(self) -> Manifests:
+        assert self._spreader is not None
+        return self._spreader.manifests
 
     def _send(
         self,
@@ -504,6 +526,8 @@ class Node:
     def _end_contact(self, contact: ContactState) -> None:
         if self._spreader:
             self._spreader.end(contact)
+        if self._dock:
+            self._dock.end(contact)
         self._custody.end(contact)
         self._companies.end(contact)
         self._clocks.end(contact)

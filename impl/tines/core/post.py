@@ -26,6 +26,9 @@ class Sorter(Protocol):
     def filing(self, mail: Observation) -> Filing | None:
         """For mail that is about to be stored. It changes nothing. Raises `Unreadable`."""
 
+    def may_store(self, mail: Observation) -> bool:
+        """False for a manifest whose file is not whole here."""
+
 
 class Router(Protocol):
     def may_give(self, record: MailRecord, peer: NodeId | None, *, is_wired: bool) -> bool:

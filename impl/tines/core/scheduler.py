@@ -12,6 +12,7 @@ from .contact.state import ContactState
 from .contact.table import ContactTable
 from .context import Context
 from .custody import Custody
+from .dock import Dock
 from .gossip import Gossip
 from .spread.spreader import Spreader
 from .sync import Sync
@@ -21,6 +22,7 @@ from .wire import Summary, encode
 _LANES = 5
 _CIRCLES = [[(first + step) % _LANES for step in range(_LANES)] for first in range(_LANES)]
 _CONTROL_ONLY = [0]
+_FILE_FRAMES = 64  # For one contact in one poll.
 
 
 class Scheduler:
@@ -76,6 +78,19 @@ class Scheduler:
                     break
                 left -= 1
         return sent_one or not left
+
+    def ship(self, dock: Dock) -> None:
+        """After `send`: files get the room that it has left."""
+        for line in dock.ready():
+            for _ in range(_FILE_FRAMES):
+                if not (line.path.has_room and (frame := dock.next_frame(line))):
+                    break
+                try:
+                    self._transport.send(line.contact.addr, frame)
+                except SendError:
+                    dock.hold_over(line, frame)
+                    self.blocked = True
+                    break
 
     def _stage(self, contact: ContactState) -> None:
         contact.facts.stage()

@@ -37,8 +37,8 @@ MAX_ROOM = 16
 WAIT_STEPS = 8
 """How much a wait goes up when it doubles."""
 NO_WAY = 255
-FIRST_FILE_TAG = 20
-"""From here on the frames are those of `files/wire.py`."""
+FILE_TAGS = range(20, 27)
+"""Those of the frames in `files/wire.py`."""
 _TENDER_PRINT = 8
 _HELLO = b"\xff"
 
@@ -537,6 +537,11 @@ def company_bytes(peers: int) -> int:
 def encode(frame: Frame) -> bytes:
     """The frame as it goes on the wire, version byte included."""
     return header(type(frame), frame.sender) + frame.body()
+
+
+def is_of_a_file(data: bytes) -> bool:
+    """Whether it is for `files.wire.decode`."""
+    return len(data) >= HEADER and data[1] in FILE_TAGS and data[0] == WIRE_VERSION
 
 
 def decode(data: bytes, sync: bool = True) -> Frame:

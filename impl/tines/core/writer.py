@@ -24,7 +24,7 @@ class Writer:
         self.lazy = LazyFlush(context)  # For packed facts and bookmarks, on a node with a log.
         self.has_unflushed_facts = False
         self.failed_flushes = 0  # Each may have put the store back to the last good one.
-        self._on_closed: Callable[[ObservationId], None] = lambda _: None
+        self._closing_listeners: list[Callable[[ObservationId], None]] = []
         self.purge_at: int | None = 0
         self._stock: Stock | None = None
         self._slips: Slips | None = None
@@ -37,7 +37,7 @@ class Writer:
         self.dirty = True
 
     def report_closed_mail_to(self, listener: Callable[[ObservationId], None]) -> None:
-        self._on_closed = listener
+        self._closing_listeners.append(listener)
 
     def is_unflushed(self, mail: ObservationId) -> bool:
         """Such mail is never acked, offered or shown."""
@@ -170,6 +170,10 @@ class Writer:
         if self._stock and removed:
             self._stock.note_trimmed()
         return removed
+
+    def _on_closed(self, id: ObservationId) -> None:
+        for listener in self._closing_listeners:
+            listener(id)
 
     def _report_flush(self, *, has_failed: bool) -> None:
         if self._stock and self._slips:

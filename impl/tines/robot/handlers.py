@@ -18,6 +18,7 @@ from tines.robot.protocol import (
     failure,
     read_bytes,
     read_content,
+    read_count,
     read_cursor,
     read_flag,
     read_id,
@@ -65,6 +66,8 @@ class Handlers:
             **self._sent.handlers,
             "inbox": self._inbox,
             "next_mail": self._next_mail,
+            "read_file": self._read_file,
+            "incoming": self._incoming,
             "done": self._done,
             "status": self._status,
             "held": self._held,
@@ -180,6 +183,18 @@ class Handlers:
 
     def _next_mail(self, request: Message) -> Message:
         return self._views.next_mail(MailCursor.from_bytes(_hex_cursor(request) or b""))
+
+    def _read_file(self, request: Message) -> Message:
+        mail = self._find(request, MailState.INBOX)
+        if (part := self._views.part_of(mail, read_count(request, "offset", 0))) is None:
+            raise TinesError(
+                "not_found", f"no message {mail.hex()} is in the inbox. `tines inbox` lists the ids"
+            )
+        return part
+
+    def _incoming(self, request: Message) -> Message:
+        after, depot = read_cursor(request, r"[0-9a-f]{32}"), self._robot.files.in_use
+        return page(depot.views.incoming(after) if depot else ())
 
     def _status(self, _: Message) -> Message:
         return status.summary(self._robot)

@@ -18,6 +18,7 @@ from tines.core.transport import Addr, SendError
 from tines.links.base import Link, PassiveLink
 from tines.links.sealed.gate import Gate
 from tines.robot.bookmarks import Bookmarks
+from tines.robot.files.door import Files
 from tines.robot.likelihood import Likelihood
 from tines.robot.machine import Machine
 from tines.robot.sequence import Sequence
@@ -64,12 +65,15 @@ class NodeHost:
                 node._guard_by(self._guard)
             if self._post:
                 node._post_by(*self._post)
+            if self._files:
+                node._ship(self._files, is_announced=self._files.is_announced)
             if self._outflow:
                 node._heed(self._outflow)
             return node
 
         self._make_node = make_node
         self._guard: Guard | None = None
+        self._files: Files | None = None
         self._outflow: Outflow | None = None
         self._post: tuple[Sorter, Router] | None = None
         self.links: Link = _NoLinks()
@@ -84,6 +88,11 @@ class NodeHost:
         """Have this node, and every later one, open and route private mail."""
         self._post = sorter, router
         self.node._post_by(sorter, router)
+
+    def ship(self, files: Files) -> None:
+        """Have this node, and every later one, pass files on."""
+        self._files = files
+        self.node._ship(files, is_announced=files.is_announced)
 
     def heed(self, outflow: Outflow) -> None:
         """Have this node, and every later one, send by it. Call it again whenever that has changed."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from logging import Logger
 from typing import NamedTuple
 
+from tines.robot.files.disk import FileDisk
 from tines.robot.identity import keys
 from tines.robot.invite import Invite
 from tines.robot.post import sealing
@@ -65,6 +66,10 @@ class Machine(ABC):
     def verifies(self, public_key: bytes, signature: bytes, message: bytes) -> bool:
         """Ed25519."""
         return keys.verifies(public_key, signature, message)
+
+    def file_disk(self) -> FileDisk | None:
+        """Where the blocks of files go. With None, the robot takes no files."""
+        return None
 
     @abstractmethod
     def copy_stamp(self) -> int:

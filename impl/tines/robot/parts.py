@@ -6,6 +6,7 @@ from tines.core.node import Node
 from tines.robot.activity import Activity
 from tines.robot.bookmarks import Bookmarks
 from tines.robot.expiries import Expiries
+from tines.robot.files.door import Files
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
 from tines.robot.identity.credentials import Credentials
@@ -73,8 +74,11 @@ class Parts:
         clerk.is_half_here = inbox.has_half
         clerk.on_arrival.append(inbox.note_arrival)
 
-        self.sorter = MailSorter(store, members, inbox, machine)
-        self.router = MailRouter(store, members, inbox, machine)
+        self.files = files = Files(self)
+        host.ship(files)
+        clerk.on_slip = files.note_slip
+        self.sorter = MailSorter(store, members, inbox, files, machine)
+        self.router = MailRouter(store, members, inbox, files, machine)
         host.post_by(self.sorter, self.router)
         self.quotas = Quotas(settings, store, host, self.handovers, machine, inbox.note_closed)
         self.sent = SentOffice(

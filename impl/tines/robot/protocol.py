@@ -9,8 +9,10 @@ from tines.common.errors import TinesError
 from tines.core.consts import MAX_PAYLOAD, MAX_TOPIC
 
 VERSION = 1
-MAX_REQUEST_BYTES = 65_536
+MAX_REQUEST_BYTES = 360_000
 MAX_REPLY_BYTES = 4_000_000
+CHUNK = 262_144
+"""The most bytes of a file in one request or reply."""
 PAGE = 256
 """The most items in one reply, and the most requests of one client that share a flush."""
 BATCH = 64 * PAGE
@@ -58,6 +60,14 @@ def read_flag(message: Message, name: str) -> bool:
     if not isinstance(flag := message.get(name), bool | None):
         raise TinesError("invalid", f'"{name}" must be true or false')
     return bool(flag)
+
+
+def read_count(message: Message, name: str, default: int | None = None) -> int:
+    """A whole number, from 0 up."""
+    value = message.get(name, default)
+    if type(value) is not int or value < 0:
+        raise TinesError("invalid", f'"{name}" must be a whole number, at least 0')
+    return value
 
 
 def read_text(message: Message, name: str, pattern: str, expected: str, default: str | None = None) -> str:

@@ -25,7 +25,7 @@ from tines.robot.upkeep import Upkeep
 from tines.robot.views import Views
 
 STEP_MS = 20
-_NO_DEADLINES = (None,) * 5
+_NO_DEADLINES = (None,) * 6
 _STEP_POLLS = 256  # A simulated clock stands still within a step.
 
 
@@ -66,6 +66,7 @@ class Robot:
         self._keeper, self._pace, self._losses = parts.keeper, parts.keeper.pace, parts.keeper.losses
         self._sorter, self._handovers = parts.sorter, parts.handovers
         self._expiries, self._inbox, self._sent = parts.expiries, parts.inbox, parts.sent
+        self._files = parts.files
         self._checkpoints = Checkpoints(parts.host, (parts.save, self._save_driver_notes), machine.now())
         self._upkeep = Upkeep(store, parts.host, machine)
         self.views = Views(parts)
@@ -107,6 +108,9 @@ class Robot:
             self._heed_members(now)
         if (sent_at := self._sent.due_at) is not None and now >= sent_at:
             self._attempt(self._sent.catch_up, now)
+        if (files_at := self._files.due_at) is not None and now >= files_at:
+            self._attempt(self._files.step, now)
+            now = self._machine.now()
         events = self._exchange_with_keys(now) if self._members.keys else self._exchange(now)
         if self._upkeep.is_warm and (inbox_at := self._inbox.due_at) is not None and inbox_at <= now:
             self._attempt(self._inbox.step, now)
@@ -137,6 +141,7 @@ class Robot:
             members_at,
             (inbox_at := self._inbox.due_at),
             self._sent.owed_at,
+            (files_at := self._files.due_at),
         )
         if not routine:
             return earliest((self._exchange_at, *others)) if others != _NO_DEADLINES else self._exchange_at
@@ -146,6 +151,7 @@ class Robot:
                 self._exchange_at,
                 members_at,
                 inbox_at,
+                files_at,
                 self._sent.due_at,
                 self._checkpoints.due_at,
                 self._pace.routine_at,
@@ -180,6 +186,7 @@ class Robot:
     def stop(self) -> None:
         """Save what a restart should find, and close the links. The driver closes the store."""
         try:
+            self._files.stop()
             now = self._machine.now()
             with best_effort():
                 self._host.note_stop()
@@ -197,6 +204,7 @@ class Robot:
     def close(self) -> None:
         """Close the links and write nothing, as is right for a damaged store."""
         self._host.disconnect()
+        self._files.close()
 
     def _begin(self) -> None:
         self._has_begun = True
@@ -206,6 +214,8 @@ class Robot:
         if self._activity.running or self._host.may_be_a_copy:
             # This puts a new epoch on disk, and leaves every earlier backup with a stale copy stamp.
             self._attempt(lambda: self._host.reserve(1), self._machine.now())
+        if self._activity.running:
+            self._attempt(self._files.wake, self._machine.now())
 
     def _keep_records(self, now: int) -> None:
         if self._activity.look_at_peers():

@@ -25,6 +25,7 @@ class RobotSettings:
     max_mail: int = 10_000
     max_mail_records: int = 500_000
     max_disk: int = 1_000_000_000
+    max_file_disk: int = 5_000_000_000
     carry: bool = True
     mail_tracked: int | None = None
     """What the room for outcomes and slips goes by, if `max_disk` has none for all of `max_mail`."""

@@ -16,6 +16,7 @@ def summary(robot: Parts) -> Message:
     timeline = robot.timeline
     now, counts, usage = _now_after_purge(robot), robot.store.counts(), robot.machine.usage()
     spares = sum(map(robot.store.count_mail, (MailState.SPARE, MailState.RELEASED)))
+    files, files_refused = robot.files.status()
     return {
         "name": invite.name,
         "id": invite.node_id.hex(),
@@ -35,7 +36,9 @@ def summary(robot: Parts) -> Message:
             "mail": {"used": counts.mail, "limit": settings.max_mail, "spares": spares},
             "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
             "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
+            "files": files,
         },
+        "files_refused": files_refused,
         "retention": _retention(robot),
         "identity": robot.membership.status(),
         "expired_unread": robot.expiries.summary(now),

@@ -1,5 +1,6 @@
 """Facts and mail as an application reads them, a bounded page at a time."""
 
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -204,6 +205,15 @@ class Views:
                 }
         return {"items": [], "after": None}
 
+    def part_of(self, id: ObservationId, offset: int) -> Message | None:
+        """Some bytes of a file in the inbox, or of any other message's value. It is then handed out."""
+        if (mail := self.visible(id, self._robot.machine.now())) is None or mail.dest is None:
+            return None
+        self._robot.inbox.note_handed(id)
+        depot = self._robot.files.in_use
+        data, size = (depot and depot.views.read(id, offset)) or (mail.payload[offset:], len(mail.payload))
+        return {"id": id.hex(), "size": size, "data_base64": b64encode(data).decode()}
+
     def _mail(self, record: MailRecord, now: int) -> Message | None:
         if self._store._withholds(record, now) or (mail := self.visible(record.id, now)) is None:
             return None
@@ -218,7 +228,8 @@ class Views:
         inbox.note_handed(mail)
         record = self._store.mail_record(mail, self._robot.machine.now()) if drawers.may_have_any else None
         untimed = {"untimed": True} if record and drawers.of(record).is_untimed else {}
-        return {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)} | untimed
+        order = {"urgent": inbox.is_urgent(mail), "late": inbox.is_late(mail)}
+        return order | untimed | self._robot.files.describe(mail)
 
     def _trusted(self, newest: Observation | None, now: int) -> Observation | None:
         """It, unless it is mail that won only by its age, or that the review has yet to close."""

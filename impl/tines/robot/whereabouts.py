@@ -53,7 +53,15 @@ class Whereabouts:
         """Of mail that this robot sent."""
         outcome = Outcome(entry, self._robot.sent, self._robot.members)
         parts = self._parts(entry.id) if outcome.name == "pending" else None
-        return outcome.fields(self._describe(parts, entry)["why"] if parts else None)
+        return outcome.fields(self._describe(parts, entry)["why"] if parts else None) | self._file(entry)
+
+    def _file(self, entry: Entry) -> Message:
+        if entry.file is None:
+            return {}
+        size, depot = entry.file.size, self._robot.files.in_use
+        progress = {"arrived": 0, "carried": 0} | (depot.views.progress(entry.id) if depot else {})
+        arrived = {"arrived": size} if entry.has_arrived else {}
+        return {"file": bytes_field("name", entry.file.name) | {"size": size} | progress | arrived}
 
     def _with_outcome(self, parts: list[MailRecord], entry: Entry | None) -> Message:
         described = self._describe(parts, entry) if parts else dict(_NO_RECORD)
@@ -64,7 +72,7 @@ class Whereabouts:
         described.pop("topic", None)
         if parts and parts[0].state is MailState.INBOX and not parts[0].expired(self._now):
             del fields["why"]  # It may be withheld.
-        return described | {"sender": members.name_of(members.me)} | fields
+        return described | {"sender": members.name_of(members.me)} | fields | self._file(entry)
 
     def _parts(self, id: ObservationId, record: MailRecord | None = None) -> list[MailRecord]:
         """It and any other half that is here, the head first."""
@@ -100,7 +108,8 @@ class Whereabouts:
         elif record.state is MailState.CLOSED:
             why = self._why_closed(record, taken_by, awaits_receipt=bool(entry and entry.stream))
         else:
-            why = self._obstacles.why(record, taker, mail.observer if mail else None)
+            of_file = robot.files.in_use and robot.files.depot.views.why(record.id)
+            why = of_file or self._obstacles.why(record, taker, mail.observer if mail else None)
         if len(parts) == 1 and self._halves.pair_of(record.id):
             is_waiting = record.state is MailState.INBOX and not (withheld or unread)
             why = f"half of a long message: {'waiting for the other half' if is_waiting else why}"
@@ -114,7 +123,9 @@ class Whereabouts:
             "expired_unread": bool(unread),
             "why": why,
             "sender": None if mail is None else name_of(mail.observer),
-        } | self._content(mail)
+            **self._content(mail),
+            **robot.files.describe(record.id),
+        }
 
     def _why_closed(self, record: MailRecord, taken_by: str | None, *, awaits_receipt: bool) -> str:
         to = self._robot.members.name_of(record.to)

@@ -68,6 +68,9 @@ TEMPLATE = """\
 # The store's size. If you set this, the counts that you do not set are lowered to fit it.
 # max_disk = "1 GB"
 
+# The room for files, apart from the store. With 0, this robot sends, takes and carries none.
+# max_file_disk = "5 GB"
+
 ## Log
 
 # "debug", "info", "warning" or "error".
@@ -170,6 +173,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "max_mail": _count,
     "max_mail_records": _count,
     "max_disk": lambda value: parse_size(str(value)),
+    "max_file_disk": lambda value: 0 if str(value).strip() == "0" else parse_size(str(value)),
     "log_level": _choice("debug", "info", "warning", "error"),
 }
 

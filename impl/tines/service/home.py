@@ -31,6 +31,7 @@ class Home:
         self.identity = self.path / "identity.json"
         self.config = self.path / "config.toml"
         self.store = self.path / "store.db"
+        self.files = self.path / "files"
         self.socket = self.path / "tines.sock"
         self.lock = self.path / "lock"
 

@@ -9,6 +9,7 @@ from tines.core.store import StoreError
 from tines.robot.invite import Invite
 from tines.robot.machine import Machine, Reading, Usage
 from tines.service import clock
+from tines.service.file_disk import FolderDisk
 from tines.service.home import Home
 from tines.service.setup import read_identity
 
@@ -28,6 +29,9 @@ class HomeMachine(Machine):
 
     def random_bits(self, count: int) -> int:
         return secrets.randbits(count)
+
+    def file_disk(self) -> FolderDisk:
+        return FolderDisk(self._home.files)
 
     def copy_stamp(self) -> int:
         return self._home.lock.stat().st_ctime_ns

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ..codec import Reader, WireError, varint
+from ..codec import Reader, WireError
 from ..envelope import Label, Part, envelope_of
 from ..observation import Observation
-from .tree import HASH, MAX_FILE, FileId, file_id
+from .tree import HASH, MAX_FILE, FileId, file_id, hash_of
 
 
 class Manifest(NamedTuple):
@@ -18,10 +18,6 @@ class Manifest(NamedTuple):
     def file(self) -> FileId:
         return file_id(self.size, self.root)
 
-    def rest(self) -> bytes:
-        """As it stands in its envelope."""
-        return varint(self.size) + self.root + self.sealed
-
 
 def manifest_of(mail: Observation) -> Manifest | None:
     """None unless it is a manifest with a size and a root."""
@@ -29,6 +25,7 @@ def manifest_of(mail: Observation) -> Manifest | None:
         return None
     reader = Reader(envelope.rest)
     try:
-        return Manifest(envelope.label, reader.number(MAX_FILE), reader.raw(HASH), reader.rest())
+        manifest = Manifest(envelope.label, reader.number(MAX_FILE), reader.raw(HASH), reader.rest())
     except WireError:
         return None
+    return manifest if manifest.size or manifest.root == hash_of(b"") else None

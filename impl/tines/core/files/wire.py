@@ -9,7 +9,7 @@ from ..backports import Self
 from ..codec import Reader, WireError, sized, varint
 from ..consts import ID_BYTES, MAX_FRAME, WIRE_VERSION
 from ..observation import NodeId, ObservationId
-from ..wire import FIRST_FILE_TAG, HEADER, MARK, Frame, WrongVersion
+from ..wire import FILE_TAGS, HEADER, MARK, Frame, WrongVersion
 from .runs import Run, mask_in, runs_of
 from .tree import BLOCK, FILE_ID, MAX_BLOCKS, MAX_FILE, FileId
 
@@ -40,19 +40,21 @@ class Waybill(Frame):
     by: bytes
     size: int
     is_urgent: bool
+    is_withdrawn: bool
     wait: int
     arrived: int
     TAG = 20
 
     def body(self) -> bytes:
         names = self.id + self.file + self.to + self.by
-        return names + varint(self.size) + bytes((self.is_urgent, self.wait)) + varint(self.arrived)
+        flags = self.is_urgent | self.is_withdrawn << 1
+        return names + varint(self.size) + bytes((flags, self.wait)) + varint(self.arrived)
 
     @classmethod
     def read(cls, sender: NodeId, reader: Reader) -> Self:
         names = reader.raw(ID_BYTES), reader.raw(FILE_ID), reader.raw(MARK), reader.raw(MARK)
-        size, is_urgent, wait = reader.number(MAX_FILE), reader.present(), reader.byte()
-        return cls(sender, *names, size, is_urgent, wait, reader.number(MAX_BLOCKS))
+        size, flags, wait = reader.number(MAX_FILE), reader.number(3), reader.byte()
+        return cls(sender, *names, size, bool(flags & 1), bool(flags & 2), wait, reader.number(MAX_BLOCKS))
 
 
 @dataclass(slots=True)
@@ -167,9 +169,9 @@ def decode(data: bytes) -> Frame:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if not 0 <= tag - FIRST_FILE_TAG < len(_BY_TAG):
+    if tag not in FILE_TAGS:
         raise WireError(f"the tag {tag} is unknown")
-    frame = _BY_TAG[tag - FIRST_FILE_TAG].read(reader.raw(ID_BYTES), reader)
+    frame = _BY_TAG[tag - FILE_TAGS.start].read(reader.raw(ID_BYTES), reader)
     reader.finish()
     return frame
 

@@ -40,6 +40,9 @@ class Clerk:
     def hear(self, slip: Slip) -> None:
         """A trusted slip for this node has come."""
 
+    def note_slip(self, slip: Slip) -> None:
+        """It is held from now on, whoever it is for. It may not be trusted."""
+
     def awaits(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
         """Whether mail in the inbox is held up for want of this message."""
         return False

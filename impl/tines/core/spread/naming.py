@@ -70,6 +70,10 @@ class Namer:
         self.tendering.add_timers(timers)
         self._slips.add_timers(timers)
 
+    def name(self, item: Item) -> None:
+        """It may have been passed over, and can be named now."""
+        self._places.name_out_of_turn(item)
+
     def give_slip(self, id: ObservationId) -> None:
         if id not in self._slips and len(self._slips) < MOST_IN_FLIGHT:
             self._slips.add(id, self._shared.context.now)

@@ -172,6 +172,15 @@ class Places:
         if flow.kind is Kind.URGENT:
             self.urgent_to_name[flow] = None
 
+    def name_out_of_turn(self, item: Item) -> None:
+        """Or in its turn, if the place has yet to reach it."""
+        flow, place = item.flow, self[item.flow]
+        if flow in self._blocked or flow in self._parked or flow in self.to_push:
+            place.move_back_to(item)
+        elif item.serial <= place.after and item not in place.out_of_turn:
+            place.out_of_turn.append(item)
+            self.name(flow)
+
     def set_aside(self, flow: Flow) -> None:
         """Until it is woken."""
         for flows in (self.to_push, self.to_name, self.urgent_to_name):

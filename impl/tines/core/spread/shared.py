@@ -40,7 +40,8 @@ class Shared:
         """What is held for each of these marks, in the order in which it came."""
         lots: dict[bytes, list[Item]] = {to: [] for to in recipients}
         for item in self.stock.items.values():
-            if item.role is not Role.INBOX and (lot := lots.get(item.flow.to)) is not None:
+            is_listed = item.role is not Role.INBOX and not item.is_manifest
+            if is_listed and (lot := lots.get(item.flow.to)) is not None:
                 lot.append(item)
         return lots
 

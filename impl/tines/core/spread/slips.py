@@ -122,6 +122,7 @@ class Slips:
         held = Held(slip, self._context.now - slip.mail.age_ms, rests=slip.to == self._context.me)
         self._keep(held)
         self._list(held, was_sent=not is_written_here)
+        self._clerk.note_slip(slip)
         return held
 
     def make_room_to_write(self, flow: Flow) -> bool:

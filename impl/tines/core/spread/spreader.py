@@ -21,6 +21,7 @@ from .adoption import Adoption
 from .clerk import Clerk
 from .dealings import ContactDealings
 from .flow import Flow, Kind, Role
+from .manifests import Manifests
 from .places import Manner
 from .placing import Placing
 from .room import Room
@@ -58,6 +59,7 @@ class Spreader:
         self._room_seen = 0
         self.taking = Taking(self._shared, admission)
         self.adoption = Adoption(self._shared, admission)
+        self.manifests = Manifests(self._shared, admission, self.taking, self._read, self._with)
         writer.report_to(stock, slips)
         custody.spread_by(stock, clerk)
         admission.spread_by(room)

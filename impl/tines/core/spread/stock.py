@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from ..context import Context
-from ..envelope import URGENT, Part, envelope_of
+from ..envelope import MESSAGE_PARTS, URGENT, Part, envelope_of
 from ..marks import mark_of
 from ..observation import NodeId, Observation, ObservationId
 from ..slip import PAGE, Slip
@@ -48,6 +48,7 @@ class Item:
     was_released: bool = False
     born: int = 0
     lifetime_ms: int = 0
+    is_manifest: bool = False
     serial: int = 0
     giver: Giver | None = None
 
@@ -226,7 +227,7 @@ class Stock:
     def _item(self, mail: Observation, state: MailState, was_sent: bool) -> Item:
         assert mail.dest is not None
         envelope, to, by = envelope_of(mail), mail.dest.to, mail.observer
-        label = envelope.label if envelope and envelope.part <= Part.TAIL else None
+        label = envelope.label if envelope and envelope.part in MESSAGE_PARTS else None
         is_urgent = label.flags & URGENT if label else mail.id in self._hurried
         flow = Flow(mark_of(to), mark_of(by), Kind.URGENT if is_urgent else Kind.ORDINARY)
         if state is MailState.CARRIED:
@@ -239,6 +240,7 @@ class Stock:
             state is MailState.RELEASED,
             self._context.now - mail.age_ms,
             mail.dest.lifetime_ms,
+            envelope is not None and envelope.part == Part.FILE,
         )
         return Item(mail.id, flow, to, by, stream, number, role, mail.sig is not None, *history)
 

@@ -6,7 +6,7 @@ It reads all of it only when it is first asked for a page or a thread. Ordinary 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
-from tines.core.envelope import Part, envelope_of
+from tines.core.envelope import MESSAGE_PARTS, envelope_of
 from tines.core.observation import NodeId, ObservationId
 from tines.core.store import MailRecord, MailState
 from tines.robot.inbox.entry import Entry, Page, Thread, entry_of
@@ -76,7 +76,7 @@ class OpenMail:
         mail, members = self._store.stored_mail(id, self._now()), self._members
         if not (mail and mail.dest and (mail.dest.to == members.me or members.keeps(mail.dest.to))):
             return None
-        if (envelope := envelope_of(mail)) is None or envelope.part > Part.TAIL:
+        if (envelope := envelope_of(mail)) is None or envelope.part not in MESSAGE_PARTS:
             return None
         annex = self._store.annex(id)
         topic = read_letter(annex).topic if annex else None

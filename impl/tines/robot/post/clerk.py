@@ -25,6 +25,8 @@ class PostClerk(Clerk):
         self._boards: tuple[int | None, list[NodeId]] = None, []  # As of so many changes.
         self.on_receipt: Callable[[Slip], None] = lambda _: None
         self.on_cancel: Callable[[Slip], None] = lambda _: None
+        self.on_slip: Callable[[Slip], None] = lambda _: None
+        """Is told of every one that is held, trusted or not."""
         self.may_believe: Callable[[Slip], bool] = lambda _: True
         """Has the last word on a receipt for this robot."""
         self.on_arrival: list[Callable[[MailRecord], None]] = []
@@ -59,6 +61,9 @@ class PostClerk(Clerk):
 
     def hear(self, slip: Slip) -> None:
         (self.on_cancel if slip.is_cancel else self.on_receipt)(slip)
+
+    def note_slip(self, slip: Slip) -> None:
+        self.on_slip(slip)
 
     def awaits(self, sender_mark: bytes, stream: bytes, number: int) -> bool:
         return self.is_awaited(sender_mark, stream, number)

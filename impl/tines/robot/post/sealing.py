@@ -26,20 +26,23 @@ class Opener:
         self._secret = secret
 
     def open(self, mail: Observation, tail: Observation | None = None) -> Letter | None:
-        """The letter in a whole message, or in a head and its tail. None if it is unreadable."""
+        """The letter in a whole message, a manifest, or a head and its tail. None if it is unreadable."""
         if mail.dest is None or (envelope := envelope_of(mail)) is None:
             return None
         if tail is None and envelope.part == Part.WHOLE:
             sealed = envelope.rest
         elif tail is not None and are_a_pair(mail, tail) and (end := envelope_of(tail)):
             sealed = envelope.rest[ID_BYTES:] + end.rest
+        elif tail is None and envelope.part == Part.FILE and (manifest := _sealed_in_manifest(mail)):
+            sealed = manifest
         else:
             return None
         text = self.unseal(sealed, info(mail.observer, mail.dest.to, envelope.label))
         try:
-            return None if text is None else read_letter(text)
+            letter = None if text is None else read_letter(text)
         except WireError:
             return None
+        return letter if letter and bool(letter.key) == (envelope.part == Part.FILE) else None
 
     def unseal(self, sealed: bytes, bound_to: bytes) -> bytes | None:
         """Undo `seal`, if it was to this key and nothing has been changed."""
@@ -53,6 +56,12 @@ class Opener:
         from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
         return X25519PrivateKey.from_private_bytes(self._secret)
+
+
+def _sealed_in_manifest(mail: Observation) -> bytes | None:
+    from tines.core.files.manifest import manifest_of
+
+    return manifest.sealed if (manifest := manifest_of(mail)) else None
 
 
 @cache

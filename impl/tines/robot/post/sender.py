@@ -1,6 +1,7 @@
 """Sending mail: whether it goes in an envelope, and putting it in one."""
 
 from tines.common.errors import TinesError
+from tines.core.codec import varint
 from tines.core.envelope import TOPIC, URGENT, Envelope, Label, Part, cut, info
 from tines.core.observation import NodeId, ObservationId
 from tines.core.slip import Mark
@@ -9,8 +10,8 @@ from tines.robot.host import NodeHost
 from tines.robot.identity.records import Kind, Record
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.post.letter import Letter
-from tines.robot.sent.entry import Entry, Way
+from tines.robot.post.letter import Attachment, Letter
+from tines.robot.sent.entry import Entry, SentFile, Way
 from tines.robot.sent.streams import Streams
 from tines.robot.store import RobotStore
 
@@ -32,6 +33,7 @@ class Sender:
         *,
         is_urgent: bool,
         freed: int,
+        file: Attachment | None = None,
     ) -> Entry:
         """It takes up to two sequence numbers, and is durable after the next flush.
 
@@ -40,7 +42,9 @@ class Sender:
         """
         members, store, now, text = self._members, self._store, self._machine.now(), letter.to_bytes()
         keys = (reader := self._reader_for(to)) and reader.keys
-        stream, number = self._streams.next_for(to) if keys else (None, 0)
+        if file:
+            self.check_takes_files(to)
+        stream, number = self._streams.next_for(to, is_file=file is not None) if keys else (None, 0)
         if stamp is not None and last:  # Between two streams, only the stamps tell which came first.
             stamp = min(max(stamp, last.stamp + (last.stream != stream)), LAST_STAMP)
         observed_at = None if stamp is None else marked(stamp)
@@ -67,12 +71,13 @@ class Sender:
         if keys and stream:
             label = Label(URGENT * is_urgent, stream, number, key := members.roster.entries()[to].serial)
             first, rest = cut(label, self._machine.seal(keys.mail, info(members.me, to, label), text))
-            id = (
-                write_part(Part.HEAD, write_part(Part.TAIL, rest) + first)
-                if rest
-                else write_part(Part.WHOLE, first)
-            )
-            self._streams.spend(to)
+            if file:
+                id = write_part(Part.FILE, varint(file.size) + file.root + first)
+            elif rest:
+                id = write_part(Part.HEAD, write_part(Part.TAIL, rest) + first)
+            else:
+                id = write_part(Part.WHOLE, first)
+            self._streams.spend(stream, to)
             way = Way.SEALED if members.roster.robot(to) else Way.SEALED_FOR_A_BOARD
         else:
             id, key, way = write(letter.topic, letter.value), 0, self._plain_way(to)
@@ -80,7 +85,24 @@ class Sender:
                 store.set_annex(id, text)  # By this the router keeps it here, should the board be moved.
         times = store.time_at(now), lifetime_ms, store.last_serial, stamp or 0
         mark = Mark.DELIVERED if way is Way.TO_ITSELF else Mark.NONE
-        return Entry(id, to, letter.topic, way, *times, stream, number, key, is_urgent=is_urgent, mark=mark)
+        entry = Entry(id, to, letter.topic, way, *times, stream, number, key, is_urgent=is_urgent, mark=mark)
+        entry.file = file and SentFile(letter.value, file.size)
+        return entry
+
+    def check_takes_files(self, to: NodeId) -> None:
+        """Raise unless it is another robot, and both have keys."""
+        members, name = self._members, self._members.name_of(to)
+        if to == members.me:
+            why = "it is this robot"
+        elif members.keys is None:
+            why = "files need keys, and this robot has none. See `tines fleet upgrade --help`"
+        elif (reader := self._reader_for(to)) and reader is members.roster.robot(to):
+            return
+        elif members.roster.robot(to):
+            why = "it may still run 1.0. It needs this version and its new invite, and word of that must come"
+        else:
+            why = "it is a board"
+        raise TinesError("invalid", f"a file cannot be sent to {name}: {why}")
 
     def _plain_way(self, to: NodeId) -> Way:
         members = self._members

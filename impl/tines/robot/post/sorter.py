@@ -11,11 +11,12 @@ from dataclasses import replace
 from functools import partial
 
 from tines.core.ages import age_at
-from tines.core.envelope import Envelope, Part, envelope_of, is_envelope
+from tines.core.envelope import Envelope, Part, envelope_of, is_envelope, is_manifest
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.post import Filing, Unreadable
 from tines.core.store import MailState
+from tines.robot.files.door import Files
 from tines.robot.host import NodeHost
 from tines.robot.identity.keys import Keys
 from tines.robot.inbox.desk import Inbox
@@ -33,8 +34,10 @@ _HALVES = Part.HEAD, Part.TAIL
 class MailSorter:
     """It is the node's `Sorter`."""
 
-    def __init__(self, store: RobotStore, members: Members, inbox: Inbox, machine: Machine) -> None:
-        self._store, self._members, self._inbox = store, members, inbox
+    def __init__(
+        self, store: RobotStore, members: Members, inbox: Inbox, files: Files, machine: Machine
+    ) -> None:
+        self._store, self._members, self._inbox, self._files = store, members, inbox, files
         self._now = machine.now
         self._halves = Halves(store)
         self._opener_of = machine.opener
@@ -42,9 +45,14 @@ class MailSorter:
         self._joined: dict[ObservationId, ObservationId] = {}  # Since `with_joined`: heads, by their tails.
 
     def filing(self, mail: Observation) -> Filing | None:
-        if not mail.topic.startswith(RESERVED) or self._store.mail_state(mail.id) is not None:
+        if not mail.topic.startswith(RESERVED):
             return None
-        return self._filing(mail)
+        if not self.may_store(mail):
+            raise Unreadable
+        return self._filing(mail) if self._store.mail_state(mail.id) is None else None
+
+    def may_store(self, mail: Observation) -> bool:
+        return not (is_manifest(mail) and self._members.keys) or self._files.has_whole(mail)
 
     def with_joined(self, events: list[NodeEvent]) -> list[NodeEvent]:
         """The events of one poll, in which a tail that made its message whole is reported as that message."""
@@ -90,7 +98,7 @@ class MailSorter:
             raise Unreadable
         if envelope.part in _HALVES:
             return self._filing_of_half(mail, envelope, mail.dest.to)
-        return Filing(partial(self._file, mail, envelope, self._open(mail)))
+        return Filing(partial(self._file, mail, envelope, self.open(mail)))
 
     def _filing_of_half(self, half: Observation, envelope: Envelope, to: NodeId) -> Filing:
         # One half cannot be tried. Its ack would end the message, so it must at least be for these keys.
@@ -103,7 +111,7 @@ class MailSorter:
         if (other := self._store.stored_mail(other_id, self._now())) is None:
             return Filing(note, spent=half.id)  # The other has expired, or was given up.
         head, tail = (half, other) if envelope.part == Part.HEAD else (other, half)
-        letter = self._open(head, tail)
+        letter = self.open(head, tail)
 
         def finish() -> None:
             note()
@@ -130,7 +138,8 @@ class MailSorter:
         self._joined[tail.id] = head.id
         return head.with_age(age_at(born, now))
 
-    def _open(self, mail: Observation, tail: Observation | None = None) -> Letter:
+    def open(self, mail: Observation, tail: Observation | None = None) -> Letter:
+        """Raises `Unreadable`."""
         if (keys := self._members.keys) is None:
             raise Unreadable
         if self._opener is None or self._opener[0] is not keys:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import blake2s
 from struct import Struct
+from typing import NamedTuple
 
 from tines.core.consts import ID_BYTES
 from tines.core.envelope import STREAM_BYTES
@@ -15,6 +16,8 @@ _TOKEN_BYTES = 12
 NO_TOKEN = bytes(_TOKEN_BYTES)
 _NO_ID = bytes(ID_BYTES)
 _FIXED = Struct(f">{ID_BYTES}sqQQQIBB????{_TOKEN_BYTES}s{ID_BYTES}s")
+_IS_FILE = 0x80  # In the byte of its way. Its size and its name then come before its topic.
+_FILE = Struct(">QB")
 
 
 class Way(IntEnum):
@@ -41,6 +44,11 @@ class Stage(IntEnum):
 
 
 _WAYS, _MARKS = tuple(Way), tuple(Mark)
+
+
+class SentFile(NamedTuple):
+    name: bytes
+    size: int
 
 
 @dataclass(slots=True)
@@ -75,10 +83,11 @@ class Entry:
 
     serial: int = 0
     change: int | None = None
+    file: SentFile | None = None
 
     @property
     def thread(self) -> int:
-        return thread_of(self.to, self.topic)
+        return thread_of(self.to, self.topic, is_file=self.file is not None)
 
     @property
     def place(self) -> bytes | None:
@@ -115,7 +124,9 @@ class Entry:
         flags = self.is_urgent, self.is_called_back, self.is_given_up, self.never_left
         times = self.born, self.lifetime_ms, self.mail_serial, self.stamp
         ends = self.token, self.replaced_by or _NO_ID
-        return _FIXED.pack(self.to, *times, self.key, self.way, self.mark, *flags, *ends) + self.topic
+        way, file = self.way | _IS_FILE * bool(self.file), self.file
+        of_file = _FILE.pack(file.size, len(file.name)) + file.name if file else b""
+        return _FIXED.pack(self.to, *times, self.key, way, self.mark, *flags, *ends) + of_file + self.topic
 
 
 def entry_in(row: SentRow) -> Entry:
@@ -123,11 +134,15 @@ def entry_in(row: SentRow) -> Entry:
         _FIXED.unpack_from(row.body)
     )
     is_urgent, is_called_back, is_given_up, never_left = flags
+    topic, file = row.body[_FIXED.size :], None
+    if way & _IS_FILE:
+        size, length = _FILE.unpack_from(topic)
+        topic, file = topic[_FILE.size + length :], SentFile(topic[_FILE.size : _FILE.size + length], size)
     return Entry(
         row.id,
         to,
-        row.body[_FIXED.size :],
-        _WAYS[way],
+        topic,
+        _WAYS[way & ~_IS_FILE],
         born,
         lifetime_ms,
         mail_serial,
@@ -144,12 +159,13 @@ def entry_in(row: SentRow) -> Entry:
         None if replaced_by == _NO_ID else replaced_by,
         row.serial,
         row.change,
+        file,
     )
 
 
-def thread_of(to: NodeId, topic: bytes) -> int:
-    """What all mail to one recipient on one topic has in common."""
-    return int.from_bytes(blake2s(to + topic, digest_size=8).digest(), "big", signed=True)
+def thread_of(to: NodeId, topic: bytes, *, is_file: bool) -> int:
+    """What all mail to one recipient on one topic has in common. Its files keep an order of their own."""
+    return int.from_bytes(blake2s(to + topic, digest_size=8).digest(), "big", signed=True) ^ is_file
 
 
 def place_of(to: NodeId, stream: bytes, number: int) -> bytes:

@@ -5,7 +5,7 @@ life ends, and any other when it may be forgotten.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, product
 
 from tines.core.observation import NodeId, ObservationId
 from tines.core.slip import GRACE_MS
@@ -20,6 +20,7 @@ _STEP = 256
 _FORGOTTEN_TOGETHER_MS = 3_600_000
 _CHANGES_PER_MS = 1024
 _DOWNTIME_NOTE = "ledger/downtime"
+_FILES_NOTE = "ledger/files"
 
 
 class Ledger:
@@ -42,7 +43,8 @@ class Ledger:
         self._due_at: int | None = None
         self._downtime: list[list[int]] = []  # As the rows have it. Known when the due time is.
         # Each is the last of its thread, and unheard.
-        self._just_sent: dict[tuple[NodeId, bytes], Entry] = {}
+        self._just_sent: dict[tuple[NodeId, bytes, bool], Entry] = {}
+        self._has_files: bool | None = None
 
     def write_back(self) -> None:
         self._was_in_last_flush, self.is_unflushed = self.is_unflushed, False
@@ -80,18 +82,27 @@ class Ledger:
 
     def unfinished(self, to: NodeId, topic: bytes) -> list[Entry]:
         """The live mail on a topic that has been neither called back nor finished with."""
-        thread, stages = thread_of(to, topic), (Stage.IN_THE_INBOX, Stage.UNHEARD)
-        return [entry_in(row) for stage in stages for row in self._rows.in_thread(thread, stage)]
+        threads = [thread_of(to, topic, is_file=is_file) for is_file in self.kinds]
+        stages = product((Stage.IN_THE_INBOX, Stage.UNHEARD), threads)
+        return [entry_in(row) for stage, thread in stages for row in self._rows.in_thread(thread, stage)]
 
-    def unheard(self, to: NodeId, topic: bytes) -> list[Entry]:
+    def unheard(self, to: NodeId, topic: bytes, *, is_file: bool) -> list[Entry]:
         """Those of them that have no mark, in the order sent."""
-        return list(map(entry_in, self._rows.in_thread(thread_of(to, topic), Stage.UNHEARD)))
+        return list(map(entry_in, self._rows.in_thread(thread_of(to, topic, is_file=is_file), Stage.UNHEARD)))
 
-    def last_on_topic(self, to: NodeId, topic: bytes) -> dict[int, Entry]:
+    def last_on_topic(self, to: NodeId, topic: bytes, *, is_file: bool) -> dict[int, Entry]:
         """By stage. A stage may be left out if the last of all is `UNHEARD`. Do not change them."""
-        if entry := self._just_sent.get((to, topic)):
+        if entry := self._just_sent.get((to, topic, is_file)):
             return {Stage.UNHEARD: entry}
-        return {row.stage: entry_in(row) for row in self._rows.last_in_thread(thread_of(to, topic))}
+        rows = self._rows.last_in_thread(thread_of(to, topic, is_file=is_file))
+        return {row.stage: entry_in(row) for row in rows}
+
+    @property
+    def kinds(self) -> tuple[bool, ...]:
+        """The values of `is_file` that are worth a look."""
+        if self._has_files is None:
+            self._has_files = bool(self._store.note(_FILES_NOTE))
+        return (False, True) if self._has_files else (False,)
 
     def changed_after(self, change: int, limit: int) -> list[Entry]:
         return list(map(entry_in, self._rows.changed_after(change, limit)))
@@ -111,6 +122,9 @@ class Ledger:
             self._size, self._last_serial = self._rows.count(), last.serial if last else 0
         if self._size >= self._most:
             self._size -= self._make_room()
+        if entry.file and True not in self.kinds:
+            self._store.set_note(_FILES_NOTE, True)
+            self._has_files = True
         entry.serial = self._last_serial + 1
         self._rows.add(row := self._row_to_write(entry, is_news=bool(entry.mark)))
         self._size, self._last_serial = self._size + 1, entry.serial
@@ -118,7 +132,7 @@ class Ledger:
         if row.stage == Stage.UNHEARD:
             if len(self._just_sent) >= _STEP:
                 self._just_sent.clear()
-            self._just_sent[entry.to, entry.topic] = entry
+            self._just_sent[entry.to, entry.topic, bool(entry.file)] = entry
 
     def save(self, entry: Entry, *, is_news: bool = True) -> None:
         """It has changed. News goes to those who follow the outcomes."""
@@ -176,7 +190,7 @@ class Ledger:
 
     def _row_to_write(self, entry: Entry, *, is_news: bool) -> SentRow:
         self.is_unflushed = True
-        self._just_sent.pop((entry.to, entry.topic), None)
+        self._just_sent.pop((entry.to, entry.topic, bool(entry.file)), None)
         if is_news:  # By the clock, so that the count does not fall when the last to change is forgotten.
             entry.change = self._last_change = max(self.last_change + 1, self._ages.time() * _CHANGES_PER_MS)
         stage, due = self._standing(entry)

@@ -43,7 +43,8 @@ class SentOffice:
         self.ledger = ledger = Ledger(store, ages, most)
         self.streams = streams = Streams(store, machine)
         self.cancels = cancels = Cancels(store, host, members, ledger, ages, machine)
-        word, sender = Word(ledger, ages), Sender(store, members, host, streams, machine)
+        self.sender = sender = Sender(store, members, host, streams, machine)
+        word = Word(ledger, ages)
         self.outbox = Outbox(
             store, host, members, sender, inbox, quotas, handovers, ledger, ages, word, cancels, machine
         )

@@ -12,7 +12,7 @@ from tines.robot.inbox.desk import Inbox
 from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.halves import Halves
-from tines.robot.post.letter import REPLACES, Follows, Letter
+from tines.robot.post.letter import REPLACES, Attachment, Follows, Letter
 from tines.robot.post.sender import Sender
 from tines.robot.quotas import Quotas
 from tines.robot.sent.ages import Ages
@@ -36,6 +36,8 @@ class Draft(NamedTuple):
     token: bytes
     is_urgent: bool
     replaces: bool
+    file: Attachment | None = None
+    """Its name is the `value`."""
 
 
 class Outbox:
@@ -62,15 +64,24 @@ class Outbox:
 
     def send(self, to: NodeId, draft: Draft) -> tuple[Entry, list[Entry]]:
         """The message, and those that it replaces. After a `StoreError` or `TinesError` there are neither."""
-        earlier = self._ledger.last_on_topic(to, draft.topic)
-        replaced = self._ledger.unfinished(to, draft.topic) if draft.replaces else []
+        ledger, file = self._ledger, draft.file
+        earlier = {kind: ledger.last_on_topic(to, draft.topic, is_file=kind) for kind in ledger.kinds}
+        replaced = ledger.unfinished(to, draft.topic) if draft.replaces else []
+        follows = self._follows(to, draft, earlier.get(file is not None, {}))
         letter = Letter(
-            draft.topic, draft.value, REPLACES * draft.replaces, self._follows(to, draft, earlier)
+            draft.topic, draft.value, REPLACES * draft.replaces, follows, file.key if file else b""
         )
-        last = max(earlier.values(), key=_serial, default=None)
+        last = max((entry for kind in earlier.values() for entry in kind.values()), key=_serial, default=None)
         freed = self._bodies_of(replaced) if replaced else 0
         entry = self._sender.send(
-            to, letter, draft.lifetime_ms, draft.stamp, last, is_urgent=draft.is_urgent, freed=freed
+            to,
+            letter,
+            draft.lifetime_ms,
+            draft.stamp,
+            last,
+            is_urgent=draft.is_urgent,
+            freed=freed,
+            file=file,
         )
         entry.token = draft.token
         if entry.way is Way.TO_ITSELF and draft.is_urgent:
@@ -122,7 +133,8 @@ class Outbox:
             return None
         unheard = [last]
         if not (draft.replaces or self._is_on_its_way(last)):
-            unheard = [entry for entry in self._ledger.unheard(to, draft.topic) if not entry.is_given_up]
+            unheard = self._ledger.unheard(to, draft.topic, is_file=draft.file is not None)
+            unheard = [entry for entry in unheard if not entry.is_given_up]
             if not any(map(self._is_on_its_way, unheard)):
                 return None
         record = self._members.roster.entries().get(to)

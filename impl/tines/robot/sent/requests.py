@@ -8,12 +8,15 @@ from tines.core.observation import NodeId
 from tines.core.store import StoreDamaged, StoreError, StoreFull
 from tines.robot.parts import Parts
 from tines.robot.post.halves import Halves
+from tines.robot.post.letter import MAX_NAME
 from tines.robot.protocol import (
     PAGE,
     Message,
     ambiguous,
+    check_content,
     failure,
     not_sent,
+    read_bytes,
     read_content,
     read_cursor,
     read_flag,
@@ -38,12 +41,24 @@ def must_wait(request: Message, reply: Message) -> bool:
     return reply.get("settled") is False
 
 
+def _read_named(send: Message) -> tuple[bytes, bytes]:
+    """The topic and the name of a file."""
+    topic, name = read_bytes(send, "topic"), read_bytes(send, "name", b"")
+    check_content(topic, b"")
+    if len(name) > MAX_NAME:
+        raise TinesError(
+            "invalid", f"a file's name takes at most {MAX_NAME} bytes, and this one has {len(name)}"
+        )
+    return topic, name
+
+
 class SentRequests:
     def __init__(self, robot: Parts) -> None:
         self._robot, self._office, self._ledger = robot, robot.sent, robot.sent.ledger
         self._by_token: defaultdict[bytes, dict[NodeId, Entry]] | None = None  # Read once for each batch.
         self.handlers: dict[str, Callable[[Message], Message]] = {
             "send": self._send,
+            "upload": self._upload,
             "cancel": self._cancel,
             "sent": self._sent,
             "outcome": self._outcome,
@@ -65,7 +80,7 @@ class SentRequests:
     def _send(self, request: Message) -> Message:
         robot = self._robot
         robot.membership.check_may_write()
-        topic, value = read_content(request)
+        topic, value = _read_named(request) if "upload" in request else read_content(request)
         recipients, lifetime = self._recipients(request.get("to")), request.get("lifetime_ms")
         if type(lifetime) is not int or not 0 < lifetime <= MAX_LIFETIME_MS:
             raise TinesError("invalid", "the lifetime must be a whole number of milliseconds, at least 1")
@@ -76,16 +91,49 @@ class SentRequests:
         options = read_flag(request, "urgent"), read_flag(request, "replace")
         draft = Draft(topic, value, lifetime, stamp, token, *options)
         before = self._sent_with(token) if token != NO_TOKEN and request.get("retry") else {}
-        sent = [self._send_one(to, draft, before.get(to)) for to in recipients]
+        if "upload" not in request:
+            sent = [self._send_one(to, draft, before.get(to)) for to in recipients]
+        elif before:
+            sent = [self._send_again(to, draft, before.get(to)) for to in recipients]
+        elif shortfall := robot.files.depot.sending.shortfall(request):
+            return shortfall
+        else:
+            with robot.files.depot.sending.attached(request) as file:
+                sent = [self._send_one(to, draft._replace(file=file), None) for to in recipients]
         for one in sent:
             if "id" in one:
                 return {"id": one["id"], "sent": sent}
         raise TinesError(sent[0]["error"], sent[0]["message"])
 
+    def _send_again(self, to: NodeId, draft: Draft, entry: Entry | None) -> Message:
+        """A retry of a file, whose upload was used up by the first try."""
+        if entry:
+            return self._send_one(to, draft, entry)
+        name = self._robot.members.name_of(to)
+        return {"to": name} | failure(
+            TinesError("invalid", f"the file was not sent to {name}: send it again")
+        )
+
+    def _upload(self, request: Message) -> Message:
+        """With `to`, it fails as the `send` would, but before the bytes have been handed over."""
+        if "to" in request:
+            self._robot.membership.check_may_write()
+            errors = []
+            for to in (recipients := self._recipients(request["to"])):
+                try:
+                    self._office.sender.check_takes_files(to)
+                except TinesError as error:
+                    errors.append(error)
+            if len(errors) == len(recipients):
+                raise errors[0]
+        return self._robot.files.depot.sending.upload(request)
+
     def _send_one(self, to: NodeId, draft: Draft, entry: Entry | None) -> Message:
         name = self._robot.members.name_of(to)
         try:
             entry, replaced = (entry, []) if entry else self._office.outbox.send(to, draft)
+            if draft.file:
+                self._robot.files.depot.sending.note_sent(entry.id)
         except StoreDamaged:
             raise
         except StoreFull as error:

@@ -174,6 +174,16 @@ class Withholding:
         """The downtime since the mail with this serial was stored."""
         return self._missed[bisect_left(self._serials, serial)] if serial <= self._last_serial else _NOTHING
 
+    def missed_after(self, reboots: int) -> Missed:
+        """The downtime since the robot had been through so many reboots."""
+        since = min(self._gaps - reboots, len(self._missed))
+        return self._missed[-since] if since > 0 else _NOTHING
+
+    def keeps_waiting(self, reboots: int, left_ms: int, *, is_for_us: bool) -> bool:
+        """Of what is not stored as mail, and came after so many reboots: whether it waits for evidence."""
+        state = MailState.INBOX if is_for_us else MailState.CARRIED
+        return reboots < self._gaps and state in self._waiting and left_ms < PRESUMED_OFF_MS
+
     def _missed_by(self, record: MailRecord) -> Missed:
         off = self.missed_since(self._first_serial(record))
         if not self.drawers.may_have_any:

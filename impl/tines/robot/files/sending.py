@@ -1,0 +1,99 @@
+"""Taking a file from a program, and making parcels of it as it is sent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tines.common.errors import TinesError
+from tines.common.units import format_size
+from tines.core.files.manifest import manifest_of
+from tines.core.files.tree import BLOCK, MAX_FILE, FileId
+from tines.core.observation import ObservationId
+from tines.robot.files.blob import Blob
+from tines.robot.files.shared import Shared
+from tines.robot.files.shelf import cost_of
+from tines.robot.files.upload import Upload
+from tines.robot.post.letter import Attachment
+from tines.robot.protocol import CHUNK, Message, failure, read_bytes, read_count, read_flag, read_text
+
+_MOST_UPLOADS = 256
+
+
+class Sending:
+    """Its methods raise `TinesError` and `StoreError`."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared, self._shelf, self._room = shared, shared.shelf, shared.room
+        self._sending: tuple[Upload, Blob] | None = None
+
+    def is_sending(self, file: FileId) -> bool:
+        return self._sending is not None and self._sending[1].file == file
+
+    def upload(self, request: Message) -> Message:
+        """It may flush."""
+        shelf, token = self._shelf, _token(request)
+        upload = shelf.uploads.get(token)
+        if read_flag(request, "abandon"):
+            if upload:
+                shelf.abandon(upload)
+            return {"received": 0}
+        offset, data = read_count(request, "offset"), read_bytes(request, "data")
+        size = max(read_count(request, "size", 0), offset + len(data), upload.size if upload else 0)
+        if size > MAX_FILE:
+            raise TinesError("invalid", f"the file is over the limit of 4 GiB ({MAX_FILE:,} bytes): split it")
+        if offset != (received := upload.received if upload else 0):
+            return {"received": received}
+        if len(data) > CHUNK or (data and offset % BLOCK):
+            raise TinesError(
+                "invalid", f"each part but the last is a multiple of {BLOCK} bytes, up to {CHUNK}"
+            )
+        if upload is None and len(shelf.uploads) >= _MOST_UPLOADS:
+            raise TinesError("full", f"{_MOST_UPLOADS} files are being handed over already: try again later")
+        more = cost_of(size) - (cost_of(upload.size) if upload else 0)
+        if more and not self._room.make_for_own(more):
+            raise TinesError("full", self._why_no_room(size, more))
+        shelf.append(upload := upload or shelf.begin_upload(token), data, size)
+        shelf.save_if_due()
+        return {"received": upload.received}
+
+    def shortfall(self, send: Message) -> Message | None:
+        """The reply to a `send` whose file is not all here."""
+        upload, size = self._shelf.uploads.get(_token(send)), read_count(send, "size")
+        if upload and upload.received == size:
+            return None
+        received = upload.received if upload else 0
+        error = TinesError("not_found", f"this robot has been given {received} bytes of a file of {size}")
+        return failure(error) | {"received": received}
+
+    @contextmanager
+    def attached(self, send: Message) -> Iterator[Attachment]:
+        """While one with no shortfall is being written. Each manifest is then passed to `note_sent`."""
+        upload = self._shelf.uploads[_token(send)]
+        self._sending = upload, (blob := self._shelf.finish(upload))
+        try:
+            yield Attachment(blob.size, blob.root, upload.key)
+        finally:
+            self._sending = None
+
+    def note_sent(self, id: ObservationId) -> None:
+        mail = self._shared.robot.store.stored_mail(id, self._shared.now())
+        manifest = mail and manifest_of(mail)
+        assert self._sending and mail and manifest
+        self._shared.fates.note_new(self._shelf.add_own(mail, manifest, *self._sending))
+
+    def _why_no_room(self, size: int, more: int) -> str:
+        limit = format_size(self._room.limit)
+        refusal = f"there is no room for a file of {format_size(size)}, so it was not sent"
+        if cost_of(size) > self._room.limit:
+            return f"{refusal}: max_file_disk is {limit}. Raise it in config.toml"
+        if self._room.is_disk_short(more):
+            return (
+                f"{refusal}: the disk is too full, and files leave some of it for the store. Free some space"
+            )
+        return (
+            f"{refusal}: files take {format_size(self._shelf.used)} of max_file_disk, which is {limit}. "
+            "Room returns as they are handed on, done or expire"
+        )
+
+
+def _token(request: Message) -> str:
+    return read_text(request, "upload", r"[0-9a-f]{32}", "32 hex digits, in lower case")
