@@ -53,7 +53,9 @@ def test_pulling_it_out_at_any_moment_loses_nothing():
 @pytest.mark.slow
 def test_that_check_finds_an_old_index_that_is_removed_first(monkeypatch):
     write = stick_module.Stick._write_index
-    monkeypatch.setattr(stick_module.Stick, "_write_index", lambda s: s._remove(s._indexes) or write(s))
+    monkeypatch.setattr(
+        stick_module.Stick, "_write_index", lambda s, n: s._remove(s._indexes[0]) or write(s, n)
+    )
     with pytest.raises(AssertionError):
         pull_at_every_change()
 
@@ -93,14 +95,16 @@ def test_a_full_stick_takes_mail_before_facts_and_the_rest_when_there_is_room(te
         assert len(rover.get("soil/")) == 150
 
 
-def test_receipts_fit_on_a_stick_that_somebody_has_filled():
+@pytest.mark.parametrize(("messages", "facts"), [(40, 0), (1, 40)])
+def test_receipts_fit_on_a_stick_that_somebody_has_filled(messages, facts):
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()
-        tasks = [base.send("rover", "task", "x" * 500) for _ in range(80)]
+        tasks = [base.send("rover", "task", "x" * 500) for _ in range(messages)]
+        put_many(base, "soil", facts, "x" * 500)
         carry(base, stick)
         stick.capacity = stick.used()
         carry(rover, stick)
-        assert not amiss(carry(base, stick)) and outcome(base, tasks[-1]) == "delivered"
+        assert not carry(base, stick)["damaged"] and outcome(base, tasks[-1]) == "delivered"
 
 
 @pytest.mark.parametrize("limit", [{"capacity": 0}, {"capacity": 9000}, {"entries": 6}])

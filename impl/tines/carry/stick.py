@@ -7,6 +7,7 @@ removed, with the parcels that only it lists. So there is always a whole index w
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 
 from tines.carry.folder import Folder, NoRoom
 from tines.carry.format import (
@@ -45,12 +46,12 @@ class Stick:
             name: one._replace(origin=robot.timed(one.origin)) for name, one in found.entries.items()
         }
         self._files = dict(found.files)
-        self._indexes = set(found.indexes)
+        self._indexes = found.indexes
         self._committed = set(self._entries)  # The parcels that those indexes list.
         self._has_less_than_it_says = False
         self.is_writable, self.has_made_way = folder.is_writable, False
         if self.is_writable:
-            self._remove(self._files.keys() - self._indexes - self._committed)
+            self._remove(self._files.keys() - set(chain(*self._indexes)) - self._committed)
 
     def entries(self, kind: Kind) -> list[Entry]:
         """The oldest first."""
@@ -105,9 +106,10 @@ class Stick:
 
     def commit(self) -> None:
         """Write the index, for which new parcels make way. Raises `NoRoom`."""
+        count = _COPIES
         while True:
             try:
-                copies = self._write_index()
+                copies = self._write_index(count)
                 break
             except NoRoom:
                 fresh = [entry for entry in self._entries.values() if entry.name not in self._committed]
@@ -117,11 +119,14 @@ class Stick:
                     later = self._after(min(entry.kind for entry in fresh))
                     self.drop((later or fresh)[-1])
                     self.has_made_way = True
+                elif count > 1:  # One copy takes the room of another.
+                    self._remove(name for copies in self._indexes for name in copies[1:])
+                    count = 1
                 else:
                     raise
-        self._remove(self._indexes)
+        self._remove(chain(*self._indexes))
         self._remove(self._dropped())
-        self._indexes, self._committed = set(copies), set(self._entries)
+        self._indexes, self._committed = [copies], set(self._entries)
 
     def _dropped(self) -> set[str]:
         return (self._committed & self._files.keys()) - self._entries.keys() - self.found.spared
@@ -158,9 +163,9 @@ class Stick:
         self._files[name] = name
         return Entry(name, kind, size, key, digest_of(data), origin, about)
 
-    def _write_index(self) -> list[str]:
+    def _write_index(self, count: int) -> list[str]:
         robot, lock = self._robot, self._robot.ask("lock")
-        copies = [self._marks.new_name(INDEX) for _ in range(_COPIES)]
+        copies = [self._marks.new_name(INDEX) for _ in range(count)]
         slots = list(map(from_text, lock["slots"]))
         head = Head(from_text(lock["salt"]), copies, list(self._entries), slots).to_bytes()
         records = [Record.from_bytes(from_text(text)) for text in lock["records"]]

@@ -28,8 +28,8 @@ class Survey:
     """This fleet's, by their names in lower case."""
     entries: dict[str, Entry] = field(default_factory=dict)
     """The parcels that are there, and that a believed index lists."""
-    indexes: set[str] = field(default_factory=set)
-    """The sound copies of those indexes."""
+    indexes: list[list[str]] = field(default_factory=list)
+    """The sound copies of each of those indexes."""
     spared: set[str] = field(default_factory=set)
     """The files of indexes that are not for this robot."""
     damaged: set[str] = field(default_factory=set)
@@ -100,7 +100,7 @@ def _is_believed(robot: Robot, signed: Signed) -> bool:
 
 
 def _adopt(found: Survey, head: Head, signed: Signed) -> None:
-    found.indexes.update(name for name in head.copies if name not in found.damaged)
+    found.indexes.append([name for name in head.copies if name not in found.damaged])
     for entry in signed.body.entries:
         other = found.entries.get(entry.name)
         if entry.name in found.files and (other is None or other.origin.counted_ms < entry.origin.counted_ms):

@@ -133,8 +133,7 @@ class NodeHost:
 
     def note_leaving(self) -> None:
         """Mail is about to leave other than by a link. Raises `StoreError`."""
-        with self.transaction():
-            self._unsent.void()
+        self._unsent.void(self.transaction)
 
     def reserve(self, observations: int) -> None:
         """Put on disk that this many sequence numbers may be used. It flushes, so call it between batches."""

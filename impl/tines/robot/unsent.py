@@ -1,5 +1,9 @@
 """Which of this robot's mail is known never to have left it, so that a cancel need not wait to be sure."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from tines.core.store import StoreDamaged, StoreError
 from tines.robot.machine import Machine
 from tines.robot.store import RobotStore
 
@@ -27,10 +31,16 @@ class Unsent:
             if self._store.note(_NOTE) != saved:
                 self._store.set_note(_NOTE, saved)
 
-    def void(self) -> None:
-        """Mail is about to leave with no reservation before it. Flush first."""
-        if self._store.note(_NOTE) is not None:
-            self._store.set_note(_NOTE, None)
+    def void(self, transaction: Callable[[], AbstractContextManager[None]]) -> None:
+        """Mail is about to leave with no reservation before it. Raises `StoreError`."""
+        if (saved := self._store.note(_NOTE)) and list(saved[1:]) == self._circumstances():
+            try:
+                with transaction():
+                    self._store.set_note(_NOTE, None)
+            except StoreDamaged:
+                raise
+            except StoreError:  # A full disk must not keep mail in. The next run takes the store for a copy.
+                self._machine.renew_copy_stamp()
 
     def _circumstances(self) -> list[object]:
         return [self._machine.read_clocks().boot_id, self._store.note("seq")]
