@@ -2,7 +2,21 @@
 
 import sys
 
-from tests.bench import airtime, delivery, field, grid, million, order, polls, signed, simulator, speed, wear
+from tests.bench import (
+    airtime,
+    delivery,
+    field,
+    files,
+    grid,
+    million,
+    order,
+    polls,
+    real_files,
+    signed,
+    simulator,
+    speed,
+    wear,
+)
 
 SAME_COST = 1.5
 
@@ -44,6 +58,12 @@ def sockets_table():
     for cell, virtual, real in grid.on_sockets():
         figures = f"{virtual.busy:.0%}", f"{real.busy:.0%}", f"{virtual.sent:.2f} ×", f"{real.sent:.2f} ×"
         yield str(cell), *figures, real.meets_target(cell.path)
+
+
+def files_table():
+    yield "Case", "Measured", "Beside", "Target", True
+    yield from files.rows()
+    yield from real_files.rows()
 
 
 def polls_table():
@@ -132,6 +152,7 @@ def main(names):
         "field": field_table,
         "grid": grid_table,
         "sockets": sockets_table,
+        "files": files_table,
         "order": order_table,
         "polls": polls_table,
         "speed": speed_table,
