@@ -338,9 +338,10 @@ class Node:
         self._intake.dock_at(self._dock)
         self._writer.report_closed_mail_to(freight.note_closed)
 
-    @property
-    def _manifests(self) -> Manifests:
+    def _manifests(self, now: Tick) -> Manifests:
         assert self._spreader is not None
+        if not self._context.now:  # A command that finds the service down never polls.
+            self._context.advance(now)
         return self._spreader.manifests
 
     def _send(

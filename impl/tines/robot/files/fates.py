@@ -43,7 +43,7 @@ class Fates:
 
     @property
     def manifests(self) -> Manifests:
-        return self._robot.node._manifests
+        return self._robot.node._manifests(self._robot.machine.now())
 
     # Questions
 
