@@ -15,9 +15,10 @@ from tines.core.codec import Reader, WireError, sized, varint
 from tines.core.consts import ID_BYTES
 from tines.core.observation import NodeId
 from tines.robot.carry.keys import DIGEST_BYTES, HINT_BYTES, SALT_BYTES, SEALED_BYTES
-from tines.robot.carry.records import COUNTER_BYTES, Clock
+from tines.robot.carry.records import COUNTER_BYTES, Clock, to_text
 from tines.robot.identity.keys import KEY_BYTES, SIGNATURE_BYTES
 from tines.robot.identity.records import Record
+from tines.robot.protocol import Message
 
 VERSION = 1
 INDEX, PARCEL = ".idx", ".dat"
@@ -39,12 +40,15 @@ class LaterVersion(Exception):
 
 
 class Kind(IntEnum):
-    """What a parcel holds. They are read in this order, and each makes way for those before it."""
+    """What a parcel holds. Each makes way for those before it."""
 
     SLIPS = 0
     MAIL = 1
-    FACTS = 2
-    FILE = 3
+    MANIFESTS = 2
+    HOLDINGS = 3
+    REPORTS = 4
+    FACTS = 5
+    BLOCKS = 6
 
 
 class Counter(NamedTuple):
@@ -70,6 +74,10 @@ class Origin(NamedTuple):
         """It has surely lain there this long."""
         return max((counter.counted_ms for counter in self.counters), default=0)
 
+    def to_fields(self) -> Message:
+        """What a robot needs to tell how long ago that was."""
+        return {"clock": to_text(self.clock.to_bytes()), "counted_ms": self.counted_ms}
+
     def seen_by(self, robot: bytes, now: int) -> "Origin":
         own = (one.counted_ms + now - one.seen_at for one in self.counters if one.robot == robot)
         latest = Counter(robot, now, min(max(self.counted_ms, *own, 0), 2**63))
@@ -87,7 +95,7 @@ class Entry(NamedTuple):
     digest: bytes
     origin: Origin
     about: bytes = b""
-    """Of a file: which part it is."""
+    """Of blocks: which they are."""
 
 
 class Head(NamedTuple):

@@ -7,6 +7,8 @@ from tines.core.envelope import Part, envelope_of
 from tines.core.observation import Observation
 from tines.robot.protocol import RESERVED
 
+_COUNTED = {Kind.SLIPS: "receipts", Kind.MAIL: "mail", Kind.FACTS: "facts", Kind.BLOCKS: "file_bytes"}
+
 
 def is_counted(obs: Observation) -> bool:
     """tines' own facts are not, and a long message counts once."""
@@ -28,9 +30,9 @@ class Tally:
     file_bytes: int = 0
 
     def add(self, kind: Kind, count: int) -> None:
-        """For a file, `count` is in bytes."""
-        name = {Kind.SLIPS: "receipts", Kind.MAIL: "mail", Kind.FACTS: "facts", Kind.FILE: "file_bytes"}[kind]
-        setattr(self, name, getattr(self, name) + count)
+        """For blocks, `count` is in bytes."""
+        if name := _COUNTED.get(kind):
+            setattr(self, name, getattr(self, name) + count)
 
 
 @dataclass(slots=True)

@@ -39,12 +39,12 @@ class Robot:
                 replies[at] = checked(reply)
         return replies
 
-    def listed(self, step: str, **fields: object) -> Iterator[list[Any]]:
-        """Each page's items."""
+    def listed(self, step: str, **fields: object) -> Iterator[Any]:
+        """The items of all its pages."""
         after = None
         while True:
             reply = self.ask(step, **fields, after=after)
-            yield reply["items"]
+            yield from reply["items"]
             if (after := reply["after"]) is None:
                 return
 

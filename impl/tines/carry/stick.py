@@ -47,15 +47,19 @@ class Stick:
         }
         self._files = dict(found.files)
         self._indexes = found.indexes
-        self._committed = set(self._entries)  # The parcels that those indexes list.
+        self._committed = self._sizes()  # Of the parcels that those indexes list.
         self._has_less_than_it_says = False
         self.is_writable, self.has_made_way = folder.is_writable, False
         if self.is_writable:
-            self._remove(self._files.keys() - set(chain(*self._indexes)) - self._committed)
+            self._remove(self._files.keys() - set(chain(*self._indexes)) - self._committed.keys())
 
     def entries(self, kind: Kind) -> list[Entry]:
         """The oldest first."""
         return [entry for entry in self._entries.values() if entry.kind is kind]
+
+    def free_bytes(self) -> int:
+        """With the room of what has been dropped."""
+        return self._folder.free_bytes() + sum(self._committed[name] for name in self._dropped())
 
     def read(self, entry: Entry) -> bytes | None:
         """None if it is damaged, and then it is dropped; or if it has been dropped already."""
@@ -126,10 +130,13 @@ class Stick:
                     raise
         self._remove(chain(*self._indexes))
         self._remove(self._dropped())
-        self._indexes, self._committed = [copies], set(self._entries)
+        self._indexes, self._committed = [copies], self._sizes()
+
+    def _sizes(self) -> dict[str, int]:
+        return {name: entry.size for name, entry in self._entries.items()}
 
     def _dropped(self) -> set[str]:
-        return (self._committed & self._files.keys()) - self._entries.keys() - self.found.spared
+        return (self._committed.keys() & self._files.keys()) - self._entries.keys() - self.found.spared
 
     def _after(self, kind: Kind) -> list[Entry]:
         """The parcels of later kinds. The last is the first to make way."""

@@ -5,7 +5,7 @@ from heapq import merge
 from itertools import islice
 from operator import attrgetter
 
-from tines.core.files.manifest import manifest_of
+from tines.core.envelope import is_manifest
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
 from tines.robot.carry.records import UNTIMED, Record
@@ -39,9 +39,11 @@ class Giving:
         return listed, records[-1].serial if len(records) == _MAIL_LISTED else None
 
     def list_slips(self, after: int) -> Listing:
-        ids = self._porter.slips.travelling()
-        end = after + _FACTS_LISTED
-        return list(enumerate(ids[after:end], after + 1)), end if end < len(ids) else None
+        return _page_of(self._porter.slips.travelling(), after)
+
+    def list_manifests(self, after: int) -> Listing:
+        depot = self._robot.files.in_use
+        return _page_of(list(depot.shelf.parcels) if depot else [], after)
 
     def facts(self, serials: Sequence[int]) -> Iterator[Record]:
         for serial in serials:
@@ -53,12 +55,12 @@ class Giving:
         """And slips. Each has then left this robot."""
         self._robot.host.note_leaving()
         for id in ids:
-            record = self._slip(id) or (self._porter.may_give(id) and self.message(id))
-            if record and not manifest_of(record.obs):  # That goes only with its blocks.
+            record = self._slip(id) or (self._porter.may_give(id) and self._message(id))
+            if record and not is_manifest(record.obs):  # That goes only with its blocks.
                 self._porter.note_given(id)
                 yield record
 
-    def message(self, id: ObservationId) -> Record | None:
+    def _message(self, id: ObservationId) -> Record | None:
         withholding, record = self._robot.timeline.withholding, self._store.mail_record(id, self._now)
         mail: Observation | None = self._store.get(id, self._now)
         if record is None or mail is None:
@@ -66,6 +68,24 @@ class Giving:
         doubt_ms = self._now - record.born + withholding.missed_ms(record) - mail.age_ms
         return Record(mail, UNTIMED * withholding.drawers.of(record).is_untimed, max(0, doubt_ms))
 
+    def manifests(self, ids: Sequence[ObservationId]) -> Iterator[Record]:
+        """Each has then left this robot."""
+        if (depot := self._robot.files.in_use) is None:
+            return
+        self._robot.host.note_leaving()
+        for parcel in filter(None, map(depot.shelf.parcels.get, ids)):
+            has_any = parcel.blob.held or parcel.blob.has_all
+            if has_any and parcel.to != self._robot.members.me and depot.fates.is_live(parcel):
+                self._porter.note_given(parcel.id)
+                mail = depot.fates.as_mail(parcel)
+                doubt_ms = parcel.lifetime_ms - depot.fates.left_ms(parcel) - mail.age_ms
+                yield Record(mail, UNTIMED * parcel.drawer.is_untimed, max(0, doubt_ms))
+
     def _slip(self, id: ObservationId) -> Record | None:
         slip = self._porter.slips.body(id)
         return Record(slip) if slip else None
+
+
+def _page_of(ids: list[ObservationId], after: int) -> Listing:
+    end = after + _MAIL_LISTED
+    return list(enumerate(ids[after:end], after + 1)), end if end < len(ids) else None

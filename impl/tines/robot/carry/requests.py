@@ -10,10 +10,12 @@ from hashlib import blake2s
 from tines.common.errors import TinesError
 from tines.core.codec import Reader, WireError
 from tines.core.consts import ID_BYTES
+from tines.core.files.tree import MAX_BLOCKS
 from tines.core.store import MailState, best_effort
 from tines.core.wire import BOOT_BYTES, Time
 from tines.robot.carry import records
 from tines.robot.carry.drawer import drawer_between, read_clock
+from tines.robot.carry.files import Blocks
 from tines.robot.carry.giving import Giving
 from tines.robot.carry.keys import DIGEST_BYTES, SALT_BYTES, SEALED_BYTES, FolderKeys
 from tines.robot.carry.records import (
@@ -33,7 +35,8 @@ from tines.robot.post.halves import Halves
 from tines.robot.protocol import Message, read_cursor, read_text
 
 _AGAIN: Message = {"again": True}
-_KINDS = "facts|mail|slips", '"facts", "mail" or "slips"'
+_FILE = r"[0-9a-f]{32}"
+_KINDS = "facts|mail|manifests|slips", '"facts", "mail", "manifests" or "slips"'
 
 
 class CarryRequests:
@@ -51,6 +54,9 @@ class CarryRequests:
             "settle": self._settle,
             "list": self._list,
             "give": self._give,
+            "files": self._files,
+            "take_blocks": self._take_blocks,
+            "give_blocks": self._give_blocks,
             "lock": self._lock,
             "sign": self._sign,
         }
@@ -131,6 +137,9 @@ class CarryRequests:
         if not self._is_ready_to_give():
             return _AGAIN
         with best_effort():
+            if Blocks(robot).settle():
+                return _AGAIN
+        with best_effort():
             robot.membership.announce()
             robot.sent.catch_up()
             if robot.inbox.write_receipts():
@@ -145,7 +154,7 @@ class CarryRequests:
             return _AGAIN
         giving = Giving(self._robot)
         lists = {"facts": giving.list_facts, "mail": giving.list_mail, "slips": giving.list_slips}
-        listed, more = lists[kind](after)
+        listed, more = lists.get(kind, giving.list_manifests)(after)
         items = [[serial, id.hex()] for serial, id in listed]
         return {"items": items, "after": None if more is None else str(more)}
 
@@ -154,10 +163,25 @@ class CarryRequests:
         if not self._is_ready_to_give():
             return _AGAIN
         giving = Giving(self._robot)
-        given = (
-            giving.facts([s for s, _ in items]) if kind == "facts" else giving.mail([id for _, id in items])
-        )
+        if kind == "facts":
+            given = giving.facts([serial for serial, _ in items])
+        else:
+            given = (giving.manifests if kind == "manifests" else giving.mail)([id for _, id in items])
         return {"records": to_text(records.pack(given))} | self._moment()
+
+    def _files(self, request: Message) -> Message:
+        held, more = Blocks(self._robot).held(bytes.fromhex(read_cursor(request, _FILE)))
+        return {"items": [[file.hex(), f"{mask:x}"] for file, mask in held], "after": more and more.hex()}
+
+    def _take_blocks(self, request: Message) -> Message:
+        file, blocks = _read_file(request), Blocks(self._robot)
+        pairs = list(map(_block, read_list(request, "blocks")))
+        return {"results": [blocks.take(file, *pair).value for pair in pairs]}
+
+    def _give_blocks(self, request: Message) -> Message:
+        numbers = [_block([number, ""])[0] for number in read_list(request, "blocks")]
+        given = Blocks(self._robot).give(_read_file(request), numbers)
+        return {"blocks": [[number, to_text(block)] for number, block in given]}
 
     def _lock(self, _: Message) -> Message:
         robot, lock = self._robot, self._keys.lock()
@@ -192,6 +216,17 @@ class CarryRequests:
         robot = self._robot
         clock = read_clock(robot.timeline)
         return {"clock": to_text(clock.to_bytes()), "store_ms": robot.store.time_at(robot.machine.now())}
+
+
+def _read_file(request: Message) -> bytes:
+    return bytes.fromhex(read_text(request, "file", _FILE, "32 hex digits"))
+
+
+def _block(item: object) -> tuple[int, bytes]:
+    match item:
+        case [int(number), str(text)] if 0 <= number < MAX_BLOCKS:
+            return number, from_text(text)
+    raise TinesError("invalid", f'"blocks" must be numbered from 0 to {MAX_BLOCKS - 1}')
 
 
 def _listed(item: object) -> tuple[int, bytes]:

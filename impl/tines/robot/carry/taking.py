@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from tines.core.admission import Verdict
+from tines.core.envelope import is_manifest
+from tines.core.files.wire import Standing
 from tines.core.observation import NodeId, Observation
 from tines.core.slip import Slip, slip_of
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
@@ -51,9 +53,10 @@ class Taking:
             return Result.PASSED, Fate.GOES
         if slip := slip_of(obs):
             return self._take_slip(slip, has_arrived=bool(record.flags & RESTS))
-        return self._take_mail(obs, self.drawer_of(record))
+        take = self._take_manifest if is_manifest(obs) else self._take_mail
+        return take(obs, self._drawer_of(record))
 
-    def drawer_of(self, record: Record) -> Drawer:
+    def _drawer_of(self, record: Record) -> Drawer:
         """With what its writer knew of earlier ones."""
         sure_ms, likely_ms = self._drawer.missed
         is_untimed = self._drawer.is_untimed or bool(record.flags & UNTIMED)
@@ -113,6 +116,31 @@ class Taking:
         is_outdated = record and not is_lacking and self._knows_better(record, mail, drawer)
         return result, Fate.GOES if is_spent or is_outdated else Fate.STAYS
 
+    def _take_manifest(self, mail: Observation, drawer: Drawer) -> Judgement:
+        """It goes beside its blocks, and becomes mail only once they are all here."""
+        assert mail.dest is not None
+        robot, record = self._robot, self._store.mail_record(mail.id, self._now)
+        if self._porter.is_covered(mail) or (record and self._has_ended_here(record, mail)):
+            return Result.PASSED, Fate.GOES
+        is_for_us = mail.dest.to == self._me
+        if not (robot.members.keys and robot.files.is_announced):
+            return Result.NO_ROOM if is_for_us else Result.PASSED, Fate.STAYS
+        depot = robot.files.depot
+        if parcel := depot.shelf.parcels.get(mail.id):
+            age_ms = parcel.lifetime_ms - depot.fates.left_ms(parcel)
+            is_outdated = (
+                self._is_misdated(mail, drawer, age_ms) and not is_for_us and depot.fates.is_live(parcel)
+            )
+            return Result.PASSED, Fate.GOES if is_outdated else Fate.STAYS
+        if mail.older_by(drawer.missed.likely_ms).expired:
+            return Result.WITHHELD, Fate.STAYS
+        standing, cause = depot.admission.admit(mail, drawer=drawer)
+        if cause:
+            return _judge(cause)
+        if standing is Standing.TAKING:
+            return Result.UNTIMED if drawer.is_untimed and is_for_us else Result.NEW, Fate.STAYS
+        return Result.NO_ROOM if standing is Standing.LATER else Result.PASSED, Fate.STAYS
+
     def _has_ended_here(self, record: MailRecord, mail: Observation) -> bool:
         robot = self._robot
         if record.to == self._me or robot.router.stays_here(record):
@@ -122,11 +150,16 @@ class Taking:
         return mail.observer == self._me or robot.clerk.has_arrived(record)
 
     def _knows_better(self, record: MailRecord, mail: Observation, drawer: Drawer) -> bool:
-        """If so, its own copy takes that one's place. Only whoever left it there may make it younger."""
-        older_ms = self._now - record.born + self._withholding.missed_ms(record)
-        older_ms -= mail.age_ms + drawer.missed.likely_ms
-        is_wrong = (abs(older_ms) if self._writer == self._me else older_ms) > SLACK_MS
+        """If so, its own copy takes that one's place."""
+        is_wrong = self._is_misdated(
+            mail, drawer, self._now - record.born + self._withholding.missed_ms(record)
+        )
         return (is_wrong or self._has_better_signature(mail)) and self._porter.may_give(mail.id)
+
+    def _is_misdated(self, mail: Observation, drawer: Drawer, age_here_ms: int) -> bool:
+        """Only whoever left it there may make it younger: another may have missed a drawer."""
+        older_ms = age_here_ms - mail.age_ms - drawer.missed.likely_ms
+        return (abs(older_ms) if self._writer == self._me else older_ms) > SLACK_MS
 
     def _has_better_signature(self, obs: Observation) -> bool:
         members = self._robot.members

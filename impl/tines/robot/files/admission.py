@@ -13,6 +13,7 @@ from tines.robot.files.room import Claim, Room
 from tines.robot.files.shelf import Shelf
 from tines.robot.identity.signatures import BY_OBSERVER
 from tines.robot.parts import Parts
+from tines.robot.time.drawers import Drawer
 
 
 class Admitted(NamedTuple):
@@ -25,7 +26,9 @@ class FileAdmission:
     def __init__(self, robot: Parts, shelf: Shelf, fates: Fates, room: Room) -> None:
         self._robot, self._shelf, self._fates, self._room = robot, shelf, fates, room
 
-    def admit(self, mail: Observation, contact: ContactState | None = None) -> Admitted:
+    def admit(
+        self, mail: Observation, contact: ContactState | None = None, drawer: Drawer | None = None
+    ) -> Admitted:
         """It may flush, and raise `StoreError`. `contact` is sent any slip that covers it."""
         if mail.id in self._shelf.parcels:
             return Admitted(Standing.TAKING)
@@ -47,5 +50,5 @@ class FileAdmission:
             return Admitted(Standing.NO, "unreadable")
         if not self._room.make(Claim(manifest.size, mark_of(to), mark_of(mail.observer), manifest.file)):
             return Admitted(Standing.LATER)
-        self._fates.note_new(self._shelf.add(mail, manifest))
+        self._fates.note_new(self._shelf.add(mail, manifest, drawer or Drawer()))
         return Admitted(Standing.TAKING)

@@ -54,7 +54,7 @@ class Fates:
     def left_ms(self, parcel: Parcel) -> int:
         """What is likely to be left of its lifetime."""
         missed = self._robot.timeline.withholding.missed_after(parcel.reboots)
-        return parcel.ends_at - 1 - self._shelf.time() - missed.likely_ms
+        return parcel.ends_at - 1 - self._shelf.time() - missed.likely_ms - parcel.drawer.missed.likely_ms
 
     def is_live(self, parcel: Parcel) -> bool:
         """Whether it has not expired, and is not withheld."""
@@ -65,7 +65,8 @@ class Fates:
     def as_mail(self, parcel: Parcel) -> Observation:
         """With the age that a peer is told."""
         missed = self._robot.timeline.withholding.missed_after(parcel.reboots)
-        return parcel.mail.with_age(max(0, self._shelf.time() - parcel.born) + missed.sure_ms)
+        sure_ms = missed.sure_ms + parcel.drawer.missed.sure_ms
+        return parcel.mail.with_age(max(0, self._shelf.time() - parcel.born) + sure_ms)
 
     # News. It may come within a poll.
 
@@ -207,6 +208,8 @@ class Fates:
             return False
         if self.manifests.objection(mail := self.as_mail(parcel)):
             raise Unreadable
+        mail = mail.with_age(mail.age_ms - parcel.drawer.missed.sure_ms)  # That too may only withhold it.
+        self._robot.timeline.withholding.note_carried(mail.id, self._now() - mail.age_ms, parcel.drawer)
         return self.manifests.take(mail)
 
     def _remove(self, parcel: Parcel) -> None:

@@ -10,6 +10,8 @@ from tines.core.files.manifest import manifest_of
 from tines.core.files.tree import FileId
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.robot.files.blob import Blob
+from tines.robot.time.downtime import Missed
+from tines.robot.time.drawers import Drawer
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +31,8 @@ class Parcel:
     is_saved: bool = False
     settled_with: set[NodeId] = field(default_factory=set)
     """The carriers that last had it all. They are offered other files first."""
+    drawer: Drawer = field(default_factory=Drawer)
+    """Its time in carried folders, beyond what `born` counts."""
 
     @property
     def id(self) -> ObservationId:
@@ -58,13 +62,15 @@ class Parcel:
         return self.is_saved and self.blob.is_whole
 
     def to_note(self) -> object:
-        return b64encode(self.mail.to_bytes()).decode(), self.born, self.reboots, self.arrived, self.carried
+        encoded = b64encode(self.mail.to_bytes()).decode()
+        return encoded, self.born, self.reboots, self.arrived, self.carried, self.drawer
 
     @classmethod
     def from_note(cls, note: Any, blobs: Mapping[FileId, Blob]) -> "Parcel | None":
         """None if a salvage has lost the note of its blocks."""
-        encoded, born, reboots, arrived, carried = note
+        encoded, born, reboots, arrived, carried, (missed, is_untimed) = note
         manifest = manifest_of(mail := Observation.from_bytes(b64decode(encoded)))
         if manifest is None or (blob := blobs.get(manifest.file)) is None:
             return None
-        return cls(mail, manifest.label, blob, born, reboots, arrived, carried, is_saved=True)
+        drawer = Drawer(Missed(*missed), is_untimed)
+        return cls(mail, manifest.label, blob, born, reboots, arrived, carried, is_saved=True, drawer=drawer)

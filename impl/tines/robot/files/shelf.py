@@ -16,6 +16,7 @@ from tines.robot.files.door import NOTES
 from tines.robot.files.parcel import Parcel
 from tines.robot.files.upload import Upload
 from tines.robot.parts import Parts
+from tines.robot.time.drawers import Drawer
 
 _PARCELS, _BLOBS, _UPLOADS = (NOTES + kind for kind in ("parcel/", "blob/", "upload/"))
 _SAVE_MS, _SAVE_BYTES = 2000, 8_000_000
@@ -63,12 +64,14 @@ class Shelf:
 
     # Parcels
 
-    def add(self, mail: Observation, manifest: Manifest) -> Parcel:
+    def add(self, mail: Observation, manifest: Manifest, drawer: Drawer) -> Parcel:
         if (blob := self.blobs.get(manifest.file)) is None:
             self._list_blob(blob := Blob(self._new_name(), manifest.size, manifest.root, self.time()))
             self._note(blob)
         born, reboots = self.time() - mail.age_ms, self._robot.timeline.downtime.count
-        self._list_parcel(parcel := Parcel(mail.with_age(0), manifest.label, blob, born, reboots))
+        self._list_parcel(
+            parcel := Parcel(mail.with_age(0), manifest.label, blob, born, reboots, drawer=drawer)
+        )
         self._note(parcel, within_ms=0 if blob.has_all else _SAVE_MS)
         return parcel
 
