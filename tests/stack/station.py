@@ -28,6 +28,7 @@ class Station:
     """With `reads_mail`, a program on it reads the inbox whenever mail comes, and is done with it at once."""
 
     store_type = TappedStore
+    reports = True
 
     def __init__(self, fleet, machine, settings, folder, calls):
         self.fleet, self.machine, self.settings, self.folder, self.calls = (
@@ -213,7 +214,8 @@ class Station:
 
     def _open(self, open_links):
         self.store = self.store_type(self.folder / "store.db", self._tell, self.fuse)
-        self.robot = Robot(self.machine.invite, self.settings, self.store, open_links, self.machine)
+        invite = self.machine.invite
+        self.robot = Robot(invite, self.settings, self.store, open_links, self.machine, reports=self.reports)
         self._tell("started")
 
     def _open_links(self, fleet_key, gate):

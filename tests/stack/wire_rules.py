@@ -47,7 +47,8 @@ class Ledger:
 
 
 def decoded(data):
-    return wire.decode(data, spread_wire.fields)[1]
+    """None for a Word, which tests/glance reads."""
+    return None if data[1] == 27 else wire.decode(data, spread_wire.fields)[1]
 
 
 class WireRules(Watcher):

@@ -32,6 +32,7 @@ _MODULES = {
     "done": "mail",
     "carry": "carry",
     "status": "status",
+    "metrics": "glance",
     "salvage": "home",
     "decode": "decode",
     "sim": "sim",

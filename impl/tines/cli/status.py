@@ -7,6 +7,7 @@ import click
 
 from tines.cli.completion import complete_sent_id
 from tines.cli.file_words import held_words, incoming_row, refused_rows
+from tines.cli.glance import print_fleet
 from tines.cli.identity_warnings import identity_warnings
 from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
@@ -32,17 +33,22 @@ Row = Sequence[str | bytes]
 
 @click.command()
 @click.argument("mail_id", metavar="[ID]", required=False, shell_complete=complete_sent_id)
+@click.option("--fleet", is_flag=True, help="List every member, with when it was last heard of.")
 @json_option
 @home_option
-def status(home: Home, mail_id: str | None, as_json: bool) -> None:
+def status(home: Home, mail_id: str | None, fleet: bool, as_json: bool) -> None:
     """Show where mail is and why, with links, peers and quotas.
 
     With an ID, or the start of one, show that message alone. It works while the service is down.
     """
+    if fleet and mail_id is not None:
+        raise click.UsageError("give an ID or --fleet, not both")
     with Client(home.path) as client:
-        report = client.status() if mail_id is None else client.message(mail_id)
+        report = client.fleet() if fleet else client.status() if mail_id is None else client.message(mail_id)
     if as_json:
         print_json(report)
+    elif fleet:
+        print_fleet(report)
     elif mail_id is not None:
         print_rows([_mail_row(report)])
         say_limits([report.get("cannot_learn")])

@@ -287,6 +287,14 @@ class AsyncClient:
         """See `Client.status`."""
         return await asyncio.to_thread(self._client.status)
 
+    async def fleet(self) -> dict[str, Any]:
+        """See `Client.fleet`."""
+        return await asyncio.to_thread(self._client.fleet)
+
+    async def metrics(self) -> str:
+        """See `Client.metrics`."""
+        return await asyncio.to_thread(self._client.metrics)
+
     async def message(self, mail_id: str) -> dict[str, Any]:
         """See `Client.message`."""
         return await asyncio.to_thread(self._client.message, mail_id)

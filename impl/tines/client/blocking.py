@@ -376,6 +376,16 @@ class Client:
             report["incoming"] = list(self._pages({"op": "incoming"}))
         return report
 
+    def fleet(self) -> dict[str, Any]:
+        """The object that `tines status --fleet --json` prints."""
+        self._require_outcomes()
+        return self._ask({"op": "fleet"})
+
+    def metrics(self) -> str:
+        """The text that `tines metrics` prints."""
+        self._require_outcomes()
+        return str(self._ask({"op": "metrics"})["text"])
+
     def message(self, mail_id: str) -> dict[str, Any]:
         """One entry of the `mail` in `status`: where a message is, as far as this robot knows."""
         return self._ask({"op": "message", "id": mail_id})

@@ -24,6 +24,7 @@ class Feature(IntEnum):
     BOOKMARK = 3
     SPREAD = 4
     FILES = 5
+    REPORTS = 6
 
 
 class Notice(NamedTuple):

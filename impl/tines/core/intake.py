@@ -4,6 +4,7 @@ Only a node with a log answers for a Pack, and passes its facts on, ahead of the
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from .admission import Admission, Verdict
@@ -60,14 +61,20 @@ from .wire import (
     Summary,
     Tender,
     Time,
+    Word,
     WrongVersion,
     decode,
     is_of_a_file,
 )
+from .word import Reporter
 from .writer import Writer
 
 _SYNC_FRAMES = frozenset((Digest, Probe, Offer, Pack, Answer, Holding))
-_FEATURE_OF: dict[type[Frame], Feature] = {Time: Feature.TIME, Bookmark: Feature.BOOKMARK}
+_FEATURE_OF: dict[type[Frame], Feature] = {
+    Time: Feature.TIME,
+    Bookmark: Feature.BOOKMARK,
+    Word: Feature.REPORTS,
+}
 _FEATURE_OF |= dict.fromkeys((Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived), Feature.SPREAD)
 
 
@@ -116,6 +123,7 @@ class Intake:
         self._unflushed: list[_Arrival] = []
         self._spreader: Spreader | None = None
         self._dock: Dock | None = None
+        self._reporter: Reporter | None = None
         self.backlog = False
 
     def dock_at(self, dock: Dock) -> None:
@@ -123,6 +131,9 @@ class Intake:
 
     def spread_by(self, spreader: Spreader) -> None:
         self._spreader = spreader
+
+    def report_by(self, reporter: Reporter) -> None:
+        self._reporter = reporter
 
     def take_in(self, transport: Transport) -> int:
         """Returns how many observations were stored."""
@@ -220,6 +231,9 @@ class Intake:
             self._contacts.identify(contact, sender)
             self._custody.identify(contact, event.wired)
             self._clocks.identify(contact, sender)
+            if self._reporter:
+                wake = partial(self._contacts.sleepers.wake, addr)
+                contact.use_talk(self._reporter.begin(sender, contact.timing.path, wake))
             if self._spreader:
                 self._spreader.identify(sender)
             if self._dock:
@@ -263,6 +277,8 @@ class Intake:
             self._tender(contact, source, frame, self._spreader)
         elif isinstance(frame, Choice | Lots | Room) and self._spreader:
             self._spreader.hear(contact, source, frame)
+        elif isinstance(frame, Word) and contact.talk:
+            contact.talk.hear(frame.data, held_ms)
 
     def _tender(self, contact: ContactState, source: Source, tender: Tender, spreader: Spreader) -> None:
         with best_effort():

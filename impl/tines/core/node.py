@@ -46,6 +46,7 @@ from .sync import Sync
 from .timers import first_after
 from .transport import Addr, Transport
 from .views import Views
+from .word import Reporter
 from .writer import Writer
 
 if TYPE_CHECKING:
@@ -462,6 +463,17 @@ class Node:
         self._context.add_feature(Feature.TIME)
         self._clocks.attach(keeper)
 
+    def _report_by(self, reporter: Reporter) -> None:
+        """Pass Words between it and the peers. Call it before the first poll."""
+        reporter.end_all()
+        if self._context.has_sync:
+            self._context.add_feature(Feature.REPORTS)
+            self._intake.report_by(reporter)
+
+    def _heed_reporter(self) -> None:
+        """It has woken contacts between two polls."""
+        self._stirred = True
+
     def _is_in_company(self) -> bool:
         """Whether a contact is ready for facts, as far as the timekeeper goes."""
         return self._clocks.is_in_company
@@ -532,5 +544,7 @@ class Node:
         self._custody.end(contact)
         self._companies.end(contact)
         self._clocks.end(contact)
+        if contact.talk:
+            contact.talk.end()
         self._bookmarking.end(contact)
         contact.sync.stop()

@@ -18,6 +18,7 @@ from .spread.spreader import Spreader
 from .sync import Sync
 from .transport import Busy, SendError, Transport
 from .wire import Summary, encode
+from .word import propose_word
 
 _LANES = 5
 _CIRCLES = [[(first + step) % _LANES for step in range(_LANES)] for first in range(_LANES)]
@@ -134,7 +135,13 @@ class Scheduler:
         if contact.clock and (time := contact.clock.propose()):
             return time
         beacon = contact.negotiation.due_beacon()
-        return (company or bookmark) if beacon is None else self._beacon(contact, beacon, mtu)
+        if beacon is not None:
+            return self._beacon(contact, beacon, mtu)
+        if company or bookmark or not ((talk := contact.talk) and talk.is_stirred):
+            return company or bookmark
+        # The peer's time may show that the reports held here are older than they seem.
+        is_timed = contact.clock is None or contact.clock.is_settled()
+        return propose_word(talk, contact.negotiation, mtu) if is_timed else None
 
     def _beacon(self, contact: ContactState, beacon: Beacon, mtu: int) -> Proposal:
         if beacon is DIGEST:
@@ -145,6 +152,8 @@ class Scheduler:
         def commit() -> None:
             proposal.commit()
             contact.negotiation.sent(beacon)
+            if contact.talk and beacon is DIGEST:
+                contact.talk.note_beacon()
 
         return Proposal(proposal.frame, commit)
 

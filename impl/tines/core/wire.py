@@ -511,13 +511,28 @@ class Arrived(IdList):
     TAG = 19
 
 
+@dataclass(slots=True)
+class Word(Frame):
+    data: bytes
+    """The fleet's reports, which `robot/reports/wire.py` reads."""
+    TAG = 27
+
+    def body(self) -> bytes:
+        return self.data
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        return cls(sender, reader.rest())
+
+
 _BY_TAG: tuple[type[Frame], ...] = (
     *(Summary, Obs, Frag, Ack),
     *(Digest, Probe, Offer, Pack, Answer, Holding),
     *(Company, Time, Bookmark),
     *(Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived),
 )
-_STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _BY_TAG}
+_KINDS: tuple[type[Frame], ...] = (*_BY_TAG, Word)
+_STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _KINDS}
 
 
 def header(kind: type[Frame], sender: NodeId) -> bytes:
@@ -553,6 +568,8 @@ def decode(data: bytes, sync: bool = True) -> Frame:
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
     if tag > (Arrived.TAG if sync else Ack.TAG):
+        if sync and tag == Word.TAG:
+            return Word.read(reader.raw(ID_BYTES), reader)
         raise WireError(f"the tag {tag} is unknown")
     frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()

@@ -6,7 +6,7 @@ from logging import Logger
 
 from tines.core.events import Distrusted, Dropped, IdentityChanged, Refused, VersionMismatch
 from tines.core.observation import NodeId
-from tines.core.store import StoreError
+from tines.core.store import StoreError, StoreFull
 from tines.core.transport import Addr
 from tines.links.base import DROP_CAUSES, LinkStatus, PathStatus
 from tines.robot.host import NodeHost
@@ -54,6 +54,7 @@ class Activity:
         self._meetings = Meetings(members, log)
         self._peers_have_changed = False
         self.storage_error: str | None = None
+        self.is_disk_full = False
         self._drops: Counter[str] = Counter()
         self._last_from: dict[str, str] = {}
         self._outages: dict[str, str | None] = {}
@@ -67,6 +68,11 @@ class Activity:
     def in_contact(self) -> dict[NodeId, Addr]:
         """As of the last look."""
         return self._peers.in_contact
+
+    @property
+    def has_link_down(self) -> bool:
+        """As of the last look."""
+        return any(why is not None for why in self._outages.values())
 
     def recall_peers(self) -> None:
         """Call those who were in contact when the last run last saved: they may not know that it ended."""
@@ -114,6 +120,7 @@ class Activity:
     def note_storage(self, error: StoreError | None) -> None:
         """How the last write to the store went."""
         self.storage_error = None if error is None else str(error)
+        self.is_disk_full = isinstance(error, StoreFull)
 
     def count_refused(self, event: Refused, now: int) -> None:
         """Count something that the store had no room for."""

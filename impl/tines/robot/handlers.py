@@ -70,6 +70,8 @@ class Handlers:
             "incoming": self._incoming,
             "done": self._done,
             "status": self._status,
+            "fleet": self._fleet,
+            "metrics": self._metrics,
             "held": self._held,
             "message": self._message,
             "vouch": self._vouch,
@@ -198,6 +200,16 @@ class Handlers:
 
     def _status(self, _: Message) -> Message:
         return status.summary(self._robot)
+
+    def _fleet(self, _: Message) -> Message:
+        from tines.robot.reports import listing
+
+        return listing.fleet(self._robot)
+
+    def _metrics(self, request: Message) -> Message:
+        from tines.robot import metrics
+
+        return {"text": metrics.text(self._status(request), self._fleet(request))}
 
     def _held(self, request: Message) -> Message:
         state, serial = (read_cursor(request, r"[0-9]:[0-9]{1,18}") or "0:0").split(":")

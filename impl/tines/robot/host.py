@@ -15,6 +15,7 @@ from tines.core.post import Router, Sorter
 from tines.core.spread.clerk import Clerk
 from tines.core.store import best_effort
 from tines.core.transport import Addr, SendError
+from tines.core.word import Reporter
 from tines.links.base import Link, PassiveLink
 from tines.links.sealed.gate import Gate
 from tines.robot.bookmarks import Bookmarks
@@ -69,11 +70,14 @@ class NodeHost:
                 node._ship(self._files, is_announced=self._files.is_announced)
             if self._outflow:
                 node._heed(self._outflow)
+            if self._reporter:
+                node._report_by(self._reporter)
             return node
 
         self._make_node = make_node
         self._guard: Guard | None = None
         self._files: Files | None = None
+        self._reporter: Reporter | None = None
         self._outflow: Outflow | None = None
         self._post: tuple[Sorter, Router] | None = None
         self.links: Link = _NoLinks()
@@ -93,6 +97,11 @@ class NodeHost:
         """Have this node, and every later one, pass files on."""
         self._files = files
         self.node._ship(files, is_announced=files.is_announced)
+
+    def report_by(self, reporter: Reporter) -> None:
+        """Have this node, and every later one, swap the fleet's reports."""
+        self._reporter = reporter
+        self.node._report_by(reporter)
 
     def heed(self, outflow: Outflow) -> None:
         """Have this node, and every later one, send by it. Call it again whenever that has changed."""

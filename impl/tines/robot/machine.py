@@ -32,6 +32,8 @@ class Usage(NamedTuple):
     home: str
     pid: int
     disk_bytes: int
+    free_bytes: int | None = None
+    """On the disk that holds the home, if that is known."""
 
 
 class Machine(ABC):

@@ -1,5 +1,7 @@
 """The pieces of one robot, each of which alone writes its own state, and how they are put together."""
 
+from collections.abc import Callable
+
 from tines.core.custody import Forwarding
 from tines.core.limits import Limits
 from tines.core.node import Node
@@ -24,6 +26,7 @@ from tines.robot.post.clerk import PostClerk
 from tines.robot.post.router import MailRouter
 from tines.robot.post.sorter import MailSorter
 from tines.robot.quotas import Quotas
+from tines.robot.reports.desk import Reports
 from tines.robot.retention.keeper import Keeper
 from tines.robot.sent.office import SentOffice
 from tines.robot.settings import RobotSettings
@@ -49,6 +52,7 @@ class Parts:
         *,
         sync: bool,
         running: bool,
+        troubles: Callable[["Parts"], tuple[list[int], list[bytes]]],
     ) -> None:
         self.settings, self.store, self.machine = settings, store, machine
         me, forwarding = invite.node_id, Forwarding(settings.forwarding)
@@ -116,6 +120,7 @@ class Parts:
         self.membership = Membership(store, host, members, machine, self.activity, self.review, spreading)
         self.expiries = Expiries(store, members, machine.log, machine.now())
         self.credentials = Credentials(store, host, members, machine)
+        self.reports = Reports(store, members, timeline, machine, lambda: troubles(self))
 
     @property
     def node(self) -> Node:
@@ -137,5 +142,6 @@ class Parts:
         self.expiries.save()
         self.sent.save()
         self.bookmarks.save()
+        self.reports.save()
         self.inbox.sweep()
         self.host.likelihood.save()

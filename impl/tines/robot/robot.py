@@ -19,6 +19,7 @@ from tines.robot.invite import Invite
 from tines.robot.machine import Machine
 from tines.robot.parts import Parts
 from tines.robot.protocol import Message
+from tines.robot.reports.warnings import troubles
 from tines.robot.settings import LIMITS, RobotSettings
 from tines.robot.store import RobotStore
 from tines.robot.upkeep import Upkeep
@@ -33,7 +34,8 @@ class Robot:
     """The store must be claimed for the invite's member, just opened, and used by nothing else.
 
     With no `open_links` it is the robot of a command that finds the service down: it only answers.
-    `driver_notes` are saved at each checkpoint. To kill a robot, drop it and close its store.
+    `driver_notes` are saved at each checkpoint. Without `reports` it swaps none with its peers.
+    To kill a robot, drop it and close its store.
     """
 
     def __init__(
@@ -46,6 +48,7 @@ class Robot:
         *,
         limits: Limits = LIMITS,
         sync: bool = True,
+        reports: bool = True,
         driver_notes: Mapping[str, object] | None = None,
     ) -> None:
         if not store.is_claimed_by(invite.node_id):
@@ -59,7 +62,12 @@ class Robot:
         # Asking the node costs a third of a poll, so its last answer stands until something else uses it.
         self._exchange_at: int | None = None
         self._is_exchange_at_stale = True
-        parts = Parts(invite, settings, store, machine, limits, sync=sync, running=open_links is not None)
+        running = open_links is not None
+        parts = Parts(invite, settings, store, machine, limits, sync=sync, running=running, troubles=troubles)
+        self._reports, self._swaps_reports = parts.reports, reports and running
+        self._storage_error_reported: str | None = None
+        if self._swaps_reports:
+            parts.host.report_by(parts.reports)
         self._host, self._time, self._activity = parts.host, parts.time, parts.activity
         self._members, self._membership, self._review = parts.members, parts.membership, parts.review
         self._credentials, self._twins = parts.credentials, parts.credentials.twins
@@ -188,6 +196,7 @@ class Robot:
         try:
             self._files.stop()
             now = self._machine.now()
+            self._reports.hasten_save()
             with best_effort():
                 self._host.note_stop()
             if self._activity.running:
@@ -222,7 +231,7 @@ class Robot:
             self._checkpoints.hasten()
             self._pace.hasten(now)
             self._attempt(self._membership.announce, now)
-        if now >= self._checkpoints.due_at:
+        if is_checkpoint := now >= self._checkpoints.due_at:
             self._attempt(self._membership.announce, now)
             self._attempt(self._twins.publish, now)
             self._checkpoint(now)
@@ -230,10 +239,18 @@ class Robot:
         if self._upkeep.is_due(self._machine.now()):
             self._attempt(self._upkeep.tidy, now)
         self._activity.look_at_links(now)
+        if is_checkpoint or self._activity.storage_error != self._storage_error_reported:
+            self._report()
         if self._expiries.log_at is not None and now >= self._expiries.log_at:
             self._expiries.log(now)
         if self._losses.log_at is not None and now >= self._losses.log_at:
             self._losses.log(now)
+
+    def _report(self) -> None:
+        self._storage_error_reported = self._activity.storage_error
+        if self._swaps_reports and self._reports.look():
+            self._host.node._heed_reporter()
+            self._is_exchange_at_stale = True
 
     def _exchange_with_keys(self, now: int) -> list[NodeEvent]:
         """The review goes first, since it holds facts back. The exchange may give news to publish."""
@@ -262,6 +279,8 @@ class Robot:
             if latest:
                 events += latest
                 self._take(latest, now)
+                if self._store.youngest_come:
+                    self._reports.writers.catch_up(latest)
             due_at = self._plan_exchange(now, has_polled=True)
             if due_at is None or due_at > now or any(isinstance(event, Stored) for event in latest):
                 break
@@ -313,6 +332,8 @@ class Robot:
             self._attempt(lambda: self._sorter.open_held(self._host), now)
             self._host.node._reroute()
         self._attempt(self._membership.announce, now)
+        if is_change:
+            self._report()
 
     def _checkpoint(self, now: int) -> None:
         if self._attempt(lambda: self._checkpoints.save(now), now) and self._activity.storage_error:

@@ -1,6 +1,7 @@
 """The state of a robot as a whole. `whereabouts` has that of each message."""
 
 from tines.core.store import MailState
+from tines.robot.machine import Usage
 from tines.robot.parts import Parts
 from tines.robot.post.halves import Halves
 from tines.robot.protocol import Message, bytes_field
@@ -14,9 +15,7 @@ def summary(robot: Parts) -> Message:
     """All of a status but its mail."""
     activity, settings, invite = robot.activity, robot.settings, robot.members.invite
     timeline = robot.timeline
-    now, counts, usage = _now_after_purge(robot), robot.store.counts(), robot.machine.usage()
-    spares = sum(map(robot.store.count_mail, (MailState.SPARE, MailState.RELEASED)))
-    files, files_refused = robot.files.status()
+    now, usage = _now_after_purge(robot), robot.machine.usage()
     return {
         "name": invite.name,
         "id": invite.node_id.hex(),
@@ -31,14 +30,8 @@ def summary(robot: Parts) -> Message:
         "carries": settings.carry,
         "held_back": robot.inbox.count_held_back(),
         **activity.status(now),
-        "quotas": {
-            "facts": {"used": robot.store.fact_count(), "limit": settings.max_facts},
-            "mail": {"used": counts.mail, "limit": settings.max_mail, "spares": spares},
-            "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
-            "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
-            "files": files,
-        },
-        "files_refused": files_refused,
+        "quotas": quotas(robot, usage),
+        "files_refused": robot.files.status()[1],
         "retention": _retention(robot),
         "identity": robot.membership.status(),
         "expired_unread": robot.expiries.summary(now),
@@ -54,6 +47,19 @@ def summary(robot: Parts) -> Message:
             ],
             "withheld": Halves(robot.store).messages_among(timeline.withholding.records(now)),
         },
+    }
+
+
+def quotas(robot: Parts, usage: Usage) -> dict[str, Message]:
+    """The `quotas` of a status."""
+    settings, counts = robot.settings, robot.store.counts()
+    spares = sum(map(robot.store.count_mail, (MailState.SPARE, MailState.RELEASED)))
+    return {
+        "facts": {"used": robot.store.fact_count(), "limit": settings.max_facts},
+        "mail": {"used": counts.mail, "limit": settings.max_mail, "spares": spares},
+        "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
+        "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
+        "files": robot.files.status()[0],
     }
 
 

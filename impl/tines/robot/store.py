@@ -75,6 +75,9 @@ class RobotStore(Store, Notes):
     on_fact: Callable[[Observation], None] | None = None
     """Is told of each fact that `insert` is given."""
 
+    youngest_come: dict[NodeId, Observation] | None = None
+    """If it is set, `insert` keeps there the youngest fact of each observer, but none of tines' own."""
+
     downtime: MailDowntime | None = None
     inbox: InboxOrder | None = None
     _tracked: tuple[NodeId, int] | None = None
@@ -372,6 +375,10 @@ class RobotStore(Store, Notes):
             is_record = topic.startswith(RESERVED)
             self._reserved_facts += is_record
             self.headlines.note(run, topic, seq, is_record)
+            if (come := self.youngest_come) is not None and not is_record:
+                last = come.get(run[0])
+                if last is None or obs.age_ms <= last.age_ms:
+                    come[run[0]] = obs
             if self.on_fact:
                 self.on_fact(obs)
 

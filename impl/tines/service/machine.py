@@ -50,6 +50,10 @@ class HomeMachine(Machine):
     def usage(self) -> Usage:
         used = 0
         for path in self._home.store_files():
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 used += path.stat().st_size
-        return Usage(str(self._home.path), os.getpid(), used)
+        free = None
+        with suppress(OSError):
+            if (disk := os.statvfs(self._home.path)).f_blocks:  # Some file systems do not say.
+                free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
+        return Usage(str(self._home.path), os.getpid(), used, free)

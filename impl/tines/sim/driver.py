@@ -152,6 +152,7 @@ class Driver:
             self._machine,
             limits=self._limits,
             sync=self.role.syncs,
+            reports=False,
         )
         self._wake()
 

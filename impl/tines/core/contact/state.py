@@ -6,6 +6,7 @@ from ..context import Context
 from ..fragments import Reassembler
 from ..observation import NodeId, ObservationId
 from ..transport import Addr
+from ..word import Talk
 from .clock import ContactClock, Timekeeper
 from .company import ContactCompany
 from .facts import ContactFacts
@@ -28,6 +29,7 @@ class ContactState:
     peer: NodeId | None = None
     """The sender of its first frame. It never changes after that."""
     clock: ContactClock | None = None
+    talk: Talk | None = None
     first_lane: int = 0
     """The lane that the scheduler tries first."""
 
@@ -39,6 +41,9 @@ class ContactState:
     def use_clock(self, context: Context, keeper: Timekeeper) -> ContactClock:
         self.clock = self.clock or ContactClock(context, self.timing, self.negotiation, keeper)
         return self.clock
+
+    def use_talk(self, talk: Talk) -> None:
+        self.talk = talk
 
     def announce(self, id: ObservationId, own: bool) -> None:
         """Pass on a new fact, in whichever way the peer speaks."""

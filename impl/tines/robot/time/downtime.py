@@ -130,6 +130,13 @@ class Downtime:
                 return self.gaps[number - self.count].store_ms
         return None
 
+    def missed_since(self, gaps: int) -> tuple[Missed, bool]:
+        """Since there had been so many gaps, which is fewer than now, and whether each was surely timed."""
+        oldest = self.count - len(self.gaps)
+        sure = [one for one in self._evidence if one.witness >= Witness.NETWORK and one.first >= gaps]
+        timed = {n for one in sure if one.ms <= LONGEST_OFF_MS for n in range(one.first, one.end)}
+        return self.missed[max(0, gaps - oldest)], len(timed) == self.count - gaps
+
     def _add(self, new: Evidence) -> None:
         for one in self._evidence:
             new = new.capped_by(one)

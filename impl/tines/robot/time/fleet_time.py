@@ -43,7 +43,12 @@ class FleetTime:
     @property
     def is_in_doubt(self) -> bool:
         """Whether some clock is far from it."""
-        return bool(self.disputes) or (self._wall_lead is not None and not self._is_set())
+        return bool(self.disputes) or self.is_own_clock_wrong
+
+    @property
+    def is_own_clock_wrong(self) -> bool:
+        """Whether its own synchronised clock is far from it."""
+        return OWN_CLOCK in self.disputes or (self._wall_lead is not None and not self._is_set())
 
     def fall_behind(self) -> None:
         """The robot has been switched off."""

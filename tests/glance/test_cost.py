@@ -1,0 +1,41 @@
+"""What reports cost a link and a card. `make bench TABLES=reports` has the fleets of 30."""
+
+import pytest
+
+from tests.glance.scenes import MINUTE, connect, cost, flap, linked
+from tines.robot.reports import account, damping
+
+
+def flapping(fleet, _):
+    flap(fleet, 35_000)
+
+
+def test_an_idle_link_carries_about_one_report_a_minute():
+    dearest, _, oldest_ms = cost("star", 5, 10)
+    assert 50 < dearest < 150 and oldest_ms < 7 * MINUTE
+
+
+@pytest.mark.slow
+def test_the_account_alone_keeps_news_to_the_budget(monkeypatch):
+    monkeypatch.setattr(damping, "_LONGEST_HOLD_MS", 0)
+    assert 200 < cost("chain", 4, 60, flapping)[0] <= 300
+    monkeypatch.setattr(account, "BYTES_A_MINUTE", 10_000)
+    assert cost("chain", 4, 10, flapping)[0] > 300
+
+
+def test_routine_reports_are_saved_seldom_and_take_one_note_each(monkeypatch):
+    fleet, links = linked("chain", 2)
+    with fleet:
+        connect(fleet, links)
+        fleet.run(MINUTE)
+        store, written_at = fleet["r0"].store, set()
+        set_note = store.set_note
+
+        def noting(key, value):
+            if key.startswith(("report/", "writers")):
+                written_at.add(fleet.now)
+            set_note(key, value)
+
+        monkeypatch.setattr(store, "set_note", noting)
+        fleet.run(20 * MINUTE)
+        assert len(written_at) == len(store.note_keys("report/")) == 2
