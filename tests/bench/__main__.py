@@ -12,6 +12,7 @@ from tests.bench import (
     order,
     polls,
     real_files,
+    reports,
     signed,
     simulator,
     speed,
@@ -36,6 +37,14 @@ def field_table():
     yield "Case", "Measured", "Target", True
     for case, measured, most, unit in field.rows():
         yield case, f"{figure(measured)} {unit}", f"≤ {most:,}", measured <= most
+
+
+def reports_table():
+    yield "A fleet of 30", "Over", "Dearest link", "Mean link", "Oldest word", "Target", True
+    for case, minutes, dearest, mean, oldest_ms in reports.rows():
+        costs = (f"{one:,.0f} B a minute" for one in (dearest, mean))
+        oldest = f"{oldest_ms / 60_000:.0f} min"
+        yield case, f"{minutes} min", *costs, oldest, f"≤ {reports.MOST}", dearest <= reports.MOST
 
 
 def grid_table():
@@ -150,6 +159,7 @@ def main(names):
     tables = {
         "airtime": airtime_table,
         "field": field_table,
+        "reports": reports_table,
         "grid": grid_table,
         "sockets": sockets_table,
         "files": files_table,

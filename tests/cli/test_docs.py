@@ -23,6 +23,7 @@ PAGES = [
     pytest.param("docs/carry.md", marks=pytest.mark.slow),
     "docs/client.md",
     "docs/operating.md",
+    pytest.param("docs/monitoring.md", marks=pytest.mark.slow),
     "docs/library.md",
     "README.md",
 ]

@@ -55,6 +55,7 @@ def test_a_full_disk_refuses_and_acks_nothing_and_then_recovers_unaided(fleet):
     assert [drone.states()[mail] for mail in (to_mule, to_rover)] == ["carried", "carried"]
     assert [mail.text for mail in mule.client.inbox()] == ["before"]
     assert "is full" in mule.cli("status").stdout
+    wait_for(lambda: "its disk is full" in drone.cli("status", "--fleet").stdout)
 
     ballast.unlink()
     wait_for(lambda: [drone.states()[mail] for mail in (to_mule, to_rover)] == ["closed", "released"], 90)

@@ -20,6 +20,7 @@ SHARES = {
     "flow": 0.12,
     "post": 0.05,
     "records": 0.02,
+    "words": 0.02,
     "introduction": 0.03,
     "named": 0.12,
 }
@@ -31,6 +32,7 @@ LONGEST = {
     "flow": 200,
     "post": 1200,
     "records": 160,
+    "words": 400,
     "introduction": 200,
     "named": 512,
 }

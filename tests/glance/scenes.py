@@ -1,5 +1,6 @@
 """What reports cost: the bytes on each link, both ways and with IP headers, above the same fleet without."""
 
+from functools import cache
 from itertools import combinations, pairwise
 
 from tests.stack.fleet import Fleet
@@ -67,7 +68,7 @@ def come_and_go(fleet, links, together_ms=20_000, apart_ms=40_000):
         fleet.after(number * 7001 % (together_ms + apart_ms), turn, link, False)
 
 
-def run(shape, size, minutes, trouble, station):
+def run(shape, size, minutes, links_do, flap_ms, station):
     """Each link's bytes a minute, and the age of the oldest word that any robot has at the end."""
     fleet, links = linked(shape, size, station=station)
 
@@ -77,7 +78,10 @@ def run(shape, size, minutes, trouble, station):
     with fleet:
         connect(fleet, links)
         fleet.run(3 * MINUTE)
-        trouble(fleet, links)
+        if links_do:
+            links_do(fleet, links)
+        if flap_ms:
+            flap(fleet, flap_ms)
         before = counts()
         fleet.run(minutes * MINUTE)
         costs = [(after - first) / minutes for first, after in zip(before, counts(), strict=True)]
@@ -85,9 +89,14 @@ def run(shape, size, minutes, trouble, station):
         return costs, max(one["ago_ms"] for one in heard) if all(heard) else None
 
 
-def cost(shape, size, minutes, trouble=lambda fleet, links: None):
+@cache
+def _without_reports(shape, size, minutes, links_do):
+    return run(shape, size, minutes, links_do, None, Silent)[0]
+
+
+def cost(shape, size, minutes, flap_ms=None, links_do=None):
     """The bytes a minute on the dearest link and on the mean one, and the oldest word."""
-    costs, oldest_ms = run(shape, size, minutes, trouble, Station)
-    idle, _ = run(shape, size, minutes, trouble, Silent)
+    costs, oldest_ms = run(shape, size, minutes, links_do, flap_ms, Station)
+    idle = _without_reports(shape, size, minutes, links_do)
     extra = [with_reports - without for with_reports, without in zip(costs, idle, strict=True)]
     return max(extra), sum(extra) / len(extra), oldest_ms

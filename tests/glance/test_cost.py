@@ -2,12 +2,8 @@
 
 import pytest
 
-from tests.glance.scenes import MINUTE, connect, cost, flap, linked
+from tests.glance.scenes import MINUTE, connect, cost, linked
 from tines.robot.reports import account, damping
-
-
-def flapping(fleet, _):
-    flap(fleet, 35_000)
 
 
 def test_an_idle_link_carries_about_one_report_a_minute():
@@ -18,9 +14,9 @@ def test_an_idle_link_carries_about_one_report_a_minute():
 @pytest.mark.slow
 def test_the_account_alone_keeps_news_to_the_budget(monkeypatch):
     monkeypatch.setattr(damping, "_LONGEST_HOLD_MS", 0)
-    assert 200 < cost("chain", 4, 60, flapping)[0] <= 300
+    assert 200 < cost("chain", 4, 60, flap_ms=35_000)[0] <= 300
     monkeypatch.setattr(account, "BYTES_A_MINUTE", 10_000)
-    assert cost("chain", 4, 10, flapping)[0] > 300
+    assert cost("chain", 4, 10, flap_ms=35_000)[0] > 300
 
 
 def test_routine_reports_are_saved_seldom_and_take_one_note_each(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from tests.release.harness import NEW, OLD, RELEASE, MixedFleet, planted
 from tests.service.harness import wait_for
+from tines.common.errors import TinesError
 
 pytestmark = pytest.mark.system
 
@@ -105,3 +106,21 @@ def test_a_1_0_robot_relays_stamps_deletes_and_rules_and_writes_between_them(tmp
         assert mule.values() == {"door": ""}
         mule.client.put("door", "open")
         wait_for(lambda: drone.values() == rover.values() == {"door": "open"})
+
+
+def test_a_robot_behind_a_1_0_relay_is_heard_of_by_its_facts(tmp_path):
+    with MixedFleet(tmp_path, drone=NEW, mule=OLD, rover=NEW) as fleet:
+        drone, mule, rover = fleet
+        mule.start(drone.start(), rover.start())
+        rover.client.put("door/1", "open")
+        wait_for(drone.values)
+        _, old, beyond = drone.client.fleet()["members"]
+        assert (old["in_contact"], old["version"], old["report"]) == (True, None, None)
+        assert (beyond["heard"]["by"], beyond["heard"]["through"], beyond["version"]) == (
+            "fact",
+            "mule",
+            None,
+        )
+        assert mule.drops() == {} and mule.used("facts") == 1
+        with pytest.raises(TinesError, match=r"still runs tines 1\.0"):
+            mule.client.metrics()
