@@ -61,7 +61,7 @@ def exchange(name: str, *, blocks: int, drops: int, long: bool = False) -> Check
 
 _files = files("files", 3, "ab bc", "part crash evict done")
 _old = files("files-old-carrier", 4, "ab ac cd", "part crash evict", old="b")
-_parts = arrival("files-in-parts", 4, "ab ac bd cd", "evict", blocks=3, b={0, 1}, c={0, 2})
+_parts = arrival("files-in-parts", 4, "ab ac bd cd", "part crash evict", blocks=3, b={0, 1}, c={0, 2})
 _blocks = exchange("blocks", blocks=2, drops=1)
 
 DEEP = [
@@ -79,7 +79,6 @@ LONG = [
     files("files-every-hop", 3, "ab ba ac bc", "part crash evict", blocks=1, long=True),
     files("files-two-carriers", 4, "ab bc cb", "part crash evict", long=True),
     _parts,
-    arrival("files-parts-crashes", 4, "ab ac bd cd", "crash evict", blocks=3, b={0, 1}, c={0, 2}),
     arrival("files-astray", 4, "ab ba ac cd", "evict", blocks=1),
     _blocks,
     exchange("blocks-two-drops", blocks=2, drops=2, long=True),

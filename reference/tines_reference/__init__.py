@@ -8,5 +8,5 @@ and `sync_features` its notices and Company. Time and Bookmark have only their c
 that `node` does not call.
 
 `spread_wire`, `spread_rules` and the node in `spread` are docs/spread.md. `slips` and `recipient` are
-docs/receipts.md.
+docs/receipts.md. `blocks`, `manifest` and `file_wire` are the formats of docs/blocks.md.
 """

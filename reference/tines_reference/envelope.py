@@ -7,7 +7,7 @@ from .rules import Malformed, varint
 from .wire import MAX_PAYLOAD, MAX_TOPIC, MAX_U32, Dest, Observation, Reader, option, require, sized
 
 TOPIC = b"$tines/m"
-WHOLE, HEAD, TAIL = 0, 1, 2
+WHOLE, HEAD, TAIL, MANIFEST = 0, 1, 2, 5
 
 
 class Label(NamedTuple):

@@ -4,7 +4,7 @@ from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from .envelope import HEAD, TAIL, TOPIC, WHOLE, Envelope, Label, read_envelope
+from .envelope import HEAD, MANIFEST, TAIL, TOPIC, WHOLE, Envelope, Label, read_envelope
 from .records import Kind
 from .roster import Roster
 from .rules import Malformed, expired, varint
@@ -116,7 +116,7 @@ def mark_for(slip: Slip, mail: Observation) -> Mark:
     except Malformed:
         return Mark.NONE
     about = mail.observer, mail.dest and mail.dest.to, label.stream
-    is_about = part in (WHOLE, HEAD, TAIL) and about == (slip.sender, slip.recipient, slip.stream)
+    is_about = part in (WHOLE, HEAD, TAIL, MANIFEST) and about == (slip.sender, slip.recipient, slip.stream)
     return slip.covering.get(label.number, Mark.NONE) if is_about else Mark.NONE
 
 

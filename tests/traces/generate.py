@@ -4,6 +4,7 @@ from tests.differential.fleet import Fleet
 from tests.differential.weather import wander
 from tests.traces import vectors
 from tests.traces.driver import FOLDER
+from tests.traces.files import vectors as file_vectors
 from tests.traces.identity import generate as identity
 from tests.traces.scenarios import facts, links, mail, stamps
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
@@ -37,7 +38,7 @@ def files():
             title = "# One of four nodes in a random run, with every kind of fault."
             traces[f"{size}-fleet-{seed}"] = [title, *recorders[0].lines]
     texts = {f"{name}.trace": "\n".join(lines) + "\n" for name, lines in traces.items()}
-    return texts | vectors.files() | identity.files() | spread.files()
+    return texts | vectors.files() | identity.files() | spread.files() | file_vectors.files()
 
 
 def on_disk():

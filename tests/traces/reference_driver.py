@@ -1,7 +1,7 @@
 """Runs trace commands and codec vectors on the reference."""
 
 from tests.traces.driver import Driver, line, number, octets
-from tines_reference import spread_wire, sync_wire, wire
+from tines_reference import file_wire, spread_wire, sync_wire, wire
 from tines_reference.contact import Limits
 from tines_reference.node import Node
 from tines_reference.rules import MAX, Malformed, State, age
@@ -65,7 +65,7 @@ class ReferenceDriver(Driver):
         ]
 
 
-def run_vector(command, fields=spread_wire.fields):
+def run_vector(command, fields=file_wire.fields):
     """The output of one line of a `.vectors` file."""
     match command.split(" "):
         case ["decode", data]:
@@ -75,7 +75,7 @@ def run_vector(command, fields=spread_wire.fields):
                 return ["malformed"]
             except wire.VersionMismatch as mismatch:
                 return [line("version", *mismatch.args)]
-            assert spread_wire.encode(sender, frame) == octets(data)
+            assert file_wire.encode(sender, frame) == octets(data)
             return spell(sender, frame)
         case ["identify", data]:
             return [line("id", wire.decode_observation(octets(data)).id)]
@@ -110,5 +110,8 @@ def spell(sender, frame):
             return [line("spare", sender, mail.observer, *flat(mail))]
         case spread_wire.SpareFrag(frag):
             return [line("sparefrag", sender, *frag)]
+        case file_wire.Holds() | file_wire.Want() | file_wire.Lacks():
+            runs = [f"{run.start}:{len(run)}" for run in file_wire.ranges(frame.runs)]
+            return [line(type(frame).__name__.lower(), sender, *frame[:-1], *runs)]
     values = [item for value in frame for item in (value if isinstance(value, list) else [value])]
     return [line(type(frame).__name__.lower(), sender, *values)]

@@ -4,7 +4,7 @@ from hashlib import shake_128
 
 from tests.traces.driver import line
 from tests.traces.reference_driver import run_vector
-from tines_reference import spread_wire, wire
+from tines_reference import file_wire, wire
 from tines_reference.rules import MAX, varint
 from tines_reference.sync_wire import (
     Answer,
@@ -177,7 +177,7 @@ TIME_AND_BOOKMARK = {
 
 
 def encoded(frame):
-    return frame if isinstance(frame, bytes) else spread_wire.encode(SENDER, frame)
+    return frame if isinstance(frame, bytes) else file_wire.encode(SENDER, frame)
 
 
 def decodes(groups, whole):

@@ -4,6 +4,7 @@ from tests.traces.identity.driver import AUTHORITY_KEY, FLEET, id_of, secret_of
 from tests.traces.vectors import noise
 from tines_reference import envelope, hpke
 from tines_reference.envelope import HEAD, TAIL, WHOLE, Envelope, Follows, Label, Letter
+from tines_reference.manifest import FileLetter
 from tines_reference.records import Kind, Record
 from tines_reference.rules import MAX, varint
 from tines_reference.signatures import AUTHORITY, private_key, sign, verifying_key
@@ -187,7 +188,7 @@ def letters():
         "A value that ends in zeros": LETTER._replace(value=bytes(3)).encode(),
         "Unknown flags, and `follows`": LONGEST._replace(topic=b"t", value=b"v").encode(),
         "Empty": b"",
-        "Another kind": b"\1" + text[1:],
+        "Another kind": b"\2" + text[1:],
         "An option byte of 2": text[:2] + b"\2" + text[3:],
         "A `follows` that overflows": LETTER._replace(follows=Follows(bytes(8), 1, 2**64)).encode(),
         "A topic of 65 bytes": LETTER._replace(topic=bytes(65)).encode(),
@@ -236,7 +237,8 @@ def opening():
         "A number that is not minimal": whole._replace(
             payload=whole.payload[:11] + b"\x81\0" + whole.payload[12:]
         ),
-        "A letter of another kind": mail(WHOLE, seal(b"\1" + LETTER.encode()[1:])),
+        "A letter of another kind": mail(WHOLE, seal(b"\2" + LETTER.encode()[1:])),
+        "The letter of a file": mail(WHOLE, seal(FileLetter(0, None, b"map", b"a", bytes(32)).encode())),
         "A fact": whole._replace(dest=None),
     }
     pairs = {

@@ -7,7 +7,7 @@ from tests.traces.identity.driver import id_of, secret_of, spell
 from tests.traces.identity.formats import issued, robot, short
 from tests.traces.spread.driver import run_vector
 from tests.traces.vectors import FACT, ID, LARGEST, MAIL, SENDER, decodes, encoded, noise, text
-from tines_reference.envelope import HEAD, TAIL, TOPIC, WHOLE, Envelope, Label
+from tines_reference.envelope import HEAD, MANIFEST, TAIL, TOPIC, WHOLE, Envelope, Label
 from tines_reference.records import Kind, Record
 from tines_reference.rules import MAX, varint
 from tines_reference.signatures import private_key, sign
@@ -186,10 +186,10 @@ def slips():
             *((it, letter(number)) for it in (cancel, lapsed) for number in (1, 2, 3)),
         ),
         "Only on its page": asks("covers", *((slip(*runs, page=1), letter(n)) for n in (1, 512, 513))),
-        "Both halves, and urgent mail, but no other part": asks(
+        "Both halves, a manifest and urgent mail, but no other part": asks(
             "covers",
             (receipt, letter(1, flags=1)),
-            *((receipt, letter(1, part)) for part in (HEAD, TAIL, RECEIPT, CANCEL, 5)),
+            *((receipt, letter(1, part)) for part in (HEAD, TAIL, RECEIPT, CANCEL, MANIFEST, 6)),
         ),
         "Not another stream, sender or recipient, nor mail that goes the other way": asks(
             "covers",
