@@ -30,8 +30,14 @@ Taker(next) == taking' = next /\ UNCHANGED <<giving, drops>>
 -----------------------------------------------------------------------------
 (* The giver. `due` is the next Piece of each block that is wanted, or 0. *)
 
+IsConfirmed(kinds) == ~\E f \in frames : f.kind \in kinds
+
+OfferFile ==
+    /\ giving.has /\ ~giving.offered /\ (IsConfirmed({"Waybill", "Withdrawal"}) \/ Bug = "offer_at_once")
+    /\ Send("Waybill", 0, 0) /\ Giver([giving EXCEPT !.offered = TRUE])
+
 HearProgress(f) ==
-    IF f.about < giving.serial /\ Bug # "ignore_serial" THEN frames' = frames \ {f} /\ Giver(giving)
+    IF ~giving.offered \/ (f.about < giving.serial /\ Bug # "ignore_serial") THEN frames' = frames \ {f} /\ Giver(giving)
     ELSE /\ Giver([giving EXCEPT !.serial = f.about, !.standing = f.detail])
          /\ frames' = (frames \ {f}) \cup
               IF f.detail = "manifest" /\ (Bug = "manifest_on_change" => giving.standing # "manifest")
@@ -39,10 +45,11 @@ HearProgress(f) ==
 
 ListBlock(b) ==
     /\ giving.has /\ giving.standing = "taking" /\ b \notin giving.listed
+    /\ Bug = "list_before_waybill" \/ IsConfirmed({"Waybill"})
     /\ Bug = "relist_at_once" \/ ~\E f \in frames : f.kind = "Lacks" /\ f.about = b
     /\ Send("Holds", b, 0) /\ Giver([giving EXCEPT !.listed = @ \cup {b}])
 
-HearWant(f) == frames' = frames \ {f} /\ Giver([giving EXCEPT !.due[f.about] = IF @ = 0 THEN 1 ELSE @])
+HearWant(f) == frames' = frames \ {f} /\ Giver([giving EXCEPT !.due[f.about] = IF @ # 0 /\ Bug = "merge_wants" THEN @ ELSE 1])
 
 IsNext(b) == giving.due[b] # 0 /\ \A lower \in Block : lower < b => giving.due[lower] = 0
 
@@ -63,13 +70,23 @@ Regain == ~giving.has /\ Giver([giving EXCEPT !.has = TRUE]) /\ UNCHANGED frames
 Stand(state, standing) == [state EXCEPT !.standing = standing, !.serial = @ + 1]
 Tell(standing) == Sent("Progress", taking.serial + 1, standing)
 
-FindRoom == taking.standing = "later" /\ Taker(Stand(taking, "manifest")) /\ frames' = frames \cup Tell("manifest")
+HearWaybill(f) ==
+    /\ Taker([Stand(taking, taking.standing) EXCEPT !.offered = TRUE])
+    /\ frames' = (frames \ {f}) \cup Tell(taking.standing)
+
+HearWithdrawal(f) ==
+    /\ frames' = frames \ {f}
+    /\ Taker([taking EXCEPT !.offered = FALSE, !.listed = {}, !.asked = {}, !.come = [b \in Block |-> {}]])
+
+FindRoom ==
+    /\ taking.offered /\ taking.standing = "later"
+    /\ Taker(Stand(taking, "manifest")) /\ frames' = frames \cup Tell("manifest")
 
 HearManifest(f) ==
-    IF taking.standing # "manifest" THEN frames' = frames \ {f} /\ Taker(taking)
+    IF ~taking.offered \/ taking.standing # "manifest" THEN frames' = frames \ {f} /\ Taker(taking)
     ELSE Taker(Stand(taking, "taking")) /\ frames' = (frames \ {f}) \cup Tell("taking")
 
-HearHolds(f) == frames' = frames \ {f} /\ Taker([taking EXCEPT !.listed = @ \cup {f.about}])
+HearHolds(f) == frames' = frames \ {f} /\ Taker([taking EXCEPT !.listed = IF taking.offered THEN @ \cup {f.about} ELSE @])
 
 WantBlock(b) ==
     /\ taking.standing = "taking" /\ b \in taking.listed \ (taking.asked \cup taking.has)
@@ -94,23 +111,29 @@ HearLacks(f) == frames' = frames \ {f} /\ Taker([Answered(taking, f.about) EXCEP
 -----------------------------------------------------------------------------
 GiverDrops == giving.has /\ giving' = [giving EXCEPT !.has = FALSE] /\ UNCHANGED <<taking, frames>>
 
+WithdrawFile ==
+    /\ giving.offered /\ Send("Withdrawal", 0, 0) /\ UNCHANGED taking
+    /\ giving' = [giving EXCEPT !.has = FALSE, !.offered = FALSE, !.serial = 0, !.standing = "no", !.listed = {}]
+
 (* What was listed and what was asked for belong to the contact, and outlast the file. *)
 TakerDrops ==
-    /\ taking.standing = "taking" /\ frames' = frames \cup Tell("later") /\ UNCHANGED giving
+    /\ taking.offered /\ taking.standing = "taking" /\ frames' = frames \cup Tell("later") /\ UNCHANGED giving
     /\ taking' = [Stand(taking, "later") EXCEPT
                      !.has = {},
                      !.listed = IF Bug = "forget_listed" THEN {} ELSE @,
-                     !.asked = IF Bug = "forget_asked" THEN {} ELSE @,
-                     !.come = IF Bug = "forget_asked" THEN [b \in Block |-> {}] ELSE @]
+                     !.come = IF Bug = "forget_pieces" THEN [b \in Block |-> {}] ELSE @]
 
 Init ==
-    /\ giving = [has |-> TRUE, serial |-> 0, standing |-> "no", listed |-> {}, due |-> [b \in Block |-> 0]]
-    /\ taking = [has |-> {}, serial |-> 0, standing |-> "later", listed |-> {}, asked |-> {},
+    /\ giving = [has |-> TRUE, offered |-> FALSE, serial |-> 0, standing |-> "no", listed |-> {},
+                 due |-> [b \in Block |-> 0]]
+    /\ taking = [has |-> {}, offered |-> FALSE, serial |-> 0, standing |-> "later", listed |-> {}, asked |-> {},
                  come |-> [b \in Block |-> {}]]
     /\ frames = {} /\ drops = 0 /\ last = <<"Init">>
 
 Hear(f) ==
-    CASE f.kind = "Progress" -> HearProgress(f)
+    CASE f.kind = "Waybill" -> HearWaybill(f)
+      [] f.kind = "Withdrawal" -> HearWithdrawal(f)
+      [] f.kind = "Progress" -> HearProgress(f)
       [] f.kind = "Manifest" -> HearManifest(f)
       [] f.kind = "Holds" -> HearHolds(f)
       [] f.kind = "Want" -> HearWant(f)
@@ -124,6 +147,7 @@ Work ==
         \/ WantBlock(b) /\ Log(<<"WantBlock", b>>)
         \/ SendPiece(b) /\ Log(<<"SendPiece", b, giving.due[b]>>)
         \/ SendLacks(b) /\ Log(<<"SendLacks", b>>)
+    \/ OfferFile /\ Log(<<"OfferFile">>)
     \/ Regain /\ Log(<<"Regain">>)
     \/ FindRoom /\ Log(<<"FindRoom">>)
 
@@ -131,6 +155,7 @@ Next ==
     \/ Work
     \/ /\ drops < Drops /\ drops' = drops + 1
        /\ \/ GiverDrops /\ Log(<<"DropBlocks", "the giver">>)
+          \/ WithdrawFile /\ Log(<<"WithdrawFile">>)
           \/ TakerDrops /\ Log(<<"DropBlocks", "the taker">>)
 
 Spec == Init /\ [][Next]_<<vars, last>>

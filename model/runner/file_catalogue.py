@@ -81,7 +81,7 @@ LONG = [
     _parts,
     arrival("files-astray", 4, "ab ba ac cd", "evict", blocks=1),
     _blocks,
-    exchange("blocks-two-drops", blocks=2, drops=2, long=True),
+    exchange("blocks-two-drops", blocks=1, drops=2, long=True),
     _old.refuting("offer-to-anyone", "FileAlwaysHeld", "offer_to_anyone"),
     _files.refuting("whole-before-flush", "FileAlwaysHeld", "whole_before_flush"),
     _files.refuting("drop-under-spare", "FileAlwaysHeld", "drop_under_spare"),
@@ -94,7 +94,10 @@ LONG = [
     _blocks.refuting("lack-in-silence", "BlocksNeverStall", "lack_in_silence"),
     _blocks.refuting("ask-only-once", "BlocksNeverStall", "ask_only_once"),
     _blocks.refuting("forget-listed", "BlocksNeverStall", "forget_listed"),
-    _blocks.refuting("forget-asked", "BlocksNeverStall", "forget_asked"),
+    _blocks.refuting("forget-pieces", "BlocksNeverStall", "forget_pieces"),
+    _blocks.refuting("offer-at-once", "BlocksNeverStall", "offer_at_once"),
+    _blocks.refuting("list-before-waybill", "BlocksNeverStall", "list_before_waybill"),
+    _blocks.refuting("merge-wants", "BlocksNeverStall", "merge_wants"),
     # With no bug: it finds a fair run, so the liveness claim does not hold for want of one.
     _parts.refuting("files-is-fair", "NoFairFile"),
 ]

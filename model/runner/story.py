@@ -74,6 +74,8 @@ SENTENCES = {
     "CloseFile": "the manifest leaves the inbox",
     "WriteFileReceipt": "the recipient writes a receipt",
     "HearFileReceipt": "{0} hears the receipt",
+    "OfferFile": "the giver sends a Waybill",
+    "WithdrawFile": "the giver drops the file, and withdraws it",
     "FindRoom": "the taker finds room",
     "Regain": "the giver has the blocks again",
     "ListBlock": "the giver lists block {0}",
