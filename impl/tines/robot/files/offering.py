@@ -57,6 +57,7 @@ class Offering:
         self._unanswered: set[ObservationId] = set()
         self._waybills: dict[ObservationId, Waybill] = {}
         self._unconfirmed: dict[ObservationId, int] = {}  # When each one's last Waybill went.
+        self._has_withdrawn = False
         self._to_show: deque[ObservationId] = deque()
         self._manifests: deque[Manifest] = deque()
 
@@ -90,6 +91,11 @@ class Offering:
         offer, parcel = self.offers.get(progress.id), self._shelf.parcels.get(progress.id)
         if offer is None or parcel is None or progress.serial <= offer.serial:
             return
+        if self._has_withdrawn:  # It may answer an earlier offer, of which the peer has forgotten all.
+            if offer.standing is None and parcel.id in self._waybills:
+                return
+            if (at := self._unconfirmed.get(parcel.id)) is not None and not self._line.has_confirmed(at):
+                self._serving.list_after(at)
         self._unanswered.discard(parcel.id)
         offer.standing, offer.serial = progress.standing, progress.serial
         offer.held = min(progress.held, block_count(parcel.blob.size))
@@ -165,6 +171,7 @@ class Offering:
 
     def _withdraw(self, id: ObservationId) -> None:
         if offer := self.offers.pop(id, None):
+            self._has_withdrawn = True
             self._unanswered.discard(id)
             self._serving.allow(offer.waybill, False)
             self._waybills[id] = replace(offer.waybill, is_withdrawn=True)

@@ -33,7 +33,7 @@ class Serving:
         self._lacking: dict[FileId, int] = {}
         self._words: deque[Frame] = deque()
         self._pieces: deque[Piece] = deque()
-        self._lacked_at: int | None = None
+        self._lists_after: int | None = None  # When a frame went that no Holds may overtake.
         self.due_at: int | None = None
         """When to see whether it may list blocks again."""
 
@@ -60,10 +60,14 @@ class Serving:
         elif len(self._lacking) < _MOST_WANTS:
             self._lack(want.file, mask_in(want.runs))
 
+    def list_after(self, sent_at: int) -> None:
+        """No Holds goes until all that was sent by then has arrived."""
+        self._lists_after = max(sent_at, self._lists_after or 0)
+        self.due_at = self._shared.now() + _RELIST_MS
+
     def step(self) -> None:
-        """A Holds must not overtake a Lacks, or the peer would go by the older word."""
-        if self._lacked_at is None or self._line.has_confirmed(self._lacked_at):
-            self._lacked_at = self.due_at = None
+        if self._lists_after is None or self._line.has_confirmed(self._lists_after):
+            self._lists_after = self.due_at = None
         else:
             self.due_at = self._shared.now() + _RELIST_MS
 
@@ -72,14 +76,13 @@ class Serving:
         if self._lacking and not self._words:
             file, blocks = self._lacking.popitem()
             self._words += (Lacks(me, file, runs) for runs in in_frames(blocks, mtu))
-        while self._to_list and not self._words and self._lacked_at is None:
+        while self._to_list and not self._words and self._lists_after is None:
             del self._to_list[file := next(iter(self._to_list))]
             if (served := self._served.get(file)) and (blob := self._blobs.get(file)):
                 news, served.listed = blob.held & ~served.listed, served.listed | blob.held
                 self._words += (Holds(me, file, blob.start, runs) for runs in in_frames(news, mtu))
         if self._words and isinstance(self._words[0], Lacks):
-            self._lacked_at = self._shared.now()
-            self.due_at = self._lacked_at + _RELIST_MS
+            self.list_after(self._shared.now())  # Or the peer would go by the older word.
         return self._words.popleft() if self._words else None
 
     def next_piece(self) -> Frame | None:
