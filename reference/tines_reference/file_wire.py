@@ -9,6 +9,7 @@ from .rules import varint
 from .wire import MAX_FRAME, Reader, header, listed, require, sized
 
 FILES = 5
+URGENT, WITHDRAWN = 1, 2  # a Waybill's flags
 Runs = list[tuple[int, int]]  # each a skip and a count
 
 
@@ -148,7 +149,7 @@ def fields(r: Reader, tag: int) -> AnyFrame:
 
     if tag == 20:
         names = r.raw(16), r.raw(16), r.raw(4), r.raw(4)
-        return Waybill(*names, r.number(0, MAX_SIZE), up_to(1), r.u8(), block())
+        return Waybill(*names, r.number(0, MAX_SIZE), up_to(3), r.u8(), block())
     if tag == 21:
         return Progress(r.raw(16), r.number(), up_to(max(Standing)), r.u8(), block(), block(), block())
     if tag == 22:

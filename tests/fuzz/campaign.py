@@ -13,12 +13,13 @@ import click
 from tests.fuzz import corpus
 
 SHARES = {
-    "node": 0.38,
+    "node": 0.35,
     "spread": 0.1,
     "frames": 0.08,
     "envelope": 0.1,
     "flow": 0.12,
     "post": 0.05,
+    "files": 0.03,
     "records": 0.02,
     "words": 0.02,
     "introduction": 0.03,
@@ -31,6 +32,7 @@ LONGEST = {
     "envelope": 512,
     "flow": 200,
     "post": 1200,
+    "files": 1500,
     "records": 160,
     "words": 400,
     "introduction": 200,

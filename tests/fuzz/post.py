@@ -41,6 +41,7 @@ def _check_opening(mail, tail=None):
 def check(data):
     """The input is read as a letter, as an envelope, and as what is sealed in one, whole and cut in two."""
     letter = _or_none(read_letter, data)
+    letter = None if letter and letter.key else letter  # The target `files` has those.
     assert _fields(letter) == _fields(_or_none(envelope.read_letter, data))
     assert letter is None or letter.to_bytes() == data
 

@@ -2,6 +2,7 @@
 
 import sqlite3
 from dataclasses import astuple
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +11,7 @@ from tests.traces.driver import Driver, line, number, octets
 from tines.core import bloom, spans, wire
 from tines.core.ages import age_at
 from tines.core.events import Promoted
+from tines.core.files import wire as file_wire
 from tines.stores.sqlite import SqliteStore
 
 
@@ -225,14 +227,15 @@ def run_vector(command):
     """The output of one line of a `.vectors` file."""
     match command.split(" "):
         case ["decode", data]:
+            codec = file_wire if int.from_bytes(octets(data)[1:2], "big") in wire.FILE_TAGS else wire
             try:
-                frame = wire.decode(octets(data))
+                frame = codec.decode(octets(data))
             except wire.WrongVersion as wrong:
                 return [line("version", wrong.version)]
             except wire.WireError:
                 return ["malformed"]
             # A Pack is written with each observer once, in order of use, however it came.
-            again = wire.encode(frame)
+            again = codec.encode(frame)
             assert wire.decode(again) == frame if isinstance(frame, wire.Pack) else again == octets(data)
             return spell(frame)
         case ["identify", data]:
@@ -283,6 +286,15 @@ def spell(frame):
             return [
                 line("bookmark", sender, int(reply), nonce, *(offered or [None] * 2), *(held or [None] * 2))
             ]
+        case file_wire.Waybill():
+            *names, is_urgent, is_withdrawn, wait, arrived = astuple(frame)
+            return [line("waybill", *names, is_urgent + 2 * is_withdrawn, wait, arrived)]
+        case file_wire.Progress():
+            return [line("progress", *astuple(frame)[:2], *map(int, astuple(frame)[2:]))]
+        case file_wire.Holds() | file_wire.Want() | file_wire.Lacks():
+            ends = accumulate(map(sum, frame.runs))
+            runs = [f"{end - count}:{count}" for end, (_, count) in zip(ends, frame.runs, strict=True)]
+            return [line(type(frame).__name__.lower(), *astuple(frame)[:-1], *runs)]
     values = [item for value in astuple(frame) for item in (value if isinstance(value, tuple) else [value])]
     return [line(type(frame).__name__.lower(), *values)]
 

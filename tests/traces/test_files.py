@@ -4,6 +4,7 @@ import pytest
 
 from tests.traces import reference_driver
 from tests.traces.driver import line, read, replay
+from tests.traces.files import impl_vectors
 from tests.traces.files.driver import FOLDER, run_vector
 from tests.traces.files.vectors import KEY
 from tines_reference import blocks, file_wire, manifest, spread_wire
@@ -14,6 +15,11 @@ VECTORS = sorted(FOLDER.glob("*.vectors"))
 @pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.name)
 def test_reference_replays_vectors(path):
     replay(path, run_vector)
+
+
+@pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.name)
+def test_impl_replays_vectors(path):
+    replay(path, impl_vectors.run_vector)
 
 
 def test_the_frames_are_malformed_to_a_node_without_the_feature():

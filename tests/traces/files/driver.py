@@ -6,7 +6,7 @@ from tests.traces import reference_driver
 from tests.traces.driver import line, octets
 from tests.traces.identity.driver import observation_of
 from tests.traces.spread.driver import yes
-from tines_reference import blocks, manifest
+from tines_reference import blocks, hpke, manifest
 from tines_reference.rules import Malformed
 from tines_reference.signatures import private_key
 
@@ -22,6 +22,12 @@ def spell_letter(flags, follows, topic, name, key):
     return [line("letter", flags, *(follows or [None] * 3), topic, name, key)]
 
 
+def sends(key, ikm, mail):
+    (label, size, *_), letter = manifest.read_manifest(mail), manifest.read(key, mail)
+    fields = mail.observer, mail.seq, mail.dest, label, letter, content(size), hpke.public_key_of(key), ikm
+    return manifest.write(*fields)[0] == mail
+
+
 def run_vector(command):
     try:
         match command.split(" "):
@@ -32,6 +38,8 @@ def run_vector(command):
                 return spell_letter(*manifest.read_letter(octets(text)))
             case ["open", secret, mail]:
                 return spell_letter(*manifest.read(private_key(octets(secret), "mail"), observation_of(mail)))
+            case ["sends", secret, ikm, mail]:
+                return yes(sends(private_key(octets(secret), "mail"), octets(ikm), observation_of(mail)))
             case ["tree", key, size]:
                 tree = blocks.tree(blocks.crypt(octets(key), content(int(size))))
                 root = blocks.root_of(tree)

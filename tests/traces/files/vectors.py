@@ -29,7 +29,8 @@ FRAMES = {
     "Waybills": [
         WAYBILL,
         WAYBILL._replace(size=0, flags=0, wait=0, arrived=0),
-        WAYBILL._replace(size=MAX_SIZE, arrived=MAX_BLOCKS),
+        WAYBILL._replace(flags=2),
+        WAYBILL._replace(size=MAX_SIZE, flags=3, arrived=MAX_BLOCKS),
     ],
     "Progress": [
         *(PROGRESS._replace(standing=standing) for standing in range(6)),
@@ -41,7 +42,7 @@ FRAMES = {
     "The highest start": [Holds(FILE, MAX_BLOCKS, RUNS)],
     "Pieces": [PIECE, Piece(FILE, 0, 0, noise(1464)), Piece(FILE, MAX_BLOCKS, BLOCK - 2, b"xy")],
     "An unknown flag or standing": [
-        *(WAYBILL._replace(flags=flags) for flags in (2, 255)),
+        *(WAYBILL._replace(flags=flags) for flags in (4, 255)),
         *(PROGRESS._replace(standing=standing) for standing in (6, 255)),
     ],
     "A number above its limit": [
@@ -136,6 +137,9 @@ def manifests():
             plain[:-1] + b"\1", plain + bytes(16), plain[:-1], plain[:32], b""
         ),
         "Opening": opens(mail, written(longest, 0, Label(1, ID[8:], MAX, 1))),
+        "Sending a file, and a manifest whose root is not of the file under its key": each(
+            "sends", SECRET, noise(32)
+        )(mail, written(size=0), changed(root=noise(32))),
         "Another sender, recipient or label, or a changed byte": opens(
             mail._replace(observer=DEST.to),
             mail._replace(dest=DEST._replace(to=ROVER)),
