@@ -44,7 +44,8 @@ def inbox(file, test):
     return f"tests/inbox/test_{file}.py::test_{test}"
 
 
-INBOX = "robot/inbox/"
+INBOX, FILES = "robot/inbox/", "robot/files/"
+FILE_SCENE = stack("file_rules", "the_scene_is_sound_with_no_bug")
 TIME, POST, SPREAD = "robot/time/", "robot/post/", "core/spread/"
 SEALED, GATE, SIGHTINGS = "links/sealed/", "robot/identity/gate.py", "robot/identity/sightings.py"
 LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
@@ -379,5 +380,20 @@ MUTANTS = [
     Mutant("a released copy comes back as custody", ADMISSION, "afresh(mail, MailState.RELEASED)",
            "afresh(mail, MailState.CARRIED)",
            spread("room", "a_released_copy_that_made_room_is_held_again_but_never_in_custody")),
+    Mutant("a manifest goes to anyone", POST + "router.py", "self._files.is_whole_at(peer, record.id)",
+           "True", FILE_SCENE, "had not said `whole`"),
+    Mutant("blocks are never synced", FILES + "shelf.py", "self._disk.sync(item.name)", "pass",
+           FILE_SCENE, "before it had flushed every block"),
+    Mutant("an upload is never synced", FILES + "upload.py", "disk.sync(name)", "pass",
+           FILE_SCENE, "not flushed all of its file"),
+    Mutant("blocks go before their manifest", FILES + "fates.py",
+           "if stored or (parcels and not self.manifests.is_flushed):", "if False:",
+           FILE_SCENE, "on its disk as open mail"),
+    Mutant("a part outlives its receipt", FILES + "fates.py", " or self.manifests.is_covered(mail)", "",
+           FILE_SCENE, "blocks that nobody needs"),
+    Mutant("a block may have any length", FILES + "blob.py", "has_its_length and ", "",
+           "tests/traces/test_files.py::test_impl_replays_vectors[trees.vectors]"),
+    Mutant("a Holds overtakes a new Waybill", FILES + "offering.py", "self._serving.list_after(at)", "pass",
+           "tests/files/test_reordering.py"),
 ]
 # fmt: on

@@ -15,6 +15,13 @@ class BenchDisk(FileDisk):
     def used(self):
         return sum(map(len, self.files.values()))
 
+    def durable(self, name):
+        """What a power cut would leave of it."""
+        file = self.files[name].copy() if name in self._undo else self.files[name]
+        for offset, before in reversed(self._undo.get(name, ())):
+            file[offset : offset + len(before)] = before
+        return file
+
     def names(self):
         return list(self.files)
 
@@ -41,9 +48,7 @@ class BenchDisk(FileDisk):
         return Space(max(0, self.total - self.taken - self.used), self.total)
 
     def cut_power(self):
-        for name, writes in self._undo.items():
-            for offset, before in reversed(writes):
-                self.files[name][offset : offset + len(before)] = before
+        self.files |= {name: self.durable(name) for name in self._undo}
         self._undo = {}
 
     def restore(self, files):

@@ -5,6 +5,7 @@ from pathlib import Path as Folder
 from random import Random
 from tempfile import TemporaryDirectory
 
+from tests.stack.file_promises import FilePromises
 from tests.stack.in_order import InOrder
 from tests.stack.losses import Losses
 from tests.stack.machine import BenchMachine
@@ -48,7 +49,8 @@ class Fleet:
         self.seed, self.agenda = seed, Agenda(0)
         self.network = Network(self.agenda, self.random("network"), self._deliver)
         self.promises = Promises(self)
-        self.watchers = [self.promises, Losses(self), InOrder(self), *watchers]
+        self.file_promises = FilePromises(self)
+        self.watchers = [self.promises, self.file_promises, Losses(self), InOrder(self), *watchers]
         self._random_bytes = self.random("fleet").randbytes
         self._founded = invite.Fleet.found("bench", names, self._random_bytes, list(boards or ()))
         self.boards, self.node_id = boards, self._founded.node_id

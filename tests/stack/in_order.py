@@ -30,7 +30,7 @@ class InOrder(Watcher):
             if (written := self._written.get(mail["id"])) and mail["id"] not in self._handed[who.name]:
                 self._handed[who.name].add(mail["id"])
                 (life, place), latest = written, self._latest[who.name]
-                thread = life, mail.get("topic"), mail.get("topic_base64")
+                thread = life, mail.get("topic"), mail.get("topic_base64"), bool(mail.get("file"))
                 self.fleet.promises.check(
                     place > latest.get(thread, -1) or mail["late"],
                     f"{mail['id']} was handed out after a later message, and does not say so",

@@ -2,7 +2,6 @@
 
 import logging
 
-from tests.stack.disk import BenchDisk
 from tines.robot.machine import Reading
 from tines.sim.machine import SimulatedMachine
 from tines_reference import hpke
@@ -28,7 +27,7 @@ class BenchMachine(SimulatedMachine):
         self.wall_error_ms, self.synchronised, self.has_rtc = 0, False, False
         self.log, self.journal = logging.Logger(invite.name, logging.INFO), Lines()
         self.log.addHandler(self.journal)
-        self.disk = BenchDisk()
+        self.disk = None  # Its station gives it one.
 
     @property
     def boot_id(self):

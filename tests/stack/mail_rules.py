@@ -44,6 +44,7 @@ class Talk:
     has_spread: bool = False  # the peer has sent a frame of the feature
     tenders_sent: dict = field(default_factory=dict)  # by name
     tenders_heard: dict = field(default_factory=dict)  # by name, each with the views of its ids since then
+    unanswered: Counter = field(default_factory=Counter)  # by name, as the same Tender may come again
     lots_asked: dict = field(default_factory=dict)  # by mark: the count, and the robot's lots since then
     offered: dict = field(default_factory=dict)  # as custody, each to the peer as it was then known
     first_offers: set = field(default_factory=set)  # of custody by the peer, when the robot had none
@@ -130,7 +131,10 @@ class MailRules(Watcher):
             case Tender(groups):
                 for id in (id for group in groups if group.flags & CUSTODY for id, _ in group.items):
                     self._note_offer(who, talk, id)
-                talk.tenders_heard[spread_wire.name_of(event.frame)] = frame, defaultdict(set)
+                talk.tenders_heard.setdefault(
+                    name := spread_wire.name_of(event.frame), (frame, defaultdict(set))
+                )
+                talk.unanswered[name] += 1
             case Choice(name, _, verdicts) if name in talk.tenders_sent:
                 for (_, id, _), verdict in zip(_named(talk.tenders_sent[name]), verdicts, strict=False):
                     if verdict == Verdict.ACK:
@@ -297,7 +301,10 @@ class MailRules(Watcher):
             ledger.talks[peer].offered[id] = other
 
     def _check_choice(self, who, talk, choice):
-        tender, views = talk.tenders_heard.pop(choice.tender, (None, None))
+        tender, views = talk.tenders_heard.get(choice.tender, (None, None))
+        talk.unanswered[choice.tender] -= 1
+        if not talk.unanswered[choice.tender]:
+            del talk.tenders_heard[choice.tender]
         _check(who, tender and spread_wire.fits(choice, tender), "sent a Choice that fits no Tender")
         waits = [wait for group, wait in zip(tender.groups, choice.waits, strict=True) for _ in group.items]
         for (group, id, _), wait, code in zip(_named(tender), waits, choice.verdicts, strict=True):

@@ -1,5 +1,9 @@
-"""The promise that only a message's sender and its recipient have its topic or its value in the clear."""
+"""The promise that only a message's sender and its recipient have its topic or its value in the clear.
 
+For a file, that is its name and its contents.
+"""
+
+from base64 import b64decode
 from collections import defaultdict
 
 from tests.stack.taps import Watcher
@@ -15,14 +19,18 @@ class Privacy(Watcher):
 
     def __init__(self):
         self.readers = defaultdict(set)  # by a piece of a topic or a value
+        self._uploads = defaultdict(list)  # by token
 
     def asked(self, who, request):
-        if request["op"] == "send":
+        if request["op"] == "upload":
+            self._uploads[request["upload"]].append(b64decode(request.get("data_base64", "")))
+        elif request["op"] == "send":
             keepers = who.fleet.boards or {}
             openers = {keepers.get(to, to) for to in who.fleet.promises.recipients(who, request)}
-            for text in request["topic"], request["value"]:
+            texts = request["topic"], request.get("value", request.get("name"))
+            for text in *map(str.encode, texts), *self._uploads.pop(request.get("upload"), ()):
                 for piece in (text[:_SAMPLE], text[-_SAMPLE:]) if len(text) >= _SHORTEST else ():
-                    self.readers[piece.encode()] |= {who.name, *openers}
+                    self.readers[piece] |= {who.name, *openers}
 
     def answered(self, who, request, reply):
         self._search(who, str(reply).encode(), f"the reply to {request['op']}")

@@ -255,7 +255,7 @@ class Promises(Watcher):
         self.check(not self.is_alive(self.mail[id]), "mail expired early")
         self._unread[who.name] += who.store.mail_state(id) is MailState.INBOX
 
-    def _most_age(self, mail):
+    def most_age(self, mail):
         """Its true age on the fleet's fastest clock. Each holder may round it up by a millisecond."""
         drift_ppm = max(0, *(station.machine.drift_ppm for station in self.fleet))
         age_ms = self.fleet.now - mail.sent_at
@@ -271,7 +271,7 @@ class Promises(Watcher):
         return age_ms + age_ms * drift_ppm // PPM - in_flight_ms - uncounted_ms
 
     def is_alive(self, mail):
-        return self._most_age(mail) <= mail.lifetime_ms
+        return self.most_age(mail) <= mail.lifetime_ms
 
     def _is_owed(self, mail):
         return self.is_alive(mail) and mail.arrived_at is None and not (mail.excused or self.is_void(mail))
@@ -283,7 +283,7 @@ class Promises(Watcher):
         mail, record = self.mail[id], who.store.mail_record(id, who.machine.now())
         mail.copies[who.name] = record and record.state
         if record:
-            self.check(who.machine.now() - record.born <= self._most_age(mail), "an age is overstated")
+            self.check(who.machine.now() - record.born <= self.most_age(mail), "an age is overstated")
             if who.name == mail.to and mail.arrived_at is None:
                 mail.arrived_at = self.fleet.now
             if mail.is_sealed:

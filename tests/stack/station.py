@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections import deque
 from contextlib import contextmanager
 
-from tests.stack.taps import Fuse, PowerCut, TappedLink, TappedStore
+from tests.stack.taps import Fuse, PowerCut, TappedDisk, TappedLink, TappedStore
 from tests.stack.wires import Port
 from tines.links import Links
 from tines.links.sealed.link import DatagramLink
@@ -27,8 +27,8 @@ class NoReply(Exception):
 class Station:
     """With `reads_mail`, a program on it reads the inbox whenever mail comes, and is done with it at once."""
 
-    store_type = TappedStore
     reports = True
+    store_type, disk_type = TappedStore, TappedDisk
 
     def __init__(self, fleet, machine, settings, folder, calls):
         self.fleet, self.machine, self.settings, self.folder, self.calls = (
@@ -44,6 +44,7 @@ class Station:
         self.flush_ms = self.busy_until = 0  # After a flush it does nothing for so long, as with a slow card.
         self.arrived, self.fuse = deque(), Fuse()
         self.port, self.boards = None, []
+        machine.disk = self.disk_type(self._tell, self.fuse)
         folder.mkdir()
         self._join()
 
@@ -107,6 +108,9 @@ class Station:
 
     def read_mail(self):
         if inbox := self.pages("inbox"):
+            for mail in inbox:
+                if mail.get("file"):
+                    self.read_file(mail["id"])
             self.ask(*({"op": "done", "id": mail["id"]} for mail in inbox))
 
     def join(self):

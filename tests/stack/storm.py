@@ -1,7 +1,7 @@
 """A fleet's bad day, drawn from its seed: every kind of fault, while programs put and send."""
 
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from tests.stack.network import Path
 from tests.stack.station import NoReply
@@ -23,6 +23,7 @@ FAULTS = {
 }
 WORK = {"put": 8, "send": 10}
 RECALLS = {"send_urgently": 2, "replace": 2, "cancel": 2, "ask_outcomes": 4}
+FILES = {"send_file": 6, "fill_disk": 0.7}
 
 
 class Storm:
@@ -52,6 +53,19 @@ class Storm:
 
     def replace(self, one, other):
         self._send(one, other.name, "private/task", self.random.choice([30_000, DAY]), replace=True)
+
+    def send_file(self, one, other):
+        choice = self.random.choice
+        data, name = self.random.randbytes(choice([0, 100, 16_384, 40_000, 100_000])), self._value()[:40]
+        options = choice([{}, {}, {}, {"urgent": True}, {"replace": True}])
+        to, lifetime_ms = choice([other.name] * 4 + ["*"]), choice([30_000, DAY, DAY])
+        with _unless_full():
+            one.send_file(to, choice(["private/task", "private/map"]), data, name, lifetime_ms, **options)
+
+    def fill_disk(self, one, _):
+        """For a while, as far as files can tell."""
+        one.machine.disk.taken = one.machine.disk.total
+        self.fleet.after(self.random.choice([2_000, 20_000]), setattr, one.machine.disk, "taken", 0)
 
     def cancel(self, one, _):
         if latest := one.call("sent")["items"][:4]:
@@ -118,14 +132,20 @@ class Storm:
         one.reads_mail = not one.reads_mail
 
     def _send(self, one, to, topic, lifetime_ms, **options):
-        try:
+        with _unless_full():
             one.send(to, topic, self._value(), lifetime_ms, **options)
-        except TinesError as error:
-            if error.code != "full":
-                raise
 
     def _value(self):
         return self.random.randbytes(self.random.choice([8, 8, 250, 512])).hex()
 
     def _start_later(self, one):
         self.fleet.after(self.random.choice([0, 300, 5_000, 20_000]), one.start)
+
+
+@contextmanager
+def _unless_full():
+    try:
+        yield
+    except TinesError as error:
+        if error.code != "full":
+            raise

@@ -1,5 +1,6 @@
-"""The store and the link that a robot is handed: the real ones, which also tell the watchers what passes."""
+"""The store, the disk and the link that a robot is handed. They also tell the watchers what passes."""
 
+from tests.stack.disk import BenchDisk
 from tests.stack.network import robot_at
 from tines import MailState
 from tines.links import Link
@@ -17,7 +18,7 @@ class Fuse:
         self.left = None
 
     def set(self, edges):
-        """Each commit has two edges: 0 is just before the next, 1 just after it, and so on."""
+        """Each commit, sync or removal has two edges: 0 is just before the next, 1 just after it."""
         self.left = edges
 
     def clear(self):
@@ -71,6 +72,9 @@ class Watcher:
 
     def rolled_back(self, who):
         """A flush has failed, and the store is back at the one before."""
+
+    def dropping(self, who, name):
+        """The blocks under this name are about to leave its disk."""
 
     def polled(self, who, event, peer):
         """The node has been handed this event of its link, or None."""
@@ -131,6 +135,23 @@ class TappedStore(DiskStore):
         self.fuse.pass_edge()
         super().flush(now)
         self.tell("flushed")
+        self.fuse.pass_edge()
+
+
+class TappedDisk(BenchDisk):
+    def __init__(self, tell, fuse):
+        super().__init__()
+        self.tell, self.fuse = tell, fuse
+
+    def sync(self, name):
+        self.fuse.pass_edge()
+        super().sync(name)
+        self.fuse.pass_edge()
+
+    def remove(self, name):
+        self.fuse.pass_edge()
+        self.tell("dropping", name)
+        super().remove(name)
         self.fuse.pass_edge()
 
 

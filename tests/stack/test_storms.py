@@ -1,14 +1,16 @@
 """The promises hold through every kind of fault, and the checks on them notice a planted bug."""
 
+import os
 from hashlib import sha256
 
 import pytest
 
+from tests.stack.file_rules import FileRules
 from tests.stack.fleet import Fleet
 from tests.stack.mail_rules import MailRules
 from tests.stack.privacy import Privacy
 from tests.stack.station import Station
-from tests.stack.storm import DAY, FAULTS, RECALLS, WORK, Storm
+from tests.stack.storm import DAY, FAULTS, FILES, RECALLS, WORK, Storm
 from tests.stack.taps import TappedStore, Watcher
 from tests.stack.wire_rules import WireRules
 from tines import MailState
@@ -24,7 +26,10 @@ from tines.robot.sent.word import Word
 from tines.robot.settings import RobotSettings
 
 NAMES = "base", "drone", "mule", "rover"
-SETTINGS = {"drone": RobotSettings(forwarding="epidemic"), "mule": RobotSettings(max_mail=6)}
+SETTINGS = {
+    "drone": RobotSettings(forwarding="epidemic", max_file_disk=500_000),
+    "mule": RobotSettings(max_mail=6, max_file_disk=250_000),
+}
 
 
 class Transcript(Watcher):
@@ -46,13 +51,22 @@ def weather_a_storm(seed, ms=180_000, weights=FAULTS | WORK | RECALLS, **options
         fleet.heal()
         fleet.run_until(lambda: not fleet.promises.outcomes.unheard(), 120_000, every_ms=5_000)
         assert not [line for one in fleet for line in one.machine.journal.lines if "two robots run" in line]
+        for rules in fleet.watchers:
+            if isinstance(rules, FileRules):
+                fleet.run(5_000)
+                rules.check_parts_have_gone(fleet)
         return storm
 
 
 def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
     rules, mail_rules = WireRules(), MailRules()
     watchers = [rules, *{0: [Privacy()], 1: [mail_rules]}.get(seed % 4, [])]  # Each of these takes a while.
-    mail = weather_a_storm(seed, watchers=watchers).fleet.promises.mail.values()
+    weights, file_rules = FAULTS | WORK | RECALLS, FileRules()
+    if has_files := seed % 6 == 2 or "TINES_STACK_FILES" in os.environ:
+        weights, watchers = weights | FILES, [*watchers, file_rules]
+    fleet = weather_a_storm(seed, weights=weights, watchers=watchers).fleet
+    mail = fleet.promises.mail.values()
+    assert not has_files or (file_rules.census["Piece"] and fleet.file_promises.files_read)
     assert rules.census["Time"] and rules.census["facts held"]
     assert mail_rules not in watchers or (mail_rules.census["Choice"] and mail_rules.census["receipts"])
     assert any(one.done for one in mail)

@@ -6,7 +6,7 @@ from tests.stack.fleet import Fleet
 from tests.stack.station import Station
 from tests.stack.taps import TappedStore
 from tests.stack.wire_rules import REPLY, WireRules, decoded
-from tines_reference import spread_wire, sync_wire
+from tines_reference import file_wire, sync_wire
 from tines_reference.sync_wire import Bookmark, Pack, Place, Time
 
 
@@ -35,7 +35,7 @@ def sending(kind, change):
             def send(addr, data):
                 frame = decoded(data)
                 if frame := change(self, frame) if isinstance(frame, kind) else frame:
-                    honest_send(addr, spread_wire.encode(self.machine.invite.node_id, frame))
+                    honest_send(addr, file_wire.encode(self.machine.invite.node_id, frame))
 
             link = super()._open_links(fleet_key, gate)
             honest_send, link.send = link.send, send

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from tests.differential.watch import observations_in
 from tests.stack.taps import Watcher
 from tines import Received
-from tines_reference import spread_wire, wire
+from tines_reference import file_wire, wire
 from tines_reference.sync_features import read_notice
 from tines_reference.sync_wire import Bookmark, Digest, Time
 
@@ -48,7 +48,7 @@ class Ledger:
 
 def decoded(data):
     """None for a Word, which tests/glance reads."""
-    return None if data[1] == 27 else wire.decode(data, spread_wire.fields)[1]
+    return None if data[1] == 27 else wire.decode(data, file_wire.fields)[1]
 
 
 class WireRules(Watcher):
