@@ -15,6 +15,7 @@ HELD_UNIT_MS, MOST_HELD = 64, 0xFFFF
 
 _HAS_ACK, _WANTS_ACK, _WANTS_ACK_NOW = 1, 2, 4
 _HEAD, _FIELD = struct.Struct("<I"), struct.Struct("<H")
+_HEAD_BYTES, _FIELD_BYTES = _HEAD.size, _FIELD.size
 _LENGTH, _HAS_OFFSET, _HAS_HELD, _HAS_MORE, _NUMBER_SHIFT = (1 << 11) - 1, 1 << 11, 1 << 12, 1 << 13, 14
 
 
@@ -48,7 +49,7 @@ class Piece(NamedTuple):
     @property
     def head_bytes(self) -> int:
         """What it takes beyond its data."""
-        return _HEAD.size + _FIELD.size * (bool(self.offset) + bool(self.held))
+        return _HEAD_BYTES + (_FIELD_BYTES if self.offset else 0) + (_FIELD_BYTES if self.held else 0)
 
 
 class Bundle(NamedTuple):
@@ -67,7 +68,10 @@ def encode(ack: bytes, pieces: Iterable[Piece], wants_ack: bool, wants_ack_now: 
     for frame, offset, data, has_more, held in pieces:
         marks = _HAS_OFFSET * bool(offset) | _HAS_HELD * bool(held) | _HAS_MORE * has_more
         parts.append(_HEAD.pack(len(data) + 1 | marks | frame % FRAME_NUMBERS << _NUMBER_SHIFT))
-        parts += (_FIELD.pack(field) for field in (offset, held) if field)
+        if offset:
+            parts.append(_FIELD.pack(offset))
+        if held:
+            parts.append(_FIELD.pack(held))
         parts.append(data)
     return b"".join(parts)
 
@@ -85,17 +89,17 @@ def _decode(contents: bytes) -> Bundle:
     if flags & _HAS_ACK:
         newest, at = read_varint(contents, at)
         clock = _FIELD.unpack_from(contents, at)[0]
-        delay_ms, at = read_varint(contents, at + _FIELD.size)
+        delay_ms, at = read_varint(contents, at + _FIELD_BYTES)
         length, at = read_varint(contents, at, MOST_ACKED // 8)
         ack = Ack(newest, clock, delay_ms, int.from_bytes(contents[at : at + length], "little"))
         at += length
     pieces = []
-    while at + _HEAD.size <= len(contents) and (head := _HEAD.unpack_from(contents, at)[0]) & _LENGTH:
-        at, offset, held, length = at + _HEAD.size, 0, 0, (head & _LENGTH) - 1
+    while at + _HEAD_BYTES <= len(contents) and (head := _HEAD.unpack_from(contents, at)[0]) & _LENGTH:
+        at, offset, held, length = at + _HEAD_BYTES, 0, 0, (head & _LENGTH) - 1
         if head & _HAS_OFFSET:
-            at, offset = at + _FIELD.size, _FIELD.unpack_from(contents, at)[0]
+            at, offset = at + _FIELD_BYTES, _FIELD.unpack_from(contents, at)[0]
         if head & _HAS_HELD:
-            at, held = at + _FIELD.size, _FIELD.unpack_from(contents, at)[0]
+            at, held = at + _FIELD_BYTES, _FIELD.unpack_from(contents, at)[0]
         if offset + length > MAX_FRAME:
             raise WireError("a piece lies beyond the longest frame")
         data = contents[at : at + length]

@@ -9,18 +9,15 @@ class Crowd:
 
     def __init__(self) -> None:
         self._full: set[object] = set()
+        self.share = 1.0  # Each flow's part of what one alone would allow itself to queue.
         self._queue_ms = 0
         self._queue_until = 0
         self._witness = 0  # The flow that saw it, whose own timers allow for it already.
 
-    @property
-    def share(self) -> float:
-        """Each flow's part of what one alone would allow itself to queue."""
-        return min(1.0, _ALONE / max(1, len(self._full)))
-
     def note_full(self, flow: object, is_full: bool) -> None:
         """A flow has more to send than its path takes, or has no longer."""
         (self._full.add if is_full else self._full.discard)(flow)
+        self.share = _ALONE / max(_ALONE, len(self._full))
 
     def note_queue(self, flow: object, queue_ms: int, now: int) -> None:
         """An ack on some flow has come this much later than its path needs."""

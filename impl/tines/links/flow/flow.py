@@ -189,8 +189,11 @@ class Flow(MeasuredPath):
         self._send_data(now, may_be_short=False)
         if not pieces:
             return None
-        joined = ((self._incoming.add(piece), piece.held) for piece in pieces)
-        return [Arrival(frame, held * bundle.HELD_UNIT_MS) for frame, held in joined if frame is not None]
+        return [
+            Arrival(frame, piece.held * bundle.HELD_UNIT_MS)
+            for piece in pieces
+            if (frame := self._incoming.add(piece)) is not None
+        ]
 
     def tick(self, now: int) -> None:
         """Send what is due. A short packet waits until the node has had a chance to fill it."""

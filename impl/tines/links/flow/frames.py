@@ -52,14 +52,14 @@ class Outgoing:
         while self._queue:
             frame, offset, data, has_more, _ = queued = self._queue[0]
             held = min((now - self._unconfirmed[frame].taken_at) // HELD_UNIT_MS, MOST_HELD)
-            piece = Piece(frame, offset, data, has_more, held)
+            piece = queued if held == queued.held else Piece(frame, offset, data, has_more, held)
             room -= piece.head_bytes
             if room < min(len(data), _LEAST_CUT):
                 break
             self._queue.popleft()
             self.queued_bytes -= queued.head_bytes + len(data)
             if len(data) > room:
-                self.put_back([Piece(frame, offset + room, data[room:], has_more)])
+                self._put_first(Piece(frame, offset + room, data[room:], has_more))
                 piece = Piece(frame, offset, data[:room], True, held)
             pieces.append(piece)
             room -= len(piece.data)
@@ -67,8 +67,8 @@ class Outgoing:
 
     def put_back(self, pieces: Sequence[Piece]) -> None:
         """These go next."""
-        self._queue.extendleft(reversed(pieces))
-        self.queued_bytes += sum(piece.head_bytes + len(piece.data) for piece in pieces)
+        for piece in reversed(pieces):
+            self._put_first(piece)
 
     def confirm(self, pieces: Sequence[Piece]) -> None:
         """These have arrived."""
@@ -77,6 +77,10 @@ class Outgoing:
             frame.bytes_left -= len(piece.data)
             if frame.bytes_left == 0:
                 del self._unconfirmed[piece.frame]
+
+    def _put_first(self, piece: Piece) -> None:
+        self._queue.appendleft(piece)
+        self.queued_bytes += piece.head_bytes + len(piece.data)
 
 
 @dataclass(slots=True)

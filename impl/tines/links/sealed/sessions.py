@@ -105,7 +105,8 @@ class Sessions(Generic[Remote]):
             self.promote(self.trials[session.instance], now)
         if frames and not session.is_trial:
             proven = session.who.node if session.who else None
-            self.events.extend(Received(session.addr, *arrival, proven) for arrival in frames)
+            for frame, held_ms in frames:
+                self.events.append(Received(session.addr, frame, held_ms, proven))
         elif session.take_reminder(now):
             self.events.append(Contact(session.addr))
 
