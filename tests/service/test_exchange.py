@@ -28,6 +28,16 @@ def test_a_peer_that_vanishes_and_returns_at_another_address_resumes(drone, rove
     wait_for(lambda: rover.inbox() == ["go"] and rover.used("facts") == 200)
 
 
+def test_a_peer_that_is_no_longer_listed_is_no_longer_called(drone, mule, rover):
+    mule.start(drone.start())
+    wait_for(mule.in_contact)
+    mule.stop()
+    mule.address = loopback_address()
+    mule.start(rover.start())
+    assert mule.client.wait(mule.client.send("rover", "task", "x"), timeout=30).arrived
+    assert mule.in_contact() == {"rover"}
+
+
 def test_status_says_why_a_link_is_down(drone, tmp_path):
     drone.start(loopback_address(), args=["--serial", tmp_path / "ttyACM0"])
     udp, serial = drone.client.status()["links"]

@@ -114,6 +114,10 @@ class Link(Transport):
     def flush(self, now: int) -> None:
         """The node has no more to send just now, so a packet need not wait a tick for further frames."""
 
+    def lists(self, address: str) -> bool:
+        """Whether its settings have it call there. Then they decide that after a restart too."""
+        return False
+
     def recall(self, address: str) -> None:
         """Call for a while where a peer was before a restart, as it may not have noticed that."""
 

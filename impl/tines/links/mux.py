@@ -68,6 +68,10 @@ class Links(Link):
         for link in self._links:
             link.flush(now)
 
+    def lists(self, address: str) -> bool:
+        """Whether any link does."""
+        return any(link.lists(address) for link in self._links)
+
     def recall(self, address: str) -> None:
         """Each link ignores an address that is not of its kind."""
         for link in self._links:

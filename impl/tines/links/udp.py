@@ -107,6 +107,11 @@ class UdpLink(DatagramLink[SocketAddress]):
         sealer_due, due = self._sealer.next_tick(), self._due
         return sealer_due if due is None else earliest((sealer_due, due))
 
+    def lists(self, address: str) -> bool:
+        """Whether it is an address of one of `peers`."""
+        found = read_shown(address, self._family)
+        return found is not None and self._sealer.lists(self._socket.remote(found))
+
     def recall(self, address: str) -> None:
         """Call there for a while, if it is a UDP address that this socket can reach."""
         if found := read_shown(address, self._family):

@@ -150,7 +150,7 @@ class Activity:
                 "links": [asdict(replace(link, peers=())) for link in links],
                 "drops": self._count_drops(links),
             }
-            self._store.set_note("activity", self._peers.to_save() | saved)
+            self._store.set_note("activity", self._peers.to_save(self._host.links.lists) | saved)
 
     def status(self, now: int) -> Message:
         """The `links`, `peers` and `drops` of a status."""

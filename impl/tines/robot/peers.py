@@ -1,7 +1,8 @@
 """Who is in contact and over what path, and where and when the others were last seen."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from itertools import filterfalse
 
 from tines.core.node import Peer
 from tines.core.observation import NodeId
@@ -46,10 +47,10 @@ class Peers:
         """Of each peer in contact that has a measured path."""
         return {node: (addr, self._paths[addr]) for addr, node in self._ids.items() if addr in self._paths}
 
-    def to_save(self) -> Message:
-        """For a note."""
+    def to_save(self, is_listed: Callable[[str], bool]) -> Message:
+        """For a note. A listed peer is left to the next run's list, which may no longer have it."""
         self._remember()
-        return {"seen": dict(self._seen), "in_contact": sorted(map(str, self._ids))}
+        return {"seen": dict(self._seen), "in_contact": sorted(filterfalse(is_listed, map(str, self._ids)))}
 
     def status(self, now: int) -> list[Message]:
         """The `peers` of a status, the latest first."""

@@ -61,9 +61,13 @@ class Dialer(Generic[Remote]):
         call.remotes = remotes
         call.timer.hurry(now)
 
+    def lists(self, remote: Remote) -> bool:
+        """Whether it is an address of a listed peer."""
+        return any(remote in call.remotes for call in self._calls.values())
+
     def recall(self, remote: Remote, instance: int, now: int) -> None:
         """Knock at `remote` until its peer is reached or would have noticed. `instance` is 0 if unknown."""
-        if not any(remote in call.remotes for call in self._calls.values()):
+        if not self.lists(remote):
             call = _Call(self._entropy(NOTE_BYTES), [remote], instance=instance)
             self._recalls[remote] = call, now + RECALL_MS
 

@@ -73,6 +73,10 @@ class Sealer(Generic[Remote]):
         self._dialer.call(name, remotes, self._now)
         self._due = self._now
 
+    def lists(self, remote: Remote) -> bool:
+        """Whether `call` was given it."""
+        return self._dialer.lists(remote)
+
     def recall(self, remote: Remote) -> None:
         """Call for a while where a peer may still believe in a session from before our restart."""
         self._dialer.recall(remote, 0, self._now)
