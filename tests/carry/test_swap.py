@@ -32,6 +32,7 @@ def test_a_round_trip_brings_facts_and_mail_and_then_the_outcome(is_up):
         assert not amiss(carry(base, stick))
         assert [outcome(base, short), outcome(base, long)] == ["done", "delivered"]
         assert base.get() == {"door": "open", "soil": "wet"} and rover.get("door") == {"door": "open"}
+        fleet.sleep(8 * DAY)
         carry(rover, stick)
         assert len(stick.parcels()) == 2  # The mail has gone, and so have its receipts.
 
@@ -77,6 +78,20 @@ def test_a_third_site_holds_only_a_spare_and_leaves_the_mail_on_the_stick():
         assert inbox(rover) == ["go"] and rover.get("tank") == {"tank": "low"}
         carry(shed, stick)
         assert shed.store.mail_state(bytes.fromhex(task)) is None
+
+
+def test_a_stick_goes_quiet_though_a_third_site_missed_the_receipt():
+    with sites("base", "shed", "rover") as fleet:
+        (base, shed, rover), stick, other = fleet, FatStick(), FatStick()
+        base.send("rover", "task", "go")
+        carry(base, stick)
+        carry(shed, stick)
+        for station in base, rover, base, rover:
+            carry(station, other)
+        for station in rover, shed, base, shed, rover:
+            carry(station, stick)
+        assert [moved(carry(station, stick), "given") for station in fleet] == [{}] * 3
+        assert not shed.pages("held")
 
 
 def test_a_robot_that_does_not_carry_takes_only_its_own_mail():

@@ -5,7 +5,7 @@ another robot holds make way for blocks that none does, since that robot may be 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -21,7 +21,8 @@ from tines.carry.blocks import (
     read_holdings,
 )
 from tines.carry.folder import NoRoom
-from tines.carry.format import Entry, Kind, Origin
+from tines.carry.format import Entry, Kind
+from tines.carry.records import Judged
 from tines.carry.robot import in_batches
 from tines.carry.visit import Packed, Visit
 from tines.core.codec import WireError
@@ -31,13 +32,11 @@ from tines.core.files.manifest import manifest_of
 from tines.core.files.runs import mask_of, runs_of
 from tines.core.files.tree import FileId
 from tines.core.observation import NodeId, ObservationId
-from tines.robot.carry.records import Fate, Record, Result, from_text, to_text, unpack
+from tines.robot.carry.records import Result, from_text, to_text, unpack
 
 _IN_A_PARCEL = 256
 _MOST_RUNS = 32  # The index lists them.
 _TAKEN_AT_ONCE, _GIVEN_AT_ONCE = 2, 32
-
-Judge = Callable[[Sequence[Record], Origin], Iterator[tuple[Record, Result, Fate]]]
 
 
 class _Wanted(NamedTuple):
@@ -62,10 +61,10 @@ class Files:
         self._taken: defaultdict[FileId, int] = defaultdict(int)
         self._were_whole: set[ObservationId] = set()
 
-    def take(self, judge: Judge) -> None:
+    def take(self, manifests: Iterable[tuple[Entry, list[Judged]]]) -> None:
         report, new = self._visit.report, set()
-        for entry in self._stick.entries(Kind.MANIFESTS):
-            for record, result, _ in judge(self._visit.read(entry, unpack) or [], entry.origin):
+        for _, judged in manifests:
+            for record, result, _ in judged:
                 report.untimed += result is Result.UNTIMED
                 new.update([record.obs.id] * (result in (Result.NEW, Result.UNTIMED)))
         for entry in self._stick.entries(Kind.HOLDINGS):

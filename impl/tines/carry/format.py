@@ -75,8 +75,12 @@ class Origin(NamedTuple):
         return max((counter.counted_ms for counter in self.counters), default=0)
 
     def to_fields(self) -> Message:
-        """What a robot needs to tell how long ago that was."""
-        return {"clock": to_text(self.clock.to_bytes()), "counted_ms": self.counted_ms}
+        """As a request gives it."""
+        return {
+            "writer": to_text(self.writer),
+            "clock": to_text(self.clock.to_bytes()),
+            "counted_ms": self.counted_ms,
+        }
 
     def seen_by(self, robot: bytes, now: int) -> "Origin":
         own = (one.counted_ms + now - one.seen_at for one in self.counters if one.robot == robot)

@@ -101,7 +101,9 @@ class Stick:
         return entry
 
     def replace(self, old: Entry, text: bytes) -> None:
-        """With less, in the same place in the order. If there is no room for both, it stays as it is."""
+        """In the same place in the order. If there is no room for both, it stays as it is."""
+        if not self.is_writable or old.name not in self._entries:
+            return
         with suppress(NoRoom):
             new = self._write(old.kind, text, old.origin, old.about)
             in_order = (new if entry.name == old.name else entry for entry in self._entries.values())

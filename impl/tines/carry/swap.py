@@ -37,7 +37,7 @@ def swap(exchange: Exchange, folder: Folder) -> Message:
         records, files = Records(visit, present), Files(visit)
         for kind in Kind.SLIPS, Kind.MAIL, Kind.FACTS:  # A cancel comes before the mail that it stops.
             records.take(kind)
-        files.take(records.judged)
+        files.take(records.judged(Kind.MANIFESTS))
         report.withheld = robot.ask("settle")["withheld"]
         records.take(Kind.MANIFESTS)  # Only now is it known which files have arrived.
         if stick.is_writable:

@@ -74,10 +74,11 @@ class Porter:
         record = self._context.store.mail_record(id, self._context.now)
         self._spreader.stock.note_sent(id, record.serial if record else None)
 
-    def is_covered(self, mail: Observation) -> bool:
-        """Whether a trusted slip says that it need travel no further."""
+    def cover(self, mail: Observation) -> ObservationId | None:
+        """A trusted slip which says that it need travel no further."""
         item = self._spreader.stock.item_of(mail)
-        return self.slips.covering(item.flow, item.stream, item.number) is not None
+        held = self.slips.covering(item.flow, item.stream, item.number)
+        return held.slip.mail.id if held else None
 
     def _distrust(self, cause: str) -> str:
         self._context.emit(Distrusted(cause, _ADDRESS))

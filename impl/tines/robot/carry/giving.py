@@ -8,7 +8,7 @@ from operator import attrgetter
 from tines.core.envelope import is_manifest
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import MailState
-from tines.robot.carry.records import UNTIMED, Record
+from tines.robot.carry.records import ARRIVED, RESTS, UNTIMED, Record
 from tines.robot.parts import Parts
 
 _FACTS_LISTED = 1024
@@ -82,8 +82,10 @@ class Giving:
                 yield Record(mail, UNTIMED * parcel.drawer.is_untimed, max(0, doubt_ms))
 
     def _slip(self, id: ObservationId) -> Record | None:
-        slip = self._porter.slips.body(id)
-        return Record(slip) if slip else None
+        held, slip = self._porter.slips.held(id), self._porter.slips.body(id)
+        if not (held and slip):
+            return None
+        return Record(slip, ARRIVED if held.slip.to == self._robot.members.me else RESTS * held.rests)
 
 
 def _page_of(ids: list[ObservationId], after: int) -> Listing:

@@ -14,7 +14,7 @@ from tines.robot.protocol import Message
 MOST_AT_ONCE = 128
 """The most records in one request or reply."""
 COUNTER_BYTES = 8
-UNTIMED, RESTS = 1, 2
+UNTIMED, RESTS, ARRIVED = 1, 2, 4
 """The bits of a record's flags."""
 
 
@@ -87,7 +87,9 @@ class Fate(str, Enum):
     DROPPED = "dropped"
     """A fact that this robot does not keep. It goes unless whoever put it there keeps more."""
     RESTS = "rests"
-    """A slip that has arrived, and is to say so."""
+    """A slip that is said to have arrived, and is to say so."""
+    ARRIVED = "arrived"
+    """The same, on the word of the robot that it is for."""
 
 
 def to_text(data: bytes) -> str:

@@ -33,6 +33,7 @@ from tines.robot.identity.records import Record
 from tines.robot.parts import Parts
 from tines.robot.post.halves import Halves
 from tines.robot.protocol import Message, read_cursor, read_text
+from tines.robot.time.drawers import Drawer
 
 _AGAIN: Message = {"again": True}
 _FILE = r"[0-9a-f]{32}"
@@ -117,7 +118,7 @@ class CarryRequests:
         robot, brought = self._robot, records.unpack(from_text(request.get("records")))
         if len(brought) > MOST_AT_ONCE:
             raise TinesError("invalid", f'"records" must hold at most {MOST_AT_ONCE}')
-        taking = self._taking(request)
+        writer, (counted_ms, drawer) = from_text(request.get("writer"), ID_BYTES), self._time_since(request)
         if any(record.obs.dest is None for record in brought):
             robot.time.let_facts_go(has_taken_all=False)
             with best_effort():
@@ -125,11 +126,12 @@ class CarryRequests:
                     return _AGAIN
         self._heed_members()
         robot.review.kept_back()  # It has to know them all.
-        judgements = taking().take(brought)
+        judgements = (taking := Taking(robot, writer, counted_ms, drawer)).take(brought)
         self._heed_members()
         return {
-            "results": [one.value for one, _ in judgements],
-            "fates": [one.value for _, one in judgements],
+            "results": [result.value for result, _ in judgements],
+            "fates": [fate.value for _, fate in judgements],
+            "covers": [id.hex() for id in taking.covers],
         }
 
     def _settle(self, _: Message) -> Message:
@@ -196,11 +198,12 @@ class CarryRequests:
     def _sign(self, request: Message) -> Message:
         return {"signature": to_text(self._keys.sign(from_text(request.get("digest"), DIGEST_BYTES)))}
 
-    def _taking(self, request: Message) -> Callable[[], Taking]:
-        writer, counted_ms = from_text(request.get("writer"), ID_BYTES), read_number(request, "counted_ms")
-        then = Clock.read(Reader(from_text(request.get("clock"))))
-        drawer = drawer_between(then, read_clock(self._robot.timeline), counted_ms)
-        return lambda: Taking(self._robot, writer, counted_ms, drawer)
+    def _time_since(self, request: Message) -> tuple[int, Drawer]:
+        then, counted_ms = (
+            Clock.read(Reader(from_text(request.get("clock")))),
+            read_number(request, "counted_ms"),
+        )
+        return counted_ms, drawer_between(then, read_clock(self._robot.timeline), counted_ms)
 
     def _is_ready_to_give(self) -> bool:
         robot = self._robot

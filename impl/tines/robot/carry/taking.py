@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from tines.core.admission import Verdict
 from tines.core.envelope import is_manifest
 from tines.core.files.wire import Standing
-from tines.core.observation import NodeId, Observation
+from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.slip import Slip, slip_of
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.carry.drawer import SLACK_MS
-from tines.robot.carry.records import RESTS, UNTIMED, Fate, Record, Result
+from tines.robot.carry.records import ARRIVED, RESTS, UNTIMED, Fate, Record, Result
 from tines.robot.identity.signatures import BY_OBSERVER
 from tines.robot.parts import Parts
 from tines.robot.protocol import RESERVED
@@ -30,6 +30,8 @@ class Taking:
         self._withholding = robot.timeline.withholding
         self._now = robot.machine.now()
         self._porter = robot.node._porter(self._now)
+        self.covers: dict[ObservationId, None] = {}
+        """The slips that cover mail which was brought. Whoever gave that has yet to hear of them."""
 
     def take(self, records: Sequence[Record]) -> list[Judgement]:
         """Nothing counts as taken, or leaves the folder, until it is flushed."""
@@ -52,7 +54,7 @@ class Taking:
         if obs.expired:
             return Result.PASSED, Fate.GOES
         if slip := slip_of(obs):
-            return self._take_slip(slip, has_arrived=bool(record.flags & RESTS))
+            return self._take_slip(slip, record.flags)
         take = self._take_manifest if is_manifest(obs) else self._take_mail
         return take(obs, self._drawer_of(record))
 
@@ -77,7 +79,7 @@ class Taking:
         is_outdated = fact.id in self._store.kept_back or self._has_better_signature(fact)
         return Result.PASSED, Fate.GOES if is_outdated else Fate.STAYS
 
-    def _take_slip(self, slip: Slip, *, has_arrived: bool) -> Judgement:
+    def _take_slip(self, slip: Slip, flags: int) -> Judgement:
         slips, id = self._porter.slips, slip.mail.id
         if slips.is_replaced(slip):
             return Result.PASSED, Fate.GOES
@@ -88,18 +90,17 @@ class Taking:
             return Result.PASSED, Fate.STAYS
         result = Result.NEW if is_new else Result.PASSED
         if slip.to == self._me:
-            return result, Fate.STAYS if has_arrived else Fate.RESTS
-        if has_arrived:
-            slips.rest(id, self._writer)
-        # Word of its arrival stays until its writer has had it.
-        is_spent = held.rests and (slip.mail.observer == self._me or not has_arrived)
-        return result, Fate.GOES if is_spent else Fate.STAYS
+            return result, Fate.STAYS if flags & ARRIVED else Fate.ARRIVED
+        if flags & (RESTS | ARRIVED):  # It stays, or whoever has not heard that would give it again.
+            slips.rest(id, slip.to if flags & ARRIVED else None)
+            return result, Fate.STAYS
+        return result, Fate.RESTS if held.rests else Fate.STAYS
 
     def _take_mail(self, mail: Observation, drawer: Drawer) -> Judgement:
         store, result = self._store, Result.PASSED
         is_lacking = store.mail_state(mail.id) is None or self._robot.clerk.was_shed(mail.id)
         if is_lacking and mail.older_by(drawer.missed.likely_ms).expired:
-            return (result, Fate.GOES) if self._porter.is_covered(mail) else (Result.WITHHELD, Fate.STAYS)
+            return (result, Fate.GOES) if self._is_covered(mail) else (Result.WITHHELD, Fate.STAYS)
         if is_lacking:  # The inbox goes by this as it files the mail.
             self._withholding.note_carried(mail.id, self._now - mail.age_ms, drawer)
         verdict = self._porter.take(mail, self._writer)
@@ -112,7 +113,7 @@ class Taking:
             result = Result.UNTIMED if drawer.is_untimed and record.to == self._me else Result.NEW
             if mail.observer == self._me:
                 self._porter.note_given(mail.id)
-        is_spent = self._porter.is_covered(mail) or (record and self._has_ended_here(record, mail))
+        is_spent = self._is_covered(mail) or (record and self._has_ended_here(record, mail))
         is_outdated = record and not is_lacking and self._knows_better(record, mail, drawer)
         return result, Fate.GOES if is_spent or is_outdated else Fate.STAYS
 
@@ -120,7 +121,7 @@ class Taking:
         """It goes beside its blocks, and becomes mail only once they are all here."""
         assert mail.dest is not None
         robot, record = self._robot, self._store.mail_record(mail.id, self._now)
-        if self._porter.is_covered(mail) or (record and self._has_ended_here(record, mail)):
+        if self._is_covered(mail) or (record and self._has_ended_here(record, mail)):
             return Result.PASSED, Fate.GOES
         is_for_us = mail.dest.to == self._me
         if not (robot.members.keys and robot.files.is_announced):
@@ -140,6 +141,11 @@ class Taking:
         if standing is Standing.TAKING:
             return Result.UNTIMED if drawer.is_untimed and is_for_us else Result.NEW, Fate.STAYS
         return Result.NO_ROOM if standing is Standing.LATER else Result.PASSED, Fate.STAYS
+
+    def _is_covered(self, mail: Observation) -> bool:
+        if cover := self._porter.cover(mail):
+            self.covers[cover] = None
+        return cover is not None
 
     def _has_ended_here(self, record: MailRecord, mail: Observation) -> bool:
         robot = self._robot
