@@ -33,6 +33,7 @@ class FatStick:
         return sum(self.room_for(len(data)) for data in self.files.values())
 
     def parcels(self):
+        """In the order of writing. One of them has the robots' reports."""
         return [name for name in self.files if name.endswith(".DAT")]
 
     def indexes(self):

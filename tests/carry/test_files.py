@@ -15,7 +15,7 @@ def read(station):
     return [station.read_file(mail["id"]) for mail in station.pages("inbox")]
 
 
-@pytest.mark.parametrize("is_up", [True, False])
+@pytest.mark.parametrize("is_up", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_file_crosses_and_its_outcome_comes_back(is_up):
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()
@@ -34,7 +34,7 @@ def test_a_file_crosses_and_its_outcome_comes_back(is_up):
         assert not moved(carry(rover, old), "taken") and not inbox(rover)
 
 
-@pytest.mark.parametrize("far_end", ["rover", "gate"])
+@pytest.mark.parametrize("far_end", ["rover", pytest.param("gate", marks=pytest.mark.slow)])
 def test_a_file_larger_than_the_stick_crosses_in_parts_and_holds_up_no_mail(far_end):
     with Fleet("base", "gate", "rover") as fleet:
         (base, _, rover), stick = fleet, FatStick(capacity=200_000)
@@ -53,6 +53,7 @@ def test_a_file_larger_than_the_stick_crosses_in_parts_and_holds_up_no_mail(far_
         assert not amiss(carry(base, stick)) and outcome(base, id) == "delivered"
 
 
+@pytest.mark.slow
 def test_a_third_site_that_takes_the_parts_first_does_not_keep_them_from_the_recipient():
     with sites("base", "shed", "rover") as fleet:
         (base, shed, rover), stick = fleet, FatStick(capacity=200_000)

@@ -53,8 +53,8 @@ def test_what_poses_as_a_file_is_not_read(fleet, tmp_path, pose):
             os.truncate(path, 2**32 - 1)
         else:
             (os.mkfifo if pose == "pipe" else os.mkdir)(path)
-    assert amiss(carry(fleet["rover"], tmp_path)) == {"damaged": 2} and not inbox(fleet["rover"])
-    assert not amiss(carry(fleet["base"], tmp_path)) and len(list(tmp_path.glob("*.dat"))) == 2
+    assert amiss(carry(fleet["rover"], tmp_path)) == {"damaged": 3} and not inbox(fleet["rover"])
+    assert not amiss(carry(fleet["base"], tmp_path)) and len(list(tmp_path.glob("*.dat"))) == 3
 
 
 def test_a_copy_that_changed_case_and_gained_litter_is_read(fleet, tmp_path):

@@ -52,7 +52,7 @@ def test_a_later_member_is_believed_and_reads_the_rest_once_an_earlier_one_has_c
         assert not amiss(carry(scout, stick)) and scout.get("door") == {"door": "open"}
 
 
-@pytest.mark.parametrize("is_up", [True, False])
+@pytest.mark.parametrize("is_up", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_removed_robot_reads_nothing_new_and_is_not_believed(is_up):
     with sites("base", "rover", "thief") as fleet:
         (base, rover, thief), stick = fleet, FatStick()

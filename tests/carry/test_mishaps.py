@@ -1,7 +1,7 @@
 """A stick that is pulled out, filled or tampered with, and a robot that loses its power."""
 
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 
 import pytest
 
@@ -31,7 +31,7 @@ def pull_at_every_change():
         for changes in count():
             stick, stick.pulled_after = start.copy(), changes
             rover.restore(card)
-            rover.boot()
+            rover.start()
             shed.wipe()
             shed.start()
             with suppress(OSError):
@@ -54,7 +54,7 @@ def test_pulling_it_out_at_any_moment_loses_nothing():
 def test_that_check_finds_an_old_index_that_is_removed_first(monkeypatch):
     write = stick_module.Stick._write_index
     monkeypatch.setattr(
-        stick_module.Stick, "_write_index", lambda s, n: s._remove(s._indexes[0]) or write(s, n)
+        stick_module.Stick, "_write_index", lambda s, n: s._remove(chain(*s._indexes)) or write(s, n)
     )
     with pytest.raises(AssertionError):
         pull_at_every_change()
@@ -78,7 +78,7 @@ def test_a_power_cut_at_any_commit_loses_nothing():
     assert edges > 4
 
 
-@pytest.mark.parametrize("tells_free_space", [True, False])
+@pytest.mark.parametrize("tells_free_space", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_full_stick_takes_mail_before_facts_and_the_rest_when_there_is_room(tells_free_space):
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick(capacity=100_000)
@@ -142,7 +142,7 @@ def test_any_change_is_noticed_and_mended_and_what_is_sound_is_taken(harm):
     with sites("base", "rover", "shed") as fleet:
         (base, rover, _), sound = fleet, FatStick()
         loaded(fleet, sound)
-        (mail, facts), (index, twin) = sound.parcels(), sound.indexes()
+        (mail, _, facts), (index, twin) = sound.parcels(), sound.indexes()
 
         harm((stick := sound.copy()).files, facts, index)
         assert carry(rover, stick)["damaged"] and inbox(rover) == ["go"] and not rover.get("door")
@@ -157,7 +157,7 @@ def test_the_loss_of_both_indexes_is_noticed():
         loaded(fleet, stick := FatStick())
         for name in stick.indexes():
             del stick.files[name]
-        assert amiss(carry(fleet["rover"], stick)) == {"damaged": 2}
+        assert amiss(carry(fleet["rover"], stick)) == {"damaged": 3}
 
 
 def test_a_later_format_is_left_alone_and_a_changed_version_is_only_damage():

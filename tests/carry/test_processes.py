@@ -86,6 +86,6 @@ def test_a_command_that_is_killed_as_it_writes_loses_nothing(fleet, tmp_path):
             wait_for(lambda before=before: set(stick.glob(f"{NAME}/*")) != before)
             command.kill()
         robot.client.carry(stick)
-    assert not base.client.carry(stick)["damaged"] and len(os.listdir(stick / NAME)) <= 6
+    assert not base.client.carry(stick)["damaged"] and len(os.listdir(stick / NAME)) <= 7
     assert rover.inbox() == list(map(str, range(50))) and len(rover.values("soil/")) == 2500
     assert base.client.outcome(tasks[-1]).outcome == "delivered"

@@ -3,13 +3,14 @@
 import pytest
 
 from tests.carry.sticks import DAY, HOUR, FatStick, amiss, carry, inbox, moved, outcome, put_many, sites
+from tests.glance.scenes import glance
 from tests.stack.fleet import Fleet
 from tines import MailState
 from tines.common.errors import TinesError
 from tines.robot.settings import RobotSettings
 
 
-@pytest.mark.parametrize("is_up", [True, False])
+@pytest.mark.parametrize("is_up", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_round_trip_brings_facts_and_mail_and_then_the_outcome(is_up):
     with sites(synchronised=True) as fleet:
         (base, rover), stick = fleet, FatStick()
@@ -34,10 +35,10 @@ def test_a_round_trip_brings_facts_and_mail_and_then_the_outcome(is_up):
         assert base.get() == {"door": "open", "soil": "wet"} and rover.get("door") == {"door": "open"}
         fleet.sleep(8 * DAY)
         carry(rover, stick)
-        assert len(stick.parcels()) == 2  # The mail has gone, and so have its receipts.
+        assert len(stick.parcels()) == 3  # The mail has gone, and so have its receipts.
 
 
-def test_a_second_carry_writes_only_the_index():
+def test_a_second_carry_writes_next_to_nothing():
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()
         put_many(base, "soil", 300)
@@ -48,7 +49,7 @@ def test_a_second_carry_writes_only_the_index():
             fleet.run(200_000)
             again = carry(station, stick)
             assert not (moved(again, "taken") or moved(again, "given") or amiss(again))
-            assert stick.written < 12_000
+            assert stick.written < 16_000
 
 
 def test_what_a_gateway_takes_goes_on_by_its_links_and_the_receipt_comes_back():
@@ -65,6 +66,16 @@ def test_what_a_gateway_takes_goes_on_by_its_links_and_the_receipt_comes_back():
         carry(gate, stick)
         carry(base, stick)
         assert outcome(base, task) == "done"
+
+
+def test_a_stick_brings_word_of_the_robots_at_the_other_site():
+    with sites(synchronised=True) as fleet:
+        (base, rover), stick = fleet, FatStick()
+        carry(rover, stick)
+        fleet.sleep(HOUR)
+        carry(base, stick)
+        heard = glance(base)["rover"]["heard"]
+        assert (heard["through"], heard["ago_ms"], heard["at_least"]) == ("$stick", HOUR, False)
 
 
 def test_a_third_site_holds_only_a_spare_and_leaves_the_mail_on_the_stick():
@@ -119,12 +130,12 @@ def test_old_copies_and_merged_sticks_show_nothing_twice():
         stick.files |= old.files | other.files
         merged = carry(rover, stick)
         assert not (moved(merged, "taken") or amiss(merged) or inbox(rover))
-        assert len(stick.indexes()) == 2 and len(stick.parcels()) <= 3
+        assert len(stick.indexes()) == 2 and len(stick.parcels()) <= 4
         carry(base, stick)
         assert outcome(base, task) == "done"
 
 
-@pytest.mark.parametrize("end", ["stop", "kill"])
+@pytest.mark.parametrize("end", [pytest.param("stop", marks=pytest.mark.slow), "kill"])
 def test_mail_that_went_to_a_stick_is_not_said_to_have_stayed(end, monkeypatch):
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()
@@ -168,7 +179,7 @@ def test_mail_that_finds_no_room_stays_for_the_next_time():
         assert shown + inbox(rover) == list("01234567")
 
 
-@pytest.mark.slow
+@pytest.mark.system
 def test_the_stick_does_not_grow_with_its_trips():
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()
@@ -194,7 +205,7 @@ def test_mail_that_nobody_fetches_goes_once_its_lifetime_has_been_counted():
         carry(base, stick)
         fleet.sleep(DAY)
         carry(base, stick)
-        assert not stick.parcels()
+        assert len(stick.parcels()) == 1
 
 
 def test_dropped_facts_do_not_come_back_and_a_small_robot_leaves_them_for_others():
@@ -221,7 +232,7 @@ def test_a_fact_that_a_rule_has_dropped_leaves_the_stick():
         assert carry(rover, stick)["taken"]["facts"] == 2
 
 
-@pytest.mark.slow
+@pytest.mark.system
 @pytest.mark.parametrize("is_up", [True, False])
 def test_a_full_store_makes_room_for_more_than_its_slack(is_up):
     with sites(settings={"rover": RobotSettings(max_facts=100)}) as fleet:

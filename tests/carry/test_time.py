@@ -124,7 +124,7 @@ def test_a_robot_without_clocks_counts_the_time_between_its_own_visits():
         assert [(mail["value"], mail["age_ms"]) for mail in rover.pages("inbox")] == [("long", DAY)]
 
 
-@pytest.mark.parametrize("is_up", [True, False])
+@pytest.mark.parametrize("is_up", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_stamps_are_corrected_by_the_sticks_time_and_never_change_after_they_left(is_up):
     with Fleet("base", "rover", synchronised={"base": True}) as fleet:
         (base, rover), stick = fleet, FatStick()
@@ -150,6 +150,7 @@ def test_stamps_are_corrected_by_the_sticks_time_and_never_change_after_they_lef
         assert len({tuple(fact["stamp"] for fact in one.pages("export")) for one in fleet}) == 1
 
 
+@pytest.mark.slow
 def test_a_restored_robot_does_not_spread_its_facts_twice():
     with sites() as fleet:
         (base, rover), stick = fleet, FatStick()

@@ -6,7 +6,7 @@ from random import Random
 from tests.differential import weather
 from tests.differential.lockstep import Lockstep
 from tests.differential.watch import WatchedFleet, agreed_decoding
-from tests.fuzz import buggy_member, files, invites, named, post, records, spreading, words
+from tests.fuzz import buggy_member, carried, files, invites, named, post, records, spreading, words
 from tests.links import hostile
 from tests.traces.impl_driver import ImplDriver
 from tests.traces.reference_driver import ReferenceDriver
@@ -155,4 +155,5 @@ TARGETS = {
     "introduction": named.introduction,
     "named": named.story,
     "invites": invites.check,
+    "carried": carried.check,
 }

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
+from tines.carry import reports
 from tines.carry.files import Files
 from tines.carry.folder import Folder, NoRoom
 from tines.carry.format import Kind
@@ -37,6 +38,7 @@ def swap(exchange: Exchange, folder: Folder) -> Message:
         records, files = Records(visit, present), Files(visit)
         for kind in Kind.SLIPS, Kind.MAIL, Kind.FACTS:  # A cancel comes before the mail that it stops.
             records.take(kind)
+        reports.take(visit)
         files.take(records.judged(Kind.MANIFESTS))
         report.withheld = robot.ask("settle")["withheld"]
         records.take(Kind.MANIFESTS)  # Only now is it known which files have arrived.
@@ -54,6 +56,7 @@ def _give(visit: Visit, records: Records, files: Files) -> None:
         files.clear_out,
         *(partial(records.give, kind) for kind in (Kind.SLIPS, Kind.MAIL, Kind.MANIFESTS)),
         files.say_what_is_held,
+        partial(reports.give, visit),
         partial(records.give, Kind.FACTS),
         files.give,
         stick.commit,

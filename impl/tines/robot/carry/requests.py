@@ -14,7 +14,7 @@ from tines.core.files.tree import MAX_BLOCKS
 from tines.core.store import MailState, best_effort
 from tines.core.wire import BOOT_BYTES, Time
 from tines.robot.carry import records
-from tines.robot.carry.drawer import drawer_between, read_clock
+from tines.robot.carry.drawer import SLACK_MS, drawer_between, read_clock
 from tines.robot.carry.files import Blocks
 from tines.robot.carry.giving import Giving
 from tines.robot.carry.keys import DIGEST_BYTES, SALT_BYTES, SEALED_BYTES, FolderKeys
@@ -58,6 +58,8 @@ class CarryRequests:
             "files": self._files,
             "take_blocks": self._take_blocks,
             "give_blocks": self._give_blocks,
+            "take_reports": self._take_reports,
+            "give_reports": self._give_reports,
             "lock": self._lock,
             "sign": self._sign,
         }
@@ -184,6 +186,16 @@ class CarryRequests:
         numbers = [_block([number, ""])[0] for number in read_list(request, "blocks")]
         given = Blocks(self._robot).give(_read_file(request), numbers)
         return {"blocks": [[number, to_text(block)] for number, block in given]}
+
+    def _take_reports(self, request: Message) -> Message:
+        counted_ms, ((sure_ms, likely_ms), is_untimed) = self._time_since(request)
+        is_timed = not is_untimed and likely_ms - sure_ms <= SLACK_MS
+        word = from_text(request.get("word"))
+        self._robot.reports.unpack(word, counted_ms + sure_ms, counted_ms + likely_ms, is_timed)
+        return {}
+
+    def _give_reports(self, _: Message) -> Message:
+        return {"word": to_text(self._robot.reports.pack())} | self._moment()
 
     def _lock(self, _: Message) -> Message:
         robot, lock = self._robot, self._keys.lock()
