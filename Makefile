@@ -9,7 +9,7 @@ TYPED := impl reference
 
 include $(sort $(wildcard mk/*.mk))
 
-.PHONY: help demo test verify lint pytest slow-tests bytecode system-packages clean
+.PHONY: help demo test verify lint pytest slow-tests bytecode test-bytecode system-packages clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | sort | expand -t 18
@@ -27,12 +27,17 @@ $(DEV): $(VENV) requirements-dev.txt
 bytecode: $(VENV)
 	@$(PY) -m compileall -q impl reference
 
+# pytest compiles test files in its own way, and each of its workers would do so for all of them.
+test-bytecode: $(DEV) bytecode
+	@$(PY) -m compileall -q model tests -x '/test_|fixtures/'
+	@env -u PYTHONDONTWRITEBYTECODE $(PY) -m pytest -qq --collect-only >/dev/null || true
+
 demo: bytecode ## Three robots on loopback carry a tasking
 	@$(BIN)/tines demo
 
-# TLC keeps one core busy, so it runs beside the tests.
-test: lint ## Everything that needs only Python
-	@$(MAKE) --no-print-directory -j2 --output-sync=target $(TEST_STEPS) pytest
+# mypy and TLC each keep one core busy, so they run beside the rest.
+test: $(DEV) ## Everything that needs only Python
+	@$(MAKE) --no-print-directory -j2 --output-sync=target lint $(TEST_STEPS) pytest
 
 verify: slow-tests $(VERIFY_STEPS) ## The slower checks, and those that need system tools (installs them)
 
@@ -43,10 +48,10 @@ lint: $(DEV) ## ruff, mypy --strict and the import rules
 	$(BIN)/lint-imports
 
 # More workers than a small machine has cores: the process tests mostly wait.
-pytest: $(DEV) bytecode
+pytest: test-bytecode
 	$(PY) -m pytest -q -n 4
 
-slow-tests: $(DEV) bytecode ## The tests that would take `make test` past five minutes
+slow-tests: test-bytecode ## The tests that would take `make test` past five minutes
 	$(PY) -m pytest -q -n 3 -m slow
 
 system-packages:

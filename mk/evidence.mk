@@ -24,6 +24,6 @@ $(ATHERIS)/ready: | $(DEV) system-packages
 fuzz: $(DEV) $(ATHERIS)/ready ## Coverage-guided fuzzing, for FUZZ_SECONDS of CPU
 	PYTHONPATH=$(ATHERIS) $(PY) -m tests.fuzz.campaign --seconds $(FUZZ_SECONDS) --work $(EVIDENCE)/fuzz $(FUZZ_ARGS)
 
-mutants: $(DEV) ## Plant protocol bugs in a copy of the implementation, and name the check that catches each
+mutants: test-bytecode ## Plant protocol bugs in a copy of the implementation, and name the check that catches each
 	$(PY) -m pytest -q -m system tests/mutants
 	$(PY) -m tests.mutants.plant

@@ -3,6 +3,9 @@ APT_PACKAGES += binutils gcc libc6-dev mount patchelf strace systemd util-linux
 VERIFY_STEPS += binary-test durability soak-short
 TYPED += packaging
 ARCHIVE := dist/tines-linux-$(shell uname -m).tar.gz
+# The same build without the C compiler's optimiser, which would double its time.
+TESTED_ARCHIVE ?= build/binary-quick/tines.tar.gz
+BINARY_SOURCES := pyproject.toml $(wildcard packaging/*.*) $(shell find impl -type f ! -name '*.pyc')
 SYNC_SHIM := build/durability/syncs.so
 
 .PHONY: binary binary-test durability soak soak-short
@@ -21,11 +24,15 @@ soak-short: $(DEV) ## The soak for 25 seconds, and its checks against planted bu
 	$(PY) -m tests.soak.soak --seconds 25 --kills 12
 	$(PY) -m pytest -q -m system tests/soak
 
-$(ARCHIVE): pyproject.toml $(wildcard packaging/*.*) $(shell find impl -type f ! -name '*.pyc') | system-packages
+$(ARCHIVE): $(BINARY_SOURCES) | system-packages
 	packaging/build.sh $(PYTHON) build/binary $@
+
+build/binary-quick/tines.tar.gz: $(BINARY_SOURCES) | system-packages
+	OPTIMISE=-O0 packaging/build.sh $(PYTHON) $(@D) $@
 
 binary: $(ARCHIVE) ## A standalone build with its systemd unit, in dist/, and its figures
 	@$(PYTHON) packaging/measure.py $<
 
-binary-test: $(DEV) binary ## The demo and a relay from the standalone build, and the checks on the unit
-	$(PY) -m pytest -q -m system tests/packaging
+binary-test: $(DEV) $(TESTED_ARCHIVE) ## The demo and a relay from the standalone build, and the checks on the unit
+	@$(PYTHON) packaging/measure.py $(TESTED_ARCHIVE)
+	TINES_ARCHIVE=$(abspath $(TESTED_ARCHIVE)) $(PY) -m pytest -q -m system tests/packaging

@@ -1,9 +1,12 @@
 # The whole stack in virtual time. `make test` runs the first few seeds.
 VERIFY_STEPS += storms
-STORM_SEEDS ?= 6-29
+STORM_SEEDS ?= 3-17
 
-.PHONY: storms
+.PHONY: storms storms-long
 
 storms: $(DEV) ## More seeded storms on the test bench, some held to TLC (STORM_SEEDS=100-999 for others)
 	TINES_STACK_SEEDS=$(STORM_SEEDS) $(PY) -m pytest -q -m 'not system' tests/stack -k 'promises_hold or tlc_accepts or all_agree'
 	TINES_STACK_SEEDS=$(STORM_SEEDS) $(PY) -m pytest -q -m system tests/stack/test_bookmarks.py tests/stack/test_upgrade.py tests/stack/test_removal.py
+
+storms-long: ## The storms that CI has no time for
+	$(MAKE) --no-print-directory storms STORM_SEEDS=18-59

@@ -2,6 +2,8 @@
 # Compiles tines with Nuitka, and packs it with its Python, its unit file and the licences.
 #
 #   build.sh PYTHON WORK_DIR ARCHIVE
+#
+# OPTIMISE is the C compiler's option.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
@@ -24,7 +26,7 @@ done
 
 # Subcommands are imported by name, so the whole package is included. Compiling takes minutes, so libraries
 # and the parts that the service does not run stay as bytecode.
-CFLAGS=-O1 NUITKA_CACHE_DIR=$work/cache "$work/venv/bin/python" -m nuitka --mode=standalone --deployment --quiet \
+CFLAGS=${OPTIMISE:--O1} NUITKA_CACHE_DIR=$work/cache "$work/venv/bin/python" -m nuitka --mode=standalone --deployment --quiet \
     --lto=no --output-dir="$work" --output-filename=tines.bin \
     --include-package=tines --include-package-data=tines --include-distribution-metadata=tines \
     --noinclude-custom-mode={click,cryptography,nacl,platformdirs,serial,tqdm}:bytecode \

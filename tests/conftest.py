@@ -1,8 +1,17 @@
 """Fixtures that several areas use."""
 
+import gc
+
 import pytest
 
 from tines.links.sealed import greetings
+
+
+def pytest_collection_finish():
+    """Every full collection would otherwise go through all the tests and modules."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture

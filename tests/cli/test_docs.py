@@ -16,7 +16,7 @@ from tines.service.home import Home
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
-    "docs/command.md",
+    pytest.param("docs/command.md", marks=pytest.mark.slow),
     "docs/configuration.md",
     pytest.param("docs/mail.md", marks=pytest.mark.slow),
     "docs/retention.md",
@@ -59,7 +59,7 @@ def test_a_wrong_example_fails(block, tmp_path, monkeypatch):
 
 
 def test_every_command_and_setting_is_in_the_manual():
-    commands, settings = ((ROOT / page).read_text() for page in PAGES[:2])
+    commands, settings = ((ROOT / page).read_text() for page in ("docs/command.md", "docs/configuration.md"))
     assert [name for name in main.commands if f"`tines {name}" not in commands] == []
     assert [name for name in fleet.commands if f"`tines fleet {name}" not in commands] == []
     assert [key for key in re.findall(r"(?m)^# (\w+) = ", TEMPLATE) if f"`{key}`" not in settings] == []

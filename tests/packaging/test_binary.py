@@ -15,7 +15,8 @@ from tests.service.harness import Fleet, wait_for
 
 pytestmark = pytest.mark.system
 
-ARCHIVE = Path(__file__).parents[2] / f"dist/tines-linux-{platform.machine()}.tar.gz"
+BUILT = Path(__file__).parents[2] / f"dist/tines-linux-{platform.machine()}.tar.gz"
+ARCHIVE = os.environ.get("TINES_ARCHIVE", BUILT)
 NO_PYTHON = {"PATH": "/nonexistent"}
 
 

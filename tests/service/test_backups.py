@@ -33,7 +33,13 @@ def back_up_and_go_on(drone, rover):
     return backup
 
 
-@pytest.mark.parametrize("restore", [replace_the_home, copy_over_the_home, copy_over_the_store])
+@pytest.mark.parametrize(
+    "restore",
+    [
+        replace_the_home,
+        *(pytest.param(one, marks=pytest.mark.slow) for one in (copy_over_the_home, copy_over_the_store)),
+    ],
+)
 def test_what_is_put_after_a_restore_wins(drone, rover, restore):
     restore(back_up_and_go_on(drone, rover), drone.home)
     drone.client.put("door", "restored")

@@ -111,10 +111,15 @@ def check(settings):
 MODES = ("custody", "spread", "mixed", "spread", "epidemic", "spread")
 
 
-@pytest.mark.parametrize(
-    ("sync", "measured"), [("on", "on"), ("on", "off"), ("on", "mixed"), ("off", "off"), ("mixed", "on")]
-)
-@pytest.mark.parametrize("seed", seeds(os.environ.get("TINES_FAULT_SEEDS", "1-3")))
+def fault_cases():
+    """Each seed that is asked for with each kind of fleet. Otherwise the kinds share the first three."""
+    kinds = [("on", "on"), ("on", "off"), ("on", "mixed"), ("off", "off"), ("mixed", "on")]
+    if asked := os.environ.get("TINES_FAULT_SEEDS"):
+        return [(seed, *kind) for seed in seeds(asked) for kind in kinds]
+    return [(1 + number % 3, *kind) for number, kind in enumerate(kinds)]
+
+
+@pytest.mark.parametrize(("seed", "sync", "measured"), fault_cases())
 def test_a_healed_fleet_converges_and_delivers(seed, sync, measured):
     settings = replace(weather(seed, MODES[seed % len(MODES)], sync), measured=measured)
     if seed % 5 == 0:

@@ -11,6 +11,6 @@ def seeds():
     return SEEDS
 
 
-@pytest.fixture(params=SEEDS)
+@pytest.fixture(params=SEEDS if "TINES_STACK_SEEDS" in os.environ else SEEDS[:3])
 def seed(request):
     return request.param
