@@ -131,6 +131,26 @@ def test_bystanders_are_sent_nothing_while_the_recipient_is_taking_it():
         assert fleet.traffic.to("mule") == []
 
 
+def test_a_relay_that_is_with_the_recipient_is_served_before_bystanders():
+    with barn("rover", "mule", "ant", "bee", "base") as fleet:
+        for pair in ("rover", "mule"), ("mule", "base"), ("rover", "ant"), ("rover", "bee"):
+            fleet.connect(*pair, path=SLOW)
+        fleet.run(2000)
+        fleet["rover"].send_file("base", "map", MAP)
+        fleet.run_until(lambda: received(fleet["base"]) > 0.9 * len(MAP), 10_000)
+        assert max(map(fleet.traffic.bytes_to, ("ant", "bee"))) < 0.2 * len(MAP)
+
+
+def test_it_crosses_carriers_that_seem_ever_less_likely_to_meet_the_recipient():
+    with barn("rover", "ant", "bee", "base") as fleet:
+        for name in "ant", "rover", "rover":
+            meet(fleet, name, "base", ms=100)
+        id = fleet["rover"].send_file("base", "map", MAP)
+        for pair in ("rover", "ant"), ("ant", "bee"), ("bee", "base"):
+            meet(fleet, *pair)
+        assert (fleet["base"].read_file(id), message(fleet["rover"], id)["state"]) == (MAP, "carried")
+
+
 def test_a_carrier_is_used_if_the_way_to_the_recipient_is_far_too_slow():
     with barn("rover", "mule", "base") as fleet:
         meet(fleet, "mule", "base")

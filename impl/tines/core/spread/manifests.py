@@ -84,8 +84,9 @@ class Manifests:
         elif item.role is not Role.SPARE:
             self._dealings_with(contact).namer.name(item)
 
-    def take(self, mail: Observation) -> bool:
+    def take(self, mail: Observation, now: int) -> bool:
         """Into the inbox, with the next flush. False if it has no room. Raises `StoreError`, `Unreadable`."""
+        self._context.advance(now)
         self._read()
         verdict, _ = self._taking.take(Source(mail.observer, Standing.CARRIER), mail, as_spare=True)
         return verdict is not Verdict.NO_ROOM

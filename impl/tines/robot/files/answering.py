@@ -54,7 +54,8 @@ class Answering:
     def review(self) -> None:
         """The room, or this robot's waits, may have changed."""
         for id, one in self.offered.items():
-            if one.standing in (Standing.NO, Standing.LATER, Standing.KEPT) and not one.is_refused:
+            is_open = one.standing in (Standing.NO, Standing.LATER, Standing.KEPT) or self._fetching.is_paused
+            if is_open and not one.is_refused:
                 self._to_judge[id] = None
 
     def hear_waybill(self, waybill: Waybill) -> None:
@@ -135,8 +136,11 @@ class Answering:
         record = shared.robot.store.mail_record(waybill.id, shared.now())
         if record and record.to == shared.me and record.state is MailState.CLOSED:
             return Standing.WHOLE
-        is_over = one.is_refused or shared.fates.manifests.is_over(waybill.id)
-        if is_over or waybill.by == shared.room.me or not self._is_likely_enough(waybill):
+        if one.is_refused:
+            return Standing.NO
+        if waybill.by == shared.room.me or shared.fates.manifests.is_over(waybill.id):
+            return Standing.MANIFEST  # Only to find the slip that will clear the peer's copy.
+        if not self._is_likely_enough(waybill):
             return Standing.NO
         fits = shared.room.fits(Claim(waybill.size, waybill.to, waybill.by, waybill.file))
         return Standing.MANIFEST if fits else Standing.LATER
@@ -144,6 +148,8 @@ class Answering:
     def _with_parcel(self, one: Offered, parcel: Parcel) -> Standing:
         shared, blob, state = self._shared, parcel.blob, self._shared.robot.store.mail_state(parcel.id)
         if not blob.has_all:
+            if (self._fetching.is_paused or one.standing is Standing.LATER) and shared.room.is_disk_full():
+                return Standing.LATER
             has_begun = one.standing in (Standing.MANIFEST, Standing.TAKING) or shared.fates.is_promised(
                 parcel
             )

@@ -25,7 +25,7 @@ class Dealings:
 
     def __init__(self, shared: Shared, line: Line, exchange: "Exchange") -> None:
         self.serving = Serving(shared, line)
-        self.offering = Offering(shared, line, self.serving, exchange.offerings_to)
+        self.offering = Offering(shared, line, self.serving, exchange.offerings)
         self.fetching = Fetching(shared, line, exchange.fetchings)
         self.answering = Answering(shared, line, self.fetching)
         self.is_met = False
@@ -64,18 +64,18 @@ class Exchange:
 
     # Questions
 
-    def offerings_to(self, peer: NodeId | None) -> Iterator[Offering]:
-        return (one.offering for line, one in self._dealings.items() if line.peer == peer and one.is_met)
+    def offerings(self) -> Iterator[Offering]:
+        return (one.offering for one in self._dealings.values() if one.is_met)
 
     def fetchings(self) -> Iterator[Fetching]:
         return (one.fetching for one in self._dealings.values())
 
     def offers_of(self, id: ObservationId) -> dict[NodeId, Offer | None]:
         """For each peer in contact that takes files."""
-        return {line.peer: one.offering.offers.get(id) for line, one in self._dealings.items() if one.is_met}
+        return {offering.peer: offering.offers.get(id) for offering in self.offerings()}
 
     def is_whole_at(self, peer: NodeId | None, id: ObservationId) -> bool:
-        offers = (offering.offers.get(id) for offering in self.offerings_to(peer))
+        offers = (offering.offers.get(id) for offering in self.offerings() if offering.peer == peer)
         return any(offer and offer.standing is Standing.WHOLE for offer in offers)
 
     def put_off(self) -> list[wire.Waybill]:
@@ -112,7 +112,7 @@ class Exchange:
         elif isinstance(frame, wire.Lacks):
             dealings.fetching.hear_lacks(frame)
         elif isinstance(frame, wire.Progress):
-            dealings.offering.hear(frame)
+            self._is_review_wanted |= dealings.offering.hear(frame)
         elif isinstance(frame, wire.Waybill):
             dealings.answering.hear_waybill(frame)
         elif isinstance(frame, wire.Manifest):

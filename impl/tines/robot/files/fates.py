@@ -209,8 +209,9 @@ class Fates:
         if self.manifests.objection(mail := self.as_mail(parcel)):
             raise Unreadable
         mail = mail.with_age(mail.age_ms - parcel.drawer.missed.sure_ms)  # That too may only withhold it.
-        self._robot.timeline.withholding.note_carried(mail.id, self._now() - mail.age_ms, parcel.drawer)
-        return self.manifests.take(mail)
+        now = self._now()
+        self._robot.timeline.withholding.note_carried(mail.id, now - mail.age_ms, parcel.drawer)
+        return self.manifests.take(mail, now)
 
     def _remove(self, parcel: Parcel) -> None:
         stream = self._by_stream[parcel.label.stream]

@@ -59,7 +59,8 @@ class Fetching:
         self._stalled: set[tree.FileId] = set()
         self._words: deque[Frame] = deque()
         self._window, self._asked, self._ever_asked = _FIRST_WINDOW, 0, 0
-        self._is_paused = False
+        self.is_paused = False
+        """Since a block could not be written."""
         self.due_at: int | None = None
 
     @property
@@ -115,7 +116,7 @@ class Fetching:
 
     def step(self) -> None:
         if self.due_at is not None and self._shared.now() >= self.due_at:
-            self.due_at, self._is_paused, stalled, self._stalled = None, False, self._stalled, set()
+            self.due_at, self.is_paused, stalled, self._stalled = None, False, self._stalled, set()
             for source in filter(None, map(self._sources.get, sorted(stalled))):
                 self._enqueue(source)
 
@@ -126,7 +127,7 @@ class Fetching:
         return self._words.popleft() if self._words else None
 
     def _is_time_to_ask(self) -> bool:
-        return bool(self._queue) and 4 * self._asked <= 3 * self._window and not self._is_paused
+        return bool(self._queue) and 4 * self._asked <= 3 * self._window and not self.is_paused
 
     def _enqueue(self, source: _Source) -> None:
         """A small file overtakes a large one, but not for ever: its place is where it would end."""
@@ -201,7 +202,7 @@ class Fetching:
                 self._shared.fates.manifests.distrust(self._line.contact, "forged")
         except StoreError as error:
             self._shared.warn(error)
-            self._is_paused, self.due_at = True, self._shared.now() + _DISK_RETRY_MS
+            self.is_paused, self.due_at = True, self._shared.now() + _DISK_RETRY_MS
             self._window = _LEAST_WINDOW
 
     def _put_what_waits(self, source: _Source) -> None:

@@ -10,7 +10,7 @@ from tines.core.dock import Line
 from tines.core.files.tree import block_count
 from tines.core.files.wire import MANIFEST_HEAD, Manifest, Progress, Standing, Waybill
 from tines.core.marks import mark_of
-from tines.core.observation import NodeId, ObservationId
+from tines.core.observation import ObservationId
 from tines.core.wire import NO_WAY, WAIT_STEPS, Frame
 from tines.robot.files.parcel import Parcel
 from tines.robot.files.serving import Serving
@@ -34,6 +34,7 @@ class Offer:
     serial: int = -1
     first_held: int | None = None
     held: int = 0
+    their_wait: int = NO_WAY
 
     def remaining_ms(self, now: int) -> int:
         """How long the peer will take to get the rest at the pace so far, or 0 if it is too soon to tell."""
@@ -43,13 +44,13 @@ class Offer:
 
 
 class Offering:
-    """`others` gives the offerings to a peer, this one included."""
+    """`everyone` gives those of all lines, this one included."""
 
     def __init__(
-        self, shared: Shared, line: Line, serving: Serving, others: Callable[[NodeId], Iterable["Offering"]]
+        self, shared: Shared, line: Line, serving: Serving, everyone: Callable[[], Iterable["Offering"]]
     ) -> None:
         self._shared, self._shelf, self._line = shared, shared.shelf, line
-        self._serving, self._others = serving, others
+        self._serving, self._everyone, self.peer = serving, everyone, line.peer
         self._began_at = shared.now()
         self.offers: dict[ObservationId, Offer] = {}
         self._queue: list[tuple[tuple[bool, bool, bool, int], ObservationId]] = []  # A heap.
@@ -87,17 +88,19 @@ class Offering:
             if parcel := self._shelf.parcels.get(id):
                 self._offer(parcel)
 
-    def hear(self, progress: Progress) -> None:
+    def hear(self, progress: Progress) -> bool:
+        """Returns whether the peer's standing has changed, which may change the terms for others."""
         offer, parcel = self.offers.get(progress.id), self._shelf.parcels.get(progress.id)
         if offer is None or parcel is None or progress.serial <= offer.serial:
-            return
+            return False
         if self._has_withdrawn:  # It may answer an earlier offer, of which the peer has forgotten all.
             if offer.standing is None and parcel.id in self._waybills:
-                return
+                return False
             if (at := self._unconfirmed.get(parcel.id)) is not None and not self._line.has_confirmed(at):
                 self._serving.list_after(at)
         self._unanswered.discard(parcel.id)
-        offer.standing, offer.serial = progress.standing, progress.serial
+        has_changed = offer.standing is not progress.standing
+        offer.standing, offer.serial, offer.their_wait = progress.standing, progress.serial, progress.wait
         offer.held = min(progress.held, block_count(parcel.blob.size))
         offer.first_held = offer.held if offer.first_held is None else offer.first_held
         self._learn(parcel, progress, has_gained=offer.held > offer.first_held)
@@ -108,6 +111,7 @@ class Offering:
             self._shared.fates.manifests.offer(self._line.contact, parcel.id)
             if parcel.to == self._line.peer:
                 self._shared.fates.note_arrival(parcel)
+        return has_changed
 
     def next_frame(self) -> Frame | None:
         while self._to_show and not self._manifests:
@@ -144,19 +148,29 @@ class Offering:
             return None
         if parcel.to == line.peer:
             return NO_WAY
-        forwarding, is_custodian = shared.robot.settings.forwarding, shared.fates.is_promised(parcel)
-        if not line.peer_carries or (forwarding == "custody" and not is_custodian):
+        gives_spares = shared.robot.settings.forwarding != "custody"
+        if not (line.peer_carries and (gives_spares or shared.fates.is_promised(parcel))):
+            return None
+        if self._has_a_likelier_rival(parcel):
             return None
         remaining_ms = self._remaining_ms(parcel)
         if remaining_ms is not None and remaining_ms < _HOPELESS_MS:
             return round(WAIT_STEPS * log2(remaining_ms / 1000)) if remaining_ms > _FIRST_CHANCE_MS else None
-        if is_custodian or forwarding == "epidemic" or remaining_ms is not None:
-            return NO_WAY
-        return shared.wait_for(mark_of(parcel.to))
+        return NO_WAY
+
+    def _has_a_likelier_rival(self, parcel: Parcel) -> bool:
+        """One that will soon have it all. Sharing the air with it would slow the better way."""
+        if (offer := self.offers.get(parcel.id)) is None or offer.standing is not Standing.TAKING:
+            return False
+        served = (other for other in self._everyone() if other._serving.is_sending(parcel.blob.file))
+        rivals = filter(None, (other.offers.get(parcel.id) for other in served if other.peer != parcel.to))
+        now, likelier = self._shared.now(), offer.their_wait - WAIT_STEPS
+        return any(one.their_wait <= likelier and one.remaining_ms(now) < _FIRST_CHANCE_MS for one in rivals)
 
     def _remaining_ms(self, parcel: Parcel) -> int | None:
         """Until its recipient has it. None unless that is in contact, and has not turned it down."""
-        now, offers = self._shared.now(), [other.offers.get(parcel.id) for other in self._others(parcel.to)]
+        now = self._shared.now()
+        offers = [other.offers.get(parcel.id) for other in self._everyone() if other.peer == parcel.to]
         if (
             not offers
             and now < self._began_at + _NOTICE_MS

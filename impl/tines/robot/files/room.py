@@ -17,6 +17,7 @@ from tines.robot.files.shelf import Shelf, cost_of
 from tines.robot.parts import Parts
 
 _MOST_LEFT_FREE = 1_000_000_000
+_WORTH_A_TRY = 1_000_000
 _RANKED_FOR_MS = 1000
 _BEGUN_MS = 60_000  # A part that has not grown for longer deserves only its share of what a whole file does.
 
@@ -44,7 +45,7 @@ class Room:
         self._robot, self._disk, self._shelf, self._fates = robot, disk, shelf, fates
         self.limit = robot.settings.max_file_disk
         self.me = mark_of(robot.members.me)
-        self._most_parcels = robot.settings.mail_tracked or robot.settings.max_mail
+        self.most_parcels = robot.settings.mail_tracked or robot.settings.max_mail
         self._ranking: _Ranking | None = None
         self._in_custody: set[Blob] | None = None  # With some that no longer are, and some that may soon be.
         self._custody_bytes = 0
@@ -56,9 +57,12 @@ class Room:
         """Drop what it takes to fit, if that can be done."""
         return self._evict(self._victims(claim, self._cost(claim), parcels=1))
 
-    def make_for_own(self, more_bytes: int) -> bool:
-        self._ranking = None  # A program that is refused does not ask again.
-        return self._evict(self._victims(Claim(0, self.me, self.me), more_bytes, parcels=0))
+    def make_for_own(self, more_bytes: int, *, is_new: bool) -> bool:
+        own = Claim(0, self.me, self.me)
+        if (victims := self._victims(own, more_bytes, parcels=is_new)) is None:
+            self._ranking = None  # It may be out of date, and a program that is refused does not ask again.
+            victims = self._victims(own, more_bytes, parcels=is_new)
+        return self._evict(victims)
 
     def relieve(self) -> None:
         """Drop spares if the quota has been lowered, or others have taken half of the disk's margin."""
@@ -70,6 +74,9 @@ class Room:
     def is_disk_short(self, more_bytes: int) -> bool:
         """Whether the file system lacks more room than the quota does."""
         return self._lack_on_disk(more_bytes) > self._shelf.used + more_bytes - self.limit
+
+    def is_disk_full(self) -> bool:
+        return self._disk.space().free < _WORTH_A_TRY
 
     def takes_custody(self, blob: Blob) -> bool:
         """If so, it counts as in custody until `recount`."""
@@ -109,7 +116,7 @@ class Room:
         excess = more_bytes and max(
             self._shelf.used + more_bytes - self.limit, self._lack_on_disk(more_bytes)
         )
-        too_many = parcels and len(self._shelf.parcels) + parcels - self._most_parcels
+        too_many = parcels and len(self._shelf.parcels) + parcels - self.most_parcels
         victims, candidates = [], self._candidates(claim)
         while excess > 0 or too_many > 0:
             if (blob := next(candidates, None)) is None:

@@ -16,6 +16,8 @@ from tines.robot.post.letter import Attachment
 from tines.robot.protocol import CHUNK, Message, failure, read_bytes, read_count, read_flag, read_text
 
 _MOST_UPLOADS = 256
+_IDLE_MS = 20_000
+_ROOM_RETURNS = "Room returns as they are handed on, done or expire"
 
 
 class Sending:
@@ -49,7 +51,7 @@ class Sending:
         if upload is None and len(shelf.uploads) >= _MOST_UPLOADS:
             raise TinesError("full", f"{_MOST_UPLOADS} files are being handed over already: try again later")
         more = cost_of(size) - (cost_of(upload.size) if upload else 0)
-        if more and not self._room.make_for_own(more):
+        if more and not self._make_room(more, upload):
             raise TinesError("full", self._why_no_room(size, more))
         shelf.append(upload := upload or shelf.begin_upload(token), data, size)
         shelf.save_if_due()
@@ -80,19 +82,30 @@ class Sending:
         assert self._sending and mail and manifest
         self._shared.fates.note_new(self._shelf.add_own(mail, manifest, *self._sending))
 
+    def _make_room(self, more: int, upload: Upload | None) -> bool:
+        """The uploads of programs that seem to have died go last of all."""
+        shelf = self._shelf
+        idle = [one for one in shelf.uploads.values() if shelf.time() - one.touched_at > _IDLE_MS]
+        while not self._room.make_for_own(more, is_new=upload is None):
+            if not idle or more > self._room.limit:
+                return False
+            if (one := idle.pop()) is not upload:
+                shelf.abandon(one)
+        return True
+
     def _why_no_room(self, size: int, more: int) -> str:
         limit = format_size(self._room.limit)
         refusal = f"there is no room for a file of {format_size(size)}, so it was not sent"
         if cost_of(size) > self._room.limit:
             return f"{refusal}: max_file_disk is {limit}. Raise it in config.toml"
+        if len(self._shelf.parcels) >= self._room.most_parcels:
+            return f"{refusal}: this robot holds as many files as max_mail allows. {_ROOM_RETURNS}"
         if self._room.is_disk_short(more):
             return (
                 f"{refusal}: the disk is too full, and files leave some of it for the store. Free some space"
             )
-        return (
-            f"{refusal}: files take {format_size(self._shelf.used)} of max_file_disk, which is {limit}. "
-            "Room returns as they are handed on, done or expire"
-        )
+        used = format_size(self._shelf.used)
+        return f"{refusal}: files take {used} of max_file_disk, which is {limit}. {_ROOM_RETURNS}"
 
 
 def _token(request: Message) -> str:

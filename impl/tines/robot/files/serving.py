@@ -50,6 +50,9 @@ class Serving:
             if not served.manifests:
                 del self._served[file]
 
+    def is_sending(self, file: FileId) -> bool:
+        return file in self._wanted
+
     def note_grown(self, file: FileId) -> None:
         if file in self._served:
             self._to_list[file] = None

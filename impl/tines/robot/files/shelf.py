@@ -45,7 +45,8 @@ class Shelf:
         self.on_change: Callable[[Blob], None] = lambda _: None
         """Is told when a blob has gained or lost blocks or become whole, and of a parcel's progress."""
         self._by_blob: defaultdict[Blob, list[Parcel]] = defaultdict(list)
-        self._unfinished: set[Blob] = set()
+        self._missing: dict[Blob, int] = {}
+        self._missing_bytes = 0  # Their sum.
         self._unsaved: dict[str, _Item | None] = {}  # By the key of its note.
         self._unsaved_bytes = 0
         self._load()
@@ -60,7 +61,7 @@ class Shelf:
     def owed_bytes(self) -> int:
         """What has room in the quota, and has yet to take it on the disk."""
         uploads = sum(upload.size - upload.received for upload in self.uploads.values())
-        return uploads + sum(blob.missing_bytes for blob in self._unfinished)
+        return uploads + self._missing_bytes
 
     # Parcels
 
@@ -126,6 +127,7 @@ class Shelf:
             self._note_damage(blob, damage)
             raise
         blob.grown_at = self.time()
+        self._recount(blob, blob.missing_bytes)
         self._note(blob, within_ms=0 if blob.has_all else self._ms_to_save(len(block)))
         self.on_change(blob)
         return True
@@ -197,7 +199,6 @@ class Shelf:
             elif isinstance(item, Blob) and item.saved != item.held:
                 item.saved = item.held
                 if item.has_all:
-                    self._unfinished.discard(item)
                     self.on_change(item)
             elif isinstance(item, Parcel) and not item.is_saved:
                 item.is_saved = True
@@ -215,6 +216,7 @@ class Shelf:
                 item.received = item.saved
             elif isinstance(item, Blob):
                 item.held = item.saved
+                self._recount(item, item.missing_bytes)
                 self.on_change(item)
             raise
 
@@ -229,15 +231,19 @@ class Shelf:
 
     def _note_damage(self, blob: Blob, damage: Damaged) -> None:
         self._robot.activity.warn("file", self._robot.machine.now(), str(damage))
-        self._unfinished.add(blob)
+        self._recount(blob, blob.missing_bytes)
         self._note(blob)
         self.on_change(blob)
 
     def _list_blob(self, blob: Blob) -> None:
         self.blobs[blob.file] = blob
         self.used += cost_of(blob.size)
-        if not blob.has_all:
-            self._unfinished.add(blob)
+        self._recount(blob, blob.missing_bytes)
+
+    def _recount(self, blob: Blob, missing_bytes: int) -> None:
+        self._missing_bytes += missing_bytes - self._missing.pop(blob, 0)
+        if missing_bytes:
+            self._missing[blob] = missing_bytes
 
     def _list_parcel(self, parcel: Parcel) -> None:
         self.parcels[parcel.id] = parcel
@@ -246,7 +252,7 @@ class Shelf:
     def _remove_blob(self, blob: Blob) -> None:
         del self.blobs[blob.file]
         self._by_blob.pop(blob, None)
-        self._unfinished.discard(blob)
+        self._recount(blob, 0)
         self.used -= cost_of(blob.size)
         blob.held = blob.saved = blob.doubted = 0
         self._note(blob, is_gone=True)
