@@ -126,7 +126,8 @@ def test_a_retry_of_a_send_whose_reply_was_lost_sends_no_second_file():
 
 def test_an_upload_says_where_to_go_on_and_is_not_sent_short():
     with barn("rover", "base") as fleet:
-        assert upload(rover := fleet["rover"], 0, MAP[:BLOCK]) == {"received": BLOCK}
+        rover = fleet["rover"]
+        assert upload(rover, 0, MAP[:BLOCK]) == {"received": BLOCK}
         assert upload(rover, 3 * BLOCK, MAP[:BLOCK]) == {"received": BLOCK}
         send = {"to": "base", "topic": "map", "upload": TOKEN, "size": len(MAP), "lifetime_ms": HOUR}
         (reply,) = rover.ask({"op": "send", **send})

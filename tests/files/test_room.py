@@ -14,9 +14,9 @@ SLOW = Path(rate=50_000, delay_ms=5)
 def test_a_send_past_the_quota_is_refused_and_takes_nothing_from_the_first():
     with barn("rover", "base", settings={"rover": FOR_ONE}) as fleet:
         id = (rover := fleet["rover"]).send_file("base", "map", MAP)
-        with pytest.raises(TinesError, match="files take .* of max_file_disk"):
+        with pytest.raises(TinesError, match=r"files take .* of max_file_disk"):
             rover.send_file("base", "map", MAP)
-        with pytest.raises(TinesError, match="max_file_disk is 300 ?kB. Raise it"):
+        with pytest.raises(TinesError, match=r"max_file_disk is 300 ?kB. Raise it"):
             rover.send_file("base", "map", MAP * 2)
         rover.send("base", "task", "small mail has its own room")
         fleet.connect(path=FAST)
