@@ -1,14 +1,19 @@
-"""Frames that overtake each other, in the orders that model/Blocks.tla finds. The peer is played by hand."""
+"""Frames that overtake each other, or are out of date when they come, in orders that the models find."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
-from tests.files.barn import barn, contents
+from tests.files.barn import FAST, barn, contents, room
+from tests.stack.taps import Watcher
+from tests.stack.wire_rules import decoded
+from tines import MailState
 from tines.core.dock import Line
 from tines.core.files.wire import Holds, Progress, Standing, Waybill, decode, encode
+from tines_reference.wire import Observation
 
 
 class Peer:
-    """Its path confirms nothing until it is told to."""
+    """It is played by hand, and its path confirms nothing until it is told to."""
 
     def __init__(self, station, name):
         self.station, self.id = station, station.fleet.node_id(name)
@@ -54,3 +59,25 @@ def test_an_old_taking_prompts_no_holds_that_could_overtake_a_new_waybill():
         assert peer.hears() == []
         peer.confirms()
         assert peer.hears() == [Holds]
+
+
+class Bodies(Watcher):
+    count = 0
+
+    def sent(self, who, peer, frame):
+        self.count += isinstance(obs := decoded(frame), Observation) and obs.dest is not None
+
+
+def test_a_carrier_that_drops_a_file_after_saying_whole_refuses_custody_until_it_has_it_again():
+    with barn("base", "mule", "rover", settings={"mule": room(100_000)}) as fleet:
+        base, mule, _ = fleet
+        fleet.watchers.append(bodies := Bodies())
+        id = bytes.fromhex(base.send_file("rover", "map", contents(20_000)))
+        fleet.connect("base", "mule", path=replace(FAST, delay_ms=50))
+        fleet.run_until(lambda: bodies.count, within_ms=10_000, every_ms=10)
+        own = mule.send_file("rover", "log", contents(70_000))
+        fleet.run(5_000)
+        assert (base.store.mail_state(id), mule.store.mail_state(id)) == (MailState.CARRIED, None)
+
+        mule.call("cancel", id=own)
+        fleet.run_until(lambda: mule.store.mail_state(id) is MailState.CARRIED, within_ms=60_000)

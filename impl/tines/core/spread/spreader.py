@@ -8,6 +8,7 @@ from ..contact.state import ContactState
 from ..contact.table import ContactTable
 from ..context import Context
 from ..custody import Custody, Forwarding
+from ..envelope import is_manifest
 from ..features import Feature
 from ..guard import Source
 from ..marks import mark_of
@@ -157,7 +158,8 @@ class Spreader:
     def note_distrusted(self, contact: ContactState, mail: Observation) -> None:
         chooser = self._with(contact).chooser
         chooser.note_body(mail.id)
-        chooser.note_distrusted(mail.id, self.stock.flow_of(mail))
+        if not is_manifest(mail):  # Its file may have gone for room a moment ago, and may come again.
+            chooser.note_distrusted(mail.id, self.stock.flow_of(mail))
         self._room.withdraw(mail.id)
 
     def take(self, contact: ContactState, source: Source, mail: Observation, *, as_spare: bool) -> Verdict:
