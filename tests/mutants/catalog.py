@@ -389,6 +389,8 @@ MUTANTS = [
     Mutant("blocks go before their manifest", FILES + "fates.py",
            "if stored or (parcels and not self.manifests.is_flushed):", "if False:",
            FILE_SCENE, "on its disk as open mail"),
+    Mutant("a manifest is stored without its file", POST + "sorter.py", "self._files.has_whole(mail)", "True",
+           "tests/files/test_reordering.py", "not flushed all of its file"),
     Mutant("a part outlives its receipt", FILES + "fates.py", " or self.manifests.is_covered(mail)", "",
            FILE_SCENE, "blocks that nobody needs"),
     Mutant("a block may have any length", FILES + "blob.py", "has_its_length and ", "",

@@ -41,12 +41,18 @@ def delivery(station=Station, faulty="base mule rover", watchers=(), carry=True)
             fleet[name].stop()
             fleet[name].start()
 
-    rules, settings = FileRules(), {"drone": RobotSettings(carry=carry)}
+    rules, settings = (
+        FileRules(),
+        {"base": RobotSettings(max_file_disk=50_000), "drone": RobotSettings(carry=carry)},
+    )
     names = "base", "mule", "drone", "rover"
     with Fleet(*names, settings=settings, station=make, watchers=[rules, *watchers]) as fleet:
-        fleet["base"].send_file("rover", "private/map", DATA, "the north field.bin")
+        base = fleet["base"]
+        base.send_file("rover", "private/map", DATA, "the north field.bin")
         meet("base", "drone", until=fleet["drone"].machine.disk.names if carry else None)
-        for pair in ("base", "mule"), ("mule", "rover"), ("mule", "drone"), ("mule", "base"):
+        meet("base", "mule")
+        base.call("cancel", id=base.send_file("rover", "other", DATA[::-1]))  # It takes the first one's room.
+        for pair in ("mule", "rover"), ("mule", "drone"), ("mule", "base"):
             meet(*pair)
         rules.check_parts_have_gone(fleet)
         assert fleet.file_promises.files_read

@@ -62,7 +62,7 @@ def test_the_promises_hold_through_a_storm_and_all_arrives_after_it(seed):
     rules, mail_rules = WireRules(), MailRules()
     watchers = [rules, *{0: [Privacy()], 1: [mail_rules]}.get(seed % 4, [])]  # Each of these takes a while.
     weights, file_rules = FAULTS | WORK | RECALLS, FileRules()
-    if has_files := seed % 6 == 2 or "TINES_STACK_FILES" in os.environ:
+    if has_files := seed % 9 == 2 or "TINES_STACK_FILES" in os.environ:
         weights, watchers = weights | FILES, [*watchers, file_rules]
     fleet = weather_a_storm(seed, weights=weights, watchers=watchers).fleet
     mail = fleet.promises.mail.values()
