@@ -6,6 +6,7 @@ from tests.carry.sticks import DAY, MINUTE, FatStick, amiss, carry, inbox, moved
 from tests.carry.test_time import drawer, with_clocks
 from tests.files.barn import contents, room
 from tests.stack.fleet import Fleet
+from tines.carry.swap import swap
 from tines.robot.carry.files import Blocks
 
 MAP = contents(300_000)
@@ -77,6 +78,16 @@ def test_two_sticks_bring_the_blocks_once_for_two_recipients_and_a_cancel_clears
         carry(base, stick)
         carry(rover, stick)
         assert not inbox(rover) and stick.used() < 40_000
+
+
+def test_small_files_share_the_openings_of_a_store():
+    with sites() as fleet:
+        (base, rover), stick, exchanges = fleet, FatStick(), []
+        for n in range(30):
+            base.send_file("rover", "map", bytes([n]))
+        for station in base, rover:
+            swap(lambda requests, one=station: exchanges.append(one) or one.ask(*requests), stick)
+        assert len(inbox(rover)) == 30 and max(map(exchanges.count, fleet)) < 30
 
 
 def test_a_damaged_part_or_a_false_block_is_noticed_and_comes_again(monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.carry.storm import blow
-from tines.robot.carry.taking import Taking
+from tines.carry.files import Files
 
 
 @pytest.mark.system
@@ -13,8 +13,8 @@ def test_whatever_befalls_the_sticks_everything_arrives(seed):
 
 
 @pytest.mark.system
-def test_the_stories_find_a_third_site_that_clears_others_mail(monkeypatch):
-    monkeypatch.setattr(Taking, "_has_ended_here", lambda *_: True)
+def test_the_stories_find_blocks_that_never_leave_the_stick(monkeypatch):
+    monkeypatch.setattr(Files, "clear_out", lambda _: None)
     with pytest.raises(AssertionError):
         for seed in range(5):
             blow(seed)

@@ -125,7 +125,7 @@ def test_a_robot_without_clocks_counts_the_time_between_its_own_visits():
 
 
 @pytest.mark.parametrize("is_up", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_stamps_are_corrected_by_the_sticks_time_and_never_change_after_they_left(is_up):
+def test_stamps_are_corrected_by_the_sticks_time(is_up):
     with Fleet("base", "rover", synchronised={"base": True}) as fleet:
         (base, rover), stick = fleet, FatStick()
         base.put("door", "open")
@@ -138,16 +138,15 @@ def test_stamps_are_corrected_by_the_sticks_time_and_never_change_after_they_lef
         carry(base, stick)
         assert base.get() == rover.get() == {"door": "locked"}
 
+
+def test_a_stamp_never_changes_once_it_is_on_a_stick():
+    with sites() as fleet:
+        (base, rover), stick = fleet, FatStick()
         rover.put("gate", "shut")
-        carry(rover, blank := FatStick())
-        carry(base, blank)
-        rover.cut_power()
-        base.stop()
-        fleet.run(HOUR)
+        carry(rover, stick)
         rover.machine.synchronised = True
-        rover.start()
-        fleet.run(1000)
-        assert len({tuple(fact["stamp"] for fact in one.pages("export")) for one in fleet}) == 1
+        carry(base, stick)
+        assert rover.pages("get")[0]["stamp"] == base.pages("get")[0]["stamp"]
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tines.carry.blocks import (
@@ -23,7 +23,7 @@ from tines.carry.blocks import (
 from tines.carry.folder import NoRoom
 from tines.carry.format import Entry, Kind
 from tines.carry.records import Judged
-from tines.carry.robot import in_batches
+from tines.carry.robot import in_batches, in_loads
 from tines.carry.visit import Packed, Visit
 from tines.core.codec import WireError
 from tines.core.envelope import URGENT
@@ -71,11 +71,8 @@ class Files:
             self._said[entry.origin.writer] = self._visit.read(entry, read_holdings) or {}
         wanted = self._wanted()
         held = self._held() if wanted else {}
-        for entry, file, _ in self._parcels():
-            blocks = self._visit.read(entry, read_blocks)  # Also one of no use here, to find any damage.
-            if blocks and file in held and not self._take_blocks(file, blocks, held[file]):
-                report.refused += 1
-                self._stick.drop(entry)
+        for batch in in_loads(self._news(held), lambda part: len(part[2]), _IN_A_PARCEL):
+            self._take_blocks(batch)
         for one in wanted:
             is_news = one.id in new or self._taken[one.file]
             report.taken.files += (
@@ -110,14 +107,19 @@ class Files:
     def give(self) -> None:
         """Raises `NoRoom`."""
         wanted = self._wanted()
-        held, sizes = self._held() if wanted else {}, {one.file: one.size for one in wanted}
+        held = self._held() if wanted else {}
         across: defaultdict[FileId, int] = defaultdict(int)
         for file, mask in (pair for said in self._said.values() for pair in said.items()):
             across[file] |= mask
-        for file in sizes:
-            self._give(file, wanted, held.get(file, 0) & ~across[file], across)
-        for file in sizes:
-            self._give(file, wanted, held.get(file, 0), {})
+        for can_wait in across, dict[FileId, int]():
+            lacking = self._lacking(wanted, self._on_the_stick())
+            masks = (
+                (file, mask & held.get(file, 0) & ~can_wait.get(file, 0)) for file, mask in lacking.items()
+            )
+            parts = ((file, numbers) for file, mask in masks for numbers in _in_parcels(mask))
+            for batch in in_loads(parts, lambda part: len(part[1]), _IN_A_PARCEL):
+                for (file, numbers), blocks in zip(batch, self._read(batch), strict=True):
+                    self._add(file, numbers, blocks, can_wait)
 
     def count_given(self) -> int:
         """How many files the stick now has all of, as far as their recipients lack them, and had not."""
@@ -125,54 +127,64 @@ class Files:
         lacking = self._lacking(wanted, self._on_the_stick())
         return sum(not (lacking[one.file] or one.id in self._were_whole) for one in wanted)
 
-    def _take_blocks(self, file: FileId, blocks: dict[int, bytes], held: int) -> bool:
-        """Returns whether all were true."""
-        numbers = [n for n in sorted(blocks) if not (held | self._taken[file]) >> n & 1]
+    def _news(self, held: Holdings) -> Iterator[tuple[Entry, FileId, dict[int, bytes]]]:
+        """The blocks that the robot lacks. Parcels of no use to it are read too, to find any damage."""
+        for entry, file, _ in self._parcels():
+            if (blocks := self._visit.read(entry, read_blocks)) and file in held:
+                have = held[file] | self._taken[file]
+                yield entry, file, {n: blocks[n] for n in sorted(blocks) if not have >> n & 1}
+
+    def _take_blocks(self, batch: list[tuple[Entry, FileId, dict[int, bytes]]]) -> None:
         requests = [
             {"file": file.hex(), "blocks": [[n, to_text(blocks[n])] for n in some]}
-            for some in in_batches(numbers, _TAKEN_AT_ONCE)
+            for _, file, blocks in batch
+            for some in in_batches(list(blocks), _TAKEN_AT_ONCE)
         ]
         replies, report = self._robot.ask_each("take_blocks", requests), self._visit.report
-        results = [Result(result) for reply in replies for result in reply["results"]]
-        taken = [n for n, result in zip(numbers, results, strict=True) if result is Result.NEW]
-        self._taken[file] |= mask_with(taken)
-        report.taken.file_bytes += sum(len(blocks[n]) for n in taken if tree.is_data(n))
-        report.no_room += Result.NO_ROOM in results
-        return Result.REFUSED not in results
-
-    def _give(self, file: FileId, wanted: list[_Wanted], offered: int, across: Holdings) -> None:
-        """Parcels that hold only blocks which are `across` make way."""
-        theirs = [one for one in wanted if one.file == file]
-        while offered and (left := offered & self._lacking(theirs, self._on_the_stick())[file]):
-            numbers = _first_of(left)
-            blocks = self._read(file, numbers)
-            if numbers := [n for n in numbers if blocks.keys() >= set(tree.lineage(n))]:
-                self._make_way(sum(map(len, blocks.values())), across)
-                pack = partial(_pack, file, blocks)
-                try:
-                    self._visit.add(Kind.BLOCKS, self._robot.origin(), numbers, pack)
-                except NoRoom:
-                    if not self._make_way(None, across):
-                        raise
-                    continue
-            offered &= ~mask_with(_first_of(left))
-
-    def _make_way(self, size: int | None, across: Holdings) -> bool:
-        """For so many bytes, or with None by one parcel. Returns whether any went."""
-        lacking = 1 if size is None else size - self._stick.free_bytes()
-        spare = [entry for entry, file, mask in self._parcels() if not mask & ~across.get(file, 0)]
-        for entry in spare:
-            if lacking > 0:
+        all_results = (Result(result) for reply in replies for result in reply["results"])
+        for entry, file, blocks in batch:
+            results = dict(zip(blocks, all_results, strict=False))
+            taken = [n for n, result in results.items() if result is Result.NEW]
+            self._taken[file] |= mask_with(taken)
+            report.taken.file_bytes += sum(len(blocks[n]) for n in taken if tree.is_data(n))
+            report.no_room += Result.NO_ROOM in results.values()
+            if Result.REFUSED in results.values():
+                report.refused += 1
                 self._stick.drop(entry)
-                lacking -= entry.size
-        return bool(spare)
 
-    def _read(self, file: FileId, numbers: list[int]) -> dict[int, bytes]:
-        """With those that prove them. Any that is damaged here is left out."""
-        needed = sorted({parent for n in numbers for parent in tree.lineage(n)})
-        requests = [{"file": file.hex(), "blocks": some} for some in in_batches(needed, _GIVEN_AT_ONCE)]
-        replies = self._robot.ask_each("give_blocks", requests)
-        return {n: from_text(text) for reply in replies for n, text in reply["blocks"]}
+    def _read(self, batch: list[tuple[FileId, list[int]]]) -> Iterator[dict[int, bytes]]:
+        """With the blocks that prove them. Any that is damaged here is left out."""
+        needed = [sorted({parent for n in numbers for parent in tree.lineage(n)}) for _, numbers in batch]
+        requests = [
+            [{"file": file.hex(), "blocks": some} for some in in_batches(numbers, _GIVEN_AT_ONCE)]
+            for (file, _), numbers in zip(batch, needed, strict=True)
+        ]
+        replies = iter(self._robot.ask_each("give_blocks", list(chain(*requests))))
+        for asked in requests:
+            yield {n: from_text(text) for reply in islice(replies, len(asked)) for n, text in reply["blocks"]}
+
+    def _add(self, file: FileId, numbers: list[int], blocks: dict[int, bytes], can_wait: Holdings) -> None:
+        """Parcels that hold only blocks which `can_wait` make way."""
+        numbers = [n for n in numbers if blocks.keys() >= set(tree.lineage(n))]
+        self._make_way(sum(map(len, blocks.values())) - self._stick.free_bytes(), can_wait)
+        while numbers:
+            try:
+                self._visit.add(Kind.BLOCKS, self._robot.origin(), numbers, partial(_pack, file, blocks))
+                return
+            except NoRoom:
+                if not self._make_way(1, can_wait):
+                    raise
+            present = self._on_the_stick().get(file, 0)
+            numbers = [n for n in numbers if not present >> n & 1]
+
+    def _make_way(self, size: int, can_wait: Holdings) -> bool:
+        """For so many more bytes. Returns whether any parcel went."""
+        freed = 0
+        for entry, file, mask in self._parcels() if size > 0 else ():
+            if freed < size and not mask & ~can_wait.get(file, 0):
+                self._stick.drop(entry)
+                freed += entry.size
+        return freed > 0
 
     def _held(self) -> dict[FileId, int]:
         """By the robot, on its disk. It has no use for any other file's blocks."""
@@ -211,10 +223,11 @@ class Files:
             self._stick.condemn(entry)
 
 
-def _first_of(mask: int) -> list[int]:
-    """As many as one parcel takes."""
-    end = sum(map(sum, islice(runs_of(mask), _MOST_RUNS)))
-    return list(islice(numbers_in(mask & mask_of(range(end))), _IN_A_PARCEL))
+def _in_parcels(mask: int) -> Iterator[list[int]]:
+    while mask:
+        end = sum(map(sum, islice(runs_of(mask), _MOST_RUNS)))
+        yield (numbers := list(islice(numbers_in(mask & mask_of(range(end))), _IN_A_PARCEL)))
+        mask &= ~mask_of(range(numbers[-1] + 1))
 
 
 def _pack(file: FileId, blocks: dict[int, bytes], numbers: Sequence[int]) -> Packed:

@@ -7,7 +7,7 @@ from typing import Any
 from tines.carry.format import Entry, Kind
 from tines.carry.present import Present
 from tines.carry.report import is_counted
-from tines.carry.robot import in_batches
+from tines.carry.robot import in_batches, in_loads
 from tines.carry.visit import Packed, Visit
 from tines.robot.carry.records import (
     ARRIVED,
@@ -46,15 +46,11 @@ class Records:
             self._sort_out(entry, judged, is_merged=is_crowded and entry.size < _SMALL_BYTES)
 
     def judged(self, kind: Kind) -> Iterator[tuple[Entry, list[Judged]]]:
-        """Hand the robot each parcel. Small ones go together, since it may have to open its store."""
-        batch: list[tuple[Entry, list[Record]]] = []
-        for entry in self._stick.entries(kind):
-            if (records := self._visit.read(entry, unpack)) is not None:
-                batch.append((entry, records))
-            if sum(len(records) for _, records in batch) >= _IN_A_PARCEL:
-                yield from self._judge(batch)
-                batch = []
-        yield from self._judge(batch)
+        """Hand the robot each parcel."""
+        read = ((entry, self._visit.read(entry, unpack)) for entry in self._stick.entries(kind))
+        sound = ((entry, records) for entry, records in read if records is not None)
+        for batch in in_loads(sound, lambda parcel: len(parcel[1]), _IN_A_PARCEL):
+            yield from self._judge(batch)
 
     def _judge(self, batch: list[tuple[Entry, list[Record]]]) -> Iterator[tuple[Entry, list[Judged]]]:
         requests = [

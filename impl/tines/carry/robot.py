@@ -1,6 +1,6 @@
 """The robot, as the caller of `carry` asks it things."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tines.carry.format import Counter, Origin
@@ -15,6 +15,19 @@ T = TypeVar("T")
 
 def in_batches(items: Sequence[T], size: int = MOST_AT_ONCE) -> list[Sequence[T]]:
     return [items[at : at + size] for at in range(0, len(items), size)]
+
+
+def in_loads(items: Iterable[T], weight: Callable[[T], int], enough: int) -> Iterator[list[T]]:
+    """Small things go together, since the robot may have to open its store for each exchange."""
+    load: list[T] = []
+    total = 0
+    for item in items:
+        load.append(item)
+        if (total := total + weight(item)) >= enough:
+            yield load
+            load, total = [], 0
+    if load:
+        yield load
 
 
 class Robot:

@@ -19,7 +19,7 @@ _NOTES = {
     "pulled out during a carry. All that is sound was taken, and the rest comes again from whoever has it.",
     "distrusted": "Some of it was last written by a robot that is not in the fleet now, and was not taken.",
     "locked": "Some of it is not for this robot's keys, as when it was written before this robot joined. "
-    "It opens once an earlier member has carried it again.",
+    "It opens once an earlier member has carried it again. If none will, delete tines-carry.",
     "refused": "Facts and messages that were refused, as they would be from a peer: {}.",
     "no_room": "Facts and messages for which this robot has no room: {}. They stay in the folder.",
     "overdue": "Messages that seem to have expired in the folder, and were not taken: {}. If that is wrong, "
