@@ -34,6 +34,18 @@ def test_a_sender_gets_its_room_back_once_a_carrier_has_custody():
         assert read == [contents(200_000, n) for n in range(3)]
 
 
+def test_a_file_crosses_its_own_sender_after_that_has_let_its_copy_go():
+    with barn("rover", "mule", "base", settings={"rover": FOR_ONE}) as fleet:
+        id = (rover := fleet["rover"]).send_file("base", "map", MAP)
+        meet(fleet, "rover", "mule")
+        rover.call("cancel", id=rover.send_file("base", "log", MAP))
+        fleet.run(100)
+        assert quota(rover)["used"] == 0
+        meet(fleet, "rover", "mule")
+        meet(fleet, "rover", "base")
+        assert fleet["base"].read_file(id) == MAP
+
+
 def test_a_recipient_with_no_room_says_so_at_both_ends_and_goes_on_after_done():
     with barn("rover", "base", settings={"base": FOR_ONE}) as fleet:
         rover, base = fleet
@@ -97,6 +109,17 @@ def test_a_part_that_has_stopped_growing_gives_way_in_the_end():
         id = fleet["scout"].send_file("base", "map", MAP)
         fleet.connect("scout", "base", path=FAST)
         assert [mail["id"] for mail in arrives(fleet, "base", within_ms=120_000)] == [id]
+
+
+def test_a_file_of_which_no_block_comes_keeps_no_other_out():
+    with barn("rover", "scout", "base", settings={"base": FOR_ONE}) as fleet:
+        fleet["rover"].send_file("base", "map", MAP)
+        fleet.connect("rover", "base", path=Path(delay_ms=100))
+        fleet.run_until(lambda: fleet["base"].pages("incoming"), 5000, every_ms=10)
+        fleet.part()
+        id = fleet["scout"].send_file("base", "map", MAP)
+        fleet.connect("scout", "base", path=FAST)
+        assert [mail["id"] for mail in arrives(fleet, "base", within_ms=70_000)] == [id]
 
 
 def test_files_leave_room_on_the_disk_and_spares_go_when_something_else_fills_it():

@@ -41,7 +41,7 @@ class FileAdmission:
         is_wanted = to == me or (robot.settings.carry and not robot.members.keeps(to))
         if manifests.is_covered(mail, contact) or manifests.is_over(mail.id):
             return Admitted(Standing.NO)
-        if mail.expired or mail.observer == me or not is_wanted:
+        if mail.expired or not is_wanted:
             return Admitted(Standing.NO)
         try:
             if to == me:

@@ -138,7 +138,7 @@ class Answering:
             return Standing.WHOLE
         if one.is_refused:
             return Standing.NO
-        if waybill.by == shared.room.me or shared.fates.manifests.is_over(waybill.id):
+        if shared.fates.manifests.is_over(waybill.id):
             return Standing.MANIFEST  # Only to find the slip that will clear the peer's copy.
         if not self._is_likely_enough(waybill):
             return Standing.NO

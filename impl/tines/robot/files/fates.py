@@ -32,7 +32,7 @@ class Fates:
         """Is told when one has been looked at and stays, and when it has gone."""
         self._to_look_at: dict[ObservationId, None] = {}
         self._to_check: dict[Blob, None] = {}
-        self._arrived: set[Parcel] = set()  # Their recipients have said so.
+        self._only_as_mail: set[Parcel] = set()
         self._kept_out: dict[ObservationId, None] = {}  # Whole, but withheld or with no room in the inbox.
         self._retry_at = 0
         self._ends: list[tuple[int, ObservationId]] = []  # A heap, in which some have gone.
@@ -87,9 +87,9 @@ class Fates:
             if parcel.to == slip.recipient and slip.mark(parcel.label.number):
                 self.look_at(parcel.id)
 
-    def note_arrival(self, parcel: Parcel) -> None:
-        """Its recipient has said `whole`."""
-        self._arrived.add(parcel)
+    def keep_only_as_mail(self, parcel: Parcel) -> None:
+        """Its recipient has said `whole`. Or it has just been sent, and the flush of that may fail."""
+        self._only_as_mail.add(parcel)
         self.look_at(parcel.id)
 
     def want_whole(self, blob: Blob) -> None:
@@ -172,8 +172,7 @@ class Fates:
         members, mail = self._robot.members, parcel.mail
         if self._shelf.time() >= parcel.ends_at or self.manifests.is_over(parcel.id):
             return True
-        # One of this robot's own that the store does not know is from a send that failed.
-        if (parcel in self._arrived or mail.observer == members.me) and not self._store.knows(parcel.id):
+        if parcel in self._only_as_mail and not self._store.knows(parcel.id):
             return True
         roster = members.roster
         has_lost_its_signer = roster.removal(mail.observer) is not None and roster.voucher(mail) is None
@@ -218,6 +217,6 @@ class Fates:
         del stream[parcel]
         if not stream:
             del self._by_stream[parcel.label.stream]
-        self._arrived.discard(parcel)
+        self._only_as_mail.discard(parcel)
         self._shelf.remove(parcel)
         self.on_news(parcel)

@@ -129,7 +129,7 @@ class Room:
     def _candidates(self, claim: Claim) -> Iterator[Blob]:
         _, ranked, by_sender = self._ranked()
         burden = (by_sender[claim.by] + cost_of(claim.size)) * self._seconds_to(claim.to)
-        least = 0 if self.me in (claim.to, claim.by) else 2 * burden
+        least = 0 if claim.to == self.me else 2 * burden
         for burden, blob in ranked:
             if burden <= least:
                 return
@@ -160,7 +160,7 @@ class Room:
         if self._fates.is_promised(parcel):
             return 0
         if parcel.to == self._robot.members.me:  # At 1, it goes last, and for no other robot's file.
-            return float(idle_ms > parcel.lifetime_ms // 4 and not blob.has_all)
+            return float(idle_ms > (parcel.lifetime_ms // 4 if blob.held else _BEGUN_MS) and not blob.has_all)
         if self._fates.left_ms(parcel) < 0:
             return inf
         share = (blob.held.bit_count() + 1) / (block_count(blob.size) + 1) if idle_ms > _BEGUN_MS else 1

@@ -80,7 +80,8 @@ class Sending:
         mail = self._shared.robot.store.stored_mail(id, self._shared.now())
         manifest = mail and manifest_of(mail)
         assert self._sending and mail and manifest
-        self._shared.fates.note_new(self._shelf.add_own(mail, manifest, *self._sending))
+        self._shared.fates.note_new(parcel := self._shelf.add_own(mail, manifest, *self._sending))
+        self._shared.fates.keep_only_as_mail(parcel)
 
     def _make_room(self, more: int, upload: Upload | None) -> bool:
         """The uploads of programs that seem to have died go last of all."""
