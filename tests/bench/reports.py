@@ -4,6 +4,13 @@ from tests.glance.scenes import MINUTE, come_and_go, cost
 
 MOST = 300
 _SHORT = "in contact for 20 s of each minute"
+
+
+def _eight_come_and_go(fleet, links):
+    """Calls to the absent are most of the bench's work, so the other links stay up."""
+    come_and_go(fleet, [link for link in links if all(int(name[1:]) < 8 for name in link)])
+
+
 _CASES = [
     *((shape, "idle", 60, {}) for shape in ("chain", "star")),
     ("mesh", "idle", 30, {}),
@@ -14,7 +21,7 @@ _CASES = [
     ("mesh", "each robot flaps a warning every 45 s", 30, {"flap_ms": 45_000}),
     ("chain", "each robot flaps a warning every 7 min", 60, {"flap_ms": 7 * MINUTE}),
     *((shape, _SHORT, 60, {"links_do": come_and_go}) for shape in ("chain", "star")),
-    ("mesh", _SHORT, 15, {"links_do": come_and_go}),
+    ("mesh", f"eight of them {_SHORT}", 30, {"links_do": _eight_come_and_go}),
 ]
 
 

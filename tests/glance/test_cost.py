@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.glance.scenes import MINUTE, connect, cost, linked
+from tests.glance.scenes import MINUTE, come_and_go, connect, cost, linked
 from tines.robot.reports import account, damping
 
 
@@ -35,3 +35,9 @@ def test_routine_reports_are_saved_seldom_and_take_one_note_each(monkeypatch):
         monkeypatch.setattr(store, "set_note", noting)
         fleet.run(20 * MINUTE)
         assert len(written_at) == len(store.note_keys("report/")) == 2
+
+
+@pytest.mark.slow
+def test_word_stays_fresh_where_no_contact_lasts_until_a_second_digest():
+    dearest, _, oldest_ms = cost("chain", 3, 12, links_do=come_and_go)
+    assert dearest <= 300 and oldest_ms < 9 * MINUTE

@@ -6,14 +6,16 @@ BYTES_A_MINUTE = 130
 """In each direction, on the air."""
 FOR_NEWS = 500
 """Routine reports leave this much."""
+BATCH = 32
+"""The most reports that go together, so that a large fleet's links cost no more than a small one's."""
 _IN_HAND = 1100
-_FOR_EACH_MEMBER = 110
+_MOST = _IN_HAND + 110 * BATCH
 
 
 class Account:
-    """A token bucket. It saves up for a whole fleet's reports only while some wait, or the two are apart."""
+    """A token bucket. It saves up for a batch only while some wait, or the two are apart."""
 
-    def __init__(self, now: int, fleet_size: int) -> None:
+    def __init__(self, now: int) -> None:
         self.holds: dict[bytes, int] = {}
         """By tag, the serial that the peer holds. What was sent longest ago comes first."""
         self.stands: dict[bytes, Stand] = {}
@@ -22,16 +24,17 @@ class Account:
         self.has_list = False
         """Whether the above can be relied on."""
         self.has_spoken = False
+        self.is_alone = False
+        """Whether it met nobody else, as of its last Word."""
         self.was_refused = False
         """Whether it has sent a report that a later record may show to be true."""
         self.met_at: int | None = None
         self.caught_up_at = self._filled_at = now
-        self.balance = float(_IN_HAND + 2 * _FOR_EACH_MEMBER * fleet_size)
+        self.balance = float(_MOST)
 
-    def fill(self, now: int, fleet_size: int) -> None:
+    def fill(self, now: int) -> None:
         earned = (now - self._filled_at) * BYTES_A_MINUTE / 60_000
-        most = max(self.balance, _IN_HAND + _FOR_EACH_MEMBER * fleet_size)
-        self.balance, self._filled_at = min(self.balance + earned, most), now
+        self.balance, self._filled_at = min(self.balance + earned, _MOST), now
 
     def pay_for_reply(self, cost: int) -> None:
         """A peer that restarts again and again runs up no debt, which would hold back news for long."""

@@ -7,7 +7,7 @@ from tines.core.observation import NodeId
 from tines.core.transport import MeasuredPath
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.reports.account import Account
+from tines.robot.reports.account import BATCH, Account
 from tines.robot.reports.latest import STICK, Latest
 from tines.robot.reports.moments import Moments
 from tines.robot.reports.own import MINUTE_MS, OwnReport
@@ -95,12 +95,13 @@ class Reports:
     def begin(self, peer: NodeId, path: MeasuredPath | None, wake: Callable[[], None]) -> Talk:
         self.heed_members()
         now = self.now()
-        account = self._accounts.get(peer) or Account(now, self.latest.fleet_size)
+        account = self._accounts.get(peer) or Account(now)
         if self.latest.member(tag_of(peer)) == peer:  # Without keys, a peer can make up any number of names.
             self._accounts[peer] = account
         if account.met_at is None or now - account.met_at >= _APART_MS:
             self.own.renew(MINUTE_MS)  # It may be a mule, which will not be back for long.
             self.hasten_save()
+        self.own.renew_in_turn()
         account.met_at = now
         talk = Talk(self, peer, account, path, wake)
         self.talks.setdefault(tag_of(peer), []).append(talk)
@@ -131,7 +132,8 @@ class Reports:
         if report.tag == self.own.tag:
             is_news = self.own.outbid(report.serial)
         else:
-            is_news = latest.keep(report, self.moments.ago(age), through, key_serial)
+            is_one_of_many = report.tag not in latest.by_tag and len(latest.by_tag) >= BATCH
+            is_news = latest.keep(report, self.moments.ago(age), through, key_serial) and not is_one_of_many
         if is_news:
             self._spread_news()
         return True

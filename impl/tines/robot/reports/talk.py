@@ -16,7 +16,7 @@ from tines.core.contact.outbox import Proposal
 from tines.core.observation import NodeId
 from tines.core.transport import MeasuredPath
 from tines.core.wire import HEADER
-from tines.robot.reports.account import FOR_NEWS, Account
+from tines.robot.reports.account import BATCH, FOR_NEWS, Account
 from tines.robot.reports.latest import Held, Latest
 from tines.robot.reports.moments import Moments
 from tines.robot.reports.own import OwnReport
@@ -89,9 +89,10 @@ class Talk:
             self.is_stirred = False
             return None
         word, tags = self._fill(mtu) if is_free else (Word(Flags.ACKS, [], []), 0)
+        word = word._replace(flags=word.flags | Flags.ALONE * (len(self._desk.talks) == 1))
 
         def commit() -> None:
-            self._flags &= ~word.flags
+            self._flags &= ~int(word.flags)
             for _ in word.lines:
                 self._lines.popleft()
             for _ in range(tags):
@@ -106,6 +107,7 @@ class Talk:
     def hear(self, body: bytes, held_ms: int) -> None:
         word, account = Word.from_bytes(body), self.account
         self.is_stirred = account.has_spoken = True
+        account.is_alone = bool(word.flags & Flags.ALONE)
         if self._path is None:
             self._sent_at = None if word.flags & Flags.ACKS else self._sent_at
             self._flags |= Flags.ACKS * _needs_ack(word)
@@ -114,6 +116,9 @@ class Talk:
         for line in word.lines:
             if self._latest.member(line.tag):
                 self._hear_line(line)
+        if any(line.stand is Stand.ASKS for line in word.lines):
+            for tag in self._untold():  # It would soon ask about these too.
+                self._reply(tag)
         for report, age in word.reports:
             if not self._desk.take(report, age.plus(Age(held_ms)), self.peer):
                 account.was_refused = True
@@ -136,6 +141,11 @@ class Talk:
         """Whether that member, who is not the peer, gives its reports to this robot itself."""
         talks = self._desk.talks.get(tag)
         return talks is not None and talks[0].peer != self.peer and talks[0].account.has_spoken
+
+    def _untold(self) -> list[bytes]:
+        """The members that this robot meets, and has not told the peer so."""
+        untold = (tag for tag in self._desk.talks if tag not in self.account.told_near)
+        return [tag for tag in untold if self._meets(tag) and self._latest.member(tag)][:BATCH]
 
     def _hear_list(self, *, asks: bool) -> None:
         account = self.account
@@ -168,7 +178,7 @@ class Talk:
             self.account.told_near.discard(tag)
 
     def _list_cost(self) -> int:
-        return _FRAME + _PACKET + _LINE * len(self._latest.by_tag)
+        return _FRAME + _PACKET + _LINE * min(len(self._latest.by_tag), BATCH)
 
     def _list(self, flags: int) -> None:
         self._flags |= flags
@@ -180,7 +190,7 @@ class Talk:
     def _plan(self, extra: int) -> None:
         """Queue what is due, as far as the account pays for it."""
         account, now = self.account, self._desk.now()
-        account.fill(now, self._latest.fleet_size)
+        account.fill(now)
         if account.has_list:
             shares_packet = now == self._beacon_at or self._has_more()
             self._plan_reports(now, extra + _FRAME + (0 if shares_packet else _PACKET))
@@ -193,11 +203,12 @@ class Talk:
     def _plan_reports(self, now: int, overhead: int) -> None:
         account, holds = self.account, self.account.holds
         lacked, doubtful = self._lacked()
-        # A member's first report is free, so that a fleet is soon seen whole: there is only one of each.
-        chosen = [held for held in lacked if not holds.get(held.report.tag)]
-        later = [held for held in lacked if holds.get(held.report.tag)]
+        # In a small fleet a member's first report is free, so that all are soon seen: there is one of each.
+        is_small = self._latest.fleet_size <= BATCH
+        chosen = [held for held in lacked if is_small and not holds.get(held.report.tag)]
+        later = [held for held in lacked if not is_small or holds.get(held.report.tag)]
         left = account.balance - (0 if chosen else overhead)
-        lines = [(held.report.tag, Stand.ASKS) for held in doubtful[: max(0, int(left // _LINE))]]
+        lines = [(tag, Stand.ASKS) for tag in doubtful[: max(0, min(BATCH, int(left // _LINE)))]]
         left -= _LINE * len(lines)
 
         urgent = [held for held in later if self._is_news(held)]
@@ -210,32 +221,41 @@ class Talk:
 
         # All or none: one at a time, the overhead would take most of what there is to spend.
         rest = [held for held in later if held not in chosen] if self._is_routine_due else []
-        gone = [tag for tag in sorted(account.told_near) if self._is_routine_due and not self._meets(tag)]
-        cost = sum(map(_cost, rest)) + _LINE * len(gone)
-        if is_caught_up := self._is_routine_due and (not cost or left - cost >= FOR_NEWS):
+        rest, has_more = rest[:BATCH], len(rest) > BATCH
+        changes = self._changes()[: BATCH - len(rest) + BATCH // 4] if self._is_routine_due else []
+        cost = sum(map(_cost, rest)) + _LINE * len(changes)
+        if is_paid := self._is_routine_due and (not cost or left - cost >= FOR_NEWS):
             left -= cost
             chosen += rest
-            lines += [(tag, Stand.FAR) for tag in gone]
+            lines += changes
 
         if chosen or lines:
             account.balance = left
-        if is_caught_up:
+        if is_paid and not (has_more or len(doubtful) > BATCH):
             account.note_caught_up(now)
         self._tags += (held.report.tag for held in chosen)
         for line in lines:
             self._say(*line)
 
-    def _lacked(self) -> tuple[list[Held], list[Held]]:
-        """What the peer lacks, and may not get from its author: to send, and to ask about first."""
-        account, by_tag, is_crowded = self.account, self._latest.by_tag, len(self._desk.talks) > _CROWD
+    def _changes(self) -> list[tuple[bytes, Stand]]:
+        """Whom this robot no longer meets, and if the peer meets others too, whom it has come to meet."""
+        gone = [(tag, Stand.FAR) for tag in sorted(self.account.told_near) if not self._meets(tag)]
+        come = self._untold() if Stand.NEAR in self.account.stands.values() else []
+        return gone + [(tag, Stand.NEAR) for tag in come]
+
+    def _lacked(self) -> tuple[list[Held], list[bytes]]:
+        """The reports that the peer lacks and wants, and the members whom it may meet itself."""
+        holds, stands, by_tag = self.account.holds, self.account.stands, self._latest.by_tag
+        is_crowded = len(self._desk.talks) > _CROWD and not self.account.is_alone
         lacked, doubtful = [], []
-        for tag in dict.fromkeys((*account.holds, *by_tag)):
-            if (held := by_tag.get(tag)) is None or held.report.serial <= account.holds.get(tag, 0):
+        for tag in (*(tag for tag in by_tag if tag not in holds), *holds):
+            if (held := by_tag.get(tag)) is None:
                 continue
-            if (stand := account.stands.get(tag)) is None and is_crowded and self._meets(tag):
-                if self._is_routine_due or self._is_news(held):
-                    doubtful.append(held)
-            elif stand is None or stand is Stand.FAR:
+            is_lacked, stand = held.report.serial > holds.get(tag, 0), stands.get(tag)
+            if stand is None and is_crowded and self._meets(tag):
+                if is_lacked and (self._is_routine_due or self._is_news(held)):
+                    doubtful.append(tag)
+            elif is_lacked and (stand is None or stand is Stand.FAR):
                 lacked.append(held)
         return lacked, doubtful
 

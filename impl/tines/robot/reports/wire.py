@@ -20,6 +20,7 @@ class Flags(IntFlag):
     LISTS = 1
     ASKS = 2
     ACKS = 4
+    ALONE = 8
 
 
 class Stand(IntEnum):
