@@ -98,7 +98,7 @@ def test_a_power_cut_at_any_commit_loses_nothing(victim):
     assert 2 < edge < 39
 
 
-@pytest.mark.parametrize("edge", [0, 1])
+@pytest.mark.parametrize("edge", range(4))  # Before and after the sync of the blocks, and then the commit.
 def test_a_send_that_the_power_cut_short_is_all_or_nothing(edge):
     with barn("rover", "base") as fleet:
         rover, base = fleet
@@ -111,7 +111,7 @@ def test_a_send_that_the_power_cut_short_is_all_or_nothing(edge):
             )
         rover.start()
         meet(fleet, "rover", "base")
-        assert [base.read_file(mail["id"]) for mail in base.pages("inbox")] == [MAP] * edge
+        assert [base.read_file(mail["id"]) for mail in base.pages("inbox")] == [MAP] * (edge == 3)
         assert rover.machine.disk.names() == []
 
 
