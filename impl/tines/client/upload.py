@@ -9,7 +9,6 @@ from tines.client.files import OnProgress
 from tines.client.pipeline import Pipeline
 from tines.client.sources import Source
 from tines.common.errors import TinesError
-from tines.core.files.tree import MAX_FILE
 from tines.robot.protocol import Message, checked
 
 _MOST_SETBACKS = 20
@@ -65,8 +64,6 @@ class Upload:
 
     def _chunks(self, offset: int, ends: list[int]) -> Iterator[Message]:
         while chunk := self._source.chunk_at(offset):
-            if offset + len(chunk) > MAX_FILE:
-                raise TinesError("invalid", "the file is over the limit of 4 GiB: split it")
             data = {"offset": offset, "data_base64": base64.b64encode(chunk).decode()}
             offset += len(chunk)
             ends.append(offset)

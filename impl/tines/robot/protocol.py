@@ -29,6 +29,10 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 def encode(message: Message) -> bytes:
     """One line, in ASCII."""
+    if "data_base64" in message and len(message) > 1 and isinstance(data := message["data_base64"], str):
+        # It has nothing to escape, and looking for that would take longer than encrypting it does.
+        rest = _to_json({key: value for key, value in message.items() if key != "data_base64"})
+        return f'{rest[:-1]},"data_base64":"{data}"}}\n'.encode()
     return _to_json(message).encode() + b"\n"
 
 

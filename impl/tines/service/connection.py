@@ -33,7 +33,8 @@ class Connection:
     def receive(self) -> None:
         """Take in what has arrived. Call it only while no request is waiting, which bounds the buffer."""
         try:
-            data = self.socket.recv(_READ_BYTES)
+            # A line that one read did not end is a file's, and each read costs a step of the robot.
+            data = self.socket.recv(MAX_REQUEST_BYTES if len(self._unread) >= _READ_BYTES else _READ_BYTES)
         except BlockingIOError:
             return
         except OSError:
