@@ -157,7 +157,7 @@ class Handlers:
     def _done(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
         if not self._robot.inbox.done(mail, self._robot.quotas.close_mail):
-            raise _not_here(mail.hex())
+            raise self._not_here(mail.hex())
         return {"id": mail.hex()}
 
     def _get(self, request: Message) -> Message:
@@ -189,7 +189,7 @@ class Handlers:
     def _read_file(self, request: Message) -> Message:
         mail = self._find(request, MailState.INBOX)
         if (part := self._views.part_of(mail, read_count(request, "offset", 0))) is None:
-            raise TinesError(
+            raise self._not_whole(mail.hex()) or TinesError(
                 "not_found", f"no message {mail.hex()} is in the inbox. `tines inbox` lists the ids"
             )
         return part
@@ -218,7 +218,7 @@ class Handlers:
     def _message(self, request: Message) -> Message:
         mail = self._find(request, MailState.SPARE, MailState.CARRIED, MailState.RELEASED, MailState.INBOX)
         if (described := Whereabouts(self._robot).message(mail)) is None:
-            raise _not_here(mail.hex())
+            raise self._not_here(mail.hex())
         return described
 
     def _vouch(self, request: Message) -> Message:
@@ -257,15 +257,19 @@ class Handlers:
                 "or give its whole id to stop carrying it here",
             )
         if not found:
-            raise _not_here(start)
+            raise self._not_here(start)
         return found[0]
 
+    def _not_here(self, start: str) -> TinesError:
+        return self._not_whole(start) or TinesError(
+            "not_found",
+            f"there is no message {start} here: it has expired, or has not reached this robot. "
+            f"{_WHERE_IDS_ARE}",
+        )
 
-def _not_here(start: str) -> TinesError:
-    return TinesError(
-        "not_found",
-        f"there is no message {start} here: it has expired, or has not reached this robot. {_WHERE_IDS_ARE}",
-    )
+    def _not_whole(self, start: str) -> TinesError | None:
+        depot = self._robot.files.in_use
+        return depot.views.not_whole(start) if depot else None
 
 
 def _hex_cursor(request: Message) -> bytes | None:

@@ -55,6 +55,14 @@ class FileViews:
             is_due = not self._robot.store.knows(id) and self._shared.fates.is_live(parcels[id])
             yield self._incoming(parcels[id]) if is_due else None, id.hex()
 
+    def not_whole(self, start: str) -> TinesError | None:
+        """For a request about a file that `incoming` lists, given its id or the start of it."""
+        for item, id in self.incoming(""):
+            if item and id.startswith(start):
+                here, size = (format_size(item["file"][key]) for key in ("received", "size"))
+                return TinesError("not_found", f"file {start} is still on its way: {here} of {size} is here")
+        return None
+
     def progress(self, id: ObservationId) -> Message:
         """Of a file that this robot has sent."""
         if (parcel := self._shelf.parcels.get(id)) is None:
