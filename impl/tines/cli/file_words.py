@@ -47,6 +47,21 @@ def refused_rows(report: Message) -> list[Row]:
     ]
 
 
+def status_sections(report: Message) -> list[tuple[str, list[Row]]]:
+    """Those that have rows. The quota is among them, so that 1.0's sections stay as they were."""
+    room: list[Row] = []
+    if (quota := report["quotas"].get("files")) and quota["used"]:
+        spares = f"{format_size(quota['spares'])} of spares would make way" if quota["spares"] else ""
+        room.append((f"{format_size(quota['used'])} of {format_size(quota['limit'])}", spares))
+    incoming = [incoming_row(Incoming.from_json(one)) for one in report.get("incoming", ())]
+    sections = {
+        "Room for files": room,
+        "Files on their way here": incoming,
+        "Files that wait for room here": refused_rows(report),
+    }
+    return [(title, rows) for title, rows in sections.items() if rows]
+
+
 def _share(count: int, size: int) -> str:
     """Rounded down, so that 100% is all of it."""
     return f"{100 * count // size if size else 100}%"

@@ -6,13 +6,13 @@ from dataclasses import fields
 import click
 
 from tines.cli.completion import complete_sent_id
-from tines.cli.file_words import held_words, incoming_row, refused_rows
+from tines.cli.file_words import held_words, status_sections
 from tines.cli.glance import print_fleet
 from tines.cli.identity_warnings import identity_warnings
 from tines.cli.options import home_option, json_option
 from tines.cli.output import print_json, print_rows
 from tines.cli.waiting import say_limits
-from tines.client import Client, Incoming
+from tines.client import Client
 from tines.common.text import printable
 from tines.common.units import format_duration, format_size
 from tines.links.base import PathStatus
@@ -75,7 +75,9 @@ def _print_report(report: Message) -> None:
     _section("Links", [row for link in report["links"] for row in _link_rows(link)], no_links)
     _section("Peers", _peer_rows(report), "none in the fleet")
     _section("Drops", [_drop_row(drop) for drop in report["drops"]], "none")
-    _section("Quotas", [_quota_row(name, quota) for name, quota in report["quotas"].items()])
+    _section(
+        "Quotas", [_quota_row(name, quota) for name, quota in report["quotas"].items() if name != "files"]
+    )
     _section("Clock", [(line,) for line in _clock_lines(report["clock"])])
     # Last, so that whatever reads 1.0's sections finds them as they were.
     if present := [peer for peer in report["peers"] if peer["in_contact"]]:
@@ -84,10 +86,8 @@ def _print_report(report: Message) -> None:
         _section("Facts", rows)
     if rows := _carrying_rows(report):
         _section("Carrying", rows)
-    if files := [incoming_row(Incoming.from_json(one)) for one in report.get("incoming", ())]:
-        _section("Files on their way here", files)
-    if files := refused_rows(report):
-        _section("Files that wait for room here", files)
+    for title, files in status_sections(report):
+        _section(title, files)
 
 
 def _section(title: str, rows: Sequence[Row], if_empty: str = "") -> None:
@@ -165,9 +165,7 @@ def _drop_row(drop: Message) -> Row:
 
 
 def _quota_row(name: str, quota: Message) -> Row:
-    used, limit = (
-        format_size(n) if name in ("disk", "files") else f"{n:,}" for n in (quota["used"], quota["limit"])
-    )
+    used, limit = (format_size(n) if name == "disk" else f"{n:,}" for n in (quota["used"], quota["limit"]))
     refusing = name.startswith("mail") and quota["used"] - quota.get("spares", 0) >= quota["limit"]
     return name.replace("_", " "), f"{used} of {limit}", "full" if refusing else ""
 
