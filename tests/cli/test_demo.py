@@ -22,10 +22,12 @@ def check_demo(command, folder):
     )
     story = (
         r'drone  sends (\w+) "inspect door/3" and (\w+) "gust coming".*'
+        r"drone  sends (\w+), a map of 2 MB.*"
         r"mule   holds \1 \(cannot read it\).*mule   holds \2 \(cannot read it\).*SIGKILL.*"
         r"rover  knows door/3 = open, seen by drone [^\n]* signed by drone.*"
-        r'rover  inbox: \1 "inspect door/3" from drone\n.*'
-        r"drone  knows \1 as done.*drone  knows \2 as expired.*rover  inbox: empty"
+        r'rover  inbox: \1 "inspect door/3" from drone, \3 file "map.bin" of 2 MB from drone\n'
+        r"  rover  saves \3: all 2,000,000 bytes are as they were sent.*"
+        r"drone  knows \1 as done.*drone  knows \3 as done.*drone  knows \2 as expired.*rover  inbox: empty"
     )
     told = re.search(story, shown.stdout, re.DOTALL)
     assert told and shown.stdout.partition("SIGKILL")[2].count(told[2]) == 1

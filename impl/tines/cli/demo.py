@@ -1,5 +1,7 @@
 """`tines demo`."""
 
+import io
+import os
 import signal
 import subprocess
 import sys
@@ -12,8 +14,9 @@ from typing import Any, TypeVar
 
 import click
 
-from tines.client import Client, TinesError
-from tines.common.units import format_duration
+from tines.cli.file_words import describe
+from tines.client import Client, Mail, TinesError
+from tines.common.units import format_duration, format_size
 from tines.robot.invite import Invite
 from tines.service import fleet, setup
 from tines.service.home import Home
@@ -21,6 +24,7 @@ from tines.service.home import Home
 T = TypeVar("T")
 _NAMES = ("drone", "mule", "rover")
 _PATIENCE_S = 30
+_MAP_BYTES = 2_000_000
 
 
 class _Robot:
@@ -80,9 +84,19 @@ class _Robot:
 
     def show_inbox(self) -> int:
         inbox = self.client.inbox()
-        shown = ", ".join(f'{mail.id[:8]} "{mail.text}" from {mail.sender}' for mail in inbox)
+        shown = ", ".join(f"{mail.id[:8]} {_content(mail)} from {mail.sender}" for mail in inbox)
         self.say(f"inbox: {shown or 'empty'}")
         return len(inbox)
+
+    def show_saved(self, mail_id: str, expected: bytes) -> None:
+        self.client.save(mail_id, saved := io.BytesIO())
+        if saved.getvalue() != expected:
+            raise TinesError("invalid", "the saved map is not the one that was sent: please report this")
+        self.say(f"saves {mail_id[:8]}: all {len(expected):,} bytes are as they were sent")
+
+
+def _content(mail: Mail) -> str:
+    return describe(mail.file) if mail.file else f'"{mail.text}"'
 
 
 def _until(what: str, condition: Callable[[], T]) -> T:
@@ -105,13 +119,16 @@ def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
     mule.say(f"is process {mule.start(drone)}, in range of the drone")
     _until("the mule meeting the drone", lambda: drone.meets(mule))
 
-    _scene("The drone notes a fact, and sends the rover a tasking and a short-lived warning.")
+    _scene("The drone notes a fact, and sends the rover a tasking, a short-lived warning and a map.")
     drone.client.put("door/3", "open")
     task = drone.client.send("rover", "task", "inspect door/3", lifetime="2h")
     warning = drone.client.send("rover", "warning", "gust coming", lifetime="3s")
     drone.say(f'sends {task[:8]} "inspect door/3" and {warning[:8]} "gust coming"')
+    survey = os.urandom(_MAP_BYTES)
+    file = drone.client.send_file("rover", "map", io.BytesIO(survey), lifetime="2h", name="map.bin")
+    drone.say(f"sends {file[:8]}, a map of {format_size(len(survey))}")
     mule.show_fact()
-    _until("the mule taking both", lambda: {task, warning} <= mule.held().keys())
+    _until("the mule taking all three", lambda: {task, warning, file} <= mule.held().keys())
     mule.show_held()
     drone.show_taken(task, "released")
 
@@ -124,25 +141,28 @@ def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
     mule.say(f"is process {mule.start(rover)}")
     rover.show_fact()
     mule.show_taken(task, "closed")
+    _until("the map reaching the rover", lambda: any(mail.file for mail in rover.client.inbox()))
     shown = rover.show_inbox()
-    rover.client.done(task)
-    rover.say(f"marks {task[:8]} done")
+    rover.show_saved(file, survey)
+    rover.client.done(task, file)
+    rover.say("marks both done")
 
     _scene("At last the drone meets the rover, with its own copy, and hears what became of its mail.")
     drone.kill()
     drone.say(f"is process {drone.start(rover)}")
     drone.show_outcome(task)
+    drone.show_outcome(file)
     drone.show_outcome(warning)
     shown += rover.show_inbox()
 
-    if shown != 1:
-        raise TinesError("invalid", f"the rover was shown {shown} messages, not 1: please report this")
-    _scene("The fact spread, the tasking was done once, and the warning expired on the way.")
+    if shown != 2:
+        raise TinesError("invalid", f"the rover was shown {shown} messages, not 2: please report this")
+    _scene("The fact spread, the tasking and the map arrived once, and the warning expired on the way.")
 
 
 @click.command()
 def demo() -> None:
-    """Watch three robots carry a tasking, on loopback.
+    """Watch three robots carry a tasking and a map, on loopback.
 
     It runs three real services in a temporary folder, and prints what they report.
     """
