@@ -68,7 +68,8 @@ def test_an_outcome_comes_back_by_a_mule_though_each_party_is_killed(drone, mule
         rover.client.done(task)
         rover.kill()
         meet(rover)
-        wait_for(lambda: mule.in_contact() and mule.is_asleep())
+        wait_for(mule.in_contact)
+        wait_for(mule.is_asleep)  # Just after a request it may not have gone back to sleep.
         mule.client.put("flush", "")
         rover.kill()
         assert not waited.done() and drone.client.outcome(task).outcome == "pending"
