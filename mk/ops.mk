@@ -8,10 +8,13 @@ TESTED_ARCHIVE ?= build/binary-quick/tines.tar.gz
 BINARY_SOURCES := pyproject.toml $(wildcard packaging/*.*) $(shell find impl -type f ! -name '*.pyc')
 SYNC_SHIM := build/durability/syncs.so
 
-.PHONY: binary binary-test durability soak soak-short
+.PHONY: binary binary-test durability large-files soak soak-short
 
 durability: $(DEV) $(SYNC_SHIM) ## Power cuts and full disks under real services
 	unshare --map-root-user --mount $(PY) -m pytest -q -m system tests/durability
+
+large-files: $(DEV) bytecode ## Disks that fill in the middle of a file, and memory that does not grow with one
+	unshare --map-root-user --mount $(PY) -m pytest -q -m system tests/durability/large_files.py
 
 $(SYNC_SHIM): tests/durability/syncs.c | system-packages
 	@mkdir -p $(@D)

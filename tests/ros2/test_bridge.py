@@ -1,5 +1,6 @@
 """`tines ros2` between real rclpy and two real services. The drone runs ROS, and the rover does not."""
 
+import io
 import json
 import re
 import time
@@ -288,6 +289,19 @@ def test_the_inbox_lists_mail_until_it_is_done(world):
     wait_for(lambda: listed(late) == [[]])
     world.ros.say("/tines/done", "f" * 32)
     world.problem("not marked done: there is no message")
+
+
+def test_a_file_is_listed_apart_and_never_as_a_value(world):
+    inbox, files = world.ros.subscribe("/tines/inbox"), world.ros.subscribe("/tines/files")
+    belief = world.ros.subscribe("/fleet/door/plan")
+    file = world.rover.client.send_file("drone", "door/plan", io.BytesIO(b"x" * 5000), name="open")
+    (listed,) = wait_for(lambda: files() and json.loads(files()[-1]))
+    assert (listed["id"], listed["file"]) == (file, {"name": "open", "size": 5000}) and "value" not in listed
+    world.problem("door/plan from rover was not published.*it is a file")
+    assert wait_for(inbox) and file not in "".join(inbox()) and belief() == []
+    assert world.drone.client.save(file, io.BytesIO()) == 5000
+    world.ros.say("/tines/done", file)
+    wait_for(lambda: files()[-1] == "[]")
 
 
 def test_the_bridge_outlives_the_service(world):
