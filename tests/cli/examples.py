@@ -3,7 +3,8 @@
 In a console block a line that starts with `$ ` is a command, and the lines after it are what it prints.
 Blank lines and spacing do not count, `...` stands for anything, and a command with no lines after it need
 only succeed. Ids, durations, sizes and long numbers may differ; an id once shown may be used later, whole or
-in part. A command that ends in `&` runs until the page ends. Blocks marked `sh` are not run.
+in part. A command that ends in `&` runs until the page ends, or until `kill $! && wait $!` stops the latest
+such. Blocks marked `sh` are not run.
 """
 
 import os
@@ -50,6 +51,7 @@ class _Shell:
     def __init__(self, monkeypatch, cleanup, host):
         self._monkeypatch, self._cleanup, self._host = monkeypatch, cleanup, host
         self._ids = {}
+        self._latest = None
 
     def run(self, command, expected):
         on_page = command.replace(self._host, "127.0.0.1")
@@ -59,6 +61,9 @@ class _Shell:
             self._monkeypatch.setenv(*setting.groups())
         elif command.endswith("&"):
             self._start(command.removesuffix("&"))
+        elif command == "kill $! && wait $!":
+            self._latest.terminate()
+            assert self._latest.wait(30) == 0
         elif _READS_ONLY.search(command):  # What another robot said may still be on its way.
             wait_for(lambda: self._check(command, expected), 20)
         else:
@@ -66,7 +71,10 @@ class _Shell:
             assert outcome, outcome
 
     def _start(self, command):
-        process = subprocess.Popen(["bash", "-c", command], start_new_session=True, stdin=subprocess.DEVNULL)
+        line = (
+            f"exec {command}" if command.startswith("tines run") else command
+        )  # So that a signal reaches it.
+        process = subprocess.Popen(["bash", "-c", line], start_new_session=True, stdin=subprocess.DEVNULL)
 
         def end():
             with suppress(ProcessLookupError):
@@ -74,6 +82,7 @@ class _Shell:
             process.wait()
 
         self._cleanup.callback(end)
+        self._latest = process
         if re.search(r"\brun\b", command):
             home = re.search(r"(?:--home |TINES_HOME=)(\S+)", command)
             wait_for(lambda: process.poll() is not None or Client(home and home[1]).running())

@@ -19,6 +19,8 @@ PAGES = [
     pytest.param("docs/command.md", marks=pytest.mark.slow),
     "docs/configuration.md",
     pytest.param("docs/mail.md", marks=pytest.mark.slow),
+    pytest.param("docs/files.md", marks=pytest.mark.slow),
+    pytest.param("docs/tutorial.md", marks=pytest.mark.slow),
     "docs/retention.md",
     pytest.param("docs/carry.md", marks=pytest.mark.slow),
     "docs/client.md",
