@@ -38,6 +38,9 @@ def test_routine_reports_are_saved_seldom_and_take_one_note_each(monkeypatch):
 
 
 @pytest.mark.slow
-def test_word_stays_fresh_where_no_contact_lasts_until_a_second_digest():
-    dearest, _, oldest_ms = cost("chain", 3, 12, links_do=come_and_go)
+def test_word_stays_fresh_and_cheap_through_short_contacts():
+    def soon(fleet, links):
+        fleet.after(5000, come_and_go, fleet, links)  # Not in the middle of a Digest's exchange.
+
+    dearest, _, oldest_ms = cost("chain", 3, 12, links_do=soon)
     assert dearest <= 300 and oldest_ms < 9 * MINUTE

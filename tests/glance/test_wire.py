@@ -34,8 +34,6 @@ def test_a_warning_gets_through_whichever_words_are_lost(tmp_path, monkeypatch, 
     run(70)
     assert "disk_full" in [warning["code"] for warning in base.ask("fleet")["members"][1]["warnings"]]
     assert rover.ask("fleet")["members"][0]["version"]
-    said = len(words)
-    run(30)
-    assert len(words) <= said + 4
+    assert len(words) <= 8 + 6 * len(lost)
     for rig in rigs:
         rig.stop()

@@ -13,6 +13,7 @@ from tines.robot.time.timeline import Timeline
 
 MINUTE_MS = 60_000
 _SHORTEST_PERIOD_MS = 5 * MINUTE_MS
+_SOONEST_TURN_MS = 3 * MINUTE_MS
 
 
 class OwnReport:
@@ -54,7 +55,7 @@ class OwnReport:
         """Each robot has its own place in the period, so that those switched on together do not bunch."""
         period_ms, now = self.period_ms, self._now()
         into_turn_ms = (self._timeline.fleet_ms(now) + int.from_bytes(self.tag, "big")) % period_ms
-        self.renew(max(into_turn_ms + 1, MINUTE_MS))
+        self.renew(max(into_turn_ms + 1, _SOONEST_TURN_MS))
 
     def outbid(self, serial: int) -> bool:
         """A peer holds a report of this robot's that it has forgotten, or that its twin made."""

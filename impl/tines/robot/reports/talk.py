@@ -106,6 +106,9 @@ class Talk:
 
     def hear(self, body: bytes, held_ms: int) -> None:
         word, account = Word.from_bytes(body), self.account
+        # The peer's first list may have crossed this robot's first report.
+        own = self._desk.own.tag
+        given = 0 if account.has_spoken or not self._has_asked else account.holds.get(own, 0)
         self.is_stirred = account.has_spoken = True
         account.is_alone = bool(word.flags & Flags.ALONE)
         if self._path is None:
@@ -116,6 +119,8 @@ class Talk:
         for line in word.lines:
             if self._latest.member(line.tag):
                 self._hear_line(line)
+        if given > account.holds.get(own, 0):
+            account.holds[own] = given
         if any(line.stand is Stand.ASKS for line in word.lines):
             for tag in self._untold():  # It would soon ask about these too.
                 self._reply(tag)
@@ -199,6 +204,9 @@ class Talk:
             account.balance -= cost
             self._has_asked = True
             self._list(Flags.LISTS | Flags.ASKS)
+            if not account.has_spoken and (own := self._desk.own.tag, Stand.HOLDS) in self._lines:
+                self._lines.remove((own, Stand.HOLDS))
+                self._tags.append(own)  # A peer that is new to this run surely lacks it.
 
     def _plan_reports(self, now: int, overhead: int) -> None:
         account, holds = self.account, self.account.holds
