@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tests.differential.fleet import Fleet
+from tests.fuzz.doubted import check_doubted
 from tests.traces import impl_driver, reference_driver
 from tests.traces.driver import line, octets
 from tests.traces.script import robot
@@ -32,8 +33,10 @@ class View:
 
 def agreed_decoding(data):
     """The frame, or None if it is none. Both codecs must say the same of it."""
-    if data[:2] == bytes((0xA1, 27)):
-        return None  # A Word, which only a robot reads.
+    if data[:2] == b"\xa1\x1c":
+        check_doubted(data)
+    if data[:2] in (b"\xa1\x1b", b"\xa1\x1c"):
+        return None  # A Word or a Doubted, which only a robot reads.
     command = line("decode", data)
     spelled = reference_driver.run_vector(command)
     assert impl_driver.run_vector(command) == impl_driver.without_indexes(spelled), command

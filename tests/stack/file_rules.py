@@ -12,6 +12,7 @@ from tests.stack.wire_rules import decoded
 from tines import Received
 from tines.robot.post.clerk import PostClerk
 from tines_reference import blocks, file_wire, slips, wire
+from tines_reference.doubt import read_manifest
 from tines_reference.file_wire import (
     FILES,
     URGENT,
@@ -205,7 +206,7 @@ class FileRules(Watcher):
         _check(who, (piece.id, Standing.MANIFEST) in talk.standings, "sent a manifest unasked")
         shown = talk.shown[piece.id] = talk.shown.get(piece.id, b"")[: piece.offset] + piece.data
         if len(shown) == piece.length:
-            mail, true = wire.decode_observation(shown), self.mail[piece.id]
+            mail, true = read_manifest(shown)[0], self.mail[piece.id]
             _check(who, mail._replace(age_ms=true.age_ms) == true, "changed a manifest")
             promises = who.fleet.promises
             _check(who, mail.age_ms <= promises.most_age(promises.mail[piece.id]), "overstated a file's age")

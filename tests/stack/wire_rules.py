@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from tests.differential.watch import observations_in
 from tests.stack.taps import Watcher
 from tines import Received
-from tines_reference import file_wire, wire
+from tines_reference import doubt, wire
 from tines_reference.sync_features import read_notice
 from tines_reference.sync_wire import Bookmark, Digest, Time
 
@@ -47,8 +47,9 @@ class Ledger:
 
 
 def decoded(data):
-    """None for a Word, which tests/glance reads."""
-    return None if data[1] == 27 else wire.decode(data, file_wire.fields)[1]
+    """None for a Word, which tests/glance reads. A Doubted counts as its inner frame."""
+    frame = None if data[1] == 27 else wire.decode(data, doubt.fields)[1]
+    return frame.frame if isinstance(frame, doubt.Doubted) else frame
 
 
 class WireRules(Watcher):

@@ -11,6 +11,7 @@ from tines.cli.output import print_json
 from tines.common.errors import TinesError
 from tines.common.text import printable
 from tines.core import wire
+from tines.core.doubt import Doubt
 from tines.core.envelope import envelope_of
 from tines.core.files.wire import decode as decode_of_file
 from tines.core.observation import Observation
@@ -89,7 +90,7 @@ def _plain(value: object) -> object:
         return value.hex()
     if is_dataclass(value):
         return _describe(value)
-    if isinstance(value, wire.Lot | wire.Group):
+    if isinstance(value, wire.Lot | wire.Group | Doubt):
         return {name: _plain(member) for name, member in value._asdict().items()}
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 

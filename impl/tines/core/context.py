@@ -46,6 +46,7 @@ class Context:
         self.guard = guard
 
     def adopt_post(self, sorter: Sorter, router: Router) -> None:
+        self.add_feature(Feature.DOUBT)
         self.sorter, self.router = sorter, router
 
     def adopt_spread(self, *, carries: bool) -> None:

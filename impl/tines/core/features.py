@@ -25,6 +25,7 @@ class Feature(IntEnum):
     SPREAD = 4
     FILES = 5
     REPORTS = 6
+    DOUBT = 7
 
 
 class Notice(NamedTuple):

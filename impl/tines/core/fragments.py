@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from .ages import age_at
 from .codec import WireError, varint
 from .consts import ID_BYTES, MAX_OBSERVATION
+from .doubt import Doubt
 from .limits import Limits
 from .observation import NodeId, Observation, ObservationId
-from .wire import HEADER, Frag, Obs, Spare, SpareFrag, encode, header
+from .wire import HEADER, Doubted, Frag, Obs, Spare, SpareFrag, encode, header
 
 # The id, index, count and a one-byte length.
 _OVERHEAD = HEADER + ID_BYTES + 3
@@ -21,11 +22,14 @@ def plan(rest: int, mtu: int) -> tuple[int, int]:
 
 
 def frame_of(
-    sender: NodeId, obs: Observation, mtu: int, index: int, as_spare: bool = False
+    sender: NodeId, obs: Observation, mtu: int, index: int, as_spare: bool = False, doubt: Doubt | None = None
 ) -> tuple[bytes, int]:
     """Frame `index` of those that carry `obs`, and the next frame's index: 0 after the last."""
     encoded = obs.to_bytes()
-    if HEADER + len(encoded) <= mtu:
+    if doubt:
+        if len(whole := encode(Doubted(sender, doubt, (Spare if as_spare else Obs)(sender, obs)))) <= mtu:
+            return whole, 0
+    elif HEADER + len(encoded) <= mtu:
         return header(Spare if as_spare else Obs, sender) + encoded, 0
     # The age changes between resends, so it stays in fragment 0, where it shifts no other slice.
     head = ID_BYTES + len(varint(obs.seq)) + len(varint(obs.age_ms))
@@ -33,7 +37,8 @@ def frame_of(
     if index >= count:
         index = 0
     data = encoded[:head] if index == 0 else encoded[head + (index - 1) * size : head + index * size]
-    return encode((SpareFrag if as_spare else Frag)(sender, obs.id, index, count, data)), (index + 1) % count
+    frag = (SpareFrag if as_spare else Frag)(sender, obs.id, index, count, data)
+    return encode(Doubted(sender, doubt, frag) if doubt and index == 0 else frag), (index + 1) % count
 
 
 @dataclass(slots=True)
@@ -41,6 +46,7 @@ class _Partial:
     count: int
     last: int = 0
     head_at: int = 0
+    doubt: Doubt | None = None
     pieces: dict[int, bytes] = field(default_factory=dict)
 
 
@@ -54,8 +60,10 @@ class Reassembler:
     def forget(self, id: ObservationId) -> None:
         self._partials.pop(id, None)
 
-    def add(self, frag: Frag, now: int, held_ms: int = 0) -> Observation | None:
-        """The observation, once it is whole. Raises `WireError` if the pieces are not one."""
+    def add(
+        self, frag: Frag, now: int, held_ms: int = 0, doubt: Doubt | None = None
+    ) -> tuple[Observation, Doubt | None] | None:
+        """The observation once it is whole, with its doubt. Raises `WireError` if the pieces are not one."""
         partial = self._partials.get(frag.id)
         if partial is None or partial.count != frag.count:
             self.forget(frag.id)
@@ -66,7 +74,7 @@ class Reassembler:
         if frag.index not in partial.pieces:
             partial.pieces[frag.index] = frag.data
             if frag.index == 0:
-                partial.head_at = now - held_ms
+                partial.head_at, partial.doubt = now - held_ms, doubt
         if sum(map(len, partial.pieces.values())) > MAX_OBSERVATION:
             self.forget(frag.id)
             raise WireError("the fragments add up to more than an observation")
@@ -76,7 +84,7 @@ class Reassembler:
         obs = Observation.from_bytes(b"".join(partial.pieces[index] for index in range(partial.count)))
         if obs.id != frag.id:
             raise WireError("the fragments belong to another observation")
-        return obs.with_age(age_at(partial.head_at - obs.age_ms, now))
+        return obs.with_age(age_at(partial.head_at - obs.age_ms, now)), partial.doubt
 
     def _make_room(self, now: int) -> bool:
         # A stale partial goes only when its place is needed: on a slow, shared link the gap

@@ -17,6 +17,7 @@ from .contact.table import ContactTable
 from .context import Context
 from .custody import Custody
 from .dock import Dock
+from .doubt import Doubt
 from .events import (
     Distrusted,
     Dropped,
@@ -47,6 +48,7 @@ from .wire import (
     Choice,
     Company,
     Digest,
+    Doubted,
     Frag,
     Frame,
     Holding,
@@ -74,6 +76,7 @@ _FEATURE_OF: dict[type[Frame], Feature] = {
     Time: Feature.TIME,
     Bookmark: Feature.BOOKMARK,
     Word: Feature.REPORTS,
+    Doubted: Feature.DOUBT,
 }
 _FEATURE_OF |= dict.fromkeys((Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived), Feature.SPREAD)
 
@@ -279,6 +282,15 @@ class Intake:
             self._spreader.hear(contact, source, frame)
         elif isinstance(frame, Word) and contact.talk:
             contact.talk.hear(frame.data, held_ms)
+        elif isinstance(frame, Doubted):
+            self._doubted(contact, source, frame, held_ms)
+
+    def _doubted(self, contact: ContactState, source: Source, doubted: Doubted, held_ms: int) -> None:
+        if isinstance(frame := doubted.frame, Frag):
+            self._fragment(contact, source, frame, held_ms, doubted.doubt)
+        else:
+            mail = frame.observation.older_by(held_ms)
+            self._observation(contact, source, mail, isinstance(frame, Spare), doubted.doubt)
 
     def _tender(self, contact: ContactState, source: Source, tender: Tender, spreader: Spreader) -> None:
         with best_effort():
@@ -305,7 +317,9 @@ class Intake:
         if contact.sync.asker:
             contact.sync.asker.hear_ack(ack.ids)
 
-    def _fragment(self, contact: ContactState, source: Source, frag: Frag, held_ms: int) -> None:
+    def _fragment(
+        self, contact: ContactState, source: Source, frag: Frag, held_ms: int, doubt: Doubt | None = None
+    ) -> None:
         store, as_spare = self._context.store, isinstance(frag, SpareFrag)
         if store.knows(frag.id) and not (
             (self._context.guard and store._awaits_signature(frag.id, self._context.now))
@@ -316,10 +330,11 @@ class Intake:
             self._unflushed.append(
                 _Arrival(contact, frag.sender, [frag.id], False, is_mail, as_spare=as_spare)
             )
-        elif obs := contact.reassembler.add(frag, self._context.now, held_ms):
+        elif joined := contact.reassembler.add(frag, self._context.now, held_ms, doubt):
+            obs, doubt = joined
             if as_spare and obs.dest is None:
                 raise WireError("a fact cannot be a spare")
-            self._observation(contact, source, obs, as_spare)
+            self._observation(contact, source, obs, as_spare, doubt)
 
     def _pack(self, contact: ContactState, source: Source, pack: Pack) -> None:
         new: list[ObservationId] = []
@@ -366,13 +381,20 @@ class Intake:
             self._spreader.note_distrusted(contact, obs)
 
     def _observation(
-        self, contact: ContactState, source: Source, brought: Observation, as_spare: bool
+        self,
+        contact: ContactState,
+        source: Source,
+        brought: Observation,
+        as_spare: bool,
+        doubt: Doubt | None = None,
     ) -> None:
         if (obs := self._vetted(contact, source, brought)) is None:
             return
         peer, is_mail = source.peer, obs.dest is not None
         try:
-            if is_mail and self._spreader:
+            if is_mail and doubt:
+                verdict = self._take_doubted(contact, source, obs, as_spare, doubt)
+            elif is_mail and self._spreader:
                 verdict = self._spreader.take(contact, source, obs, as_spare=as_spare)
             else:
                 verdict = self._admission.admit(obs)
@@ -389,6 +411,16 @@ class Intake:
             self._unflushed.append(
                 _Arrival(contact, peer, [obs.id], is_new, is_mail, obs, False, as_spare, verdict)
             )
+
+    def _take_doubted(
+        self, contact: ContactState, source: Source, mail: Observation, as_spare: bool, doubt: Doubt
+    ) -> Verdict:
+        sorter, likely = self._context.sorter, mail.older_by(doubt.ms)
+        assert sorter and self._spreader
+        if likely.expired:
+            return self._spreader.take(contact, source, likely, as_spare=as_spare)
+        with sorter.doubting(mail, doubt, self._context.now):
+            return self._spreader.take(contact, source, mail, as_spare=as_spare)
 
     def _commit(self) -> int:
         lazy = self._writer.lazy

@@ -522,12 +522,12 @@ class Node:
         self._companies.begin()
         jitter = _jitter(self._gossip.salt, context.me)
         timing = Timing(context, silence_ms, jitter, self._transport.measured_path(addr))
-        facts = ContactFacts(context, timing)
+        facts, negotiation = ContactFacts(context, timing), Negotiation(context, timing, has_waited)
         contact = ContactState(
             addr,
             timing,
-            Negotiation(context, timing, has_waited),
-            ContactMail(context, timing, self._custody.relay_from),
+            negotiation,
+            ContactMail(context, timing, negotiation.notices, self._custody.relay_from),
             facts,
             ContactSync(context, timing, facts, self._sync.fresh_number()),
             ContactCompany(context),

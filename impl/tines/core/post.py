@@ -1,8 +1,10 @@
 """What a node asks of whoever can open private mail. By itself it takes and offers all mail as it is."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from .doubt import Doubt
 from .observation import NodeId, Observation, ObservationId
 from .store import MailRecord
 
@@ -29,6 +31,9 @@ class Sorter(Protocol):
     def may_store(self, mail: Observation) -> bool:
         """False for a manifest whose file is not whole here."""
 
+    def doubting(self, mail: Observation, doubt: Doubt, now: int) -> AbstractContextManager[None]:
+        """If this copy is stored within it, its doubt goes with the same flush."""
+
 
 class Router(Protocol):
     def may_give(self, record: MailRecord, peer: NodeId | None, *, is_wired: bool) -> bool:
@@ -36,6 +41,9 @@ class Router(Protocol):
 
     def needs_proof(self, record: MailRecord) -> bool:
         """Whether an ack from a peer that only says it is the recipient counts as a carrier's."""
+
+    def doubt_of(self, id: ObservationId, now: int) -> Doubt | None:
+        """What goes with the age of this mail."""
 
     def stand_in(self, record: MailRecord) -> Observation | None:
         """What its recipient is handed over a wire, if that is not the mail itself."""

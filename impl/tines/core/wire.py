@@ -9,6 +9,7 @@ from .ages import U32_MAX
 from .backports import Self
 from .codec import Reader, WireError, optional, sized, varint
 from .consts import ACK_IDS_CAP, ID_BYTES, MAX_FRAGMENTS, MAX_FRAME, SUMMARY_BYTES, WIRE_VERSION
+from .doubt import Doubt
 from .envelope import STREAM_BYTES
 from .hashing import blake2s
 from .observation import NodeId, Observation, ObservationId, read_observation
@@ -525,13 +526,35 @@ class Word(Frame):
         return cls(sender, reader.rest())
 
 
+@dataclass(slots=True)
+class Doubted(Frame):
+    doubt: Doubt
+    frame: Obs | Frag
+    """The one that gives the mail's age."""
+    TAG = 28
+
+    def body(self) -> bytes:
+        return self.doubt.to_bytes() + bytes((self.frame.TAG,)) + self.frame.body()
+
+    @classmethod
+    def read(cls, sender: NodeId, reader: Reader) -> Self:
+        doubt, tag = Doubt.read(reader), reader.byte()
+        frame = _BY_TAG[tag].read(sender, reader) if tag < len(_BY_TAG) else None
+        if isinstance(frame, Obs) and frame.observation.dest:
+            return cls(sender, doubt, frame)
+        if isinstance(frame, Frag) and frame.index == 0:
+            return cls(sender, doubt, frame)
+        raise WireError("a doubt is not about the age of mail")
+
+
 _BY_TAG: tuple[type[Frame], ...] = (
     *(Summary, Obs, Frag, Ack),
     *(Digest, Probe, Offer, Pack, Answer, Holding),
     *(Company, Time, Bookmark),
     *(Lots, Tender, Choice, Room, Spare, SpareFrag, Arrived),
 )
-_KINDS: tuple[type[Frame], ...] = (*_BY_TAG, Word)
+_KINDS: tuple[type[Frame], ...] = (*_BY_TAG, Word, Doubted)
+_KIND_OF = {kind.TAG: kind for kind in _KINDS}
 _STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _KINDS}
 
 
@@ -567,10 +590,8 @@ def decode(data: bytes, sync: bool = True) -> Frame:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if tag > (Arrived.TAG if sync else Ack.TAG):
-        if sync and tag == Word.TAG:
-            return Word.read(reader.raw(ID_BYTES), reader)
+    if tag not in _KIND_OF or (tag > Ack.TAG and not sync):
         raise WireError(f"the tag {tag} is unknown")
-    frame = _BY_TAG[tag].read(reader.raw(ID_BYTES), reader)
+    frame = _KIND_OF[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()
     return frame

@@ -63,7 +63,7 @@ class Parts:
         self.members = members = Members(invite, store, machine)
         self.handovers = Handovers(store)
         self.clerk = clerk = PostClerk(store, members, self.handovers)
-        clerk.mail_tracked = settings.mail_tracked
+        clerk.mail_tracked, clerk.on_shed = settings.mail_tracked, timeline.withholding.drawers.forget
         self.host = host = NodeHost(
             me, store, machine, forwarding, limits, sync, clocks, clerk, carries=settings.carry
         )
@@ -81,8 +81,8 @@ class Parts:
         self.files = files = Files(self)
         host.ship(files)
         clerk.on_slip = files.note_slip
-        self.sorter = MailSorter(store, members, inbox, files, machine)
-        self.router = MailRouter(store, members, inbox, files, machine)
+        self.sorter = MailSorter(store, members, inbox, files, timeline.withholding, machine)
+        self.router = MailRouter(store, members, inbox, files, timeline.withholding.drawers, machine)
         host.post_by(self.sorter, self.router)
         self.quotas = Quotas(settings, store, host, self.handovers, machine, inbox.note_closed)
         self.sent = SentOffice(

@@ -7,6 +7,7 @@ from ..observation import NodeId, ObservationId
 from ..recent import Recent
 from ..store import MailRecord
 from ..wire import Ack, Arrived, Holding
+from .negotiation import Notices
 from .outbox import AckQueue, Outbox, Proposal
 from .timing import Timing
 
@@ -89,12 +90,12 @@ class MailCursor:
 
 
 class ContactMail:
-    def __init__(self, context: Context, timing: Timing, relay_from: int) -> None:
+    def __init__(self, context: Context, timing: Timing, notices: Notices, relay_from: int) -> None:
         self._context = context
         self._timing = timing
         self._may_revive_at = 0
         self.cursor = MailCursor(context, relay_from)
-        self.outbox = Outbox(context, timing)
+        self.outbox = Outbox(context, timing, notices=notices)
         self.acks = AckQueue(context, timing, Ack)
         self.holdings = AckQueue(context, timing, Holding)
         self.arrivals = AckQueue(context, timing, Arrived)

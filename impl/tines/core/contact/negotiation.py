@@ -18,6 +18,7 @@ from .timing import Timing
 
 _DIGEST_TRIES = 3
 _FIRST_REPEATED_HELLO = 16
+_RETRIES_AWAITED = 8  # Time for four asks.
 _NO_FEATURES: frozenset[int] = frozenset()
 
 
@@ -159,12 +160,24 @@ class Notices:
         self.has_heard = False
         self.peer_carries = True
         self._asks_sent = 0
+        self._awaited_until: int | None = None
         self._owes_reply = False
 
     def want(self, feature: int) -> None:
         """There is now a use for this feature, so find out whether the peer has it."""
         if feature in self._ours and self.ask_at is None and not self.has_heard:
             self.ask_at = self._context.now
+
+    def awaits(self, feature: int) -> bool:
+        """For what should not go without this feature: whether the peer may yet say that it has it."""
+        if self.has_heard or feature not in self._ours:
+            return False
+        now, timing = self._context.now, self._timing
+        if self._awaited_until is None:
+            off_path_ms = _RETRIES_AWAITED * self._context.limits.retry_ms
+            self._awaited_until = now + (timing.longest_wait_ms if timing.path else off_path_ms)
+            self.ask_at, self._asks_sent = now, 0
+        return now < self._awaited_until
 
     def hear(self, notice: Notice) -> None:
         if self._ours:

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from ..context import Context
+from ..features import Feature
 from ..fragments import frame_of
 from ..observation import Observation, ObservationId
 from ..wire import IdList, encode, ids_per_frame
 from .due import DueQueue
 from .timing import Timing, Window
+
+if TYPE_CHECKING:
+    from .negotiation import Notices
 
 
 @dataclass(slots=True)
@@ -32,6 +37,7 @@ class Precedence(IntEnum):
 
 _GIVES_WAY = -(2**40), 0, 256  # To so many entries that are added after it.
 _RANKS = 2**48
+_NOTICE_POLL_MS = 100
 
 
 @dataclass(slots=True)
@@ -64,8 +70,10 @@ class Outbox:
         context: Context,
         timing: Timing,
         read: Callable[[ObservationId], Observation | None] | None = None,
+        notices: "Notices | None" = None,
     ) -> None:
-        """`read` gives what is not in the store."""
+        """`read` gives what is not in the store. With `notices` it holds mail, which may have a doubt."""
+        self._notices = notices
         self._context = context
         self._timing = timing
         self._read = read
@@ -184,10 +192,15 @@ class Outbox:
         while self._entries and (id := self.first_due() or self.first_due(tired=True)):
             obs = self._read(id) if self._read else context.store.get(id, context.now)
             if obs is not None and not obs.expired:
-                entry = self._entries[id]
+                entry, notices, doubt = self._entries[id], self._notices, None
                 if entry.stand_in:
                     obs = entry.stand_in.with_age(obs.age_ms)
-                frame, next_index = frame_of(context.me, obs, mtu, entry.index, entry.as_spare)
+                elif notices and context.router and (doubt := context.router.doubt_of(id, context.now)):
+                    if not entry.tries and notices.awaits(Feature.DOUBT):
+                        self._fresh.plan(id, entry.rank, context.now + _NOTICE_POLL_MS)
+                        continue
+                    doubt = doubt if Feature.DOUBT in notices.shared else None
+                frame, next_index = frame_of(context.me, obs, mtu, entry.index, entry.as_spare, doubt)
                 return Proposal(frame, partial(self._sent, id, next_index))
             self.remove(id)
         return None

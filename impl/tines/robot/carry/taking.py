@@ -101,11 +101,8 @@ class Taking:
         is_lacking = store.mail_state(mail.id) is None or self._robot.clerk.was_shed(mail.id)
         if is_lacking and mail.older_by(drawer.missed.likely_ms).expired:
             return (result, Fate.GOES) if self._is_covered(mail) else (Result.WITHHELD, Fate.STAYS)
-        if is_lacking:  # The inbox goes by this as it files the mail.
-            self._withholding.note_carried(mail.id, self._now - mail.age_ms, drawer)
-        verdict = self._porter.take(mail, self._writer)
-        if is_lacking and verdict is not Verdict.NEW:
-            self._withholding.drawers.forget(mail.id)
+        with self._withholding.arriving(mail, drawer, self._now):
+            verdict = self._porter.take(mail, self._writer)
         if isinstance(verdict, str) or verdict is Verdict.NO_ROOM:
             return _judge(verdict)
         record = store.mail_record(mail.id, self._now)
@@ -135,7 +132,7 @@ class Taking:
             return Result.PASSED, Fate.GOES if is_outdated else Fate.STAYS
         if mail.older_by(drawer.missed.likely_ms).expired:
             return Result.WITHHELD, Fate.STAYS
-        standing, cause = depot.admission.admit(mail, drawer=drawer)
+        standing, cause = depot.admission.admit(mail, drawer)
         if cause:
             return _judge(cause)
         if standing is Standing.TAKING:

@@ -26,9 +26,7 @@ class FileAdmission:
     def __init__(self, robot: Parts, shelf: Shelf, fates: Fates, room: Room) -> None:
         self._robot, self._shelf, self._fates, self._room = robot, shelf, fates, room
 
-    def admit(
-        self, mail: Observation, contact: ContactState | None = None, drawer: Drawer | None = None
-    ) -> Admitted:
+    def admit(self, mail: Observation, drawer: Drawer, contact: ContactState | None = None) -> Admitted:
         """It may flush, and raise `StoreError`. `contact` is sent any slip that covers it."""
         if mail.id in self._shelf.parcels:
             return Admitted(Standing.TAKING)
@@ -41,7 +39,7 @@ class FileAdmission:
         is_wanted = to == me or (robot.settings.carry and not robot.members.keeps(to))
         if manifests.is_covered(mail, contact) or manifests.is_over(mail.id):
             return Admitted(Standing.NO)
-        if mail.expired or not is_wanted:
+        if mail.older_by(drawer.missed.likely_ms).expired or not is_wanted:
             return Admitted(Standing.NO)
         try:
             if to == me:
@@ -50,5 +48,5 @@ class FileAdmission:
             return Admitted(Standing.NO, "unreadable")
         if not self._room.make(Claim(manifest.size, mark_of(to), mark_of(mail.observer), manifest.file)):
             return Admitted(Standing.LATER)
-        self._fates.note_new(self._shelf.add(mail, manifest, drawer or Drawer()))
+        self._fates.note_new(self._shelf.add(mail, manifest, drawer))
         return Admitted(Standing.TAKING)

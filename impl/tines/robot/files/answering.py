@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field
 from itertools import islice
 
-from tines.core.codec import WireError
+from tines.core.codec import Reader, WireError
+from tines.core.consts import ID_BYTES
 from tines.core.dock import Line
+from tines.core.doubt import Doubt
 from tines.core.files.runs import first_from
 from tines.core.files.wire import Manifest, Progress, Standing, Waybill
-from tines.core.observation import Observation, ObservationId
+from tines.core.observation import Observation, ObservationId, read_observation
 from tines.core.store import MailState
 from tines.core.wire import Frame
 from tines.robot.files.fetching import Fetching
 from tines.robot.files.parcel import Parcel
 from tines.robot.files.room import Claim
 from tines.robot.files.shared import Shared
+from tines.robot.time.drawers import Drawer
 
 _MOST_OFFERS = 65_536
 _AT_ONCE = 64
@@ -31,6 +34,7 @@ class Offered:
     manifest: Observation | None = None
     """Until it has been judged."""
     came_at: int = 0
+    doubt: Doubt | None = None
 
 
 class Answering:
@@ -76,10 +80,13 @@ class Answering:
         one.pieces[piece.offset] = piece.data
         if sum(map(len, one.pieces.values())) >= piece.length:
             pieces, one.pieces = one.pieces, {}
-            mail = Observation.from_bytes(b"".join(data for _, data in sorted(pieces.items())))
+            reader = Reader(text := b"".join(data for _, data in sorted(pieces.items())))
+            mail = read_observation(reader, reader.raw(ID_BYTES))
+            doubt = Doubt.read(reader) if reader.position < len(text) else None
+            reader.finish()
             if mail.id != piece.id:
                 raise WireError("a manifest is not the one that was named")
-            one.manifest, one.came_at = mail.older_by(held_ms), self._shared.now()
+            one.manifest, one.doubt, one.came_at = mail.older_by(held_ms), doubt, self._shared.now()
             self.judge_again(piece.id)
 
     def step(self) -> None:
@@ -123,7 +130,8 @@ class Answering:
 
     def _admit(self, one: Offered, mail: Observation) -> Standing:
         shared, contact = self._shared, self._line.contact
-        standing, distrust = shared.admission.admit(mail.older_by(shared.now() - one.came_at), contact)
+        mail = mail.older_by(shared.now() - one.came_at)
+        standing, distrust = shared.admission.admit(mail, Drawer.told(one.doubt), contact)
         if distrust:
             shared.fates.manifests.distrust(contact, distrust)
         if distrust == "unknown":  # Word of a new member may be on its way.

@@ -209,8 +209,8 @@ class Fates:
             raise Unreadable
         mail = mail.with_age(mail.age_ms - parcel.drawer.missed.sure_ms)  # That too may only withhold it.
         now = self._now()
-        self._robot.timeline.withholding.note_carried(mail.id, now - mail.age_ms, parcel.drawer)
-        return self.manifests.take(mail, now)
+        with self._robot.timeline.withholding.arriving(mail, parcel.drawer, now):
+            return self.manifests.take(mail, now)
 
     def _remove(self, parcel: Parcel) -> None:
         stream = self._by_stream[parcel.label.stream]

@@ -205,7 +205,8 @@ class Offering:
     def _show(self, parcel: Parcel) -> None:
         fates, room = self._shared.fates, self._line.mtu - MANIFEST_HEAD
         fates.manifests.note_sent(parcel.id)
-        data = fates.as_mail(parcel).to_bytes()
+        doubt = parcel.drawer.doubt
+        data = fates.as_mail(parcel).to_bytes() + (doubt.to_bytes() if doubt else b"")
         for at in range(0, len(data), room):
             self._manifests.append(Manifest(self._shared.me, parcel.id, len(data), at, data[at : at + room]))
 

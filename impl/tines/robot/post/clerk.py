@@ -27,6 +27,7 @@ class PostClerk(Clerk):
         self.on_cancel: Callable[[Slip], None] = lambda _: None
         self.on_slip: Callable[[Slip], None] = lambda _: None
         """Is told of every one that is held, trusted or not."""
+        self.on_shed: Callable[[ObservationId], None] = lambda _: None
         self.may_believe: Callable[[Slip], bool] = lambda _: True
         """Has the last word on a receipt for this robot."""
         self.on_arrival: list[Callable[[MailRecord], None]] = []
@@ -80,6 +81,7 @@ class PostClerk(Clerk):
             self._handovers.note_given_up(id, CANCELLED)
 
     def note_shed(self, id: ObservationId, state: MailState) -> None:
+        self.on_shed(id)
         if state is MailState.SPARE:
             Halves(self._store).forget(id)
         else:

@@ -1,7 +1,8 @@
 """Who may be handed what mail. A board has no keys, so what it can read stays on its keeper's wire."""
 
+from tines.core.doubt import Doubt
 from tines.core.envelope import is_envelope, is_manifest
-from tines.core.observation import NodeId, Observation
+from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import MailRecord
 from tines.robot.files.door import Files
 from tines.robot.inbox.desk import Inbox
@@ -9,16 +10,23 @@ from tines.robot.machine import Machine
 from tines.robot.members import Members
 from tines.robot.post.letter import read_letter
 from tines.robot.store import RobotStore
+from tines.robot.time.drawers import Drawers
 
 
 class MailRouter:
     """It is the node's `Router`."""
 
     def __init__(
-        self, store: RobotStore, members: Members, inbox: Inbox, files: Files, machine: Machine
+        self,
+        store: RobotStore,
+        members: Members,
+        inbox: Inbox,
+        files: Files,
+        drawers: Drawers,
+        machine: Machine,
     ) -> None:
         self._store, self._members, self._inbox, self._files = store, members, inbox, files
-        self._now = machine.now
+        self._drawers, self._now = drawers, machine.now
 
     def may_give(self, record: MailRecord, peer: NodeId | None, *, is_wired: bool) -> bool:
         members = self._members
@@ -41,6 +49,10 @@ class MailRouter:
     def needs_proof(self, record: MailRecord) -> bool:
         # Whoever can open an envelope has keys, whether or not this robot has heard so.
         return self._members.keys is not None and self._is_sealed(record)
+
+    def doubt_of(self, id: ObservationId, now: int) -> Doubt | None:
+        record = self._store.mail_record(id, now) if self._drawers.may_have_any else None
+        return self._drawers.of(record).doubt if record else None
 
     def stand_in(self, record: MailRecord) -> Observation | None:
         store = self._store

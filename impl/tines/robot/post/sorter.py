@@ -6,11 +6,12 @@ to the end of the queue, past every reader's cursor, and the tail is closed. Fro
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
 
 from tines.core.ages import age_at
+from tines.core.doubt import Doubt
 from tines.core.envelope import Envelope, Part, envelope_of, is_envelope, is_manifest
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import NodeId, Observation, ObservationId
@@ -27,6 +28,8 @@ from tines.robot.post.letter import Letter
 from tines.robot.post.sealing import Opener
 from tines.robot.protocol import RESERVED
 from tines.robot.store import RobotStore
+from tines.robot.time.drawers import Drawer
+from tines.robot.time.withholding import Withholding
 
 _HALVES = Part.HEAD, Part.TAIL
 
@@ -35,10 +38,16 @@ class MailSorter:
     """It is the node's `Sorter`."""
 
     def __init__(
-        self, store: RobotStore, members: Members, inbox: Inbox, files: Files, machine: Machine
+        self,
+        store: RobotStore,
+        members: Members,
+        inbox: Inbox,
+        files: Files,
+        withholding: Withholding,
+        machine: Machine,
     ) -> None:
         self._store, self._members, self._inbox, self._files = store, members, inbox, files
-        self._now = machine.now
+        self._withholding, self._now = withholding, machine.now
         self._halves = Halves(store)
         self._opener_of = machine.opener
         self._opener: tuple[Keys, Opener] | None = None
@@ -53,6 +62,9 @@ class MailSorter:
 
     def may_store(self, mail: Observation) -> bool:
         return not (is_manifest(mail) and self._members.keys) or self._files.has_whole(mail)
+
+    def doubting(self, mail: Observation, doubt: Doubt, now: int) -> AbstractContextManager[None]:
+        return self._withholding.arriving(mail, Drawer.told(doubt), now)
 
     def with_joined(self, events: list[NodeEvent]) -> list[NodeEvent]:
         """The events of one poll, in which a tail that made its message whole is reported as that message."""

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tines.core.ages import U64_MAX
+from tines.core.doubt import Doubt
 from tines.core.observation import ObservationId
 from tines.core.store import MailRecord, MailState
 from tines.robot.store import RobotStore
@@ -17,6 +19,17 @@ class Drawer(NamedTuple):
     missed: Missed = Missed()
     is_untimed: bool = False
     """Whether some of it was measured by nothing."""
+
+    @classmethod
+    def told(cls, doubt: Doubt | None) -> "Drawer":
+        """By a peer."""
+        return cls(Missed(0, doubt.ms), doubt.is_untimed) if doubt else cls()
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """What a peer is told beside the age, which already has the time that is sure."""
+        ms = min(self.missed.likely_ms - self.missed.sure_ms, U64_MAX)
+        return Doubt(self.is_untimed, ms) if ms or self.is_untimed else None
 
 
 _NONE = Drawer()
@@ -39,13 +52,16 @@ class Drawers:
 
     def note(self, id: ObservationId, born: int, drawer: Drawer) -> None:
         """For mail that is about to be stored with this birth. It goes with the same flush."""
-        if drawer != _NONE:
+        if drawer == _NONE:
+            self.forget(id)
+        else:
             born, self.may_have_any = self._store.time_at(born), True
             births = born - drawer.missed.sure_ms, born - drawer.missed.likely_ms
             self._store.set_note(_NOTES + id.hex(), (*births, drawer.is_untimed))
 
     def forget(self, id: ObservationId) -> None:
-        self._store.set_note(_NOTES + id.hex(), None)
+        if self.may_have_any:
+            self._store.set_note(_NOTES + id.hex(), None)
 
     def ids(self) -> list[ObservationId]:
         """Some of that mail may have gone."""

@@ -5,6 +5,7 @@ Only time that the robot has counted itself ever deletes mail, so a wrong clock 
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, takewhile
@@ -21,6 +22,7 @@ PRESUMED_OFF_MS = 7 * DAY_MS
 """What a power-off that nothing timed may well have lasted."""
 CARRIED = MailState.SPARE, MailState.CARRIED, MailState.RELEASED
 INBOX = (MailState.INBOX,)
+_NO_BODY = None, MailState.CLOSED
 _REFILED = "refiled/"
 _NOTHING = Missed()
 
@@ -83,11 +85,19 @@ class Withholding:
         """How much older it is likely to be than the store has counted."""
         return self._missed_by(record).likely_ms
 
-    def note_carried(self, id: ObservationId, born: int, drawer: Drawer) -> None:
-        """It comes from a carried folder, and is about to be stored."""
-        self.drawers.note(id, born, drawer)
-        if self.drawers.may_have_any:
-            self._store.downtime = self
+    @contextmanager
+    def arriving(self, mail: Observation, drawer: Drawer, now: int) -> Iterator[None]:
+        """Store the copy within this, since the inbox goes by its drawer as it files it."""
+        is_lacking = self._store.mail_state(mail.id) in _NO_BODY
+        if is_lacking:  # A copy that is here has an age of its own.
+            self.drawers.note(mail.id, now - mail.age_ms, drawer)
+            if self.drawers.may_have_any:
+                self._store.downtime = self
+        try:
+            yield
+        finally:
+            if is_lacking and self._store.mail_state(mail.id) in _NO_BODY:
+                self.drawers.forget(mail.id)
 
     def note_refiling(self, record: MailRecord) -> None:
         """It is about to get a new serial, and must not pass for mail that came after the last gap."""
