@@ -46,6 +46,9 @@ class Freight(Protocol):
 
     def part(self, line: Line) -> None: ...
 
+    def part_from_all(self) -> None:
+        """A new node takes over, and the last one did not end its contacts."""
+
     def hear(self, line: Line, frame: bytes, held_ms: int) -> None:
         """Raises `WireError`."""
 
@@ -63,6 +66,7 @@ class Dock:
         self._lines: dict[ContactState, Line] = {}
         self._unmet: dict[ContactState, Line] = {}
         self._held_over: dict[Line, bytes] = {}
+        freight.part_from_all()
 
     def identify(self, contact: ContactState, source: Source) -> None:
         if source.is_proven and (path := contact.timing.path) and Feature.FILES in self._context.features:

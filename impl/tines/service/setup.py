@@ -7,6 +7,7 @@ from itertools import count
 
 from tines.common.errors import TinesError
 from tines.core.store import StoreDamaged
+from tines.robot.files.door import SALVAGED
 from tines.robot.identity.roster import Roster
 from tines.robot.invite import Invite
 from tines.robot.members import heard_records, recover_records
@@ -83,6 +84,7 @@ def salvage(home: Home) -> list[str]:
                 unreadable = bool(salvager.salvage(home.store, rebuilt).unreadable)
             with DiskStore(rebuilt) as store:
                 _drop_bad_notes(store)
+                store.set_note(SALVAGED, True)
                 recover_records(store, invite.fleet)
                 SetAside(store, most=0).recount()
                 store.claim(invite.node_id)

@@ -75,7 +75,8 @@ class Giving:
         self._robot.host.note_leaving()
         for parcel in filter(None, map(depot.shelf.parcels.get, ids)):
             has_any = parcel.blob.held or parcel.blob.has_all
-            if has_any and parcel.to != self._robot.members.me and depot.fates.is_live(parcel):
+            is_live = depot.fates.is_live(parcel) and not depot.fates.is_about_to_go(parcel)
+            if has_any and parcel.to != self._robot.members.me and is_live:
                 self._porter.note_given(parcel.id)
                 mail = depot.fates.as_mail(parcel)
                 doubt_ms = parcel.lifetime_ms - depot.fates.left_ms(parcel) - mail.age_ms

@@ -69,7 +69,8 @@ class Depot:
     def _relieve(self) -> None:
         if self.shelf.blobs and self._now() >= self._relief_at:
             self._relief_at = self._now() + _RELIEF_MS
-            self._room.relieve()
+            if self._room.relieve():
+                self._relief_at = self._now()
 
     def _note_change(self, blob: Blob) -> None:
         self.exchange.note_change(blob)

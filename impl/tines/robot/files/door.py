@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from tines.robot.parts import Parts
 
 NOTES = "file/"
+SALVAGED = NOTES + "salvaged"
+"""It is set while some of the others may be missing."""
 
 
 class Files:
@@ -106,6 +108,10 @@ class Files:
     def part(self, line: Line) -> None:
         if self._depot:
             self._depot.exchange.part(line)
+
+    def part_from_all(self) -> None:
+        if self._depot:
+            self._depot.exchange.part_from_all()
 
     def hear(self, line: Line, frame: bytes, held_ms: int) -> None:
         try:

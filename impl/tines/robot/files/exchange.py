@@ -98,6 +98,10 @@ class Exchange:
             self._shelf.save_soon()
             self._is_review_wanted = True
 
+    def part_from_all(self) -> None:
+        for line in list(self._dealings):
+            self.part(line)
+
     def hear(self, line: Line, data: bytes, held_ms: int) -> None:
         """Raises `WireError`."""
         frame, dealings = wire.decode(data), self._with(line)

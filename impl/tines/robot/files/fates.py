@@ -19,7 +19,7 @@ from tines.robot.parts import Parts
 
 _AT_ONCE = 64
 _CHECKED_AT_ONCE = 256
-_INBOX_RETRY_MS = 2000
+_RETRY_MS, _RETRY_MS_EACH = 2000, 20  # For room in the inbox. Each try checks a signature.
 _IDLE_UPLOAD_MS = 600_000
 
 
@@ -61,6 +61,10 @@ class Fates:
         withholding, left_ms = self._robot.timeline.withholding, self.left_ms(parcel)
         is_for_us = parcel.to == self._robot.members.me
         return left_ms >= 0 and not withholding.keeps_waiting(parcel.reboots, left_ms, is_for_us=is_for_us)
+
+    def is_about_to_go(self, parcel: Parcel) -> bool:
+        """Such as one that has just been cancelled. Its manifest must not leave meanwhile."""
+        return parcel.id in self._to_look_at and self._is_spent(parcel)
 
     def as_mail(self, parcel: Parcel) -> Observation:
         """With the age that a peer is told."""
@@ -192,7 +196,8 @@ class Fates:
                     if self._take(parcel):
                         taken.append(parcel)
                     else:
-                        self._kept_out[parcel.id], self._retry_at = None, self._now() + _INBOX_RETRY_MS
+                        self._kept_out[parcel.id] = None
+                        self._retry_at = self._now() + _RETRY_MS + _RETRY_MS_EACH * len(self._kept_out)
                 except Unreadable:
                     refused.append(parcel)
         finally:

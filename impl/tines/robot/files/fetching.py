@@ -11,7 +11,7 @@ from heapq import heappop, heappush
 
 from tines.core.dock import Line
 from tines.core.files import tree
-from tines.core.files.runs import first_from, mask_in
+from tines.core.files.runs import first_from, lowest, mask_in, mask_of
 from tines.core.files.wire import Holds, Lacks, Piece, Want, Waybill, in_frames
 from tines.core.observation import ObservationId
 from tines.core.store import StoreError
@@ -158,8 +158,9 @@ class Fetching:
             lineage = tree.lineage(first_from(free, source.start or 0))
             numbers = [number for number in lineage if number not in asked and not blob.has(number)]
             blocks = sum(1 << number for number in numbers)
-            if blocks & ~source.listed:  # The Holds that lists them is still to come.
-                break
+            if unlisted := blocks & ~source.listed:  # The peer has lost it, or its Holds is still to come.
+                free &= ~mask_of(tree.family(lowest(unlisted), blob.size))
+                continue
             asked |= {number: _Asked(now, tree.length_of(number, blob.size)) for number in numbers}
             free, chosen = free & ~blocks, chosen | blocks
             self._asked, self._ever_asked = self._asked + len(numbers), self._ever_asked + len(numbers)

@@ -115,7 +115,8 @@ class Offering:
 
     def next_frame(self) -> Frame | None:
         while self._to_show and not self._manifests:
-            if parcel := self._shelf.parcels.get(self._to_show.popleft()):
+            parcel = self._shelf.parcels.get(self._to_show.popleft())
+            if parcel and not self._shared.fates.is_about_to_go(parcel):
                 self._show(parcel)
         if self._manifests:
             return self._manifests.popleft()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from math import inf
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from tines.robot.files.shelf import Shelf, cost_of
 from tines.robot.parts import Parts
 
 _MOST_LEFT_FREE = 1_000_000_000
+_MAIL_SHARE = 4  # Each manifest also counts against `max_mail`, and must leave small mail its room.
+_DROPPED_AT_ONCE = 64
 _WORTH_A_TRY = 1_000_000
 _RANKED_FOR_MS = 1000
 _BEGUN_MS = 60_000  # A part that has not grown for longer deserves only its share of what a whole file does.
@@ -45,7 +48,7 @@ class Room:
         self._robot, self._disk, self._shelf, self._fates = robot, disk, shelf, fates
         self.limit = robot.settings.max_file_disk
         self.me = mark_of(robot.members.me)
-        self.most_parcels = robot.settings.mail_tracked or robot.settings.max_mail
+        self.most_parcels = max(1, (robot.settings.mail_tracked or robot.settings.max_mail) // _MAIL_SHARE)
         self._ranking: _Ranking | None = None
         self._in_custody: set[Blob] | None = None  # With some that no longer are, and some that may soon be.
         self._custody_bytes = 0
@@ -64,12 +67,16 @@ class Room:
             victims = self._victims(own, more_bytes, parcels=is_new)
         return self._evict(victims)
 
-    def relieve(self) -> None:
-        """Drop spares if the quota has been lowered, or others have taken half of the disk's margin."""
-        while max(self._shelf.used - self.limit, self._lack_on_disk(0, is_new=False)) > 0:
-            if (blob := next(self._candidates(Claim(0, self.me, self.me)), None)) is None:
-                return
-            self._evict([blob])
+    def relieve(self) -> bool:
+        """Drop a few spares, if the quota was lowered or others have taken half of the disk's margin."""
+        free, margin = self._free_and_margin()
+        excess, victims = max(self._shelf.used - self.limit, margin // 2 - free), []
+        candidates = islice(self._candidates(Claim(0, self.me, self.me)), _DROPPED_AT_ONCE)
+        while excess > 0 and (blob := next(candidates, None)):
+            victims.append(blob)
+            excess -= cost_of(blob.size)
+        self._evict(victims)
+        return bool(victims)
 
     def is_disk_short(self, more_bytes: int) -> bool:
         """Whether the file system lacks more room than the quota does."""
@@ -85,7 +92,8 @@ class Room:
             self._in_custody = {parcel.blob for parcel in parcels if role(parcel.id) is Role.CUSTODY}
             self._custody_bytes = sum(cost_of(one.size) for one in self._in_custody)
         if blob not in self._in_custody:
-            if self._custody_bytes + cost_of(blob.size) > self.limit // 2:
+            is_too_many = 2 * len(self._in_custody) >= self.most_parcels
+            if is_too_many or self._custody_bytes + cost_of(blob.size) > self.limit // 2:
                 return False
             self._in_custody.add(blob)
             self._custody_bytes += cost_of(blob.size)
@@ -105,10 +113,13 @@ class Room:
     def _cost(self, claim: Claim) -> int:
         return 0 if claim.file in self._shelf.blobs else cost_of(claim.size)
 
-    def _lack_on_disk(self, more_bytes: int, *, is_new: bool = True) -> int:
+    def _free_and_margin(self) -> tuple[int, int]:
         free, total = self._disk.space()
-        margin = min(total // 10, _MOST_LEFT_FREE)
-        return more_bytes + (margin + self._shelf.owed_bytes() if is_new else margin // 2) - free
+        return free, min(total // 10, _MOST_LEFT_FREE)
+
+    def _lack_on_disk(self, more_bytes: int) -> int:
+        free, margin = self._free_and_margin()
+        return more_bytes + margin + self._shelf.owed_bytes() - free
 
     def _victims(self, claim: Claim, more_bytes: int, *, parcels: int) -> list[Blob] | None:
         if more_bytes > self.limit:

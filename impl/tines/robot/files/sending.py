@@ -80,8 +80,10 @@ class Sending:
         mail = self._shared.robot.store.stored_mail(id, self._shared.now())
         manifest = mail and manifest_of(mail)
         assert self._sending and mail and manifest
-        self._shared.fates.note_new(parcel := self._shelf.add_own(mail, manifest, *self._sending))
+        upload, blob = self._sending
+        self._shared.fates.note_new(parcel := self._shelf.add_own(mail, manifest, upload, blob))
         self._shared.fates.keep_only_as_mail(parcel)
+        self._shelf.write_own(parcel, upload)  # Last, as it may fail.
 
     def _make_room(self, more: int, upload: Upload | None) -> bool:
         """The uploads of programs that seem to have died go last of all."""
@@ -100,7 +102,8 @@ class Sending:
         if cost_of(size) > self._room.limit:
             return f"{refusal}: max_file_disk is {limit}. Raise it in config.toml"
         if len(self._shelf.parcels) >= self._room.most_parcels:
-            return f"{refusal}: this robot holds as many files as max_mail allows. {_ROOM_RETURNS}"
+            most = f"{self._room.most_parcels:,} files, a quarter of max_mail"
+            return f"{refusal}: this robot holds its limit of {most}. {_ROOM_RETURNS}"
         if self._room.is_disk_short(more):
             return (
                 f"{refusal}: the disk is too full, and files leave some of it for the store. Free some space"

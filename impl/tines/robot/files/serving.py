@@ -99,19 +99,19 @@ class Serving:
         wanted = wants.popleft()
         blob = self._blobs.get(file) if file in self._served else None
         held = wanted & blob.held if blob else 0
+        lacking = wanted & ~held
         if blob and held:
+            number = lowest(held)
+            if rest := held ^ 1 << number:
+                wants.appendleft(rest)
             try:
-                block = self._shared.shelf.read(blob, number := lowest(held))
+                self._cut(file, number, self._shared.shelf.read(blob, number))
             except StoreError as error:
                 self._shared.warn(error)
-                held = 0
-            else:
-                self._cut(file, number, block)
-                if rest := held ^ 1 << number:
-                    wants.appendleft(rest)
+                lacking |= 1 << number
         if wants:
             self._wanted[file] = wants
-        if lacking := wanted & ~held:
+        if lacking:
             self._lack(file, lacking)
 
     def _lack(self, file: FileId, blocks: int) -> None:

@@ -5,14 +5,15 @@ Memory is ahead of the disk. `save` syncs the blocks, and only then flushes the 
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 
 from tines.core.files import tree
-from tines.core.files.manifest import Manifest
+from tines.core.files.manifest import Manifest, manifest_of
 from tines.core.observation import Observation, ObservationId
 from tines.core.store import StoreError, best_effort
 from tines.robot.files.blob import Blob, Blocks, Damaged
 from tines.robot.files.disk import FileDisk
-from tines.robot.files.door import NOTES
+from tines.robot.files.door import NOTES, SALVAGED
 from tines.robot.files.parcel import Parcel
 from tines.robot.files.upload import Upload
 from tines.robot.parts import Parts
@@ -77,7 +78,7 @@ class Shelf:
         return parcel
 
     def add_own(self, mail: Observation, manifest: Manifest, upload: Upload, blob: Blob) -> Parcel:
-        """Its notes share its manifest's flush. `blob` is what `finish` gave."""
+        """`blob` is what `finish` gave. Call `write_own` next."""
         if self.uploads.pop(upload.token, None):
             self.used -= cost_of(upload.size)
             self._unsaved.pop(_key_of(upload), None)
@@ -87,10 +88,13 @@ class Shelf:
             self._list_blob(blob)
         reboots = self._robot.timeline.downtime.count
         self._list_parcel(parcel := Parcel(mail, manifest.label, blob, self.time(), reboots, is_saved=True))
-        self._store.set_note(_key_of(upload), None)
-        for item in blob, parcel:
-            self._store.set_note(_key_of(item), item.to_note())
         return parcel
+
+    def write_own(self, parcel: Parcel, upload: Upload) -> None:
+        """Its notes share its manifest's flush."""
+        self._store.set_note(_key_of(upload), None)
+        for item in parcel.blob, parcel:
+            self._store.set_note(_key_of(item), item.to_note())
 
     def remove(self, parcel: Parcel) -> None:
         """Its blocks go at once, unless another parcel has them."""
@@ -267,26 +271,59 @@ class Shelf:
 
     def _load(self) -> None:
         """The notes and the disk may disagree, after a crash or if only one of them was restored."""
-        store, on_disk = self._store, set(self._disk.names())
-        for key in store.note_keys(_BLOBS):
-            name = key.removeprefix(_BLOBS)
-            self._list_blob(Blob.from_note(name, store.note(key), is_on_disk=name in on_disk))
+        store = self._store
+        blobs, uploads = (
+            {key.removeprefix(kind): store.note(key) for key in store.note_keys(kind)}
+            for kind in (_BLOBS, _UPLOADS)
+        )
+        try:
+            on_disk = set(self._disk.names())
+        except StoreError:  # Small mail must not fail with the folder. Each block is checked as it is read.
+            on_disk = {*blobs, *uploads}
+        for name, note in blobs.items():
+            blob = Blob.from_note(name, note, is_on_disk=name in on_disk)
+            if blob.file in self.blobs:  # An empty one was sent just after another had gone.
+                self._unsaved[_key_of(blob)] = None
+            else:
+                self._list_blob(blob)
+        for name, note in uploads.items():
+            upload = Upload.from_note(name, note, is_on_disk=name in on_disk)
+            self.uploads[upload.token] = upload
+            self.used += cost_of(upload.size)
         for key in store.note_keys(_PARCELS):
             if parcel := Parcel.from_note(store.note(key), self.blobs):
                 self._list_parcel(parcel)
             else:
                 self._unsaved[key] = None
+        strays = sorted(on_disk - {*blobs, *uploads})
+        if store.note(SALVAGED):
+            self._recover(strays)
         for blob in [blob for blob in self.blobs.values() if blob not in self._by_blob]:
             self._remove_blob(blob)
-        for key in store.note_keys(_UPLOADS):
-            name = key.removeprefix(_UPLOADS)
-            upload = Upload.from_note(name, store.note(key), is_on_disk=name in on_disk)
-            self.uploads[upload.token] = upload
-            self.used += cost_of(upload.size)
-        known = {blob.name for blob in self.blobs.values()} | {one.name for one in self.uploads.values()}
-        for name in sorted(on_disk - known):
+        for name in sorted(set(strays) - {blob.name for blob in self.blobs.values()}):
             self._unlink(name)
         self.save_soon()
+
+    def _recover(self, strays: list[str]) -> None:
+        """Give each manifest that is stored as mail the notes that it has lost. Its blocks may be a stray."""
+        store, now = self._store, self._robot.machine.now()
+
+        @cache
+        def by_root(top_length: int) -> dict[bytes, str]:
+            return {tree.hash_of(self._disk.read(name, 0, top_length)): name for name in strays if top_length}
+
+        for record in store.mail_records(now):
+            mail = None if record.id in self.parcels else store.stored_mail(record.id, now)
+            if not (mail and (manifest := manifest_of(mail))):
+                continue
+            name = by_root(tree.length_of(tree.TOP, manifest.size)).get(manifest.root)
+            if name and manifest.file not in self.blobs:
+                blob = Blob(name, manifest.size, manifest.root, self.time())
+                blob.held = blob.saved = blob.doubted = blob.all
+                self._list_blob(blob)
+                self._note(blob)
+            self.add(mail, manifest, Drawer())
+        self._unsaved[SALVAGED] = None
 
 
 def _key_of(item: _Item) -> str:

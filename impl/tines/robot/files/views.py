@@ -12,6 +12,7 @@ from tines.core.post import Unreadable
 from tines.robot.files.blob import Damaged
 from tines.robot.files.cipher import crypt
 from tines.robot.files.exchange import Exchange
+from tines.robot.files.offering import Offer
 from tines.robot.files.parcel import Parcel
 from tines.robot.files.shared import Shared
 from tines.robot.post.letter import Letter, read_letter
@@ -52,13 +53,12 @@ class FileViews:
         """The files for this robot that are not in its inbox yet, by id."""
         parcels, me = self._shelf.parcels, self._shared.me
         for id in sorted(id for id, parcel in parcels.items() if parcel.to == me and id.hex() > after):
-            is_due = not self._robot.store.knows(id) and self._shared.fates.is_live(parcels[id])
-            yield self._incoming(parcels[id]) if is_due else None, id.hex()
+            yield self._incoming(parcels[id]), id.hex()
 
     def not_whole(self, start: str) -> TinesError | None:
         """For a request about a file that `incoming` lists, given its id or the start of it."""
-        for item, id in self.incoming(""):
-            if item and id.startswith(start):
+        for id, parcel in self._shelf.parcels.items():
+            if id.hex().startswith(start) and (item := self._incoming(parcel)):
                 here, size = (format_size(item["file"][key]) for key in ("received", "size"))
                 return TinesError("not_found", f"file {start} is still on its way: {here} of {size} is here")
         return None
@@ -79,17 +79,19 @@ class FileViews:
             return None
         name_of, activity = self._robot.members.name_of, self._robot.activity
         to, offers = name_of(parcel.to), self._exchange.offers_of(id)
+        is_promised = self._shared.fates.is_promised(parcel)
         if not parcel.blob.has_all:
-            return f"stuck: {Damaged()}. Send it again"
-        if direct := offers.get(parcel.to):
-            return _why_not_there(to, direct.standing, direct.held, parcel.blob.size)
+            remedy = "It needs another copy of the lost part, or to be sent again"
+            return f"stuck: {Damaged()}. {remedy}" if is_promised else None
+        if parcel.to in offers:
+            return _why_not_there(to, offers[parcel.to], parcel.blob.size)
         if takers := [
             name_of(peer) for peer, one in offers.items() if one and one.standing is Standing.TAKING
         ]:
             return f"on its way to {to}, by {', '.join(takers[:_ROBOTS_NAMED])}"
         if parcel.to in activity.in_contact:
             return f"waiting: {to} takes no files, or is in contact only by a wire, which carries none"
-        if not (self._shared.fates.is_promised(parcel) and activity.running):
+        if not (is_promised and activity.running):
             return None
         holders = ", ".join(sorted(map(name_of, parcel.settled_with))[:_ROBOTS_NAMED])
         held = f"; {holders} took a copy, and this robot keeps custody" if holders else ""
@@ -106,6 +108,9 @@ class FileViews:
         return [{"from": names[one.by], "size": one.size} for one in put_off]
 
     def _incoming(self, parcel: Parcel) -> Message | None:
+        is_awaited = parcel.to == self._shared.me and not self._robot.store.knows(parcel.id)
+        if not (is_awaited and self._shared.fates.is_live(parcel)):
+            return None
         try:
             letter, blob = self._robot.sorter.open(parcel.mail), parcel.blob
         except Unreadable:
@@ -123,7 +128,8 @@ class FileViews:
         return read_letter(annex) if (annex := self._robot.store.annex(id)) else None
 
 
-def _why_not_there(to: str, standing: Standing | None, held: int, size: int) -> str:
+def _why_not_there(to: str, offer: Offer | None, size: int) -> str:
+    standing, held = (offer.standing, offer.held) if offer else (None, 0)
     if standing is Standing.LATER:
         advice = "It may need `tines done`, a larger max_file_disk or more free disk"
         return f"waiting: {to} has no room for {format_size(size)}. {advice}"
