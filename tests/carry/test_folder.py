@@ -57,6 +57,12 @@ def test_what_poses_as_a_file_is_not_read(fleet, tmp_path, pose):
     assert not amiss(carry(fleet["base"], tmp_path)) and len(list(tmp_path.glob("*.dat"))) == 3
 
 
+def test_its_own_folder_is_not_taken_for_a_blank_stick(tmp_path):
+    (tmp_path / NAME).mkdir()
+    with pytest.raises(TinesError, match="the folder that holds it"):
+        Folder(f"{tmp_path / NAME}/", 1)
+
+
 def test_a_copy_that_changed_case_and_gained_litter_is_read(fleet, tmp_path):
     carry(fleet["base"], tmp_path)
     inner = (tmp_path / NAME).rename(tmp_path / NAME.upper())

@@ -85,6 +85,22 @@ def test_a_wrong_clock_only_withholds(clock, wrong, error_ms):
         assert inbox(rover) == ["long", "short"]
 
 
+@pytest.mark.parametrize(("signed", "has_file"), [(True, False), (True, True), (False, False)])
+def test_a_copy_that_outlasts_the_stub_shows_nothing_twice_and_is_no_fault(signed, has_file):
+    with sites(signed=signed) as fleet:
+        (base, rover), stick = fleet, FatStick()
+        base.send_file("rover", "map", b"map") if has_file else base.send("rover", "task", "go")
+        carry(base, stick)
+        old = stick.copy()
+        carry(rover, stick)
+        rover.read_mail()
+        rover.cut_power()
+        rover.start()
+        drawer(fleet, 30 * DAY)
+        report = carry(rover, old)
+        assert not (inbox(rover) or moved(report, "taken") or amiss(report))
+
+
 def test_a_wrong_network_clock_removes_no_history():
     with sites(synchronised=True) as fleet:
         (base, rover), stick = fleet, FatStick()

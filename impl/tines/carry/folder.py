@@ -29,6 +29,10 @@ class Folder:
     def __init__(self, path: str, timeout: float) -> None:
         self.path = path
         self._exits = ExitStack()
+        if os.path.basename(os.path.abspath(path)).lower() == NAME:
+            raise TinesError(
+                "invalid", f"{path} is where tines keeps its files: give the folder that holds it"
+            )
         try:
             self._outer = self._keep(os.open(path, _DIRECTORY))
         except (FileNotFoundError, NotADirectoryError) as error:

@@ -10,6 +10,7 @@ from tines.core.slip import Slip, slip_of
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
 from tines.robot.carry.drawer import SLACK_MS
 from tines.robot.carry.records import ARRIVED, RESTS, UNTIMED, Fate, Record, Result
+from tines.robot.carry.repeats import Repeats
 from tines.robot.identity.signatures import BY_OBSERVER
 from tines.robot.parts import Parts
 from tines.robot.protocol import RESERVED
@@ -30,6 +31,7 @@ class Taking:
         self._withholding = robot.timeline.withholding
         self._now = robot.machine.now()
         self._porter = robot.node._porter(self._now)
+        self._repeats = Repeats(robot)
         self.covers: dict[ObservationId, None] = {}
         """The slips that cover mail which was brought. Whoever gave that has yet to hear of them."""
 
@@ -38,6 +40,7 @@ class Taking:
         try:
             try:
                 judgements = list(map(self._take, records))
+                self._repeats.save()
             finally:
                 self._porter.commit()
         except StoreDamaged:
@@ -55,6 +58,8 @@ class Taking:
             return Result.PASSED, Fate.GOES
         if slip := slip_of(obs):
             return self._take_slip(slip, record.flags)
+        if not self._store.knows(obs.id) and self._repeats.is_over(obs):
+            return Result.PASSED, Fate.GOES
         take = self._take_manifest if is_manifest(obs) else self._take_mail
         return take(obs, self._drawer_of(record))
 
@@ -106,6 +111,8 @@ class Taking:
         if isinstance(verdict, str) or verdict is Verdict.NO_ROOM:
             return _judge(verdict)
         record = store.mail_record(mail.id, self._now)
+        if record and record.to == self._me:
+            self._repeats.note(mail)
         if verdict is Verdict.NEW and record:
             result = Result.UNTIMED if drawer.is_untimed and record.to == self._me else Result.NEW
             if mail.observer == self._me:

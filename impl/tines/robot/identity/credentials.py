@@ -17,7 +17,7 @@ class Credentials:
 
     def __init__(self, store: RobotStore, host: NodeHost, members: Members, machine: Machine) -> None:
         self._host, self._members = host, members
-        self._witnesses = Witnesses(store, machine.now)
+        self.witnesses = Witnesses(store, machine.now)
         self._life = Life(store, machine, may_be_a_copy=host.may_be_a_copy)
         self.twins = Twins(members, store, host, machine)
         self._sightings = Sightings(store, machine.now, self.twins.report)
@@ -26,7 +26,7 @@ class Credentials:
     def take_up_keys(self) -> None:
         """Have the node sign and check by the present invite."""
         if keys := self._members.keys:
-            self._host.guard_by(RosterGuard(self._members, keys, self._witnesses))
+            self._host.guard_by(RosterGuard(self._members, keys, self.witnesses))
 
     def gate(self) -> RosterGate | None:
         """For links that are about to be opened."""
@@ -39,4 +39,4 @@ class Credentials:
         """For a checkpoint."""
         self._life.save()
         self._sightings.save()
-        self._witnesses.save()
+        self.witnesses.save()
