@@ -124,6 +124,24 @@ def test_the_first_copy_keeps_its_own_age_and_mark(ways, is_marked):
         assert outcome(fleet["base"], id) == "delivered"
 
 
+@pytest.mark.parametrize("has_file", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_an_old_copy_at_the_gate_shows_nothing_twice_though_the_power_went(has_file):
+    with far_site() as fleet:
+        (base, gate, rover), stick = fleet, FatStick()
+        base.send_file("rover", "map", b"map") if has_file else base.send("rover", "task", "go")
+        carry(base, stick)
+        for count in 1, 0:
+            carry(gate, stick.copy())
+            fleet.connect("gate", "rover")
+            fleet.run(1000)  # Less than it takes for a checkpoint.
+            fleet.part()
+            assert len(inbox(rover)) == count
+            rover.read_mail()
+            rover.cut_power()
+            rover.start()
+            drawer(fleet, 30 * DAY)
+
+
 def test_a_copy_that_went_for_room_leaves_no_doubt_on_the_next():
     with far_site() as fleet:
         base, gate, rover = fleet
