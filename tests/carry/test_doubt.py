@@ -180,7 +180,7 @@ def test_a_doubt_fits_any_mtu_and_goes_with_fragment_0_in_any_order(as_spare):
         first, joiner = wire.decode(frames[0]), Reassembler(Limits())
         if len(frames) > 1:
             *_, last = (
-                joiner.add(first.frame, 0, 0, first.doubt),
+                joiner.add(first.inner, 0, 0, first.doubt),
                 *(joiner.add(wire.decode(data), 0) for data in frames[:0:-1]),
             )
             assert last == (mail, doubt)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from tines.core import wire
+from tines.core.doubt import Doubt
 from tines.core.envelope import TOPIC, Envelope, Label, Part
 from tines.core.observation import Dest, Observation
 from tines.core.slip import slip_payload
@@ -29,8 +30,12 @@ def test_every_kind_of_frame_is_shown(tines):
     samples = {}
     for text in re.findall(r"(?m)^decode (a1\w+)\n> (?!malformed)", vectors):
         samples[text[2:4]] = max(text, samples.get(text[2:4], ""), key=len)
+    me = bytes(16)
+    for frame in wire.Word(me, b"x"), wire.Doubted(me, Doubt(True, 5), wire.Frag(me, me, 0, 2, b"x")):
+        samples[frame.TAG] = wire.encode(frame).hex()
     kinds = {json.loads(tines("decode", "--json", text).stdout)["frame"] for text in samples.values()}
-    assert kinds == {kind.__name__ for kind in wire._BY_TAG}
+    assert kinds >= {kind.__name__ for kind in wire._KINDS}
+    assert len(kinds) == len(wire._KINDS) + len(wire.FILE_TAGS)
     assert all("sender: " in tines("decode", text).stdout for text in samples.values())
 
 

@@ -286,7 +286,7 @@ class Intake:
             self._doubted(contact, source, frame, held_ms)
 
     def _doubted(self, contact: ContactState, source: Source, doubted: Doubted, held_ms: int) -> None:
-        if isinstance(frame := doubted.frame, Frag):
+        if isinstance(frame := doubted.inner, Frag):
             self._fragment(contact, source, frame, held_ms, doubted.doubt)
         else:
             mail = frame.observation.older_by(held_ms)

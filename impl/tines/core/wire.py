@@ -529,12 +529,12 @@ class Word(Frame):
 @dataclass(slots=True)
 class Doubted(Frame):
     doubt: Doubt
-    frame: Obs | Frag
+    inner: Obs | Frag
     """The one that gives the mail's age."""
     TAG = 28
 
     def body(self) -> bytes:
-        return self.doubt.to_bytes() + bytes((self.frame.TAG,)) + self.frame.body()
+        return self.doubt.to_bytes() + bytes((self.inner.TAG,)) + self.inner.body()
 
     @classmethod
     def read(cls, sender: NodeId, reader: Reader) -> Self:
