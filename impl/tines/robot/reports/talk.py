@@ -27,6 +27,7 @@ _FRAME, _PACKET, _NOTICES, _LINE, _AGE = 26, 125, 150, 12, 10
 _FRAME_BYTES = 480  # One small packet, so that mail waits for little.
 _CROWD = 4
 _ACK_MS = 10_000
+_LASTING_MS = 50_000
 
 
 class Desk(Protocol):
@@ -54,6 +55,7 @@ class Talk:
         self.peer, self.account = peer, account
         self.is_stirred = True
         self._is_routine_due = True
+        self._began_at = desk.now()
         self._beacon_at: int | None = None
         self._has_asked = False
         self._flags = 0
@@ -248,7 +250,9 @@ class Talk:
     def _changes(self) -> list[tuple[bytes, Stand]]:
         """Whom this robot no longer meets, and if the peer meets others too, whom it has come to meet."""
         gone = [(tag, Stand.FAR) for tag in sorted(self.account.told_near) if not self._meets(tag)]
-        come = self._untold() if Stand.NEAR in self.account.stands.values() else []
+        # Where contacts are short, each of these would soon have to be taken back.
+        has_lasted = self._desk.now() - self._began_at >= _LASTING_MS
+        come = self._untold() if has_lasted and Stand.NEAR in self.account.stands.values() else []
         return gone + [(tag, Stand.NEAR) for tag in come]
 
     def _lacked(self) -> tuple[list[Held], list[bytes]]:
