@@ -9,6 +9,7 @@ from tests.files.test_faults import MAP, SLOW, damage, upload
 from tests.stack.station import HOUR
 from tines.common.errors import TinesError
 from tines.core.files import tree, wire
+from tines.core.spread.naming import Namer
 from tines.core.store import StoreError
 
 
@@ -108,17 +109,18 @@ def test_a_damaged_index_holds_back_only_its_own_blocks():
 
 def test_a_lowered_quota_costs_few_flushes():
     with barn("rover", "mule", "base", settings={"rover": room(10**9, carry=False)}) as fleet:
-        for n in range(20):
+        for n in range(12):
             fleet["rover"].send_file("base", "log", contents(10, n))
         meet(fleet, "rover", "mule")
         (rover := fleet["rover"]).stop()
         rover.settings = room(0)
         rover.start()
-        rover.fuse.set(2 * 20 + 2 * 10)  # The removals, and ten flushes.
+        rover.fuse.set(2 * 12 + 2 * 6)  # The removals, and six flushes.
         fleet.run(100)
         assert rover.powered and quota(rover)["used"] == 0
 
 
+@pytest.mark.slow
 def test_a_file_that_waits_its_turn_is_not_said_to_have_no_way():
     with barn("rover", "base") as fleet:
         *_, last = [fleet["rover"].send_file("base", "log", b"") for _ in range(34)]
@@ -155,3 +157,38 @@ def test_a_kill_between_two_empty_files_leaks_no_room():
         rover.start()
         fleet.run(10)
         assert quota(rover)["used"] == 0
+
+
+@pytest.mark.parametrize(("is_done", "has_receipt"), [(False, True), (True, True), (True, False)])
+def test_a_relay_does_not_take_again_and_again_a_file_that_has_arrived(is_done, has_receipt, monkeypatch):
+    with barn("rover", "mule", "relay", "base") as fleet:
+        id = fleet["rover"].send_file("base", "map", MAP[:60_000])
+        meet(fleet, "rover", "mule")
+        fleet.connect("rover", "base", path=FAST)
+        arrives(fleet, "base")
+        if is_done:
+            fleet["base"].call("done", id=id)
+        meet(fleet, "rover", "base")  # The receipt now rests.
+        if not has_receipt:
+            monkeypatch.setattr(Namer, "give_slip", lambda *_: None)
+        fleet.connect("relay", "base", path=FAST)
+        fleet.run(2000)
+        fleet.connect("mule", "relay", path=SLOW)
+        fleet.run(3000)
+        assert sum(isinstance(frame, wire.Manifest) for frame in fleet.traffic.to("relay")) <= 3
+        assert (quota(fleet["mule"])["used"] == 0) == has_receipt
+
+
+@pytest.mark.slow
+def test_one_step_syncs_only_a_few_of_many_small_files(monkeypatch):
+    with barn("rover", "base") as fleet:
+        for n in range(30):
+            fleet["rover"].send_file("base", "log", contents(10, n))
+        syncs, robot, disk = [0], fleet["base"].robot, fleet["base"].machine.disk
+        step, sync = robot.step, disk.sync
+        monkeypatch.setattr(robot, "step", lambda: syncs.append(0) or step())
+        monkeypatch.setattr(disk, "sync", lambda name: syncs.append(syncs.pop() + 1) or sync(name))
+        fleet["base"].flush_ms = 100
+        fleet.connect(path=FAST)
+        arrives(fleet, "base", 30)
+        assert max(syncs) == 4

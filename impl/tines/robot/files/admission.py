@@ -37,7 +37,7 @@ class FileAdmission:
             return Admitted(Standing.NO, "unreadable")
         to, me = mail.dest.to, robot.members.me
         is_wanted = to == me or (robot.settings.carry and not robot.members.keeps(to))
-        if manifests.is_covered(mail, contact) or manifests.is_over(mail.id):
+        if manifests.is_covered(mail, contact) or self._fates.is_over(mail.id):
             return Admitted(Standing.NO)
         if mail.older_by(drawer.missed.likely_ms).expired or not is_wanted:
             return Admitted(Standing.NO)

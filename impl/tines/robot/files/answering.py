@@ -143,10 +143,11 @@ class Answering:
         shared, waybill = self._shared, one.waybill
         record = shared.robot.store.mail_record(waybill.id, shared.now())
         if record and record.to == shared.me and record.state is MailState.CLOSED:
-            return Standing.WHOLE
+            is_news = one.standing in (None, Standing.MANIFEST) and not one.is_refused
+            return Standing.MANIFEST if is_news else Standing.WHOLE  # The first is to find its receipt.
         if one.is_refused:
             return Standing.NO
-        if shared.fates.manifests.is_over(waybill.id):
+        if shared.fates.is_over(waybill.id):
             return Standing.MANIFEST  # Only to find the slip that will clear the peer's copy.
         if not self._is_likely_enough(waybill):
             return Standing.NO
@@ -163,6 +164,8 @@ class Answering:
             )
             return Standing.TAKING if has_begun or self._is_likely_enough(one.waybill) else Standing.NO
         if parcel.to == shared.me:
+            if state is not None and one.standing is None:  # The peer has missed the receipt.
+                shared.fates.manifests.is_covered(parcel.mail, self._line.contact)
             return Standing.TAKING if state is None else Standing.WHOLE
         if state is MailState.CARRIED and one.standing is Standing.WHOLE:  # The custody that it was given.
             return Standing.WHOLE

@@ -42,6 +42,10 @@ class Blob:
         return self.saved == self.all and not self.doubted
 
     @property
+    def is_unsynced(self) -> bool:
+        return self.held != self.saved
+
+    @property
     def missing_bytes(self) -> int:
         return self.size - tree.bytes_in(self.held.bit_count(), self.size)
 

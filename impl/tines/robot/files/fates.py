@@ -6,6 +6,7 @@ from itertools import islice
 
 from tines.core.observation import Observation, ObservationId
 from tines.core.post import Unreadable
+from tines.core.recent import Recent
 from tines.core.slip import Slip
 from tines.core.spread.flow import Role
 from tines.core.spread.manifests import Manifests
@@ -20,6 +21,7 @@ from tines.robot.parts import Parts
 _AT_ONCE = 64
 _CHECKED_AT_ONCE = 256
 _RETRY_MS, _RETRY_MS_EACH = 2000, 20  # For room in the inbox. Each try checks a signature.
+_ARRIVALS_KEPT = 4096
 _IDLE_UPLOAD_MS = 600_000
 
 
@@ -33,6 +35,7 @@ class Fates:
         self._to_look_at: dict[ObservationId, None] = {}
         self._to_check: dict[Blob, None] = {}
         self._only_as_mail: set[Parcel] = set()
+        self._arrived: Recent[ObservationId, bool] = Recent(_ARRIVALS_KEPT)
         self._kept_out: dict[ObservationId, None] = {}  # Whole, but withheld or with no room in the inbox.
         self._retry_at = 0
         self._ends: list[tuple[int, ObservationId]] = []  # A heap, in which some have gone.
@@ -50,6 +53,10 @@ class Fates:
     def is_promised(self, parcel: Parcel) -> bool:
         """Whether its blocks must stay."""
         return self.manifests.role(parcel.id) not in (None, Role.SPARE)
+
+    def is_over(self, id: ObservationId) -> bool:
+        """Whether it is not worth taking again."""
+        return self._arrived.get(id, False) or self.manifests.is_over(id)
 
     def left_ms(self, parcel: Parcel) -> int:
         """What is likely to be left of its lifetime."""
@@ -91,8 +98,13 @@ class Fates:
             if parcel.to == slip.recipient and slip.mark(parcel.label.number):
                 self.look_at(parcel.id)
 
+    def note_arrived(self, parcel: Parcel) -> None:
+        """Its recipient has said `whole`. The receipt may never come."""
+        self._arrived.put(parcel.id, True)
+        self.keep_only_as_mail(parcel)
+
     def keep_only_as_mail(self, parcel: Parcel) -> None:
-        """Its recipient has said `whole`. Or it has just been sent, and the flush of that may fail."""
+        """Such as one that has just been sent, since the flush of that may fail."""
         self._only_as_mail.add(parcel)
         self.look_at(parcel.id)
 

@@ -110,7 +110,7 @@ class Offering:
         elif offer.standing is Standing.WHOLE:
             self._shared.fates.manifests.offer(self._line.contact, parcel.id)
             if parcel.to == self._line.peer:
-                self._shared.fates.keep_only_as_mail(parcel)
+                self._shared.fates.note_arrived(parcel)
         return has_changed
 
     def next_frame(self) -> Frame | None:

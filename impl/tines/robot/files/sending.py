@@ -103,7 +103,7 @@ class Sending:
             return f"{refusal}: max_file_disk is {limit}. Raise it in config.toml"
         if len(self._shelf.parcels) >= self._room.most_parcels:
             most = f"{self._room.most_parcels:,} files, a quarter of max_mail"
-            return f"{refusal}: this robot holds its limit of {most}. {_ROOM_RETURNS}"
+            return f"there is no room for another file: this robot holds {most}. {_ROOM_RETURNS}"
         if self._room.is_disk_short(more):
             return (
                 f"{refusal}: the disk is too full, and files leave some of it for the store. Free some space"

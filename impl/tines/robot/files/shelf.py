@@ -21,6 +21,7 @@ from tines.robot.time.drawers import Drawer
 
 _PARCELS, _BLOBS, _UPLOADS = (NOTES + kind for kind in ("parcel/", "blob/", "upload/"))
 _SAVE_MS, _SAVE_BYTES = 2000, 8_000_000
+_SYNCS_AT_ONCE = 4  # Small mail waits meanwhile.
 _LAZY_SAVE_MS = 30_000
 _NAME_BITS = 128
 _OVERHEAD = 16_384  # The pages that its short blocks begin, and its notes in the store.
@@ -186,17 +187,22 @@ class Shelf:
 
     def save_if_due(self) -> None:
         if self.save_at is not None and self._robot.machine.now() >= self.save_at:
-            self.save()
+            self.save(_SYNCS_AT_ONCE)
 
-    def save(self) -> None:
-        """It flushes, so call it only between polls and batches of writes."""
-        unsaved = self._unsaved
-        for item in unsaved.values():
-            self._sync(item)
+    def save(self, most_syncs: int | None = None) -> None:
+        """It flushes, so call it only between polls and batches of writes. What is left is due at once."""
+        written = [
+            item for item in self._unsaved.values() if isinstance(item, Blob | Upload) and item.is_unsynced
+        ]
+        synced = written[:most_syncs]
+        for one in synced:
+            self._sync(one)
+        left: dict[str, _Item | None] = {_key_of(item): item for item in written[len(synced) :]}
+        unsaved = {key: item for key, item in self._unsaved.items() if key not in left}
         with self._robot.host.transaction():
             for key, item in unsaved.items():
                 self._store.set_note(key, item and item.to_note())
-        self._unsaved, self._unsaved_bytes, self.save_at = {}, 0, None
+        self._unsaved, self._unsaved_bytes, self.save_at = left, 0, 0 if left else None
         for item in unsaved.values():
             if isinstance(item, Upload):
                 item.saved = item.received
@@ -208,17 +214,14 @@ class Shelf:
                 item.is_saved = True
                 self.on_change(item.blob)
 
-    def _sync(self, item: _Item | None) -> None:
+    def _sync(self, item: Blob | Upload) -> None:
         """A failed sync may have lost what was written since the last, and will not fail again."""
         try:
-            if (isinstance(item, Blob) and item.held != item.saved) or (
-                isinstance(item, Upload) and item.received != item.saved
-            ):
-                self._disk.sync(item.name)
+            self._disk.sync(item.name)
         except StoreError:
             if isinstance(item, Upload):
                 item.received = item.saved
-            elif isinstance(item, Blob):
+            else:
                 item.held = item.saved
                 self._recount(item, item.missing_bytes)
                 self.on_change(item)

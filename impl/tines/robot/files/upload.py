@@ -21,6 +21,10 @@ class Upload:
     received: int = 0
     saved: int = 0
 
+    @property
+    def is_unsynced(self) -> bool:
+        return self.received != self.saved
+
     def write(self, disk: FileDisk, data: bytes) -> None:
         """The next bytes, which start a block. After a `StoreError` none of them counts."""
         sealed = crypt(self.key, self.received, data)
