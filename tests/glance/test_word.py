@@ -129,6 +129,33 @@ def test_a_night_that_the_mule_was_off_counts_or_is_owned_up_to(witness):
             assert (true_ms - heard["likely_ago_ms"] < 2 * MINUTE) == (witness != "none")
 
 
+def test_a_mule_that_calls_soon_after_a_start_takes_word_of_that_meeting():
+    with farm() as fleet:
+        fleet.run(20_000)
+        fleet["rover"].put("soil/1", "dry")
+        fleet.run(20_000)
+        parted_at = meet(fleet, "mule", "rover")
+        meet(fleet, "mule", "base")
+        heard = glance(fleet["base"])["rover"]["heard"]
+        assert heard["by"] == "report" and heard["ago_ms"] - (fleet.now - parted_at) < 5000
+
+
+def test_a_fact_that_followed_the_report_does_not_hide_the_night_that_the_mule_was_off():
+    with farm(synchronised={"mule": False}) as fleet:
+        fleet["mule"].machine.has_rtc = True
+        meet(fleet, "mule", "rover")
+        fleet["rover"].put("soil/1", "dry")
+        written_at = fleet.now
+        meet(fleet, "mule", "rover")
+        fleet.run(MINUTE)
+        fleet["mule"].cut_power()
+        fleet.sleep(10 * HOUR)
+        meet(fleet, "mule", "base")
+        heard = glance(fleet["base"])["rover"]["heard"]
+        assert heard["by"] == "fact" and heard["ago_ms"] < 5 * MINUTE
+        assert abs(fleet.now - written_at - heard["likely_ago_ms"]) < 2 * MINUTE
+
+
 def test_a_robot_that_writes_nothing_stays_fresh_beyond_a_relay():
     fleet, links = linked("chain", 3)
     with fleet:
@@ -177,6 +204,13 @@ def test_full_quotas_are_told():
         fleet["rover"].send("lost", "task", "go")
         fleet.connect("base", "rover")
         fleet.run_until(lambda: warnings(fleet["base"], "rover") == ["quota_full"], MINUTE, every_ms=1000)
+
+
+def test_files_fill_their_quota_without_meeting_it_exactly():
+    with Fleet("base", "rover", settings=RobotSettings(max_file_disk=1_000_000)) as fleet:
+        for size, expected in (800_000, []), (140_000, ["quota_full"]):
+            fleet["rover"].send_file("base", "map", bytes(size))
+            assert warnings(fleet["rover"], "rover") == expected
 
 
 def test_wrong_clocks_are_told_by_their_owners_and_by_those_who_dispute_them():

@@ -99,7 +99,8 @@ class Reports:
         if self.latest.member(tag_of(peer)) == peer:  # Without keys, a peer can make up any number of names.
             self._accounts[peer] = account
         if account.met_at is None or now - account.met_at >= _APART_MS:
-            self.own.renew(MINUTE_MS)  # It may be a mule, which will not be back for long.
+            # It may be a mule, which will not be back for long. A crowd that gathers shares one report.
+            self.own.renew(MINUTE_MS if self.talks else 1000)
             self.hasten_save()
         self.own.renew_in_turn()
         account.met_at = now

@@ -87,16 +87,21 @@ def _signs(robot: Parts, name: str, member: NodeId, held: Held | None, peer: Mes
     if held:
         through = None if held.through == name else held.through
         signs.append(_Sign(moments.age_of(held.made), "report", through))
-    written = robot.reports.writers.by_member.get(member)
+    if (written := robot.reports.writers.by_member.get(member)) is None:
+        return signs
+    age = moments.age_of(written.made)
     # A fact may seem younger than it is. Its stamp and a report's serial are by the same robot's clock.
-    if written and not (held and written.stamp is not None and written.stamp // 1000 <= held.report.serial):
-        signs.append(_Sign(moments.age_of(written.made), "fact", written.through))
-    return signs
+    if held and written.stamp is not None:
+        if (later_s := written.stamp // 1000 - held.report.serial) <= 0:
+            return signs
+        reported = moments.age_of(held.made)
+        if reported.doubt_ms:  # A fact does not bring what its carrier's clock said of a power-off.
+            age = Age(age.ms, max(age.likely_ms, reported.likely_ms - 1000 * later_s) - age.ms)
+    return [*signs, _Sign(age, "fact", written.through)]
 
 
 def _ago(age: Age) -> Message:
-    likely_ms = age.ms + (age.doubt_ms or 0)
-    return {"ago_ms": age.ms, "at_least": age.doubt_ms is not None, "likely_ago_ms": likely_ms}
+    return {"ago_ms": age.ms, "at_least": age.doubt_ms is not None, "likely_ago_ms": age.likely_ms}
 
 
 def _warnings(robot: Parts, says: Says, *, is_twin: bool) -> list[Message]:

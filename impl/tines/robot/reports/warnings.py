@@ -9,7 +9,7 @@ from tines.robot.reports.wire import tag_of
 from tines.robot.time.fleet_time import OWN_CLOCK
 
 _LEAST_FREE_BYTES = 1_000_000
-_NEARLY = 0.95  # A sweep leaves a full store a little under its quota.
+_NEARLY = 0.95  # A sweep leaves a full store a little under its quota, and so do files, which come whole.
 
 
 class Trouble(IntEnum):
@@ -47,6 +47,7 @@ def troubles(robot: Parts) -> tuple[list[int], list[bytes]]:
         quotas = status.quotas(robot, usage)
         facts = quotas.pop("facts")
         found[Trouble.FACTS_FULL] = facts["used"] >= _NEARLY * facts["limit"]
+        quotas["files"] = quotas["files"] | {"limit": _NEARLY * quotas["files"]["limit"]}
         full = (0 < quota["limit"] <= quota["used"] - quota.get("spares", 0) for quota in quotas.values())
         found[Trouble.QUOTA_FULL] = any(full)
         found[Trouble.TWINS] = any(

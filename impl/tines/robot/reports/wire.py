@@ -85,6 +85,10 @@ class Age(NamedTuple):
     doubt_ms: int | None = None
     """None if all of the time was counted. Otherwise what clocks that may be wrong add, which may be 0."""
 
+    @property
+    def likely_ms(self) -> int:
+        return self.ms + (self.doubt_ms or 0)
+
     def plus(self, other: "Age") -> "Age":
         doubts = [doubt for doubt in (self.doubt_ms, other.doubt_ms) if doubt is not None]
         return Age(self.ms + other.ms, sum(doubts) if doubts else None)
