@@ -16,7 +16,8 @@ import pytest
 from tests.service.files import MB, content, make_file
 from tests.service.harness import TINES, Fleet, wait_for
 from tines.cli.file_words import held_words, incoming_row, progress
-from tines.client import File, Incoming, SentFile, download, targets
+from tines.cli.send_file import send_file
+from tines.client import File, Incoming, SentFile, TinesError, download, targets
 
 MAP = content(600_000)
 NAME = b"../../x\x1b[2J\xff"
@@ -115,6 +116,7 @@ class TestAtTheRecipient:
         assert shell('"$@" /dev/stdout > out') == "" and (tmp_path / "out").read_bytes() == MAP
         assert shell('"$@" - | head -c 1 > /dev/null') == ""
         assert shell('"$@" - > /dev/full') == "Error: cannot write the output: that disk is full\n"
+        assert shell('"$@" - >&-') == "Error: standard output is closed\n"
         assert "not written to a terminal" in on_terminal(fleet["drone"], "save", fleet.map, "-")
 
     def test_what_fits_in_a_value_goes_as_one_and_is_saved_all_the_same(self, tines, fleet):
@@ -144,6 +146,18 @@ def test_a_file_goes_to_several_with_the_service_down(tines, drone, tmp_path):
     assert 'urgent; file "map.bin" of 5 MB; ' in tines("sent").stdout
     assert "MB of 5 GB" in tines("status").stdout.partition("Room for files")[2]
     assert 'file "map.bin" of 5 MB; ' in tines("status", newest["id"]).stdout
+
+
+def test_saving_mail_for_another_robot_does_not_advise_dropping_it(tines, drone, tmp_path):
+    start = tines("send", "rover", "task", "go").stdout[:6]
+    assert tines("save", start, tmp_path / "task", status=1).stderr.endswith(": save it on rover\n")
+    assert "stop carrying it" in tines("done", start, status=1).stderr
+
+
+def test_a_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(TinesError, match="standard input is closed"):
+        send_file(None, "rover", b"map", "-", None, "1h")
 
 
 def test_what_cannot_be_sent_is_refused_at_once(tines, drone, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from tests.service.expect import refused
 from tests.service.files import MB, Pipe, content, make_file, saved
 from tests.service.harness import wait_for
-from tines.client import AsyncClient, File, sources
+from tines.client import AsyncClient, File, TinesError, sources
 from tines.client.upload import Upload
 from tines.robot.protocol import CHUNK
 
@@ -38,7 +38,9 @@ def test_any_binary_file_goes_from_where_it_stands(drone, rover, tmp_path):
         saved(rover, last)
 
 
-def test_what_is_no_binary_file_is_refused(drone):
+def test_what_is_no_binary_file_is_refused(drone, tmp_path):
+    with (tmp_path / "map").open("wb") as file, pytest.raises(TinesError, match="not open for that"):
+        drone.client.send_file("rover", "map", file)
     for source in (b"bytes", io.StringIO("text")):
         with pytest.raises(TypeError):
             drone.client.send_file("rover", "map", source)

@@ -39,6 +39,8 @@ def save(home: Home, mail_id: str, path: str, force: bool) -> None:
 
 def write_out(client: Client, mail_id: str) -> None:
     """To standard output, unless another robot's bytes would then drive a terminal."""
+    if sys.stdout is None:
+        raise TinesError("invalid", "standard output is closed")
     if sys.stdout.isatty():
         raise TinesError(
             "invalid", f"a file is not written to a terminal: pipe it, or run `tines save {mail_id} PATH`"

@@ -5,7 +5,7 @@ import sys
 
 from tines.cli.bars import copy_bar
 from tines.cli.stopping import stops_cleanly
-from tines.client import Client
+from tines.client import Client, TinesError
 from tines.client.items import send_file_request, send_request
 from tines.client.sources import default_name, open_source
 from tines.core.consts import MAX_PAYLOAD
@@ -20,6 +20,8 @@ def send_file(
     What fits in a value goes as one, unless it is given a name. Programs that were written for 1.0 read it
     so, and it reaches any recipient.
     """
+    if path == "-" and sys.stdin is None:
+        raise TinesError("invalid", "standard input is closed")
     given = sys.stdin.buffer if path == "-" else path
     with (
         stops_cleanly("Interrupted. Unless `tines sent` lists it, it was not sent"),

@@ -1,5 +1,6 @@
 """Files as an application sees them."""
 
+import io
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -99,6 +100,8 @@ def file_of(item: Message) -> File | None:
 def failed(action: str, error: OSError) -> TinesError:
     """For a failure on the application's own file, as opposed to the robot's disk."""
     cause = "that disk is full" if error.errno == ENOSPC else error.strerror or str(error)
+    if isinstance(error, io.UnsupportedOperation):  # Its text may be only "read" or "write".
+        cause = "it is not open for that"
     return TinesError(_CODES.get(error.errno, "invalid"), f"cannot {action}: {cause}")
 
 

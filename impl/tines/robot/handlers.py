@@ -29,6 +29,7 @@ from tines.robot.store import explain
 from tines.robot.views import Views, page
 from tines.robot.whereabouts import Whereabouts
 
+_CLOSE_IT_THERE = "close it on {to}, or give its whole id to stop carrying it here"
 _WHERE_IDS_ARE = "`tines inbox` and `tines status` list the ids"
 
 
@@ -187,7 +188,7 @@ class Handlers:
         return self._views.next_mail(MailCursor.from_bytes(_hex_cursor(request) or b""))
 
     def _read_file(self, request: Message) -> Message:
-        mail = self._find(request, MailState.INBOX)
+        mail = self._find(request, MailState.INBOX, advice="save it on {to}")
         if (part := self._views.part_of(mail, read_count(request, "offset", 0))) is None:
             raise self._not_whole(mail.hex()) or TinesError(
                 "not_found", f"no message {mail.hex()} is in the inbox. `tines inbox` lists the ids"
@@ -238,7 +239,7 @@ class Handlers:
 
         return CarryRequests(self._robot, self._heed_members).answer(request)
 
-    def _find(self, request: Message, *states: MailState) -> bytes:
+    def _find(self, request: Message, *states: MailState, advice: str = _CLOSE_IT_THERE) -> bytes:
         """A whole id as it is, or the one in these states that starts as given."""
         start = read_id(request, _WHERE_IDS_ARE)
         if len(start) == 32:
@@ -252,9 +253,7 @@ class Handlers:
         if matches and not found:
             to = self._robot.members.name_of(matches[0].to)
             raise TinesError(
-                "not_found",
-                f"message {start} is for {to}, not in this robot's inbox: close it on {to}, "
-                "or give its whole id to stop carrying it here",
+                "not_found", f"message {start} is for {to}, not in this robot's inbox: {advice.format(to=to)}"
             )
         if not found:
             raise self._not_here(start)
