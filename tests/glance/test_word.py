@@ -1,6 +1,7 @@
 """What `fleet` says of each member, and that it is true."""
 
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,7 @@ from tests.stack.taps import TappedStore, Watcher
 from tines.common.errors import TinesError
 from tines.common.version import VERSION
 from tines.core import wire
-from tines.robot.reports.wire import Age, Report, Says, Word
+from tines.robot.reports.wire import Age, Flags, Report, Says, Stand, Word
 from tines.robot.settings import RobotSettings
 
 DAY = 24 * HOUR
@@ -300,6 +301,31 @@ def test_a_robot_that_loses_a_neighbour_in_a_crowd_hears_of_it_through_the_other
         fill_disk(fleet["r1"], False)
         fleet.run_until(lambda: not warnings(fleet["r0"], "r1"), 2 * MINUTE, every_ms=5000)
         assert glance(fleet["r0"])["r1"]["in_contact"] is False
+
+
+def test_a_stand_is_not_taken_back_while_that_could_overtake_it():
+    """The peer would be left with the older one, and never send that member's reports."""
+
+    def stands():
+        talk.note_beacon()
+        said = []
+        while proposal := talk.propose(1400):
+            said += [line.stand for line in Word.from_bytes(proposal.frame[18:]).lines if line.stand]
+            proposal.commit()
+        return said
+
+    with Fleet("base", "mule", "rover") as fleet:
+        fleet.connect("base", "rover")
+        fleet.run(3000)
+        path = SimpleNamespace(unconfirmed_since=0)
+        talk = reports_of(fleet["base"]).begin(reports_of(fleet["mule"]).me, path, lambda: None)
+        talk.hear(Word(Flags.LISTS | Flags.ASKS, [], []).to_bytes(), 0)
+        assert stands() == [Stand.NEAR]
+        fleet.part("base", "rover")
+        fleet.run(MINUTE)
+        assert stands() == []
+        path.unconfirmed_since = None
+        assert stands() == [Stand.FAR]
 
 
 def test_no_member_speaks_for_another_and_a_removed_one_is_forgotten():

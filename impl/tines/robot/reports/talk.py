@@ -135,11 +135,14 @@ class Talk:
                     self._reply(report.tag)
 
     def end(self) -> None:
-        since = self._path.unconfirmed_since if self._path else self._sent_at
-        is_unsure = since is not None and self._sent_at is not None and since <= self._sent_at
-        if is_unsure or self._lines:
+        if self._is_unsure() or self._lines:
             self.account.has_list = False
         self._desk.end(self)
+
+    def _is_unsure(self) -> bool:
+        """Whether a Word may not have arrived yet."""
+        since = self._path.unconfirmed_since if self._path else self._sent_at
+        return since is not None and self._sent_at is not None and since <= self._sent_at
 
     def _has_more(self) -> bool:
         return bool(self._flags or self._lines or self._tags)
@@ -249,6 +252,8 @@ class Talk:
 
     def _changes(self) -> list[tuple[bytes, Stand]]:
         """Whom this robot no longer meets, and if the peer meets others too, whom it has come to meet."""
+        if self._is_unsure():
+            return []  # One of these could overtake the stand that it replaces.
         gone = [(tag, Stand.FAR) for tag in sorted(self.account.told_near) if not self._meets(tag)]
         # Where contacts are short, each of these would soon have to be taken back.
         has_lasted = self._desk.now() - self._began_at >= _LASTING_MS
