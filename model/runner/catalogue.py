@@ -1,6 +1,6 @@
 """The checks that `make model`, `model-deep` and `model-long` run. model/README.md says what each shows."""
 
-from model.runner import file_catalogue, identity_catalogue, mail_catalogue
+from model.runner import file_catalogue, identity_catalogue, mail_catalogue, report_catalogue
 from model.runner.bounds import (
     FAULTS,
     bookmark,
@@ -234,6 +234,7 @@ DEEP = [
     *identity_catalogue.DEEP,
     *mail_catalogue.DEEP,
     *file_catalogue.DEEP,
+    *report_catalogue.DEEP,
 ]
 
-LONG = [*mail_catalogue.LONG, *file_catalogue.LONG]
+LONG = [*mail_catalogue.LONG, *file_catalogue.LONG, *report_catalogue.LONG]

@@ -83,6 +83,13 @@ SENTENCES = {
     "SendPiece": "the giver sends piece {1} of block {0}",
     "SendLacks": "the giver says that it lacks block {0}",
     "HearFrame": "{0} {1} arrives ({2})",
+    "MakeReport": "a makes a report",
+    "SendWord": "{0} sends {1} report {2[report]}, stand {2[stand]}; list: {2[list]}, ask: {2[ask]}",
+    "HearWord": "{0} hears {1}'s Word",
+    "AskAgain": "{0} gives up waiting for {1}'s list",
+    "LoseWord": "the Word from {0} to {1} is lost",
+    "ToggleLink": "the link between {0} and {1} changes; up: {2}",
+    "ForgetReports": "{0} restarts, and has no reports",
     "Summarise": "{0} sends {1} a summary with salt {2}",
     "Compare": "{0[to]} checks its facts against {0[from]}'s summary of {0[ids]}",
     "Push": "{0} sends fact {2} to {1}",
@@ -236,6 +243,8 @@ def _stores(state: Mapping[str, Any]) -> str:
     if "synced" in state:  # the manifest and the count of blocks, each with what is on disk after the slash
         mail, saved, blocks, synced = (state[name] for name in ("mail", "saved", "blocks", "synced"))
         return "  ".join(f"{n}: {mail[n]}/{saved[n]} {len(blocks[n])}/{len(synced[n])}" for n in sorted(mail))
+    if "report" in state:
+        return "  ".join(f"{node}: {serial}" for node, serial in sorted(state["report"].items()))
     if "taking" in state:
         return f"the taker has: {sorted(state['taking']['has'])}"
     if "letters" in state:

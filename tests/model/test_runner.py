@@ -64,6 +64,7 @@ def test_every_action_has_a_sentence():
         "Order",
         "Files",
         "Blocks",
+        "Reports",
         "Gossip",
         "Sync",
         "Features",
