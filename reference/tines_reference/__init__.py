@@ -9,4 +9,5 @@ that `node` does not call.
 
 `spread_wire`, `spread_rules` and the node in `spread` are docs/spread.md. `slips` and `recipient` are
 docs/receipts.md. `blocks`, `manifest` and `file_wire` are the formats of docs/blocks.md.
+`doubt` is the Doubted frame of docs/carry-format.md, and `reports` the Word frame of docs/monitoring.md.
 """

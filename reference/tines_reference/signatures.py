@@ -52,10 +52,13 @@ def is_signed_by(observation: Observation, public_key: bytes, version: int) -> b
     """Whether it has a right signature of this version by this key."""
     if observation.sig is None or observation.sig[:2] != (version, ED25519):
         return False
+    return verifies(public_key, observation.sig[2], signed_bytes(observation, version))
+
+
+def verifies(public_key: bytes, signature: bytes, text: bytes) -> bool:
+    """Whether this is a right Ed25519 signature of the text."""
     try:
-        Ed25519PublicKey.from_public_bytes(public_key).verify(
-            observation.sig[2], signed_bytes(observation, version)
-        )
+        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, text)
     except InvalidSignature:
         return False
-    return observation.sig[2][:32] != NEUTRAL
+    return signature[:32] != NEUTRAL

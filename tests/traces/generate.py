@@ -6,6 +6,7 @@ from tests.traces import vectors
 from tests.traces.driver import FOLDER
 from tests.traces.files import vectors as file_vectors
 from tests.traces.identity import generate as identity
+from tests.traces.reports import vectors as report_vectors
 from tests.traces.scenarios import facts, links, mail, stamps
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
 from tests.traces.spread import vectors as spread
@@ -38,7 +39,9 @@ def files():
             title = "# One of four nodes in a random run, with every kind of fault."
             traces[f"{size}-fleet-{seed}"] = [title, *recorders[0].lines]
     texts = {f"{name}.trace": "\n".join(lines) + "\n" for name, lines in traces.items()}
-    return texts | vectors.files() | identity.files() | spread.files() | file_vectors.files()
+    for area in vectors, identity, spread, file_vectors, report_vectors:
+        texts |= area.files()
+    return texts
 
 
 def on_disk():
