@@ -1,6 +1,7 @@
 """The promises hold through every kind of fault, and the checks on them notice a planted bug."""
 
 import os
+import re
 from hashlib import sha256
 
 import pytest
@@ -139,9 +140,16 @@ def with_store(store_type):
 
 
 def storm_until_broken(complaint, **options):
-    with pytest.raises(AssertionError, match=complaint):
-        for seed in range(10):
+    """One fault may break several promises, and which is first depends on the seed."""
+    others = []
+    for seed in range(10):
+        try:
             weather_a_storm(seed, weights=FAULTS | WORK, **options)
+        except AssertionError as error:
+            if re.search(complaint, str(error)):
+                return
+            others.append(str(error))
+    pytest.fail(f"no storm complained that {complaint}, but: {others}")
 
 
 @pytest.mark.parametrize(
