@@ -6,6 +6,7 @@ import pytest
 
 from tests.core.air import DAY, Script, node_id
 from tines import LatestWins, MailState, MemStore, Node, Observation, SelfFirst
+from tines.core.robot_node import RobotNode
 from tines.core.stamps import marked
 from tines.stores.sqlite import SqliteStore
 
@@ -71,7 +72,7 @@ def test_a_message_that_is_withheld_or_proves_older_gives_way_and_is_not_forgott
 @pytest.mark.parametrize("closing", [None, "oldest", "newest"])
 def test_the_reads_for_one_more_message_do_not_grow_with_the_inbox(tmp_path, senders, topics, closing):
     with SqliteStore(tmp_path / "store.db") as store:
-        node, reads, get = Node(ME, 0, store, Script()), [], store.get
+        node, reads, get = RobotNode(ME, 0, store, Script()), [], store.get
         store.flush = lambda now: None
         messages = [mail(str(n % senders), n, b"%d" % (n % topics)) for n in range(500)]
         for now, one in enumerate(messages[:300]):

@@ -10,10 +10,10 @@ from tests.stack.network import Path
 from tests.stack.scenes import pair
 from tests.stack.sharing import Sharing, bookmarks_of
 from tests.stack.storm import FAULTS, WORK, Storm
-from tines import Node
 from tines.core import wire
 from tines.core.bookmarking import Bookmarking
 from tines.core.contact.sync.coverage import Coverage
+from tines.core.robot_node import RobotNode
 from tines.core.writer import Writer
 from tines.robot import bookmarks, logs
 from tines.robot.settings import RobotSettings
@@ -72,7 +72,7 @@ def test_what_a_peer_without_the_feature_has_answered_for_is_shared(monkeypatch)
     traffic = Traffic()
     with pair(watchers=[Sharing(), traffic]) as fleet:
         rover, base = fleet
-        monkeypatch.setattr(Node, "_adopt_log", lambda *_: None)
+        monkeypatch.setattr(RobotNode, "_adopt_log", lambda *_: None)
         base.stop()
         base.start()
         (id,) = write(rover, 1)

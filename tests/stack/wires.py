@@ -2,7 +2,8 @@
 
 from collections import deque
 
-from tines import Contact, Lost, MemStore, Node, Received, SendError, Transport
+from tines import Contact, Lost, MemStore, Received, SendError, Transport
+from tines.core.robot_node import RobotNode
 from tines.links.base import PassiveLink
 from tines.links.wired import MTU
 from tines.sim.agenda import NODES
@@ -50,7 +51,7 @@ class Board(Transport):
         self.fleet, self.address, self.port, self.events = fleet, f"serial:{name}", None, deque()
         self.heard, self._wake_at = [], None
         epoch = fleet.random(f"board {name} {fleet.now}").getrandbits(31)
-        self.node = Node(fleet.node_id(name), epoch << 32, MemStore(), self, sync=sync)
+        self.node = RobotNode(fleet.node_id(name), epoch << 32, MemStore(), self, sync=sync)
 
     def put(self, topic, value):
         self._wake_by(self.fleet.now)

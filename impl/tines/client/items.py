@@ -11,6 +11,7 @@ from tines.client.files import File, file_of
 from tines.common.errors import TinesError
 from tines.common.units import parse_duration, parse_keep_rule
 from tines.core.backports import Self
+from tines.robot.post.letter import MAX_NAME
 from tines.robot.protocol import Message, bytes_field, check_content, read_bytes
 
 Data = str | bytes
@@ -18,7 +19,6 @@ Lifetime = str | float | timedelta
 Rule = int | str | timedelta | None
 Several = Literal["*"] | list[str] | tuple[str, ...] | set[str]
 DEFAULT_LIFETIME = "24h"
-_MAX_NAME = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,8 +170,8 @@ def send_file_request(
     to: str | Iterable[str], topic: Data, name: Data, lifetime: Lifetime, *, urgent: bool, replace: bool
 ) -> Message:
     """The request that sends a file, but for its upload. What can be checked before the bytes move is."""
-    if (length := len(_to_bytes(name))) > _MAX_NAME:
-        raise TinesError("invalid", f"a file's name takes up to {_MAX_NAME} bytes, and this one has {length}")
+    if (length := len(_to_bytes(name))) > MAX_NAME:
+        raise TinesError("invalid", f"a file's name takes up to {MAX_NAME} bytes, and this one has {length}")
     request = send_request(to, topic, b"", lifetime, urgent=urgent, replace=replace)
     del request["value"]
     return request | bytes_field("name", _to_bytes(name))

@@ -8,10 +8,10 @@ from tines.core.clocks import Timekeeper
 from tines.core.custody import Forwarding
 from tines.core.guard import Guard
 from tines.core.limits import Limits
-from tines.core.node import Node
 from tines.core.observation import NodeId, Observation
 from tines.core.outflow import Outflow
 from tines.core.post import Router, Sorter
+from tines.core.robot_node import RobotNode
 from tines.core.spread.clerk import Clerk
 from tines.core.store import best_effort
 from tines.core.transport import Addr, SendError
@@ -56,8 +56,10 @@ class NodeHost:
         self.likelihood = Likelihood(store, machine)
         self._unsent = Unsent(store, machine, may_be_a_copy=self.may_be_a_copy)
 
-        def make_node(first_seq: int, unsent_after: int | None) -> Node:
-            node = Node(me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync)
+        def make_node(first_seq: int, unsent_after: int | None) -> RobotNode:
+            node = RobotNode(
+                me, first_seq, store, self.links, forwarding=forwarding, limits=limits, sync=sync
+            )
             self.likelihood.waits.part_from_all(machine.now())
             node._spread_by(clerk, self.likelihood.waits, carries=carries, unsent_after=unsent_after)
             node._keep_time_by(timekeeper)

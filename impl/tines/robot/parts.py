@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from tines.core.custody import Forwarding
 from tines.core.limits import Limits
-from tines.core.node import Node
+from tines.core.robot_node import RobotNode
 from tines.robot.activity import Activity
 from tines.robot.bookmarks import Bookmarks
 from tines.robot.expiries import Expiries
@@ -125,7 +125,7 @@ class Parts:
         self.reports = Reports(store, members, timeline, machine, lambda: troubles(self))
 
     @property
-    def node(self) -> Node:
+    def node(self) -> RobotNode:
         """The present node."""
         return self.host.node
 
