@@ -53,7 +53,7 @@ def system_calls(names):
 def test_the_demo_runs(tines):
     status, output = run(tines, "demo", env=NO_PYTHON)
     assert status == 0, output
-    assert "done once" in output
+    assert "the tasking and the map arrived once" in output
 
 
 def test_the_simulator_runs_in_parallel_and_writes_its_page(tines, tmp_path):
