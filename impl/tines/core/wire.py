@@ -1,5 +1,6 @@
 """The frames and their encoding. `docs/protocol.md`, `docs/sync.md` and `docs/spread.md` specify them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import lru_cache
@@ -555,6 +556,7 @@ _BY_TAG: tuple[type[Frame], ...] = (
 )
 _KINDS: tuple[type[Frame], ...] = (*_BY_TAG, Word, Doubted)
 _KIND_OF = {kind.TAG: kind for kind in _KINDS}
+_REQUIRED_KIND_OF = {tag: kind for tag, kind in _KIND_OF.items() if tag <= Ack.TAG}
 _STARTS = {kind: bytes((WIRE_VERSION, kind.TAG)) for kind in _KINDS}
 
 
@@ -584,14 +586,19 @@ def is_of_a_file(data: bytes) -> bool:
 
 def decode(data: bytes, sync: bool = True) -> Frame:
     """Raises `WireError`, and nothing else. Without `sync` the optional tags are unknown."""
+    return decode_among(_KIND_OF if sync else _REQUIRED_KIND_OF, data)
+
+
+def decode_among(kinds: Mapping[int, type[Frame]], data: bytes) -> Frame:
+    """A frame of one of these kinds, which are by their tags. Raises `WireError`, and nothing else."""
     if data and data[0] != WIRE_VERSION:
         raise WrongVersion(data[0])
     if len(data) > MAX_FRAME:
         raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
     reader = Reader(bytes(data))
     tag = reader.raw(2)[1]
-    if tag not in _KIND_OF or (tag > Ack.TAG and not sync):
+    if tag not in kinds:
         raise WireError(f"the tag {tag} is unknown")
-    frame = _KIND_OF[tag].read(reader.raw(ID_BYTES), reader)
+    frame = kinds[tag].read(reader.raw(ID_BYTES), reader)
     reader.finish()
     return frame

@@ -9,7 +9,7 @@ from ..backports import Self
 from ..codec import Reader, WireError, sized, varint
 from ..consts import ID_BYTES, MAX_FRAME, WIRE_VERSION
 from ..observation import NodeId, ObservationId
-from ..wire import FILE_TAGS, HEADER, MARK, Frame, WrongVersion
+from ..wire import HEADER, MARK, Frame, decode_among
 from .runs import Run, mask_in, runs_of
 from .tree import BLOCK, FILE_ID, MAX_BLOCKS, MAX_FILE, FileId
 
@@ -154,7 +154,8 @@ class Piece(Frame):
         return piece
 
 
-_BY_TAG: tuple[type[Frame], ...] = (Waybill, Progress, Manifest, Holds, Want, Lacks, Piece)
+_KINDS: tuple[type[Frame], ...] = (Waybill, Progress, Manifest, Holds, Want, Lacks, Piece)
+_KIND_OF = {kind.TAG: kind for kind in _KINDS}
 
 
 def encode(frame: Frame) -> bytes:
@@ -163,17 +164,7 @@ def encode(frame: Frame) -> bytes:
 
 def decode(data: bytes) -> Frame:
     """Raises `WireError`, and nothing else."""
-    if data and data[0] != WIRE_VERSION:
-        raise WrongVersion(data[0])
-    if len(data) > MAX_FRAME:
-        raise WireError(f"the frame is longer than {MAX_FRAME} bytes")
-    reader = Reader(bytes(data))
-    tag = reader.raw(2)[1]
-    if tag not in FILE_TAGS:
-        raise WireError(f"the tag {tag} is unknown")
-    frame = _BY_TAG[tag - FILE_TAGS.start].read(reader.raw(ID_BYTES), reader)
-    reader.finish()
-    return frame
+    return decode_among(_KIND_OF, data)
 
 
 def in_frames(blocks: int, mtu: int) -> Iterator[tuple[Run, ...]]:
