@@ -31,7 +31,7 @@ def summary(robot: Parts) -> Message:
         "held_back": robot.inbox.count_held_back(),
         **activity.status(now),
         "quotas": quotas(robot, usage),
-        "files_refused": robot.files.status()[1],
+        "files_refused": robot.files.refused(),
         "retention": _retention(robot),
         "identity": robot.membership.status(),
         "expired_unread": robot.expiries.summary(now),
@@ -59,7 +59,7 @@ def quotas(robot: Parts, usage: Usage) -> dict[str, Message]:
         "mail": {"used": counts.mail, "limit": settings.max_mail, "spares": spares},
         "mail_records": {"used": counts.mail_records, "limit": settings.max_mail_records},
         "disk": {"used": usage.disk_bytes, "limit": settings.max_disk},
-        "files": robot.files.status()[0],
+        "files": robot.files.quota(),
     }
 
 

@@ -75,11 +75,14 @@ class Files:
         """What a message gains if it is a file."""
         return depot.views.describe(mail) if (depot := self.in_use) else {}
 
-    def status(self) -> tuple[Message, list[Message]]:
-        """Its quota, and the offers for this robot that do not fit."""
+    def quota(self) -> Message:
         if depot := self.in_use:
-            return depot.views.quota(), depot.views.refused()
-        return {"used": 0, "limit": self._robot.settings.max_file_disk, "spares": 0}, []
+            return depot.views.quota()
+        return {"used": 0, "limit": self._robot.settings.max_file_disk, "spares": 0}
+
+    def refused(self) -> list[Message]:
+        """The offers for this robot that do not fit."""
+        return depot.views.refused() if (depot := self.in_use) else []
 
     def has_whole(self, manifest: Observation) -> bool:
         return (depot := self.in_use) is not None and depot.has_whole(manifest)
