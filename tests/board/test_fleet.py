@@ -21,6 +21,7 @@ from tines.links.wired import Wire
 pytestmark = pytest.mark.system
 
 PAGE = (ROOT / "docs/firmware.md").read_text()
+MICROPYTHON_PAGE = (ROOT / "docs/micropython.md").read_text()
 PATIENCE = 90
 
 
@@ -89,7 +90,7 @@ def c_board(fleet, device):
 @contextmanager
 def micropython_board(fleet, device):
     folder = fleet.folder / "probe"
-    (folder / "main.py").write_text(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1])
+    (folder / "main.py").write_text(re.search(r"```python\n(.*?)```", MICROPYTHON_PAGE, re.DOTALL)[1])
     with ExitStack() as stack:
         near, far = os.openpty()
         stack.callback(os.close, near)

@@ -1,4 +1,4 @@
-"""tines for MicroPython: the Python library's names, on the C core. docs/firmware.md shows its use.
+"""tines for MicroPython: the Python library's names, on the C core. docs/micropython.md shows its use.
 
 MicroPython skips annotations, so the names that only they need are imported for type checkers alone.
 """
