@@ -1,10 +1,11 @@
 # add_subdirectory(path/to/firmware tines), then target_link_libraries(your_target PRIVATE tines::tines).
 # tines::flash is the flash store and tines::serial the serial link.
-# Set TINES_SYNC or any TINES_MAX_ first, and it reaches both the library and your code.
+# Set TINES_SYNC, TINES_KEYS or any TINES_MAX_ first, and it reaches both the library and your code.
 cmake_minimum_required(VERSION 3.13)
 project(tines VERSION 1.0.0 LANGUAGES C)
 
 option(TINES_SYNC "Include the optional sync frames" ON)
+option(TINES_KEYS "Include signatures, fleet time, private mail and the radio" OFF)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c)
 add_library(tines STATIC ${sources})
@@ -15,7 +16,25 @@ target_compile_options(tines PRIVATE
     "$<$<OR:$<C_COMPILER_ID:GNU>,$<C_COMPILER_ID:Clang>>:-ffunction-sections;-fdata-sections>")
 target_compile_definitions(tines PUBLIC TINES_SYNC=$<BOOL:${TINES_SYNC}>)
 
-foreach(capacity PEERS TABLE OUTBOX REASSEMBLIES EVENTS INTAKE)
+if(TINES_KEYS)
+    # The crypto is fetched into TINES_CRYPTO, unless TINES_CRYPTO_FROM lists folders that hold copies of your own.
+    if(NOT TINES_CRYPTO)
+        set(TINES_CRYPTO ${CMAKE_CURRENT_BINARY_DIR}/crypto)
+    endif()
+    find_package(Python3 REQUIRED COMPONENTS Interpreter)
+    execute_process(RESULT_VARIABLE failed
+        COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/crypto/fetch.py ${TINES_CRYPTO} ${TINES_CRYPTO_FROM})
+    if(failed)
+        message(FATAL_ERROR "TINES_KEYS needs the sources of Monocypher and BearSSL: see the error above")
+    endif()
+    file(GLOB sources CONFIGURE_DEPENDS crypto/*.c keys/*.c post/*.c radio/*.c)
+    target_sources(tines PRIVATE ${sources})
+    target_include_directories(tines SYSTEM PRIVATE ${TINES_CRYPTO})
+    target_include_directories(tines PUBLIC keys post radio)
+    target_compile_definitions(tines PUBLIC TINES_KEYS=1)
+endif()
+
+foreach(capacity PEERS TABLE OUTBOX REASSEMBLIES EVENTS INTAKE MEMBERS)
     if(DEFINED TINES_MAX_${capacity})
         target_compile_definitions(tines PUBLIC TINES_MAX_${capacity}=${TINES_MAX_${capacity}})
     endif()

@@ -3,15 +3,23 @@
 #   make CC=arm-none-eabi-gcc CFLAGS="-Os -mcpu=cortex-m4 -mthumb -mfloat-abi=hard"
 #
 # Build options go in CPPFLAGS, such as "-DTINES_SYNC=0 -DTINES_MAX_PEERS=2". Give your own code the same.
+# -DTINES_KEYS=1 adds signatures, private mail and the radio. Their crypto is fetched into TINES_CRYPTO, unless
+# TINES_CRYPTO_FROM names folders that hold copies of your own.
 BUILD ?= build
 CFLAGS ?= -Os
+PYTHON ?= python3
+TINES_CRYPTO ?= build/crypto
 ifeq ($(origin AR),default)
 AR := $(shell $(CC) -print-prog-name=ar)
 endif
 
 COMPILE := $(CC) -std=c99 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -ffunction-sections -fdata-sections -Iinclude $(CPPFLAGS) $(CFLAGS)
-OBJECTS := $(patsubst core/%.c,$(BUILD)/%.o,$(wildcard core/*.c))
+KEYED := $(if $(filter -DTINES_KEYS -DTINES_KEYS=1,$(CPPFLAGS) $(CFLAGS)),crypto keys post radio)
+KEYED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(KEYED))))
+OBJECTS := $(patsubst core/%.c,$(BUILD)/%.o,$(wildcard core/*.c)) $(KEYED_OBJECTS)
+HEADERS := $(wildcard $(addsuffix /*.h,include core $(KEYED)))
+LIBRARIES := $(TINES_CRYPTO)/monocypher/monocypher.c $(TINES_CRYPTO)/bearssl/sha2small.c
 
 .PHONY: clean FORCE
 
@@ -19,8 +27,15 @@ $(BUILD)/libtines.a: $(OBJECTS)
 	$(RM) $@
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: core/%.c $(wildcard include/*.h core/*.h) $(BUILD)/command
+$(BUILD)/%.o: core/%.c $(HEADERS) $(BUILD)/command
 	$(COMPILE) -c $< -o $@
+
+$(KEYED_OBJECTS): $(BUILD)/%.o: %.c $(HEADERS) $(LIBRARIES) $(BUILD)/command
+	@mkdir -p $(@D)
+	$(COMPILE) -isystem $(TINES_CRYPTO) -c $< -o $@
+
+$(LIBRARIES):
+	$(PYTHON) crypto/fetch.py $(TINES_CRYPTO) $(TINES_CRYPTO_FROM)
 
 # Options change the layout of the node, so a change of command rebuilds everything.
 $(BUILD)/command: FORCE

@@ -2,7 +2,7 @@
 APT_PACKAGES += build-essential cmake clang-14 libclang-rt-14-dev gcc-arm-none-eabi libnewlib-arm-none-eabi \
 	qemu-system-arm cadical
 VERIFY_STEPS += firmware
-TYPED += firmware/tools
+TYPED += firmware/tools firmware/crypto
 
 CBMC_ROOT := build/firmware/cbmc
 C_FUZZ_SECONDS ?= 600
@@ -13,7 +13,7 @@ firmware: firmware-core ## Check the C core, the flash store, the example and Mi
 
 firmware-core: $(DEV) firmware-footprint $(CBMC_ROOT)/ready
 	$(BIN)/clang-format --dry-run --Werror \
-	  $(wildcard $(addsuffix /*.[ch],firmware/include firmware/core firmware/cortex-m4f firmware/tools tests/firmware/c))
+	  $(wildcard $(addsuffix /*.[ch],firmware/include firmware/core firmware/crypto firmware/keys firmware/cortex-m4f firmware/tools tests/firmware/c))
 	$(PY) -m pytest -q -m system tests/firmware
 
 firmware-footprint: $(DEV) system-packages ## Flash, RAM, stack and instructions of the C core on a Cortex-M4F

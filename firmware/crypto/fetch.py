@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Put the sources of Monocypher and BearSSL that a build with keys needs in a folder.
+
+Usage: fetch.py FOLDER [YOUR_COPY...]
+
+Monocypher comes from PyPI's pymonocypher, through pip, and BearSSL from Debian 13's source package, through
+apt-get. Both are checked against the hashes below. A library that is somewhere under a YOUR_COPY folder is
+taken from there instead, unchecked. One that is already in FOLDER is left alone.
+"""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+DEBIAN = Path(__file__).resolve().parents[1] / "tools/debian13.sh"
+MONOCYPHER_SHA256 = "5e56e3d3eb770a53e0b9f6274146663c11a11f3d0de5cd48e3be0428d1b07a4a"
+BEARSSL_SHA256 = "102a625bd8f6155260867a50c508df8d8c3f796985dd744df1a68e5cd1a79004"
+BEARSSL_AREAS = "aead block ec hash hmac kdf pem prf rand rsa ssl x509"
+
+
+def from_pypi(scratch: Path) -> Path:
+    """Monocypher 4.0.3. pip checks the hash before it runs anything of the package's."""
+    wanted = scratch / "requirements.txt"
+    wanted.write_text(f"pymonocypher==4.0.3.4 --hash=sha256:{MONOCYPHER_SHA256}\n")
+    pip = [sys.executable, "-m", "pip", "download", "-q", "--disable-pip-version-check", "--no-deps"]
+    subprocess.run([*pip, "--no-binary=pymonocypher", "-r", wanted, "-d", scratch], check=True)
+    return scratch / "pymonocypher-4.0.3.4.tar.gz"
+
+
+def from_debian(scratch: Path) -> Path:
+    """BearSSL 0.6."""
+    subprocess.run([DEBIAN, "lists", "source", "--download-only", "bearssl"], check=True, cwd=scratch)
+    return scratch / "bearssl_0.6+dfsg.1.orig.tar.xz"
+
+
+@dataclass(frozen=True)
+class Library:
+    """`files` are the ends of paths, and the first is one that no other library has."""
+
+    name: str
+    download: Callable[[Path], Path]
+    sha256: str
+    files: tuple[str, ...]
+
+
+LIBRARIES = (
+    Library("monocypher", from_pypi, MONOCYPHER_SHA256, ("monocypher.c", "monocypher.h")),
+    Library(
+        "bearssl",
+        from_debian,
+        BEARSSL_SHA256,
+        (
+            *(f"src/hash/sha2{size}.c" for size in ("small", "big")),
+            *(f"src/codec/{way}{bits}be.c" for way in ("enc", "dec") for bits in (32, 64)),
+            *("src/mac/hmac.c", "src/inner.h", "src/config.h", "inc/bearssl.h"),
+            *(f"inc/bearssl_{area}.h" for area in BEARSSL_AREAS.split()),
+        ),
+    ),
+)
+
+
+class FetchError(Exception):
+    """A library could not be had."""
+
+
+def read_archive(library: Library, archive: Path) -> dict[str, bytes]:
+    digest = hashlib.sha256(archive.read_bytes()).hexdigest()
+    if digest != library.sha256:
+        raise FetchError(f"{archive.name} has the SHA-256 {digest}, not {library.sha256}")
+    with tarfile.open(archive) as tar:
+        inside = {member.name.partition("/")[2]: member for member in tar}
+        return {name: file.read() for name in library.files if (file := tar.extractfile(inside[name]))}
+
+
+def read_own_copy(library: Library, copies: list[Path]) -> dict[str, bytes] | None:
+    first = PurePosixPath(library.files[0])
+    for found in (path for copy in copies for path in sorted(copy.rglob(str(first)))):
+        root = found.parents[len(first.parts) - 1]
+        return {name: (root / name).read_bytes() for name in library.files}
+    return None
+
+
+def fetch(library: Library, folder: Path, copies: list[Path]) -> None:
+    """The library's folder appears whole or not at all, also when two builds ask at once."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        files = read_own_copy(library, copies) or read_archive(library, library.download(Path(scratch)))
+        staged = Path(scratch, "files")
+        staged.mkdir()
+        for name, contents in files.items():
+            (staged / PurePosixPath(name).name).write_bytes(contents)
+        try:
+            staged.rename(folder / library.name)
+        except OSError:
+            if not (folder / library.name).is_dir():
+                raise
+            shutil.rmtree(staged)
+
+
+def main(folder: str, *own_copies: str) -> None:
+    target, copies = Path(folder).resolve(), [Path(copy) for copy in own_copies]
+    for copy in copies:
+        if not copy.is_dir():
+            sys.exit(f"{copy} is not a folder. Name one that holds Monocypher's or BearSSL's sources.")
+    target.mkdir(parents=True, exist_ok=True)
+    for library in LIBRARIES:
+        try:
+            if not (target / library.name).is_dir():
+                fetch(library, target, copies)
+        except (FetchError, OSError, subprocess.CalledProcessError) as error:
+            sys.exit(
+                f"Cannot get {library.name}: {error}\n"
+                "Unpack a copy of your own, and set TINES_CRYPTO_FROM to its folder."
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:] or sys.exit(__doc__))

@@ -1,0 +1,2 @@
+/* Compiles Monocypher, from the folder that fetch.py fills. */
+#include <monocypher/monocypher.c>

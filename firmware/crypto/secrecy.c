@@ -1,0 +1,45 @@
+/* Key exchange and encryption. */
+#include <monocypher/monocypher.h>
+#include <string.h>
+
+#include "crypto.h"
+
+void tn_wipe(void *secret, size_t size) { crypto_wipe(secret, size); }
+
+bool tn_same_secret(const uint8_t *a, const uint8_t *b, size_t size) {
+    uint8_t padded[2][32] = {{0}};
+    memcpy(padded[0], a, size);
+    memcpy(padded[1], b, size);
+    bool same = crypto_verify32(padded[0], padded[1]) == 0;
+    tn_wipe(padded, sizeof padded);
+    return same;
+}
+
+void tn_x25519_public(uint8_t public_key[TN_KEY_SIZE], const uint8_t private_key[TN_KEY_SIZE]) {
+    crypto_x25519_public_key(public_key, private_key);
+}
+
+bool tn_x25519(uint8_t shared[TN_KEY_SIZE], const uint8_t private_key[TN_KEY_SIZE],
+               const uint8_t their_key[TN_KEY_SIZE]) {
+    static const uint8_t zeros[TN_KEY_SIZE] = {0};
+    crypto_x25519(shared, private_key, their_key);
+    return crypto_verify32(shared, zeros) != 0;
+}
+
+/* The first message of one of Monocypher's IETF streams is RFC 8439's. */
+void tn_seal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
+             uint8_t *text, size_t size) {
+    crypto_aead_ctx stream;
+    crypto_aead_init_ietf(&stream, key, nonce);
+    crypto_aead_write(&stream, text, text + size, associated.data, associated.size, text, size);
+    tn_wipe(&stream, sizeof stream);
+}
+
+bool tn_unseal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
+               uint8_t *text, size_t size) {
+    crypto_aead_ctx stream;
+    crypto_aead_init_ietf(&stream, key, nonce);
+    int mismatch = crypto_aead_read(&stream, text, text + size, associated.data, associated.size, text, size);
+    tn_wipe(&stream, sizeof stream);
+    return mismatch == 0;
+}
