@@ -5,12 +5,14 @@ from pathlib import Path as Folder
 from random import Random
 from tempfile import TemporaryDirectory
 
+from tests.stack.channel import Channel
 from tests.stack.file_promises import FilePromises
 from tests.stack.in_order import InOrder
 from tests.stack.losses import Losses
 from tests.stack.machine import BenchMachine
 from tests.stack.network import Network, Path
 from tests.stack.promises import Promises
+from tests.stack.radios import Radio
 from tests.stack.station import Station
 from tests.stack.wires import Board
 from tines.robot import invite
@@ -125,6 +127,20 @@ class Fleet:
         board = Board(self, name, sync)
         self[robot].plug(board)
         return board
+
+    def radio(self, *names, channel=None, air=None):
+        """Give these robots, or all, a modem on `channel`, which is returned. Those that run are restarted.
+
+        `air` is what each is told of it, by default the baud alone. It may be a dict by name.
+        """
+        channel = channel or Channel()
+        channel.run_on(self)
+        for station in [self[name] for name in names or self.stations]:
+            station.radios.append(Radio(station, channel, _for(station.name, air, None)))
+            if station.robot:
+                station.stop()
+                station.start()
+        return channel
 
     def line(self, source, target, via="udp"):
         """One direction between two robots, with its `path` and its counts."""

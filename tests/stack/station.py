@@ -43,7 +43,7 @@ class Station:
         self.robot = self.store = self.wake_at = None
         self.flush_ms = self.busy_until = 0  # After a flush it does nothing for so long, as with a slow card.
         self.arrived, self.fuse = deque(), Fuse()
-        self.port, self.boards = None, []
+        self.port, self.boards, self.radios = None, [], []
         machine.disk = self.disk_type(self._tell, self.fuse)
         folder.mkdir()
         self._join()
@@ -125,6 +125,8 @@ class Station:
         if not self.powered:
             self.machine.reboot()
             self.powered = True
+            for radio in self.radios:
+                radio.plug.switch_on()
 
     def start(self):
         """Boot, and run the service."""
@@ -157,6 +159,8 @@ class Station:
         self.kill()
         self.machine.disk.cut_power()
         self.powered = False
+        for radio in self.radios:
+            radio.plug.switch_off()
         self.fuse.clear()
 
     def wipe(self):
@@ -196,6 +200,9 @@ class Station:
             self.arrived.append((datagram, source, self.agenda.now))
             self._wake_by(self.agenda.now)
 
+    def tell_transmitted(self, data):
+        self._tell("transmitted", data)
+
     def _tell(self, what, *arguments):
         if what == "flushed":
             self.busy_until = self.agenda.now + self.flush_ms
@@ -232,12 +239,13 @@ class Station:
             name=self.name,
             gate=gate,
         )
+        links = [link, *(radio.open(fleet_key, gate) for radio in self.radios)]
         if self.fleet.boards is None:
-            return TappedLink(Links([link]), self._tell)
+            return TappedLink(Links(links), self._tell)
         self.port = Port(self)
         for board in self.boards:
             self.port.plug(board)
-        return TappedLink(Links([link, self.port]), self._tell)
+        return TappedLink(Links([*links, self.port]), self._tell)
 
     def _receive(self):
         if not self.arrived:
@@ -246,7 +254,7 @@ class Station:
         return datagram, source, self.agenda.now - at
 
     def _transmit(self, target, datagram):
-        self._tell("transmitted", datagram)
+        self.tell_transmitted(datagram)
         self.fleet.network.send(self.name, target, datagram)
 
     @contextmanager

@@ -1,0 +1,1 @@
+"""The sealed link over a shared radio channel."""
