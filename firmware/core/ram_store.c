@@ -1,17 +1,24 @@
-/* Records packed end to end, each followed by its body. They are copied, so nothing need be aligned. */
+/* Records packed end to end, each followed by its body. They are copied, so nothing need be aligned.
+ * A note is a record in a state of its own, whose id starts with its key. */
 #include <string.h>
 
 #include "tines.h"
 
 #define RAM_RECORD_SIZE ((uint32_t)sizeof(tines_record))
+#define RAM_NOTE 0
 
-static tines_status ram_next(void *context, uint32_t *cursor, tines_record *record) {
-    const tines_ram_store *ram = context;
-    if (*cursor >= ram->used) return TINES_NOT_FOUND;
+static bool ram_step(const tines_ram_store *ram, uint32_t *cursor, tines_record *record) {
+    if (*cursor >= ram->used) return false;
     memcpy(record, ram->memory + *cursor, sizeof *record);
     record->place = *cursor;
     *cursor += RAM_RECORD_SIZE + record->body_size;
-    return TINES_OK;
+    return true;
+}
+
+static tines_status ram_next(void *context, uint32_t *cursor, tines_record *record) {
+    while (ram_step(context, cursor, record))
+        if (record->state != RAM_NOTE) return TINES_OK;
+    return TINES_NOT_FOUND;
 }
 
 static tines_status ram_find(void *context, const tines_id *id, tines_record *record) {
@@ -19,7 +26,8 @@ static tines_status ram_find(void *context, const tines_id *id, tines_record *re
     uint16_t body_size;
     for (uint32_t at = 0; at < ram->used; at += RAM_RECORD_SIZE + body_size) {
         const uint8_t *stored = ram->memory + at;
-        if (memcmp(stored + offsetof(tines_record, id), id, sizeof *id) == 0)
+        if (memcmp(stored + offsetof(tines_record, id), id, sizeof *id) == 0 &&
+            stored[offsetof(tines_record, state)] != RAM_NOTE)
             return ram_next(context, &at, record);
         memcpy(&body_size, stored + offsetof(tines_record, body_size), sizeof body_size);
     }
@@ -71,6 +79,43 @@ static tines_status ram_flush(void *context, uint64_t now) {
     return TINES_OK;
 }
 
+static bool ram_find_note(const tines_ram_store *ram, uint8_t key, tines_record *note) {
+    for (uint32_t cursor = 0; ram_step(ram, &cursor, note);)
+        if (note->state == RAM_NOTE && note->id.bytes[0] == key) return true;
+    return false;
+}
+
+static tines_status ram_get_note(void *context, uint8_t key, uint8_t *out, size_t *size) {
+    tines_record note;
+    if (!ram_find_note(context, key, &note)) return TINES_NOT_FOUND;
+    if (*size > 0) ram_read(context, &note, 0, out, *size < note.body_size ? *size : note.body_size);
+    *size = note.body_size;
+    return TINES_OK;
+}
+
+static tines_status ram_set_note(void *context, uint8_t key, const uint8_t *value, size_t size) {
+    tines_ram_store *ram = context;
+    tines_record note;
+    if (size > TINES_MAX_NOTE) return TINES_INVALID;
+    if (ram_find_note(ram, key, &note)) {
+        if (size > note.body_size + (ram->size - ram->used)) return TINES_STORE_FULL;
+        ram_remove(ram, &note);
+    }
+    note = (tines_record){.id = {{key}}, .body_size = (uint16_t)size, .state = RAM_NOTE};
+    return size > 0 ? ram_insert(ram, &note, value) : TINES_OK;
+}
+
+static tines_status ram_next_note(void *context, uint32_t from, uint8_t *key) {
+    tines_status status = TINES_NOT_FOUND;
+    tines_record note;
+    for (uint32_t cursor = 0; ram_step(context, &cursor, &note);) {
+        if (note.state != RAM_NOTE || note.id.bytes[0] < from) continue;
+        if (status != TINES_OK || note.id.bytes[0] < *key) *key = note.id.bytes[0];
+        status = TINES_OK;
+    }
+    return status;
+}
+
 void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tines_store *store) {
     ram->memory = memory;
     ram->size = size;
@@ -85,4 +130,7 @@ void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tin
     store->set_state = ram_set_state;
     store->remove = ram_remove;
     store->flush = ram_flush;
+    store->get_note = ram_get_note;
+    store->set_note = ram_set_note;
+    store->next_note = ram_next_note;
 }

@@ -194,6 +194,7 @@ static bool log_well_formed(const log_reader *entry) {
                 entry->state == TINES_CLOSED);
     case LOG_COMMIT: return entry->size == LOG_CLOCK_SIZE;
     case LOG_SEAL: return entry->size == 0;
+    case LOG_NOTE: return entry->size <= TINES_MAX_NOTE;
     default: return false;
     }
 }
@@ -247,7 +248,7 @@ bool tines_log_seek_entry(const tines_flash *flash, uint32_t *position) {
         log_fetch(&reader, chunk, size);
         if (reader.status != TINES_FLASH_OK) return false;
         for (uint32_t at = 0; at < size; at += flash->device.program_size) {
-            if (chunk[at] >= LOG_PUT && chunk[at] <= LOG_SEAL) return true;
+            if (chunk[at] >= LOG_PUT && chunk[at] <= LOG_NOTE) return true;
             *position += flash->device.program_size;
         }
     }

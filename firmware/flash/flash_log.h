@@ -12,7 +12,7 @@
 #define LOG_CHUNK 128 /* bytes read at once, on the stack */
 #define LOG_REMOVED 0 /* the state in a change that forgets its record */
 
-enum { LOG_PUT = 1, LOG_CHANGE = 2, LOG_COMMIT = 3, LOG_SEAL = 4 };
+enum { LOG_PUT = 1, LOG_CHANGE = 2, LOG_COMMIT = 3, LOG_SEAL = 4, LOG_NOTE = 5 };
 
 /* ---- Geometry -------------------------------------------------------------------------------- */
 
@@ -90,6 +90,9 @@ tines_record *tines_flash_lookup(const tines_flash *flash, const tines_id *id);
 
 /* Set the state of a record in the index, which may be LOG_REMOVED. */
 void tines_flash_apply(tines_flash *flash, tines_record *record, uint8_t state);
+
+/* Put a note in the index, or take it out if its size is 0. False if there are too many. */
+bool tines_flash_index_note(tines_flash *flash, tines_flash_note note);
 
 /* Find the newest generation with a commit, and index it. Writes only to claim a blank device. */
 tines_flash_status tines_flash_recover(tines_flash *flash, uint32_t random, bool salvage);

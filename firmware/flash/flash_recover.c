@@ -65,6 +65,9 @@ static tines_flash_status replay_entry(tines_flash *flash, uint32_t *at) {
     *at += log_entry_size(flash, entry.size);
 
     if (entry.kind == LOG_COMMIT) keep_later_clock(flash, le_get(clock, sizeof clock));
+    if (entry.kind == LOG_NOTE &&
+        !tines_flash_index_note(flash, (tines_flash_note){record.place, entry.state, (uint8_t)entry.size}))
+        return TINES_FLASH_INDEX_FULL;
     if (entry.kind != LOG_PUT && entry.kind != LOG_CHANGE) return TINES_FLASH_OK;
 
     /* A salvage can meet a change without its put, or a second put without the removal between. */

@@ -26,6 +26,25 @@ void tines_flash_apply(tines_flash *flash, tines_record *record, uint8_t state) 
     flash->used += log_put_size(flash, record);
 }
 
+static tines_flash_note *flash_find_note(tines_flash *flash, uint8_t key) {
+    for (uint32_t i = 0; i < flash->note_count; i++)
+        if (flash->notes[i].key == key) return &flash->notes[i];
+    return NULL;
+}
+
+bool tines_flash_index_note(tines_flash *flash, tines_flash_note note) {
+    tines_flash_note *old = flash_find_note(flash, note.key);
+    if (old) {
+        flash->used -= log_entry_size(flash, old->size);
+        *old = flash->notes[--flash->note_count];
+    }
+    if (note.size == 0) return true;
+    if (flash->note_count == TINES_FLASH_NOTES) return false;
+    flash->notes[flash->note_count++] = note;
+    flash->used += log_entry_size(flash, note.size);
+    return true;
+}
+
 /* ---- Room ------------------------------------------------------------------------------------ */
 
 /* What a generation holds besides its last commit and seal. */
@@ -92,14 +111,39 @@ static bool flash_copy(tines_flash *flash, tines_flash_log *log, const tines_rec
     return tines_log_finish(&writer);
 }
 
+static bool flash_read_note(const tines_flash *flash, const tines_flash_note *note, uint8_t *out,
+                            size_t room) {
+    log_reader reader;
+    tines_log_open(&reader, flash, note->place);
+    if (room > 0) tines_log_read(&reader, out, room < note->size ? (uint32_t)room : note->size);
+    return tines_log_close(&reader) == TINES_FLASH_OK;
+}
+
+static bool flash_write_note(tines_flash *flash, tines_flash_log *log, const tines_flash_note *note,
+                             const uint8_t *value) {
+    log_writer writer;
+    tines_log_begin(&writer, flash, log, LOG_NOTE, note->key, note->size);
+    tines_log_write(&writer, value, note->size);
+    return tines_log_finish(&writer);
+}
+
 /* Compaction: write what is live as a new generation, in the sectors after the present one. */
 static bool flash_write_generation(tines_flash *flash) {
     uint32_t first = (flash->log.first + flash->log.sectors) % flash->device.sector_count;
     tines_flash_log next = {++flash->last_generation, first, 0, 0};
     for (uint32_t i = 0; i < flash->count; i++)
         if (!flash_copy(flash, &next, &flash->index[i])) return false;
+    uint32_t note_place = next.end;
+    for (const tines_flash_note *note = flash->notes; note < flash->notes + flash->note_count; note++) {
+        uint8_t value[TINES_MAX_NOTE];
+        if (!flash_read_note(flash, note, value, sizeof value) ||
+            !flash_write_note(flash, &next, note, value))
+            return false;
+    }
     if (!flash_commit(flash, &next)) return false;
 
+    for (uint32_t i = 0; i < flash->note_count; note_place += log_entry_size(flash, flash->notes[i++].size))
+        flash->notes[i].place = note_place;
     flash->log = next;
     for (uint32_t i = 0, place = 0; i < flash->count; place += log_put_size(flash, &flash->index[i++]))
         flash->index[i].place = place;
@@ -211,6 +255,41 @@ static tines_status flash_flush(void *context, uint64_t now) {
     return saved ? TINES_OK : TINES_STORE_FAILED;
 }
 
+static tines_status flash_get_note(void *context, uint8_t key, uint8_t *out, size_t *size) {
+    const tines_flash_note *note = flash_find_note(context, key);
+    if (!note) return TINES_NOT_FOUND;
+    if (!flash_read_note(context, note, out, *size)) return TINES_STORE_FAILED;
+    *size = note->size;
+    return TINES_OK;
+}
+
+static tines_status flash_set_note(void *context, uint8_t key, const uint8_t *value, size_t size) {
+    tines_flash *flash = context;
+    if (size > TINES_MAX_NOTE) return TINES_INVALID;
+    if (flash->epoch == 0) return TINES_STORE_FAILED;
+    const tines_flash_note *old = flash_find_note(flash, key);
+    uint32_t needed = log_entry_size(flash, (uint32_t)size);
+    if (!old && size == 0) return TINES_OK;
+    if (needed > tines_flash_room(flash) + (old ? log_entry_size(flash, old->size) : 0) ||
+        (!old && flash->note_count == TINES_FLASH_NOTES))
+        return TINES_STORE_FULL;
+    if (!flash_can_append(flash, needed) && (!flash_rewrite(flash) || !flash_can_append(flash, needed)))
+        return TINES_STORE_FAILED;
+
+    tines_flash_note note = {flash->log.end, key, (uint8_t)size};
+    flash->must_rewrite = !flash_write_note(flash, &flash->log, &note, value);
+    if (flash->must_rewrite) return TINES_STORE_FAILED;
+    tines_flash_index_note(flash, note);
+    flash->changed = true;
+    return TINES_OK;
+}
+
+static tines_status flash_next_note(void *context, uint32_t from, uint8_t *key) {
+    for (; from <= UINT8_MAX; from++)
+        if (flash_find_note(context, *key = (uint8_t)from)) return TINES_OK;
+    return TINES_NOT_FOUND;
+}
+
 /* ---- Opening --------------------------------------------------------------------------------- */
 
 static bool flash_device_valid(const tines_flash_device *device) {
@@ -251,7 +330,10 @@ static tines_flash_status flash_open(tines_flash *flash, const tines_flash_devic
                            .insert = flash_insert,
                            .set_state = flash_set_state,
                            .remove = flash_remove,
-                           .flush = flash_flush};
+                           .flush = flash_flush,
+                           .get_note = flash_get_note,
+                           .set_note = flash_set_note,
+                           .next_note = flash_next_note};
     return TINES_FLASH_OK;
 }
 

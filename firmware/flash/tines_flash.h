@@ -17,6 +17,7 @@ extern "C" {
 
 #define TINES_FLASH_VERSION 1
 #define TINES_FLASH_PAGE 256
+#define TINES_FLASH_NOTES 64 /* the most that it holds at once */
 
 /* Sectors that nothing else uses. Addresses count from the start of the first. Each callback returns
  * whether it succeeded, and may block. */
@@ -64,12 +65,20 @@ typedef struct tines_flash_log {
     uint32_t end;     /* how many bytes of entries it holds */
 } tines_flash_log;
 
+/* Private: where a note is in the log. */
+typedef struct tines_flash_note {
+    uint32_t place;
+    uint8_t key, size;
+} tines_flash_note;
+
 /* Declare one, usually static, and leave its fields alone. */
 typedef struct tines_flash {
     tines_flash_device device;
     tines_flash_log log;
     tines_record *index; /* `place` is the position in the log of the record's put */
     uint32_t index_size, count;
+    tines_flash_note notes[TINES_FLASH_NOTES];
+    uint32_t note_count;
     uint32_t used;            /* bytes that a rewrite would copy */
     uint32_t last_generation; /* the highest ever begun, finished or not */
     uint32_t epoch;           /* 0 unless open */

@@ -160,6 +160,8 @@ typedef struct tines_record {
     uint8_t headroom;   /* an argument of insert, which need not be stored */
 } tines_record;
 
+#define TINES_MAX_NOTE 255
+
 /* Every callback may return TINES_STORE_FAILED. Reads see all changes, flushed or not. Any change or
  * flush may move records: the node uses no cursor and no `place` from before one. */
 typedef struct tines_store {
@@ -195,6 +197,21 @@ typedef struct tines_store {
     /* Make every change so far durable, and save `now` as the next clock_ms. Changes may become
      * durable earlier, in order. A flush that fails may keep or undo those since the last good one. */
     tines_status (*flush)(void *context, uint64_t now);
+
+    /* Notes: a few small values that the node keeps beside its records. All three callbacks may be NULL.
+     * Setting a note is a change like any other: it is durable after the next flush, and never
+     * without the changes to records and notes that came before it. */
+
+    /* Copy out a note, or return TINES_NOT_FOUND. `*size` comes in as the room in `out`, which limits
+     * what is copied, and goes out as the note's whole size. */
+    tines_status (*get_note)(void *context, uint8_t key, uint8_t *out, size_t *size);
+
+    /* Set a note of up to TINES_MAX_NOTE bytes, or remove it if `size` is 0. Only a note that is new or
+     * grows may be refused with TINES_STORE_FULL, and the old value then stays. */
+    tines_status (*set_note)(void *context, uint8_t key, const uint8_t *value, size_t size);
+
+    /* The lowest key from `from` on that has a note, or TINES_NOT_FOUND. */
+    tines_status (*next_note)(void *context, uint32_t from, uint8_t *key);
 } tines_store;
 
 /* The bytes that an insert must leave free, in a store of `capacity` where a stub takes `stub_size`. */
@@ -212,7 +229,8 @@ typedef struct tines_ram_store {
 } tines_ram_store;
 
 /* Empty `ram` and fill in `store`. A record takes sizeof(tines_record) plus its body, which is 5 to
- * 109 bytes more than its topic and payload. `ram` and `memory` must outlive the node. */
+ * 109 bytes more than its topic and payload. A note takes as much as a record with that body.
+ * `ram` and `memory` must outlive the node. */
 void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tines_store *store);
 
 /* ---- The transport ------------------------------------------------------------------------------

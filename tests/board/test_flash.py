@@ -128,4 +128,4 @@ def test_flash_and_serial_are_plain_c99_with_no_heap_or_globals(tmp_path):
     symbols = [line.split()[-2:] for line in run("arm-none-eabi-nm", joined).stdout.splitlines()]
     assert {name for kind, name in symbols if kind == "U"} <= {"memcpy", "memmove", "memset", "memcmp"}
     assert {kind for kind, _ in symbols} <= set("UTtRr")
-    assert int(run("arm-none-eabi-size", joined).stdout.split()[6]) <= 7 * 1024
+    assert int(run("arm-none-eabi-size", joined).stdout.split()[6]) <= 8 * 1024

@@ -27,8 +27,18 @@ static tines_status remove_record(void *context, const tines_record *record) { F
 
 static tines_status flush(void *context, uint64_t now) { FORWARD(flush, now); }
 
+static tines_status get_note(void *context, uint8_t key, uint8_t *out, size_t *size) {
+    FORWARD(get_note, key, out, size);
+}
+
+static tines_status set_note(void *context, uint8_t key, const uint8_t *value, size_t size) {
+    FORWARD(set_note, key, value, size);
+}
+
+static tines_status next_note(void *context, uint32_t from, uint8_t *key) { FORWARD(next_note, from, key); }
+
 tines_store faulty_store_over(faulty_store *faulty, const tines_store *inner) {
     *faulty = (faulty_store){*inner, 0, 0, 0};
-    return (tines_store){faulty,    inner->durable, inner->clock_ms, next,          NULL,
-                         read_body, insert,         set_state,       remove_record, flush};
+    return (tines_store){faulty,    inner->durable, inner->clock_ms, next,     NULL,     read_body, insert,
+                         set_state, remove_record,  flush,           get_note, set_note, next_note};
 }

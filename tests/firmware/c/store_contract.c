@@ -93,6 +93,73 @@ static bool removes(const tines_store *store, uint32_t n) {
 
 static bool flushes(const tines_store *store) { return store->flush(store->context, INT64_MAX) == TINES_OK; }
 
+static tines_status set_note(const tines_store *store, uint8_t key, uint32_t version, size_t size) {
+    uint8_t value[TINES_MAX_NOTE];
+    for (size_t i = 0; i < size; i++) value[i] = body_byte(key + version, i);
+    return store->set_note(store->context, key, size > 0 ? value : NULL, size);
+}
+
+/* A size of 0 asks whether there is no such note. */
+static bool has_note(const tines_store *store, uint8_t key, uint32_t version, size_t size) {
+    uint8_t value[TINES_MAX_NOTE];
+    size_t found = sizeof value;
+    tines_status status = store->get_note(store->context, key, value, &found);
+    if (size == 0) return status == TINES_NOT_FOUND;
+    if (status != TINES_OK || found != size) return false;
+    for (size_t i = 0; i < size; i++)
+        if (value[i] != body_byte(key + version, i)) return false;
+    return true;
+}
+
+static bool notes(const tines_store *store, uint8_t key, uint32_t version, size_t size) {
+    return set_note(store, key, version, size) == TINES_OK && has_note(store, key, version, size);
+}
+
+/* The first key from `from` on, or -1. */
+static int key_from(const tines_store *store, uint32_t from) {
+    uint8_t key;
+    return store->next_note(store->context, from, &key) == TINES_OK ? key : -1;
+}
+
+static const char *notes_contract(const tines_store *store) {
+    tines_record record;
+    uint32_t cursor = 0, count = 0;
+    REQUIRE(store->get_note && store->set_note && store->next_note, "notes take all three callbacks");
+    REQUIRE(key_from(store, 0) == -1 && has_note(store, 0, 0, 0), "an empty store has no notes");
+    REQUIRE(notes(store, 7, 0, 0), "a note that is not there can be removed");
+    REQUIRE(notes(store, 255, 0, TINES_MAX_NOTE) && notes(store, 0, 0, 1) && notes(store, 7, 0, 40),
+            "a note reads back as it was set, before any flush");
+    REQUIRE(key_from(store, 0) == 0 && key_from(store, 1) == 7 && key_from(store, 8) == 255 &&
+                key_from(store, 256) == -1,
+            "notes are listed by key");
+    REQUIRE(store->next(store->context, &cursor, &record) == TINES_NOT_FOUND &&
+                (!store->find || store->find(store->context, &(tines_id){{7}}, &record) == TINES_NOT_FOUND),
+            "a note is no record");
+
+    uint8_t start[3] = {0, 0, 0};
+    size_t size = 2;
+    REQUIRE(store->get_note(store->context, 7, start, &size) == TINES_OK && size == 40 &&
+                start[1] == body_byte(7, 1) && start[2] == 0,
+            "a note is copied as far as there is room, and its whole size is given");
+
+    while (insert(store, count) == TINES_OK) count++;
+    while (insert(store, count += SAMPLES - count % SAMPLES) == TINES_OK) continue; /* the smallest */
+    tines_status status = set_note(store, 0, 1, TINES_MAX_NOTE);
+    REQUIRE(status == TINES_OK || (status == TINES_STORE_FULL && has_note(store, 0, 0, 1)),
+            "a note that has no room to grow keeps its value");
+    for (uint32_t version = 1; version <= 100; version++)
+        REQUIRE(notes(store, 255, version, TINES_MAX_NOTE) && (version % 50 > 3 || flushes(store)),
+                "a note can be rewritten when the store is full");
+    REQUIRE(holds(store, 1, 0) && has_note(store, 7, 0, 40), "a note harms no record and no other note");
+
+    for (uint32_t n = 0; n < count; n++) removes(store, n);
+    REQUIRE(notes(store, 7, 1, 3) && notes(store, 7, 2, 200), "a note can shrink and grow");
+    REQUIRE(notes(store, 0, 0, 0) && notes(store, 7, 0, 0) && notes(store, 255, 0, 0) && flushes(store) &&
+                key_from(store, 0) == -1,
+            "a size of 0 removes a note");
+    return NULL;
+}
+
 const char *tines_store_contract(const tines_store *store) {
     tines_record record;
     uint32_t cursor = 0, count = 0;
@@ -128,5 +195,5 @@ const char *tines_store_contract(const tines_store *store) {
     cursor = 0;
     REQUIRE(flushes(store) && store->next(store->context, &cursor, &record) == TINES_NOT_FOUND,
             "no removed record comes back");
-    return NULL;
+    return store->get_note || store->set_note || store->next_note ? notes_contract(store) : NULL;
 }
