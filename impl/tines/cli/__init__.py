@@ -36,6 +36,7 @@ _MODULES = {
     "salvage": "home",
     "decode": "decode",
     "sim": "sim",
+    "channel": "channel",
     "ros2": "ros2",
 }
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+MIN_BAUD = 1200  # Any slower, and one packet would take most of the silence that ends a wired contact.
+MAX_BAUD = 100_000_000
+
 
 @dataclass(frozen=True, slots=True)
 class LinkSettings:
