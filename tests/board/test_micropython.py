@@ -1,41 +1,17 @@
 """tines in real MicroPython interpreters: built into the Unix port, and as a native .mpy on a Cortex-M4F."""
 
 import re
-import runpy
 
 import pytest
 
 import tines
-from tests.board.tools import HERE, MICROPYTHON, ROOT, micropython, run
+from tests.board.tools import ROOT, checks_in, micropython, on_cortex_m4f
 from tests.traces.driver import read
 
 pytestmark = pytest.mark.system
 
 TRACES = sorted((ROOT / "tests/traces").glob("*.trace"))
-CHECKS = re.findall(r"^def (check_\w+)", (HERE / "on_board/behaviour.py").read_text(), re.MULTILINE)
-ROM_ADDRESS = 0x21000000
-
-
-def on_cortex_m4f(folder, code, *files, lib=ROOT / "build/micropython/lib"):
-    """Run in a stock firmware, which finds the native module on a read-only filesystem."""
-    rom = runpy.run_path(MICROPYTHON / "tools/mpremote/mpremote/romfs.py")["VfsRomWriter"]()
-    for path in (lib / "_tines.mpy", *(HERE / "on_board").glob("*.py"), *files):
-        rom.mkfile(path.name, path.read_bytes())
-    rom.opendir("tines")
-    for path in (lib / "tines").iterdir():
-        rom.mkfile(path.name, path.read_bytes())
-    rom.closedir()
-    size = (folder / "rom").write_bytes(rom.finalise())
-
-    mount = f"import uctypes, vfs; vfs.mount(vfs.VfsRom(uctypes.bytearray_at({ROM_ADDRESS}, {size})), '/')"
-    raw_repl = "\x01" + "\x04".join((mount, code, "import machine; machine.reset()", ""))
-    return run(
-        *("qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-semihosting"),
-        *("-serial", "stdio", "-kernel", MICROPYTHON / "ports/qemu/build-MPS2_AN385/firmware.elf"),
-        *("-device", f"loader,file={folder / 'rom'},addr={ROM_ADDRESS},force-raw=on"),
-        input=raw_repl,
-        timeout=200,
-    ).stdout
+CHECKS = checks_in("behaviour")
 
 
 def assert_replayed(output, traces):
@@ -100,4 +76,4 @@ def test_the_names_are_the_librarys():
     assert exported - set(tines.__all__) == {"FileStore", "FlashStore", "SerialTransport", "StoreFormatError"}
     node = "tines.Node(bytes(16), 0, tines.MemStore(), tines.Transport())"
     assert public(node) == {name for name in dir(tines.Node) if not name.startswith("_")}
-    assert public("tines.MemStore") <= set(dir(tines.Store))
+    assert public("tines.MemStore") - {"first_seq"} <= set(dir(tines.Store))

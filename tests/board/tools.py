@@ -1,6 +1,8 @@
 """Compilers and interpreters for the board tests. `make board` builds the MicroPython ones."""
 
 import os
+import re
+import runpy
 import subprocess
 from pathlib import Path
 
@@ -9,6 +11,8 @@ HERE = ROOT / "tests/board"
 FIRMWARE = ROOT / "firmware"
 MICROPYTHON = ROOT / "build/board/micropython"
 UNIX_MICROPYTHON = MICROPYTHON / "ports/unix/build-standard/micropython"
+NATIVE = ROOT / "build/micropython/lib"
+ROM_ADDRESS = 0x21000000
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
 INCLUDES = [f"-I{FIRMWARE / part}" for part in ("include", "flash", "serial")]
@@ -48,3 +52,29 @@ def objects(folder, *arguments):
 def micropython(code, *paths, **options):
     path = ":".join([".frozen", str(HERE / "on_board"), *map(str, paths)])
     return run(UNIX_MICROPYTHON, "-X", "heapsize=12M", "-c", code, env={"MICROPYPATH": path}, **options)
+
+
+def checks_in(module):
+    return re.findall(r"^def (check_\w+)", (HERE / f"on_board/{module}.py").read_text(), re.MULTILINE)
+
+
+def on_cortex_m4f(folder, code, *files, lib=NATIVE):
+    """Run in a stock firmware, which finds the native module on a read-only filesystem."""
+    rom = runpy.run_path(MICROPYTHON / "tools/mpremote/mpremote/romfs.py")["VfsRomWriter"]()
+    for path in (lib / "_tines.mpy", *(HERE / "on_board").glob("*.py"), *files):
+        rom.mkfile(path.name, path.read_bytes())
+    rom.opendir("tines")
+    for path in (lib / "tines").iterdir():
+        rom.mkfile(path.name, path.read_bytes())
+    rom.closedir()
+    size = (folder / "rom").write_bytes(rom.finalise())
+
+    mount = f"import uctypes, vfs; vfs.mount(vfs.VfsRom(uctypes.bytearray_at({ROM_ADDRESS}, {size})), '/')"
+    raw_repl = "\x01" + "\x04".join((mount, code, "import machine; machine.reset()", ""))
+    return run(
+        *("qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-semihosting"),
+        *("-serial", "stdio", "-kernel", MICROPYTHON / "ports/qemu/build-MPS2_AN385/firmware.elf"),
+        *("-device", f"loader,file={folder / 'rom'},addr={ROM_ADDRESS},force-raw=on"),
+        input=raw_repl,
+        timeout=200,
+    ).stdout

@@ -46,11 +46,22 @@ static size_t link_mtu(void *context, tines_addr addr) {
     return (size_t)handle_call(context, ON_MTU, (call_arguments){1, addr, NULL, 0}).number;
 }
 
+static store_handle *store_of(void *context) {
+    return (store_handle *)((char *)context - offsetof(store_handle, medium));
+}
+
+static tines_status store_insert_own(void *context, const tines_record *record, const uint8_t *body) {
+    const store_handle *store = store_of(context);
+    const tines_id *own = &((const node_handle *)store->node)->node.config.id;
+    if (memcmp(&record->observer, own, sizeof *own) != 0) return TINES_NOT_DURABLE;
+    return store->store.insert(context, record, body);
+}
+
 /* Through Python, so that a subclass of the store can take part. */
 static tines_status store_flush(void *context, uint64_t now) {
-    store_handle *store = (store_handle *)((char *)context - offsetof(store_handle, medium));
-    return handle_call(store->node, ON_FLUSH, (call_arguments){1, now, NULL, 0}).number ? TINES_OK
-                                                                                        : TINES_STORE_FAILED;
+    return handle_call(store_of(context)->node, ON_FLUSH, (call_arguments){1, now, NULL, 0}).number
+               ? TINES_OK
+               : TINES_STORE_FAILED;
 }
 
 /* ---- Around each call ------------------------------------------------------------------------ */
@@ -126,6 +137,7 @@ BOUND(bind_new_node) {
     tines_transport transport = {self, link_poll, link_send, link_mtu};
     tines_store flushed_by_python = store->store;
     flushed_by_python.flush = store_flush;
+    if (store->send_only) flushed_by_python.insert = store_insert_own;
     self->store = store;
     leave(self, tines_node_init(&self->node, &config, &flushed_by_python, &transport));
     store->node = &self->head;

@@ -61,6 +61,7 @@ BOUND(bind_open_flash) {
     tines_flash_status status = (mp_obj_is_true(args[5]) ? tines_flash_salvage : tines_flash_open)(
         &self->medium.flash, &device, self->memory, (uint32_t)self->index_size,
         (uint32_t)number_from(args[4]), &self->store);
+    self->send_only = !mp_obj_is_true(args[6]);
     handle_leave(&self->head);
     mp_obj_t outcome[] = {number_object(status), text_object(tines_flash_status_text(status)),
                           number_object(tines_flash_first_seq(&self->medium.flash))};

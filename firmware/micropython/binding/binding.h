@@ -32,6 +32,7 @@ typedef struct store_handle {
     tines_store store;
     handle *node; /* the one node that may change it */
     size_t index_size;
+    bool send_only; /* its medium can lose what was flushed, so nothing that would be acked is stored */
     union {
         tines_ram_store ram;
         tines_flash flash;
@@ -92,7 +93,7 @@ mp_obj_t text_object(const char *text);
     X(MP_QSTR_addresses, bind_addresses, 1)                                                                  \
     X(MP_QSTR_new_ram_store, bind_new_ram_store, 1)                                                          \
     X(MP_QSTR_new_flash_store, bind_new_flash_store, 2)                                                      \
-    X(MP_QSTR_open_flash, bind_open_flash, 6)                                                                \
+    X(MP_QSTR_open_flash, bind_open_flash, 7)                                                                \
     X(MP_QSTR_flush_store, bind_flush_store, 2)                                                              \
     X(MP_QSTR_records, bind_records, 2)                                                                      \
     X(MP_QSTR_new_serial, bind_new_serial, 2)                                                                \

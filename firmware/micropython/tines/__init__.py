@@ -6,7 +6,15 @@ MicroPython skips annotations, so the names that only they need are imported for
 # MicroPython has no use for __all__, which would only take RAM.
 # ruff: noqa: F401
 
+try:
+    import _tines
+except (ImportError, ValueError, MemoryError) as error:
+    raise ImportError(  # noqa: B904 (no chaining here)
+        f"this board cannot load _tines.mpy ({error}): build tines into the firmware (docs/micropython.md)"
+    )
+
 from .checks import ObserveError
+from .clock import now_ms
 from .events import (
     Delivered,
     Dropped,
@@ -20,7 +28,6 @@ from .events import (
     VersionMismatch,
 )
 from .node import Node
-from .port import now_ms
 from .stores import (
     FileStore,
     FlashStore,

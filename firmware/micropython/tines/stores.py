@@ -2,7 +2,7 @@
 
 import _tines
 
-from . import checks, port
+from . import checks, entropy
 from .media import Blocks, Files
 from .values import MailRecord, Observation, Quota
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FACT, _CLOSED = 1, 5
-_FULL, _FAILED = 4, 5
+_FULL, _FAILED, _NOT_DURABLE = 4, 5, 6
 
 
 class StoreError(Exception):
@@ -40,6 +40,11 @@ _OPEN_ERRORS = (
     StoreFull,
     StoreDamaged,
 )
+
+
+def _unused_epoch(random: int) -> int:
+    """A `first_seq` from the upper half, since a flash store begins its count in the lower."""
+    return (1 << 31 | random & checks.U32_MAX) << 32
 
 
 class Store:
@@ -104,6 +109,8 @@ class Store:
     def _error(self, status: int) -> StoreError:
         if status == _FAILED and isinstance(self._cause, StoreError):
             return self._cause
+        if status == _NOT_DURABLE and not isinstance(self, MemStore):
+            return StoreError("a store opened with durable=False takes nothing in")
         cause = f" ({self._cause!r})" if status == _FAILED and self._cause else ""
         return (StoreFull if status == _FULL else StoreError)(_tines.status_text(status) + cause)
 
@@ -114,6 +121,11 @@ class MemStore(Store):
     def __init__(self, *, size: int = 8192, quota: Quota | None = None) -> None:
         super().__init__(_tines.new_ram_store(checks.number("size", size, least=1)), quota or Quota())
 
+    @property
+    def first_seq(self) -> int:
+        """For the node. It is random, since no boot is remembered."""
+        return _unused_epoch(entropy.random32("first_seq"))
+
 
 class _LogStore(Store):
     """The flash store of docs/flash.md. Give `first_seq` to the node: it is new at each opening."""
@@ -121,16 +133,22 @@ class _LogStore(Store):
     def __init__(
         self,
         medium: "Blocks | Files",
-        program_size: int,
         records: int = 64,
         quota: Quota | None = None,
         random: int | None = None,
         salvage: bool = False,
+        durable: bool | None = None,
     ) -> None:
+        if durable is None and medium.hazard:
+            raise StoreError(
+                f"{medium.hazard}, and a power cut would lose mail that was acked. Use littlefs or a "
+                "FlashStore on SPI flash, or a MemStore. To only send, and ack nothing, pass durable=False"
+            )
+        self._durable = durable is None or bool(durable)
         self._geometry = (
             checks.number("the sector size", medium.sector_size, checks.U32_MAX),
             checks.number("the sector count", medium.sector_count, checks.U32_MAX),
-            checks.number("program_size", program_size, checks.U32_MAX),
+            checks.number("program_size", medium.program_size, checks.U32_MAX),
         )
         guarded = self._guarded
         callbacks = (
@@ -145,12 +163,20 @@ class _LogStore(Store):
             quota = Quota(facts=half, mail=half, mail_records=2 * half)
             records += half + quota.inbox_reserve
         super().__init__(_tines.new_flash_store(callbacks, records), quota)
-        self._open(port.random32("random") if random is None else checks.number("random", random), salvage)
+        random = entropy.random32("random") if random is None else checks.number("random", random)
+        if isinstance(medium, Files):
+            try:
+                medium.make_folder()
+            except OSError as error:
+                raise StoreError(f"cannot make the folder {medium.folder} ({error!r})")  # noqa: B904
+        self._open(random, salvage)
+        if not self._durable:
+            self.first_seq = _unused_epoch(random)  # a cut may have put the count of boots back
 
     def _open(self, random: int, salvage: bool) -> None:
         sector_size, sector_count, program_size = self._geometry
         status, text, self.first_seq = _tines.open_flash(
-            self._handle, sector_size, sector_count, program_size, random, bool(salvage)
+            self._handle, sector_size, sector_count, program_size, random, bool(salvage), self._durable
         )
         if status:
             raise _OPEN_ERRORS[status - 1](f"{text} ({self._cause!r})" if self._cause else text)
@@ -172,10 +198,13 @@ class FlashStore(_LogStore):
     Options: `records` (64), `quota`, `salvage`, and `random`, from which a new store counts its boots
     (`os.urandom` by default). With no `quota`, half of `records` are for facts and half for mail, and room
     is added for stubs and the inbox reserve. With one, `records` is all that there is.
+
+    A medium that a power cut can ruin is refused. `durable=False` opens it for a node that only sends, and
+    `durable=True` is your word that it is safe.
     """
 
-    def __init__(self, device: object, *, program_size: int = 256, **options: "Any") -> None:
-        super().__init__(Blocks(device), program_size, **options)
+    def __init__(self, device: object, *, program_size: int | None = None, **options: "Any") -> None:
+        super().__init__(Blocks(device, program_size, options.get("durable") is not None), **options)
 
 
 class FileStore(_LogStore):
@@ -184,8 +213,4 @@ class FileStore(_LogStore):
     def __init__(self, folder: str, *, size: int = 65536, **options: "Any") -> None:
         checks.instance("folder", folder, str)
         files = Files(folder, 4096, checks.number("size", size, 2**27, 8192) // 4096)
-        try:
-            files.make_folder()
-        except OSError as error:
-            raise StoreError(f"cannot make the folder {folder} ({error!r})")  # noqa: B904 (no chaining here)
-        super().__init__(files, 1, **options)
+        super().__init__(files, **options)

@@ -2,7 +2,8 @@
 
 import _tines
 
-from . import checks, port
+from . import checks, entropy
+from .clock import now_ms
 from .values import Value
 
 TYPE_CHECKING = False
@@ -74,10 +75,8 @@ class SerialTransport(Transport):
     even after a wipe, and is random by default.
     """
 
-    def __init__(
-        self, uart: "BinaryIO", *, token: int | None = None, clock: "Callable[[], int]" = port.now_ms
-    ):
-        token = port.random32("token") if token is None else checks.number("token", token, checks.U32_MAX)
+    def __init__(self, uart: "BinaryIO", *, token: int | None = None, clock: "Callable[[], int]" = now_ms):
+        token = entropy.random32("token") if token is None else checks.number("token", token, checks.U32_MAX)
         read, write = uart.read, uart.write
         self._line = _tines.new_serial((read, lambda _, data: write(data), clock), token)
 
