@@ -11,7 +11,7 @@ static void refuse(tines_node *node, const tines_id *id, tines_status error) {
     tn_raise(node, TINES_REFUSED, id, NULL)->error = (uint8_t)error;
 }
 
-void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *view, const tines_id *id,
+void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
                bool packed) {
     if (view->to && view->age_ms > view->lifetime_ms) return;
     tines_record record;
@@ -19,6 +19,10 @@ void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *vi
     tines_status status = TINES_OK;
     if (is_new) {
         bool takes_custody = view->to && !tn_same(view->to, &node->config.id);
+        if (takes_custody && !node->config.carry) {
+            TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
+            return;
+        }
         status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_insert(node, view, id);
     }
     if (status == TINES_OK)

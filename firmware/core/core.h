@@ -47,10 +47,29 @@ tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *i
 
 /* ---- custody.c: who is offered mail, and who gets an ack ---- */
 
+bool tn_carries(const tines_node *node);
 bool tn_for_me(const tines_node *node, const tines_record *record);
 bool tn_is_recipient(const tines_contact *contact, const tines_record *mail);
 bool tn_may_offer(const tines_contact *contact, const tines_record *mail);
 bool tn_may_ack(const tines_node *node, const tines_contact *contact, const tines_record *mail);
+
+/* ---- notice.c: what each end of a contact speaks, and whether it carries ---- */
+
+/* Returns false for an Ack that is no notice. */
+bool tn_hear_notice(tines_contact *contact, const tn_frame *ack);
+bool tn_owes_notice(const tines_node *node, const tines_contact *contact);
+uint8_t *tn_put_notice(tines_node *node, const tines_contact *contact);
+void tn_notice_sent(const tines_node *node, tines_contact *contact);
+
+#if TINES_SYNC
+/* When to ask for the peer's notice, or TINES_NONE. */
+uint64_t tn_ask_notice_at(const tines_node *node, const tines_contact *contact);
+
+/* Whether the notices of both ends have listed this feature. */
+static inline bool tn_speaks(const tines_node *node, const tines_contact *contact, unsigned feature) {
+    return node->features >> feature & 1 && tn_bit(contact->notice.features, feature);
+}
+#endif
 
 /* ---- quota.c: whether one more record, in `state`, may be stored ---- */
 
@@ -164,7 +183,7 @@ size_t tn_mtu(const tines_node *node, const tines_contact *contact);
 
 void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
                      bool packed);
-void tn_accept(tines_node *node, const tines_contact *contact, const tn_view *view, const tines_id *id,
+void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
                bool packed);
 void tn_commit(tines_node *node);
 

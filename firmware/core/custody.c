@@ -1,6 +1,8 @@
 /* The custody rules that decide who is offered mail and who gets an ack. They change nothing. */
 #include "core.h"
 
+bool tn_carries(const tines_node *node) { return node->config.carry && node->store.durable; }
+
 bool tn_for_me(const tines_node *node, const tines_record *record) {
     return tn_same(&record->to, &node->config.id);
 }
@@ -10,7 +12,8 @@ bool tn_is_recipient(const tines_contact *contact, const tines_record *mail) {
 }
 
 bool tn_may_offer(const tines_contact *contact, const tines_record *mail) {
-    return mail->state == TINES_CARRIED || (mail->state == TINES_RELEASED && tn_is_recipient(contact, mail));
+    if (mail->state != TINES_CARRIED && mail->state != TINES_RELEASED) return false;
+    return tn_is_recipient(contact, mail) || (mail->state == TINES_CARRIED && !contact->takes_only_its_own);
 }
 
 /* A carrier acks one peer in the mail's life, so custody moves down a tree and never in a circle. */

@@ -28,6 +28,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
 }
 
 static void hear_ack(tines_node *node, tines_contact *contact, const tn_frame *ack) {
+    if (tn_hear_notice(contact, ack)) return;
     const tines_id *ids = (const tines_id *)ack->data.data;
     for (const tines_id *id = ids; id < ids + ack->count; id++) {
         bool is_mail = tn_entry_remove_if_sent(&contact->mail_out, id);

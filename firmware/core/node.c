@@ -27,6 +27,7 @@ void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_
     config->salt_seed = (uint32_t)(first_seq ^ first_seq >> 32);
     config->forwarding = TINES_CUSTODY;
     config->sync = TINES_SYNC;
+    config->carry = false;
     config->limits = defaults;
     config->quota.facts = config->quota.mail = config->quota.mail_records = TINES_NONE;
 }
@@ -141,6 +142,7 @@ static void when_contact_has_work(tines_node *node, tines_contact *contact, uint
 
     bool can_stage_fact = contact->queue.count > 0 && contact->fact_out.count < limits->outbox;
     if (contact->mail_acks.count > 0 || contact->fact_acks.count > 0 || can_stage_fact) *at = 0;
+    if (tn_owes_notice(node, contact)) *at = 0;
     no_later_than(at, contact->summary_at);
     no_later_than(at, tn_stage_mail_at(node, contact));
     for (uint32_t i = 0; i < contact->mail_out.count; i++)
@@ -148,6 +150,7 @@ static void when_contact_has_work(tines_node *node, tines_contact *contact, uint
     for (uint32_t i = 0; i < contact->fact_out.count; i++)
         no_later_than(at, contact->fact_out.entries[i].due);
     TN_IF_SYNC(node, no_later_than(at, tn_sync_next_poll(contact)));
+    TN_IF_SYNC(node, no_later_than(at, tn_ask_notice_at(node, contact)));
 }
 
 uint64_t tines_next_poll(tines_node *node, uint64_t now) {

@@ -11,6 +11,7 @@ typedef struct tn_proposal {
     tines_id_list *list; /* whose first `count` ids it holds */
     tines_entry *entry;  /* whose frame `index` of `count` it is */
     size_t index, count;
+    bool is_notice;
 } tn_proposal;
 
 static void propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu,
@@ -79,7 +80,11 @@ static uint8_t *put_summary_if_due(tines_node *node, tines_contact *contact, siz
 static void propose(tines_node *node, tines_contact *contact, int lane, size_t mtu, tn_proposal *proposal) {
     memset(proposal, 0, sizeof *proposal);
     switch (lane) {
-    case SUMMARIES: proposal->end = put_summary_if_due(node, contact, mtu); break;
+    case SUMMARIES:
+        proposal->is_notice = tn_owes_notice(node, contact);
+        proposal->end =
+            proposal->is_notice ? tn_put_notice(node, contact) : put_summary_if_due(node, contact, mtu);
+        break;
     case MAIL_ACKS: propose_ids(node, TN_ACK, &contact->mail_acks, mtu, proposal); break;
     case FACT_ACKS: propose_ids(node, TN_ACK, &contact->fact_acks, mtu, proposal); break;
     case MAIL: propose_data(node, &contact->mail_out, mtu, proposal); break;
@@ -102,6 +107,8 @@ static void note_sent(tines_node *node, tines_contact *contact, const tn_proposa
     } else if (proposal->entry) {
         proposal->entry->index = (uint8_t)(proposal->index + 1);
         if (proposal->entry->index == proposal->count) finish_try(node, proposal->entry);
+    } else if (proposal->is_notice) {
+        tn_notice_sent(node, contact);
     } else {
 #if TINES_SYNC
         if (node->config.sync && tn_sync_sent(node, contact, (size_t)(proposal->end - node->frame))) return;

@@ -47,7 +47,7 @@ static void answer_offer(tines_node *node, const tn_frame *offer, uint8_t *bits)
 }
 
 /* A Pack may hold more facts than the node has room for arrivals, so it commits as it goes. */
-static void take_pack(tines_node *node, const tines_contact *contact, const tn_frame *pack) {
+static void take_pack(tines_node *node, tines_contact *contact, const tn_frame *pack) {
     tn_reader reader = tn_reader_of(pack->data);
     for (size_t i = 0; i < pack->count; i++) {
         tn_view view;

@@ -299,6 +299,11 @@ typedef struct tines_config {
     uint32_t salt_seed;
     tines_forwarding forwarding;
     bool sync; /* use the optional frames; the default if TINES_SYNC, and invalid if not */
+
+    /* Take custody of other nodes' mail. Off by default: it suits only a board that moves between robots,
+     * and needs a durable store. Mail that the store already holds is handed on either way. */
+    bool carry;
+
     tines_limits limits;
     tines_quota quota;
 } tines_config;

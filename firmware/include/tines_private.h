@@ -65,6 +65,13 @@ typedef struct tines_asker {
     tines_id offer[TINES_OFFER_SIZE];
 } tines_asker;
 
+/* The peer's notice, and our asking for it. */
+typedef struct tines_peer_notice {
+    uint64_t ask_at, wait_ms;
+    uint8_t features[4];
+    bool heard;
+} tines_peer_notice;
+
 typedef struct tines_sync_contact {
     uint8_t support;
     uint8_t digests_left;  /* that may go before the peer is known to speak sync */
@@ -88,11 +95,14 @@ typedef struct tines_contact {
     tines_rank fact_cursor;
     tines_id peer;
     bool identified, has_fact_cursor;
-    bool no_candidate; /* the last scan found no mail after the cursors, and none has come since */
+    bool no_candidate;       /* the last scan found no mail after the cursors, and none has come since */
+    bool has_sent_notice;    /* since the peer last asked for it */
+    bool takes_only_its_own; /* mail, as the peer's notice says */
     uint8_t lane;
     tines_id_list mail_acks, fact_acks, given, queue;
     tines_outbox mail_out, fact_out;
 #if TINES_SYNC
+    tines_peer_notice notice;
     tines_sync_contact sync;
 #endif
     tines_partial partials[TINES_MAX_REASSEMBLIES];
@@ -127,7 +137,8 @@ struct tines_node {
     bool read_failed;    /* in this call, so what it has seen of the store is not to be acted on */
     size_t stored_count; /* in this poll */
 #if TINES_SYNC
-    bool full; /* the store refused a fact, and has dropped nothing since */
+    uint32_t features; /* a bit for each that our notice lists */
+    bool full;         /* the store refused a fact, and has dropped nothing since */
     tines_retention trimmed_to;
     uint64_t trimmed_until;
 #endif

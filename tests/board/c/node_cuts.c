@@ -66,6 +66,7 @@ static void start(tines_node *node, const tines_id *id, uint64_t first_seq, cons
                   pipe *end) {
     tines_config config;
     tines_config_init(&config, id, first_seq);
+    config.carry = true;
     CHECK(tines_node_init(node, &config, store, &(tines_transport){end, pipe_poll, pipe_send, pipe_mtu}) ==
               TINES_OK,
           "the node starts");

@@ -22,7 +22,7 @@ static tines_config config;
 static tines_node node;
 static tines_observation got;
 static uint8_t incoming[TINES_MAX_FRAME];
-static size_t incoming_size, sent[TN_HOLDING + 1];
+static size_t incoming_size, sent[TN_HOLDING + 1], notices;
 
 static bool link_poll(void *context, tines_link_event *event) {
     (void)context;
@@ -33,7 +33,8 @@ static bool link_poll(void *context, tines_link_event *event) {
 
 static tines_status link_send(void *context, tines_addr addr, const uint8_t *frame, size_t size) {
     (void)context, (void)addr, (void)size;
-    sent[frame[1]]++;
+    bool is_notice = frame[1] == TN_ACK && memcmp(frame + TN_HEADER_SIZE + 1, "tines:feat", 10) == 0;
+    ++*(is_notice ? &notices : &sent[frame[1]]);
     return TINES_OK;
 }
 
@@ -47,6 +48,7 @@ static const tines_transport transport = {NULL, link_poll, link_send, link_mtu};
 static tines_status boot(void) {
     tines_store store = faulty_store_over(&faulty, &medium.store);
     memset(sent, 0, sizeof sent);
+    notices = 0;
     memset(&node, 0xA5, sizeof node);
     return tines_node_init(&node, &config, &store, &transport);
 }
@@ -54,6 +56,7 @@ static tines_status boot(void) {
 static void start_afresh(void) {
     disk_format(&medium);
     tines_config_init(&config, &me, 0);
+    config.carry = true;
     CHECK(boot() == TINES_OK);
 }
 
@@ -124,7 +127,7 @@ static void volatile_store_takes_no_custody(void) {
     medium.store.durable = false;
     CHECK(boot() == TINES_OK);
     tines_id id = mail_arrives(&elsewhere, 0);
-    CHECK(sent[TN_ACK] == 0 && tines_find(&node, &id, &record) == TINES_NOT_FOUND);
+    CHECK(sent[TN_ACK] == 0 && notices == 1 && tines_find(&node, &id, &record) == TINES_NOT_FOUND);
     CHECK(tines_next_event(&node, &event) && event.kind == TINES_REFUSED && event.error == TINES_NOT_DURABLE);
 
     id = mail_arrives(&me, 0);

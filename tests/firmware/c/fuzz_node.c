@@ -130,6 +130,7 @@ static void set_up(robot *self, uint8_t who) {
     tines_config_init(&self->config, &id, 0);
     self->config.sync = TINES_SYNC && options & 1;
     self->config.forwarding = options & 2 ? TINES_EPIDEMIC : TINES_CUSTODY;
+    self->config.carry = !(options & 128);
     if (options & 4) self->config.quota = (tines_quota){6, 2, 3};
     if (options & 8) self->config.limits.scan = self->config.limits.table = 2;
     if (options & 16) self->config.limits.outbox = self->config.limits.intake = 1;

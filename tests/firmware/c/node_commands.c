@@ -132,6 +132,7 @@ static void do_boot(void) {
     if (salt_seed != TINES_NONE) config.salt_seed = (uint32_t)salt_seed;
     config.forwarding = strcmp(word(), "epidemic") == 0 ? TINES_EPIDEMIC : TINES_CUSTODY;
     config.sync = settings.sync;
+    config.carry = true;
     config.limits = settings.limits;
     config.quota = settings.quota;
 
