@@ -10,4 +10,7 @@ that `node` does not call.
 `spread_wire`, `spread_rules` and the node in `spread` are docs/spread.md. `slips` and `recipient` are
 docs/receipts.md. `blocks`, `manifest` and `file_wire` are the formats of docs/blocks.md.
 `doubt` is the Doubted frame of docs/carry-format.md, and `reports` the Word frame of docs/monitoring.md.
+
+`radio_line`, `radio_wire`, `radio_stream`, `radio_session` and `radio_station` are the wire sections of
+docs/radio-format.md. They use `noise` and `introduction`, which are the handshake of docs/sealed.md.
 """

@@ -6,6 +6,8 @@ from tests.traces import vectors
 from tests.traces.driver import FOLDER
 from tests.traces.files import vectors as file_vectors
 from tests.traces.identity import generate as identity
+from tests.traces.radio import scenes as radio_scenes
+from tests.traces.radio import tables as radio_tables
 from tests.traces.reports import vectors as report_vectors
 from tests.traces.scenarios import facts, links, mail, stamps
 from tests.traces.script import LIMITS, QUOTAS, Recorder, Script
@@ -39,7 +41,7 @@ def files():
             title = "# One of four nodes in a random run, with every kind of fault."
             traces[f"{size}-fleet-{seed}"] = [title, *recorders[0].lines]
     texts = {f"{name}.trace": "\n".join(lines) + "\n" for name, lines in traces.items()}
-    for area in vectors, identity, spread, file_vectors, report_vectors:
+    for area in vectors, identity, spread, file_vectors, report_vectors, radio_tables, radio_scenes:
         texts |= area.files()
     return texts
 
