@@ -14,6 +14,15 @@ const char *tines_status_text(tines_status status) {
     case TINES_SEND_FAILED: return "the link lost the frame: it will be sent again";
     case TINES_WRONG_BUILD:
         return "tines was built with other TINES_ options: define the same ones everywhere";
+#if TINES_KEYS
+    case TINES_BAD_IDENTITY: return "not this node's identity, or damaged: copy tines_identity.h afresh";
+    case TINES_FORGED: return "wrongly signed: it was changed on the way, or made with other keys";
+    case TINES_UNSIGNED: return "nobody has signed it: its writer needs keys, or a keeper";
+    case TINES_UNKNOWN_MEMBER: return "no such member is known: its record may not have come yet";
+    case TINES_REMOVED: return "that member, or this one, has been removed from the fleet";
+    case TINES_ROSTER_FULL:
+        return "the roster is full: flash the present tines_identity.h from the fleet's folder";
+#endif
     }
     return "not a tines_status";
 }

@@ -35,6 +35,15 @@ extern "C" {
  * what it keeps, and they go on sending it whatever it trims. */
 #define TINES_SYNC 1
 #endif
+#ifndef TINES_KEYS
+#define TINES_KEYS 0 /* 1 adds keys/tines_keys.h and all that rests on it */
+#endif
+#if TINES_KEYS && !TINES_SYNC
+#error "TINES_KEYS needs TINES_SYNC"
+#endif
+#ifndef TINES_MAX_MEMBERS
+#define TINES_MAX_MEMBERS 28 /* with keys: how many members may be added or changed after it was flashed */
+#endif
 #ifndef TINES_MAX_PEERS
 #define TINES_MAX_PEERS 4
 #endif
@@ -79,7 +88,15 @@ typedef enum tines_status {
     TINES_NOT_DURABLE,  /* mail for another node reached a store that a reset would empty */
     TINES_BUSY,         /* the link cannot take the frame yet */
     TINES_SEND_FAILED,  /* the link lost the frame */
-    TINES_WRONG_BUILD   /* the library and its caller were built with different options */
+    TINES_WRONG_BUILD,  /* the library and its caller were built with different options */
+#if TINES_KEYS
+    TINES_BAD_IDENTITY = 32, /* it is damaged, of a later format, or not that of config.id */
+    TINES_FORGED,            /* its signature is wrong, or not by a key that may make it */
+    TINES_UNSIGNED,          /* nobody vouches for it */
+    TINES_UNKNOWN_MEMBER,    /* the roster has no record to go by, or not yet */
+    TINES_REMOVED,           /* it is by or for a member that has been removed, which may be this one */
+    TINES_ROSTER_FULL,       /* more than TINES_MAX_MEMBERS have changed since the identity was written */
+#endif
 } tines_status;
 
 /* A sentence that names the cause and the next step. */
@@ -324,7 +341,8 @@ typedef enum tines_event_kind {
 typedef enum tines_drop_reason {
     TINES_VERSION_MISMATCH = 1, /* its first byte was `version` */
     TINES_MALFORMED = 2,
-    TINES_IDENTITY_CHANGED = 3
+    TINES_IDENTITY_CHANGED = 3,
+    TINES_IMPOSTOR = 4 /* with keys: its sender is no present robot */
 } tines_drop_reason;
 
 /* Fields that its kind does not name are zero. */

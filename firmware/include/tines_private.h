@@ -86,6 +86,10 @@ typedef struct tines_sync_contact {
 } tines_sync_contact;
 #endif
 
+#if TINES_KEYS
+#include "../keys/keys_state.h"
+#endif
+
 typedef struct tines_contact {
     tines_addr addr;
     uint64_t number; /* counts openings from 1; 0 when the slot is free */
@@ -104,6 +108,9 @@ typedef struct tines_contact {
 #if TINES_SYNC
     tines_peer_notice notice;
     tines_sync_contact sync;
+#endif
+#if TINES_KEYS
+    tines_keys_contact keys;
 #endif
     tines_partial partials[TINES_MAX_REASSEMBLIES];
 } tines_contact;
@@ -141,6 +148,9 @@ struct tines_node {
     bool full;         /* the store refused a fact, and has dropped nothing since */
     tines_retention trimmed_to;
     uint64_t trimmed_until;
+#endif
+#if TINES_KEYS
+    tines_keys keys;
 #endif
     uint32_t contact_count, waiting_count, report_count, arrival_count, event_count, first_event;
     tines_contact *rotation[TINES_MAX_PEERS];

@@ -66,8 +66,8 @@ def test_a_planted_call_back_up_is_found(target, tmp_path):
     assert out_of_order(graph) == {("custody.c", "records.c")}
 
 
-def test_sync_is_the_only_option_that_chooses_code():
+def test_sync_and_keys_are_the_only_options_that_choose_code():
     """Another would need its own builds above."""
     sources = "".join(path.read_text() for path in (FIRMWARE / "core").glob("*.[ch]"))
     conditions = re.findall(r"^# *(?:el)?if(?:n?def)? (.*)", sources, re.M)
-    assert {condition for condition in conditions if not condition.endswith("_H")} == {"TINES_SYNC"}
+    assert {condition for condition in conditions if not condition.endswith("_H")} == {"TINES_SYNC", "TINES_KEYS"}
