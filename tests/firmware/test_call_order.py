@@ -70,4 +70,7 @@ def test_sync_and_keys_are_the_only_options_that_choose_code():
     """Another would need its own builds above."""
     sources = "".join(path.read_text() for path in (FIRMWARE / "core").glob("*.[ch]"))
     conditions = re.findall(r"^# *(?:el)?if(?:n?def)? (.*)", sources, re.M)
-    assert {condition for condition in conditions if not condition.endswith("_H")} == {"TINES_SYNC", "TINES_KEYS"}
+    assert {condition for condition in conditions if not condition.endswith("_H")} == {
+        "TINES_SYNC",
+        "TINES_KEYS",
+    }
