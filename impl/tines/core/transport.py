@@ -41,6 +41,8 @@ class Received:
     """The id of the node that the transport has proved to be its sender, if it proves that."""
     wired: bool = field(default=False, compare=False)
     """Whether it came over a wire that joins only these two."""
+    overheard: bool = field(default=False, compare=False)
+    """Whether it was said to all on a `Channel`. Any of them could have made it, so only its facts count."""
 
 
 Event: TypeAlias = Contact | Lost | Received
@@ -53,6 +55,19 @@ class SendError(Exception):
 
 class Busy(SendError):
     """The link cannot take this frame yet. The node changes nothing and tries again."""
+
+
+class Channel(ABC):
+    """A medium on which one frame reaches several peers at once, as on a radio."""
+
+    @property
+    @abstractmethod
+    def has_room(self) -> bool:
+        """Whether to `send` now. The transport asks for a poll when this becomes true."""
+
+    @abstractmethod
+    def send(self, frame: bytes) -> None:
+        """Say it to every contact whose path has this channel. Each gets it once, unless it ends first."""
 
 
 class MeasuredPath(ABC):
@@ -82,6 +97,16 @@ class MeasuredPath(ABC):
     @abstractmethod
     def unconfirmed_since(self) -> int | None:
         """When `send` took the oldest frame that is not yet known to have arrived; None if all have."""
+
+    @property
+    def routine_ms(self) -> int:
+        """Where peers share scarce air, the time to leave between frames that can wait. Otherwise 0."""
+        return 0
+
+    @property
+    def channel(self) -> Channel | None:
+        """The channel that this peer listens to, if any. It stays the same for the whole contact."""
+        return None
 
 
 class Transport(ABC):

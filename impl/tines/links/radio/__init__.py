@@ -1,1 +1,1 @@
-"""The sealed link over a shared radio channel."""
+"""A sealed link over a shared, half-duplex radio channel. docs/radio-format.md specifies it."""

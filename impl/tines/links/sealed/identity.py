@@ -42,44 +42,50 @@ class Challenge(NamedTuple):
         return self.initiator.message
 
 
-class Authenticator:
+class KeyExchange:
     """Proves our `instance` to peers, and them to us. A message that proves nothing is `Rejected`.
 
-    Only with a gate can a handshake be named.
+    Only with a gate can a handshake be named. `bind` gives the prologue for an initiator and a responder.
     """
 
     def __init__(
-        self, fleet: FleetKeys, instance: int, entropy: Callable[[int], bytes], gate: Gate | None
+        self,
+        psk: bytes,
+        instance: int,
+        entropy: Callable[[int], bytes],
+        gate: Gate | None,
+        bind: Callable[[int, int], bytes],
     ) -> None:
-        self._fleet, self._instance, self._entropy, self._gate = fleet, instance, entropy, gate
+        self._psk, self._instance, self._entropy, self._gate, self._bind = psk, instance, entropy, gate, bind
         self._static = noise.KeyPair(gate.secret) if gate else None
 
     def challenge(self, instance: int, is_named: bool) -> Challenge:
         """Begin a key exchange with the peer that claims to be `instance`."""
-        context, secret = prologue(self._instance, instance), self._entropy(noise.KEY_BYTES)
+        context, secret = self._bind(self._instance, instance), self._entropy(noise.KEY_BYTES)
         static, introduction = self._static if is_named else None, self._introduce(is_named)
         return Challenge(
-            instance, noise.Initiator(self._fleet.psk, context, secret, static, introduction), is_named
+            instance, noise.Initiator(self._psk, context, secret, static, introduction), is_named
         )
 
-    def respond(self, instance: int, message: bytes, is_named: bool) -> tuple[bytes, Proof]:
-        """The body of the Accept for an Open's `message`, and what that proves. Refusing it is cheap."""
-        context, secret = prologue(instance, self._instance), self._entropy(noise.KEY_BYTES)
+    def accept(
+        self, instance: int, message: bytes, is_named: bool
+    ) -> tuple[bytes, noise.Keys, Introduced | None]:
+        """The body of the Accept for an Open's `message`, the keys, and whose they are. Refusing is cheap."""
+        context, secret = self._bind(instance, self._instance), self._entropy(noise.KEY_BYTES)
         try:
-            responder = noise.Responder(self._fleet.psk, context, message, self._static if is_named else None)
+            responder = noise.Responder(self._psk, context, message, self._static if is_named else None)
             who = self._judge(responder.heard, is_named)
-            reply, keys = responder.reply(secret, self._introduce(is_named))
+            return *responder.reply(secret, self._introduce(is_named)), who
         except noise.HandshakeError:
             raise Rejected("stale") from None
-        return reply, Proof(instance, Cipher(keys, self._fleet), who)
 
-    def finish(self, challenge: Challenge, reply: bytes) -> Proof:
-        """What an Accept's `reply` proves. After a false one, the true one is still taken."""
+    def read_accept(self, challenge: Challenge, reply: bytes) -> tuple[noise.Keys, Introduced | None]:
+        """The keys that an Accept's `reply` gives, and whose. After a false one, the true one is taken."""
         try:
             heard, keys = challenge.initiator.finish(reply)
         except noise.HandshakeError:
             raise Rejected("stale") from None
-        return Proof(challenge.instance, Cipher(keys, self._fleet), self._judge(heard, challenge.is_named))
+        return keys, self._judge(heard, challenge.is_named)
 
     def objection(self, who: Introduced | None) -> str | None:
         """The cause for which a peer that was let in would now be refused."""
@@ -95,3 +101,23 @@ class Authenticator:
         if isinstance(verdict, str):
             raise Refused(verdict)
         return verdict
+
+
+class Authenticator(KeyExchange):
+    """The key exchange of docs/sealed.md."""
+
+    def __init__(
+        self, fleet: FleetKeys, instance: int, entropy: Callable[[int], bytes], gate: Gate | None
+    ) -> None:
+        super().__init__(fleet.psk, instance, entropy, gate, prologue)
+        self._fleet = fleet
+
+    def respond(self, instance: int, message: bytes, is_named: bool) -> tuple[bytes, Proof]:
+        """As `accept`, with what that proves."""
+        reply, keys, who = self.accept(instance, message, is_named)
+        return reply, Proof(instance, Cipher(keys, self._fleet), who)
+
+    def finish(self, challenge: Challenge, reply: bytes) -> Proof:
+        """As `read_accept`."""
+        keys, who = self.read_accept(challenge, reply)
+        return Proof(challenge.instance, Cipher(keys, self._fleet), who)
