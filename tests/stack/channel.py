@@ -2,6 +2,9 @@
 
 from math import ceil
 
+from tests.stack.network import RADIO_INSTANCES
+from tines.links.radio.line import Unframer
+from tines.links.radio.packets import HELLO, KIND, OPEN
 from tines.sim.agenda import WORLD
 from tines.sim.radio import channel
 from tines.sim.radio.channel import KINDS
@@ -33,7 +36,7 @@ class Channel(channel.Channel):
 
         self.catch_up()
         modem = self.add_modem(name, arrive, baud)
-        return Plug(self, modem)
+        return Plug(self, modem, name)
 
     @property
     def counts(self):
@@ -69,10 +72,14 @@ class Channel(channel.Channel):
 class Plug:
     """The host's end of one modem."""
 
-    def __init__(self, channel, modem):
-        self._channel, self._modem = channel, modem
+    def __init__(self, channel, modem, name):
+        self._channel, self._modem, self._name = channel, modem, name
+        self._unframer = Unframer()
 
     def write(self, data):
+        for packet in self._unframer.feed(data):
+            if packet and packet[0] & KIND in (HELLO, OPEN):
+                RADIO_INSTANCES[packet[5:1:-1].hex()] = self._name
         if data:
             self._do(self._modem.write, data)
 

@@ -32,7 +32,13 @@ class Line:
     dropped: dict = field(default_factory=lambda: dict.fromkeys(["apart", "mtu", "queue", "loss"], 0))
 
 
+RADIO_INSTANCES = {}
+"""The name of each that has said Hello, by its instance as a radio link's addresses end in it."""
+
+
 def robot_at(address):
+    if "#" in address:
+        return RADIO_INSTANCES[address.rpartition("#")[2]]
     return address.partition(":")[2]
 
 

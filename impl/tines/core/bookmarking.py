@@ -72,7 +72,8 @@ class Bookmarking:
         has_failed = self._asked_for > log.shared_through
         contact, asker = max(able, key=lambda pair: (pair[0] is self._asked) != has_failed)
         self._asked, self._asked_for = contact, min(log.written_through, log.flushed_serial)
-        self._receipt_at, self._has_looked = now + RECEIPT_MS, False
+        routine_ms = contact.timing.path.routine_ms if contact.timing.path else 0
+        self._receipt_at, self._has_looked = now + max(RECEIPT_MS, routine_ms), False
         asker.get_receipt(self._asked_for)
         self._contacts.sleepers.wake(contact.addr)
 

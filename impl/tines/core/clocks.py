@@ -70,6 +70,9 @@ class Clocks:
         """Of a frame about facts. Their ids may go while their stamps are in doubt."""
         return self._keeper is not None and frame[1] in _CARRY_FACTS and self._keeper.holds_facts()
 
+    def holds_facts(self) -> bool:
+        return self._keeper is not None and self._keeper.holds_facts()
+
     def _ask_if_wanted(self, contact: ContactState) -> bool:
         keeper, is_asking = self._keeper, contact.clock is not None and contact.clock.is_asking
         if keeper is None or is_asking or not keeper.wants_time(contact.peer):

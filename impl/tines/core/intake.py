@@ -184,7 +184,7 @@ class Intake:
     def _frame(self, transport: Transport, event: Received) -> None:
         addr = event.addr
         try:
-            if self._dock and is_of_a_file(event.frame):
+            if self._dock and is_of_a_file(event.frame) and not event.overheard:
                 self._freight(self._dock, event)
                 return
             frame = decode(event.frame, self._context.has_sync)
@@ -196,7 +196,7 @@ class Intake:
             if source.standing is Standing.IMPOSTOR:
                 self._context.emit(Distrusted("impostor", addr))
             elif contact := self._contact_for(event, source):
-                self._handle(contact, source, frame, event.held_ms)
+                (self._overhear if event.overheard else self._handle)(contact, source, frame, event.held_ms)
         except WrongVersion as error:
             self._report(addr, VersionMismatch(error.version))
         except WireError:
@@ -284,6 +284,18 @@ class Intake:
             contact.talk.hear(frame.data, held_ms)
         elif isinstance(frame, Doubted):
             self._doubted(contact, source, frame, held_ms)
+
+    def _overhear(self, contact: ContactState, source: Source, frame: Frame, held_ms: int) -> None:
+        """Any listener could have made it, so it gets no reply, and touches no mail."""
+        broadcasts = self._gossip.broadcasts
+        if broadcasts and type(frame) is Company:
+            broadcasts.hear_company(contact, frame)
+        elif broadcasts and type(frame) is Obs and frame.observation.dest is None:
+            fact = frame.observation.older_by(held_ms)
+            broadcasts.hear_fact(contact, fact.id)
+            self._pack(contact, source, Pack(frame.sender, 0, (fact,), (fact.to_bytes(),)))
+        else:
+            raise WireError("only facts may be broadcast")
 
     def _doubted(self, contact: ContactState, source: Source, doubted: Doubted, held_ms: int) -> None:
         if isinstance(frame := doubted.inner, Frag):

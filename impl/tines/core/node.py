@@ -205,6 +205,8 @@ class Node:
             return now
         timers = self._contacts.timers()
         self._sync.add_timers(timers)
+        if broadcasts := self._gossip.broadcasts:
+            broadcasts.add_timers(timers)
         if (log := context.log) and log.written_through > log.shared_through:
             self._bookmarking.add_timers(timers)
         if self._spreader and (adopt_at := self._spreader.adoption.due_at()) is not None:
@@ -355,6 +357,7 @@ class Node:
             Reassembler(context.limits),
         )
         self._clocks.begin(contact)
+        self._gossip.listen(contact, self._clocks)
         return contact
 
     def _end_contact(self, contact: ContactState) -> None:
@@ -364,6 +367,8 @@ class Node:
             self._dock.end(contact)
         self._custody.end(contact)
         self._companies.end(contact)
+        if broadcasts := self._gossip.broadcasts:
+            broadcasts.end(contact)
         self._clocks.end(contact)
         if contact.talk:
             contact.talk.end()

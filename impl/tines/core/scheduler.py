@@ -61,6 +61,8 @@ class Scheduler:
     def send(self) -> bool:
         """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
         self.blocked = False
+        if broadcasts := self._gossip.broadcasts:
+            broadcasts.send()
         if not self._contacts.sleepers.awake:
             return False
         contacts, unmeasured, left = self._contacts.rotation(), [], self._batch
@@ -126,7 +128,8 @@ class Scheduler:
         return True
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
-        company = self._companies.propose(contact, mtu) if contact.timing.path else None
+        path = contact.timing.path
+        company = self._companies.propose(contact, mtu) if path and not path.routine_ms else None
         sync = contact.sync
         has_bookmarks = sync.bookmark_reply or (sync.coverage and sync.coverage.has_use)
         bookmark = self._bookmarking.propose(contact) if has_bookmarks else None

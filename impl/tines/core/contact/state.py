@@ -52,6 +52,11 @@ class ContactState:
         else:
             self.facts.announce(id)
 
+    def catch_up(self) -> None:
+        """The peer may lack facts that were not announced to it."""
+        if asker := self.sync.asker:
+            asker.rounds.want()
+
     def revive(self) -> None:
         """The peer is back after a silence, or has started again."""
         self.mail.revive()

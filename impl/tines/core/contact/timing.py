@@ -44,7 +44,6 @@ class Timing:
         self.quick_tries = 1 if path else limits.quick_tries  # Past this many, an entry is tired.
         # Of a body that can be named again.
         self.most_tries = 1 if path else limits.quick_tries + _SLOW_TRIES
-        self.digest_ms = limits.digest_ms * (_QUIET_DIGESTS if path else 1)
         # The most replies that can be owed, which is what the peer may have in flight.
         self.most_owed = MOST_IN_FLIGHT if path and limits.table < MOST_IN_FLIGHT else limits.table
         self._answer_ms = limits.retry_ms
@@ -58,6 +57,11 @@ class Timing:
         return self._limits.retry_ms
 
     @property
+    def digest_ms(self) -> int:
+        usual_ms = self._limits.digest_ms
+        return max(usual_ms * _QUIET_DIGESTS, self.path.routine_ms) if self.path else usual_ms
+
+    @property
     def patience_ms(self) -> int:
         """Long enough for something to get through, unless the link is in trouble."""
         least = self._limits.quick_tries * self._limits.retry_ms
@@ -66,7 +70,8 @@ class Timing:
 
     @property
     def longest_wait_ms(self) -> int:
-        return self._limits.max_backoff_ms
+        is_on_radio = self.path is not None and self.path.routine_ms > 0
+        return max(self._limits.max_backoff_ms, 2 * self.patience_ms if is_on_radio else 0)
 
     @property
     def is_far(self) -> bool:

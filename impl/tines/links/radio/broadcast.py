@@ -1,7 +1,8 @@
 """This node's broadcast, and its peers'.
 
-A chunk goes once to all listeners. They do not reply to it, but list their acks in their own next Broadcast, so
-a busy fleet sends hardly any packet for acks alone. The chunk goes again when a listener turns out to lack it.
+A chunk goes once to all listeners. They do not reply to it, but list their acks in their own next Broadcast,
+so a busy fleet sends hardly any packet for acks alone. The chunk goes again when a listener turns out to lack
+it.
 """
 
 from collections.abc import Callable
@@ -201,7 +202,7 @@ class Broadcast(Channel):
 
     def _take_acks(self, most: int) -> list[tuple[bytes, Ack]]:
         """Those that are owed, and then the rest, which show their senders what never came."""
-        acks = []
+        acks: list[tuple[bytes, Ack]] = []
         for listener in sorted(self.listeners.values(), key=lambda listener: not listener.is_owed_ack):
             if listener.opener and listener.inflow and len(acks) < most:
                 listener.is_owed_ack = False

@@ -1,6 +1,7 @@
 """One peer's private stream in each direction.
 
-The two take turns. A turn is a short burst that ends with `over`, and the reply acks it and may be a burst itself.
+The two take turns. A turn is a short burst that ends with `over`, and the reply acks it and may be a burst
+itself.
 """
 
 from tines.core.consts import WIRE_VERSION

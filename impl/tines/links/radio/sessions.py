@@ -3,7 +3,7 @@
 from collections import deque
 
 from tines.core.codec import WireError
-from tines.core.observation import ID_BYTES
+from tines.core.consts import ID_BYTES
 from tines.core.transport import Addr, Contact, Event, Lost, Received
 from tines.core.wire import HEADER
 from tines.links.base import Traffic
@@ -29,7 +29,7 @@ class Sessions:
         return f"{self._name}#{session.instance:08x}"
 
     def displaced_by(self, session: Session) -> list[Session]:
-        """Those that must end before it begins. In a full table, the one that has been silent longest does."""
+        """Those that must end before it begins. In a full table, the longest silent does."""
         live = self.by_instance.values()
         same = [
             one for one in live if one.instance == session.instance or (one.who and one.node == session.node)
@@ -61,6 +61,8 @@ class Sessions:
         """Hand the node what a stream has brought. Raises `WireError`."""
         for body, held_ms in items:
             if body[0] < _FIRST_LINK_ITEM:
+                if session.node is None and overheard:
+                    continue  # The round that opens the contact has yet to come.
                 if session.node is None:
                     raise WireError("a frame came before its sender's id")
                 frame, proven = frame_of(body, session.node), session.node if session.who else None

@@ -1,7 +1,8 @@
 """Items that arrive whole, once and in order, over packets that may be lost.
 
 A sender strings its items together and cuts chunks off the front as it gets to speak, so small items share a
-packet. It keeps each chunk until every listener has acked it. A session has one listener, and a broadcast many.
+packet. It keeps each chunk until every listener has acked it. A session has one listener, and a broadcast
+many.
 """
 
 from collections import deque

@@ -1,8 +1,8 @@
 """When this node may speak.
 
 A host learns of another's packet only once its modem has received it, which is too late to avoid it. So the
-packets say what follows them. Everyone keeps quiet for a reply or the rest of a burst, and then only the first
-packet of an exchange can collide. Before that one, a node counts down a random stretch of quiet air.
+packets say what follows them. Everyone keeps quiet for a reply or the rest of a burst, and then only the
+first packet of an exchange can collide. Before that one, a node counts down a random stretch of quiet air.
 """
 
 from collections.abc import Callable
