@@ -13,6 +13,9 @@ from tines.service.fleet_folder import Change, handouts
 
 _folder = click.argument("folder", type=click.Path(path_type=Path))
 _LOCKS_OUT = "a robot that has no keys yet is shut out until it joins with its new invite."
+_BUILD_IN = (
+    "Build each keyed board's identity into that one board. It holds keys: keep it out of version control."
+)
 
 
 @click.group()
@@ -33,16 +36,27 @@ def fleet() -> None:
     metavar="NAME[@ROBOT]",
     help="A microcontroller, and the robot that it is wired to, by default the first. May be repeated.",
 )
-def new(folder: Path, robots: tuple[str, ...], boards: tuple[str, ...]) -> None:
+@click.option(
+    "--keyed-board",
+    "keyed_boards",
+    multiple=True,
+    metavar="NAME",
+    help="A microcontroller with keys of its own, as one on a radio needs. May be repeated.",
+)
+def new(
+    folder: Path, robots: tuple[str, ...], boards: tuple[str, ...], keyed_boards: tuple[str, ...]
+) -> None:
     """Make a fleet in FOLDER, with an invite for each of ROBOTS.
 
     \b
     tines fleet new barn drone mule rover
     """
-    made = folders.create(folder, robots, boards).after
+    made = folders.create(folder, robots, boards, keyed_boards).after
     _list_handouts(folder, made, made.members)
     _tell_default_keeper(folder, made, boards)
     _advise("Copy each invite to its robot, and there run `tines join NAME.invite`.")
+    if keyed_boards:
+        _advise(_BUILD_IN)
 
 
 @fleet.command()
@@ -54,11 +68,25 @@ def new(folder: Path, robots: tuple[str, ...], boards: tuple[str, ...]) -> None:
     help="For microcontrollers: write an identity for C and MicroPython. "
     "NAME@ROBOT says which robot one is wired to, by default the first.",
 )
-def add(folder: Path, names: tuple[str, ...], board: bool) -> None:
+@click.option(
+    "--keyed-board",
+    is_flag=True,
+    help="For microcontrollers with keys of their own, as those on a radio need. Their identity is secret.",
+)
+def add(folder: Path, names: tuple[str, ...], board: bool, keyed_board: bool) -> None:
     """Add members to the fleet in FOLDER.
 
     The other robots learn the new names through the fleet itself.
     """
+    if board and keyed_board:
+        raise click.UsageError(
+            "a board has either a keeper or keys of its own: give --board or --keyed-board"
+        )
+    if keyed_board:
+        _list_handouts(folder, folders.add_keyed_boards(folder, names).after, names)
+        _advise(_BUILD_IN)
+        _advise("On a radio it introduces itself. For a wire, first run `tines join` again on that robot.")
+        return
     extended = folders.add(folder, names, as_boards=board).after
     _list_handouts(folder, extended, folders.board_names(names))
     if board:
@@ -109,9 +137,14 @@ def rekey(folder: Path, remove: tuple[str, ...]) -> None:
     Every robot must then join again with its new invite. It keeps all that it has stored.
     """
     change = folders.rekey(folder, remove)
-    _list_handouts(folder, change.after, change.after.robots)
+    boards = change.after.keyed_boards
+    _list_handouts(folder, change.after, change.after.robots + boards)
     _tell_side_effects(folder, change, remove)
     _advise("Run `tines join NAME.invite` again on each robot. Until then it still trusts the old key.")
+    if boards:
+        _advise(
+            f"Flash {', '.join(boards)} with the new identity. Until then no such robot hears it by radio."
+        )
 
 
 @fleet.command()

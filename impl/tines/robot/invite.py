@@ -66,9 +66,14 @@ class Fleet:
 
     @property
     def robots(self) -> tuple[str, ...]:
-        """The members that are no boards."""
-        boards = set(self.boards)
+        """The members that are no boards, with keys or without."""
+        boards = {*self.boards, *self.keyed_boards}
         return tuple(name for name in self.members if name not in boards)
+
+    @property
+    def keyed_boards(self) -> tuple[str, ...]:
+        """The microcontrollers that have keys of their own."""
+        return tuple(record.name for record in self.records if record.is_keyed_board)
 
     @property
     def format(self) -> int:

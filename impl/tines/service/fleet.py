@@ -12,7 +12,7 @@ from tines.robot.identity.authority import Authority
 from tines.robot.identity.records import NAME
 from tines.robot.invite import MAX_MEMBERS, Fleet
 from tines.service import fleet_folder
-from tines.service.board_identity import macro
+from tines.service.board_identity import MOST_NAMES, macro
 from tines.service.files import make_folder
 from tines.service.fleet_folder import Change, State, fleet_of
 
@@ -21,13 +21,16 @@ _LATEST_CLOCK = 2**31
 """Half of a serial's range, so that a computer whose date is far ahead cannot use it up."""
 
 
-def create(folder: Path, robots: Sequence[str], boards: Sequence[str]) -> Change:
+def create(
+    folder: Path, robots: Sequence[str], boards: Sequence[str], keyed_boards: Sequence[str] = ()
+) -> Change:
     """Found a fleet, named after its folder. A board is `NAME` or `NAME@ROBOT`."""
     names = board_names(boards)
-    _check_new_names((), robots, names)
+    _check_new_names((), robots, (*names, *keyed_boards))
+    _check_size(len(robots) + len(names) + len(keyed_boards), keyed_boards)
     title = "".join(filter(str.isprintable, folder.resolve().name))
-    fleet = Fleet.found(title, robots, secrets.token_bytes, names)
-    keepers = _keepers(fleet, boards)
+    fleet = Fleet.found(title, (*robots, *keyed_boards), secrets.token_bytes, names)
+    keepers = _keepers(fleet, boards, keyed_boards)
     taken = TinesError(
         "invalid", f"{folder} already exists: choose a new folder, or extend a fleet with `tines fleet add`"
     )
@@ -38,10 +41,10 @@ def create(folder: Path, robots: Sequence[str], boards: Sequence[str]) -> Change
         if not fleet_folder.is_unused(folder):
             raise taken
         folder.chmod(0o700)
-        return Authority.over(fleet, secrets.token_bytes, keepers, is_new=True)
+        return Authority.over(fleet, secrets.token_bytes, keepers, is_new=True, keyed_boards=keyed_boards)
 
     make_folder(folder)
-    return fleet_folder.change(folder, ["new", [*robots], [*boards]], found)
+    return fleet_folder.change(folder, ["new", [*robots], [*boards], *keyed_boards], found)
 
 
 def add(folder: Path, names: Sequence[str], *, as_boards: bool) -> Change:
@@ -70,13 +73,30 @@ def add(folder: Path, names: Sequence[str], *, as_boards: bool) -> Change:
     return _change(folder, ["add", [*names], as_boards], extend)
 
 
+def add_keyed_boards(folder: Path, names: Sequence[str]) -> Change:
+    """Take in microcontrollers that have keys of their own."""
+
+    def extend(state: State) -> State:
+        authority = _require_keys(folder, state, "wire the board to a robot, and add it with --board")
+        fleet = authority.fleet
+        _check_new_names(fleet.members, (), names)
+        _check_size(len(fleet.members) + len(fleet.removed) + len(names), names)
+        return authority.with_robots(names, secrets.token_bytes, _clock(), as_boards=True)
+
+    return _change(folder, ["add_keyed_boards", [*names]], extend)
+
+
 def wire(folder: Path, board: str, robot: str) -> Change:
     """Give a board another keeper."""
 
     def rewire(state: State) -> State:
         authority = _require_keys(folder, state, "leave it: until then any robot can be wired to a board")
         fleet = authority.fleet
-        name, keeper = _member(fleet, board), _keeper(fleet, robot)
+        name, keeper = _member(fleet, board), _keeper(fleet, robot, fleet.keyed_boards)
+        if name in fleet.keyed_boards:
+            raise TinesError(
+                "invalid", f"{name} has keys of its own, so it needs no keeper: wire it to any robot"
+            )
         if name not in fleet.boards:
             raise TinesError("invalid", f"{name} is a robot, not a board: name the board first")
         if name in authority.boards_of([keeper]):
@@ -174,18 +194,21 @@ def _member(fleet: Fleet, name: str) -> str:
     raise TinesError("unknown_name", f"{problem}. The members are {', '.join(fleet.members)}")
 
 
-def _keeper(fleet: Fleet, name: str) -> str:
-    if (keeper := _member(fleet, name)) in fleet.boards:
-        raise TinesError("invalid", f"{keeper} is a board, and has no keys to keep another: name a robot")
+def _keeper(fleet: Fleet, name: str, keyed_boards: Sequence[str]) -> str:
+    if (keeper := _member(fleet, name)) in (*fleet.boards, *keyed_boards):
+        raise TinesError("invalid", f"{keeper} is a board, and cannot keep another: name a robot")
     return keeper
 
 
-def _keepers(fleet: Fleet, boards: Sequence[str]) -> dict[str, str]:
+def _keepers(fleet: Fleet, boards: Sequence[str], keyed_boards: Sequence[str] = ()) -> dict[str, str]:
     """By board. One that names no robot goes to the first."""
     if not (robots := fleet.robots):
         raise TinesError("invalid", "a fleet needs a robot, since boards have no keys: add one first")
     parts = (board.partition("@") for board in boards)
-    return {name: _keeper(fleet, robot) if at else robots[0] for name, at, robot in parts}
+    return {
+        name: _keeper(fleet, robot, (*keyed_boards, *fleet.keyed_boards)) if at else robots[0]
+        for name, at, robot in parts
+    }
 
 
 def _check_new_names(members: Sequence[str], robots: Sequence[str], boards: Sequence[str]) -> None:
@@ -207,6 +230,11 @@ def _check_new_names(members: Sequence[str], robots: Sequence[str], boards: Sequ
     for name in boards:
         if name.lower().startswith(fleet_folder.FILE) or name.lower().endswith(".invite"):
             raise TinesError("invalid", f"a board's folder cannot have the name {name!r}: choose another")
+
+
+def _check_size(names: int, keyed_boards: Sequence[str]) -> None:
+    if keyed_boards and names > MOST_NAMES:
+        raise TinesError("invalid", f"a board with keys holds at most {MOST_NAMES} names, past and present")
 
 
 def _clock() -> int:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tines.common.errors import TinesError
-from tines.robot.identity.authority import Authority
+from tines.robot.identity.authority import Authority, public_keys
 from tines.robot.identity.keys import Keys
 from tines.robot.identity.records import Record
 from tines.robot.invite import WITH_KEYS, Fleet, Invite, key_from_hex, load_versioned
@@ -67,7 +67,7 @@ def change(folder: Path, request: list[Any], make: Callable[[State | None], Stat
 
 def handouts(folder: Path, fleet: Fleet, name: str) -> list[Path]:
     """Where a robot's invite lies, or a board's identity."""
-    if name in fleet.boards:
+    if name in fleet.boards or name in fleet.keyed_boards:
         return [folder / name / file for file in board_identity.FILES]
     return [folder / f"{name}.invite"]
 
@@ -86,13 +86,15 @@ def _finish(folder: Path, state: State) -> None:
     fleet = fleet_of(state)
     for name in fleet.removed:
         _withdraw(folder, name)
+    boards = {*fleet.boards, *fleet.keyed_boards}
     for name in fleet.members:
-        if name in fleet.boards:
+        has_keys = isinstance(state, Authority) and name in state.secrets
+        invite = state.invite(name) if isinstance(state, Authority) and has_keys else Invite(name, fleet)
+        if name in boards:
             make_folder(folder / name)
-            for file, text in board_identity.sources(fleet, name).items():
+            for file, text in board_identity.sources(invite).items():
                 write_private(folder / name / file, text)
         else:
-            invite = state.invite(name) if isinstance(state, Authority) else Invite(name, fleet)
             write_private(folder / f"{name}.invite", invite.to_text())
     write_private(folder / FILE, _to_json(state))
     (folder / _PENDING).unlink()
@@ -155,9 +157,10 @@ def _fits_together(authority: Authority) -> bool:
     """One changed letter in a backup would otherwise give invites that every robot refuses."""
     fleet, roster = authority.fleet, authority.roster
     records = (*fleet.records, *authority.heirs.values())
-    named = {name: (own := roster.robot(fleet.node_id(name))) and own.keys for name in fleet.robots}
+    boards = fleet.keyed_boards
+    named = {name: (own := roster.robot(fleet.node_id(name))) and own.keys for name in fleet.robots + boards}
     return (
         Keys(authority.secret).public.sign == fleet.authority
-        and named == {name: Keys(secret).public for name, secret in authority.secrets.items()}
+        and named == {name: public_keys(secret, name in boards) for name, secret in authority.secrets.items()}
         and all(record.serial <= authority.serial and roster.is_authentic(record) for record in records)
     )

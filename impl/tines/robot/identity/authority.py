@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tines.core.backports import Self
-from tines.robot.identity.keys import KEY_BYTES, Keys
+from tines.robot.identity.keys import KEY_BYTES, Keys, PublicKeys
 from tines.robot.identity.records import Kind, Record
 from tines.robot.identity.roster import AUTHORITY, Roster
 from tines.robot.invite import Fleet, Invite
@@ -15,6 +15,12 @@ _RECORDS_IN_ALL_INVITES = 2**18
 """Every record in every invite would be gigabytes in the largest fleet. The rest spread as facts."""
 
 RandomBytes = Callable[[int], bytes]
+
+
+def public_keys(secret: bytes, is_board: bool) -> PublicKeys:
+    """Those that a member's record gives."""
+    keys = Keys(secret).public
+    return keys.of_a_board() if is_board else keys
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Authority:
     fleet: Fleet
     secret: bytes = field(repr=False)
     secrets: Mapping[str, bytes] = field(default_factory=dict, repr=False)
-    """Each present robot's, by name."""
+    """Each present robot's and keyed board's, by name."""
     heirs: Mapping[str, Record] = field(default_factory=dict)
     """By robot. Only its own invite has one."""
     serial: int = 0
@@ -36,12 +42,18 @@ class Authority:
 
     @classmethod
     def over(
-        cls, fleet: Fleet, random_bytes: RandomBytes, keepers: Mapping[str, str], *, is_new: bool
+        cls,
+        fleet: Fleet,
+        random_bytes: RandomBytes,
+        keepers: Mapping[str, str],
+        *,
+        is_new: bool,
+        keyed_boards: Sequence[str] = (),
     ) -> Self:
         """Give keys to a fleet that has none. Unless it is new, that begins its upgrade from 1.0."""
         secret, robots = random_bytes(KEY_BYTES), [name for name in fleet.members if name not in fleet.boards]
         fleet = replace(fleet, authority=Keys(secret).public.sign, awaited=() if is_new else tuple(robots))
-        made = cls(fleet, secret)._give_keys(robots, random_bytes, 0)
+        made = cls(fleet, secret)._give_keys(robots, random_bytes, 0, keyed_boards)
         made = made._issue([Record(Kind.BOARD, 0, board, keeper=keepers[board]) for board in fleet.boards], 0)
         if fleet.removed:
             made = made._issue([Record(Kind.REMOVAL, 0, name, is_early=True) for name in fleet.removed], 0)
@@ -54,9 +66,12 @@ class Authority:
         """Its records, but for those of heirs."""
         return Roster(self.fleet, self.fleet.records)
 
-    def with_robots(self, names: Sequence[str], random_bytes: RandomBytes, clock: int) -> Self:
-        """Add robots. A name that was removed comes back with new keys."""
-        return replace(self, fleet=self.fleet.with_added(names))._give_keys(names, random_bytes, clock)
+    def with_robots(
+        self, names: Sequence[str], random_bytes: RandomBytes, clock: int, *, as_boards: bool = False
+    ) -> Self:
+        """Add robots, or boards with keys. A name that was removed comes back with new keys."""
+        made = replace(self, fleet=self.fleet.with_added(names))
+        return made._give_keys(names, random_bytes, clock, names if as_boards else ())
 
     def with_boards(self, keepers: Mapping[str, str], clock: int) -> Self:
         """Add boards, or give them other keepers."""
@@ -80,7 +95,7 @@ class Authority:
         return self._issue([Record(Kind.END, 0)], clock)
 
     def invite(self, name: str) -> Invite:
-        """A present robot's."""
+        """A present robot's, or what a keyed board's identity is made from."""
         fleet, spreading = self.fleet, self._spreading_robots
         if len(spreading) > (room := _RECORDS_IN_ALL_INVITES // len(self.secrets)):
             own = self.roster.robot(fleet.node_id(name))
@@ -92,13 +107,15 @@ class Authority:
     def _spreading_robots(self) -> list[Record]:
         return [r for r in self.fleet.records if r.kind is Kind.ROBOT and r.serial > self.fleet.settled]
 
-    def _give_keys(self, names: Sequence[str], random_bytes: RandomBytes, clock: int) -> Self:
+    def _give_keys(
+        self, names: Sequence[str], random_bytes: RandomBytes, clock: int, boards: Sequence[str]
+    ) -> Self:
         secrets = {name: random_bytes(KEY_BYTES) for name in names}
-        records = [Record(Kind.ROBOT, 0, name, Keys(secret).public) for name, secret in secrets.items()]
+        records = [Record(Kind.ROBOT, 0, name, public_keys(secrets[name], name in boards)) for name in names]
         return replace(self, secrets={**self.secrets, **secrets})._issue(records, clock)
 
     def _name_heirs(self) -> Self:
-        records = self._numbered([Record(Kind.HEIR, 0, name) for name in self.secrets], 0)
+        records = self._numbered([Record(Kind.HEIR, 0, name) for name in self.fleet.robots], 0)
         heirs = {record.name: record for record in records}
         return replace(self, heirs=heirs, serial=self.serial + len(records))
 

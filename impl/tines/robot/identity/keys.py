@@ -12,6 +12,7 @@ from tines.core.hashing import blake2s
 
 KEY_BYTES = 32
 SIGNATURE_BYTES = 64
+_BOARD_BIT = 0x80
 
 
 class PublicKeys(NamedTuple):
@@ -20,6 +21,15 @@ class PublicKeys(NamedTuple):
     sign: bytes
     link: bytes
     mail: bytes
+
+    @property
+    def are_of_a_board(self) -> bool:
+        """The top bit of the link key says so. X25519 ignores it, and a handshake carries it."""
+        return self.link[-1] >= _BOARD_BIT
+
+    def of_a_board(self) -> "PublicKeys":
+        """The same keys, as a board's record gives them."""
+        return self._replace(link=self.link[:-1] + bytes((self.link[-1] | _BOARD_BIT,)))
 
 
 class Keys:

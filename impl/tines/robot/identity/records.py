@@ -59,6 +59,11 @@ class Record:
         """A removal does too, or the removed robot could go on as one from 1.0."""
         return self.kind is Kind.END or (self.kind is Kind.REMOVAL and not self.is_early)
 
+    @property
+    def is_keyed_board(self) -> bool:
+        """Whether it is the Robot record of a microcontroller, which has no files and no reports."""
+        return self.keys is not None and self.keys.are_of_a_board
+
     def fact(self, authority: NodeId) -> Observation:
         """The form in which it spreads."""
         sig = Signature(BY_OBSERVER, int(SigAlgo.ED25519), self.signature)
