@@ -1,7 +1,13 @@
 APT_PACKAGES += iproute2 iputils-ping nftables
 VERIFY_STEPS += links
 
-.PHONY: links
+.PHONY: links radio-fleet direwolf
 
 links: $(DEV) system-packages ## BLE on virtual controllers, and UDP between network namespaces: discovery, and slow or narrow links
 	$(PY) -m pytest -q -n 2 -m system tests/links
+
+radio-fleet: $(DEV) ## Eight real services on one simulated 9,600 bit/s channel, for seven minutes (RADIO_FLEET='--modem kiss')
+	$(PY) -m tests.links.radio_fleet $(RADIO_FLEET)
+
+direwolf: $(DEV) ## Real services through Dire Wolf's KISS modems, joined by audio; needs Debian's direwolf
+	$(PY) -m pytest -q -m system tests/links/through_direwolf.py

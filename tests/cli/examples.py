@@ -22,7 +22,7 @@ _BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL
 _ID = r"\b[0-9a-f]{32}\b"
 _VARIES = rf"({_ID}|\b(?:[\d.]+(?:ms|[smhd]))+\b|[\d.]+ [kMG]?B\b|(?<![\w.:,])\d{{3,}}\b)"
 _READS_ONLY = re.compile(r"tines (--home \S+ )?(get|inbox|status|export|history|sent)\b")
-_LEAVES_LOOPBACK = re.compile(r"--(interface|ble|serial)|--(peer|listen)[ =](?!127\.0\.0\.1:)")
+_LEAVES_LOOPBACK = re.compile(r"--(interface|ble|serial)|--radio[ =]/|--(peer|listen)[ =](?!127\.0\.0\.1:)")
 
 
 def run_page(page, folder, monkeypatch):

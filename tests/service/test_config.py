@@ -24,10 +24,16 @@ def load(tmp_path):
 def test_the_template_shows_every_setting_with_its_default_and_each_has_a_flag(load):
     assert load(TEMPLATE) == Config()
     uncommented, settings = re.subn(r"(?m)^# (\w+ = )", r"\1", TEMPLATE)
-    no_links = {"interfaces": (), "peers": (), "listen": None, "serial": (), "ble": None}
+    no_links = {"interfaces": (), "peers": (), "listen": None, "serial": (), "radio": (), "ble": None}
     names = {field.name for field in fields(Config)} - {"mail_tracked"}  # That follows from max_disk.
     assert replace(load(uncommented), **no_links) == Config() and settings == len(names)
     assert {param.name for param in run.params} == names | {"home"}
+
+
+def test_a_radio_keeps_the_settings_after_its_commas(load):
+    radios = ("/dev/a@9600,air=2400, duty=1%", "/dev/b@57600")
+    assert load(f"radio = {list(radios)}").radio == load(f'radio = "{", ".join(radios)}"').radio == radios
+    assert load('radio = "/dev/c@1200"', radio=radios).radio == radios
 
 
 def test_a_flag_overrides_carry_either_way(load):

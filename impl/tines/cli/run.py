@@ -18,6 +18,12 @@ from tines.service.home import Home
 @click.option(
     "--serial", multiple=True, metavar="DEVICE[@BAUD]", help="A wired, unsealed port. May be repeated."
 )
+@click.option(
+    "--radio",
+    multiple=True,
+    metavar="DEVICE@BAUD",
+    help="A radio modem. Add any of ,air=2400 ,duty=1% ,packet=58 ,lead=300ms. May be repeated.",
+)
 @click.option("--ble", metavar="CONTROLLER", help="A Bluetooth controller, such as hci-socket:0 or usb:0.")
 @click.option("--forwarding", metavar="spread|custody|epidemic", help="How mail is passed to carriers.")
 @click.option("--carry/--no-carry", default=None, help="Whether to carry other robots' mail.")
@@ -40,6 +46,7 @@ def run(home: Home, **flags: str | bool | tuple[str, ...] | None) -> None:
     \b
     tines run --interface wlan0
     tines run --listen 0.0.0.0:7465 --peer base.local
+    tines run --radio /dev/ttyUSB0@9600,air=2400,duty=1%
     """
     _use_built_in_hashes()
     from tines.service.daemon import serve

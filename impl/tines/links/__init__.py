@@ -1,4 +1,4 @@
-"""UDP, serial and BLE as transports for a node. Each loads its libraries only when it is opened."""
+"""UDP, serial, BLE and radio as transports for a node. Each loads its libraries only when it is opened."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -23,7 +23,7 @@ __all__ = [
 
 
 def open_links(settings: LinkSettings, fleet_key: bytes, gate: Gate | None = None) -> Links:
-    """Open every link in `settings`, sealing UDP and BLE with the 32-byte `fleet_key`.
+    """Open every link in `settings`, sealing all but serial lines with the 32-byte `fleet_key`.
 
     They are anonymous, unless given the `gate` of a robot that has keys of its own.
     Raises `LinkError` for what cannot come right by waiting. All else shows in `status` until it does.
@@ -46,6 +46,10 @@ def _open_each(settings: LinkSettings, fleet_key: bytes, gate: Gate | None) -> I
         from tines.links.serial import SerialLink
 
         yield SerialLink(port)
+    if settings.radio:
+        from tines.links.radio.port import open_ports
+
+        yield from open_ports(settings, fleet_key, gate)
     if settings.ble is not None:
         if find_spec("bumble") is None:
             raise LinkError("BLE needs bumble; install tines with its `ble` extra: pip install '.[ble]'")

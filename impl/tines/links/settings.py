@@ -20,3 +20,5 @@ class LinkSettings:
     """Wired, unsealed ports, as `DEVICE` or `DEVICE@BAUD`."""
     ble: str | None = None
     """A Bluetooth controller, named as a bumble transport such as `hci-socket:0` or `usb:0`."""
+    radio: tuple[str, ...] = ()
+    """Radio modems, as `DEVICE@BAUD`, with any of `,air=2400`, `,duty=1%`, `,packet=58` and `,lead=300ms`."""

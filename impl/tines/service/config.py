@@ -36,6 +36,10 @@ TEMPLATE = """\
 # Wired ports, as DEVICE or DEVICE@BAUD. They are not sealed: keep the wire inside the robot.
 # serial = ["/dev/ttyACM0@115200"]
 
+# Radio modems, as DEVICE@BAUD. After that may come the air's rate in bit/s, a duty cycle, the modem's
+# largest packet and its key-up time.
+# radio = ["/dev/ttyUSB0@9600,air=2400,duty=1%,packet=58,lead=300ms"]
+
 # A Bluetooth controller. Needs tines installed with its `ble` extra.
 # ble = "hci-socket:0"
 
@@ -100,6 +104,7 @@ class Config(RobotSettings):
     peers: tuple[str, ...] = ()
     listen: str | None = None
     serial: tuple[str, ...] = ()
+    radio: tuple[str, ...] = ()
     ble: str | None = None
     log_level: str = "info"
 
@@ -123,9 +128,14 @@ def _text(value: object) -> str:
     return value.strip()
 
 
-def _texts(value: object) -> tuple[str, ...]:
+def _texts(value: object, between: str = ",") -> tuple[str, ...]:
     items = value if isinstance(value, list | tuple) else [value]
-    return tuple(part.strip() for item in items for part in _text(item).split(",") if part.strip())
+    return tuple(part.strip() for item in items for part in re.split(between, _text(item)) if part.strip())
+
+
+def _radios(value: object) -> tuple[str, ...]:
+    """A radio's own settings follow commas too."""
+    return _texts(value, between=r",(?=\s*/)")
 
 
 def _count(value: object) -> int:
@@ -164,6 +174,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "peers": _texts,
     "listen": _optional(_text),
     "serial": _texts,
+    "radio": _radios,
     "ble": _optional(_text),
     "forwarding": _choice("spread", "custody", "epidemic"),
     "carry": _switch,
