@@ -26,6 +26,7 @@ PAGES = [
     "docs/client.md",
     "docs/operating.md",
     pytest.param("docs/monitoring.md", marks=pytest.mark.slow),
+    pytest.param("docs/radio.md", marks=pytest.mark.slow),
     "docs/library.md",
     "README.md",
 ]

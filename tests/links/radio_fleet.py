@@ -40,7 +40,8 @@ def main(robots, minutes, modem, air, loss, settings):
         delays, missing = read_for(list(fleet), minutes)
         with ptys.held() as channel:
             busy, counts = channel.ether.busy_share(), list(channel.ether.counts.values())
-    print(f"{robots} robots, {modem} modems, {air} bit/s: {len(delays)} readings arrived everywhere, {missing} did not")
+    print(f"{robots} robots, {modem} modems, {air} bit/s")
+    print(f"{len(delays)} readings arrived everywhere, and {missing} did not")
     if delays:
         print(f"they took {median(delays):.0f} s at the median, and {max(delays):.0f} s at most")
     packets, collided = sum(one.packets for one in counts), sum(one.collisions for one in counts)
@@ -52,7 +53,9 @@ def read_for(robots, minutes):
     """How long each reading took to be everywhere, and how many never were."""
     began, chance = time.monotonic(), random.Random(0)
     offsets = [began + chance.uniform(0, EVERY_S) for _ in robots]
-    plan = sorted((at + EVERY_S * minute, number) for minute in range(minutes) for number, at in enumerate(offsets))
+    plan = sorted(
+        (at + EVERY_S * minute, number) for minute in range(minutes) for number, at in enumerate(offsets)
+    )
     waiting, delays, deadline = {}, [], plan[-1][0] + WITHIN_S
     while (plan or waiting) and time.monotonic() < deadline:
         while plan and plan[0][0] <= time.monotonic():

@@ -65,9 +65,9 @@ class Bench:
     def frames(self, link):
         return [event.frame for event in self.events[link] if isinstance(event, Received)]
 
-    def carry(self, source, target):
+    def carry(self, source, target, header=b""):
         """Wait until a frame gets from one link to the other, and return the sender's address there."""
-        frame = os.urandom(40)
+        frame = header + os.urandom(40)
 
         def offer():
             for addr in self.contacts(source):

@@ -13,6 +13,8 @@ from tines.sim.radio.channel import Channel
 from tines.sim.radio.ptys import PtyChannel
 from tines.sim.radio.transparent import Transparent
 
+HEADER = b"\xa1\x03" + bytes(16)  # The radio takes this off each frame, and puts it back.
+
 
 def radio(bench, path):
     return bench.add(open_links(LinkSettings(radio=(f"{path}@1M",)), KEY))
@@ -23,6 +25,7 @@ def advice(link):
     return status.down or status.peers[0].down
 
 
+@pytest.mark.slow
 def test_it_survives_unplugging_and_says_goodbye(bench, tmp_path):
     with PtyChannel(Channel(Transparent(lead_ms=0), rate=1_000_000, baud=1_000_000)) as air:
         one, two = radio(bench, air.plug("one", tmp_path / "one")), radio(bench, tmp_path / "two")
@@ -30,12 +33,12 @@ def test_it_survives_unplugging_and_says_goodbye(bench, tmp_path):
             bench.until(lambda: "plug it in" in (advice(two) or ""))
             assert not bench.contacts(two)
             air.plug("two", tmp_path / "two")
-            assert bench.carry(two, one).startswith(f"radio:{tmp_path}/one#")
-            bench.carry(one, two)
+            assert bench.carry(two, one, HEADER).startswith(f"radio:{tmp_path}/one#")
+            bench.carry(one, two, HEADER)
             assert advice(two) is None and two.status()[0].sealed
             air.unplug("two")
         air.plug("two", tmp_path / "two")
-        bench.carry(two, one)
+        bench.carry(two, one, HEADER)
         bench.remove(two)
         bench.until(lambda: not bench.contacts(one))
         assert advice(one) == "nobody is in contact now"

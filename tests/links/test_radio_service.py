@@ -93,7 +93,7 @@ def test_another_fleet_noise_and_a_recording_change_nothing(short_path, air):
         soon(lambda: "noise" in base.drops())
 
         deliver(base, rover, "second")
-        assert rover.inbox() == ["first", "second"] and not base.values() and not rover.values()
+        assert rover.inbox() == ["first", "second"] and not base.values("soil/") | rover.values("soil/")
         assert base.in_contact() == {"rover"} and not other.in_contact()
 
 

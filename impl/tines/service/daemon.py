@@ -47,7 +47,9 @@ def serve(home: Home, flags: Mapping[str, object]) -> None:
             with _stopping(robot):
                 log.info("%s of %s is running in %s", invite.name, invite.fleet.name, home.path)
                 if links.settings == LinkSettings():
-                    log.warning("no links, so this robot meets nobody: give --interface, --peer, --listen or --radio")
+                    log.warning(
+                        "no links, so this robot meets nobody: give --interface, --peer, --listen or --radio"
+                    )
                 _Loop(robot, selector, Slack(store.drop_cache)).run(home, stop)
     log.info("stopped")
 
@@ -92,7 +94,9 @@ class _LinkOpener:
     """Opens the configured links, and has the selector watch them in place of the last."""
 
     def __init__(self, given: config.Config, selector: selectors.BaseSelector) -> None:
-        self.settings = LinkSettings(given.listen, given.peers, given.interfaces, given.serial, given.ble, given.radio)
+        self.settings = LinkSettings(
+            given.listen, given.peers, given.interfaces, given.serial, given.ble, given.radio
+        )
         self._selector = selector
         self._watched: int | None = None
 

@@ -96,7 +96,11 @@ class RadioPort(Link):
         [status] = self._link.status()
         if self._port.down:
             return [replace(status, down=self._port.down, peers=())]
-        return [status if status.peers else replace(status, peers=(PeerStatus(status.name, self._silence(status)),))]
+        return [
+            status
+            if status.peers
+            else replace(status, peers=(PeerStatus(status.name, self._silence(status)),))
+        ]
 
     def close(self) -> None:
         """Say goodbye, and close the device."""
@@ -109,10 +113,14 @@ class RadioPort(Link):
         if status.traffic["control_in"]:
             return "nobody is in contact now"
         if status.drops.keys() == {"noise"}:
-            return f"only noise so far: check that the modem is transparent or KISS, at {self._port.baud} baud"
+            return (
+                f"only noise so far: check that the modem is transparent or KISS, at {self._port.baud} baud"
+            )
         if status.drops:
             return "what it hears is dropped: the drops say why"
-        return f"nothing heard: check the modem's channel and air rate, and that it is at {self._port.baud} baud"
+        return (
+            f"nothing heard: check the modem's channel and air rate, and that it is at {self._port.baud} baud"
+        )
 
     def _write(self) -> None:
         """A modem that has stopped reading loses packets, as the air does."""
