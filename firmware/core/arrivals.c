@@ -11,6 +11,10 @@ static void refuse(tines_node *node, const tines_id *id, tines_status error) {
     tn_raise(node, TINES_REFUSED, id, NULL)->error = (uint8_t)error;
 }
 
+static bool is_wanted(const tines_node *node, const tn_view *view) {
+    return view->to ? node->config.carry || tn_same(view->to, &node->config.id) : node->config.take_facts;
+}
+
 void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
                bool packed) {
     if (view->to && view->age_ms > view->lifetime_ms) return;
@@ -18,12 +22,13 @@ void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, co
     bool is_new = !tn_find(node, id, &record);
     tines_status status = TINES_OK;
     if (is_new) {
-        bool takes_custody = view->to && !tn_same(view->to, &node->config.id);
-        if (takes_custody && !node->config.carry) {
-            TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
+        if (!is_wanted(node, view)) {
+            if (view->to) TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
             return;
         }
-        status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_insert(node, view, id);
+        bool takes_custody = tn_state_for(node, view) == TINES_CARRIED;
+        status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_store(node, view, id);
+        if (status == TINES_OK && view->to) node->has_progressed = true;
     }
     if (status == TINES_OK)
         tn_note_arrival(node, contact, id, is_new, packed);

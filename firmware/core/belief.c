@@ -110,6 +110,12 @@ uint32_t tn_next_topic(tines_node *node, tines_bytes prefix, bool facts_only, ti
 }
 
 #if TINES_SYNC
+/* A board may begin an epoch at each boot. Across epochs, both the seq and the age must say so. */
+static bool replaces(const tines_node *node, const tines_record *later, const tines_record *fact) {
+    return tn_same(&later->observer, &fact->observer) && later_in_chain(later, fact) &&
+           (compare_chains(later, fact) == 0 || fresher(node, later, fact));
+}
+
 bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n) {
     tines_topic_cursor copy;
     move_to(&copy, tn_read_topic(node, fact));
@@ -117,7 +123,7 @@ bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n) {
     tines_record record;
     tines_bytes topic;
     for (uint32_t cursor = 0; n > 0 && next_selected(node, &select, &cursor, &record, &topic);)
-        if (compare_chains(&record, fact) == 0 && later_in_chain(&record, fact)) n--;
+        if (replaces(node, &record, fact)) n--;
     return n == 0;
 }
 #endif

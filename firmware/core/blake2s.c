@@ -5,27 +5,28 @@
 static const uint32_t blake_iv[8] = {0x6A09E667, 0xBB67AE85, 0x3C6EF372, 0xA54FF53A,
                                      0x510E527F, 0x9B05688C, 0x1F83D9AB, 0x5BE0CD19};
 
-static const uint8_t blake_sigma[10][16] = {
-    {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    {14, 10, 4, 8, 9, 15, 13, 6, 1, 12, 0, 2, 11, 7, 5, 3},
-    {11, 8, 12, 0, 5, 2, 15, 13, 10, 14, 3, 6, 7, 1, 9, 4},
-    {7, 9, 3, 1, 13, 12, 11, 14, 2, 6, 5, 10, 4, 0, 15, 8},
-    {9, 0, 5, 7, 2, 4, 10, 15, 14, 1, 11, 12, 6, 8, 3, 13},
-    {2, 12, 6, 10, 0, 11, 8, 3, 4, 13, 7, 5, 15, 14, 1, 9},
-    {12, 5, 1, 15, 14, 13, 4, 10, 0, 7, 6, 3, 9, 2, 8, 11},
-    {13, 11, 7, 14, 12, 1, 3, 9, 5, 0, 15, 4, 8, 6, 2, 10},
-    {6, 15, 14, 9, 11, 3, 0, 8, 12, 2, 13, 7, 1, 4, 10, 5},
-    {10, 2, 8, 4, 7, 6, 1, 5, 15, 11, 9, 14, 3, 12, 13, 0},
+/* The message schedule of RFC 7693, a hex digit for each word. */
+static const uint8_t blake_sigma[10][8] = {
+    {0x01, 0x23, 0x45, 0x67, 0x89, 0xAB, 0xCD, 0xEF}, {0xEA, 0x48, 0x9F, 0xD6, 0x1C, 0x02, 0xB7, 0x53},
+    {0xB8, 0xC0, 0x52, 0xFD, 0xAE, 0x36, 0x71, 0x94}, {0x79, 0x31, 0xDC, 0xBE, 0x26, 0x5A, 0x40, 0xF8},
+    {0x90, 0x57, 0x24, 0xAF, 0xE1, 0xBC, 0x68, 0x3D}, {0x2C, 0x6A, 0x0B, 0x83, 0x4D, 0x75, 0xFE, 0x19},
+    {0xC5, 0x1F, 0xED, 0x4A, 0x07, 0x63, 0x92, 0x8B}, {0xDB, 0x7E, 0xC1, 0x39, 0x50, 0xF4, 0x86, 0x2A},
+    {0x6F, 0xE9, 0xB3, 0x08, 0xC2, 0xD7, 0x14, 0xA5}, {0xA2, 0x84, 0x76, 0x15, 0xFB, 0x9E, 0x3C, 0xD0},
 };
 
 #define ROTATE(word, bits) ((word) >> (bits) | (word) << (32 - (bits)))
 
-#define HALF_MIX(a, b, c, d, first, second)                                                                  \
-    (v[a] += v[b] + hash->block[*sigma++], v[d] = ROTATE(v[d] ^ v[a], first), v[c] += v[d],                  \
-     v[b] = ROTATE(v[b] ^ v[c], second))
-
-/* A macro, so that `v` stays in registers at -Os. Hashing is most of what a summary costs. */
-#define MIX(a, b, c, d) (HALF_MIX(a, b, c, d, 16, 12), HALF_MIX(a, b, c, d, 8, 7))
+/* One of a round's eight steps: four on the columns of `v`, and four on its diagonals. They are not unrolled,
+ * which would take 600 bytes more. */
+static void mix(uint32_t v[16], unsigned step, uint32_t x, uint32_t y) {
+    unsigned slant = step / 4;
+    uint32_t *a = &v[step % 4], *b = &v[4 + (step + slant) % 4];
+    uint32_t *c = &v[8 + (step + 2 * slant) % 4], *d = &v[12 + (step + 3 * slant) % 4];
+    uint32_t va = *a, vb = *b, vc = *c, vd = *d;
+    va += vb + x, vd = ROTATE(vd ^ va, 16), vc += vd, vb = ROTATE(vb ^ vc, 12);
+    va += vb + y, vd = ROTATE(vd ^ va, 8), vc += vd, vb = ROTATE(vb ^ vc, 7);
+    *a = va, *b = vb, *c = vc, *d = vd;
+}
 
 static void compress(tn_hash *hash, uint32_t last_block_mask) {
     uint32_t v[16];
@@ -33,16 +34,9 @@ static void compress(tn_hash *hash, uint32_t last_block_mask) {
     memcpy(v + 8, blake_iv, sizeof blake_iv);
     v[12] ^= hash->length;
     v[14] ^= last_block_mask;
-    for (int round = 0; round < 10; round++) {
-        const uint8_t *sigma = blake_sigma[round];
-        MIX(0, 4, 8, 12);
-        MIX(1, 5, 9, 13);
-        MIX(2, 6, 10, 14);
-        MIX(3, 7, 11, 15);
-        MIX(0, 5, 10, 15);
-        MIX(1, 6, 11, 12);
-        MIX(2, 7, 8, 13);
-        MIX(3, 4, 9, 14);
+    for (unsigned i = 0; i < 10 * 8; i++) {
+        uint8_t words = blake_sigma[i / 8][i % 8];
+        mix(v, i % 8, hash->block[words >> 4], hash->block[words & 15]);
     }
     for (int i = 0; i < 8; i++) hash->state[i] ^= v[i] ^ v[i + 8];
     memset(hash->block, 0, sizeof hash->block);

@@ -11,9 +11,13 @@
 
 static inline int tn_compare_ids(const tines_id *a, const tines_id *b) { return memcmp(a, b, sizeof *a); }
 
-static inline bool tn_same(const tines_id *a, const tines_id *b) { return tn_compare_ids(a, b) == 0; }
+/* ---- basics.c: what is called too often to be inlined within the flash budget ---- */
 
-static inline uint64_t tn_saturating_add(uint64_t a, uint64_t b) { return a + b < a ? UINT64_MAX : a + b; }
+bool tn_same(const tines_id *a, const tines_id *b);
+uint64_t tn_saturating_add(uint64_t a, uint64_t b);
+
+/* Bring `*at` forward to `time`, if that is sooner. */
+void tn_no_later_than(uint64_t *at, uint64_t time);
 
 /* ---- tables.c: bounded lists, outboxes and the event queue ---- */
 
@@ -92,6 +96,17 @@ void tn_begin(tines_node *node, uint64_t now);
 /* `status`, unless a read has failed. */
 tines_status tn_outcome(const tines_node *node, tines_status status);
 
+/* An option of u64, a length and the topic. */
+#define TN_MAX_TOPIC_END (11 + 1 + TINES_MAX_TOPIC)
+
+typedef enum tn_hidden { TN_NO_FACTS, TN_UNSENT_FACTS, TN_FACTS_SINCE_TRIM } tn_hidden;
+
+/* Add time that the caller's clock did not count. The next tn_begin purges. */
+void tn_skip_time(tines_node *node, uint64_t ms);
+
+/* Whether it is a fact of this node's that no peer is known to have. After a reset none is known. */
+bool tn_is_unsent(const tines_node *node, const tines_record *record);
+
 bool tn_next(tines_node *node, uint32_t *cursor, tines_record *record);
 bool tn_next_fact(tines_node *node, uint32_t *cursor, tines_record *record);
 bool tn_find(tines_node *node, const tines_id *id, tines_record *record);
@@ -108,9 +123,15 @@ uint64_t tn_age(const tines_node *node, const tines_record *record);
 /* Whether it may be offered or shown: a fact, or mail that is flushed, unexpired and not closed. */
 bool tn_live(const tines_node *node, const tines_record *record);
 
+tines_state tn_state_for(const tines_node *node, const tn_view *view);
+
+/* It makes no room: tn_store does. */
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id);
 tines_status tn_set_state(tines_node *node, tines_record *record, tines_state state);
 tines_status tn_remove(tines_node *node, const tines_record *record);
+
+/* Remove it for its room, and say so if that loses it. */
+tines_status tn_drop(tines_node *node, const tines_record *record);
 void tn_remove_id(tines_node *node, const tines_id *id);
 tines_status tn_flush(tines_node *node);
 
@@ -122,6 +143,10 @@ tines_status tn_flush(tines_node *node);
 void tn_rank_of(const tines_record *record, tines_rank *rank);
 bool tn_younger(const tines_rank *a, const tines_rank *b);
 bool tn_any_fact_after(tines_node *node, const tines_rank *after);
+
+/* Of the records in this state for which `counts`, which may be NULL, is true. */
+bool tn_find_oldest(tines_node *node, tines_state state,
+                    bool (*counts)(const tines_node *, const tines_record *), tines_record *oldest);
 
 /* Find the `n`th fact after `after`. Returns false if there are no more than `n`. */
 bool tn_nth_fact(tines_node *node, const tines_rank *after, uint32_t n, tines_rank *nth);
@@ -144,7 +169,7 @@ uint32_t tn_next_topic(tines_node *node, tines_bytes prefix, bool facts_only, ti
 /* The fact of this topic that "newest" would pick last. */
 bool tn_least_new(tines_node *node, tines_bytes topic, tines_record *least);
 
-/* Whether `n` facts of the same topic, observer and epoch come before this one. */
+/* Whether `n` facts of the same topic and observer come before this one. */
 bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n);
 
 /* ---- mail.c: a contact's mail ---- */
@@ -162,6 +187,10 @@ void tn_release(tines_node *node, const tines_contact *contact, const tines_id *
 
 /* ---- gossip.c: the rules for facts ---- */
 
+/* How far a peer has got with our facts. */
+typedef enum tn_facts { TN_FACTS_UNDER_WAY, TN_FACTS_TAKEN, TN_FACTS_UNWANTED } tn_facts;
+
+tn_facts tn_peer_facts(const tines_node *node, const tines_contact *contact);
 void tn_announce(tines_node *node, const tines_id *id, const tines_contact *except);
 void tn_hear_summary(tines_node *node, tines_contact *contact, const tn_frame *summary);
 uint8_t *tn_put_summary(tines_node *node, size_t mtu);
@@ -178,6 +207,17 @@ tines_contact *tn_opened_first(tines_node *node);
 void tn_take_turns(tines_node *node);
 uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
 size_t tn_mtu(const tines_node *node, const tines_contact *contact);
+
+/* ---- trim.c and room.c: what makes way ---- */
+
+/* Drop one fact that the last trim spared, if there is one. */
+bool tn_trim_one_spared(tines_node *node);
+
+/* A peer has all of this node's facts. */
+void tn_finish_trim(tines_node *node);
+
+/* Insert, making room if the rules allow. */
+tines_status tn_store(tines_node *node, const tn_view *view, const tines_id *id);
 
 /* ---- arrivals.c: storing what has come, and step 2 of a poll ---- */
 

@@ -2,7 +2,23 @@
 #include "sync.h"
 
 #define MIN_FILTER 8
+#define LACKS_NOTHING 2     /* a filter of this size, all ones. One byte of them would be a hello. */
 #define SUMMARY_OVERHEAD 25 /* the header, the longest salt and the longest length */
+
+tn_facts tn_peer_facts(const tines_node *node, const tines_contact *contact) {
+    if (contact->queue.count > 0 || contact->fact_out.count > 0) return TN_FACTS_UNDER_WAY;
+    TN_IF_SYNC(node, if (contact->sync.asker.heard_digest) return tn_asker_progress(&contact->sync.asker));
+    (void)node;
+    return (tn_facts)contact->summary_says;
+}
+
+/* Only another comparison will find what has just been left out. */
+static void note_left_out(tines_contact *contact) {
+    contact->summary_says = TN_FACTS_UNDER_WAY;
+#if TINES_SYNC
+    contact->sync.asker.needs_round = true;
+#endif
+}
 
 void tn_announce(tines_node *node, const tines_id *id, const tines_contact *except) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
@@ -13,23 +29,25 @@ void tn_announce(tines_node *node, const tines_id *id, const tines_contact *exce
         if (queue->count < node->config.limits.table)
             queue->count++;
         else
-            TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
+            note_left_out(contact);
         memmove(queue->ids + 1, queue->ids, (queue->count - 1) * sizeof *id);
         queue->ids[0] = *id;
     }
 }
 
 uint8_t *tn_put_summary(tines_node *node, size_t mtu) {
-    uint32_t facts = tn_count(node).facts;
+    uint32_t facts = node->config.take_facts ? tn_count(node).facts : 0;
     size_t size = MIN_FILTER, largest = TN_MIN(TN_MAX_FILTER, mtu - SUMMARY_OVERHEAD);
     while (size / 2 < facts && size * 2 <= largest) size *= 2;
+
+    if (!node->config.take_facts) size = LACKS_NOTHING;
 
     tines_rank last, rank;
     bool leaves_some_out = facts > 4 * size && tn_nth_fact(node, NULL, (uint32_t)(4 * size), &last);
 
     uint8_t *bits = tn_put_header(node->frame, TN_SUMMARY, &node->config.id);
     bits = tn_put_varint(tn_put_varint(bits, node->salt), size);
-    memset(bits, 0, size);
+    memset(bits, node->config.take_facts ? 0 : 0xFF, size);
     tines_record fact;
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);) {
         tn_rank_of(&fact, &rank);
@@ -80,10 +98,13 @@ static bool queue_missing(tines_node *node, tines_contact *contact, const tn_fra
 }
 
 void tn_hear_summary(tines_node *node, tines_contact *contact, const tn_frame *summary) {
+    contact->summary_says = TN_FACTS_UNDER_WAY;
     if (contact->queue.count < node->config.limits.table) {
         tines_rank last;
         bool stops_short = tn_nth_fact(node, fact_cursor(contact), node->config.limits.scan, &last);
         if (queue_missing(node, contact, summary, stops_short ? &last : NULL)) {
+            if (!stops_short && !node->read_failed)
+                contact->summary_says = summary->data.size < MIN_FILTER ? TN_FACTS_UNWANTED : TN_FACTS_TAKEN;
             contact->has_fact_cursor = stops_short;
             if (stops_short) contact->fact_cursor = last;
             return;
@@ -98,14 +119,14 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
     for (uint32_t i = outbox->count; i-- > 0;) {
         if (!tn_tired(node, &outbox->entries[i]) || outbox->entries[i].due > node->now) continue;
         TN_CUT(outbox->entries, outbox->count, i, 1);
-        TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
+        note_left_out(contact);
     }
 
     while (queue->count > 0 && outbox->count < node->config.limits.outbox && !tn_first_due(node, outbox)) {
         tines_record fact;
         if (!tn_entry_for(outbox, &queue->ids[0]) && tn_find(node, &queue->ids[0], &fact))
             tn_entry_add(outbox, &fact.id, node->now);
-        if (node->read_failed) TN_IF_SYNC(node, contact->sync.asker.needs_round = true);
+        if (node->read_failed) note_left_out(contact);
         TN_CUT(queue->ids, queue->count, 0, 1);
     }
 }

@@ -32,8 +32,10 @@ static void hear_ack(tines_node *node, tines_contact *contact, const tn_frame *a
     const tines_id *ids = (const tines_id *)ack->data.data;
     for (const tines_id *id = ids; id < ids + ack->count; id++) {
         bool is_mail = tn_entry_remove_if_sent(&contact->mail_out, id);
-        if (is_mail || tn_entry_remove_if_sent(&contact->fact_out, id))
+        if (is_mail || tn_entry_remove_if_sent(&contact->fact_out, id)) {
             tn_raise(node, TINES_DELIVERED, id, &contact->peer);
+            node->has_progressed = true;
+        }
         if (is_mail) tn_release(node, contact, id);
     }
 }
@@ -94,6 +96,7 @@ void tn_take_in(tines_node *node) {
     for (uint32_t taken = 0; taken < node->config.limits.intake && !node->intake_cut_short; taken++) {
         tines_link_event event;
         if (!node->transport.poll(node->transport.context, &event)) return;
+        node->is_stirred = true;
         if (event.kind == TINES_LINK_FRAME) {
             hear_frame(node, event.addr, event.frame);
         } else if (event.kind == TINES_LINK_CONTACT) {

@@ -28,19 +28,24 @@ void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_
     config->forwarding = TINES_CUSTODY;
     config->sync = TINES_SYNC;
     config->carry = false;
+    config->take_facts = true;
+    config->spare_unsent = TINES_SYNC;
+    config->listen_ms = 200;
+    config->patience_ms = 2500;
     config->limits = defaults;
     config->quota.facts = config->quota.mail = config->quota.mail_records = TINES_NONE;
 }
 
-static bool within(uint32_t limit, uint32_t capacity) { return limit >= 1 && limit <= capacity; }
-
 static bool valid_limits(const tines_limits *limits) {
-    return within(limits->peers, TINES_MAX_PEERS) && within(limits->table, TINES_MAX_TABLE) &&
-           within(limits->outbox, TINES_MAX_OUTBOX) && within(limits->reassemblies, TINES_MAX_REASSEMBLIES) &&
-           within(limits->events, TINES_MAX_EVENTS) && within(limits->intake, TINES_MAX_INTAKE) &&
-           limits->scan && limits->quick_tries && limits->summary_ms && limits->idle_ms && limits->turn_ms &&
-           limits->reassembly_ms && limits->retry_ms && limits->max_backoff_ms && limits->drop_report_ms &&
-           limits->digest_ms && limits->retention_ms && limits->stub_grace_ms;
+    static const uint32_t capacities[] = {TINES_MAX_PEERS,        TINES_MAX_TABLE,  TINES_MAX_OUTBOX,
+                                          TINES_MAX_REASSEMBLIES, TINES_MAX_EVENTS, TINES_MAX_INTAKE};
+    /* The 32-bit limits lie side by side, and those with a capacity come first. */
+    uint32_t words[offsetof(tines_limits, retention_ms) / sizeof(uint32_t) + 1];
+    memcpy(words, limits, sizeof words);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (words[i] == 0 || (i < sizeof capacities / sizeof *capacities && words[i] > capacities[i]))
+            return false;
+    return limits->stub_grace_ms > 0;
 }
 
 tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tines_config *config,
@@ -48,7 +53,8 @@ tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tin
     if (node_size != sizeof *node) return TINES_WRONG_BUILD;
     bool has_callbacks = store->next && store->read && store->insert && store->set_state && store->remove &&
                          store->flush && transport->poll && transport->send && transport->mtu;
-    if (!has_callbacks || !valid_limits(&config->limits) || (config->sync && !TINES_SYNC) ||
+    if (!has_callbacks || !valid_limits(&config->limits) ||
+        ((config->sync || config->spare_unsent) && !TINES_SYNC) ||
         (config->forwarding != TINES_CUSTODY && config->forwarding != TINES_EPIDEMIC))
         return TINES_INVALID;
 
@@ -59,6 +65,7 @@ tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tin
     node->transport = *transport;
     node->next_seq = config->first_seq;
     node->salt = config->salt_seed;
+    node->has_progressed = true;
 
     /* A record may have become durable after the last flush, and so be ahead of the saved clock. */
     node->now = store->clock_ms;
@@ -85,8 +92,9 @@ static tines_status make_observation(tines_node *node, tn_view *view, const uint
     view->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, view) - node->frame));
     tn_identify(view, id);
 
+    node->has_progressed = true;
     tines_record known; /* possible only if first_seq has been used before */
-    return tn_find(node, id, &known) ? TINES_OK : tn_insert(node, view, id);
+    return tn_find(node, id, &known) ? TINES_OK : tn_store(node, view, id);
 }
 
 tines_status tines_observe(tines_node *node, tines_bytes topic, tines_bytes payload,
@@ -115,6 +123,13 @@ tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes 
     return status;
 }
 
+static void note_facts_taken(tines_node *node) {
+    node->sent_below = node->next_seq;
+#if TINES_SYNC
+    tn_finish_trim(node);
+#endif
+}
+
 size_t tines_poll(tines_node *node, uint64_t now) {
     tn_begin(node, now);
     node->stored_count = 0;
@@ -125,41 +140,38 @@ size_t tines_poll(tines_node *node, uint64_t now) {
         tn_stage_facts(node, node->rotation[i]);
         tn_stage_mail(node, node->rotation[i]);
         TN_IF_SYNC(node, tn_asker_walk(node, node->rotation[i]));
+        if (tn_peer_facts(node, node->rotation[i]) == TN_FACTS_TAKEN) note_facts_taken(node);
     }
     tn_send_one(node);
     return node->stored_count;
 }
 
-static void no_later_than(uint64_t *at, uint64_t time) {
-    if (time < *at) *at = time;
-}
-
 static void when_contact_has_work(tines_node *node, tines_contact *contact, uint64_t *at) {
     const tines_limits *limits = &node->config.limits;
     uint64_t silence = tn_silence(node, contact);
-    no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
+    tn_no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
     if (tn_mtu(node, contact) < TINES_MIN_MTU) return;
 
     bool can_stage_fact = contact->queue.count > 0 && contact->fact_out.count < limits->outbox;
     if (contact->mail_acks.count > 0 || contact->fact_acks.count > 0 || can_stage_fact) *at = 0;
     if (tn_owes_notice(node, contact)) *at = 0;
-    no_later_than(at, contact->summary_at);
-    no_later_than(at, tn_stage_mail_at(node, contact));
+    tn_no_later_than(at, contact->summary_at);
+    tn_no_later_than(at, tn_stage_mail_at(node, contact));
     for (uint32_t i = 0; i < contact->mail_out.count; i++)
-        no_later_than(at, contact->mail_out.entries[i].due);
+        tn_no_later_than(at, contact->mail_out.entries[i].due);
     for (uint32_t i = 0; i < contact->fact_out.count; i++)
-        no_later_than(at, contact->fact_out.entries[i].due);
-    TN_IF_SYNC(node, no_later_than(at, tn_sync_next_poll(contact)));
-    TN_IF_SYNC(node, no_later_than(at, tn_ask_notice_at(node, contact)));
+        tn_no_later_than(at, contact->fact_out.entries[i].due);
+    TN_IF_SYNC(node, tn_no_later_than(at, tn_sync_next_poll(contact)));
+    TN_IF_SYNC(node, tn_no_later_than(at, tn_ask_notice_at(node, contact)));
 }
 
 uint64_t tines_next_poll(tines_node *node, uint64_t now) {
     tn_begin(node, now);
     uint64_t at = node->intake_cut_short ? 0 : node->purge_at;
-    if (node->changed) no_later_than(&at, node->flush_at);
+    if (node->changed) tn_no_later_than(&at, node->flush_at);
     if (node->waiting_count > 0)
-        no_later_than(&at,
-                      node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
+        tn_no_later_than(
+            &at, node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
     for (uint32_t i = 0; i < node->contact_count; i++) when_contact_has_work(node, node->rotation[i], &at);
     if (at > INT64_MAX) return TINES_NONE;
     return at <= node->now ? now : at - node->clock_shift;
@@ -168,6 +180,11 @@ uint64_t tines_next_poll(tines_node *node, uint64_t now) {
 tines_status tines_flush(tines_node *node, uint64_t now) {
     tn_begin(node, now);
     return tn_flush(node);
+}
+
+void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now) {
+    tn_begin(node, now);
+    tn_skip_time(node, ms);
 }
 
 tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail) {

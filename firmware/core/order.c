@@ -18,6 +18,23 @@ bool tn_younger(const tines_rank *a, const tines_rank *b) {
     return tn_compare_ids(&a->id, &b->id) > 0;
 }
 
+bool tn_find_oldest(tines_node *node, tines_state state,
+                    bool (*counts)(const tines_node *, const tines_record *), tines_record *oldest) {
+    bool found = false;
+    tines_record record;
+    tines_rank rank, oldest_rank;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
+        tn_rank_of(&record, &rank);
+        if (record.state != state || (counts && !counts(node, &record)) ||
+            (found && tn_younger(&rank, &oldest_rank)))
+            continue;
+        *oldest = record;
+        oldest_rank = rank;
+        found = true;
+    }
+    return found;
+}
+
 /* Count the facts strictly between two ranks, but stop at `enough`. `last` gets the last one counted. */
 static uint32_t count_between(tines_node *node, const tines_rank *after, const tines_rank *before,
                               uint32_t enough, tines_rank *last) {

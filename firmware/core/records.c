@@ -1,9 +1,6 @@
 /* The node's only way to its store. Every change comes through here, so the outboxes keep up with it. */
 #include "sync.h"
 
-/* An option of u64, a length and the topic. */
-#define MAX_TOPIC_END (11 + 1 + TINES_MAX_TOPIC)
-
 tines_status tn_outcome(const tines_node *node, tines_status status) {
     return node->read_failed ? TINES_STORE_FAILED : status;
 }
@@ -14,8 +11,27 @@ static bool was_found(tines_node *node, tines_status status, const tines_record 
     return false;
 }
 
+bool tn_is_unsent(const tines_node *node, const tines_record *record) {
+    return record->state == TINES_FACT && record->seq >= node->sent_below && record->seq < node->next_seq &&
+           tn_same(&record->observer, &node->config.id);
+}
+
+#if TINES_SYNC
+static bool is_hidden(tines_node *node, const tines_record *record) {
+    if (node->hidden == TN_UNSENT_FACTS && tn_is_unsent(node, record)) return node->spared.is_pending = true;
+    if (node->hidden != TN_FACTS_SINCE_TRIM) return false;
+    bool is_own = tn_same(&record->observer, &node->config.id);
+    return record->stored_at > node->spared.at ||
+           (is_own && record->seq >= node->spared.next_seq && record->seq < node->next_seq);
+}
+#else
+#define is_hidden(node, record) false
+#endif
+
 bool tn_next(tines_node *node, uint32_t *cursor, tines_record *record) {
-    return was_found(node, node->store.next(node->store.context, cursor, record), record);
+    while (was_found(node, node->store.next(node->store.context, cursor, record), record))
+        if (!is_hidden(node, record)) return true;
+    return false;
 }
 
 bool tn_next_fact(tines_node *node, uint32_t *cursor, tines_record *record) {
@@ -42,7 +58,7 @@ static tn_reader read_body(tines_node *node, const tines_record *record, size_t 
 }
 
 tines_bytes tn_read_topic(tines_node *node, const tines_record *record) {
-    tn_reader reader = read_body(node, record, TN_MIN(record->body_size, MAX_TOPIC_END));
+    tn_reader reader = read_body(node, record, TN_MIN(record->body_size, TN_MAX_TOPIC_END));
     tn_view view;
     tn_take_topic(&reader, &view);
     if (!reader.bad) return view.topic;
@@ -108,8 +124,7 @@ static uint64_t purge_time(const tines_node *node, const tines_record *record) {
 }
 
 static void note_change(tines_node *node, const tines_record *record) {
-    uint64_t at = purge_time(node, record);
-    node->purge_at = TN_MIN(node->purge_at, at);
+    tn_no_later_than(&node->purge_at, purge_time(node, record));
     node->changed = true;
     node->flush_at = 0;
 }
@@ -134,6 +149,10 @@ static tines_status insert_if_room(tines_node *node, tines_record *record, const
     return store_record(node, record, body);
 }
 
+tines_state tn_state_for(const tines_node *node, const tn_view *view) {
+    return !view->to ? TINES_FACT : tn_same(view->to, &node->config.id) ? TINES_INBOX : TINES_CARRIED;
+}
+
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
     tines_record record;
     memset(&record, 0, sizeof record);
@@ -143,12 +162,11 @@ tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id
     record.stored_at = node->now;
     record.age_ms = view->age_ms;
     record.body_size = (uint16_t)view->body.size;
-    record.state = TINES_FACT;
+    record.state = (uint8_t)tn_state_for(node, view);
     if (view->to) {
         record.to = *view->to;
         record.lifetime_ms = view->lifetime_ms;
         record.serial = ++node->last_serial;
-        record.state = tn_for_me(node, &record) ? TINES_INBOX : TINES_CARRIED;
     }
 
     tines_status status = insert_if_room(node, &record, view->body.data);
@@ -185,6 +203,12 @@ tines_status tn_remove(tines_node *node, const tines_record *record) {
     return TINES_OK;
 }
 
+tines_status tn_drop(tines_node *node, const tines_record *record) {
+    tines_status status = tn_remove(node, record);
+    if (status == TINES_OK && tn_is_unsent(node, record)) tn_raise(node, TINES_LOST, &record->id, NULL);
+    return status;
+}
+
 void tn_remove_id(tines_node *node, const tines_id *id) {
     tines_record record;
     if (tn_find(node, id, &record)) tn_remove(node, &record);
@@ -198,7 +222,7 @@ static bool next_to_purge(tines_node *node, tines_record *due, uint64_t *soonest
     *soonest = TINES_NONE;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
         uint64_t at = purge_time(node, &record);
-        *soonest = TN_MIN(*soonest, at);
+        tn_no_later_than(soonest, at);
         if (at > node->now || (found && record.serial > due->serial)) continue;
         *due = record;
         found = true;
@@ -249,6 +273,15 @@ tines_status tn_flush(tines_node *node) {
     node->changed = !flushed;
     node->flush_at = node->now + node->config.limits.retry_ms;
     return flushed ? TINES_OK : TINES_STORE_FAILED;
+}
+
+void tn_skip_time(tines_node *node, uint64_t ms) {
+    ms = TN_MIN(ms, INT64_MAX - node->now);
+    node->clock_shift += ms;
+    node->now += ms;
+    /* It was no silence of the peers'. */
+    for (uint32_t i = 0; i < node->contact_count; i++) node->rotation[i]->heard += (int64_t)ms;
+    node->changed = node->has_progressed = true;
 }
 
 void tn_begin(tines_node *node, uint64_t now) {

@@ -144,6 +144,7 @@ void tn_send_one(tines_node *node) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
         tines_contact *contact = node->rotation[i];
         if (!send_to(node, contact)) continue;
+        node->is_stirred = true;
         TN_CUT(node->rotation, node->contact_count, i, 1);
         node->rotation[node->contact_count++] = contact;
         return;

@@ -38,7 +38,8 @@ static void compute_digest(tines_node *node, tn_digest *digest, tines_retention 
     if (node->now >= node->trimmed_until)
         keeps->room = keeps->max_age_ms = keeps->keep_per_topic = TINES_NONE;
     uint64_t quota = node->config.quota.facts;
-    keeps->room = node->full || digest->count >= quota ? 0 : TN_MIN(keeps->room, quota);
+    keeps->room =
+        node->full || !node->config.take_facts || digest->count >= quota ? 0 : TN_MIN(keeps->room, quota);
 }
 
 /* Whether a node that keeps this much may rightly go on lacking some of so many facts. */

@@ -38,6 +38,9 @@ static void answer_probe(tines_node *node, const tn_frame *probe, uint8_t *bits)
 }
 
 static void answer_offer(tines_node *node, const tn_frame *offer, uint8_t *bits) {
+    /* A robot offers its member records even to a peer that has no room. Only a node with keys, which
+     * is one with features, has a use for them. */
+    if (!node->config.take_facts && node->features == 0) return;
     for (size_t i = 0; i < offer->count; i++) tn_set_bit(bits, i);
     tines_record fact;
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);)

@@ -33,6 +33,12 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
     asker->round_at = tn_retry_time(node, node->config.limits.quick_tries + ++asker->rounds);
 }
 
+tn_facts tn_asker_progress(const tines_asker *asker) {
+    if (asker->peer_keeps.room == 0) return TN_FACTS_UNWANTED;
+    return asker->needs_round || asker->walking || asker->offer_count > 0 ? TN_FACTS_UNDER_WAY
+                                                                          : TN_FACTS_TAKEN;
+}
+
 static bool can_walk(const tines_contact *contact) {
     return contact->sync.asker.walking && contact->sync.asker.offer_count == 0 && contact->queue.count == 0;
 }
@@ -82,13 +88,14 @@ uint8_t *tn_put_offer(tines_node *node, const tines_contact *contact) {
     return out;
 }
 
-void tn_asker_hear_answer(const tines_node *node, tines_contact *contact, const tn_frame *answer) {
+void tn_asker_hear_answer(tines_node *node, tines_contact *contact, const tn_frame *answer) {
     tines_asker *asker = &contact->sync.asker;
     if (answer->number != asker->token || answer->data.size != (asker->offer_count + 7) / 8) return;
     for (uint32_t i = 0; i < asker->offer_count; i++)
         if (tn_bit(answer->data.data, i) && !tn_list_add(node, &contact->queue, &asker->offer[i]))
             asker->needs_round = true;
     asker->offer_count = 0;
+    node->has_progressed = true;
 }
 
 uint64_t tn_asker_next_poll(const tines_contact *contact) {

@@ -270,6 +270,12 @@ typedef struct tines_link_event {
     tines_bytes frame; /* the transport's memory, which must last until its next callback */
 } tines_link_event;
 
+/* What tines_can_sleep goes by. It comes filled in from the configuration, with `busy` false. */
+typedef struct tines_link_wait {
+    bool busy; /* a frame that `send` took has not wholly left, or one is on its way in */
+    uint32_t listen_ms, patience_ms;
+} tines_link_wait;
+
 /* No callback may block. */
 typedef struct tines_transport {
     void *context; /* the first argument of each callback */
@@ -283,6 +289,10 @@ typedef struct tines_transport {
 
     /* The largest frame that `send` takes for this peer. Below TINES_MIN_MTU nothing is sent. */
     size_t (*mtu)(void *context, tines_addr addr);
+
+    /* Say whether the link is busy, and raise the times if it is slow. Only tines_can_sleep calls it. May be
+     * NULL, if a frame has left when `send` returns. */
+    void (*waiting)(void *context, tines_link_wait *wait);
 } tines_transport;
 
 /* ---- Configuration --------------------------------------------------------------------------- */
@@ -321,8 +331,19 @@ typedef struct tines_config {
      * and needs a durable store. Mail that the store already holds is handed on either way. */
     bool carry;
 
+    /* Store the facts that peers hold. On by default. A sensor that reads none saves air and flash. */
+    bool take_facts;
+
+    /* Have a trim put off this node's own facts until a peer has them, or their room is needed. The default
+     * if TINES_SYNC, and invalid if not. */
+    bool spare_unsent;
+
     tines_limits limits;
     tines_quota quota;
+
+    /* For tines_can_sleep: the silence which shows that a peer has no more mail (200), and how long to go on
+     * with no progress (2,500). Raise both for a line slower than 9,600 baud. */
+    uint32_t listen_ms, patience_ms;
 } tines_config;
 
 /* The defaults. No seq may ever repeat under one id, so pass `(uint64_t)boot_count << 32`. */
@@ -335,7 +356,8 @@ typedef enum tines_event_kind {
     TINES_DELIVERED = 2, /* `peer` has stored `id`, which no program need have read */
     TINES_REFUSED = 3,   /* `id` came but was not stored, because of `error` */
     TINES_DROPPED = 4,   /* a frame from `addr` was dropped, because of `reason` */
-    TINES_EXPIRED = 5    /* `id`, written by `peer`, expired in the inbox before tines_done */
+    TINES_EXPIRED = 5,   /* `id`, written by `peer`, expired in the inbox before tines_done */
+    TINES_LOST = 6 /* this node's fact `id` made way for a newer record, and no peer is known to have it */
 } tines_event_kind;
 
 typedef enum tines_drop_reason {
@@ -397,6 +419,22 @@ bool tines_next_event(tines_node *node, tines_event *event);
 /* Flush the store, which also saves its clock. Call it before a planned power-off. */
 tines_status tines_flush(tines_node *node, uint64_t now);
 
+/* Say that `ms` have gone by which `now` did not count, as in a sleep by reset. Everything in the store
+ * ages by that much, so give no more than you are sure of. The next poll or flush saves it. */
+void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now);
+
+typedef enum tines_rest {
+    TINES_STAY_AWAKE = 0,
+    TINES_ALL_DONE = 1, /* peers have taken all that this node made, and the inbox is empty */
+    TINES_WORK_LEFT = 2 /* something waits for the next wake: no peer took it, or it is in the inbox */
+} tines_rest;
+
+/* Whether the power may go. Call it after each poll, once you have dealt with the inbox. It says yes when all
+ * is flushed, all replies have left the link, and the peer has taken what it will and had its chance to hand
+ * over mail; or when config.patience_ms has passed with no progress. With a yes, `due_ms` gets the time until
+ * the first waiting message expires, or TINES_NONE. It may be NULL. */
+tines_rest tines_can_sleep(tines_node *node, uint64_t now, uint64_t *due_ms);
+
 /* Mail for this node in order of arrival, one a call, then TINES_NOT_FOUND. `*cursor` starts at 0,
  * and stays good across other calls. Mail is listed until tines_done or its expiry. */
 tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail);
@@ -440,7 +478,9 @@ typedef struct tines_trim_policy {
 
 #define TINES_KEEP_ALL {TINES_NONE, TINES_NONE, TINES_NONE, TINES_NONE}
 
-/* Make room. `dropped`, which may be NULL, gets the number of bodies that went. */
+/* Make room. `dropped`, which may be NULL, gets the number of bodies that went. With config.spare_unsent,
+ * this node's own facts go later: in the poll which shows that a peer has them, or when their room is needed.
+ */
 tines_status tines_trim(tines_node *node, const tines_trim_policy *policy, uint64_t now, size_t *dropped);
 
 typedef struct tines_peer {

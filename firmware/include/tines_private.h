@@ -47,6 +47,12 @@ typedef struct tines_retention {
     uint64_t room, max_age_ms, keep_per_topic;
 } tines_retention;
 
+/* The last trim, for running it again on what it spared. */
+typedef struct tines_spared {
+    uint64_t at, next_seq;
+    bool is_pending;
+} tines_spared;
+
 typedef struct tines_answer {
     uint32_t token;
     uint8_t size;
@@ -91,6 +97,12 @@ typedef struct tines_sync_contact {
 #endif
 
 typedef struct tines_contact {
+    bool identified, has_fact_cursor;
+    bool no_candidate;       /* the last scan found no mail after the cursors, and none has come since */
+    bool has_sent_notice;    /* since the peer last asked for it */
+    bool takes_only_its_own; /* mail, as the peer's notice says */
+    uint8_t summary_says;    /* a tn_facts, for when `queue` and `fact_out` are empty */
+    uint8_t lane;
     tines_addr addr;
     uint64_t number; /* counts openings from 1; 0 when the slot is free */
     uint64_t opened, turn_end, summary_at, sweep_at;
@@ -98,11 +110,6 @@ typedef struct tines_contact {
     uint64_t direct, relay, wrap, start;
     tines_rank fact_cursor;
     tines_id peer;
-    bool identified, has_fact_cursor;
-    bool no_candidate;       /* the last scan found no mail after the cursors, and none has come since */
-    bool has_sent_notice;    /* since the peer last asked for it */
-    bool takes_only_its_own; /* mail, as the peer's notice says */
-    uint8_t lane;
     tines_id_list mail_acks, fact_acks, given, queue;
     tines_outbox mail_out, fact_out;
 #if TINES_SYNC
@@ -128,32 +135,39 @@ typedef struct tines_addr_time {
     uint64_t ms;
 } tines_addr_time;
 
+/* What is used most comes first, where the shortest instructions reach it. */
 struct tines_node {
-    tines_config config;
-    tines_store store;
-    tines_transport transport;
-    uint64_t now, clock_shift;
-    uint64_t next_seq, openings;
-    uint64_t last_serial, durable_serial, relay_from;
-    uint64_t purge_at; /* nothing expires before this */
-    uint64_t flush_at; /* if changed: at once, or later after a failure */
-    uint32_t salt;
+    uint64_t now;
     bool clock_started;
     bool changed; /* the store, since the last flush that succeeded */
     bool intake_cut_short;
-    bool read_failed;    /* in this call, so what it has seen of the store is not to be acted on */
-    size_t stored_count; /* in this poll */
+    bool read_failed; /* in this call, so what it has seen of the store is not to be acted on */
+    bool has_progressed, is_stirred; /* since the last tines_can_sleep */
+    uint32_t contact_count, waiting_count, report_count, arrival_count, event_count, first_event;
+    uint32_t salt;
+    uint32_t asked_at, progressed_at, stirred_at; /* core/sleep.c */
+    size_t stored_count;                          /* in this poll */
+    tines_contact *rotation[TINES_MAX_PEERS];
+    tines_transport transport;
+    tines_config config;
+    tines_store store;
+    uint64_t clock_shift;
+    uint64_t next_seq, openings;
+    uint64_t last_serial, durable_serial, relay_from;
+    uint64_t purge_at;   /* nothing expires before this */
+    uint64_t flush_at;   /* if changed: at once, or later after a failure */
+    uint64_t sent_below; /* a peer has had this node's facts below this seq */
 #if TINES_SYNC
     uint32_t features; /* a bit for each that our notice lists */
-    bool full;         /* the store refused a fact, and has dropped nothing since */
+    uint8_t hidden;    /* a tn_hidden: what scans pass over, during a trim */
+    tines_spared spared;
+    bool full; /* the store refused a fact, and has dropped nothing since */
     tines_retention trimmed_to;
     uint64_t trimmed_until;
 #endif
 #if TINES_KEYS
     tines_keys keys;
 #endif
-    uint32_t contact_count, waiting_count, report_count, arrival_count, event_count, first_event;
-    tines_contact *rotation[TINES_MAX_PEERS];
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */
     tines_addr_time reports[TINES_MAX_PEERS]; /* with the time of the report */
     tines_arrival arrivals[TINES_MAX_INTAKE];

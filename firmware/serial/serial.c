@@ -165,6 +165,13 @@ static size_t serial_mtu(void *context, tines_addr addr) {
     return TINES_SERIAL_MTU;
 }
 
+static void serial_waiting(void *context, tines_link_wait *wait) {
+    const tines_serial *serial = context;
+    /* The UART's own buffer empties during the silence that the node then waits for. */
+    wait->busy = serial->output_at < serial->output_size || serial->input_at < serial->input_size ||
+                 serial->packet_size > 0 || serial_has_event(serial);
+}
+
 uint32_t tines_serial_token(const tines_id *id, uint64_t first_seq) {
     uint8_t seq[8];
     le_put(seq, first_seq, sizeof seq);
@@ -176,5 +183,5 @@ void tines_serial_init(tines_serial *serial, const tines_uart *uart, uint32_t to
     memset(serial, 0, sizeof *serial);
     serial->uart = *uart;
     serial->token = token != 0 ? token : 1;
-    *transport = (tines_transport){serial, serial_poll, serial_send, serial_mtu};
+    *transport = (tines_transport){serial, serial_poll, serial_send, serial_mtu, serial_waiting};
 }

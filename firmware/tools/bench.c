@@ -101,7 +101,7 @@ int main(void) {
     for (int i = 0; i < 2; i++) {
         tines_config config;
         tines_store store;
-        tines_transport transport = {&robots[i], link_poll, link_send, link_mtu};
+        tines_transport transport = {&robots[i], link_poll, link_send, link_mtu, NULL};
         tines_config_init(&config, &ids[i], 0);
         tines_ram_store_init(&robots[i].ram, robots[i].memory, sizeof robots[i].memory, &store);
         if (tines_node_init(&robots[i].node, &config, &store, &transport) != TINES_OK) return 1;

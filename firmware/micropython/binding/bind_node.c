@@ -134,7 +134,7 @@ BOUND(bind_new_node) {
                                  limit_from(item(args[8], 2))};
 
     node_handle *self = handle_new(NODE_HANDLE, sizeof *self, args[1]);
-    tines_transport transport = {self, link_poll, link_send, link_mtu};
+    tines_transport transport = {self, link_poll, link_send, link_mtu, NULL};
     tines_store flushed_by_python = store->store;
     flushed_by_python.flush = store_flush;
     if (store->send_only) flushed_by_python.insert = store_insert_own;

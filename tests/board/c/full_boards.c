@@ -55,7 +55,7 @@ static void boot(board *self, uint32_t records) {
         CHECK(tines_flash_open(&self->flash, &self->chip.device, self->index, records, 0, &store) ==
                   TINES_FLASH_OK,
               "the store opens");
-    tines_transport transport = {self, link_poll, link_send, link_mtu};
+    tines_transport transport = {self, link_poll, link_send, link_mtu, NULL};
     CHECK(tines_node_init(&self->node, &self->config, &store, &transport) == TINES_OK, "the node starts");
 }
 

@@ -67,8 +67,8 @@ static void start(tines_node *node, const tines_id *id, uint64_t first_seq, cons
     tines_config config;
     tines_config_init(&config, id, first_seq);
     config.carry = true;
-    CHECK(tines_node_init(node, &config, store, &(tines_transport){end, pipe_poll, pipe_send, pipe_mtu}) ==
-              TINES_OK,
+    CHECK(tines_node_init(node, &config, store,
+                          &(tines_transport){end, pipe_poll, pipe_send, pipe_mtu, NULL}) == TINES_OK,
           "the node starts");
 }
 

@@ -43,7 +43,7 @@ static size_t link_mtu(void *context, tines_addr addr) {
     return TINES_MAX_FRAME;
 }
 
-static const tines_transport transport = {NULL, link_poll, link_send, link_mtu};
+static const tines_transport transport = {NULL, link_poll, link_send, link_mtu, NULL};
 
 static tines_status boot(void) {
     tines_store store = faulty_store_over(&faulty, &medium.store);
@@ -57,6 +57,7 @@ static void start_afresh(void) {
     disk_format(&medium);
     tines_config_init(&config, &me, 0);
     config.carry = true;
+    config.spare_unsent = false;
     CHECK(boot() == TINES_OK);
 }
 

@@ -119,7 +119,7 @@ static void boot(robot *self) {
     disk_crash(&self->disk);
     self->config.first_seq += (uint64_t)1 << 32;
     tines_store store = faulty_store_over(&self->faulty, &self->disk.store);
-    tines_transport transport = {self, link_poll, link_send, link_mtu};
+    tines_transport transport = {self, link_poll, link_send, link_mtu, NULL};
     PROMISE(tines_node_init(self->node, &self->config, &store, &transport) == TINES_OK, "it did not boot");
 }
 

@@ -133,12 +133,13 @@ static void do_boot(void) {
     config.forwarding = strcmp(word(), "epidemic") == 0 ? TINES_EPIDEMIC : TINES_CUSTODY;
     config.sync = settings.sync;
     config.carry = true;
+    config.spare_unsent = false;
     config.limits = settings.limits;
     config.quota = settings.quota;
 
     empty_queue();
     disk_crash(&medium);
-    tines_transport transport = {NULL, world_poll, world_send, world_mtu};
+    tines_transport transport = {NULL, world_poll, world_send, world_mtu, NULL};
     expect_ok(tines_node_init(&node, &config, &medium.store, &transport));
     tines_next_poll(&node, now);
 }

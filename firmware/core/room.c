@@ -1,0 +1,42 @@
+/* Storing a record, and deciding what makes way when there is no room for it. In this order:
+ *
+ * 1. On a node that does not carry, mail that it has handed on. A stub keeps a carrier from taking custody
+ *    twice, and this node takes none. A released copy is only a spare.
+ * 2. For anything but a peer's fact, a fact that the last trim spared.
+ * 3. For the first message in the inbox, any fact. Peers can send theirs again, so the node's own go last. */
+#include "sync.h"
+
+static bool drop_first(tines_node *node, tines_state state,
+                       bool (*may_go)(const tines_node *, const tines_record *)) {
+    tines_record record;
+    return tn_find_oldest(node, state, may_go, &record) && tn_drop(node, &record) == TINES_OK;
+}
+
+static bool is_for_another(const tines_node *node, const tines_record *mail) {
+    return !tn_for_me(node, mail);
+}
+
+static bool is_by_another(const tines_node *node, const tines_record *fact) {
+    return !tn_same(&fact->observer, &node->config.id);
+}
+
+static bool make_room(tines_node *node, const tn_view *view) {
+    tn_counts counts = tn_count(node);
+    tines_state state = tn_state_for(node, view);
+    bool store_is_full = tn_within_quota(&node->config.quota, &counts, (uint8_t)state);
+    if (!node->config.carry && (store_is_full || view->to) &&
+        (drop_first(node, TINES_CLOSED, is_for_another) || drop_first(node, TINES_RELEASED, NULL)))
+        return true;
+#if TINES_SYNC
+    if ((view->to ? store_is_full : tn_same(view->observer, &node->config.id)) && tn_trim_one_spared(node))
+        return true;
+#endif
+    return store_is_full && state == TINES_INBOX && counts.inbox == 0 &&
+           (drop_first(node, TINES_FACT, is_by_another) || drop_first(node, TINES_FACT, NULL));
+}
+
+tines_status tn_store(tines_node *node, const tn_view *view, const tines_id *id) {
+    tines_status status;
+    while ((status = tn_insert(node, view, id)) == TINES_STORE_FULL && make_room(node, view)) continue;
+    return status;
+}
