@@ -100,4 +100,5 @@ class Bookmarking:
 
 
 def _able(contacts: Iterable[ContactState]) -> list[tuple[ContactState, Asker]]:
-    return [(one, asker) for one in contacts if (asker := one.sync.asker) and asker.can_get_receipt()]
+    linked = (one for one in contacts if not one.timing.is_covered)
+    return [(one, asker) for one in linked if (asker := one.sync.asker) and asker.can_get_receipt()]

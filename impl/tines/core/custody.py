@@ -324,9 +324,7 @@ class Custody:
         now, outflow = self._context.now, self._context.outflow
         if record.to != contact.peer:
             is_keeper = contact.peer is not None and self._clerk.keeper_of(record.to) == contact.peer
-            if (outflow and outflow.holds_mail()) or not (
-                contact.negotiation.notices.peer_carries or is_keeper
-            ):
+            if (outflow and outflow.holds_mail()) or not (contact.takes_others_mail or is_keeper):
                 return False
         return not (
             record.expired(now) or self._store._withholds(record, now) or self._writer.is_unflushed(record.id)

@@ -1,10 +1,8 @@
 """The rules for facts that concern every contact: passing on new ones, and summing up the store."""
 
-from typing import TYPE_CHECKING
-
 from . import bloom
 from .ages import U32_MAX
-from .clocks import Clocks
+from .channels import Channels
 from .contact.negotiation import Dialect
 from .contact.outbox import Proposal
 from .contact.state import ContactState
@@ -13,21 +11,18 @@ from .context import Context
 from .observation import ObservationId
 from .wire import Summary, encode
 
-if TYPE_CHECKING:
-    from .broadcasts import Broadcasts
-
 
 class Gossip:
-    def __init__(self, context: Context, contacts: ContactTable, salt: int) -> None:
+    def __init__(self, context: Context, contacts: ContactTable, channels: Channels, salt: int) -> None:
         self._context = context
         self._store = context.store
         self._contacts = contacts
+        self.channels = channels
         self.salt = salt
-        self.broadcasts: Broadcasts | None = None  # From the first contact on a radio.
 
     def announce(self, id: ObservationId) -> None:
         """Pass a new fact of this node's own to every contact."""
-        seen_to = self.broadcasts.take([id], None, is_own=True) if self.broadcasts else ()
+        seen_to = self.channels.take([id], None, (), is_own=True) if self.channels.each else ()
         for contact in self._contacts:
             if contact not in seen_to:
                 contact.announce(id, own=True)
@@ -39,20 +34,12 @@ class Gossip:
         if source and covered:
             for id in ids:
                 source.company.leave(id)
-        seen_to = self.broadcasts.take(ids, source, is_own=False, spared=covered) if self.broadcasts else ()
+        seen_to = self.channels.take(ids, source, covered, is_own=False) if self.channels.each else ()
         for contact in self._contacts:
             if contact is not source and contact.company.mark not in covered and contact not in seen_to:
                 for id in ids:
                     contact.announce(id, own=False)
                 self._contacts.sleepers.wake(contact.addr)
-
-    def listen(self, contact: ContactState, clocks: Clocks) -> None:
-        """A new contact, which may be on a channel."""
-        if (path := contact.timing.path) and (channel := path.channel):
-            from .broadcasts import Broadcasts
-
-            self.broadcasts = self.broadcasts or Broadcasts(self._context, self._contacts, clocks)
-            self.broadcasts.begin(contact, channel, path)
 
     def ack(self, contact: ContactState, id: ObservationId) -> None:
         """A fact came by the basic frames, and is durable."""

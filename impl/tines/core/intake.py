@@ -234,6 +234,7 @@ class Intake:
             self._contacts.identify(contact, sender)
             self._custody.identify(contact, event.wired)
             self._clocks.identify(contact, sender)
+            self._gossip.channels.identify(contact)
             if self._reporter:
                 wake = partial(self._contacts.sleepers.wake, addr)
                 contact.use_talk(self._reporter.begin(sender, contact.timing.path, wake))
@@ -253,6 +254,8 @@ class Intake:
             self._sync.hear(contact, frame)
         if isinstance(frame, Digest):
             self._companies.hear_digest(contact, frame)
+            if contact.timing.is_on_radio and (broadcasts := self._gossip.channels.of(contact)):
+                broadcasts.hear_digest(contact, frame)
         elif isinstance(frame, Summary):
             self._summary(contact, frame)
         elif isinstance(frame, Obs):
@@ -287,7 +290,7 @@ class Intake:
 
     def _overhear(self, contact: ContactState, source: Source, frame: Frame, held_ms: int) -> None:
         """Any listener could have made it, so it gets no reply, and touches no mail."""
-        broadcasts = self._gossip.broadcasts
+        broadcasts = self._gossip.channels.of(contact)
         if broadcasts and type(frame) is Company:
             broadcasts.hear_company(contact, frame)
         elif broadcasts and type(frame) is Obs and frame.observation.dest is None:

@@ -9,6 +9,7 @@ from .ages import U32_MAX
 from .belief import BeliefPolicy
 from .bloom import salted
 from .bookmarking import Bookmarking
+from .channels import Channels
 from .clocks import Clocks
 from .companies import Companies
 from .contact.company import ContactCompany
@@ -95,10 +96,11 @@ class Node:
         self._views = Views(context, writer)
         self._contacts = contacts = ContactTable(context, self._make_contact, self._end_contact)
         self._custody = Custody(context, writer, contacts, Forwarding(forwarding))
-        self._gossip = Gossip(context, contacts, salt)
+        self._clocks = Clocks(context, contacts)
+        self._channels = Channels(context, contacts, self._clocks, self._uncover)
+        self._gossip = Gossip(context, contacts, self._channels, salt)
         self._sync = Sync(context, contacts, salt)
         self._companies = Companies(context, contacts)
-        self._clocks = Clocks(context, contacts)
         self._bookmarking = Bookmarking(context, writer, contacts, self._sync.retention)
         rules = (self._custody, self._gossip, self._sync, self._companies, self._clocks, self._bookmarking)
         self._intake = Intake(context, writer, self._admission, contacts, *rules)
@@ -177,6 +179,8 @@ class Node:
         self._sync.refresh()
         self._companies.refresh()
         self._clocks.refresh()
+        for broadcasts in self._channels.each.values():
+            broadcasts.send()
         if self._spreader:
             self._spreader.refresh()
         if self._dock:
@@ -205,7 +209,7 @@ class Node:
             return now
         timers = self._contacts.timers()
         self._sync.add_timers(timers)
-        if broadcasts := self._gossip.broadcasts:
+        for broadcasts in self._channels.each.values():
             broadcasts.add_timers(timers)
         if (log := context.log) and log.written_through > log.shared_through:
             self._bookmarking.add_timers(timers)
@@ -357,8 +361,12 @@ class Node:
             Reassembler(context.limits),
         )
         self._clocks.begin(contact)
-        self._gossip.listen(contact, self._clocks)
         return contact
+
+    def _uncover(self, contact: ContactState) -> None:
+        contact.mail.cursor.look_again()
+        if self._spreader:
+            self._spreader.name_again(contact)
 
     def _end_contact(self, contact: ContactState) -> None:
         if self._spreader:
@@ -367,8 +375,7 @@ class Node:
             self._dock.end(contact)
         self._custody.end(contact)
         self._companies.end(contact)
-        if broadcasts := self._gossip.broadcasts:
-            broadcasts.end(contact)
+        self._channels.end(contact)
         self._clocks.end(contact)
         if contact.talk:
             contact.talk.end()

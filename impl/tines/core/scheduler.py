@@ -61,8 +61,6 @@ class Scheduler:
     def send(self) -> bool:
         """A batch on the measured paths, and one frame on the rest. Returns whether there may be more."""
         self.blocked = False
-        if broadcasts := self._gossip.broadcasts:
-            broadcasts.send()
         if not self._contacts.sleepers.awake:
             return False
         contacts, unmeasured, left = self._contacts.rotation(), [], self._batch
@@ -128,8 +126,8 @@ class Scheduler:
         return True
 
     def _control(self, contact: ContactState, mtu: int) -> Proposal | None:
-        path = contact.timing.path
-        company = self._companies.propose(contact, mtu) if path and not path.routine_ms else None
+        timing = contact.timing
+        company = self._companies.propose(contact, mtu) if timing.path and not timing.is_on_radio else None
         sync = contact.sync
         has_bookmarks = sync.bookmark_reply or (sync.coverage and sync.coverage.has_use)
         bookmark = self._bookmarking.propose(contact) if has_bookmarks else None
@@ -140,7 +138,7 @@ class Scheduler:
         beacon = contact.negotiation.due_beacon()
         if beacon is not None:
             return self._beacon(contact, beacon, mtu)
-        if company or bookmark or not ((talk := contact.talk) and talk.is_stirred):
+        if company or bookmark or timing.puts_off_word() or not ((talk := contact.talk) and talk.is_stirred):
             return company or bookmark
         # The peer's time may show that the reports held here are older than they seem.
         is_timed = contact.clock is None or contact.clock.is_settled()

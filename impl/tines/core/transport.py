@@ -66,6 +66,13 @@ class Channel(ABC):
         """Whether to `send` now. The transport asks for a poll when this becomes true."""
 
     @abstractmethod
+    def rank(self, path: "MeasuredPath | None") -> int:
+        """Of the peer at the end of a path, or with None of this node. All agree on the order.
+
+        The transport brings about contacts with the lowest first, so work that one node does for all is its.
+        """
+
+    @abstractmethod
     def send(self, frame: bytes) -> None:
         """Say it to every contact whose path has this channel. Each gets it once, unless it ends first."""
 

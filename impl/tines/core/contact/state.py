@@ -52,10 +52,9 @@ class ContactState:
         else:
             self.facts.announce(id)
 
-    def catch_up(self) -> None:
-        """The peer may lack facts that were not announced to it."""
-        if asker := self.sync.asker:
-            asker.rounds.want()
+    @property
+    def takes_others_mail(self) -> bool:
+        return self.negotiation.notices.peer_carries and not self.timing.is_covered
 
     def revive(self) -> None:
         """The peer is back after a silence, or has started again."""

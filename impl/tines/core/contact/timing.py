@@ -24,6 +24,7 @@ _WINDOW_GROWTH = 8  # In a round trip, at most: more than a path's own window us
 _MOST_DOUBLINGS = 2  # Of the wait for a peer that has no room.
 _SLOW_TRIES = 2
 _QUIET_DIGESTS = 12  # How much rarer Digests are, where they need not keep the contact alive.
+_COVERED_DIGESTS = 12  # And how much rarer still, where another robot links the two.
 
 
 def backoff(tries: int, limits: Limits) -> int:
@@ -37,6 +38,8 @@ class Timing:
         self._context = context
         self._limits = limits = context.limits
         self.path = path
+        self.is_on_radio = path is not None and path.routine_ms > 0
+        self.is_covered = False  # As `core/channel/audience.py` has it.
         self.opened_at = context.now
         self.heard_at = context.now - silence_ms
         # Two crowded nodes with turns of one length could each serve the other for ever out of step.
@@ -59,7 +62,11 @@ class Timing:
     @property
     def digest_ms(self) -> int:
         usual_ms = self._limits.digest_ms
-        return max(usual_ms * _QUIET_DIGESTS, self.path.routine_ms) if self.path else usual_ms
+        if self.path is None:
+            return usual_ms
+        return max(usual_ms * _QUIET_DIGESTS, self.path.routine_ms) * (
+            _COVERED_DIGESTS if self.is_covered else 1
+        )
 
     @property
     def patience_ms(self) -> int:
@@ -70,12 +77,18 @@ class Timing:
 
     @property
     def longest_wait_ms(self) -> int:
-        is_on_radio = self.path is not None and self.path.routine_ms > 0
-        return max(self._limits.max_backoff_ms, 2 * self.patience_ms if is_on_radio else 0)
+        return max(self._limits.max_backoff_ms, 2 * self.patience_ms if self.is_on_radio else 0)
 
     @property
     def is_far(self) -> bool:
         return self.path is not None and self.path.round_trip_ms >= FAR_MS
+
+    def cover(self, is_covered: bool) -> None:
+        self.is_covered = is_covered
+
+    def puts_off_word(self) -> bool:
+        """On a radio, the fleet's reports wait until facts and mail have had their turn."""
+        return self.is_on_radio and (self.is_covered or self._context.now < self._word_at())
 
     def is_idle(self) -> bool:
         """Whether silence has ended the contact."""
@@ -151,8 +164,13 @@ class Timing:
     def add_timers(self, timers: list[int], peer_is_known: bool) -> None:
         if self.path is None:
             timers.append(self.heard_at + self._limits.idle_ms + 1)
+        if self.is_on_radio:
+            timers.append(self._word_at())
         if not peer_is_known:
             timers.append(self.identified_by())
+
+    def _word_at(self) -> int:
+        return self.opened_at + self.digest_ms // 3
 
     def _reply_ms(self, path: MeasuredPath) -> int:
         return max(self._limits.retry_ms, _PATIENT_ROUND_TRIPS * path.round_trip_ms)

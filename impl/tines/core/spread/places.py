@@ -257,7 +257,7 @@ class Places:
 
     def _may_carry(self, item: Item) -> bool:
         is_keeper = self._shared.clerk.keeper_of(item.to) == self._contact.peer
-        return is_keeper or self._contact.negotiation.notices.peer_carries
+        return is_keeper or self._contact.takes_others_mail
 
     def _waits_for_recipient(self, flow: Flow, items: list[Item]) -> bool:
         """One that is in contact has the first chance, and more for as long as each takes a tenth."""

@@ -87,6 +87,11 @@ class Spreader:
             if has_new_roster:
                 dealings.chooser.trust_again()
 
+    def name_again(self, contact: ContactState) -> None:
+        """Its peer was left others' mail to get from another robot, and no longer is."""
+        if dealings := self._dealings.get(contact):
+            dealings.namer.start_again()
+
     def refresh(self) -> None:
         """Tell the peers that were put off, if there may now be room."""
         if (changes := self.stock.tally.frees + self._waits.meetings) != self._room_seen:

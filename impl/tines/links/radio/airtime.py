@@ -9,8 +9,10 @@ from tines.links.radio.options import Air
 
 _BYTE_BITS = 10
 _PREAMBLE_BYTES = 24
+_PAUSE_BYTES = 12
 _SLOWEST_BYTE_MS = 1000 * _BYTE_BITS / 150
 _LEAST_SLACK_MS = 150  # For the peer to write to its disk before it replies.
+_SLOT_SLACK_MS = 20  # For a host to notice.
 _GAIN = 1 / 6
 _HOUR_MS = 3_600_000
 _SAVED_FOR_MS = 20_000
@@ -38,7 +40,7 @@ class Airtime:
     @property
     def slot_ms(self) -> float:
         """From when the largest packet is written until the others first hear of it."""
-        return self.until_gone_ms(self.packet_bytes)
+        return self.until_gone_ms(self.packet_bytes + _PAUSE_BYTES) + _SLOT_SLACK_MS
 
     @property
     def reply_ms(self) -> float:
@@ -60,8 +62,8 @@ class Airtime:
         return self._on_line_ms(size) + self.on_air_ms(size)
 
     def between_ms(self, size: int) -> float:
-        """From writing it until the next can follow, without the modem's buffer filling up."""
-        return max(self._on_line_ms(size), self.on_air_ms(size))
+        """From writing it until the next can follow, with a pause by which a modem tells them apart."""
+        return max(self._on_line_ms(size + _PAUSE_BYTES), self.on_air_ms(size))
 
     def crossing_ms(self, size: int) -> float:
         """From writing it until a peer has read it."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tines.core.codec import Reader, varint
 from tines.core.consts import MAX_FRAME
-from tines.core.transport import Channel
+from tines.core.transport import Channel, MeasuredPath
 from tines.core.wire import HEADER
 from tines.links.radio.packets import (
     ACK_BYTES,
@@ -33,7 +33,7 @@ from tines.links.sealed.noise import KEY_BYTES
 
 KEY_ITEM = 0x80
 _BURST = 3
-_ACK_WINDOWS = 1.5
+_ACK_WINDOWS = 2
 _TRIES_BEFORE_ASKING = 4
 _NEVER = float("inf")
 
@@ -48,13 +48,16 @@ class Listener:
     opener: RecordKey | None = None
     inflow: Inflow | None = None
     is_owed_ack: bool = False
+    asked_for: int | None = None
 
 
 class Broadcast(Channel):
     """`now` gives the link's time."""
 
-    def __init__(self, turns: Turns, entropy: Callable[[int], bytes], now: Callable[[], int]) -> None:
-        self._turns, self._entropy, self._now = turns, entropy, now
+    def __init__(
+        self, instance: int, turns: Turns, entropy: Callable[[int], bytes], now: Callable[[], int]
+    ) -> None:
+        self._instance, self._turns, self._entropy, self._now = instance, turns, entropy, now
         self.listeners: dict[Session, Listener] = {}
         self.holders: dict[bytes | None, Introduced | None] = {}
         """Of the present key, by id, whether or not they are still in contact."""
@@ -68,6 +71,9 @@ class Broadcast(Channel):
     @property
     def has_room(self) -> bool:
         return self._outflow.waiting_bytes < _BURST * self._chunk_bytes
+
+    def rank(self, path: MeasuredPath | None) -> int:
+        return path.instance if isinstance(path, Session) else self._instance
 
     def send(self, frame: bytes) -> None:
         if self.listeners:
@@ -118,10 +124,13 @@ class Broadcast(Channel):
         for label, ack in acks:
             if label == self._sealer.label:
                 self._hear_ack(listener, ack, now)
+            else:
+                self._overhear_ack(label, ack, now)
+        items = listener.inflow.take(chunk, now) if chunk and listener.inflow else []
         if chunk or first & OVER:
-            listener.is_owed_ack = True
-            self._ack_at = min(self._ack_at, now + (0 if first & OVER else self._ack_ms))
-        return listener.inflow.take(chunk, now) if chunk and listener.inflow else []
+            has_gap = listener.inflow is not None and listener.inflow.ack.have != 0
+            self._owe_ack(listener, now + (0 if first & OVER or has_gap else self._ack_ms))
+        return items
 
     def stuck(self) -> list[Session]:
         """The listeners that cannot be got any further."""
@@ -178,21 +187,39 @@ class Broadcast(Channel):
     def _chunk_due_at(self, chunk: Kept) -> float:
         if not chunk.sendings or chunk.number in self._missed:
             return self._spoke_at
-        return chunk.sent_at + self._ack_ms + self._turns.window_ms + self._turns.turn_ms
+        # It is more likely an ack that has gone missing. Any one chunk has it sent again.
+        last_sent_at = max(kept.sent_at for kept in self._outflow.kept)
+        wait_ms = (self._ack_ms + self._turns.window_ms) * (1 + min(chunk.sendings - 1, 4) / 2)
+        return last_sent_at + wait_ms if chunk is self._outflow.kept[0] else _NEVER
 
     def _hear_ack(self, listener: Listener, ack: Ack, now: int) -> None:
         before = listener.place.next
         self._outflow.hear(listener.place, ack)
         if listener.place.next > before:
             listener.tries = 0
+            self._turns.note_broadcast(was_heard=True)
         made_by = now - 2 * self._turns.airtime.reply_ms
         lacked = filter(listener.place.lacks, self._outflow.window())
         self._missed.update(chunk.number for chunk in lacked if chunk.sendings and chunk.sent_at < made_by)
         self._missed &= {chunk.number for chunk in self._outflow.kept}
 
+    def _overhear_ack(self, label: bytes, ack: Ack, now: int) -> None:
+        """Another listener's ack may be all that shows this node to have missed a chunk."""
+        for listener in self.listeners.values():
+            if listener.opener and listener.inflow and listener.opener.label == label:
+                ours = listener.inflow.ack.next
+                if 0 < (ack.next - ours) % 256 <= AHEAD + 1 and listener.asked_for != ours:
+                    listener.asked_for = ours
+                    self._owe_ack(listener, now)
+
+    def _owe_ack(self, listener: Listener, by: float) -> None:
+        listener.is_owed_ack, self._ack_at = True, min(self._ack_at, by)
+
     def _take_chunk(self, now: int) -> Chunk:
         chunk = self._burst.pop(0)
         self._missed.discard(chunk.number)
+        if chunk.sendings > 1 and all(listener.place.lacks(chunk) for listener in self.listeners.values()):
+            self._turns.note_broadcast(was_heard=False)
         for session, listener in self.listeners.items():
             if listener.place.next == chunk.number:
                 listener.tries += 1

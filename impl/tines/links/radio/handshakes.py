@@ -1,4 +1,9 @@
-"""The way to a session: saying Hello, and answering the Hellos and Opens of others."""
+"""The way to a session: saying Hello, and answering the Hellos and Opens of others.
+
+Eight robots that are switched on together would need minutes to open all 28 sessions. So each first opens
+only to the lowest instance that it hears, which then joins them all. The other sessions follow one by one, in
+lulls.
+"""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -28,6 +33,7 @@ _MOST_REMEMBERED = 4096
 _OPEN_TRIES, _LATER_TRIES = 6, 2
 _FIRST_HELLO_MS, _USUAL_HELLO_MS = 1000, 10_000
 _HELLO_SLOTS = 20
+_LULL_WINDOWS = 4
 _SILENT_DOUBLINGS, _REFUSED_DOUBLINGS = 3, 6
 
 
@@ -54,7 +60,6 @@ class Accepted:
     reply: bytes
     session: Session
     since: int
-    sendings: int = 0
 
     def note_silence(self, now: int) -> None:
         """It is the initiator that tries again."""
@@ -65,6 +70,7 @@ class Handshakes:
 
     def __init__(
         self,
+        instance: int,
         fleet_key: bytes,
         gate: Gate | None,
         turns: Turns,
@@ -72,7 +78,7 @@ class Handshakes:
         sessions: Mapping[int, Session],
     ) -> None:
         self._gate, self._turns, self._entropy, self._sessions = gate, turns, entropy, sessions
-        self._instance = int.from_bytes(entropy(4), "little") or 1
+        self._instance = instance
         self._key = GreetingKey(fleet_key)
         self.exchange = KeyExchange(FleetKeys(fleet_key).psk, self._instance, entropy, gate, prologue)
         self._nonces: deque[int] = deque(maxlen=_FRESH_HELLOS)
@@ -81,6 +87,7 @@ class Handshakes:
         self.accepted: Recent[int, Accepted] = Recent(_MOST_UNDER_WAY)
         self._shunned: Recent[int, tuple[int, float]] = Recent(_MOST_UNDER_WAY)  # Failures, and until when.
         self._hello_at, self._hellos_sent = 0.0, 0
+        self._lull_at = 0.0
 
     def hear(self, packet: bytes, now: int) -> Speech | Session | None:
         """An Accept to send at once, or a session that has gone live."""
@@ -89,6 +96,8 @@ class Handshakes:
             raise Rejected("echo")
         if not greeting.flags & LEAF:
             self._turns.note_near(greeting.sender, now)
+        if greeting.kind == ACCEPT and not greeting.flags & LEAF:
+            self._lull_at = now + _LULL_WINDOWS * self._turns.window_ms
         if greeting.kind != HELLO and greeting.to != self._instance:
             if greeting.kind == ACCEPT and greeting.flags & LEAF:
                 self._openings.pop(greeting.sender, None)
@@ -132,13 +141,13 @@ class Handshakes:
     @property
     def due_at(self) -> float:
         """When there is next a greeting to send."""
-        return min((opening.due_at for opening in self._openings.values()), default=self._hello_at)
+        return min((self._hello_at, *map(self._open_at, self._openings.values())))
 
     def call(self, now: int) -> Speech | None:
         """That greeting, unless it has come to nothing."""
-        if not self._openings:
+        if not (due := [opening for opening in self._openings.values() if self._open_at(opening) <= now]):
             return self._hello(now)
-        opening = min(self._openings.values(), key=lambda one: (not one.hello.flags & LEAF, one.due_at))
+        opening = min(due, key=lambda one: (not one.hello.flags & LEAF, one.hello.sender))
         hello = opening.hello
         if not opening.tries_left:
             self._shun(hello.sender, _SILENT_DOUBLINGS, now)
@@ -156,6 +165,13 @@ class Handshakes:
             now,
         )
         return Speech(self._key.write(greeting), asker=opening)
+
+    def _open_at(self, opening: _Opening) -> float:
+        robots = [instance for instance, session in self._sessions.items() if not session.is_leaf]
+        is_needed = not robots or opening.hello.sender < min(self._instance, *robots)
+        return (
+            opening.due_at if is_needed or opening.hello.flags & LEAF else max(opening.due_at, self._lull_at)
+        )
 
     def _hello(self, now: int) -> Speech:
         self._nonces.append(nonce := int.from_bytes(self._entropy(4), "little"))
@@ -194,7 +210,7 @@ class Handshakes:
             session = Session(self._turns, sender, greeting.flags, keys, who, now, is_initiator=False)
             self.accepted.put(sender, accepted := Accepted(greeting.body, reply, session, now))
         self._openings.pop(sender, None)
-        accepted.sendings += 1
+        self._lull_at = now + _LULL_WINDOWS * self._turns.window_ms
         flags = LISTENS | NAMED * is_named
         accept = Greeting(
             ACCEPT, flags, self._instance, sender, greeting.nonce, greeting.attempt, accepted.reply

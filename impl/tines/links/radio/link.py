@@ -42,13 +42,15 @@ class RadioLink(Link):
         self._now = 0
         self._traffic, self._drops = Traffic(), Counter[str]()
         self._unframer, self._output = Unframer(), b""
-        self._turns = turns = Turns(air, entropy)
-        self._broadcast = Broadcast(turns, entropy, lambda: self._now)
+        instance = int.from_bytes(entropy(4), "little") or 1
+        self._turns = turns = Turns(instance, air, entropy)
+        self._broadcast = Broadcast(instance, turns, entropy, lambda: self._now)
         self._sessions = Sessions(name, self._broadcast, self._traffic)
-        self._handshakes = Handshakes(fleet_key, gate, turns, entropy, self._sessions.by_instance)
+        self._handshakes = Handshakes(instance, fleet_key, gate, turns, entropy, self._sessions.by_instance)
         self._owed: tuple[Callable[[], Speech], int] | None = None  # A reply, and when it stops waiting.
         self._bursting: Session | Broadcast | None = None
         self._exchange_length = 0
+        self._has_just_broadcast = False
         self._wake_at: float = 0
 
     def hear(self, data: bytes) -> None:
@@ -59,7 +61,7 @@ class RadioLink(Link):
                 if packet is None:
                     self._turns.note_noise(self._now)
                     raise Rejected("noise")
-                self._turns.note_heard(packet[0], self._now)
+                self._turns.note_heard(packet, self._now)
                 self._hear_packet(packet)
             except Rejected as rejection:
                 self._drops[rejection.cause] += 1
@@ -303,13 +305,15 @@ class RadioLink(Link):
             return due_at
         if handshakes.is_leaf_waiting:
             caller = handshakes
+        elif self._broadcast.due_at <= now and not self._has_just_broadcast:
+            caller = self._broadcast
         # Others often have cause to broadcast or to open at the very same moment.
         may_hurry = isinstance(caller, Session) or (turns.others <= 1 and caller is not handshakes)
         if (start_at := turns.start_at(now, may_hurry=may_hurry)) > now:
             return start_at
         if speech := caller.call(now):
             turns.stand_down()
-            self._exchange_length = 0
+            self._exchange_length, self._has_just_broadcast = 0, caller is self._broadcast
             self._write(speech)
             self._bursting = (
                 caller if speech.packet[0] & MORE and not isinstance(caller, Handshakes) else None

@@ -36,7 +36,7 @@ _MOST_FRUITLESS = 3 * MOST_TRIES  # Of turns to which the peer replies, without 
 _LEAF_SILENCE_MS = 300_000
 _SILENT_ROUNDS = 3.5
 _LEAST_ROUTINE_MS = 60_000
-_ROUTINE_WINDOWS = 10  # For each other node.
+_ROUTINE_WINDOWS = 40
 _LOSS_GAIN = 1 / 16
 
 
@@ -100,7 +100,7 @@ class Session(MeasuredPath):
     @property
     def routine_ms(self) -> int:
         turns = self._turns
-        usual_ms = max(_LEAST_ROUTINE_MS, _ROUTINE_WINDOWS * turns.others * turns.window_ms)
+        usual_ms = max(_LEAST_ROUTINE_MS, _ROUTINE_WINDOWS * turns.window_ms)
         return round(turns.routine_ms(usual_ms, 4 * max(turns.others, 1)))
 
     @property

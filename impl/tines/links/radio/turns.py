@@ -1,11 +1,16 @@
 """When this node may speak.
 
-A host learns of another's packet only once its modem has received it, which is too late to avoid it. So the
-packets say what follows them. Everyone keeps quiet for a reply or the rest of a burst, and then only the
-first packet of an exchange can collide. Before that one, a node counts down a random stretch of quiet air.
+A host learns of another's packet only once its modem has received it, which is too late to avoid it. Three
+things make up for that:
+
+- Packets say what follows them, and everyone keeps quiet for a reply or the rest of a burst. - When an
+exchange ends, its last bytes shuffle the robots into one order for all who heard it. Each has a slot in
+which to begin the next, so on a busy channel they do not collide. - Once all those slots have gone by unused,
+the channel is idle, and a node picks a random moment.
 """
 
 from collections.abc import Callable
+from hashlib import blake2s
 from typing import NamedTuple, Protocol
 
 from tines.core.recent import Recent
@@ -14,11 +19,12 @@ from tines.links.radio.options import Air
 from tines.links.radio.packets import MORE, OVER
 
 _SLOTS_EACH = 2
+_LATE_SLOTS = 0.25  # A slot may still be taken so long after it began.
 _MOST_DOUBLINGS = 2
 _NEAR_MS = 600_000
 _MOST_NEAR = 64
 _KEPT_FOR_REPLIES = 2  # Packets' worth of a duty cycle, or a peer would ask again and again in vain.
-_PATIENT_WINDOWS = 8  # After so long a wait, a channel that is never quiet is tried anyway.
+_PATIENT_WINDOWS = 16  # After so long a wait, a channel that is never quiet is tried anyway.
 _SMALL_PACKET = 50
 _LEAST_SIGN_OF_LIFE_MS, _SIGN_OF_LIFE_WINDOWS = 20_000, 8
 _ROUTINE_SHARE = 0.2  # Of a duty cycle, for each kind of packet that only keeps things going.
@@ -42,19 +48,21 @@ class Speech(NamedTuple):
 class Turns:
     """The one owner of this node's view of the channel."""
 
-    def __init__(self, air: Air, entropy: Callable[[int], bytes]) -> None:
+    def __init__(self, instance: int, air: Air, entropy: Callable[[int], bytes]) -> None:
         self.airtime = Airtime(air)
         self._duty = Duty(air.duty, self.airtime)
-        self._entropy = entropy
+        self._instance, self._entropy = instance, entropy
         self._near: Recent[int, int] = Recent(_MOST_NEAR)
-        self._quiet_until = 0.0
+        self._quiet_from = 0.0  # When the last exchange ended, or will have.
+        self._last_bytes = b""
         self._gone_at = 0.0  # When our last packet will have left the air.
-        self._countdown: tuple[float, float] | None = None  # From when, and for how long.
-        self._waiting_since = 0
+        self._start_at: float | None = None
+        self._waiting_since: int | None = None
         self._failures = 0
         self._asked: Speech | None = None  # Our last packet, if it wanted a reply and has had none.
-        self._is_overdue = False
         self._sent_at = 0
+        self.overdue_at: float | None = None
+        """When the reply that is awaited will be."""
         self.follow_at = 0.0
         """When the next packet of a burst may be written."""
 
@@ -65,7 +73,7 @@ class Turns:
 
     @property
     def window_ms(self) -> float:
-        """The longest countdown, while all is well."""
+        """The range of a random moment, while all is well."""
         return _SLOTS_EACH * (self.others + 1) * self.airtime.slot_ms
 
     @property
@@ -98,20 +106,24 @@ class Turns:
         """One that no longer does."""
         self._near.pop(instance, None)
 
-    def note_heard(self, first: int, now: int) -> None:
-        """A whole packet has come, with this first byte."""
-        self._keep_quiet(now, self.airtime.reply_ms if first & (MORE | OVER) else 0)
+    def note_heard(self, packet: bytes, now: int) -> None:
+        """A whole packet has come."""
+        self._note_packet(packet, now)
 
     def note_noise(self, now: int) -> None:
         """Part of a packet has come, or something else."""
-        self._keep_quiet(now, self.airtime.reply_ms)
+        self._quiet_from, self._start_at = now + self.airtime.reply_ms, None
 
     def note_reply(self, asker: Asker, size: int, now: int, *, is_sure: bool) -> None:
         """A packet has come for `asker`. `is_sure` if it can only be the reply to its last."""
         if (asked := self._asked) and asked.asker is asker:
-            self._asked, self._failures = None, 0
+            self._asked, self.overdue_at, self._failures = None, None, 0
             if is_sure:
                 self.airtime.note_round_trip(now - self._sent_at, len(asked.packet), size)
+
+    def note_broadcast(self, *, was_heard: bool) -> None:
+        """An ack has shown what became of one."""
+        self._failures = 0 if was_heard else self._failures + 1
 
     def note_sent(self, speech: Speech, now: int) -> None:
         """A packet has been written."""
@@ -120,22 +132,15 @@ class Turns:
         self.give_up(now)
         self._gone_at = max(now + airtime.until_gone_ms(size), self._gone_at + airtime.on_air_ms(size))
         self.follow_at, self._sent_at = now + airtime.between_ms(size), now
-        self._asked, self._is_overdue = speech if speech.asker else None, False
-        self._keep_quiet(now, 0)
-
-    @property
-    def overdue_at(self) -> float | None:
-        """When the reply that is awaited will be."""
-        if self._asked is None or self._is_overdue:
-            return None
-        airtime, size = self.airtime, len(self._asked.packet)
-        return self._gone_at + airtime.crossing_ms(size) - airtime.until_gone_ms(size) + airtime.reply_ms
+        self._note_packet(
+            speech.packet, self._gone_at + airtime.crossing_ms(size) - airtime.until_gone_ms(size)
+        )
+        self._asked, self.overdue_at = (speech, self._quiet_from) if speech.asker else (None, None)
 
     def give_up(self, now: int) -> None:
         """Wait for a reply no longer."""
-        if self._asked and self._asked.asker and not self._is_overdue:
-            self._keep_quiet(now, max(0, self._quiet_until - now))
-            self._is_overdue, self._failures = True, self._failures + 1
+        if self._asked and self._asked.asker and self.overdue_at is not None:
+            self.overdue_at, self._start_at, self._failures = None, None, self._failures + 1
             self.airtime.note_silence()
             self._asked.asker.note_silence(now)
 
@@ -144,31 +149,36 @@ class Turns:
         return self._duty.allows_at(_KEPT_FOR_REPLIES if at_length else 0.4) <= now
 
     def start_at(self, now: int, *, may_hurry: bool) -> float:
-        """When to begin an exchange. With `may_hurry` that is at once, if the channel has long been quiet."""
-        if (allowed_at := self._duty.allows_at(_KEPT_FOR_REPLIES)) > now:
-            self._countdown = None
+        """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle."""
+        if (allowed_at := max(self._duty.allows_at(_KEPT_FOR_REPLIES), self.overdue_at or 0)) > now:
+            self._start_at = None
             return allowed_at
-        busy_until = max(self._quiet_until, self._own_turn_ends_at)
-        window_ms = self.window_ms * 2 ** min(self._failures, _MOST_DOUBLINGS)
-        if self._countdown is None:
-            is_idle = may_hurry and not self._failures and now >= busy_until + window_ms
-            self._countdown, self._waiting_since = (now, 0 if is_idle else self.chance() * window_ms), now
-        since, left_ms = self._countdown
-        patience_ms = _PATIENT_WINDOWS * max(window_ms, 4 * self.airtime.reply_ms) * (1 + self.others)
-        impatient_at = max(self._waiting_since + patience_ms, self._own_turn_ends_at)
-        return min(max(since, busy_until) + left_ms, impatient_at)
+        if self._start_at is None:
+            self._start_at = self._pick_moment(now, may_hurry)
+        if self._waiting_since is None:
+            self._waiting_since = now
+        patience_ms = _PATIENT_WINDOWS * max(self.window_ms, 4 * self.airtime.reply_ms)
+        return min(self._start_at, max(self._waiting_since + patience_ms, self._gone_at))
 
     def stand_down(self) -> None:
         """An exchange has begun, or there is nothing left to say."""
-        self._countdown = None
+        self._start_at = self._waiting_since = None
 
-    def _keep_quiet(self, now: int, for_ms: float) -> None:
-        if self._countdown:
-            since, left_ms = self._countdown
-            counted_ms = max(0, now - max(since, self._quiet_until, self._own_turn_ends_at))
-            self._countdown = now, max(0, left_ms - counted_ms)
-        self._quiet_until = now + for_ms
+    def _note_packet(self, packet: bytes, heard_at: float) -> None:
+        self._quiet_from = heard_at + (self.airtime.reply_ms if packet[0] & (MORE | OVER) else 0)
+        self._last_bytes, self._start_at = packet[-8:], None
 
-    @property
-    def _own_turn_ends_at(self) -> float:
-        return max(self._gone_at, self.overdue_at or 0)
+    def _pick_moment(self, now: int, may_hurry: bool) -> float:
+        slot_ms, crowding = self.airtime.slot_ms, 1 << min(self._failures, _MOST_DOUBLINGS)
+        ours = self._lot(self._instance)
+        slot_at = self._quiet_from + slot_ms * sum(self._lot(other) < ours for other in self._near)
+        # Those whose packets get lost may not be hearing each other, so they let slots go by.
+        if now <= slot_at + _LATE_SLOTS * slot_ms and self.chance() * crowding < 1:
+            return slot_at
+        idle_at = self._quiet_from + slot_ms * (self.others + 1)
+        if may_hurry and not self._failures and now >= idle_at:
+            return now
+        return max(now, idle_at) + self.chance() * self.window_ms * crowding
+
+    def _lot(self, instance: int) -> bytes:
+        return blake2s(self._last_bytes + instance.to_bytes(4, "little")).digest()

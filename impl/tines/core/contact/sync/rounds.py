@@ -57,7 +57,20 @@ class Rounds:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True
 
+    def is_waiting(self) -> bool:
+        """Whether a round is wanted, and none is under way."""
+        return self._is_wanted and self._search is None
+
+    def put_off(self, until: int) -> None:
+        self._start_at = until
+
+    def call_off(self) -> None:
+        """What the peer lacks is known, and seen to."""
+        self._is_wanted = False
+
     def want_sweep(self, serial: int) -> None:
+        if self._timing.is_on_radio and not self._sweep_to:  # The last facts may yet be broadcast.
+            self._sweep_at = self._context.now + self._timing.patience_ms
         self._sweep_to = max(self._sweep_to, serial)
 
     def restart(self) -> None:
