@@ -9,5 +9,6 @@ links: $(DEV) system-packages ## BLE on virtual controllers, and UDP between net
 radio-fleet: $(DEV) ## Eight real services on one simulated 9,600 bit/s channel, for seven minutes (RADIO_FLEET='--modem kiss')
 	$(PY) -m tests.links.radio_fleet $(RADIO_FLEET)
 
-direwolf: $(DEV) ## Real services through Dire Wolf's KISS modems, joined by audio; needs Debian's direwolf
+direwolf: APT_PACKAGES += direwolf
+direwolf: $(DEV) system-packages ## Real services through Dire Wolf's KISS modems, joined by audio, for a few minutes
 	$(PY) -m pytest -q -m system tests/links/through_direwolf.py

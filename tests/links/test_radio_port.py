@@ -9,6 +9,8 @@ import pytest
 from tests.links.medium import KEY
 from tests.links.rigs import Socket
 from tines.links import LinkError, LinkSettings, open_links
+from tines.links.radio.line import Unframer
+from tines.links.radio.packets import BYE, KIND
 from tines.sim.radio.channel import Channel
 from tines.sim.radio.ptys import PtyChannel
 from tines.sim.radio.transparent import Transparent
@@ -27,7 +29,7 @@ def advice(link):
 
 @pytest.mark.slow
 def test_it_survives_unplugging_and_says_goodbye(bench, tmp_path):
-    with PtyChannel(Channel(Transparent(lead_ms=0), rate=1_000_000, baud=1_000_000)) as air:
+    with PtyChannel(Channel(Transparent(lead_ms=0), rate=1_000_000, baud=1_000_000, record=True)) as air:
         one, two = radio(bench, air.plug("one", tmp_path / "one")), radio(bench, tmp_path / "two")
         for _ in range(2):
             bench.until(lambda: "plug it in" in (advice(two) or ""))
@@ -42,6 +44,9 @@ def test_it_survives_unplugging_and_says_goodbye(bench, tmp_path):
         bench.remove(two)
         bench.until(lambda: not bench.contacts(one))
         assert advice(one) == "nobody is in contact now"
+        with air.held() as channel:
+            said = b"".join(packet.data for packet in channel.ether.recording if packet.sender == "two")
+        assert Unframer().feed(said)[-1][0] & KIND == BYE
 
 
 def test_it_says_what_to_check_while_nobody_answers(bench, tmp_path):

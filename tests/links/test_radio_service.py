@@ -114,4 +114,5 @@ def test_a_bad_setting_stops_the_service_with_its_cause(short_path):
     with Fleet(short_path, "base") as fleet:
         fleet["base"].configure(radio=[f"{short_path}/modem@9600,duty=1"])
         result = fleet["base"].cli("run", check=False)
-        assert result.returncode and "duty: 1 needs its sign" in result.stderr
+        assert result.returncode == 78
+        assert "config.toml: radio: " in result.stderr and "duty: 1 needs its sign" in result.stderr

@@ -135,7 +135,16 @@ def _texts(value: object, between: str = ",") -> tuple[str, ...]:
 
 def _radios(value: object) -> tuple[str, ...]:
     """A radio's own settings follow commas too."""
-    return _texts(value, between=r",(?=\s*/)")
+    radios = _texts(value, between=r",(?=\s*/)")
+    for radio in radios:
+        from tines.links import LinkError
+        from tines.links.radio import options
+
+        try:
+            options.parse(radio)
+        except LinkError as error:
+            raise TinesError("invalid", str(error).removeprefix("radio ")) from None
+    return radios
 
 
 def _count(value: object) -> int:
