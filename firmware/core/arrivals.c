@@ -15,6 +15,23 @@ static bool is_wanted(const tines_node *node, const tn_view *view) {
     return view->to ? node->config.carry || tn_same(view->to, &node->config.id) : node->config.take_facts;
 }
 
+#if TINES_KEYS
+/* Returns whether it goes on to be stored. A record ends here, as the roster takes one that the store will
+ * not. */
+static bool passes_check(tines_node *node, const tines_contact *contact, const tn_view *view,
+                         const tines_id *id, bool packed) {
+    bool is_record = !view->to && tn_same(view->observer, &node->keys.authority);
+    if (!is_record && !is_wanted(node, view)) return true;
+    tines_status verdict = tn_judge(node, view, id);
+    if (verdict != TINES_OK) refuse(node, id, verdict);
+    if (verdict != TINES_OK && verdict != TINES_ROSTER_FULL) return false;
+    if (!is_record) return true;
+    bool is_stored = is_wanted(node, view) && tn_store(node, view, id) == TINES_OK;
+    tn_note_arrival(node, contact, id, is_stored, packed);
+    return false;
+}
+#endif
+
 void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
                bool packed) {
     if (view->to && view->age_ms > view->lifetime_ms) return;
@@ -22,6 +39,7 @@ void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, co
     bool is_new = !tn_find(node, id, &record);
     tines_status status = TINES_OK;
     if (is_new) {
+        TN_IF_KEYED(node, if (!passes_check(node, contact, view, id, packed)) return);
         if (!is_wanted(node, view)) {
             if (view->to) TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
             return;
@@ -42,7 +60,14 @@ static void finish_arrival(tines_node *node, const tines_arrival *arrival) {
         node->stored_count++;
     }
     tines_record record;
-    if (!tn_find(node, &arrival->id, &record) || record.serial > node->durable_serial) return;
+    bool is_held = tn_find(node, &arrival->id, &record);
+#if TINES_KEYS
+    if (!is_held && !arrival->is_new && tn_has_heard(node, arrival->id.bytes)) {
+        record = (tines_record){.id = arrival->id, .state = TINES_FACT};
+        is_held = true;
+    }
+#endif
+    if (!is_held || record.serial > node->durable_serial) return;
 
     tines_contact *contact = NULL;
     for (uint32_t i = 0; i < node->contact_count; i++)

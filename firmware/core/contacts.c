@@ -85,6 +85,7 @@ uint64_t tn_silence(const tines_node *node, const tines_contact *contact) {
 }
 
 size_t tn_mtu(const tines_node *node, const tines_contact *contact) {
+    TN_IF_KEYED(node, if (tn_standing(node) != TINES_OK) return 0);
     size_t mtu = node->transport.mtu(node->transport.context, contact->addr);
     return TN_MIN(mtu, TINES_MAX_FRAME);
 }

@@ -235,4 +235,10 @@ void tn_take_in(tines_node *node);
 
 void tn_send_one(tines_node *node);
 
+#if TINES_KEYS
+#include "../keys/keys.h"
+#else
+#define TN_IF_KEYED(node, statement) ((void)0)
+#endif
+
 #endif

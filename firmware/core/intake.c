@@ -48,6 +48,12 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
         tn_report(node, addr, TINES_IDENTITY_CHANGED, 0);
         return NULL;
     }
+#if TINES_KEYS
+    if (tn_keyed(node) && !tn_may_speak(node, contact, from)) {
+        tn_report(node, addr, TINES_IMPOSTOR, 0);
+        return NULL;
+    }
+#endif
     if (!contact) contact = tn_admit(node, addr);
     if (!contact) return NULL;
 
@@ -61,7 +67,21 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
     return contact;
 }
 
+#if TINES_KEYS
+/* Returns false for any frame but a Time. */
+static bool hear_time(tines_node *node, tines_addr addr, tines_bytes bytes) {
+    tn_time_frame time;
+    if (!tn_decode_time(bytes, &time)) return false;
+    tines_contact *contact = hear_sender(node, addr, time.from);
+    if (!contact) return true;
+    if (node->arrival_count > 0) tn_commit(node);
+    tn_hear_time(node, contact, &time);
+    return true;
+}
+#endif
+
 static void hear_frame(tines_node *node, tines_addr addr, tines_bytes bytes) {
+    TN_IF_KEYED(node, if (hear_time(node, addr, bytes)) return);
     tn_frame frame;
     int fault = tn_decode(bytes, node->config.sync, &frame);
     if (fault) {

@@ -5,7 +5,10 @@
 void tn_release(tines_node *node, const tines_contact *contact, const tines_id *id) {
     tines_record mail;
     if (!tn_find(node, id, &mail)) return;
-    if (tn_is_recipient(contact, &mail))
+    bool has_arrived = tn_is_recipient(contact, &mail);
+    /* On a wire anyone can give the recipient's name. */
+    TN_IF_KEYED(node, has_arrived &= contact->keys.is_proved);
+    if (has_arrived)
         tn_set_state(node, &mail, TINES_CLOSED);
     else if (mail.state == TINES_CARRIED && node->config.forwarding == TINES_CUSTODY)
         tn_set_state(node, &mail, TINES_RELEASED);

@@ -85,11 +85,14 @@ static tines_status make_observation(tines_node *node, tn_view *view, const uint
                                      uint64_t now, tines_id *id) {
     tn_begin(node, now);
     if (view->topic.size > TINES_MAX_TOPIC || view->payload.size > TINES_MAX_PAYLOAD) return TINES_TOO_LARGE;
+    TN_IF_KEYED(node, if (tn_standing(node) != TINES_OK) return tn_standing(node));
     view->observer = &node->config.id;
     view->seq = node->next_seq++;
     view->has_observed_at = observed_at != NULL;
     if (observed_at) view->observed_at = *observed_at;
+    TN_IF_KEYED(node, tn_stamp(node, view));
     view->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, view) - node->frame));
+    TN_IF_KEYED(node, tn_sign_or_put_off(node, view));
     tn_identify(view, id);
 
     node->has_progressed = true;
@@ -107,6 +110,18 @@ tines_status tines_observe(tines_node *node, tines_bytes topic, tines_bytes payl
     if (id) *id = made;
     return TINES_OK;
 }
+
+#if TINES_KEYS
+tines_status tines_delete(tines_node *node, tines_bytes topic, uint64_t now, tines_id *id) {
+    tn_view view = {.topic = topic, .observed_at = TN_TOMBSTONE};
+    tines_id made;
+    tines_status status = tn_keyed(node) ? make_observation(node, &view, NULL, now, &made) : TINES_INVALID;
+    if (status != TINES_OK) return status;
+    tn_announce(node, &made, NULL);
+    if (id) *id = made;
+    return TINES_OK;
+}
+#endif
 
 tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes topic, tines_bytes payload,
                               uint64_t lifetime_ms, const uint64_t *observed_at, uint64_t now, tines_id *id) {
@@ -133,8 +148,10 @@ static void note_facts_taken(tines_node *node) {
 size_t tines_poll(tines_node *node, uint64_t now) {
     tn_begin(node, now);
     node->stored_count = 0;
+    TN_IF_KEYED(node, tn_note_poll(node));
     tn_take_in(node);
     tn_commit(node);
+    TN_IF_KEYED(node, tn_keys_poll(node));
     tn_take_turns(node);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         tn_stage_facts(node, node->rotation[i]);
@@ -163,6 +180,7 @@ static void when_contact_has_work(tines_node *node, tines_contact *contact, uint
         tn_no_later_than(at, contact->fact_out.entries[i].due);
     TN_IF_SYNC(node, tn_no_later_than(at, tn_sync_next_poll(contact)));
     TN_IF_SYNC(node, tn_no_later_than(at, tn_ask_notice_at(node, contact)));
+    TN_IF_KEYED(node, tn_no_later_than(at, tn_time_due_at(node, contact)));
 }
 
 uint64_t tines_next_poll(tines_node *node, uint64_t now) {
@@ -173,6 +191,7 @@ uint64_t tines_next_poll(tines_node *node, uint64_t now) {
         tn_no_later_than(
             &at, node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
     for (uint32_t i = 0; i < node->contact_count; i++) when_contact_has_work(node, node->rotation[i], &at);
+    TN_IF_KEYED(node, tn_no_later_than(&at, tn_keys_next_poll(node)));
     if (at > INT64_MAX) return TINES_NONE;
     return at <= node->now ? now : at - node->clock_shift;
 }
@@ -185,6 +204,9 @@ tines_status tines_flush(tines_node *node, uint64_t now) {
 void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now) {
     tn_begin(node, now);
     tn_skip_time(node, ms);
+#if TINES_KEYS
+    tn_note_told_time(node);
+#endif
 }
 
 tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail) {

@@ -109,6 +109,7 @@ uint64_t tn_age(const tines_node *node, const tines_record *record) {
 }
 
 bool tn_live(const tines_node *node, const tines_record *record) {
+    TN_IF_KEYED(node, if (record->state != TINES_FACT && tn_holds_mail(node, record)) return false);
     return record->state == TINES_FACT ||
            (record->state != TINES_CLOSED && record->serial <= node->durable_serial &&
             tn_age(node, record) <= record->lifetime_ms);
@@ -164,6 +165,7 @@ tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id
     record.body_size = (uint16_t)view->body.size;
     record.state = (uint8_t)tn_state_for(node, view);
     if (view->to) {
+        TN_IF_KEYED(node, tn_note_new_mail(node));
         record.to = *view->to;
         record.lifetime_ms = view->lifetime_ms;
         record.serial = ++node->last_serial;

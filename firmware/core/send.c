@@ -12,6 +12,9 @@ typedef struct tn_proposal {
     tines_entry *entry;  /* whose frame `index` of `count` it is */
     size_t index, count;
     bool is_notice;
+#if TINES_KEYS
+    bool is_time;
+#endif
 } tn_proposal;
 
 static void propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu,
@@ -33,6 +36,7 @@ static uint8_t *put_stored(tines_node *node, uint8_t *out, const tines_record *r
 
 static uint8_t *put_observation(tines_node *node, const tines_record *record, size_t mtu,
                                 tn_proposal *proposal) {
+    TN_IF_KEYED(node, if (tn_holds_fact(node, record)) return NULL);
     uint8_t head[TN_MAX_HEAD];
     size_t head_size =
         (size_t)(tn_put_head(head, &record->observer, record->seq, tn_age(node, record)) - head);
@@ -80,8 +84,14 @@ static uint8_t *put_summary_if_due(tines_node *node, tines_contact *contact, siz
 static void propose(tines_node *node, tines_contact *contact, int lane, size_t mtu, tn_proposal *proposal) {
     memset(proposal, 0, sizeof *proposal);
     switch (lane) {
-    case SUMMARIES:
-        proposal->is_notice = tn_owes_notice(node, contact);
+    case SUMMARIES: proposal->is_notice = tn_owes_notice(node, contact);
+#if TINES_KEYS
+        proposal->is_time = !proposal->is_notice && tn_time_due_at(node, contact) <= node->now;
+        if (proposal->is_time) {
+            proposal->end = tn_put_time(node, contact);
+            break;
+        }
+#endif
         proposal->end =
             proposal->is_notice ? tn_put_notice(node, contact) : put_summary_if_due(node, contact, mtu);
         break;
@@ -109,6 +119,10 @@ static void note_sent(tines_node *node, tines_contact *contact, const tn_proposa
         if (proposal->entry->index == proposal->count) finish_try(node, proposal->entry);
     } else if (proposal->is_notice) {
         tn_notice_sent(node, contact);
+#if TINES_KEYS
+    } else if (proposal->is_time) {
+        tn_time_sent(node, contact);
+#endif
     } else {
 #if TINES_SYNC
         if (node->config.sync && tn_sync_sent(node, contact, (size_t)(proposal->end - node->frame))) return;

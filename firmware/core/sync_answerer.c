@@ -47,6 +47,11 @@ static void answer_offer(tines_node *node, const tn_frame *offer, uint8_t *bits)
         for (size_t i = 0; i < offer->count; i++)
             if (memcmp(&fact.id, offer->data.data + i * TN_SHORT_ID_SIZE, TN_SHORT_ID_SIZE) == 0)
                 bits[i / 8] &= (uint8_t)~(1u << i % 8);
+#if TINES_KEYS
+    for (size_t i = 0; i < offer->count; i++)
+        if (tn_bit(bits, i) && tn_needs_no_copy(node, offer->data.data + i * TN_SHORT_ID_SIZE))
+            bits[i / 8] &= (uint8_t)~(1u << i % 8);
+#endif
 }
 
 /* A Pack may hold more facts than the node has room for arrivals, so it commits as it goes. */
@@ -71,6 +76,9 @@ static void answer_pack(tines_node *node, const tn_frame *pack, uint8_t *bits) {
         tines_record record;
         tn_take_packed_fact(&reader, pack->observers, &view);
         tn_identify(&view, &id);
+#if TINES_KEYS
+        if (tn_needs_no_copy(node, id.bytes)) continue;
+#endif
         if (!tn_find(node, &id, &record)) tn_set_bit(bits, i);
     }
 }

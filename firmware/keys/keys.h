@@ -12,6 +12,7 @@
 /* Whether tines_keys_start has been called. Nothing else here is for a node on which it has not. */
 static inline bool tn_keyed(const tines_node *node) { return node->keys.is_keyed; }
 
+/* A `break` or `continue` in `statement` does not reach a loop outside it. */
 #define TN_IF_KEYED(node, statement)                                                                         \
     do {                                                                                                     \
         if (tn_keyed(node)) statement;                                                                       \
@@ -39,7 +40,7 @@ void tn_random(tines_node *node, uint8_t *out, size_t size);
 
 typedef enum tn_kind { TN_NO_ENTRY, TN_ROBOT, TN_BOARD, TN_REMOVAL, TN_HEIR, TN_END } tn_kind;
 
-#define TN_MAX_RECORD (2 + 5 + 1 + TINES_MAX_NAME + 3 * TN_KEY_SIZE) /* a record's payload */
+#define TN_MAX_ENTRY (2 + 5 + 1 + TINES_MAX_NAME + 3 * TN_KEY_SIZE) /* a record's payload */
 
 /* All that the roster says of one name. */
 typedef struct tn_member {
@@ -49,7 +50,7 @@ typedef struct tn_member {
     bool was_expelled;      /* it has a Removal that is not early */
     uint8_t kind;           /* of its entry: a tn_kind up to TN_REMOVAL */
     uint8_t entry_size, name_at, fields_at;
-    uint8_t entry[TN_MAX_RECORD];
+    uint8_t entry[TN_MAX_ENTRY];
 } tn_member;
 
 /* Returns whether it has an entry. `member` is filled in either way. */
@@ -72,7 +73,8 @@ static inline uint32_t tn_roster_changes(const tines_node *node) { return node->
  */
 void tn_sign(const tines_node *node, tn_view *view, uint8_t *body);
 
-/* TINES_OK, or why it is refused. It may learn a record, which moves the store's records. */
+/* TINES_OK, or why it is refused. It may learn a record, which moves the store's records. TINES_ROSTER_FULL
+ * says that it is a true record, which can be passed on but has no effect here. */
 tines_status tn_judge(tines_node *node, const tn_view *view, const tines_id *id);
 
 /* ---- gate.c: who may have a session. It leaves node->frame alone, so a transport's poll may call it. ----
@@ -106,17 +108,106 @@ tn_verdict tn_admit_peer(tines_node *node, const uint8_t link_key[TN_KEY_SIZE], 
 /* It reads the store, so ask only when tn_roster_changes has moved. */
 bool tn_still_admitted(tines_node *node, const tn_admitted *peer);
 
-/* ---- stamps.c ---- */
+/* ---- Fleet time ---- */
 
-static inline uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.lead; }
+#define TN_FEATURE_TIME 2
+#define TN_STAMP 0xF5
+#define TN_TOMBSTONE 0xF6
+#define TN_LAST_STAMP (((uint64_t)1 << 48) - 1)
+
+static inline uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.clocks.lead; }
+
+static inline uint64_t tn_marked(unsigned mark, uint64_t stamp) {
+    return (uint64_t)mark << 48 | TN_MIN(stamp, TN_LAST_STAMP);
+}
 
 /* The `observed_at` of mail that is written now. */
 static inline uint64_t tn_mail_stamp(const tines_node *node) {
-    return (uint64_t)0xF5 << 48 | (tn_fleet_ms(node) & (((uint64_t)1 << 48) - 1));
+    return tn_marked(TN_STAMP, tn_fleet_ms(node));
 }
 
-#else
-#define TN_IF_KEYED(node, statement) ((void)0)
+/* ---- The core's hooks ---- */
+
+/* stamps.c. TN_STAMP or TN_TOMBSTONE, or 0 if it has no stamp. It needs no identity, and leaves node->frame
+ * alone. */
+unsigned tn_stamp_of(tines_node *node, const tines_record *record, uint64_t *stamp);
+
+/* stamps.c. Give what is being written an `observed_at` if it has none, before its body is built. A tombstone
+ * comes with TN_TOMBSTONE there. Then sign that body, which is in node->frame. */
+void tn_stamp(tines_node *node, tn_view *view);
+void tn_sign_or_put_off(tines_node *node, tn_view *view);
+
+/* Whether it must not leave yet, as its stamp may change. */
+static inline bool tn_holds_fact(const tines_node *node, const tines_record *record) {
+    return node->keys.time.has_provisional && record->state == TINES_FACT &&
+           tn_same(&record->observer, &node->config.id);
+}
+
+/* Whether it may have expired while the board was off. */
+static inline bool tn_holds_mail(const tines_node *node, const tines_record *mail) {
+    return node->keys.time.holds_old_mail && mail->stored_at < node->keys.time.woke_at;
+}
+
+/* clocks.c. Call it before mail is stored. */
+void tn_note_new_mail(tines_node *node);
+
+static inline void tn_note_poll(tines_node *node) {
+    if (!node->keys.time.has_polled) node->keys.time.began_at = node->now - node->clock_shift;
+    node->keys.time.has_polled = true;
+}
+
+/* How long it has run since its first poll, by the caller's clock alone. */
+static inline uint64_t tn_uptime_ms(const tines_node *node) {
+    return node->keys.time.has_polled ? node->now - node->clock_shift - node->keys.time.began_at : 0;
+}
+
+/* The program has said how much time went by uncounted. */
+static inline void tn_note_told_time(tines_node *node) {
+    tines_time *time = &node->keys.time;
+    time->rests_on_told = true;
+    if (time->has_polled) return;
+    time->was_told = time->is_unsaved = true;
+    time->holds_old_mail = false;
+}
+
+/* time_frames.c */
+typedef struct tn_time_frame {
+    const tines_id *from;
+    const uint8_t *boot;
+    uint64_t fleet_ms, boot_ms, wall_ms;
+    bool asks, is_behind, has_wall;
+} tn_time_frame;
+
+bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame);
+
+/* The caller has committed what has arrived. */
+void tn_hear_time(tines_node *node, tines_contact *contact, const tn_time_frame *frame);
+
+/* When a Time is next due, or TINES_NONE. */
+uint64_t tn_time_due_at(const tines_node *node, const tines_contact *contact);
+uint8_t *tn_put_time(tines_node *node, const tines_contact *contact);
+void tn_time_sent(const tines_node *node, tines_contact *contact);
+
+/* clocks.c. Whether its time has come, or is not to be expected. */
+bool tn_time_is_settled(const tines_node *node, const tines_contact *contact);
+
+/* heard.c. Whether the board has dealt with a record whose fact's id begins so. */
+bool tn_has_heard(tines_node *node, const uint8_t *id);
+
+/* heard.c. The same, unless the board would keep that fact to pass it on. */
+bool tn_needs_no_copy(tines_node *node, const uint8_t *id);
+
+/* gate.c. A handshake has proved that this is the peer of a contact that has just opened, which may be NULL.
+ */
+void tn_prove(tines_contact *contact, tines_bytes id);
+
+/* gate.c. Whether a frame in this name is taken. `contact` may be NULL. */
+bool tn_may_speak(tines_node *node, tines_contact *contact, const tines_id *from);
+
+/* start.c. After the commit of each poll. */
+void tn_keys_poll(tines_node *node);
+uint64_t tn_keys_next_poll(const tines_node *node);
+
 #endif
 
 #endif

@@ -1,0 +1,91 @@
+/* What `tines fleet` wrote, and what follows from its secret. The identity stays where it is, in flash. */
+#include "../core/blake2s.h"
+#include "inner.h"
+
+#define IDENTITY_FORMAT 1
+
+tines_bytes tn_next_listed(tn_reader *members) {
+    size_t size = members->taken < members->bytes.size ? tn_take_u8(members, TN_MAX_MEMBER) : 0;
+    const uint8_t *encoded = tn_take(members, size);
+    return tines_bytes_of(encoded, encoded ? size : 0);
+}
+
+static bool parse_own_record(const tines_node *node, tn_roster_record *record) {
+    tn_reader members = tn_reader_of(node->keys.members), own = tn_reader_of(tn_next_listed(&members));
+    const tines_id *id = tn_take_id(&own);
+    return id && tn_same(id, &node->config.id) &&
+           tn_take(&own, TN_MAX_MEMBER - TN_MAX_ENTRY - TINES_ID_SIZE) &&
+           tn_parse_record(tn_rest(&own), record) && record->kind == TN_ROBOT;
+}
+
+void tn_own_record(const tines_node *node, tn_roster_record *record) { parse_own_record(node, record); }
+
+static bool parse(tines_node *node, tines_bytes identity) {
+    tines_keys *keys = &node->keys;
+    tn_reader reader = tn_reader_of(identity);
+    const tn_identity_head *head = (const tn_identity_head *)tn_take(&reader, sizeof *head);
+    if (!head || head->format != IDENTITY_FORMAT) return false;
+    keys->heard_before.size = TN_PRINT * (head->heard_count[0] | (size_t)head->heard_count[1] << 8);
+    keys->heard_before.data = tn_take(&reader, keys->heard_before.size);
+    keys->members = tn_rest(&reader);
+    for (size_t count = 1; reader.taken < identity.size; count++)
+        if (reader.bad || count > TN_MOST_NAMES || !tn_is_encoded_member(tn_next_listed(&reader)))
+            return false;
+
+    tn_roster_record own;
+    if (reader.bad || !parse_own_record(node, &own)) return false;
+    keys->identity = identity;
+    keys->public_keys = own.fields.data;
+    keys->serial = own.serial;
+    return true;
+}
+
+static tines_bytes secret_of(const tines_node *node) {
+    return tines_bytes_of(tn_identity(node)->secret, TN_KEY_SIZE);
+}
+
+bool tn_take_up_identity(tines_node *node, tines_bytes identity, tines_bytes seed) {
+    tines_keys *keys = &node->keys;
+    if (!parse(node, identity)) return false;
+    tn_id_of(tn_identity(node)->fleet_id, TINES_TEXT("$authority"), &keys->authority);
+
+    tn_hash hash;
+    tn_hash_start(&hash);
+    tn_hash_bytes(&hash, identity.data, identity.size);
+    tn_hash_integer(&hash, TINES_MAX_MEMBERS, 1);
+    tn_hash_output(&hash, keys->identity_print, TN_PRINT);
+    tn_wipe(&hash, sizeof hash);
+
+    /* With the secret, a weak seed is still unknown to others. With the store's counts, it seldom repeats. */
+    uint64_t counts[2] = {node->config.first_seq, node->now};
+    tines_bytes parts[2] = {{(const uint8_t *)counts, sizeof counts}, seed};
+    tn_hmac(keys->pool, secret_of(node), parts, 2);
+    tn_random(node, keys->life, sizeof keys->life);
+    return true;
+}
+
+/* The pool moves on each time, so what it holds does not give away what it gave before. */
+void tn_random(tines_node *node, uint8_t *out, size_t size) {
+    tines_bytes drawn = TINES_TEXT("drawn"), kept = TINES_TEXT("kept");
+    tn_hkdf_expand(out, size, node->keys.pool, &drawn, 1);
+    tn_hkdf_expand(node->keys.pool, sizeof node->keys.pool, node->keys.pool, &kept, 1);
+}
+
+void tn_private_key(const tines_node *node, tn_key_use use, uint8_t key[TN_KEY_SIZE]) {
+    static const char uses[3][11] = {"tines sign", "tines link", "tines mail"};
+    tn_keyed_blake2s(key, TN_KEY_SIZE, secret_of(node), NULL, tines_bytes_of(uses[use], 10));
+}
+
+const uint8_t *tn_public_key(const tines_node *node, tn_key_use use) {
+    return node->keys.public_keys + use * TN_KEY_SIZE;
+}
+
+const uint8_t *tn_fleet_key(const tines_node *node) { return tn_identity(node)->fleet_key; }
+
+bool tn_keys_are_ours(const tines_node *node) {
+    uint8_t private_key[TN_KEY_SIZE], public_key[TN_KEY_SIZE];
+    tn_private_key(node, TN_SIGN_KEY, private_key);
+    tn_ed25519_public(public_key, private_key);
+    tn_wipe(private_key, sizeof private_key);
+    return memcmp(public_key, tn_public_key(node, TN_SIGN_KEY), TN_KEY_SIZE) == 0;
+}

@@ -1,0 +1,150 @@
+/* What the files of this folder call in one another. Each calls only those above it here. */
+#ifndef TINES_KEYS_INNER_H
+#define TINES_KEYS_INNER_H
+
+#include "keys.h"
+
+#define TN_BY_OBSERVER 1
+#define TN_VOUCHED 2
+#define TN_ED25519 1
+#define TN_SIG_FIELD (3 + TN_SIGNATURE_SIZE) /* version, algorithm, length and bytes */
+#define TN_PRINT 4                           /* bytes of an id or a hash that stand for it in a note */
+
+/* ---- keeping.c: changes to the store. All leave node->frame alone but tn_read_view. ---- */
+
+enum {
+    TN_NOTE_ROSTER = 128,
+    TN_NOTE_CLOCKS,
+    TN_NOTE_HEARD, /* and the next */
+    TN_NOTE_MEMBERS = TN_NOTE_HEARD + 2
+};
+
+/* Returns its size, or 0 if there is none. One of more than `room` bytes is a failed read. */
+size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room);
+
+/* Facts make way for it. */
+tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, size_t size);
+
+/* Step through the records by id, so that changes do not disturb the walk. `*has_begun` starts false. */
+bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record);
+
+/* The body is read into node->frame. */
+bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view);
+
+/* Put this in place of the record with its id. */
+tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body);
+
+static inline uint32_t tn_u32_at(const uint8_t *at) {
+    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+uint8_t *tn_put_u32(uint8_t *out, uint32_t value);
+
+/* ---- members.c: records, and what they add up to for one name ---- */
+
+#define TN_MAX_MEMBER (TINES_ID_SIZE + 9 + TN_MAX_ENTRY) /* encoded */
+#define TN_MAX_TOPIC_OF_RECORD (16 + TINES_MAX_NAME)
+
+typedef struct tn_roster_record {
+    tines_bytes payload, name, fields;
+    uint32_t serial;
+    uint8_t kind;
+} tn_roster_record;
+
+tines_bytes tn_take_name(tn_reader *reader);
+bool tn_parse_record(tines_bytes payload, tn_roster_record *record);
+size_t tn_put_record_topic(uint8_t topic[TN_MAX_TOPIC_OF_RECORD], const tn_roster_record *record);
+
+/* `name` has at most TINES_MAX_NAME bytes. */
+void tn_id_of(const uint8_t *fleet_id, tines_bytes name, tines_id *id);
+
+static inline tines_bytes tn_name_of(const tn_member *member) {
+    return tines_bytes_of(member->entry + member->name_at, (size_t)(member->fields_at - member->name_at));
+}
+
+/* Each returns whether it was news. */
+bool tn_add_record(tn_member *member, const tn_roster_record *record);
+bool tn_add_encoded(tn_member *member, tines_bytes encoded);
+
+bool tn_is_encoded_member(tines_bytes encoded);
+size_t tn_encode_member(uint8_t out[TN_MAX_MEMBER], const tn_member *member);
+
+/* ---- identity.c ---- */
+
+#define TN_MOST_NAMES 1900 /* in an identity */
+
+/* How an identity begins. docs/identity.md has the format. */
+typedef struct tn_identity_head {
+    uint8_t format, is_settled;
+    uint8_t secret[TN_KEY_SIZE], fleet_id[TINES_ID_SIZE], fleet_key[TN_KEY_SIZE], authority_key[TN_KEY_SIZE];
+    uint8_t signature[TN_SIGNATURE_SIZE];
+    uint8_t latest_serial[4], heard_count[2];
+} tn_identity_head;
+
+static inline const tn_identity_head *tn_identity(const tines_node *node) {
+    return (const tn_identity_head *)node->keys.identity.data;
+}
+
+bool tn_take_up_identity(tines_node *node, tines_bytes identity, tines_bytes seed);
+
+/* The next of the identity's members, encoded, or nothing at the end. Our own is the first. */
+tines_bytes tn_next_listed(tn_reader *members);
+void tn_own_record(const tines_node *node, tn_roster_record *record);
+
+/* Whether the secret gives the signing key of our record. It takes as long as a signature. */
+bool tn_keys_are_ours(const tines_node *node);
+
+/* ---- heard.c ---- */
+
+void tn_note_heard(tines_node *node, const tines_id *fact);
+tines_status tn_forget_heard(tines_node *node);
+
+/* ---- roster.c ---- */
+
+/* The next member that has an Heir record, perhaps more than once. `*cursor` starts at 0. */
+bool tn_next_heir(tines_node *node, uint32_t *cursor, tn_member *heir);
+
+/* Take in a record that the authority has signed. It `is_peers` if it came in its member's handshake. */
+tines_status tn_learn(tines_node *node, const tn_roster_record *record, bool is_peers);
+
+/* At a start. Sets must_review unless the store was last reviewed by this very roster. */
+tines_status tn_open_roster(tines_node *node);
+tines_status tn_note_reviewed(tines_node *node);
+
+/* ---- signatures.c ---- */
+
+bool tn_is_signed_by(const tn_view *view, const uint8_t key[TN_KEY_SIZE]);
+
+/* ---- review.c ---- */
+
+tines_status tn_review(tines_node *node);
+
+/* ---- clocks.c ---- */
+
+#define TN_WEEK_MS 604800000u
+#define TN_TIME_WAIT_MS 30000u /* for a peer to tell the time */
+
+/* Time that our clock has missed, all of it after `at`. */
+typedef struct tn_gap {
+    uint64_t at, ms;
+} tn_gap;
+
+tines_status tn_open_clocks(tines_node *node);
+void tn_save_clocks(tines_node *node);
+bool tn_is_behind(const tines_node *node);
+
+/* Whether the time is settled with any peer. */
+bool tn_is_in_company(const tines_node *node);
+
+/* Go by a peer's clocks. The gap that they show has been added to ours, but not yet to any record's. */
+tn_gap tn_compare_clocks(tines_node *node, const tn_time_frame *frame);
+
+/* ---- stamps.c ---- */
+
+bool tn_is_provisional(const tn_view *view);
+void tn_find_provisional(tines_node *node);
+
+/* Take a gap out of the ages of what was stored after it began, and freeze the provisional stamps. */
+void tn_settle(tines_node *node, tn_gap gap, bool is_first_meeting);
+
+#endif

@@ -1,0 +1,78 @@
+/* This folder's changes to the store: its notes, and records that are written again. */
+#include "inner.h"
+
+uint8_t *tn_put_u32(uint8_t *out, uint32_t value) {
+    for (int i = 0; i < 4; i++, value >>= 8) *out++ = (uint8_t)value;
+    return out;
+}
+
+size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room) {
+    size_t size = room;
+    tines_status status = node->store.get_note(node->store.context, (uint8_t)key, out, &size);
+    if (status == TINES_OK && size <= room) return size;
+    if (status != TINES_NOT_FOUND) node->read_failed = true;
+    return 0;
+}
+
+static bool is_by_another(const tines_node *node, const tines_record *fact) {
+    return !tn_same(&fact->observer, &node->config.id);
+}
+
+/* Peers can send theirs again, so our own go last. */
+static bool drop_a_fact(tines_node *node) {
+    tines_record fact;
+    return (tn_find_oldest(node, TINES_FACT, is_by_another, &fact) ||
+            tn_find_oldest(node, TINES_FACT, NULL, &fact)) &&
+           tn_drop(node, &fact) == TINES_OK;
+}
+
+static tines_status noted(tines_node *node, tines_status status) {
+    if (status == TINES_OK) {
+        node->changed = true;
+        node->flush_at = 0;
+    }
+    return status;
+}
+
+tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, size_t size) {
+    tines_status status;
+    do {
+        if (node->read_failed) return TINES_STORE_FAILED;
+        status = node->store.set_note(node->store.context, (uint8_t)key, value, size);
+    } while (status == TINES_STORE_FULL && drop_a_fact(node));
+    return noted(node, status);
+}
+
+bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record) {
+    tines_id last = {{0}};
+    if (*has_begun) last = record->id;
+    bool found = false;
+    tines_record other;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &other);) {
+        if (*has_begun && tn_compare_ids(&other.id, &last) <= 0) continue;
+        if (!found || tn_compare_ids(&other.id, &record->id) < 0) *record = other;
+        found = true;
+    }
+    *has_begun = true;
+    return found && !node->read_failed;
+}
+
+bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view) {
+    if (!tn_read(node, record, 0, node->frame, record->body_size)) return false;
+    tn_reader reader = tn_reader_of(tines_bytes_of(node->frame, record->body_size));
+    tn_take_body(&reader, view);
+    view->observer = &record->observer;
+    view->seq = record->seq;
+    if (reader.bad) node->read_failed = true;
+    return !reader.bad;
+}
+
+tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body) {
+    tines_status status = node->store.remove(node->store.context, record);
+    if (status != TINES_OK) return status;
+    record->body_size = (uint16_t)body.size;
+    record->headroom = 0;
+    do status = node->store.insert(node->store.context, record, body.data);
+    while (status == TINES_STORE_FULL && drop_a_fact(node));
+    return noted(node, status);
+}

@@ -1,0 +1,135 @@
+/* Stamping what the board writes, and correcting that.
+ *
+ * A board that is behind and alone stamps a fact too early. The fact is then provisional: it is stored with a
+ * blank where its signature will go, and does not leave. Once a peer has told the time, it is stamped again,
+ * signed and flushed. The blank is the only record of this, so it needs no note and survives any reset. */
+#include "inner.h"
+
+#define BLANK 0xFF /* as a signature's version and algorithm */
+/* An age can be anything, and must not use up the room above a stamp. */
+#define RUNS_ON_UNTIL (TN_LAST_STAMP / 4 * 3)
+
+static unsigned mark_of(bool has_observed_at, uint64_t observed_at) {
+    uint64_t mark = observed_at >> 48;
+    return has_observed_at && (mark == TN_STAMP || mark == TN_TOMBSTONE) ? (unsigned)mark : 0;
+}
+
+unsigned tn_stamp_of(tines_node *node, const tines_record *record, uint64_t *stamp) {
+    uint8_t start[11];
+    size_t size = TN_MIN(sizeof start, record->body_size);
+    *stamp = 0;
+    if (record->state != TINES_FACT || !tn_read(node, record, 0, start, size)) return 0;
+    tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
+    bool has_observed_at = tn_take_u8(&reader, 1);
+    uint64_t observed_at = tn_take_varint(&reader, UINT64_MAX);
+    *stamp = observed_at & TN_LAST_STAMP;
+    return mark_of(has_observed_at, observed_at);
+}
+
+/* A topic whose value is stamped ahead of the fleet time goes on from there, by that value's age. */
+static uint64_t above_rivals(tines_node *node, const tn_view *view) {
+    uint64_t fleet_ms = tn_fleet_ms(node), stamp = fleet_ms, rivals;
+    tines_record rival;
+    for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &rival);) {
+        if (!tn_stamp_of(node, &rival, &rivals) || rivals < fleet_ms) continue;
+        tines_bytes topic = tn_read_topic(node, &rival);
+        if (topic.size != view->topic.size ||
+            (topic.size && memcmp(topic.data, view->topic.data, topic.size) != 0))
+            continue;
+        bool is_ours = tn_same(&rival.observer, view->observer) && rival.seq >> 32 == view->seq >> 32;
+        uint64_t run_on = TN_MIN(tn_saturating_add(rivals, tn_age(node, &rival)), RUNS_ON_UNTIL);
+        if (run_on > stamp) stamp = run_on;
+        if (rivals + !is_ours > stamp) stamp = rivals + !is_ours;
+    }
+    return stamp;
+}
+
+void tn_stamp(tines_node *node, tn_view *view) {
+    unsigned mark = view->observed_at == TN_TOMBSTONE ? TN_TOMBSTONE : TN_STAMP;
+    tn_save_clocks(node);
+    if (view->has_observed_at) return;
+    view->has_observed_at = true;
+    view->observed_at = view->to ? tn_mail_stamp(node) : tn_marked(mark, above_rivals(node, view));
+}
+
+void tn_sign_or_put_off(tines_node *node, tn_view *view) {
+    tines_time *time = &node->keys.time;
+    bool is_stamped_fact = !view->to && mark_of(view->has_observed_at, view->observed_at);
+    /* One that follows a provisional fact is provisional too, or the correction could put them out of order.
+     */
+    if (!is_stamped_fact || !(time->has_provisional || (tn_is_behind(node) && !tn_is_in_company(node)))) {
+        tn_sign(node, view, node->frame);
+        return;
+    }
+    uint8_t *out = node->frame + view->body.size - 1;
+    *out++ = 1;
+    *out++ = BLANK;
+    *out++ = BLANK;
+    *out++ = TN_SIGNATURE_SIZE;
+    memset(out, 0, TN_SIGNATURE_SIZE);
+    view->body.size += TN_SIG_FIELD;
+    time->has_provisional = true;
+}
+
+bool tn_is_provisional(const tn_view *view) { return !view->to && view->sig_version == BLANK; }
+
+/* All of the board's own facts end in a signature or a blank. */
+static bool has_blank(tines_node *node, const tines_record *record) {
+    uint8_t version;
+    return record->state == TINES_FACT && tn_same(&record->observer, &node->config.id) &&
+           record->body_size > TN_SIG_FIELD &&
+           tn_read(node, record, (size_t)(record->body_size - TN_SIG_FIELD), &version, 1) && version == BLANK;
+}
+
+void tn_find_provisional(tines_node *node) {
+    tines_record record;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &record);)
+        if (has_blank(node, &record)) node->keys.time.has_provisional = true;
+}
+
+/* Nothing tells how much of a leap is due to an earlier reset, so a fact from before that keeps its stamp.
+ * But a board that had never met anyone has no stamp worth keeping, and takes that reset to have lasted a
+ * week. */
+static void restamp(tines_node *node, const tines_record *fact, tn_view *view, bool is_first_meeting) {
+    bool is_from_this_boot = fact->stored_at >= node->keys.time.woke_at;
+    uint64_t age = tn_saturating_add(tn_age(node, fact), is_from_this_boot ? 0 : TN_WEEK_MS);
+    uint64_t stamp = view->observed_at & TN_LAST_STAMP, fleet_ms = tn_fleet_ms(node);
+    if ((is_from_this_boot || is_first_meeting) && fleet_ms > age && fleet_ms - age > stamp) {
+        /* Every marked stamp is a varint of the same length. */
+        tn_put_varint(node->frame + 1, tn_marked((unsigned)(view->observed_at >> 48), fleet_ms - age));
+    }
+    view->body.size -= TN_SIG_FIELD;
+    tn_sign(node, view, node->frame);
+}
+
+static void let_facts_go(tines_node *node) {
+    node->keys.time.has_provisional = false;
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        tines_outbox *outbox = &node->rotation[i]->fact_out;
+        for (uint32_t k = 0; k < outbox->count; k++)
+            if (outbox->entries[k].tries == 0) outbox->entries[k].due = node->now;
+    }
+}
+
+void tn_settle(tines_node *node, tn_gap gap, bool is_first_meeting) {
+    tines_time *time = &node->keys.time;
+    tines_status status = TINES_OK;
+    tines_record record;
+    tn_view view;
+    if (gap.ms == 0 && !time->has_provisional) return;
+    for (bool has_begun = false; tn_next_by_id(node, &has_begun, &record);) {
+        bool is_provisional = has_blank(node, &record);
+        bool is_after_gap = gap.ms > 0 && record.stored_at >= gap.at && record.state != TINES_CLOSED;
+        if (!(is_provisional || is_after_gap) || !tn_read_view(node, &record, &view)) continue;
+        record.stored_at += gap.ms;
+        if (is_provisional) restamp(node, &record, &view, is_first_meeting);
+        if (tn_rewrite(node, &record, view.body) != TINES_OK) status = TINES_STORE_FAILED;
+    }
+    tn_save_clocks(node);
+    if (!time->has_provisional) return;
+    /* A stamp is on disk before it leaves, or one id could come to have two. */
+    if (tn_outcome(node, status) == TINES_OK && tn_flush(node) == TINES_OK)
+        let_facts_go(node);
+    else
+        time->freeze_at = node->now + node->config.limits.retry_ms;
+}

@@ -1,0 +1,114 @@
+/* The calls of tines_keys.h but for tines_delete, and this folder's share of a poll. */
+#include "inner.h"
+
+static tines_status start(tines_node *node, tines_bytes identity, tines_bytes seed) {
+    const tines_store *store = &node->store;
+    if (seed.size < TINES_MIN_SEED || !store->get_note || !store->set_note || !store->next_note ||
+        !node->config.sync)
+        return TINES_INVALID;
+    if (!tn_take_up_identity(node, identity, seed)) return TINES_BAD_IDENTITY;
+    tines_status status = tn_open_clocks(node);
+    if (status == TINES_OK) status = tn_open_roster(node);
+    if (status == TINES_OK && node->keys.has_news) status = tn_review(node);
+    tn_find_provisional(node);
+    return tn_outcome(node, status);
+}
+
+tines_status tines_keys_start(tines_node *node, tines_bytes identity, tines_bytes seed) {
+    if (tn_keyed(node)) return TINES_INVALID;
+    node->keys.is_keyed = true;
+    node->read_failed = false;
+    node->features |= 1u << TN_FEATURE_TIME;
+    tines_status status = start(node, identity, seed);
+    if (status != TINES_OK) node->keys.standing = (uint8_t)status;
+    return status;
+}
+
+static bool has_started(const tines_node *node) {
+    return tn_keyed(node) && (tn_standing(node) == TINES_OK || tn_standing(node) == TINES_REMOVED);
+}
+
+tines_status tines_member_id(tines_node *node, tines_bytes name, tines_id *id) {
+    if (!has_started(node)) return TINES_INVALID;
+    if (name.size > TINES_MAX_NAME) return TINES_UNKNOWN_MEMBER;
+    tn_member member;
+    node->read_failed = false;
+    tn_id_of(tn_identity(node)->fleet_id, name, &member.id);
+    if (!tn_look_up(node, &member.id, &member)) return tn_outcome(node, TINES_UNKNOWN_MEMBER);
+    if (member.kind == TN_REMOVAL) return TINES_REMOVED;
+    *id = member.id;
+    return TINES_OK;
+}
+
+tines_status tines_member_name(tines_node *node, const tines_id *id, char name[TINES_MAX_NAME + 1]) {
+    if (!has_started(node)) return TINES_INVALID;
+    tn_member member;
+    node->read_failed = false;
+    if (!tn_look_up(node, id, &member)) return tn_outcome(node, TINES_UNKNOWN_MEMBER);
+    tines_bytes known = tn_name_of(&member);
+    *tn_put((uint8_t *)name, known.data, known.size) = 0;
+    return TINES_OK;
+}
+
+bool tines_fleet_time(tines_node *node, uint64_t now, uint64_t *fleet_ms) {
+    tn_begin(node, now);
+    *fleet_ms = tn_fleet_ms(node);
+    return has_started(node) && !tn_is_behind(node);
+}
+
+/* Tell peers to start again, so that they offer the facts that wanted a record. */
+static void ask_again(tines_node *node) {
+    node->keys.has_refused_facts = false;
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        node->rotation[i]->sync.nonce++;
+        node->rotation[i]->summary_at = node->now;
+    }
+}
+
+static void heed_roster(tines_node *node) {
+    for (uint32_t i = node->contact_count; i-- > 0;) {
+        tines_contact *contact = node->rotation[i];
+        bool is_out = contact->identified && !tn_may_speak(node, contact, &contact->peer);
+        if (is_out && !node->read_failed) tn_end_contact(node, contact);
+    }
+    if (node->keys.has_refused_facts) ask_again(node);
+    tn_review(node);
+    for (uint32_t i = 0; i < node->contact_count; i++) node->rotation[i]->no_candidate = false;
+    node->keys.review_at = node->now + node->config.limits.retry_ms;
+}
+
+static void keep_time(tines_node *node) {
+    tines_time *time = &node->keys.time;
+    bool is_in_company = tn_is_in_company(node);
+    tn_save_clocks(node);
+    if (time->has_provisional && time->freeze_at <= node->now && (is_in_company || !tn_is_behind(node)))
+        tn_settle(node, (tn_gap){0, 0}, false);
+    if (time->holds_old_mail && (is_in_company || node->now - time->woke_at >= TN_TIME_WAIT_MS)) {
+        time->holds_old_mail = false;
+        for (uint32_t i = 0; i < node->contact_count; i++) node->rotation[i]->no_candidate = false;
+    }
+}
+
+void tn_keys_poll(tines_node *node) {
+    tines_keys *keys = &node->keys;
+    if (!has_started(node)) return;
+    if (keys->has_news && keys->review_at <= node->now) heed_roster(node);
+    if (tn_standing(node) == TINES_OK) keep_time(node);
+}
+
+uint64_t tn_keys_next_poll(const tines_node *node) {
+    const tines_keys *keys = &node->keys;
+    const tines_time *time = &keys->time;
+    uint64_t at = TINES_NONE;
+    if (tn_standing(node) != TINES_OK) return at;
+    if (keys->has_news) at = keys->review_at;
+    if (time->holds_old_mail) at = TN_MIN(at, time->woke_at + TN_TIME_WAIT_MS);
+    if (time->has_provisional && (tn_is_in_company(node) || !tn_is_behind(node)))
+        at = TN_MIN(at, time->freeze_at);
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        const tines_contact *contact = node->rotation[i];
+        if (contact->identified && !tn_time_is_settled(node, contact))
+            at = TN_MIN(at, contact->opened + TN_TIME_WAIT_MS);
+    }
+    return at;
+}

@@ -1,0 +1,102 @@
+/* One contact's exchange of Time frames. A board asks as soon as it knows that its peer has the feature, and
+ * again every hour. */
+#include "inner.h"
+
+#define TAG_TIME 11
+#define ASK_AGAIN_MS 3600000u
+#define WORTH_TELLING_MS 10000u /* more than a slow link's delay */
+enum { ASKS = 1, MAY_BE_BEHIND = 2 };
+
+bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame) {
+    tn_reader reader = tn_reader_of(bytes);
+    if (tn_take_u8(&reader, UINT8_MAX) != TINES_WIRE_VERSION || tn_take_u8(&reader, UINT8_MAX) != TAG_TIME)
+        return false;
+    frame->from = tn_take_id(&reader);
+    uint8_t flags = tn_take_u8(&reader, ASKS | MAY_BE_BEHIND);
+    frame->asks = flags & ASKS;
+    frame->is_behind = flags & MAY_BE_BEHIND;
+    frame->fleet_ms = tn_take_varint(&reader, UINT64_MAX);
+    frame->boot = tn_take(&reader, TN_PRINT);
+    frame->boot_ms = tn_take_varint(&reader, UINT64_MAX);
+    frame->has_wall = tn_take_u8(&reader, 1);
+    frame->wall_ms = frame->has_wall ? tn_take_varint(&reader, UINT64_MAX) : 0;
+    return !reader.bad && reader.taken == bytes.size;
+}
+
+/* A gap must not look like time spent waiting for a peer, or everything would be sent again at once. */
+static void put_off_timers(tines_node *node, uint64_t ms) {
+    node->spared.at += ms;
+    if (node->trimmed_until > 0) node->trimmed_until += ms;
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        tines_contact *contact = node->rotation[i];
+        uint64_t *timers[] = {&contact->opened,          &contact->turn_end,
+                              &contact->summary_at,      &contact->notice.ask_at,
+                              &contact->sync.asker.due,  &contact->sync.asker.round_at,
+                              &contact->keys.ask_time_at};
+        for (size_t k = 0; k < sizeof timers / sizeof *timers; k++)
+            if (*timers[k] > 0) *timers[k] = tn_saturating_add(*timers[k], ms);
+        for (uint32_t k = 0; k < contact->mail_out.count; k++) contact->mail_out.entries[k].due += ms;
+        for (uint32_t k = 0; k < contact->fact_out.count; k++) contact->fact_out.entries[k].due += ms;
+        for (uint32_t k = 0; k < node->config.limits.reassemblies; k++) {
+            if (contact->partials[k].count == 0) continue;
+            contact->partials[k].last += ms;
+            contact->partials[k].head_at += ms;
+        }
+    }
+}
+
+void tn_hear_time(tines_node *node, tines_contact *contact, const tn_time_frame *frame) {
+    tines_keys_contact *state = &contact->keys;
+    /* Two asks that cross answer each other. */
+    state->is_owed_time |= frame->asks && state->time_asks == 0;
+    if (frame->fleet_ms == 0) { /* another board's ask, which tells nothing */
+        state->is_owed_time |= frame->asks;
+        return;
+    }
+
+    bool is_first_meeting = !node->keys.time.clocks.has_met;
+    tn_gap gap = tn_compare_clocks(node, frame);
+    put_off_timers(node, gap.ms);
+    tn_settle(node, gap, is_first_meeting);
+    tn_save_clocks(node);
+
+    if (!state->knows_our_time && tn_fleet_ms(node) > tn_saturating_add(frame->fleet_ms, WORTH_TELLING_MS))
+        state->is_owed_time = true;
+    node->has_progressed |= !state->has_told_time;
+    state->has_told_time = true;
+    state->time_asks = 0;
+    state->ask_time_at = node->now + ASK_AGAIN_MS;
+}
+
+uint64_t tn_time_due_at(const tines_node *node, const tines_contact *contact) {
+    if (!tn_speaks(node, contact, TN_FEATURE_TIME) || tn_standing(node) != TINES_OK) return TINES_NONE;
+    return contact->keys.is_owed_time ? 0 : contact->keys.ask_time_at;
+}
+
+/* The program's word on how long it slept may be too much, and robots would follow it. So an ask keeps it
+ * back. */
+static bool tells_nothing(const tines_node *node, const tines_contact *contact) {
+    return node->keys.time.rests_on_told && !contact->keys.is_owed_time;
+}
+
+uint8_t *tn_put_time(tines_node *node, const tines_contact *contact) {
+    bool is_behind = tn_is_behind(node) || tells_nothing(node, contact);
+    uint8_t *out = tn_put_header(node->frame, (tn_tag)TAG_TIME, &node->config.id);
+    *out++ = (uint8_t)((contact->keys.is_owed_time ? 0 : ASKS) | (is_behind ? MAY_BE_BEHIND : 0));
+    out = tn_put_varint(out, tells_nothing(node, contact) ? 0 : tn_fleet_ms(node));
+    out = tn_put_varint(tn_put(out, node->keys.life, TN_PRINT), tn_uptime_ms(node));
+    return tn_put_option(out, false, 0);
+}
+
+void tn_time_sent(const tines_node *node, tines_contact *contact) {
+    tines_keys_contact *state = &contact->keys;
+    state->knows_our_time |= !tells_nothing(node, contact);
+    if (state->is_owed_time) {
+        state->is_owed_time = false;
+        return;
+    }
+    if (state->time_asks < UINT8_MAX) state->time_asks++;
+    /* A session makes good its own losses. */
+    state->ask_time_at =
+        state->is_proved ? node->now + TN_TIME_WAIT_MS : tn_retry_time(node, state->time_asks);
+}
