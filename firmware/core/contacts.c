@@ -104,7 +104,8 @@ static void serve_first_waiting(tines_node *node) {
 
 void tn_take_turns(tines_node *node) {
     for (uint32_t i = node->contact_count; i-- > 0;)
-        if (tn_silence(node, node->rotation[i]) > node->config.limits.idle_ms)
+        if (tn_silence(node, node->rotation[i]) > node->config.limits.idle_ms &&
+            !tn_is_session(node->rotation[i]))
             tn_end_contact(node, node->rotation[i]);
 
     while (node->waiting_count > 0) {

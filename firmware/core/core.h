@@ -208,6 +208,26 @@ void tn_take_turns(tines_node *node);
 uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
 size_t tn_mtu(const tines_node *node, const tines_contact *contact);
 
+/* ---- session.c: contacts that TINES_LINK_SESSION opened ---- */
+
+#if TINES_KEYS
+static inline bool tn_is_session(const tines_contact *contact) { return contact->keys.is_proved; }
+
+#define TN_IF_SESSION(contact, statement)                                                                    \
+    do {                                                                                                     \
+        if (tn_is_session(contact)) statement;                                                               \
+    } while (0)
+
+void tn_open_session(tines_node *node, const tines_link_event *event);
+void tn_put_off_repeats(tines_node *node, tines_contact *contact);
+
+/* The frame in node->frame has gone. `entry` is its own, or NULL. */
+void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *entry);
+#else
+#define tn_is_session(contact) false
+#define TN_IF_SESSION(contact, statement) ((void)0)
+#endif
+
 /* ---- trim.c and room.c: what makes way ---- */
 
 /* Drop one fact that the last trim spared, if there is one. */

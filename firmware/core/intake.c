@@ -2,6 +2,17 @@
 #include "reassembly.h"
 #include "sync.h"
 
+#if TINES_KEYS
+static tines_partial *partial_of(tines_node *node, tines_contact *contact, const tn_frame *fragment) {
+    return tn_find_partial(contact->partials, &node->config.limits, fragment->id);
+}
+
+/* Only the difference from `head_at` is used, so it may wrap. A repeat of the head is not kept. */
+static void age_head(const tines_node *node, tines_partial *partial) {
+    if (partial && partial->head_at == node->now) partial->head_at -= TN_MIN(node->held_ms, INT64_MAX);
+}
+#endif
+
 static void hear_fragment(tines_node *node, tines_contact *contact, const tn_frame *fragment) {
     tines_record record;
     if (tn_find(node, fragment->id, &record)) {
@@ -10,11 +21,15 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
         return;
     }
 
+    /* Fragments keep their order in a session. One whose head was passed over could only displace another's.
+     */
+    TN_IF_SESSION(contact, if (fragment->index > 0 && !partial_of(node, contact, fragment)) return);
     tn_joined joined;
     tn_view view;
     tines_id id;
     tn_progress progress =
         tn_reassemble(contact->partials, &node->config.limits, fragment, node->now, &joined);
+    TN_IF_SESSION(contact, if (fragment->index == 0) age_head(node, partial_of(node, contact, fragment)));
     if (progress == TN_INCOMPLETE) return;
     if (progress == TN_JOINED && tn_decode_observation(joined.bytes, &view)) {
         tn_identify(&view, &id);
@@ -62,12 +77,18 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
         contact->identified = true;
         tn_restage_for_peer(node, contact);
     }
-    if (tn_silence(node, contact) > 3 * (uint64_t)node->config.limits.summary_ms) tn_wake(node, contact);
+    if (tn_silence(node, contact) > 3 * (uint64_t)node->config.limits.summary_ms && !tn_is_session(contact))
+        tn_wake(node, contact);
     contact->heard = (int64_t)node->now;
     return contact;
 }
 
 #if TINES_KEYS
+static void age_time(tn_time_frame *time, uint64_t ms) {
+    if (time->fleet_ms > 0) time->fleet_ms = tn_saturating_add(time->fleet_ms, ms);
+    time->boot_ms = tn_saturating_add(time->boot_ms, ms);
+}
+
 /* Returns false for any frame but a Time. */
 static bool hear_time(tines_node *node, tines_addr addr, tines_bytes bytes) {
     tn_time_frame time;
@@ -75,6 +96,7 @@ static bool hear_time(tines_node *node, tines_addr addr, tines_bytes bytes) {
     tines_contact *contact = hear_sender(node, addr, time.from);
     if (!contact) return true;
     if (node->arrival_count > 0) tn_commit(node);
+    TN_IF_SESSION(contact, age_time(&time, node->held_ms));
     tn_hear_time(node, contact, &time);
     return true;
 }
@@ -99,6 +121,7 @@ static void hear_frame(tines_node *node, tines_addr addr, tines_bytes bytes) {
     case TN_SUMMARY: tn_hear_summary(node, contact, &frame); break;
     case TN_OBS:
         tn_identify(&frame.obs, &id);
+        TN_IF_SESSION(contact, frame.obs.age_ms = tn_saturating_add(frame.obs.age_ms, node->held_ms));
         tn_accept(node, contact, &frame.obs, &id, false);
         break;
     case TN_FRAG: hear_fragment(node, contact, &frame); break;
@@ -117,6 +140,10 @@ void tn_take_in(tines_node *node) {
         tines_link_event event;
         if (!node->transport.poll(node->transport.context, &event)) return;
         node->is_stirred = true;
+#if TINES_KEYS
+        node->held_ms = event.held_ms;
+        if (event.kind == TINES_LINK_SESSION) tn_open_session(node, &event);
+#endif
         if (event.kind == TINES_LINK_FRAME) {
             hear_frame(node, event.addr, event.frame);
         } else if (event.kind == TINES_LINK_CONTACT) {

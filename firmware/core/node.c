@@ -154,6 +154,7 @@ size_t tines_poll(tines_node *node, uint64_t now) {
     TN_IF_KEYED(node, tn_keys_poll(node));
     tn_take_turns(node);
     for (uint32_t i = 0; i < node->contact_count; i++) {
+        TN_IF_SESSION(node->rotation[i], tn_put_off_repeats(node, node->rotation[i]));
         tn_stage_facts(node, node->rotation[i]);
         tn_stage_mail(node, node->rotation[i]);
         TN_IF_SYNC(node, tn_asker_walk(node, node->rotation[i]));
@@ -166,7 +167,8 @@ size_t tines_poll(tines_node *node, uint64_t now) {
 static void when_contact_has_work(tines_node *node, tines_contact *contact, uint64_t *at) {
     const tines_limits *limits = &node->config.limits;
     uint64_t silence = tn_silence(node, contact);
-    tn_no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
+    if (!tn_is_session(contact))
+        tn_no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
     if (tn_mtu(node, contact) < TINES_MIN_MTU) return;
 
     bool can_stage_fact = contact->queue.count > 0 && contact->fact_out.count < limits->outbox;

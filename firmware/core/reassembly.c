@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static tines_partial *find_partial(tines_partial *partials, const tines_limits *limits, const tines_id *id) {
+tines_partial *tn_find_partial(tines_partial *partials, const tines_limits *limits, const tines_id *id) {
     for (uint32_t i = 0; i < limits->reassemblies; i++)
         if (partials[i].count > 0 && memcmp(&partials[i].id, id, sizeof *id) == 0) return &partials[i];
     return NULL;
@@ -41,7 +41,7 @@ static bool insert_piece(tines_partial *partial, size_t index, tines_bytes piece
 
 tn_progress tn_reassemble(tines_partial *partials, const tines_limits *limits, const tn_frame *fragment,
                           uint64_t now, tn_joined *joined) {
-    tines_partial *partial = find_partial(partials, limits, fragment->id);
+    tines_partial *partial = tn_find_partial(partials, limits, fragment->id);
     if (!partial || partial->count != fragment->count) {
         if (!partial) partial = reusable_partial(partials, limits, now);
         if (!partial) return TN_INCOMPLETE;
@@ -67,6 +67,6 @@ tn_progress tn_reassemble(tines_partial *partials, const tines_limits *limits, c
 }
 
 void tn_drop_partial(tines_partial *partials, const tines_limits *limits, const tines_id *id) {
-    tines_partial *partial = find_partial(partials, limits, id);
+    tines_partial *partial = tn_find_partial(partials, limits, id);
     if (partial) partial->count = 0;
 }

@@ -15,6 +15,7 @@ typedef struct tn_joined {
 tn_progress tn_reassemble(tines_partial *partials, const tines_limits *limits, const tn_frame *fragment,
                           uint64_t now, tn_joined *joined);
 
+tines_partial *tn_find_partial(tines_partial *partials, const tines_limits *limits, const tines_id *id);
 void tn_drop_partial(tines_partial *partials, const tines_limits *limits, const tines_id *id);
 
 #endif

@@ -147,6 +147,7 @@ static bool send_to(tines_node *node, tines_contact *contact) {
         if (node->transport.send(node->transport.context, contact->addr, node->frame, size) == TINES_BUSY)
             return false;
         note_sent(node, contact, &proposal);
+        TN_IF_SESSION(contact, tn_sent_in_session(node, contact, proposal.entry));
         contact->lane = (uint8_t)((lane + 1) % lanes);
         return true;
     }

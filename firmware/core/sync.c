@@ -17,6 +17,13 @@ void tn_sync_open(tines_node *node, tines_contact *contact) {
     memset(&contact->sync.advertised, 0xFF, sizeof contact->sync.advertised);
 }
 
+#if TINES_KEYS
+void tn_sync_assume(tines_contact *contact) {
+    contact->sync.support = SUPPORTED;
+    contact->sync.early_digests = DIGEST_TRIES;
+}
+#endif
+
 void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy) {
     node->trimmed_to.room = TN_MIN(policy->max_facts, policy->max_count);
     node->trimmed_to.max_age_ms = policy->max_age_ms;

@@ -32,6 +32,9 @@ typedef struct tn_digest {
 void tn_digest_add(tn_digest *digest, const tines_id *id);
 void tn_sync_open(tines_node *node, tines_contact *contact);
 
+/* The peer is no 1.0 node, so the contact opens with a Digest. */
+void tn_sync_assume(tines_contact *contact);
+
 /* Returns false for a frame that is left to the basic protocol or the answerer. */
 bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *frame);
 uint64_t tn_sync_next_poll(const tines_contact *contact);

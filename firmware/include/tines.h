@@ -261,13 +261,21 @@ typedef uint64_t tines_addr;
 typedef enum tines_link_kind {
     TINES_LINK_CONTACT = 1, /* a peer came into range; on a live address this starts a new contact */
     TINES_LINK_LOST = 2,    /* it went out of range */
-    TINES_LINK_FRAME = 3    /* one whole frame arrived */
+    TINES_LINK_FRAME = 3,   /* one whole frame arrived */
+#if TINES_KEYS
+    /* A CONTACT, with the member whose id is in `frame`. The link has proved that, keeps frames in order,
+     * makes good its losses, and says when the peer has gone. The node then repeats itself only seldom. */
+    TINES_LINK_SESSION = 4
+#endif
 } tines_link_kind;
 
 typedef struct tines_link_event {
     tines_link_kind kind;
     tines_addr addr;
     tines_bytes frame; /* the transport's memory, which must last until its next callback */
+#if TINES_KEYS
+    uint64_t held_ms; /* how long the sender's link had the frame. Only read in a session. */
+#endif
 } tines_link_event;
 
 /* What tines_can_sleep goes by. It comes filled in from the configuration, with `busy` false. */

@@ -167,6 +167,7 @@ struct tines_node {
 #endif
 #if TINES_KEYS
     tines_keys keys;
+    uint64_t held_ms; /* of the frame that is being taken in, if its contact is a session */
 #endif
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */
     tines_addr_time reports[TINES_MAX_PEERS]; /* with the time of the report */

@@ -49,6 +49,7 @@ typedef enum tines_radio_cause {
     TINES_RADIO_FOREIGN,   /* from a robot whose keys the authority did not sign */
     TINES_RADIO_REMOVED,   /* from a robot that has been removed, or that has replaced this board */
     TINES_RADIO_TWIN,      /* from another with this board's keys */
+    TINES_RADIO_NO_ROOM,   /* from a new member, whose record the store has no room for */
     TINES_RADIO_CAUSES
 } tines_radio_cause;
 

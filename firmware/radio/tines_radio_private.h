@@ -35,11 +35,15 @@ typedef struct tines_radio_turns {
     uint32_t owed_ms;    /* until the duty cycle has earned back all that was sent */
     uint32_t busy_ms;    /* counts up: since the air was last quiet, or we last spoke */
     uint32_t crowd_ms;   /* until `crowd` is thinned */
-    uint32_t crowd;      /* a bit for each sender lately heard, by hash */
+    uint32_t crowd;      /* a bit for each sender lately heard, by hash; the older half is on top */
     uint32_t chance;     /* the state of a generator that only spreads out waits */
-    uint32_t slot_ms, reply_ms, saved_ms, earning; /* constants of the channel */
-    uint8_t silences;                              /* packets in a row that got no reply */
-    uint8_t streak;                                /* packets since we last waited for a turn */
+    uint8_t silences;    /* packets in a row that got no reply */
+
+    /* These are constants of the channel. */
+    uint32_t slot_ms;                       /* from writing the largest record until it has left the air */
+    uint32_t reply_ms;                      /* from hearing a packet until what follows it is overdue */
+    uint32_t earning;                       /* eighths of a ms in which a duty cycle earns 1 ms, or 0 */
+    uint32_t long_below_ms, short_below_ms; /* the most that may be owed before a packet of that kind */
 } tines_radio_turns;
 
 typedef struct tines_radio_key {
@@ -77,10 +81,11 @@ typedef struct tines_radio_slot {
     uint32_t serial;
     uint32_t instance;
     uint32_t silent_ms; /* counts up */
-    uint8_t phase;
-    uint8_t tries; /* of the Open, or of Records that have got nothing across */
-    bool is_leaf;  /* the peer is */
+    uint8_t phase;      /* a tr_phase */
+    uint8_t tries;      /* of the Open, or of Records that have got nothing across */
+    bool is_leaf;       /* the peer is */
     bool must_ask;
+    bool has_more; /* the peer has shown that it has chunks which we lack */
     union {
         tines_radio_handshake handshake;
         tines_radio_stream stream;
@@ -94,19 +99,21 @@ struct tines_radio {
     tines_uart uart;
     tines_node *node;
     uint64_t now;
-    uint32_t instance; /* 0 until the node has its identity */
+    uint32_t instance;       /* 0 until the node has its identity */
+    uint32_t roster_changes; /* as of the last look at who is let in */
     uint32_t nonces[4];
     uint32_t hello_ms; /* of quiet air */
     uint8_t nonce_count, hellos;
     uint8_t lull;      /* polls for which the node may still add to the next packet */
     uint8_t last_slot; /* that began an exchange */
+    uint8_t streak;    /* packets since we last waited for a turn */
     bool is_closing;
     bool owes_reply;            /* to `floor` */
     tines_radio_slot *floor;    /* whose peer has just left the air to us, or NULL */
     tines_radio_slot *bringing; /* whose chunk lies in line.packet from `chunk_at` to `chunk_end`, or NULL */
     uint16_t chunk_at, chunk_end;
-    uint64_t held_ms;                /* of that chunk */
-    uint32_t lost, found, confirmed; /* a bit for each slot of which the node has yet to be told so */
+    uint64_t held_ms;     /* of that chunk */
+    uint32_t lost, found; /* a bit for each slot of which the node has yet to be told so */
     tines_radio_turns turns;
     tines_radio_line line;
     tines_radio_slot slots[TINES_RADIO_SLOTS];

@@ -133,7 +133,7 @@ static bool serial_poll(void *context, tines_link_event *event) {
         if (serial_drain(serial) && now >= serial->hello_at) serial_transmit(serial, NULL, 0, now);
     }
 
-    *event = (tines_link_event){TINES_LINK_FRAME, TINES_SERIAL_ADDR, {NULL, 0}};
+    *event = (tines_link_event){.kind = TINES_LINK_FRAME, .addr = TINES_SERIAL_ADDR};
     if (serial->lost_pending) {
         event->kind = TINES_LINK_LOST;
         serial->lost_pending = false;

@@ -103,7 +103,7 @@ void choose_slot(void) {
         table[i].count = nondet_int();
         table[i].last = nondet_time();
     }
-    __CPROVER_assert(is_slot_or_null(find_partial(table, &limits, &id), &limits),
+    __CPROVER_assert(is_slot_or_null(tn_find_partial(table, &limits, &id), &limits),
                      "what is found is in the table");
     __CPROVER_assert(is_slot_or_null(reusable_partial(table, &limits, nondet_time()), &limits),
                      "a spare slot is in the table");
