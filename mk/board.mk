@@ -14,6 +14,9 @@ MPY_LIB = mkdir -p $(1) && $(MPY_MAKE) -C $(1) -f $(CURDIR)/firmware/micropython
 MPY_MODULES := SRC_EXTMOD_C="$(patsubst %,extmod/%.c,machine_mem machine_pinbase machine_pulse machine_signal modbinascii \
 	moddeflate modjson modmachine modos modrandom modtime moductypes modvfs vfs vfs_blockdev vfs_fat vfs_fat_diskio vfs_fat_file \
 	vfs_lfs vfs_posix vfs_posix_file vfs_reader vfs_rom vfs_rom_file virtpin) shared/libc/abort_.c shared/libc/printf.c"
+# A port does not notice that its options have changed.
+MPY_PORT = cd $(MPY)/ports/$(1) && set -- CSUPEROPT= $(MPY_MODULES) $(2) \
+	&& { echo "$$@" | cmp -s - options || { rm -rf build-* && echo "$$@" > options; }; } && $(MPY_MAKE) "$$@" >/dev/null
 # The default Limits of the Python library, which the real-* traces use.
 LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTBOX=64 \
 	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
@@ -36,15 +39,14 @@ micropython-types: $(DEV)
 # The user C module, with the Python half frozen in. The manifest takes nothing from micropython-lib,
 # which Debian leaves out, so any folder with a README stands in for it.
 micropython-unix: $(MPY_CROSS)
-	$(MPY_MAKE) -C $(MPY)/ports/unix COPT=-O1 CSUPEROPT= $(MPY_MODULES) MICROPY_PY_SOCKET=0 \
-	  MICROPY_PY_TERMIOS=0 MICROPY_PY_THREAD=0 MICROPY_PY_SSL=0 MICROPY_SSL_MBEDTLS=0 MICROPY_PY_BTREE=0 \
-	  MICROPY_PY_FFI=0 MICROPY_VFS_LFS1=0 MPY_LIB_DIR=$(MPY)/lib USER_C_MODULES=$(CURDIR)/firmware/micropython \
-	  FROZEN_MANIFEST=$(CURDIR)/firmware/micropython/manifest.py \
-	  TINES_OPTIONS="$(LIBRARY_CAPACITIES)" >/dev/null
+	$(call MPY_PORT,unix,COPT=-O1 MICROPY_PY_SOCKET=0 MICROPY_PY_TERMIOS=0 MICROPY_PY_THREAD=0 MICROPY_PY_SSL=0 \
+	  MICROPY_SSL_MBEDTLS=0 MICROPY_PY_BTREE=0 MICROPY_PY_FFI=0 MICROPY_VFS_LFS1=0 MPY_LIB_DIR=$(MPY)/lib \
+	  USER_C_MODULES=$(CURDIR)/firmware/micropython FROZEN_MANIFEST=$(CURDIR)/firmware/micropython/manifest.py \
+	  TINES_OPTIONS="$(LIBRARY_CAPACITIES)")
 
 # A firmware that knows nothing of tines, and the native module with room for the tiny-* traces.
 micropython-qemu: $(MPY_CROSS) $(BOARD)/linker/ready
-	$(MPY_MAKE) -C $(MPY)/ports/qemu COPT="-O1 -DNDEBUG" CSUPEROPT= $(MPY_MODULES) FROZEN_MANIFEST= MICROPY_HEAP_SIZE=1048576 >/dev/null
+	$(call MPY_PORT,qemu,COPT="-O1 -DNDEBUG" FROZEN_MANIFEST= MICROPY_HEAP_SIZE=1048576)
 	$(call MPY_LIB,$(BOARD)/native) TINES_OPTIONS="-DTINES_MAX_REASSEMBLIES=2"
 
 $(MPY_CROSS): | $(DEV) system-packages

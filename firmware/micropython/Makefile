@@ -10,7 +10,7 @@ include $(HERE)/sources.mk
 # Code for the Cortex-M0 runs on every Cortex-M.
 ARCH ?= armv6m
 MOD := _tines
-SRC := $(wildcard $(HERE)/binding/*.h) $(HERE)/binding/module.c
+SRC := options $(addprefix $(HERE)/binding/,binding.h module.c $(if $(TINES_KEYED),binding_keys.h))
 LINK_RUNTIME := 1
 CFLAGS += $(TINES_CFLAGS) -ffreestanding -fno-jump-tables
 OBJECTS := $(patsubst $(TINES_DIR)/%.c,build/%.o,$(TINES_SOURCES) $(wildcard $(HERE)/binding/*.c))

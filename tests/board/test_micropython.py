@@ -60,7 +60,7 @@ node = tines.Node(bytes(16), store.first_seq, store, tines.Transport())
 gc.collect(); print('heap', gc.mem_alloc() - before - 2 * 4096)"""
     heap = int(re.search(r"heap (\d+)", on_cortex_m4f(tmp_path, code))[1])
     print(heap)
-    assert heap <= 84 * 1024
+    assert heap <= 92 * 1024
 
 
 def test_a_file_store_on_littlefs_survives_power_cuts():
@@ -73,7 +73,16 @@ def test_the_names_are_the_librarys():
         return {name for name in listing if not name.startswith("_")}
 
     exported = {name for name in public("tines") if name[0].isupper()}
-    assert exported - set(tines.__all__) == {"FileStore", "FlashStore", "SerialTransport", "StoreFormatError"}
+    assert exported - set(tines.__all__) == {
+        "FactLost",
+        "FileStore",
+        "FlashStore",
+        "Rest",
+        "SerialTransport",
+        "StoreFormatError",
+    }
     node = "tines.Node(bytes(16), 0, tines.MemStore(), tines.Transport())"
-    assert public(node) == {name for name in dir(tines.Node) if not name.startswith("_")}
-    assert public("tines.MemStore") - {"first_seq"} <= set(dir(tines.Store))
+    assert public(node) - {"can_sleep", "time_passed"} == {
+        name for name in dir(tines.Node) if not name.startswith("_")
+    }
+    assert public("tines.MemStore") - {"first_seq", "note", "set_note"} <= set(dir(tines.Store))

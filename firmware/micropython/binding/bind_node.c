@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The order of Node's callbacks. */
-enum { ON_POLL, ON_SEND, ON_MTU, ON_FLUSH, ON_FAILURE };
+enum { ON_POLL, ON_SEND, ON_MTU, ON_BUSY, ON_FLUSH, ON_FAILURE };
 
 /* The order of Limits' fields. */
 /* clang-format off */
@@ -12,13 +12,6 @@ enum { ON_POLL, ON_SEND, ON_MTU, ON_FLUSH, ON_FAILURE };
     X(idle_ms) X(turn_ms) X(reassembly_ms) X(retry_ms) X(max_backoff_ms) X(drop_report_ms) X(digest_ms) \
     X(retention_ms) X(stub_grace_ms)
 /* clang-format on */
-
-typedef struct node_handle {
-    handle head;
-    store_handle *store;
-    tines_node node;
-    tines_observation found; /* too large for a board's stack */
-} node_handle;
 
 static mp_obj_t item(mp_obj_t sequence, size_t index) {
     return mp_obj_subscr(sequence, MP_OBJ_NEW_SMALL_INT(index), MP_OBJ_SENTINEL);
@@ -46,6 +39,10 @@ static size_t link_mtu(void *context, tines_addr addr) {
     return (size_t)handle_call(context, ON_MTU, (call_arguments){1, addr, NULL, 0}).number;
 }
 
+static void link_waiting(void *context, tines_link_wait *wait) {
+    wait->busy = handle_call(context, ON_BUSY, (call_arguments){0}).number;
+}
+
 static store_handle *store_of(void *context) {
     return (store_handle *)((char *)context - offsetof(store_handle, medium));
 }
@@ -66,16 +63,21 @@ static tines_status store_flush(void *context, uint64_t now) {
 
 /* ---- Around each call ------------------------------------------------------------------------ */
 
-static node_handle *enter(mp_obj_t object) {
+node_handle *node_enter(mp_obj_t object) {
     node_handle *self = handle_enter(object, NODE_HANDLE);
     handle_enter(MP_OBJ_FROM_PTR(self->store), STORE_HANDLE);
+    if (self->radio) handle_enter(MP_OBJ_FROM_PTR(self->radio), RADIO_HANDLE);
     return self;
 }
 
-/* Raises if the call failed, and otherwise says whether it found something. */
-static bool leave(node_handle *self, tines_status status) {
-    if (self->head.raised == MP_OBJ_NULL) self->head.raised = self->store->head.raised;
-    self->store->head.raised = MP_OBJ_NULL;
+static void take_exception(node_handle *self, handle *part) {
+    if (self->head.raised == MP_OBJ_NULL) self->head.raised = part->raised;
+    part->raised = MP_OBJ_NULL;
+}
+
+bool node_leave(node_handle *self, tines_status status) {
+    take_exception(self, &self->store->head);
+    if (self->radio) take_exception(self, self->radio);
     handle_leave(&self->head);
     if (status != TINES_OK && status != TINES_NOT_FOUND) {
         mp_obj_t code = mp_obj_new_int(status);
@@ -85,7 +87,7 @@ static bool leave(node_handle *self, tines_status status) {
 }
 
 static mp_obj_t found_or_none(node_handle *self, tines_status status) {
-    if (!leave(self, status)) return mp_const_none;
+    if (!node_leave(self, status)) return mp_const_none;
     const tines_observation *found = &self->found;
     mp_obj_t fields[] = {
         id_object(&found->id),
@@ -126,7 +128,12 @@ BOUND(bind_new_node) {
     tines_config_init(&config, &id, number_from(args[3]));
     if (args[4] != mp_const_none) config.salt_seed = (uint32_t)number_from(args[4]);
     config.forwarding = (tines_forwarding)number_from(args[5]);
-    config.sync = mp_obj_is_true(args[6]);
+    config.sync = mp_obj_is_true(item(args[6], 0));
+    config.carry = mp_obj_is_true(item(args[6], 1));
+    config.take_facts = mp_obj_is_true(item(args[6], 2));
+    config.spare_unsent = mp_obj_is_true(item(args[6], 3));
+    if (item(args[6], 4) != mp_const_none) config.listen_ms = (uint32_t)number_from(item(args[6], 4));
+    if (item(args[6], 5) != mp_const_none) config.patience_ms = (uint32_t)number_from(item(args[6], 5));
     size_t index = 0;
 #define SET(name) config.limits.name = number_from(item(args[7], index++));
     EACH_LIMIT(SET)
@@ -134,55 +141,55 @@ BOUND(bind_new_node) {
                                  limit_from(item(args[8], 2))};
 
     node_handle *self = handle_new(NODE_HANDLE, sizeof *self, args[1]);
-    tines_transport transport = {self, link_poll, link_send, link_mtu, NULL};
+    tines_transport transport = {self, link_poll, link_send, link_mtu, link_waiting};
     tines_store flushed_by_python = store->store;
     flushed_by_python.flush = store_flush;
     if (store->send_only) flushed_by_python.insert = store_insert_own;
     self->store = store;
-    leave(self, tines_node_init(&self->node, &config, &flushed_by_python, &transport));
+    node_leave(self, tines_node_init(&self->node, &config, &flushed_by_python, &transport));
     store->node = &self->head;
     return MP_OBJ_FROM_PTR(self);
 }
 
 BOUND(bind_counters) {
-    const tines_node *node = &enter(args[0])->node;
+    const tines_node *node = &node_enter(args[0])->node;
     mp_obj_t both[] = {number_object(tines_next_seq(node)), number_object(node->clock_shift)};
     return mp_obj_new_tuple(MP_ARRAY_SIZE(both), both);
 }
 
 BOUND(bind_observe) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     tines_bytes topic = bytes_from(args[1]), payload = bytes_from(args[2]);
     uint64_t observed_at = limit_from(args[3]), now = number_from(args[4]);
     const uint64_t *stamp = args[3] == mp_const_none ? NULL : &observed_at;
     tines_id id;
     if (args[5] == mp_const_none) {
-        leave(self, tines_observe(&self->node, topic, payload, stamp, now, &id));
+        node_leave(self, tines_observe(&self->node, topic, payload, stamp, now, &id));
     } else {
         tines_id to = id_from(args[5]);
-        leave(self,
-              tines_observe_to(&self->node, &to, topic, payload, number_from(args[6]), stamp, now, &id));
+        node_leave(self,
+                   tines_observe_to(&self->node, &to, topic, payload, number_from(args[6]), stamp, now, &id));
     }
     return id_object(&id);
 }
 
 BOUND(bind_poll) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     size_t stored = tines_poll(&self->node, number_from(args[1]));
-    leave(self, TINES_OK);
+    node_leave(self, TINES_OK);
     return number_object(stored);
 }
 
 BOUND(bind_next_poll) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     uint64_t at = tines_next_poll(&self->node, number_from(args[1]));
-    leave(self, TINES_OK);
+    node_leave(self, TINES_OK);
     return at == TINES_NONE ? mp_const_none : number_object(at);
 }
 
 BOUND(bind_next_event) {
     tines_event event;
-    if (!tines_next_event(&enter(args[0])->node, &event)) return mp_const_none;
+    if (!tines_next_event(&node_enter(args[0])->node, &event)) return mp_const_none;
     mp_obj_t fields[] = {
         number_object(event.kind),    id_object(&event.id),       id_object(&event.peer),
         number_object(event.addr),    number_object(event.error), number_object(event.reason),
@@ -192,13 +199,31 @@ BOUND(bind_next_event) {
 }
 
 BOUND(bind_flush) {
-    node_handle *self = enter(args[0]);
-    leave(self, tines_flush(&self->node, number_from(args[1])));
+    node_handle *self = node_enter(args[0]);
+    node_leave(self, tines_flush(&self->node, number_from(args[1])));
     return mp_const_none;
 }
 
+BOUND(bind_time_passed) {
+    node_handle *self = node_enter(args[0]);
+    tines_time_passed(&self->node, number_from(args[1]), number_from(args[2]));
+    node_leave(self, TINES_OK);
+    return mp_const_none;
+}
+
+BOUND(bind_can_sleep) {
+    node_handle *self = node_enter(args[0]);
+    uint64_t due_ms = TINES_NONE;
+    tines_rest rest = tines_can_sleep(&self->node, number_from(args[1]), &due_ms);
+    node_leave(self, TINES_OK);
+    if (rest == TINES_STAY_AWAKE) return mp_const_none;
+    mp_obj_t both[] = {mp_obj_new_bool(rest == TINES_ALL_DONE),
+                       due_ms == TINES_NONE ? mp_const_none : number_object(due_ms)};
+    return mp_obj_new_tuple(MP_ARRAY_SIZE(both), both);
+}
+
 BOUND(bind_inbox) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     uint64_t cursor = 0, now = number_from(args[1]);
     mp_obj_t all = mp_obj_new_list(0, NULL), mail;
     while ((mail = found_or_none(self, tines_inbox(&self->node, &cursor, now, &self->found))) !=
@@ -208,27 +233,27 @@ BOUND(bind_inbox) {
 }
 
 BOUND(bind_done) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     tines_id id = id_from(args[1]);
-    leave(self, tines_done(&self->node, &id, number_from(args[2])));
+    node_leave(self, tines_done(&self->node, &id, number_from(args[2])));
     return mp_const_none;
 }
 
 BOUND(bind_get) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     tines_id id = id_from(args[1]);
     return found_or_none(self, tines_get(&self->node, &id, number_from(args[2]), &self->found));
 }
 
 BOUND(bind_belief) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     return found_or_none(self,
                          tines_belief(&self->node, bytes_from(args[1]), (tines_policy)number_from(args[2]),
                                       number_from(args[3]), &self->found));
 }
 
 BOUND(bind_next_belief) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     tines_topic_cursor cursor = {0};
     if (args[4] != mp_const_none) {
         tines_bytes after = bytes_from(args[4]);
@@ -242,16 +267,16 @@ BOUND(bind_next_belief) {
 }
 
 BOUND(bind_trim) {
-    node_handle *self = enter(args[0]);
+    node_handle *self = node_enter(args[0]);
     tines_trim_policy policy = {limit_from(args[2]), limit_from(args[3]), limit_from(args[4]),
                                 limit_from(args[5])};
     size_t dropped = 0;
-    leave(self, tines_trim(&self->node, &policy, number_from(args[1]), &dropped));
+    node_leave(self, tines_trim(&self->node, &policy, number_from(args[1]), &dropped));
     return number_object(dropped);
 }
 
 BOUND(bind_peers) {
-    const tines_node *node = &enter(args[0])->node;
+    const tines_node *node = &node_enter(args[0])->node;
     mp_obj_t all = mp_obj_new_list(0, NULL);
     tines_peer peer;
     for (size_t i = 0; tines_peer_at(node, i, &peer); i++) {
@@ -263,7 +288,7 @@ BOUND(bind_peers) {
 }
 
 BOUND(bind_addresses) {
-    const tines_node *node = &enter(args[0])->node;
+    const tines_node *node = &node_enter(args[0])->node;
     mp_obj_t all = mp_obj_new_list(0, NULL);
     for (size_t i = 0; i < node->contact_count; i++)
         mp_obj_list_append(all, number_object(node->rotation[i]->addr));

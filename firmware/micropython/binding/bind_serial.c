@@ -2,16 +2,13 @@
 
 #include <string.h>
 
-#include "tines_serial.h"
-
-/* The order of SerialTransport's callbacks. */
+/* The order of a uart_handle's callbacks. */
 enum { ON_READ, ON_WRITE, ON_NOW };
 
 typedef struct serial_handle {
-    handle head;
+    uart_handle uart;
     tines_serial serial;
     tines_transport transport;
-    uint64_t now;
 } serial_handle;
 
 static size_t uart_read(void *context, uint8_t *out, size_t size) {
@@ -26,16 +23,18 @@ static size_t uart_write(void *context, const uint8_t *data, size_t size) {
 }
 
 static uint64_t uart_now(void *context) {
-    serial_handle *self = context;
+    uart_handle *self = context;
     uint64_t now = handle_call(context, ON_NOW, (call_arguments){0}).number;
     return self->now = MAX(self->now, now);
 }
 
+tines_uart uart_of(uart_handle *self) { return (tines_uart){self, uart_read, uart_write, uart_now}; }
+
 BOUND(bind_new_serial) {
     uint32_t token = (uint32_t)number_from(args[1]);
     serial_handle *self = handle_new(SERIAL_HANDLE, sizeof *self, args[0]);
-    tines_serial_init(&self->serial, &(tines_uart){self, uart_read, uart_write, uart_now}, token,
-                      &self->transport);
+    tines_uart uart = uart_of(&self->uart);
+    tines_serial_init(&self->serial, &uart, token, &self->transport);
     return MP_OBJ_FROM_PTR(self);
 }
 
@@ -44,7 +43,7 @@ BOUND(bind_serial_poll) {
     tines_link_event event;
     /* An event is never given up for an exception, which waits for the next call. */
     if (!self->transport.poll(&self->serial, &event)) {
-        handle_leave(&self->head);
+        handle_leave(&self->uart.head);
         return mp_const_none;
     }
     mp_obj_t both[] = {number_object(event.kind), mp_obj_new_bytes(event.frame.data, event.frame.size)};
@@ -55,6 +54,13 @@ BOUND(bind_serial_send) {
     serial_handle *self = handle_enter(args[0], SERIAL_HANDLE);
     tines_bytes frame = bytes_from(args[1]);
     tines_status status = self->transport.send(&self->serial, TINES_SERIAL_ADDR, frame.data, frame.size);
-    handle_leave(&self->head);
+    handle_leave(&self->uart.head);
     return number_object(status);
+}
+
+BOUND(bind_serial_busy) {
+    serial_handle *self = handle_enter(args[0], SERIAL_HANDLE);
+    tines_link_wait wait = {0};
+    self->transport.waiting(&self->serial, &wait);
+    return mp_obj_new_bool(wait.busy);
 }

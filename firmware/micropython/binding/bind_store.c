@@ -91,3 +91,25 @@ BOUND(bind_records) {
     }
     return all;
 }
+
+BOUND(bind_note) {
+    node_handle *self = node_enter(args[0]);
+    const tines_store *store = &self->store->store;
+    size_t size = TINES_MAX_NOTE;
+    tines_status status =
+        store->get_note(store->context, (uint8_t)number_from(args[1]), self->found.payload, &size);
+    return node_leave(self, status) ? mp_obj_new_bytes(self->found.payload, size) : mp_const_none;
+}
+
+BOUND(bind_set_note) {
+    node_handle *self = node_enter(args[0]);
+    const tines_store *store = &self->store->store;
+    tines_bytes value = bytes_from(args[2]);
+    tines_status status = store->set_note(store->context, (uint8_t)number_from(args[1]), value.data,
+                                          MIN(value.size, TINES_MAX_NOTE));
+    /* So that the next poll flushes it, and the board does not sleep before. */
+    self->node.changed = true;
+    self->node.flush_at = 0;
+    node_leave(self, status);
+    return mp_const_none;
+}

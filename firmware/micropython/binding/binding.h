@@ -14,8 +14,9 @@ extern const mp_obj_type_t tines_handle_type;
 
 #include "tines.h"
 #include "tines_flash.h"
+#include "tines_serial.h"
 
-typedef enum handle_kind { NODE_HANDLE = 1, STORE_HANDLE, SERIAL_HANDLE } handle_kind;
+typedef enum handle_kind { NODE_HANDLE = 1, STORE_HANDLE, SERIAL_HANDLE, RADIO_HANDLE } handle_kind;
 
 /* The start of every handle. */
 typedef struct handle {
@@ -39,6 +40,28 @@ typedef struct store_handle {
     } medium;
     tines_record memory[];
 } store_handle;
+
+/* The start of a handle whose callbacks are a UART's read and write, and a clock. */
+typedef struct uart_handle {
+    handle head;
+    uint64_t now;
+} uart_handle;
+
+tines_uart uart_of(uart_handle *self);
+
+typedef struct node_handle {
+    handle head;
+    store_handle *store;
+    handle *radio;     /* the transport, if it is in C */
+    mp_obj_t identity; /* keeps it from the collector */
+    tines_node node;
+    tines_observation found; /* too large for a board's stack */
+} node_handle;
+
+/* Around each call on a node. node_leave raises if it failed, and otherwise says whether it found something.
+ */
+node_handle *node_enter(mp_obj_t object);
+bool node_leave(node_handle *self, tines_status status);
 
 /* A callback gets `count` arguments: `number`, then `data` as bytes or, if that is NULL, `size`. */
 typedef struct call_arguments {
@@ -76,13 +99,15 @@ mp_obj_t text_object(const char *text);
 #define TINES_FUNCTIONS(X)                                                                                   \
     X(MP_QSTR_defaults, bind_defaults, 0)                                                                    \
     X(MP_QSTR_status_text, bind_status_text, 1)                                                              \
-    X(MP_QSTR_new_node, bind_new_node, 9)                                                                    \
+    X(MP_QSTR_new_node, bind_new_node, 10)                                                                   \
     X(MP_QSTR_counters, bind_counters, 1)                                                                    \
     X(MP_QSTR_observe, bind_observe, 7)                                                                      \
     X(MP_QSTR_poll, bind_poll, 2)                                                                            \
     X(MP_QSTR_next_poll, bind_next_poll, 2)                                                                  \
     X(MP_QSTR_next_event, bind_next_event, 1)                                                                \
     X(MP_QSTR_flush, bind_flush, 2)                                                                          \
+    X(MP_QSTR_time_passed, bind_time_passed, 3)                                                              \
+    X(MP_QSTR_can_sleep, bind_can_sleep, 2)                                                                  \
     X(MP_QSTR_inbox, bind_inbox, 2)                                                                          \
     X(MP_QSTR_done, bind_done, 3)                                                                            \
     X(MP_QSTR_get, bind_get, 3)                                                                              \
@@ -96,9 +121,19 @@ mp_obj_t text_object(const char *text);
     X(MP_QSTR_open_flash, bind_open_flash, 7)                                                                \
     X(MP_QSTR_flush_store, bind_flush_store, 2)                                                              \
     X(MP_QSTR_records, bind_records, 2)                                                                      \
+    X(MP_QSTR_note, bind_note, 2)                                                                            \
+    X(MP_QSTR_set_note, bind_set_note, 3)                                                                    \
     X(MP_QSTR_new_serial, bind_new_serial, 2)                                                                \
     X(MP_QSTR_serial_poll, bind_serial_poll, 1)                                                              \
-    X(MP_QSTR_serial_send, bind_serial_send, 2)
+    X(MP_QSTR_serial_send, bind_serial_send, 2)                                                              \
+    X(MP_QSTR_serial_busy, bind_serial_busy, 1)                                                              \
+    TINES_KEYED_FUNCTIONS(X)
+
+#if TINES_KEYS
+#include "binding_keys.h"
+#else
+#define TINES_KEYED_FUNCTIONS(X)
+#endif
 
 #define BOUND(function) mp_obj_t function(size_t count, const mp_obj_t *args)
 #define DECLARE(name, function, arity) BOUND(function);

@@ -4,3 +4,4 @@ include $(USERMOD_DIR)/../sources.mk
 SRC_USERMOD_C += $(filter-out %/native_libc.c,$(wildcard $(USERMOD_DIR)/*.c))
 SRC_USERMOD_LIB_C += $(TINES_SOURCES)
 CFLAGS_USERMOD += $(TINES_CFLAGS)
+QSTR_GLOBAL_DEPENDENCIES += $(wildcard $(USERMOD_DIR)/*.h)

@@ -54,6 +54,13 @@ class Expired(NodeEvent):
         self.id, self.sender = id, sender
 
 
+class FactLost(NodeEvent):
+    """A fact of this node's made way for a newer record, and no peer is known to have it."""
+
+    def __init__(self, id: bytes) -> None:
+        self.id = id
+
+
 class Dropped(NodeEvent):
     """A frame was dropped."""
 

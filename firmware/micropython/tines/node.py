@@ -8,6 +8,7 @@ from .events import (
     Delivered,
     Dropped,
     Expired,
+    FactLost,
     IdentityChanged,
     Malformed,
     NodeEvent,
@@ -17,10 +18,20 @@ from .events import (
 )
 from .stores import Store, StoreError
 from .transport import CONTACT, FRAME, LOST, Busy, Contact, Lost, Received, SendError, Transport
-from .values import LIMIT_NAMES, Forwarding, LatestWins, Limits, Observation, Peer, SelfFirst, TrimPolicy
+from .values import (
+    LIMIT_NAMES,
+    Forwarding,
+    LatestWins,
+    Limits,
+    Observation,
+    Peer,
+    Rest,
+    SelfFirst,
+    TrimPolicy,
+)
 
 _INVALID = 2
-_STORED, _DELIVERED, _REFUSED, _EXPIRED = 1, 2, 3, 5
+_STORED, _DELIVERED, _REFUSED, _EXPIRED, _FACT_LOST = 1, 2, 3, 5, 6
 _VERSION_MISMATCH, _MALFORMED = 1, 2
 _FORWARDINGS = (Forwarding.CUSTODY, Forwarding.EPIDEMIC)
 _ADDRESS_SLACK = 32
@@ -50,6 +61,11 @@ class Node:
         limits: Limits | None = None,
         sync: bool | None = None,
         salt_seed: int | None = None,
+        carry: bool = False,
+        take_facts: bool = True,
+        spare_unsent: bool | None = None,
+        listen_ms: int | None = None,
+        patience_ms: int | None = None,
     ) -> None:
         limits, can_sync = Limits() if limits is None else limits, _tines.defaults()[1]
         checks.instance("store", store, Store)
@@ -57,8 +73,11 @@ class Node:
         checks.instance("limits", limits, Limits)
         if forwarding not in _FORWARDINGS:
             raise ValueError("forwarding must be Forwarding.CUSTODY or Forwarding.EPIDEMIC")
-        if sync and not can_sync:
-            raise ValueError("sync=True needs a build with -DTINES_SYNC=1")
+        if (sync or spare_unsent) and not can_sync:
+            raise ValueError("sync=True and spare_unsent=True need a build with -DTINES_SYNC=1")
+        for name, ms in ("listen_ms", listen_ms), ("patience_ms", patience_ms):
+            if ms is not None:
+                checks.number(name, ms, checks.U32_MAX, 1)
         self.id, self.store, self.transport = checks.an_id("node_id", node_id), store, transport
 
         # The core knows a peer by a number.
@@ -68,14 +87,22 @@ class Node:
 
         store._node = self._handle = _tines.new_node(
             store._handle,
-            (self._poll_link, self._send, self._mtu, self._flush_store, self._error),
+            (self._poll_link, self._send, self._mtu, self._busy, self._flush_store, self._error),
             node_id,
             checks.number("first_seq", first_seq, error=ObserveError),
             checks.optional("salt_seed", salt_seed),
             _FORWARDINGS.index(forwarding),
-            can_sync if sync is None else bool(sync),
+            (
+                can_sync if sync is None else sync,
+                carry,
+                take_facts,
+                can_sync if spare_unsent is None else spare_unsent,
+                listen_ms,
+                patience_ms,
+            ),
             [getattr(limits, name) for name in LIMIT_NAMES],
             (store.quota.facts, store.quota.mail, store.quota.mail_records),
+            transport._radio_handle,
         )
 
     @property
@@ -114,6 +141,15 @@ class Node:
     def flush(self, now: int) -> None:
         """Make everything so far durable, ages included, or raise `StoreError`."""
         _tines.flush(self._handle, checks.tick(now))
+
+    def time_passed(self, ms: int, now: int) -> None:
+        """Say that `ms` went by which `now` did not count, as in `deepsleep`. All that is stored ages."""
+        _tines.time_passed(self._handle, checks.number("ms", ms, checks.NOW_MAX), checks.tick(now))
+
+    def can_sleep(self, now: int) -> Rest | None:
+        """None while the board must stay awake. Ask after each `poll`, once you have dealt with the inbox."""
+        rest = _tines.can_sleep(self._handle, checks.tick(now))
+        return Rest(*rest) if rest else None
 
     def inbox(self, now: int) -> list[Observation]:
         """The live mail for this node that is not yet `done`, in order of arrival."""
@@ -169,28 +205,12 @@ class Node:
         """The events since the last call, oldest first; at most `Limits.events` of them."""
         events: list[NodeEvent] = []
         while event := _tines.next_event(self._handle):
-            kind, id, peer, number, status, reason, version = event
-            if kind == _STORED:
-                events.append(Stored(id, peer))
-            elif kind == _DELIVERED:
-                events.append(Delivered(peer, id))
-            elif kind == _REFUSED:
-                events.append(Refused(id, self._error(status)))
-            elif kind == _EXPIRED:
-                events.append(Expired(id, peer))
-            elif reason == _VERSION_MISMATCH:
-                events.append(Dropped(VersionMismatch(version), self._addrs[number]))
-            else:
-                events.append(
-                    Dropped(Malformed() if reason == _MALFORMED else IdentityChanged(), self._addrs[number])
-                )
+            events.append(self._event(*event))
         return events
 
     def peers(self) -> list[Peer]:
         """The contacts being served."""
-        return [
-            Peer(self._addrs[number], id, heard_at) for number, id, heard_at in _tines.peers(self._handle)
-        ]
+        return [Peer(self._addr(number), id, heard_at) for number, id, heard_at in _tines.peers(self._handle)]
 
     def _observe(
         self,
@@ -210,6 +230,26 @@ class Node:
             to,
             lifetime_ms,
         )
+
+    def _event(
+        self, kind: int, id: bytes, peer: bytes, number: int, status: int, reason: int, version: int
+    ) -> NodeEvent:
+        if kind == _STORED:
+            return Stored(id, peer)
+        if kind == _DELIVERED:
+            return Delivered(peer, id)
+        if kind == _REFUSED:
+            return Refused(id, self._error(status))
+        if kind == _EXPIRED:
+            return Expired(id, peer)
+        if kind == _FACT_LOST:
+            return FactLost(id)
+        if reason == _VERSION_MISMATCH:
+            return Dropped(VersionMismatch(version), self._addr(number))
+        return Dropped(Malformed() if reason == _MALFORMED else IdentityChanged(), self._addr(number))
+
+    def _addr(self, number: int) -> object:
+        return number if self.transport._radio_handle else self._addrs[number]
 
     def _forget_unused_addresses(self) -> None:
         addrs = {
@@ -247,6 +287,9 @@ class Node:
 
     def _mtu(self, number: int) -> int:
         return min(checks.number("the MTU", self.transport.mtu_for(self._addrs[number])), 1500)
+
+    def _busy(self) -> bool:
+        return bool(self.transport.busy())
 
     def _flush_store(self, now: int) -> bool:
         try:

@@ -94,6 +94,15 @@ class Store:
             if state != _FACT
         )
 
+    def note(self, key: int) -> bytes | None:
+        """What `set_note` kept under this key."""
+        return _tines.note(self._its_node(), checks.number("a note's key", key, 255, 240))
+
+    def set_note(self, key: int, value: bytes) -> None:
+        """Keep up to 255 bytes, or remove them with `b""`. It is durable after the next `poll` or `flush`."""
+        key = checks.number("a note's key", key, 255, 240)
+        _tines.set_note(self._its_node(), key, checks.data("note", value, 255))
+
     def __len__(self) -> int:
         return sum(1 for _ in self.ids())
 
@@ -103,7 +112,7 @@ class Store:
 
     def _its_node(self) -> "_tines.Handle":
         if self._node is None:
-            raise StoreError("ages are kept by the node, so give this store to one first")
+            raise StoreError("give this store to a node first")
         return self._node
 
     def _error(self, status: int) -> StoreError:

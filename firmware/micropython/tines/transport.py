@@ -51,6 +51,8 @@ class Transport:
     overheard can lose mail. A contact must not span a restart of either end (docs/protocol.md).
     """
 
+    _radio_handle: "_tines.Handle | None" = None  # of a transport that the core calls directly
+
     def poll(self) -> "Contact | Lost | Received | None":
         """The next thing that happened, or None. Never blocks."""
         raise NotImplementedError("a Transport needs poll()")
@@ -66,6 +68,10 @@ class Transport:
     def mtu_for(self, addr: object) -> int:
         """The largest frame for one peer, where links differ."""
         return self.mtu()
+
+    def busy(self) -> bool:
+        """Whether a frame has yet to leave, or is on its way in. The board may then not sleep."""
+        return False
 
 
 class SerialTransport(Transport):
@@ -93,3 +99,6 @@ class SerialTransport(Transport):
 
     def mtu(self) -> int:
         return 240
+
+    def busy(self) -> bool:
+        return _tines.serial_busy(self._line)

@@ -106,6 +106,13 @@ class Peer(Value):
         self.addr, self.id, self.heard_at = addr, id, heard_at
 
 
+class Rest(Value):
+    """Leave to sleep. Unless `all_done`, something waits for the next wake; any mail expires in `due_ms`."""
+
+    def __init__(self, all_done: bool, due_ms: int | None) -> None:
+        self.all_done, self.due_ms = all_done, due_ms
+
+
 class Quota(Value):
     """Where a store starts to refuse. Facts and mail are counted apart; None is no limit."""
 

@@ -32,9 +32,9 @@ class Pipe(tines.Transport):
         return 100
 
 
-def durable(id, flash, transport, **options):
+def durable(id, flash, transport, carry=False, **options):
     store = tines.FlashStore(flash, random=7, **options)
-    return tines.Node(id, store.first_seq, store, transport)
+    return tines.Node(id, store.first_seq, store, transport, carry=carry, spare_unsent=False)
 
 
 def pair(flash=None):
@@ -133,11 +133,75 @@ def check_mail_that_expires_unread_is_reported():
 
 def check_a_ram_store_takes_no_custody():
     a = durable(A, RamFlash(), Pipe())
-    b = tines.Node(B, 0, tines.MemStore(), Pipe(a.transport))
+    b = tines.Node(B, 0, tines.MemStore(), Pipe(a.transport), carry=True)
     mail = a.observe_to(C, b"task", b"", 60_000, 0)
     talk((a, b), 0)
     assert a.store.mail_state(mail) == tines.MailState.CARRIED and not b.store.contains(mail)
-    assert any(isinstance(event, tines.Refused) and event.id == mail for event in b.drain_events())
+
+
+def check_a_node_carries_and_takes_facts_as_it_is_told():
+    for options, carried, taken in ({}, False, True), ({"carry": True, "take_facts": False}, True, False):
+        a, store = durable(A, RamFlash(), Pipe()), tines.FlashStore(RamFlash(), random=0)
+        b = tines.Node(B, store.first_seq, store, Pipe(a.transport), **options)
+        mail, fact = a.observe_to(C, b"task", b"", 60_000, 0), a.observe(b"t", b"v", 0)
+        talk((a, b), 0)
+        assert (store.contains(mail), store.contains(fact)) == (carried, taken)
+
+
+def until_it_can_sleep(nodes, start):
+    for now in range(start, start + 20_000, 10):
+        for node in nodes:
+            node.poll(now)
+        if rest := nodes[0].can_sleep(now):
+            return rest, now - start
+
+
+def check_it_can_sleep_once_its_mail_has_gone_or_nobody_answers():
+    a, b = pair()
+    mail = a.observe_to(B, b"reading", b"21", 60_000, 0)
+    rest, took = until_it_can_sleep((a, b), 0)
+    assert rest == tines.Rest(True, None) and took < 1000 and b.store.contains(mail)
+
+    a.transport.busy = lambda: True
+    assert until_it_can_sleep((a, b), 10_000)[1] >= 2000
+
+    alone = tines.Node(A, 0, tines.MemStore(), Pipe(), patience_ms=700)
+    alone.observe_to(B, b"reading", b"21", 60_000, 0)
+    assert until_it_can_sleep((alone,), 0) == (tines.Rest(False, 59_300), 700)
+
+
+def check_time_that_passed_in_a_reset_ages_mail():
+    flash = RamFlash()
+    mail = durable(A, flash, Pipe()).observe_to(A, b"task", b"", 100_000, 0)
+    for left in [60_000], []:
+        node = durable(A, flash, Pipe())
+        node.time_passed(60_000, 0)
+        node.poll(0)
+        assert [found.age_ms for found in node.inbox(0)] == left
+    assert node.drain_events() == [tines.Expired(mail, A)]
+
+
+def check_a_reading_that_never_left_is_kept_through_a_trim_and_reported_if_it_goes():
+    node = tines.Node(A, 0, tines.MemStore(quota=tines.Quota(facts=2)), Pipe())
+    readings = []
+    for now in range(3):
+        node.trim(tines.TrimPolicy(max_facts=0), now)
+        readings.append(node.observe(b"t", b"v", now))
+    assert sorted(node.store.ids()) == sorted(readings[1:])
+    assert node.drain_events() == [tines.FactLost(readings[0])]
+
+
+def check_notes_are_kept():
+    flash = RamFlash()
+    for node in tines.Node(A, 0, tines.MemStore(), Pipe()), durable(A, flash, Pipe()):
+        for key, value in (240, b"n" * 255), (255, b"gone"), (255, b""):
+            node.store.set_note(key, value)
+        node.poll(0)
+        raises(ValueError, node.store.set_note, 239, b"the node's own")
+        raises(ValueError, node.store.set_note, 240, b"n" * 256)
+        assert len(node.store) == 0 and node.store.note(240) == b"n" * 255
+    store = durable(A, flash, Pipe()).store
+    assert (store.note(240), store.note(255)) == (b"n" * 255, None)
 
 
 def check_no_argument_can_crash_it():
@@ -171,6 +235,10 @@ def check_no_argument_can_crash_it():
         (node.next_poll, 0),
         (node.flush, 0),
         (node.inbox, 0),
+        (node.can_sleep, 0),
+        (lambda ms, now: tines.Node(A, 0, tines.MemStore(size=9), Pipe()).time_passed(ms, now), 0, 0),
+        (node.store.note, 240),
+        (node.store.set_note, 240, b""),
         (node.done, B, 0),
         (node.belief, b"", LATEST, 0),
         (

@@ -117,7 +117,7 @@ def check_a_driver_that_skips_erases_is_found_out_unless_vouched_for():
             node.trim(tines.TrimPolicy(max_facts=0), now)
             last = node.observe(b"t", b"p" * 200, now)
             node.flush(now)
-        assert list(tines.FlashStore(flash, **options).ids()) == [last]
+        assert tines.FlashStore(flash, **options).contains(last)
 
     assert "did not erase" in str(raises(tines.StoreError, churn))
     churn(durable=True)

@@ -74,6 +74,7 @@ class World(tines.Transport):
     def do_boot(self, now, id, first_seq, salt, forwarding):
         self.queue, self.node = [], None
         options = {"forwarding": forwarding, "salt_seed": number(salt), "limits": tines.Limits(**self.limits)}
+        options.update(carry=True, spare_unsent=False)
         self.node = tines.Node(octets(id), int(first_seq), Store(self), self, sync=False, **options)
         self.node.next_poll(self.at(now))
 
