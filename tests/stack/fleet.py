@@ -31,6 +31,7 @@ class Fleet:
     the addresses that each robot lists as peers; by default that is every other robot on the network `udp`.
     Unless `signed`, it is a fleet that 1.0 made. `authority` is then None until `upgrade`.
     `boards` gives the keeper of each board. With it, even if empty, the robots have ports for `wire`.
+    `keyed_boards` are further founders, which the caller runs.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Fleet:
         station=Station,
         signed=True,
         boards=None,
+        keyed_boards=(),
     ):
         # Where a sync costs nothing: what a real disk does in a power cut is for tests/durability.
         self._folder = TemporaryDirectory(prefix="tines-", dir="/dev/shm")
@@ -54,10 +56,14 @@ class Fleet:
         self.file_promises = FilePromises(self)
         self.watchers = [self.promises, self.file_promises, Losses(self), InOrder(self), *watchers]
         self._random_bytes = self.random("fleet").randbytes
-        self._founded = invite.Fleet.found("bench", names, self._random_bytes, list(boards or ()))
+        self._founded = invite.Fleet.found(
+            "bench", [*names, *keyed_boards], self._random_bytes, list(boards or ())
+        )
         self.boards, self.node_id = boards, self._founded.node_id
         self.authority = (
-            Authority.over(self._founded, self._random_bytes, boards, is_new=True) if signed else None
+            Authority.over(self._founded, self._random_bytes, boards, is_new=True, keyed_boards=keyed_boards)
+            if signed
+            else None
         )
         self.stations, self.removed = {}, set()  # The second has each name that has ever been.
 
