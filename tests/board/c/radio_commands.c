@@ -131,7 +131,7 @@ static void settle(void) {
                                                 : "contact");
             if (event.kind != TINES_LINK_FRAME) say_octets(&instances[event.addr], 4);
             if (event.kind != TINES_LINK_LOST) say_octets(event.frame.data, event.frame.size);
-            if (event.kind == TINES_LINK_FRAME) say_number(event.held_ms);
+            if (event.kind == TINES_LINK_FRAME) say_number(event.held_ms / 64);
         }
     }
     if (written_size > 0 && (radio.line.sent[0] & TR_KIND) <= TR_ACCEPT) say_sent(radio.line.sent_size);

@@ -165,7 +165,7 @@ class RadioLink(Link):
             raise Rejected("twin")
         elif outcome:
             self._begin(outcome)
-            self._owed = lambda: outcome.call(self._now), self._now + _NODE_MS
+            self._owed = lambda: self._bursts(outcome, outcome.call(self._now)), self._now + _NODE_MS
 
     def _hear_record(self, kind: int, packet: bytes) -> None:
         if (opened := self._open(kind, packet)) is None:
@@ -258,6 +258,9 @@ class RadioLink(Link):
         speech = session.begin(
             self._now, may_go_on=has_time and self._turns.may_reply(self._now, at_length=True)
         )
+        return self._bursts(session, speech)
+
+    def _bursts(self, session: Session, speech: Speech) -> Speech:
         self._bursting = session if speech.packet[0] & MORE else None
         return speech
 
