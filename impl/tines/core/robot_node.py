@@ -67,13 +67,15 @@ class RobotNode(Node):
             self._context.advance(now)
         return self._spreader.manifests
 
-    def _issue(self, to: NodeId, payload: Payload, lifetime_ms: int, now: Tick) -> bool:
+    def _issue(
+        self, to: NodeId, payload: Payload, lifetime_ms: int, now: Tick, observed_at: int | None = None
+    ) -> bool:
         """Write a slip, which goes at once and is durable after the next flush. It takes a `seq`.
 
         Returns False if so many of this node's slips have yet to arrive that there is no room for it.
         """
         assert self._spreader is not None
-        slip = Observation(self.id, self._next_seq, 0, None, TOPIC, payload, Dest(to, lifetime_ms))
+        slip = Observation(self.id, self._next_seq, 0, observed_at, TOPIC, payload, Dest(to, lifetime_ms))
         return self._spreader.issue(self._signed(slip, now))
 
     def _porter(self, now: Tick) -> "Porter":

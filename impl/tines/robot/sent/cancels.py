@@ -7,6 +7,7 @@ from tines.core.consts import ID_BYTES
 from tines.core.envelope import STREAM_BYTES, Label, Part
 from tines.core.observation import NodeId
 from tines.core.slip import GRACE_MS, PAGE, Mark, slip_payload
+from tines.core.stamps import marked
 from tines.robot.host import NodeHost
 from tines.robot.machine import Machine
 from tines.robot.members import Members
@@ -40,6 +41,8 @@ class _Series:
     ends_at: int = 0
     """When the last of its mail does, on the store's own clock."""
     key: int = 0
+    stamp: int = 0
+    """The latest of its mail's. A board refuses by this what it has no more room to remember."""
     may_hold_up: bool = False
     """Whether later mail may be waiting for one that was cancelled since its last slip."""
 
@@ -47,6 +50,7 @@ class _Series:
         self.may_hold_up |= entry.replaced_by is None
         self.marks[entry.number % PAGE] = Mark.CANCELLED
         self.ends_at, self.key = max(self.ends_at, entry.born + entry.lifetime_ms), max(self.key, entry.key)
+        self.stamp = max(self.stamp, entry.stamp)
 
 
 class Cancels:
@@ -127,7 +131,7 @@ class Cancels:
         label = Label(0, series.stream, series.issued, reader.serial)
         board = None if to == page.to else page.to
         payload = slip_payload(Part.CANCEL, label, board, page.stream, page.number, marks)
-        return self._host.node._issue(to, payload, lifetime_ms, self._machine.now())
+        return self._host.node._issue(to, payload, lifetime_ms, self._machine.now(), marked(series.stamp))
 
     def _mark_lapsed(self, page: _Page, series: _Series) -> None:
         """The recipient cannot tell what a cancelled message followed, so it waits for all below."""
