@@ -3,7 +3,11 @@
 
 void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
                      bool packed) {
-    tines_arrival arrival = {*id, contact->peer, contact->number, is_new, packed};
+    tines_arrival arrival = {.id = *id,
+                             .peer = contact->peer,
+                             .contact_number = contact->number,
+                             .is_new = is_new,
+                             .packed = packed};
     node->arrivals[node->arrival_count++] = arrival;
 }
 
@@ -30,6 +34,20 @@ static bool passes_check(tines_node *node, const tines_contact *contact, const t
     tn_note_arrival(node, contact, id, is_stored, packed);
     return false;
 }
+
+static void take_own_mail(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id) {
+    bool is_sorted;
+    tines_status status = tn_post_take(node, view, id, &is_sorted);
+    if (status != TINES_OK) {
+        refuse(node, id, status);
+        /* It would fare no better the next time. */
+        if (status >= TINES_UNREADABLE) tn_sync_note_holding(node, contact, id);
+        return;
+    }
+    tn_note_arrival(node, contact, id, !is_sorted, false);
+    node->arrivals[node->arrival_count - 1].is_sorted = is_sorted;
+    node->has_progressed = true;
+}
 #endif
 
 void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
@@ -44,6 +62,12 @@ void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, co
             if (view->to) TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
             return;
         }
+#if TINES_KEYS
+        if (tn_keyed(node) && tn_state_for(node, view) == TINES_INBOX) {
+            take_own_mail(node, contact, view, id);
+            return;
+        }
+#endif
         bool takes_custody = tn_state_for(node, view) == TINES_CARRIED;
         status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_store(node, view, id);
         if (status == TINES_OK && view->to) node->has_progressed = true;
@@ -65,6 +89,10 @@ static void finish_arrival(tines_node *node, const tines_arrival *arrival) {
     if (!is_held && !arrival->is_new && tn_has_heard(node, arrival->id.bytes)) {
         record = (tines_record){.id = arrival->id, .state = TINES_FACT};
         is_held = true;
+    }
+    if (arrival->is_sorted) {
+        record = (tines_record){.id = arrival->id, .to = node->config.id, .state = TINES_CLOSED};
+        is_held = !node->changed;
     }
 #endif
     if (!is_held || record.serial > node->durable_serial) return;

@@ -127,6 +127,11 @@ tines_state tn_state_for(const tines_node *node, const tn_view *view);
 
 /* It makes no room: tn_store does. */
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id);
+#if TINES_KEYS
+/* The two steps of tn_insert, for a caller with its own rules of room. */
+void tn_record_of(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record);
+tines_status tn_insert_record(tines_node *node, const tines_record *record, const uint8_t *body);
+#endif
 tines_status tn_set_state(tines_node *node, tines_record *record, tines_state state);
 tines_status tn_remove(tines_node *node, const tines_record *record);
 
@@ -257,6 +262,7 @@ void tn_send_one(tines_node *node);
 
 #if TINES_KEYS
 #include "../keys/keys.h"
+#include "../post/hooks.h"
 #else
 #define TN_IF_KEYED(node, statement) ((void)0)
 #endif

@@ -8,10 +8,12 @@ void tn_release(tines_node *node, const tines_contact *contact, const tines_id *
     bool has_arrived = tn_is_recipient(contact, &mail);
     /* On a wire anyone can give the recipient's name. */
     TN_IF_KEYED(node, has_arrived &= contact->keys.is_proved);
+    TN_IF_KEYED(node, if (has_arrived && tn_post_arrived(node, &mail)) return);
     if (has_arrived)
         tn_set_state(node, &mail, TINES_CLOSED);
     else if (mail.state == TINES_CARRIED && node->config.forwarding == TINES_CUSTODY)
         tn_set_state(node, &mail, TINES_RELEASED);
+    TN_IF_KEYED(node, node->purge_at = 0); /* which keeps the released copies few */
 }
 
 bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new) {

@@ -127,6 +127,8 @@ tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes 
                               uint64_t lifetime_ms, const uint64_t *observed_at, uint64_t now, tines_id *id) {
     if (!to) return TINES_INVALID;
     tn_view view = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
+    TN_IF_KEYED(
+        node, if (!tn_same(to, &node->config.id)) return tn_post_send(node, &view, observed_at, 0, now, id));
     tines_id made;
     tines_status status = make_observation(node, &view, observed_at, now, &made);
     if (status != TINES_OK) return status;
@@ -152,6 +154,7 @@ size_t tines_poll(tines_node *node, uint64_t now) {
     tn_take_in(node);
     tn_commit(node);
     TN_IF_KEYED(node, tn_keys_poll(node));
+    TN_IF_KEYED(node, tn_post_poll(node));
     tn_take_turns(node);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         TN_IF_SESSION(node->rotation[i], tn_put_off_repeats(node, node->rotation[i]));
@@ -194,6 +197,7 @@ uint64_t tines_next_poll(tines_node *node, uint64_t now) {
             &at, node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
     for (uint32_t i = 0; i < node->contact_count; i++) when_contact_has_work(node, node->rotation[i], &at);
     TN_IF_KEYED(node, tn_no_later_than(&at, tn_keys_next_poll(node)));
+    TN_IF_KEYED(node, tn_no_later_than(&at, tn_post_next_poll(node)));
     if (at > INT64_MAX) return TINES_NONE;
     return at <= node->now ? now : at - node->clock_shift;
 }
@@ -213,6 +217,7 @@ void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now) {
 
 tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail) {
     tn_begin(node, now);
+    TN_IF_KEYED(node, return tn_post_inbox(node, cursor, mail));
     bool found = false;
     tines_record record, first;
     for (uint32_t at = 0; tn_next(node, &at, &record);) {
@@ -227,6 +232,10 @@ tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines
 
 tines_status tines_done(tines_node *node, const tines_id *id, uint64_t now) {
     tn_begin(node, now);
+#if TINES_KEYS
+    tines_status letter = tn_keyed(node) ? tn_post_done(node, id) : TINES_NOT_FOUND;
+    if (letter != TINES_NOT_FOUND) return letter == TINES_OK ? tn_flush(node) : letter;
+#endif
     tines_record record;
     if (!tn_find(node, id, &record) || record.state == TINES_FACT) return tn_outcome(node, TINES_OK);
     tines_status status = record.state == TINES_CLOSED ? TINES_OK : tn_set_state(node, &record, TINES_CLOSED);
@@ -237,6 +246,8 @@ tines_status tines_get(tines_node *node, const tines_id *id, uint64_t now, tines
     tn_begin(node, now);
     tines_record record;
     if (!tn_find(node, id, &record) || !tn_live(node, &record)) return tn_outcome(node, TINES_NOT_FOUND);
+    TN_IF_KEYED(node, if (record.state == TINES_INBOX &&
+                          !tn_post_shows(node, &record, false)) return tn_outcome(node, TINES_NOT_FOUND));
     return tn_read_observation(node, &record, observation);
 }
 

@@ -18,6 +18,7 @@ bool tn_hear_notice(tines_contact *contact, const tn_frame *ack) {
     contact->takes_only_its_own = *flags & CARRIES_NOTHING && !tn_bit(features, FEATURE_SPREAD);
 #if TINES_SYNC
     contact->notice.heard = true;
+    contact->notice.carries_nothing = *flags & CARRIES_NOTHING;
     memcpy(contact->notice.features, features, sizeof contact->notice.features);
 #endif
     return true;

@@ -86,6 +86,10 @@ tines_status tn_read_observation(tines_node *node, const tines_record *record, t
     tn_put(out->topic, view.topic.data, out->topic_size = view.topic.size);
     tn_put(out->payload, view.payload.data, out->payload_size = view.payload.size);
     tn_put(out->sig, view.sig.data, out->sig_size = view.sig.size);
+#if TINES_KEYS
+    out->was_sealed = out->is_urgent = out->is_late = false;
+#endif
+    TN_IF_KEYED(node, tn_post_hand(node, record, out));
     return TINES_OK;
 }
 
@@ -154,23 +158,38 @@ tines_state tn_state_for(const tines_node *node, const tn_view *view) {
     return !view->to ? TINES_FACT : tn_same(view->to, &node->config.id) ? TINES_INBOX : TINES_CARRIED;
 }
 
-tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
-    tines_record record;
-    memset(&record, 0, sizeof record);
-    record.id = *id;
-    record.observer = *view->observer;
-    record.seq = view->seq;
-    record.stored_at = node->now;
-    record.age_ms = view->age_ms;
-    record.body_size = (uint16_t)view->body.size;
-    record.state = (uint8_t)tn_state_for(node, view);
+static void fill_in(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
+    memset(record, 0, sizeof *record);
+    record->id = *id;
+    record->observer = *view->observer;
+    record->seq = view->seq;
+    record->stored_at = node->now;
+    record->age_ms = view->age_ms;
+    record->body_size = (uint16_t)view->body.size;
+    record->state = (uint8_t)tn_state_for(node, view);
     if (view->to) {
         TN_IF_KEYED(node, tn_note_new_mail(node));
-        record.to = *view->to;
-        record.lifetime_ms = view->lifetime_ms;
-        record.serial = ++node->last_serial;
+        record->to = *view->to;
+        record->lifetime_ms = view->lifetime_ms;
+        record->serial = ++node->last_serial;
     }
+}
 
+#if TINES_KEYS
+void tn_record_of(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
+    fill_in(node, view, id, record);
+}
+
+tines_status tn_insert_record(tines_node *node, const tines_record *record, const uint8_t *body) {
+    tines_status status = store_record(node, record, body);
+    if (status == TINES_OK) note_change(node, record);
+    return status;
+}
+#endif
+
+tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
+    tines_record record;
+    fill_in(node, view, id, &record);
     tines_status status = insert_if_room(node, &record, view->body.data);
     if (status == TINES_OK) note_change(node, &record);
     if (!view->to) TN_IF_SYNC(node, node->full = status == TINES_STORE_FULL);
@@ -236,6 +255,7 @@ static void purge(tines_node *node) {
     uint64_t soonest;
     tines_status status = TINES_OK;
     tines_record mail;
+    TN_IF_KEYED(node, tn_post_review(node));
     while (status == TINES_OK && next_to_purge(node, &mail, &soonest)) {
         bool unread = mail.state == TINES_INBOX;
         status = unread ? tn_set_state(node, &mail, TINES_CLOSED) : tn_remove(node, &mail);
@@ -244,6 +264,7 @@ static void purge(tines_node *node) {
     /* If the store is failing, tn_live hides what has expired until the next try. */
     node->purge_at =
         tn_outcome(node, status) == TINES_OK ? soonest : node->now + node->config.limits.retry_ms;
+    TN_IF_KEYED(node, tn_no_later_than(&node->purge_at, node->post.due_at));
 }
 
 static void check_entries(tines_node *node, const tines_outbox *outbox) {

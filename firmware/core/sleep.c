@@ -12,6 +12,7 @@
 /* Replies that are owed are not listed: tines_next_poll shows those. */
 static bool has_work(const tines_node *node, const tines_contact *contact) {
     TN_IF_KEYED(node, if (!tn_time_is_settled(node, contact)) return true);
+    TN_IF_KEYED(node, if (tn_post_has_work(node)) return true);
     return contact->mail_out.count > 0 || tn_peer_facts(node, contact) == TN_FACTS_UNDER_WAY;
 }
 

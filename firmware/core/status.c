@@ -22,6 +22,8 @@ const char *tines_status_text(tines_status status) {
     case TINES_REMOVED: return "that member, or this one, has been removed from the fleet";
     case TINES_ROSTER_FULL:
         return "the roster is full: flash the present tines_identity.h from the fleet's folder";
+    case TINES_UNREADABLE: return "this mail cannot be read here: it is a file, or was sealed to other keys";
+    case TINES_FORGOTTEN: return "this mail is older than what the node remembers: send it again";
 #endif
     }
     return "not a tines_status";

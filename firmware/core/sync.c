@@ -112,8 +112,11 @@ bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *fram
     case TN_DIGEST: hear_digest(node, contact, frame); return true;
     case TN_ANSWER: tn_asker_hear_answer(node, contact, frame); return true;
     case TN_HOLDING:
-        for (size_t i = 0; i < frame->count; i++)
-            tn_entry_remove_if_sent(&contact->mail_out, (const tines_id *)frame->data.data + i);
+        for (size_t i = 0; i < frame->count; i++) {
+            const tines_id *id = (const tines_id *)frame->data.data + i;
+            if (!tn_entry_remove_if_sent(&contact->mail_out, id)) continue;
+            TN_IF_KEYED(node, tn_post_held(node, contact, id));
+        }
         return true;
     default: return false;
     }

@@ -96,6 +96,8 @@ typedef enum tines_status {
     TINES_UNKNOWN_MEMBER,    /* the roster has no record to go by, or not yet */
     TINES_REMOVED,           /* it is by or for a member that has been removed, which may be this one */
     TINES_ROSTER_FULL,       /* more than TINES_MAX_MEMBERS have changed since the identity was written */
+    TINES_UNREADABLE = 48,   /* it is no letter or slip that this node can read */
+    TINES_FORGOTTEN,         /* it is so old that the node cannot tell whether it has shown it */
 #endif
 } tines_status;
 
@@ -139,6 +141,11 @@ typedef struct tines_observation {
     bool has_observed_at;
     uint8_t sig_version; /* 0 when unsigned. Signatures are carried, never checked. */
     uint8_t sig_algo;
+#if TINES_KEYS
+    bool was_sealed; /* it came as private mail, rightly signed, and this is what it said */
+    bool is_urgent;
+    bool is_late; /* later mail from its sender on its topic is or was handed out ahead of it */
+#endif
     size_t topic_size;
     size_t payload_size;
     size_t sig_size;
@@ -365,7 +372,11 @@ typedef enum tines_event_kind {
     TINES_REFUSED = 3,   /* `id` came but was not stored, because of `error` */
     TINES_DROPPED = 4,   /* a frame from `addr` was dropped, because of `reason` */
     TINES_EXPIRED = 5,   /* `id`, written by `peer`, expired in the inbox before tines_done */
-    TINES_LOST = 6 /* this node's fact `id` made way for a newer record, and no peer is known to have it */
+    TINES_LOST = 6, /* this node's fact `id` made way for a newer record, and no peer is known to have it */
+#if TINES_KEYS
+    TINES_OUTCOME = 32, /* this node's mail `id`, for `peer`, has a new `outcome` */
+    TINES_WITHDRAWN     /* `peer` has called back `id`, which a program may have been handed */
+#endif
 } tines_event_kind;
 
 typedef enum tines_drop_reason {
@@ -384,6 +395,9 @@ typedef struct tines_event {
     uint8_t error;  /* a tines_status */
     uint8_t reason; /* a tines_drop_reason */
     uint8_t version;
+#if TINES_KEYS
+    uint8_t outcome; /* a tines_outcome, of tines_post.h */
+#endif
 } tines_event;
 
 /* ---- The node -------------------------------------------------------------------------------- */

@@ -75,7 +75,7 @@ typedef struct tines_asker {
 typedef struct tines_peer_notice {
     uint64_t ask_at, wait_ms;
     uint8_t features[4];
-    bool heard;
+    bool heard, carries_nothing;
 } tines_peer_notice;
 
 typedef struct tines_sync_contact {
@@ -94,6 +94,7 @@ typedef struct tines_sync_contact {
 
 #if TINES_KEYS
 #include "../keys/keys_state.h"
+#include "../post/post_state.h"
 #endif
 
 typedef struct tines_contact {
@@ -128,6 +129,9 @@ typedef struct tines_arrival {
     uint64_t contact_number;
     bool is_new;
     bool packed; /* it came in a Pack, so it gets no ack */
+#if TINES_KEYS
+    bool is_sorted; /* it was an envelope, and the post has dealt with it */
+#endif
 } tines_arrival;
 
 typedef struct tines_addr_time {
@@ -168,6 +172,7 @@ struct tines_node {
 #if TINES_KEYS
     tines_keys keys;
     uint64_t held_ms; /* of the frame that is being taken in, if its contact is a session */
+    tines_post post;
 #endif
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */
     tines_addr_time reports[TINES_MAX_PEERS]; /* with the time of the report */

@@ -19,12 +19,6 @@ enum {
     TN_NOTE_MEMBERS = TN_NOTE_HEARD + 2
 };
 
-/* Returns its size, or 0 if there is none. One of more than `room` bytes is a failed read. */
-size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room);
-
-/* Facts make way for it. */
-tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, size_t size);
-
 /* Step through the records by id, so that changes do not disturb the walk. `*has_begun` starts false. */
 bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record);
 

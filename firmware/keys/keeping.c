@@ -18,8 +18,7 @@ static bool is_by_another(const tines_node *node, const tines_record *fact) {
     return !tn_same(&fact->observer, &node->config.id);
 }
 
-/* Peers can send theirs again, so our own go last. */
-static bool drop_a_fact(tines_node *node) {
+bool tn_drop_a_fact(tines_node *node) {
     tines_record fact;
     return (tn_find_oldest(node, TINES_FACT, is_by_another, &fact) ||
             tn_find_oldest(node, TINES_FACT, NULL, &fact)) &&
@@ -39,7 +38,7 @@ tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, 
     do {
         if (node->read_failed) return TINES_STORE_FAILED;
         status = node->store.set_note(node->store.context, (uint8_t)key, value, size);
-    } while (status == TINES_STORE_FULL && drop_a_fact(node));
+    } while (status == TINES_STORE_FULL && tn_drop_a_fact(node));
     return noted(node, status);
 }
 
@@ -73,6 +72,6 @@ tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body
     record->body_size = (uint16_t)body.size;
     record->headroom = 0;
     do status = node->store.insert(node->store.context, record, body.data);
-    while (status == TINES_STORE_FULL && drop_a_fact(node));
+    while (status == TINES_STORE_FULL && tn_drop_a_fact(node));
     return noted(node, status);
 }

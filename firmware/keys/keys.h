@@ -36,6 +36,17 @@ static inline tines_status tn_standing(const tines_node *node) { return (tines_s
 /* Cannot fail. */
 void tn_random(tines_node *node, uint8_t *out, size_t size);
 
+/* ---- keeping.c ---- */
+
+/* Returns its size, or 0 if there is none. One of more than `room` bytes is a failed read. */
+size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room);
+
+/* Peers can send theirs again, so our own go last. */
+bool tn_drop_a_fact(tines_node *node);
+
+/* Facts make way for it. */
+tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, size_t size);
+
 /* ---- roster.c. It leaves node->frame alone. A read that fails sets read_failed and finds nothing. ---- */
 
 typedef enum tn_kind { TN_NO_ENTRY, TN_ROBOT, TN_BOARD, TN_REMOVAL, TN_HEIR, TN_END } tn_kind;

@@ -18,6 +18,7 @@ tines_status tines_keys_start(tines_node *node, tines_bytes identity, tines_byte
     if (tn_keyed(node)) return TINES_INVALID;
     node->keys.is_keyed = true;
     node->read_failed = false;
+    node->purge_at = 0; /* which starts the post */
     node->features |= 1u << TN_FEATURE_TIME;
     tines_status status = start(node, identity, seed);
     if (status != TINES_OK) node->keys.standing = (uint8_t)status;

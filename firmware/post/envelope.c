@@ -1,0 +1,100 @@
+#include "envelope.h"
+
+#include <string.h>
+
+#define VERSION 1
+#define KIND_VALUE 0
+#define BLOCK 16u
+#define LAST_PAGE ((UINT64_C(1) << 55) - 1)
+
+static bool starts_with(tines_bytes topic, tines_bytes start) {
+    return topic.size >= start.size && memcmp(topic.data, start.data, start.size) == 0;
+}
+
+bool tn_is_reserved_topic(tines_bytes topic) { return starts_with(topic, TINES_TEXT("$tines/")); }
+
+bool tn_read_envelope(const tn_view *mail, tn_envelope *envelope) {
+    tines_bytes topic = TINES_TEXT(TN_ENVELOPE_TOPIC);
+    if (!mail->to || mail->topic.size != topic.size || !starts_with(mail->topic, topic)) return false;
+    tn_reader reader = tn_reader_of(mail->payload);
+    if (tn_take_u8(&reader, VERSION) != VERSION) return false;
+    envelope->part = tn_take_u8(&reader, UINT8_MAX);
+    envelope->label = tn_rest(&reader);
+    envelope->flags = tn_take_u8(&reader, UINT8_MAX);
+    envelope->stream = tn_take(&reader, TN_STREAM_SIZE);
+    envelope->number = tn_take_varint(&reader, UINT64_MAX);
+    envelope->key = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
+    envelope->rest = tn_rest(&reader);
+    envelope->label.size -= envelope->rest.size;
+    return !reader.bad;
+}
+
+uint8_t *tn_put_envelope(uint8_t *out, const tn_envelope *envelope) {
+    *out++ = VERSION;
+    *out++ = envelope->part;
+    *out++ = envelope->flags;
+    out = tn_put(out, envelope->stream, TN_STREAM_SIZE);
+    return tn_put_varint(tn_put_varint(out, envelope->number), envelope->key);
+}
+
+bool tn_read_letter(tines_bytes text, tn_letter *letter) {
+    tn_reader reader = tn_reader_of(text);
+    memset(letter, 0, sizeof *letter);
+    tn_take_u8(&reader, KIND_VALUE);
+    letter->flags = tn_take_u8(&reader, UINT8_MAX);
+    if (tn_take_u8(&reader, 1)) {
+        letter->follows_stream = tn_take(&reader, TN_STREAM_SIZE);
+        letter->follows_number = tn_take_varint(&reader, UINT64_MAX);
+        letter->follows_life_ms = tn_take_varint(&reader, UINT64_MAX);
+    }
+    letter->topic = tn_take_list(&reader, 1, 0, TINES_MAX_TOPIC);
+    letter->value = tn_take_list(&reader, 1, 0, TINES_MAX_PAYLOAD);
+    while (!reader.bad && reader.taken % BLOCK != 0) tn_take_u8(&reader, 0);
+    return !reader.bad && reader.taken == text.size;
+}
+
+uint8_t *tn_put_letter(uint8_t *out, const tn_letter *letter) {
+    const uint8_t *start = out;
+    *out++ = KIND_VALUE;
+    *out++ = letter->flags;
+    *out++ = letter->follows_stream != NULL;
+    if (letter->follows_stream) {
+        out = tn_put(out, letter->follows_stream, TN_STREAM_SIZE);
+        out = tn_put_varint(tn_put_varint(out, letter->follows_number), letter->follows_life_ms);
+    }
+    out = tn_put_list(out, letter->topic.data, letter->topic.size, 1);
+    out = tn_put_list(out, letter->value.data, letter->value.size, 1);
+    while ((size_t)(out - start) % BLOCK != 0) *out++ = 0;
+    return out;
+}
+
+static uint32_t take_run(tn_reader *reader) { return (uint32_t)tn_take_varint(reader, 8 * TN_PAGE + 7); }
+
+bool tn_read_slip(const tn_envelope *envelope, tn_slip *slip) {
+    const uint32_t of_a_cancel = 1u << TN_NO_MARK | 1u << TN_CANCELLED | 1u << TN_UNREAD;
+    uint32_t allowed = envelope->part == TN_CANCEL ? of_a_cancel : (2u << TN_WITHDRAWN) - 1, total = 0;
+    if (envelope->part != TN_RECEIPT && envelope->part != TN_CANCEL) return false;
+    tn_reader reader = tn_reader_of(envelope->rest);
+    slip->board = tn_take_u8(&reader, 1) ? tn_take_id(&reader) : NULL;
+    slip->stream = tn_take(&reader, TN_STREAM_SIZE);
+    slip->first = tn_take_varint(&reader, LAST_PAGE) * TN_PAGE;
+    slip->runs = tn_rest(&reader);
+    do {
+        uint32_t run = take_run(&reader);
+        total += run / 8;
+        if (reader.bad || run < 8 || total > TN_PAGE || !(allowed >> run % 8 & 1)) return false;
+    } while (reader.taken < reader.bytes.size);
+    return true;
+}
+
+tn_mark tn_slip_mark(const tn_slip *slip, uint64_t number) {
+    tn_reader reader = tn_reader_of(slip->runs);
+    uint64_t place = number - slip->first;
+    for (uint32_t run; (run = take_run(&reader)) != 0; place -= run / 8)
+        if (place < run / 8) return (tn_mark)(run % 8);
+    return TN_NO_MARK;
+}
+
+bool tn_mark_rises(uint32_t from, uint32_t to) {
+    return from <= TN_DELIVERED ? to > from : to == TN_DONE && (from == TN_UNREAD || from == TN_WITHDRAWN);
+}

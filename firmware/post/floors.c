@@ -1,0 +1,117 @@
+/* What is left of mail that has been forgotten. A floor is a range of one sender's seqs and a stamp, and all
+ * mail that is within the first and not past the second is refused. Both are signed, so a second copy is
+ * always refused. New mail escapes by either: a sender's seqs rise or leap to a random epoch, and its stamps
+ * rise. Floors only grow, and when there are too many, the one with the oldest stamp joins the last, which is
+ * for every sender. */
+#include "post.h"
+
+#define STAMP_MARKER 0xF5
+#define FOR_ALL (TN_NOTES_END - 1)
+
+typedef struct floor {
+    tines_extent extent;
+    uint32_t sender;      /* its first bytes: two that share them share a floor, which is safe */
+    uint32_t stream, end; /* of the last sheet that came here */
+    uint32_t unused;
+} floor;
+
+static uint32_t print_of(const void *bytes) {
+    uint32_t print;
+    memcpy(&print, bytes, sizeof print);
+    return print;
+}
+
+uint64_t tn_stamp_in(const tn_view *mail) {
+    return mail->observed_at >> 48 == STAMP_MARKER ? mail->observed_at & ((UINT64_C(1) << 48) - 1) : 0;
+}
+
+tines_extent tn_extent_of(const tines_node *node, const tines_record *mail, uint64_t stamp) {
+    uint64_t left_ms = mail->lifetime_ms - TN_MIN(mail->lifetime_ms, tn_age(node, mail));
+    tines_extent extent = {mail->seq, stamp, tn_saturating_add(node->now + TN_WEEK_MS, left_ms),
+                           tn_epoch(mail->seq), true};
+    return extent;
+}
+
+void tn_widen(tines_extent *extent, const tines_extent *by) {
+    if (!extent->is_set || by->first_epoch < extent->first_epoch) extent->first_epoch = by->first_epoch;
+    if (by->last_seq > extent->last_seq) extent->last_seq = by->last_seq;
+    if (by->last_stamp > extent->last_stamp) extent->last_stamp = by->last_stamp;
+    if (by->ends_at > extent->ends_at) extent->ends_at = by->ends_at;
+    extent->is_set = true;
+}
+
+/* A floor over many epochs could catch a sender whose clock was once far ahead. So it ends with its mail. */
+static bool load(tines_node *node, unsigned key, floor *it) {
+    const tines_extent *extent = &it->extent;
+    if (!tn_page_in(node, key, it, sizeof *it)) return false;
+    if (extent->ends_at >= node->now || tn_epoch(extent->last_seq) - extent->first_epoch < TN_NEAR_EPOCHS)
+        return true;
+    memset(it, 0, sizeof *it);
+    return false;
+}
+
+static bool next_floor(tines_node *node, unsigned *key, const tines_id *sender, floor *it) {
+    while (++*key < TN_NOTES_END)
+        if (load(node, *key, it) && (*key == FOR_ALL || it->sender == print_of(sender))) return true;
+    return false;
+}
+
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint32_t epoch,
+                         uint64_t stamp) {
+    floor it;
+    for (unsigned key = TN_FLOORS - 1; next_floor(node, &key, sender, &it);)
+        if (it.extent.last_seq >= seq && it.extent.first_epoch <= epoch && it.extent.last_stamp >= stamp)
+            return true;
+    return node->read_failed;
+}
+
+bool tn_has_gone_by(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number) {
+    floor it;
+    for (unsigned key = TN_FLOORS - 1; next_floor(node, &key, sender, &it);)
+        if (it.stream == print_of(stream) && number < it.end) return true;
+    return false;
+}
+
+static bool is_near(const tines_extent *a, const tines_extent *b) {
+    return tn_epoch(a->last_seq) - tn_epoch(b->last_seq) + TN_NEAR_EPOCHS < 2 * TN_NEAR_EPOCHS;
+}
+
+/* The floor that this extent belongs to, or else an empty one. */
+static tines_status find_place(tines_node *node, uint32_t sender, const tines_extent *extent, unsigned *place,
+                               floor *it) {
+    uint64_t least_needed = UINT64_MAX;
+    for (unsigned key = TN_FLOORS; key < FOR_ALL; key++) {
+        bool is_there = load(node, key, it);
+        /* Mail with no stamp has nothing else to escape by, so its floor is the last to be shared. */
+        uint64_t need = !is_there ? 0 : it->extent.ends_at < node->now ? 1 : (it->extent.last_stamp - 1) | 2;
+        bool is_its_own = is_there && it->sender == sender && is_near(&it->extent, extent);
+        if (is_its_own || need <= least_needed) {
+            least_needed = need;
+            *place = key;
+        }
+        if (is_its_own) return TINES_OK;
+    }
+    tines_status status = TINES_OK;
+    if (least_needed > 1) {
+        floor for_all;
+        load(node, FOR_ALL, &for_all);
+        load(node, *place, it);
+        tn_widen(&for_all.extent, &it->extent);
+        status = tn_page_out(node, FOR_ALL, &for_all, sizeof for_all);
+    }
+    memset(it, 0, sizeof *it);
+    return status;
+}
+
+tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_extent *extent,
+                       const uint8_t *stream, uint32_t end) {
+    floor it;
+    unsigned key = TN_FLOORS;
+    tines_status status = find_place(node, print_of(sender), extent, &key, &it);
+    if (status != TINES_OK) return status;
+    tn_widen(&it.extent, extent);
+    it.sender = print_of(sender);
+    it.stream = stream ? print_of(stream) : 0;
+    it.end = end;
+    return tn_page_out(node, key, &it, sizeof it);
+}

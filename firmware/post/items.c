@@ -1,0 +1,102 @@
+/* The post's records.
+ *
+ * The body of a letter or a half in the inbox ends with a signature of version COVERED: its packed cover, and
+ * then that one's size with the top bit set. No true signature ends so, since its S is below the group's
+ * order.
+ *
+ * The stub of a message that this node sent has its stream, and then zeros, for its observer, and its number
+ * for its seq. It lives a week longer than the message did. */
+#include "../core/blake2s.h"
+#include "post.h"
+
+#define COVERED 0xFF
+#define HAS_COVER 0x80u
+
+/* An option of u64, the topic, the payload's length and the start of an envelope. */
+#define MAX_LABEL_END (11 + sizeof TN_ENVELOPE_TOPIC + 2 + TN_MAX_ENVELOPE_START)
+
+uint32_t tn_topic_print(tines_bytes topic) {
+    tn_hash hash;
+    tn_hash_start(&hash);
+    tn_hash_bytes(&hash, topic.data, topic.size);
+    tn_hash_finish(&hash);
+    return hash.state[0] | 1;
+}
+
+void tn_put_held(tines_node *node, tn_view *mail, const tn_cover *cover) {
+    uint8_t packed[TINES_MAX_NOTE + 8];
+    size_t size = (size_t)(tn_pack(packed, cover, sizeof *cover) - packed);
+    packed[size] = (uint8_t)(size | HAS_COVER);
+    mail->sig_version = mail->sig_algo = COVERED;
+    mail->sig = tines_bytes_of(packed, size + 1);
+    mail->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, mail) - node->frame));
+    mail->sig = tines_bytes_of(NULL, 0);
+}
+
+bool tn_read_held(tines_node *node, tn_held *held) {
+    const tines_record *record = &held->record;
+    uint8_t end[TINES_MAX_SIG];
+    size_t size = TN_MIN(record->body_size, sizeof end);
+    if (record->state != TINES_INBOX || size == 0 ||
+        !tn_read(node, record, record->body_size - size, end, size))
+        return false;
+    size_t packed_size = end[--size] ^ HAS_COVER;
+    return packed_size <= size &&
+           tn_unpack(tines_bytes_of(end + size - packed_size, packed_size), &held->cover, sizeof held->cover);
+}
+
+bool tn_read_own(tines_node *node, tn_own *own) {
+    static const uint8_t zeros[TINES_ID_SIZE - TN_STREAM_SIZE] = {0};
+    const tines_record *record = &own->record;
+    tn_envelope envelope = {.number = record->seq, .stream = record->observer.bytes};
+    uint8_t start[MAX_LABEL_END];
+    if (record->state == TINES_CLOSED) {
+        if (memcmp(record->observer.bytes + TN_STREAM_SIZE, zeros, sizeof zeros) != 0) return false;
+    } else {
+        size_t size = TN_MIN(record->body_size, sizeof start);
+        bool is_outgoing = record->state == TINES_CARRIED || record->state == TINES_RELEASED;
+        if (!is_outgoing || !tn_same(&record->observer, &node->config.id) ||
+            !tn_read(node, record, 0, start, size))
+            return false;
+        tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
+        tn_view view;
+        tn_take_topic(&reader, &view);
+        tn_take_varint(&reader, TINES_MAX_PAYLOAD);
+        view.payload = tn_rest(&reader);
+        view.to = &record->to;
+        if (reader.bad || !tn_read_envelope(&view, &envelope)) return false;
+    }
+    memcpy(own->stream, envelope.stream, TN_STREAM_SIZE);
+    own->number = (uint32_t)envelope.number;
+    own->part = envelope.part;
+    return true;
+}
+
+bool tn_next_own(tines_node *node, uint32_t *cursor, tn_own *own) {
+    while (tn_next(node, cursor, &own->record))
+        if (tn_read_own(node, own)) return true;
+    return false;
+}
+
+bool tn_holds_any(tines_node *node, const tines_sheet *sheet, uint32_t first, uint32_t end) {
+    tn_held held;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &held.record);)
+        if (tn_same(&held.record.observer, &sheet->peer) && tn_read_held(node, &held) &&
+            memcmp(held.cover.stream, sheet->stream, TN_STREAM_SIZE) == 0 && held.cover.number >= first &&
+            held.cover.number < end)
+            return true;
+    return false;
+}
+
+tines_status tn_retire(tines_node *node, tn_own *own) {
+    tines_record *stub = &own->record;
+    tines_status status = tn_remove(node, stub);
+    if (status != TINES_OK || own->part > TN_HEAD) return status;
+    memset(&stub->observer, 0, sizeof stub->observer);
+    memcpy(&stub->observer, own->stream, TN_STREAM_SIZE);
+    stub->seq = own->number;
+    stub->lifetime_ms = tn_saturating_add(stub->lifetime_ms, TN_WEEK_MS);
+    stub->state = TINES_CLOSED;
+    stub->body_size = stub->headroom = 0;
+    return tn_insert_record(node, stub, own->stream);
+}

@@ -1,0 +1,55 @@
+/* A struct of 32-bit words is stored as its version and then a varint for each word. A word of 0 is followed
+ * by the number of further ones, and the last zeros are left out. So a note is about as long as what it says.
+ */
+#include "post.h"
+
+#define VERSION 1
+
+uint8_t *tn_pack(uint8_t *out, const void *words, size_t size) {
+    const uint8_t *limit = out + TINES_MAX_NOTE;
+    uint8_t zeros = 0;
+    *out++ = VERSION;
+    for (size_t at = 0; at < size; at += sizeof(uint32_t)) {
+        uint32_t word;
+        memcpy(&word, (const uint8_t *)words + at, sizeof word);
+        if (word == 0) {
+            zeros++;
+            continue;
+        }
+        if (zeros > 0) {
+            *out++ = 0;
+            *out++ = (uint8_t)(zeros - 1);
+            zeros = 0;
+        }
+        if ((out = tn_put_varint(out, word)) > limit) return NULL;
+    }
+    return out;
+}
+
+bool tn_unpack(tines_bytes packed, void *words, size_t size) {
+    tn_reader reader = tn_reader_of(packed);
+    memset(words, 0, size);
+    if (tn_take_u8(&reader, VERSION) != VERSION) return false;
+    for (size_t at = 0; !reader.bad && reader.taken < packed.size; at += sizeof(uint32_t)) {
+        uint32_t word = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
+        if (at >= size) return false;
+        memcpy((uint8_t *)words + at, &word, sizeof word);
+        if (word == 0) at += sizeof word * tn_take_u8(&reader, UINT8_MAX);
+    }
+    return !reader.bad;
+}
+
+bool tn_page_in(tines_node *node, unsigned key, void *words, size_t size) {
+    uint8_t note[TINES_MAX_NOTE];
+    size_t note_size = tn_load_note(node, key, note, sizeof note);
+    if (tn_unpack(tines_bytes_of(note, note_size), words, size)) return true;
+    memset(words, 0, size);
+    if (note_size > 0) node->read_failed = true;
+    return false;
+}
+
+tines_status tn_page_out(tines_node *node, unsigned key, const void *words, size_t size) {
+    uint8_t note[TINES_MAX_NOTE + 8];
+    const uint8_t *end = tn_pack(note, words, size);
+    return end ? tn_save_note(node, key, note, (size_t)(end - note)) : TINES_TOO_LARGE;
+}

@@ -1,0 +1,191 @@
+/* Mail that comes for this node. The first half of a long message waits in the inbox, unshown and under
+ * another id. When the second comes, the letter is stored under the head's. */
+#include "post.h"
+
+static const uint8_t *sealed_in(const tn_envelope *envelope, size_t *size) {
+    size_t tail_id = envelope->part == TN_HEAD ? TINES_ID_SIZE : 0;
+    *size = envelope->rest.size - tail_id;
+    return envelope->rest.data + tail_id;
+}
+
+static void disguise(tines_id *id) { id->bytes[TINES_ID_SIZE - 1] ^= 1; }
+
+typedef struct census {
+    uint32_t all, shown;
+    bool has_other_half;
+    tines_record other_half;
+} census;
+
+static void take_census(tines_node *node, const tn_view *mail, const tn_cover *cover, census *found) {
+    tn_held held;
+    memset(found, 0, sizeof *found);
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &held.record);) {
+        if (!tn_find_held(node, &held)) {
+            found->shown += held.record.state == TINES_INBOX;
+            found->all += held.record.state == TINES_INBOX;
+            continue;
+        }
+        found->all++;
+        found->shown += tn_is_shown(&held);
+        if (held.cover.number != cover->number || !tn_same(&held.record.observer, mail->observer) ||
+            memcmp(held.cover.stream, cover->stream, TN_STREAM_SIZE) != 0)
+            continue;
+        found->has_other_half = true;
+        found->other_half = held.record;
+    }
+}
+
+/* What cannot be shown yet must leave room for what it waits for. */
+static tines_status hold(tines_node *node, tn_view *mail, const tines_id *id, const tn_cover *cover,
+                         const census *found, bool waits) {
+    bool is_crowded = found->all >= TN_MAX_LETTERS || (waits && found->all - found->shown >= TN_MAX_WAITING);
+    if (is_crowded && !found->has_other_half) return TINES_STORE_FULL;
+    tines_status status = tn_open_sheet(node, mail->observer, cover->stream);
+    if (status != TINES_OK) return status;
+    tn_put_held(node, mail, cover);
+    return tn_keep(node, mail, id, found->has_other_half ? 0 : waits ? TN_NO_RESERVE : found->shown);
+}
+
+/* Put the sealed letter of two halves in post.text, and make `mail` and `id` those of the head. Returns its
+ * size, or 0 if they are no pair. */
+static size_t join(tines_node *node, tn_view *mail, tines_id *id, const tn_envelope *envelope,
+                   const tines_record *record) {
+    tn_view other;
+    tn_envelope its;
+    tines_id other_id = record->id;
+    disguise(&other_id);
+    tn_reader reader = tn_reader_of(tines_bytes_of(node->frame, record->body_size));
+    if (!tn_read(node, record, 0, node->frame, record->body_size)) return 0;
+    tn_take_body(&reader, &other);
+    if (reader.bad || !tn_read_envelope(&other, &its)) return 0;
+
+    bool is_head = envelope->part == TN_HEAD;
+    const tn_envelope *head = is_head ? envelope : &its, *tail = is_head ? &its : envelope;
+    if (head->part != TN_HEAD || tail->part != TN_TAIL || its.flags != envelope->flags ||
+        its.key != envelope->key || other.lifetime_ms != mail->lifetime_ms ||
+        memcmp(head->rest.data, is_head ? &other_id : id, TINES_ID_SIZE) != 0)
+        return 0;
+    size_t size;
+    const uint8_t *start = sealed_in(head, &size);
+    if (size + tail->rest.size > sizeof node->post.text) return 0;
+    tn_put(tn_put(node->post.text, start, size), tail->rest.data, tail->rest.size);
+
+    /* They were made together, and each age is a lower bound. */
+    if (tn_age(node, record) > mail->age_ms) mail->age_ms = tn_age(node, record);
+    if (!is_head) {
+        *id = other_id;
+        mail->seq = record->seq;
+        mail->has_observed_at = other.has_observed_at;
+        mail->observed_at = other.observed_at;
+    }
+    return size + tail->rest.size;
+}
+
+static bool open_text(tines_node *node, const tn_view *mail, const tn_envelope *envelope, size_t size,
+                      tn_letter *letter) {
+    uint8_t key[TN_KEY_SIZE];
+    tn_binding binding = {mail->observer, mail->to, envelope->label};
+    if (size < TN_SEALING) return false;
+    size -= TN_SEALING;
+    tn_private_key(node, TN_MAIL_KEY, key);
+    bool opened = tn_open_letter(node->post.text, size, key, tn_public_key(node, TN_MAIL_KEY), &binding);
+    tn_wipe(key, sizeof key);
+    return opened && tn_read_letter(tines_bytes_of(node->post.text + TN_KEY_SIZE, size), letter) &&
+           !tn_is_reserved_topic(letter->topic);
+}
+
+/* Returns whether it has to wait. */
+static bool note_predecessor(tines_node *node, const tn_view *mail, const tn_letter *letter,
+                             tn_cover *cover) {
+    if (!letter->follows_stream || letter->follows_number > TN_LAST_NUMBER) return false;
+    uint32_t number = (uint32_t)letter->follows_number;
+    if (!(cover->flags & TN_IS_REPLACING)) {
+        if (tn_is_passed(node, mail->observer, letter->follows_stream, number) ||
+            tn_has_gone_by(node, mail->observer, letter->follows_stream, number))
+            return false;
+        uint64_t half_gone = mail->lifetime_ms - (mail->lifetime_ms - mail->age_ms) / 2;
+        cover->waits_to_age = TN_MIN(tn_saturating_add(letter->follows_life_ms, 1), half_gone);
+    }
+    cover->follows = number;
+    memcpy(cover->follows_stream, letter->follows_stream, TN_STREAM_SIZE);
+    return cover->waits_to_age > mail->age_ms;
+}
+
+static bool may_be_forgotten(tines_node *node, const tn_view *mail) {
+    return tn_may_be_forgotten(node, mail->observer, mail->seq, tn_epoch(mail->seq), tn_stamp_in(mail));
+}
+
+static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, const tn_envelope *envelope) {
+    if (envelope->number > TN_LAST_NUMBER ||
+        (envelope->part == TN_HEAD && envelope->rest.size < TINES_ID_SIZE))
+        return TINES_UNREADABLE;
+    tn_cover cover = {.number = (uint32_t)envelope->number, .flags = envelope->flags & TN_URGENT};
+    memcpy(cover.stream, envelope->stream, TN_STREAM_SIZE);
+    bool has_sheet = tn_find_sheet(node, TN_SHEETS_IN, mail->observer, cover.stream);
+    uint32_t mark = has_sheet ? tn_state(&node->post.sheet, cover.number) & TN_MARK : TN_NO_MARK;
+    if (mark != TN_NO_MARK && mark != TN_FORGOTTEN) return TINES_OK;
+    if (mark == TN_FORGOTTEN || cover.number == 0 || may_be_forgotten(node, mail)) return TINES_FORGOTTEN;
+
+    census found;
+    take_census(node, mail, &cover, &found);
+    size_t size = envelope->rest.size;
+    if (envelope->part == TN_WHOLE) {
+        if (found.has_other_half) return TINES_UNREADABLE;
+        tn_put(node->post.text, envelope->rest.data, size);
+    } else {
+        /* One half cannot be tried. Its ack would end the message, so it must at least be for these keys. */
+        if (envelope->key != tn_own_serial(node)) return TINES_UNREADABLE;
+        tines_id as_half = *id;
+        disguise(&as_half);
+        if (!found.has_other_half) {
+            bool is_next =
+                cover.number == 1 || tn_is_passed(node, mail->observer, cover.stream, cover.number - 1);
+            cover.flags = TN_IS_HALF;
+            return hold(node, mail, &as_half, &cover, &found, !is_next);
+        }
+        if (tn_same(&as_half, &found.other_half.id)) return TINES_OK;
+        size = join(node, mail, id, envelope, &found.other_half);
+    }
+
+    tn_letter letter;
+    if (!open_text(node, mail, envelope, size, &letter)) return TINES_UNREADABLE;
+    if (mail->age_ms > mail->lifetime_ms || may_be_forgotten(node, mail)) return TINES_FORGOTTEN;
+    mail->topic = letter.topic;
+    mail->payload = letter.value;
+    cover.stamp = tn_stamp_in(mail);
+    cover.topic = tn_topic_print(letter.topic);
+    if (letter.flags & TN_REPLACES) cover.flags |= TN_IS_REPLACING;
+    bool waits = note_predecessor(node, mail, &letter, &cover);
+    return hold(node, mail, id, &cover, &found, waits && !(cover.flags & TN_IS_URGENT));
+}
+
+static tines_status take_envelope(tines_node *node, const tn_view *mail, const tines_id *id) {
+    tn_envelope envelope;
+    tn_slip slip;
+    if (!tn_read_envelope(mail, &envelope)) return TINES_UNREADABLE;
+    if (envelope.part <= TN_TAIL) {
+        tn_view opened = *mail;
+        tines_id shown_as = *id;
+        return take_message(node, &opened, &shown_as, &envelope);
+    }
+    if (!tn_read_slip(&envelope, &slip)) return TINES_UNREADABLE;
+    /* A slip that nobody can trust has no effect, but it has arrived. */
+    if (mail->sig_version != 1) return TINES_OK;
+    return (envelope.part == TN_CANCEL ? tn_hear_cancel : tn_hear_receipt)(node, mail, &slip);
+}
+
+tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id *id, bool *is_sorted) {
+    *is_sorted = tn_is_reserved_topic(mail->topic);
+    /* What is left over from a failure comes first: a letter with no mark would pass for one that has not
+     * come. */
+    tines_status status = tn_settle_mail(node);
+    if (status != TINES_OK) return status;
+    if (*is_sorted) {
+        status = take_envelope(node, mail, id);
+        tn_settle_mail(node);
+    } else {
+        status =
+            may_be_forgotten(node, mail) ? TINES_FORGOTTEN : tn_keep(node, mail, id, tn_count(node).inbox);
+    }
+    return tn_outcome(node, status);
+}

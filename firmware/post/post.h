@@ -1,0 +1,211 @@
+/* Private mail, receipts, cancels and order, as docs/receipts.md has them, in bounded room.
+ *
+ * A message that is finished with leaves no record. What is known of it is its number's state in the *sheet*
+ * of its stream, which is one note of the store. A sheet that must make way leaves a *floor*: all mail that
+ * it could have had is refused from then on. So nothing is shown twice, and later mail still comes in.
+ *
+ * A letter is opened when it comes, and the inbox has it as plain mail with a *cover* in its signature slot.
+ * Storing it is all that an arrival must do. Everything else follows from the records and the sheets, by
+ * tn_settle_mail, in steps of one write each. So a power cut between any two writes only leaves it more to
+ * do.
+ *
+ * Files call only those above them here. Terms are those of docs/receipts.md. */
+#ifndef TINES_POST_PRIVATE_H
+#define TINES_POST_PRIVATE_H
+
+#include "../core/core.h"
+#include "envelope.h"
+#include "tines_post.h"
+
+#define TN_WEEK_MS 604800000u
+#define TN_LAST_NUMBER (UINT32_MAX - TN_PAGE)
+
+#define TN_MAX_LETTERS 16 /* in the inbox, with those that wait and halves */
+#define TN_MAX_WAITING 8
+#define TN_MAX_RECEIPTS 8
+#define TN_MAX_RELEASED 8
+#define TN_MAX_STUBS 16
+
+/* The keys of the notes. */
+enum { TN_SHEETS_IN = 16, TN_SHEETS_OUT = 24, TN_FLOORS = 30, TN_NOTES_END = 41 };
+
+/* A number's state: a tn_mark or one of these two, the flags, and then how far its place in the inbox is past
+ * its record's serial. */
+enum {
+    TN_FORGOTTEN = 6,  /* it may have been shown, so it is refused, and receipts say nothing of it */
+    TN_CALLED_OFF = 7, /* it was cancelled before it came */
+    TN_MARK = 7,
+    TN_PASSED = 8, /* of mail that was sent, it has expired with no word */
+    TN_OWED = 16,  /* no receipt has had its mark */
+    TN_LATE = 32,
+    TN_PLACE_SHIFT = 6
+};
+
+static inline uint32_t tn_epoch(uint64_t seq) { return (uint32_t)(seq >> 32); }
+
+/* Epochs that rise by less belong to one store. A new store's are random, and salvage leaps further. */
+#define TN_NEAR_EPOCHS 65536u
+
+/* ---- notebook.c: structs of 32-bit words as bytes, and as notes ---- */
+
+/* Returns NULL if it needs more than TINES_MAX_NOTE bytes. `out` has room for 8 more. */
+uint8_t *tn_pack(uint8_t *out, const void *words, size_t size);
+bool tn_unpack(tines_bytes packed, void *words, size_t size);
+
+/* One that is not there reads as zeros. */
+bool tn_page_in(tines_node *node, unsigned key, void *words, size_t size);
+
+/* TINES_TOO_LARGE if it does not fit a note. */
+tines_status tn_page_out(tines_node *node, unsigned key, const void *words, size_t size);
+
+/* ---- floors.c ---- */
+
+/* 0 for mail that has none. */
+uint64_t tn_stamp_in(const tn_view *mail);
+void tn_widen(tines_extent *extent, const tines_extent *by);
+tines_extent tn_extent_of(const tines_node *node, const tines_record *mail, uint64_t stamp);
+
+/* From now on, refuse all this. Its stream, if it has one, had come up to below the number `end`. */
+tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_extent *extent,
+                       const uint8_t *stream, uint32_t end);
+
+/* Whether a floor has any mail from `seq` to the end of the epoch `epoch`, with this stamp or a later one. */
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint32_t epoch,
+                         uint64_t stamp);
+
+/* Whether this number is known to be under a floor. */
+bool tn_has_gone_by(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number);
+
+/* ---- items.c: the records that are the post's ---- */
+
+enum { TN_IS_URGENT = 1, TN_IS_REPLACING = 2, TN_IS_HALF = 4 };
+
+typedef struct tn_cover {
+    uint8_t stream[TN_STREAM_SIZE];
+    uint32_t number, flags;
+    uint64_t stamp;
+    uint32_t topic;   /* a print of it */
+    uint32_t follows; /* its predecessor's number, or 0 */
+    uint8_t follows_stream[TN_STREAM_SIZE];
+    uint64_t waits_to_age;
+} tn_cover;
+
+/* A letter or a half in the inbox. `state` is set by sheets.c. */
+typedef struct tn_held {
+    tines_record record;
+    tn_cover cover;
+    uint32_t state;
+} tn_held;
+
+/* An envelope that this node wrote, or the stub of one. */
+typedef struct tn_own {
+    tines_record record;
+    uint8_t stream[TN_STREAM_SIZE];
+    uint32_t number;
+    uint8_t part;
+} tn_own;
+
+uint32_t tn_topic_print(tines_bytes topic);
+
+/* Give `mail` the cover for its signature, and build its body in node->frame. */
+void tn_put_held(tines_node *node, tn_view *mail, const tn_cover *cover);
+
+/* Each goes by `record`, and returns whether it is of that kind. They leave node->frame alone. */
+bool tn_read_held(tines_node *node, tn_held *held);
+bool tn_read_own(tines_node *node, tn_own *own);
+
+bool tn_next_own(tines_node *node, uint32_t *cursor, tn_own *own);
+
+/* Whether the inbox has any of this stream, with a number from `first` to below `end`. */
+bool tn_holds_any(tines_node *node, const tines_sheet *sheet, uint32_t first, uint32_t end);
+
+/* The copy is needed no longer. A message leaves a stub that says its number. */
+tines_status tn_retire(tines_node *node, tn_own *own);
+
+/* ---- stock.c: room for them ---- */
+
+/* Keep stubs, released copies and receipts within their bounds. */
+void tn_tidy(tines_node *node);
+
+/* Store mail, and make room for it if need be. `shown` messages count against the inbox reserve. With none,
+ * facts make way too. Mail that has TN_NO_RESERVE must leave room for other mail. */
+#define TN_NO_RESERVE UINT32_MAX
+tines_status tn_keep(tines_node *node, const tn_view *mail, const tines_id *id, uint32_t shown);
+
+/* Sign and keep an envelope. `mail` has its payload, destination and observed_at. */
+tines_status tn_write(tines_node *node, tn_view *mail, uint32_t shown, tines_id *id);
+
+/* ---- sheets.c. It has one sheet at a time, as post.sheet: whoever changes that saves it before any other
+ * call that may need one. ---- */
+
+bool tn_load_sheet(tines_node *node, unsigned key);
+
+/* `kind` is TN_SHEETS_IN or TN_SHEETS_OUT. */
+bool tn_find_sheet(tines_node *node, unsigned kind, const tines_id *peer, const uint8_t *stream);
+
+/* In place of the one that is needed least. It is not saved. */
+tines_status tn_new_sheet(tines_node *node, unsigned kind, const tines_id *peer, const uint8_t *stream);
+
+/* Find one of mail that comes in, or begin it. */
+tines_status tn_open_sheet(tines_node *node, const tines_id *sender, const uint8_t *stream);
+
+tines_status tn_save_sheet(tines_node *node);
+
+uint32_t tn_state(const tines_sheet *sheet, uint32_t number);
+
+/* The first number whose state has this `value` under this `mask`, from `first` on. Or UINT32_MAX. */
+uint32_t tn_first_with(const tines_sheet *sheet, uint32_t first, uint32_t mask, uint32_t value);
+
+/* Give the numbers from `first` to below `end` what they have of `keep`, and `add`. It may forget others. */
+void tn_change(tines_node *node, uint32_t first, uint32_t end, uint32_t keep, uint32_t add);
+
+/* Whether one more change is sure to cost no message that has yet to come. */
+bool tn_has_spare_runs(tines_node *node);
+
+/* This topic's, or else that of those which had no room. NULL if there is neither. */
+const tines_thread *tn_thread_of(const tines_sheet *sheet, uint32_t topic);
+
+/* The topic's own, to be changed. */
+tines_thread *tn_take_thread(tines_sheet *sheet, uint32_t topic);
+
+/* With its state, and its sheet at hand if it has one. */
+bool tn_find_held(tines_node *node, tn_held *held);
+bool tn_next_held(tines_node *node, uint32_t *cursor, tn_held *held);
+
+/* ---- outcomes.c: what has become of this node's mail ---- */
+
+/* The first moment at which a copy, or the message of a stub, has expired. */
+uint64_t tn_expiry(const tines_record *record);
+
+/* One step of tn_settle_mail. TINES_OK if it changed something, and TINES_NOT_FOUND if there was nothing to
+ * do. */
+tines_status tn_settle_own(tines_node *node, tn_own *own);
+tines_status tn_hear_receipt(tines_node *node, const tn_view *receipt, const tn_slip *slip);
+
+/* ---- passing.c: order, and calling back ---- */
+
+bool tn_is_shown(const tn_held *held);
+
+static inline uint64_t tn_place(const tn_held *held) {
+    return held->record.serial + (held->state >> TN_PLACE_SHIFT);
+}
+
+bool tn_is_passed(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number);
+
+/* Its sheet is at hand, and is saved. */
+tines_status tn_give_mark(tines_node *node, tn_held *held, tn_mark mark);
+
+/* Do all that follows from what the store holds, and set post.due_at. */
+tines_status tn_settle_mail(tines_node *node);
+
+tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_slip *slip);
+
+/* Then come receipts.c, opening.c, sending.c and handing.c, which only the core calls. */
+
+void tn_write_receipts(tines_node *node);
+
+static inline void tn_post_due(tines_node *node, uint64_t at) {
+    if (at < node->post.due_at) node->post.due_at = at;
+}
+
+#endif

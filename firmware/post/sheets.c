@@ -1,0 +1,216 @@
+/* Sheets. The states of a stream's numbers are kept as runs, so a stream in which all goes well is one run
+ * for ever. When the runs do not fit, two old ones become one that is forgotten: marks go first, and gaps
+ * last. */
+#include "post.h"
+
+#define FORGOTTEN (TN_FORGOTTEN | TN_PASSED)
+#define RUNS_OF_A_CHANGE 3 /* it may split at both ends, and the last run must stay empty */
+#define SPARE_RUNS 32      /* as many as a note is sure to hold */
+
+bool tn_load_sheet(tines_node *node, unsigned key) {
+    tines_post *post = &node->post;
+    if (post->key != key)
+        post->key = tn_page_in(node, key, &post->sheet, sizeof post->sheet) ? (uint8_t)key : 0;
+    post->sheet.runs[TINES_RUNS - 1].length = 0; /* whatever the store says, the runs end */
+    return post->key != 0;
+}
+
+static unsigned end_of(unsigned kind) { return kind == TN_SHEETS_IN ? TN_SHEETS_OUT : TN_FLOORS; }
+
+static bool is_at_hand(const tines_post *post, unsigned kind, const tines_id *peer, const uint8_t *stream) {
+    return post->key >= kind && post->key < end_of(kind) && tn_same(&post->sheet.peer, peer) &&
+           memcmp(post->sheet.stream, stream, TN_STREAM_SIZE) == 0;
+}
+
+bool tn_find_sheet(tines_node *node, unsigned kind, const tines_id *peer, const uint8_t *stream) {
+    for (unsigned key = kind; !is_at_hand(&node->post, kind, peer, stream); key++) {
+        if (key == end_of(kind)) return false;
+        tn_load_sheet(node, key);
+    }
+    return true;
+}
+
+uint32_t tn_state(const tines_sheet *sheet, uint32_t number) {
+    for (const tines_run *run = sheet->runs; run->length > 0; number -= run++->length)
+        if (number < run->length) return run->state;
+    return 0;
+}
+
+uint32_t tn_first_with(const tines_sheet *sheet, uint32_t first, uint32_t mask, uint32_t value) {
+    uint32_t start = 0;
+    for (const tines_run *run = sheet->runs;; start += run++->length) {
+        bool is_last = run->length == 0;
+        if (((is_last ? 0 : run->state) & mask) == value && (is_last || start + run->length > first))
+            return start > first ? start : first;
+        if (is_last) return UINT32_MAX;
+    }
+}
+
+static uint32_t count_runs(const tines_sheet *sheet, uint32_t *end) {
+    uint32_t count = 0;
+    for (*end = 0; sheet->runs[count].length > 0; count++) *end += sheet->runs[count].length;
+    return count;
+}
+
+/* Join neighbours that are alike, and drop an empty end. */
+static void join_runs(tines_sheet *sheet) {
+    tines_run *last = sheet->runs;
+    for (tines_run *run = last + 1; run->length > 0; run++) {
+        tines_run taken = *run;
+        run->length = run->state = 0;
+        if (taken.state == last->state)
+            last->length += taken.length;
+        else
+            *++last = taken;
+    }
+    if (last->state == 0) last->length = 0;
+}
+
+enum { LOSES_A_RECEIPT = 1, LOSES_MAIL = 2, ANY_COST = 3 };
+
+static uint32_t cost_of(const tines_run *run) {
+    return (run->state & TN_MARK) == TN_NO_MARK ? LOSES_MAIL : run->state & TN_OWED ? LOSES_A_RECEIPT : 0;
+}
+
+/* Forget the oldest two runs that cost least, and have nothing in the inbox. */
+static bool forget_two_runs(tines_node *node, uint32_t most) {
+    tines_sheet *sheet = &node->post.sheet;
+    for (uint32_t cost = 0; cost <= most; cost++) {
+        uint32_t start = 0;
+        for (tines_run *run = sheet->runs; run[0].length > 0 && run[1].length > 0; start += run++->length) {
+            if ((cost_of(run) | cost_of(run + 1)) != cost ||
+                tn_holds_any(node, sheet, start, start + run[0].length + run[1].length))
+                continue;
+            run[0].state = run[1].state = FORGOTTEN;
+            join_runs(sheet);
+            /* A receipt says all that the earlier ones of its series did. */
+            if (node->post.key < TN_SHEETS_OUT) sheet->series++;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tn_has_spare_runs(tines_node *node) {
+    uint32_t end;
+    return count_runs(&node->post.sheet, &end) < SPARE_RUNS || forget_two_runs(node, 0);
+}
+
+/* Returns the run that starts at this number. */
+static tines_run *split_at(tines_sheet *sheet, uint32_t number) {
+    tines_run *run = sheet->runs;
+    for (; run->length > 0 && number >= run->length; run++) number -= run->length;
+    if (number == 0) return run;
+    memmove(run + 1, run, (size_t)(sheet->runs + TINES_RUNS - 1 - run) * sizeof *run);
+    if (run->length > 0) run[1].length -= number;
+    run->length = number;
+    return run + 1;
+}
+
+void tn_change(tines_node *node, uint32_t first, uint32_t end, uint32_t keep, uint32_t add) {
+    tines_sheet *sheet = &node->post.sheet;
+    uint32_t last;
+    while (count_runs(sheet, &last) > TINES_RUNS - RUNS_OF_A_CHANGE) {
+        /* The inbox is too small to leave no pair, unless the store has been tampered with. */
+        if (forget_two_runs(node, ANY_COST)) continue;
+        node->read_failed = true;
+        return;
+    }
+    tines_run *run = split_at(sheet, first);
+    for (const tines_run *stop = split_at(sheet, end); run < stop; run++)
+        run->state = (run->state & keep) | add;
+    join_runs(sheet);
+}
+
+const tines_thread *tn_thread_of(const tines_sheet *sheet, uint32_t topic) {
+    for (const tines_thread *thread = sheet->threads; thread < sheet->threads + TINES_THREADS; thread++)
+        if (thread->topic == topic || (thread->topic == 0 && thread->number > 0)) return thread;
+    return NULL;
+}
+
+tines_thread *tn_take_thread(tines_sheet *sheet, uint32_t topic) {
+    tines_thread *threads = sheet->threads, *rest = threads + TINES_THREADS - 1;
+    size_t at = 0;
+    while (threads + at + 1 < rest && threads[at].topic != topic) at++;
+    tines_thread taken = threads[at];
+    if (taken.topic != topic) {
+        /* The topic may be among the rest, so it starts from what is known of those. */
+        tines_thread displaced = taken;
+        taken = *rest;
+        taken.topic = topic;
+        if (displaced.number > rest->number) rest->number = displaced.number;
+        if (displaced.time > rest->time) rest->time = displaced.time;
+    }
+    memmove(threads + 1, threads, at * sizeof *threads);
+    threads[0] = taken;
+    return threads;
+}
+
+tines_status tn_save_sheet(tines_node *node) {
+    tines_post *post = &node->post;
+    tines_status status;
+    post->sheet.used_at = (uint32_t)(node->now >> 10);
+    do {
+        status = tn_page_out(node, post->key, &post->sheet, sizeof post->sheet);
+    } while ((status == TINES_STORE_FULL && forget_two_runs(node, 0)) ||
+             (status == TINES_TOO_LARGE && forget_two_runs(node, ANY_COST)));
+    if (status != TINES_OK) post->key = 0;
+    return status == TINES_TOO_LARGE ? TINES_STORE_FULL : status;
+}
+
+static unsigned least_needed(tines_node *node, unsigned kind) {
+    const tines_sheet *sheet = &node->post.sheet;
+    unsigned least = 0;
+    uint64_t least_need = UINT64_MAX;
+    for (unsigned key = kind; key < end_of(kind); key++) {
+        if (!tn_load_sheet(node, key)) return key;
+        bool is_owed = tn_first_with(sheet, 0, TN_OWED, TN_OWED) != UINT32_MAX;
+        uint64_t need = (uint64_t)is_owed << 32 | sheet->used_at;
+        if (need >= least_need || tn_holds_any(node, sheet, 0, UINT32_MAX)) continue;
+        least = key;
+        least_need = need;
+    }
+    return least;
+}
+
+tines_status tn_new_sheet(tines_node *node, unsigned kind, const tines_id *peer, const uint8_t *stream) {
+    tines_post *post = &node->post;
+    tines_sheet *sheet = &post->sheet;
+    unsigned key = least_needed(node, kind);
+    if (key == 0) return TINES_STORE_FULL;
+    if (kind == TN_SHEETS_IN && tn_load_sheet(node, key) && sheet->extent.is_set) {
+        uint32_t end;
+        count_runs(sheet, &end);
+        tines_status status = tn_forget(node, &sheet->peer, &sheet->extent, sheet->stream, end);
+        if (status != TINES_OK) return status;
+    }
+    memset(sheet, 0, sizeof *sheet);
+    sheet->peer = *peer;
+    memcpy(sheet->stream, stream, TN_STREAM_SIZE);
+    sheet->runs[0] = (tines_run){1, FORGOTTEN}; /* no message has the number 0 */
+    post->key = (uint8_t)key;
+    return TINES_OK;
+}
+
+tines_status tn_open_sheet(tines_node *node, const tines_id *sender, const uint8_t *stream) {
+    tines_sheet *sheet = &node->post.sheet;
+    if (tn_find_sheet(node, TN_SHEETS_IN, sender, stream)) return tn_outcome(node, TINES_OK);
+    tines_status status = tn_new_sheet(node, TN_SHEETS_IN, sender, stream);
+    if (status != TINES_OK) return status;
+    tn_random(node, (uint8_t *)&sheet->series, sizeof sheet->series);
+    if (tn_may_be_forgotten(node, sender, 0, UINT32_MAX, 0)) sheet->sure_from = UINT32_MAX;
+    return tn_save_sheet(node);
+}
+
+bool tn_find_held(tines_node *node, tn_held *held) {
+    if (!tn_read_held(node, held)) return false;
+    bool has_sheet = tn_find_sheet(node, TN_SHEETS_IN, &held->record.observer, held->cover.stream);
+    held->state = has_sheet ? tn_state(&node->post.sheet, held->cover.number) : 0;
+    return true;
+}
+
+bool tn_next_held(tines_node *node, uint32_t *cursor, tn_held *held) {
+    while (tn_next(node, cursor, &held->record))
+        if (tn_find_held(node, held)) return true;
+    return false;
+}
