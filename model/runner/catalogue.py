@@ -1,6 +1,6 @@
 """The checks that `make model`, `model-deep` and `model-long` run. model/README.md says what each shows."""
 
-from model.runner import file_catalogue, identity_catalogue, mail_catalogue, report_catalogue
+from model.runner import file_catalogue, identity_catalogue, mail_catalogue, radio_catalogue, report_catalogue
 from model.runner.bounds import (
     FAULTS,
     bookmark,
@@ -235,6 +235,7 @@ DEEP = [
     *mail_catalogue.DEEP,
     *file_catalogue.DEEP,
     *report_catalogue.DEEP,
+    *radio_catalogue.DEEP,
 ]
 
-LONG = [*mail_catalogue.LONG, *file_catalogue.LONG, *report_catalogue.LONG]
+LONG = [*mail_catalogue.LONG, *file_catalogue.LONG, *report_catalogue.LONG, *radio_catalogue.LONG]

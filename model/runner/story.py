@@ -182,6 +182,27 @@ SENTENCES = {
     "HearNews": "{0} hears the record {1}",
     "Flood": "the thief greets {0} from the other's instance, with the highest stamps",
     "Pause": "over 75 s pass",
+    "Transmit": "{0} sends its {1}",
+    "TransmitToSome": "{0} sends its {1}; heard by: {2}",
+    "TransmitToTape": "{0} sends its {1}, which is taped; heard by: {2}",
+    "PlayTape": "the tape of {0}'s {1} is played",
+    "Interrupt": "{0} says Hello out of turn",
+    "RunOutOfTries": "{0} gives up an Open or a session that gets no reply",
+    "EndSession": "{0} ends a session, and its peer does not hear of it",
+    "NewInstance": "{0} restarts",
+    "Listen": "{0} begins to listen",
+    "SendChunk": "chunk {0} is sent; heard by: {1}",
+    "TapeChunk": "chunk {0} is sent, and taped; heard by: {1}",
+    "AckChunk": "{0} acks, with next = {1}; heard: {2}",
+    "TapeAck": "{0} acks, with next = {1}, and is taped; heard: {2}",
+    "PlayInStream": "the tape of {1} {2} is played, in {0}'s stream",
+    "ForgeInStream": "a member forges {1} {2} in {0}'s stream",
+    "DropListener": "the session with {0} is ended",
+    "BeginSession": "{0} and {1} begin a session",
+    "GiveKey": "{0} gives {1} a broadcast key",
+    "HearOfRemoval": "{0} hears that m is removed",
+    "Broadcast": "{0} broadcasts",
+    "SealAck": "{0} seals an ack in a {1}, with {2[1]}'s {2[0]} key, and a releases the mail",
 }
 
 
@@ -245,6 +266,13 @@ def _stores(state: Mapping[str, Any]) -> str:
         return "  ".join(f"{n}: {mail[n]}/{saved[n]} {len(blocks[n])}/{len(synced[n])}" for n in sorted(mail))
     if "report" in state:
         return "  ".join(f"{node}: {serial}" for node, serial in sorted(state["report"].items()))
+    if "station" in state:
+        ends = ((n, t["peer"][0]) for n, station in state["station"].items() for t in station["sessions"])
+        return "live: " + str(_wording(frozenset(f"{node} with {peer}" for node, peer in ends)))
+    if "inlet" in state:  # a forged chunk is -1
+        return "  ".join(f"{node} has: {list(it['got'])}" for node, it in sorted(state["inlet"].items()))
+    if "loot" in state:
+        return "m has had the key of: " + str(_wording(frozenset(key[1] for key in state["loot"])))
     if "taking" in state:
         return f"the taker has: {sorted(state['taking']['has'])}"
     if "letters" in state:

@@ -76,6 +76,9 @@ def test_every_action_has_a_sentence():
         "Handshake",
         "Membership",
         "SignedMail",
+        "RadioSession",
+        "RadioStream",
+        "RadioKeys",
     )
     assert actions_of(*modules) == set(story.SENTENCES)
 
