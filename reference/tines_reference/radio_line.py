@@ -1,9 +1,10 @@
 """How a packet crosses the serial line to a modem: the first section of docs/radio-format.md."""
 
 import re
+from math import ceil
 
 END = b"\xc0"
-MAX_PACKET, MAX_SEGMENTS = 512, 16
+MAX_PACKET, MAX_SEGMENTS, SHORTEST_SEGMENT = 512, 16, 15
 FIRST_HEAD, FOLLOWS = 0xA0, 0x10
 
 
@@ -13,8 +14,9 @@ def line_of(segment: bytes) -> bytes:
 
 
 def segments_of(packet: bytes, room: int) -> list[bytes]:
-    """The packet, cut so that each segment but the last has `room` bytes of data."""
-    pieces = [packet[start : start + room] for start in range(0, len(packet), room)]
+    """The packet, cut evenly into the fewest segments of at most `room` bytes of data."""
+    size = ceil(len(packet) / ceil(len(packet) / room))
+    pieces = [packet[start : start + size] for start in range(0, len(packet), size)]
     return [
         bytes([FIRST_HEAD + place + FOLLOWS * (place < len(pieces) - 1)]) + piece
         for place, piece in enumerate(pieces)

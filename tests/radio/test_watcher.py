@@ -106,6 +106,7 @@ def in_mid_item(s):
 
 BREACHES = {
     "wrote noise": lambda s: s.watcher.line("base", b"\xc0\x01\xc0"),
+    "short segment": lambda s: s.watcher.line("base", line_of(b"\xb0" + bytes(13))),
     "stranger": lambda s: s.air("base", s["base"].hello()[:-1]),
     "new nonce": lambda s: s.air("base", s.hello("base")),
     "instance is new": lambda s: s.air("rover", s["base"].hello()),

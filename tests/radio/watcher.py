@@ -119,7 +119,13 @@ class Watcher:
         self.refused[node].add(peer)
 
     def line(self, node, data):
-        for packet in self.receivers[node].feed(data):
+        receiver = self.receivers[node]
+        for stretch in filter(None, (receiver.stretch + data).split(radio_line.END)[:-1]):
+            segment = radio_line.segment_in(stretch)
+            demand(
+                not segment or len(segment) >= radio_line.SHORTEST_SEGMENT, f"{node} wrote a short segment"
+            )
+        for packet in receiver.feed(data):
             demand(packet, f"{node} wrote noise to its modem")
             self.packet(node, packet)
 

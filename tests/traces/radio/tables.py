@@ -27,7 +27,7 @@ def line_table():
         "Writing: what is escaped, and where a packet is cut": [
             line("write", 512, b"\x01"),
             line("write", 512, b"\xc0\xdb\xdc\xdd\xdb\xdb\xc0\xc0"),
-            *(line("write", 32, noise(size)) for size in (32, 33, 64, 512)),
+            *(line("write", 32, noise(size)) for size in (32, 34, 64, 512)),
             line("write", 512, noise(512)),
         ],
         "One packet, and empty stretches": feeds("c000a001c0", "c0c0c0", "00a002c000a003c0"),
