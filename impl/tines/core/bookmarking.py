@@ -100,5 +100,5 @@ class Bookmarking:
 
 
 def _able(contacts: Iterable[ContactState]) -> list[tuple[ContactState, Asker]]:
-    linked = (one for one in contacts if not one.timing.is_covered)
+    linked = (one for one in contacts if not one.timing.puts_off_chores())
     return [(one, asker) for one in linked if (asker := one.sync.asker) and asker.can_get_receipt()]

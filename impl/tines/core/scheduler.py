@@ -138,7 +138,12 @@ class Scheduler:
         beacon = contact.negotiation.due_beacon()
         if beacon is not None:
             return self._beacon(contact, beacon, mtu)
-        if company or bookmark or timing.puts_off_word() or not ((talk := contact.talk) and talk.is_stirred):
+        if (
+            company
+            or bookmark
+            or timing.puts_off_chores()
+            or not ((talk := contact.talk) and talk.is_stirred)
+        ):
             return company or bookmark
         # The peer's time may show that the reports held here are older than they seem.
         is_timed = contact.clock is None or contact.clock.is_settled()

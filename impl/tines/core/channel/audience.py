@@ -65,6 +65,9 @@ class Audience:
         company = self._listeners[peer].company
         return {one for one in self._listeners if one is peer or one.company.mark in company}
 
+    def is_lowest(self) -> bool:
+        return all(self.channel.rank(None) < listener.rank for listener in self._listeners.values())
+
     def is_covered(self, contact: ContactState) -> bool:
         mark, is_on_trial = contact.company.mark, self._context.now < self._listeners[contact].on_trial_until
         rank = min(self._listeners[contact].rank, self.channel.rank(None))

@@ -37,7 +37,7 @@ class Broadcasts:
         self._context, self._contacts, self._clocks, self._uncovered = context, contacts, clocks, uncovered
         self.audience = Audience(context, channel, path)
         self._news = News(context)
-        self._comparing = Comparing(context, lambda contact, ids: self._queue(ids, {contact}))
+        self._comparing = Comparing(context)
         self._overheard: deque[tuple[int, ObservationId, ContactState]] = deque(maxlen=context.limits.table)
 
     def begin(self, contact: ContactState) -> None:
@@ -72,6 +72,7 @@ class Broadcasts:
     ) -> set[ContactState]:
         """New facts, of which those marked in `spared` have no need. Returns the contacts seen to."""
         audience, context = self.audience, self._context
+        self._comparing.note_facts()
         listeners = set(audience.listeners)
         lacking = {one for one in listeners if not (one.company.mark in spared or self._has_other_way(one))}
         linked = {one for one in lacking if not one.timing.is_covered and one is not source}
@@ -83,7 +84,7 @@ class Broadcasts:
             if any(age_ms > audience.path.routine_ms for age_ms, _ in ages):
                 return listeners - linked  # Old facts may be known all round, so they are offered first.
         is_from_leaf = source is not None and source.timing.is_on_radio and source not in audience
-        self._queue(ids, lacking, is_alone=is_own or is_from_leaf)
+        self._queue(ids, lacking, is_alone=is_own or is_from_leaf or audience.is_lowest())
         return listeners
 
     def send(self) -> None:
@@ -124,9 +125,8 @@ class Broadcasts:
 
     def _catch_up(self, contact: ContactState) -> None:
         """It may lack facts that were not announced to it."""
-        if not contact.timing.is_covered and (asker := contact.sync.asker):
-            asker.rounds.want()
-            self._comparing.reopen(contact)
+        if not contact.timing.is_covered:
+            self._comparing.insist(contact)
         self._contacts.sleepers.wake(contact.addr)
 
     def _take_over(self, peer: ContactState, marks: frozenset[bytes]) -> None:

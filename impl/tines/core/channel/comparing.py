@@ -1,6 +1,5 @@
 """Whether a listener's Digest calls for a round, which on a shared channel costs everyone."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..contact.state import ContactState
@@ -19,50 +18,62 @@ class _Case:
     heard_at: int
     judged_at: int
     due_at: int | None = None
+    needs_round: bool = False
+    """Whatever the Digest says. It holds until the round begins."""
 
 
 class Comparing:
-    """`supply` is given a listener, and facts that it should have had."""
-
-    def __init__(self, context: Context, supply: Callable[[ContactState, list[ObservationId]], None]) -> None:
-        self._context, self._supply = context, supply
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._has_news = False
         self._cases: dict[ContactState, _Case] = {}
 
     def hear(self, contact: ContactState, digest: Digest, *, is_alone: bool) -> None:
-        now, last = self._context.now, self._cases.get(contact)
-        case = self._cases[contact] = _Case(
-            digest, now, last.judged_at if last else now, last.due_at if last else None
-        )
-        if not ((asker := contact.sync.asker) and asker.rounds.is_waiting()):
+        now, timing, asker = self._context.now, contact.timing, contact.sync.asker
+        is_first = contact not in self._cases
+        case = self._cases.setdefault(contact, _Case(digest, now, now))
+        case.digest, case.heard_at = digest, now
+        if not (asker and timing.path and asker.rounds.is_wanted) or case.needs_round:
             return
         # Now and then even a covered contact is compared, in case the robot that covers it is at fault.
-        if contact.timing.is_covered and now - case.judged_at < contact.timing.digest_ms // 2:
+        if timing.is_covered and now - case.judged_at < timing.digest_ms // 2:
             asker.rounds.call_off()
-        else:
-            self.reopen(contact, is_urgent=is_alone and last is None)
+        elif case.due_at is None:
+            is_far_apart = abs(digest.count - self._context.store.fact_count()) > MOST_IDS
+            is_urgent = is_far_apart or (is_alone and is_first)
+            case.due_at = now + (0 if is_urgent else _WAITED_ROUND_TRIPS * timing.path.round_trip_ms)
+            asker.rounds.put_off(case.due_at)
+        self._has_news = True
 
-    def reopen(self, contact: ContactState, *, is_urgent: bool = False) -> None:
-        """Judge by its last Digest."""
-        case, asker, path = self._cases.get(contact), contact.sync.asker, contact.timing.path
-        if not (case and asker and path):
-            return
-        is_far_apart = abs(case.digest.count - self._context.store.fact_count()) > MOST_IDS
-        if case.due_at is None:
-            wait_ms = 0 if is_urgent or is_far_apart else _WAITED_ROUND_TRIPS * path.round_trip_ms
-            case.due_at = max(case.heard_at + wait_ms, self._context.now)
-        asker.rounds.put_off(case.due_at)
+    def insist(self, contact: ContactState) -> None:
+        """It has been spared facts since its Digest, which only a round will find."""
+        if asker := contact.sync.asker:
+            asker.rounds.want()
+            if case := self._cases.get(contact):
+                case.needs_round = True
+
+    def note_facts(self) -> None:
+        """New ones, which may be all that a Digest had beyond ours."""
+        self._has_news = True
 
     def judge(self) -> list[ContactState]:
-        """Those that are due. Returns them."""
-        now = self._context.now
-        due = [one for one, case in self._cases.items() if case.due_at is not None and case.due_at <= now]
-        for contact in due:
-            case = self._cases[contact]
-            case.due_at, case.judged_at = None, now
-            if (asker := contact.sync.asker) and (missed := self._missed(contact, case)) is not None:
+        """Returns the contacts that have been judged, and so may have work."""
+        now, judged, has_news, self._has_news = self._context.now, [], self._has_news, False
+        for contact, case in self._cases.items():
+            if (asker := contact.sync.asker) is None:
+                continue
+            case.needs_round &= asker.rounds.is_wanted
+            if case.due_at is None or not (has_news or case.due_at <= now):
+                continue
+            missed = None if case.needs_round else self._missed(contact, case)
+            if missed is not None:
                 asker.rounds.call_off()
-                self._supply(contact, missed)
-        return due
+                for id in missed:
+                    asker.announce(id, own=True)
+            if missed is not None or case.due_at <= now:
+                case.due_at, case.judged_at = None, now
+                judged.append(contact)
+        return judged
 
     def end(self, contact: ContactState) -> None:
         self._cases.pop(contact, None)

@@ -86,9 +86,9 @@ class Timing:
     def cover(self, is_covered: bool) -> None:
         self.is_covered = is_covered
 
-    def puts_off_word(self) -> bool:
-        """On a radio, the fleet's reports wait until facts and mail have had their turn."""
-        return self.is_on_radio and (self.is_covered or self._context.now < self._word_at())
+    def puts_off_chores(self) -> bool:
+        """On a radio, reports and receipts for facts wait until facts and mail have had their turn."""
+        return self.is_on_radio and (self.is_covered or self._context.now < self._chores_at())
 
     def is_idle(self) -> bool:
         """Whether silence has ended the contact."""
@@ -165,11 +165,11 @@ class Timing:
         if self.path is None:
             timers.append(self.heard_at + self._limits.idle_ms + 1)
         if self.is_on_radio:
-            timers.append(self._word_at())
+            timers.append(self._chores_at())
         if not peer_is_known:
             timers.append(self.identified_by())
 
-    def _word_at(self) -> int:
+    def _chores_at(self) -> int:
         return self.opened_at + self.digest_ms // 3
 
     def _reply_ms(self, path: MeasuredPath) -> int:

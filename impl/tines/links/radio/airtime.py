@@ -4,6 +4,9 @@ A packet crosses the serial line to our modem, then the air, and then the line f
 line's speed is known for sure. The air's is what round trips show once the lines are taken off.
 """
 
+from collections import deque
+from statistics import fmean, linear_regression, median_low
+
 from tines.links.radio.line import FRAMING_BYTES
 from tines.links.radio.options import Air
 
@@ -11,9 +14,10 @@ _BYTE_BITS = 10
 _PREAMBLE_BYTES = 24
 _PAUSE_BYTES = 12
 _SLOWEST_BYTE_MS = 1000 * _BYTE_BITS / 150
+_FEARED_BYTE_MS = 1000 * _BYTE_BITS / 1200
 _LEAST_SLACK_MS = 150  # For the peer to write to its disk before it replies.
 _SLOT_SLACK_MS = 20  # For a host to notice.
-_GAIN = 1 / 6
+_MOST_SAMPLES, _OUTLIER = 32, 3
 _HOUR_MS = 3_600_000
 _SAVED_FOR_MS = 20_000
 _SAVED_PACKETS = 4
@@ -29,8 +33,11 @@ class Airtime:
         """The largest record. Beside the tag, a smaller one would hold next to nothing."""
         self._line_ms = 1000 * _BYTE_BITS / air.baud
         self._stated_ms = self._byte_ms = 1000 * _BYTE_BITS / (air.rate or air.baud)
-        self._spread_ms = 0.0
-        self._samples = 0
+        self._slowest_ms = max(_SLOWEST_BYTE_MS, self._stated_ms)
+        self._delay_ms = self._spread_ms = (
+            0.0  # What each packet takes whatever its size, and how that varies.
+        )
+        self._samples: deque[tuple[float, float]] = deque(maxlen=_MOST_SAMPLES)
 
     @property
     def rate(self) -> int | None:
@@ -45,16 +52,19 @@ class Airtime:
     @property
     def reply_ms(self) -> float:
         """From hearing a packet until its reply is overdue."""
-        return self.crossing_ms(self.packet_bytes) + _LEAST_SLACK_MS + 3 * self._spread_ms
+        return self.crossing_ms(self.packet_bytes) + _LEAST_SLACK_MS + 4 * self._spread_ms
 
     def on_air_ms(self, size: int) -> float:
         """As measured, and with whatever else delays a packet."""
-        return self._on_air_ms(size, self._byte_ms)
+        return self._on_air_ms(size, self._byte_ms) + self._delay_ms
 
     def charged_ms(self, size: int) -> float:
         """What a duty cycle counts. Without a stated rate, the air may be as slow as it seems."""
-        return self._on_air_ms(
-            size, self._stated_ms if self._air.rate else max(self._stated_ms, self._byte_ms)
+        stated_ms = self._on_air_ms(size, self._stated_ms)
+        if self._air.rate:
+            return stated_ms
+        return max(
+            stated_ms, self.on_air_ms(size) if self._samples else self._on_air_ms(size, _FEARED_BYTE_MS)
         )
 
     def until_gone_ms(self, size: int) -> float:
@@ -69,21 +79,25 @@ class Airtime:
         """From writing it until a peer has read it."""
         return self.until_gone_ms(size) + self._on_line_ms(size)
 
-    def note_round_trip(self, took_ms: int, sent: int, received: int) -> None:
-        """A packet of `sent` bytes has had its reply."""
-        expected_ms = self.crossing_ms(sent) + self.crossing_ms(received)
-        weight = self._weight(sent) + self._weight(received)
-        self._samples += 1
-        gain = max(_GAIN, 1 / self._samples)
-        if self._samples > 1:
-            self._spread_ms += gain * (abs(took_ms - expected_ms) - self._spread_ms)
-        byte_ms = self._byte_ms + gain * (took_ms - expected_ms) / weight
-        self._byte_ms = min(max(byte_ms, self._stated_ms / 2), max(_SLOWEST_BYTE_MS, self._stated_ms))
+    def note_crossings(self, took_ms: int, *sizes: int) -> None:
+        """Packets have crossed one after another, as a request and its reply do."""
+        known_ms = sum(2 * self._on_line_ms(size) + self._on_air_ms(size, 0) for size in sizes)
+        self._samples.append((fmean(map(self._weight, sizes)), max(0, took_ms - known_ms) / len(sizes)))
+        usual = median_low(ms / weight for weight, ms in self._samples)
+        samples = [
+            (weight, ms) for weight, ms in self._samples if ms <= _OUTLIER * usual * weight + _LEAST_SLACK_MS
+        ]
+        # The point at the origin counts a delay as the air's, until sizes differ enough to tell.
+        slope, _ = linear_regression(*zip((0, 0), *samples, *samples, strict=True))
+        mean_weight, mean_ms = map(fmean, zip(*samples, strict=True))
+        self._byte_ms = min(max(min(slope, mean_ms / mean_weight), self._stated_ms / 2), self._slowest_ms)
+        self._delay_ms = max(0, mean_ms - self._byte_ms * mean_weight)
+        self._spread_ms = fmean(abs(ms - self._delay_ms - self._byte_ms * weight) for weight, ms in samples)
 
     def note_silence(self) -> None:
         """A packet has had no reply in time. Until one has, the air may be far slower than the line."""
         if not (self._samples or self._air.rate):
-            self._byte_ms = max(self._byte_ms, min(1.6 * self._byte_ms, _SLOWEST_BYTE_MS))
+            self._byte_ms = min(1.6 * self._byte_ms, self._slowest_ms)
 
     def _segments(self, size: int) -> int:
         return -(-size // self.segment_bytes)
@@ -104,6 +118,10 @@ class Duty:
     def __init__(self, share: float | None, airtime: Airtime) -> None:
         self._share, self._airtime = share if share != 1 else None, airtime
         self._spent_until = 0.0  # The bucket is full from this time on.
+
+    def begin(self, packets: float, now: int) -> None:
+        """Start with only so much, or restarts would add up to more than the share."""
+        self._spent_until += now - self.allows_at(packets) if self._share else 0
 
     def stretch(self, ms: float) -> float:
         """How long it takes to earn this much time on the air."""

@@ -32,7 +32,7 @@ from tines.links.sealed.gate import Introduced
 from tines.links.sealed.noise import KEY_BYTES
 
 KEY_ITEM = 0x80
-_BURST = 3
+_BURST = 5
 _ACK_WINDOWS = 2
 _TRIES_BEFORE_ASKING = 4
 _NEVER = float("inf")
@@ -163,7 +163,7 @@ class Broadcast(Channel):
         if has_more and self._turns.may_reply(now, at_length=True):
             flag = MORE
         else:
-            self._burst, flag = [], OVER if chunk and len(self._outflow.kept) > AHEAD - _BURST else 0
+            self._burst, flag = [], OVER if chunk and len(self._outflow.kept) >= AHEAD - 1 else 0
         self._spoke_at = now
         return Speech(self._sealer.seal(BROADCAST | flag, write_broadcast(acks, chunk)), chunk is not None)
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from tines.core.recent import Recent
 from tines.links.radio.packets import (
     ACCEPT,
+    ALONE,
     HELLO,
     LEAF,
     LISTENS,
@@ -42,7 +43,7 @@ class _Opening:
     """Our Open, for the sender of `hello`."""
 
     hello: Greeting
-    due_at: int
+    due_at: float
     tries_left: int
     challenge: Challenge | None = None  # Made when it first goes, since many never do.
     first_sent_at: int = 0
@@ -87,7 +88,7 @@ class Handshakes:
         self.accepted: Recent[int, Accepted] = Recent(_MOST_UNDER_WAY)
         self._shunned: Recent[int, tuple[int, float]] = Recent(_MOST_UNDER_WAY)  # Failures, and until when.
         self._hello_at, self._hellos_sent = 0.0, 0
-        self._lull_at = 0.0
+        self._last_accept_at = 0
 
     def hear(self, packet: bytes, now: int) -> Speech | Session | None:
         """An Accept to send at once, or a session that has gone live."""
@@ -97,7 +98,7 @@ class Handshakes:
         if not greeting.flags & LEAF:
             self._turns.note_near(greeting.sender, now)
         if greeting.kind == ACCEPT and not greeting.flags & LEAF:
-            self._lull_at = now + _LULL_WINDOWS * self._turns.window_ms
+            self._last_accept_at = now
         if greeting.kind != HELLO and greeting.to != self._instance:
             if greeting.kind == ACCEPT and greeting.flags & LEAF:
                 self._openings.pop(greeting.sender, None)
@@ -130,7 +131,7 @@ class Handshakes:
 
     def hasten(self, now: int) -> None:
         """A peer has been lost, which may only need to hear from this node."""
-        self._hellos_sent = min(self._hellos_sent, 2)
+        self._hellos_sent = min(self._hellos_sent, 1)
         self._hello_at = min(self._hello_at, now + self._turns.turn_ms)
 
     @property
@@ -148,10 +149,13 @@ class Handshakes:
         if not (due := [opening for opening in self._openings.values() if self._open_at(opening) <= now]):
             return self._hello(now)
         opening = min(due, key=lambda one: (not one.hello.flags & LEAF, one.hello.sender))
-        hello = opening.hello
-        if not opening.tries_left:
-            self._shun(hello.sender, _SILENT_DOUBLINGS, now)
+        if opening.tries_left <= 0:
+            self._shun(opening.hello.sender, _SILENT_DOUBLINGS, now)
             return None
+        return self._open(opening, now)
+
+    def _open(self, opening: _Opening, now: int) -> Speech:
+        hello = opening.hello
         if opening.challenge is None:
             is_named = bool(hello.flags & NAMED and self._gate)
             opening.challenge, opening.first_sent_at = self.exchange.challenge(hello.sender, is_named), now
@@ -166,20 +170,30 @@ class Handshakes:
         )
         return Speech(self._key.write(greeting), asker=opening)
 
+    def _robots(self) -> list[int]:
+        return [instance for instance, session in self._sessions.items() if not session.is_leaf]
+
     def _open_at(self, opening: _Opening) -> float:
-        robots = [instance for instance, session in self._sessions.items() if not session.is_leaf]
-        is_needed = not robots or opening.hello.sender < min(self._instance, *robots)
-        return (
-            opening.due_at if is_needed or opening.hello.flags & LEAF else max(opening.due_at, self._lull_at)
-        )
+        turns, hello, robots = self._turns, opening.hello, self._robots()
+        lowest = min((self._instance, *robots))
+        if (
+            hello.flags & LEAF
+            or hello.sender < lowest
+            or (hello.flags & ALONE and robots and lowest == self._instance)
+        ):
+            return opening.due_at
+        windows = _LULL_WINDOWS * turns.chore_factor if robots and not hello.flags & ALONE else 1
+        return max(opening.due_at, self._last_accept_at + turns.routine_ms(windows * turns.window_ms, 4))
 
     def _hello(self, now: int) -> Speech:
         self._nonces.append(nonce := int.from_bytes(self._entropy(4), "little"))
         turns = self._turns
-        wait_ms = max(_FIRST_HELLO_MS, turns.turn_ms) * 2 ** min(self._hellos_sent, 16)
-        wait_ms = turns.routine_ms(min(wait_ms, self._usual_hello_ms * (1 + len(self._sessions))))
+        wait_ms = max(_FIRST_HELLO_MS, turns.turn_ms) * 3 ** min(self._hellos_sent, 8)
+        wait_ms = turns.routine_ms(
+            min(wait_ms, self._usual_hello_ms * (1 + turns.others * bool(self._robots())))
+        )
         self._hello_at, self._hellos_sent = now + wait_ms * (0.75 + turns.chance() / 2), self._hellos_sent + 1
-        flags = LISTENS | (NAMED if self._gate else 0)
+        flags = LISTENS | (NAMED if self._gate else 0) | (0 if self._robots() else ALONE)
         return Speech(self._key.write(Greeting(HELLO, flags, self._instance, 0, nonce)))
 
     @property
@@ -192,25 +206,27 @@ class Handshakes:
         self._hellos_heard.put((hello.sender, hello.nonce), None)
         failures, shunned_until = self._shunned.get(hello.sender, (0, 0))
         tries = _LATER_TRIES if failures or hello.flags & LEAF else _OPEN_TRIES
+        is_apart = hello.sender not in self._sessions or hello.flags & ALONE
         if opening := self._openings.get(hello.sender):
             opening.hello = hello
         # A leaf says Hello only when it has no session, and for as long as its battery allows.
-        elif hello.flags & LEAF or (hello.sender not in self._sessions and now >= shunned_until):
-            self._openings.put(hello.sender, _Opening(hello, now, tries))
+        elif hello.flags & LEAF or (is_apart and now >= shunned_until):
+            due_at = now if hello.flags & LEAF else max(now, self._turns.known_from(now))
+            self._openings.put(hello.sender, _Opening(hello, due_at, tries))
 
     def _hear_open(self, greeting: Greeting, now: int) -> Speech | None:
         sender, is_named = greeting.sender, bool(greeting.flags & NAMED)
         if greeting.nonce not in self._nonces:
             raise Rejected("stale")
         if (opening := self._openings.get(sender)) and opening.sendings and self._instance < sender:
-            return None
+            return self._open(opening, now)  # Ours may have been lost, and it is the one that stands.
         accepted = self.accepted.get(sender)
         if accepted is None or accepted.message != greeting.body:
             reply, keys, who = self.exchange.accept(sender, greeting.body, is_named)
             session = Session(self._turns, sender, greeting.flags, keys, who, now, is_initiator=False)
             self.accepted.put(sender, accepted := Accepted(greeting.body, reply, session, now))
         self._openings.pop(sender, None)
-        self._lull_at = now + _LULL_WINDOWS * self._turns.window_ms
+        self._last_accept_at = now
         flags = LISTENS | NAMED * is_named
         accept = Greeting(
             ACCEPT, flags, self._instance, sender, greeting.nonce, greeting.attempt, accepted.reply

@@ -51,7 +51,7 @@ class RadioLink(Link):
         self._bursting: Session | Broadcast | None = None
         self._exchange_length = 0
         self._has_just_broadcast = False
-        self._wake_at: float = 0
+        self._wake_at: float | None = None
 
     def hear(self, data: bytes) -> None:
         """Bytes from the modem, at the time of the last tick."""
@@ -96,7 +96,7 @@ class RadioLink(Link):
         if not session.has_room:
             raise Busy
         self._sessions.send(session, frame, self._now)
-        self._wake_at = min(self._wake_at, self._now + 1)
+        self._wake_at = min(self._wake_at or 0, self._now + 1)
 
     def mtu(self) -> int:
         """The largest frame, whatever the modem's packets."""
@@ -112,8 +112,10 @@ class RadioLink(Link):
 
     def tick(self, now: int) -> None:
         """Run the timers."""
+        if self._wake_at is None:
+            self._turns.begin(now)
         self._now = now
-        if now >= self._wake_at:
+        if self._wake_at is None or now >= self._wake_at:
             self._run(has_node_spoken=False)
 
     def flush(self, now: int) -> None:
@@ -123,7 +125,7 @@ class RadioLink(Link):
 
     def next_tick(self) -> int | None:
         """The next packet or timeout, or the present while events wait."""
-        return self._now if self._sessions.events else ceil(self._wake_at)
+        return self._now if self._sessions.events else ceil(self._wake_at or 0)
 
     def status(self) -> list[LinkStatus]:
         """One entry, with every contact."""

@@ -12,7 +12,7 @@ from tines.links.sealed.envelope import Rejected
 
 HELLO, OPEN, ACCEPT, RECORD, BYE, BROADCAST = range(1, 7)
 KIND, MORE, OVER = 0x3F, 0x40, 0x80
-NAMED, LEAF, LISTENS = 1, 2, 4
+NAMED, LEAF, LISTENS, ALONE = 1, 2, 4, 8
 
 LABEL_BYTES = 2
 LABEL = slice(1, 1 + LABEL_BYTES)

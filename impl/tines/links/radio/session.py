@@ -100,7 +100,7 @@ class Session(MeasuredPath):
     @property
     def routine_ms(self) -> int:
         turns = self._turns
-        usual_ms = max(_LEAST_ROUTINE_MS, _ROUTINE_WINDOWS * turns.window_ms)
+        usual_ms = max(_LEAST_ROUTINE_MS, _ROUTINE_WINDOWS * turns.window_ms) * turns.chore_factor
         return round(turns.routine_ms(usual_ms, 4 * max(turns.others, 1)))
 
     @property

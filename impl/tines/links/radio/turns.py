@@ -11,16 +11,19 @@ the channel is idle, and a node picks a random moment.
 
 from collections.abc import Callable
 from hashlib import blake2s
+from math import exp
 from typing import NamedTuple, Protocol
 
 from tines.core.recent import Recent
 from tines.links.radio.airtime import Airtime, Duty
 from tines.links.radio.options import Air
-from tines.links.radio.packets import MORE, OVER
+from tines.links.radio.packets import ACCEPT, KIND, MORE, OPEN, OVER, RECORD
 
 _SLOTS_EACH = 2
 _LATE_SLOTS = 0.25  # A slot may still be taken so long after it began.
 _MOST_DOUBLINGS = 2
+_LIKELY_FLEET = 6  # For a robot that has only just come.
+_LOAD_WINDOWS, _EASY_LOAD = 4, 0.3
 _NEAR_MS = 600_000
 _MOST_NEAR = 64
 _KEPT_FOR_REPLIES = 2  # Packets' worth of a duty cycle, or a peer would ask again and again in vain.
@@ -54,7 +57,9 @@ class Turns:
         self._instance, self._entropy = instance, entropy
         self._near: Recent[int, int] = Recent(_MOST_NEAR)
         self._quiet_from = 0.0  # When the last exchange ended, or will have.
-        self._last_bytes = b""
+        self._last_kind, self._last_bytes, self._last_heard_at = 0, b"", 0.0
+        self._own_heard_at = self._load = 0.0
+        self._known_from: float | None = None
         self._gone_at = 0.0  # When our last packet will have left the air.
         self._start_at: float | None = None
         self._waiting_since: int | None = None
@@ -87,10 +92,25 @@ class Turns:
         """The longest that a robot goes without a Broadcast."""
         return self.routine_ms(max(_LEAST_SIGN_OF_LIFE_MS, _SIGN_OF_LIFE_WINDOWS * self.window_ms))
 
+    @property
+    def chore_factor(self) -> float:
+        """By how much to put off what can wait: 1 on a quiet channel, and up to 6 on a full one."""
+        return 1 + 10 * min(max(self._load - _EASY_LOAD, 0), 0.5)
+
     def routine_ms(self, usual_ms: float, packets: float = 1) -> float:
         """The time between so many small packets, or longer if a duty cycle calls for that."""
         cost_ms = packets * self.airtime.charged_ms(_SMALL_PACKET)
         return max(usual_ms, self._duty.stretch(cost_ms) / _ROUTINE_SHARE)
+
+    def begin(self, now: int) -> None:
+        """At the first tick."""
+        self._duty.begin(_KEPT_FOR_REPLIES - _SMALL_PACKET / self.airtime.packet_bytes, now)
+
+    def known_from(self, now: int) -> float:
+        """When a robot that has just come will have heard of most others, and they of it."""
+        if self._known_from is None:
+            self._known_from = now + self._first_window_ms
+        return self._known_from
 
     def chance(self) -> float:
         """From 0 to 1."""
@@ -98,6 +118,8 @@ class Turns:
 
     def note_near(self, instance: int, now: int) -> None:
         """Another that contends for the channel."""
+        if not self._near:
+            self._known_from = None
         self._near.put(instance, now)
         while next(iter(self._near.values())) < now - self.routine_ms(_NEAR_MS, 16):
             self._near.popitem(last=False)
@@ -108,6 +130,9 @@ class Turns:
 
     def note_heard(self, packet: bytes, now: int) -> None:
         """A whole packet has come."""
+        kinds = self._last_kind, packet[0] & KIND
+        if kinds in ((OPEN, ACCEPT), (ACCEPT, RECORD)) and self._last_heard_at != self._own_heard_at:
+            self.airtime.note_crossings(round(now - self._last_heard_at), len(packet))
         self._note_packet(packet, now)
 
     def note_noise(self, now: int) -> None:
@@ -119,7 +144,7 @@ class Turns:
         if (asked := self._asked) and asked.asker is asker:
             self._asked, self.overdue_at, self._failures = None, None, 0
             if is_sure:
-                self.airtime.note_round_trip(now - self._sent_at, len(asked.packet), size)
+                self.airtime.note_crossings(now - self._sent_at, len(asked.packet), size)
 
     def note_broadcast(self, *, was_heard: bool) -> None:
         """An ack has shown what became of one."""
@@ -132,9 +157,8 @@ class Turns:
         self.give_up(now)
         self._gone_at = max(now + airtime.until_gone_ms(size), self._gone_at + airtime.on_air_ms(size))
         self.follow_at, self._sent_at = now + airtime.between_ms(size), now
-        self._note_packet(
-            speech.packet, self._gone_at + airtime.crossing_ms(size) - airtime.until_gone_ms(size)
-        )
+        self._own_heard_at = self._gone_at + airtime.crossing_ms(size) - airtime.until_gone_ms(size)
+        self._note_packet(speech.packet, self._own_heard_at)
         self._asked, self.overdue_at = (speech, self._quiet_from) if speech.asker else (None, None)
 
     def give_up(self, now: int) -> None:
@@ -166,10 +190,16 @@ class Turns:
 
     def _note_packet(self, packet: bytes, heard_at: float) -> None:
         self._quiet_from = heard_at + (self.airtime.reply_ms if packet[0] & (MORE | OVER) else 0)
-        self._last_bytes, self._start_at = packet[-8:], None
+        self._last_kind, self._last_bytes, self._start_at = packet[0] & KIND, packet[-8:], None
+        span_ms = _LOAD_WINDOWS * self.window_ms
+        self._load *= exp(min(0, self._last_heard_at - heard_at) / span_ms)
+        self._load += self.airtime.crossing_ms(len(packet)) / span_ms
+        self._last_heard_at = heard_at
 
     def _pick_moment(self, now: int, may_hurry: bool) -> float:
-        slot_ms, crowding = self.airtime.slot_ms, 1 << min(self._failures, _MOST_DOUBLINGS)
+        slot_ms, crowding = self.airtime.slot_ms, 1 << min(max(self._failures - 1, 0), _MOST_DOUBLINGS)
+        if now < self.known_from(now):
+            return max(now, self._quiet_from) + self.chance() * self._first_window_ms * crowding
         ours = self._lot(self._instance)
         slot_at = self._quiet_from + slot_ms * sum(self._lot(other) < ours for other in self._near)
         # Those whose packets get lost may not be hearing each other, so they let slots go by.
@@ -179,6 +209,10 @@ class Turns:
         if may_hurry and not self._failures and now >= idle_at:
             return now
         return max(now, idle_at) + self.chance() * self.window_ms * crowding
+
+    @property
+    def _first_window_ms(self) -> float:
+        return _SLOTS_EACH * max(self.others + 1, _LIKELY_FLEET) * self.airtime.slot_ms
 
     def _lot(self, instance: int) -> bytes:
         return blake2s(self._last_bytes + instance.to_bytes(4, "little")).digest()

@@ -57,9 +57,9 @@ class Rounds:
         """Something was left out, which only a round will find again."""
         self._is_wanted = True
 
-    def is_waiting(self) -> bool:
-        """Whether a round is wanted, and none is under way."""
-        return self._is_wanted and self._search is None
+    @property
+    def is_wanted(self) -> bool:
+        return self._is_wanted
 
     def put_off(self, until: int) -> None:
         self._start_at = until
