@@ -73,6 +73,16 @@ static tines_status ram_remove(void *context, const tines_record *record) {
     return TINES_OK;
 }
 
+static tines_status ram_replace(void *context, const tines_record *record, const uint8_t *body) {
+    tines_ram_store *ram = context;
+    tines_record old, changed = *record;
+    if (ram_find(ram, &record->id, &old) != TINES_OK) return TINES_NOT_FOUND;
+    if (record->body_size > old.body_size + (ram->size - ram->used)) return TINES_STORE_FULL;
+    ram_remove(ram, &old);
+    changed.headroom = 0;
+    return ram_insert(ram, &changed, body);
+}
+
 static tines_status ram_flush(void *context, uint64_t now) {
     (void)context;
     (void)now;
@@ -133,4 +143,5 @@ void tines_ram_store_init(tines_ram_store *ram, void *memory, uint32_t size, tin
     store->get_note = ram_get_note;
     store->set_note = ram_set_note;
     store->next_note = ram_next_note;
+    store->replace = ram_replace;
 }

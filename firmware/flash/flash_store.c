@@ -1,167 +1,8 @@
 /* The store's callbacks. The index in RAM is the truth, and the log is how it survives. */
-#include "flash_log.h"
+#include "flash_private.h"
 
-#include <string.h>
-
-#include "../support/checksum.h"
-
-#define FLASH_MAX_BACKOFF 22 /* 2^22 ms is 70 minutes */
-
-/* ---- The index ------------------------------------------------------------------------------- */
-
-tines_record *tines_flash_lookup(const tines_flash *flash, const tines_id *id) {
-    for (tines_record *record = flash->index; record < flash->index + flash->count; record++)
-        if (record->id.bytes[0] == id->bytes[0] && memcmp(&record->id, id, sizeof *id) == 0) return record;
-    return NULL;
-}
-
-void tines_flash_apply(tines_flash *flash, tines_record *record, uint8_t state) {
-    flash->used -= log_put_size(flash, record);
-    if (state == LOG_REMOVED) {
-        memmove(record, &flash->index[--flash->count], sizeof *record);
-        return;
-    }
-    record->state = state;
-    if (state == TINES_CLOSED) record->body_size = 0;
-    flash->used += log_put_size(flash, record);
-}
-
-static tines_flash_note *flash_find_note(tines_flash *flash, uint8_t key) {
-    for (uint32_t i = 0; i < flash->note_count; i++)
-        if (flash->notes[i].key == key) return &flash->notes[i];
-    return NULL;
-}
-
-bool tines_flash_index_note(tines_flash *flash, tines_flash_note note) {
-    tines_flash_note *old = flash_find_note(flash, note.key);
-    if (old) {
-        flash->used -= log_entry_size(flash, old->size);
-        *old = flash->notes[--flash->note_count];
-    }
-    if (note.size == 0) return true;
-    if (flash->note_count == TINES_FLASH_NOTES) return false;
-    flash->notes[flash->note_count++] = note;
-    flash->used += log_entry_size(flash, note.size);
-    return true;
-}
-
-/* ---- Room ------------------------------------------------------------------------------------ */
-
-/* What a generation holds besides its last commit and seal. */
-static uint32_t flash_log_limit(const tines_flash *flash) {
-    uint32_t size = log_max_sectors(flash) * log_sector_room(flash);
-    uint32_t closing = log_entry_size(flash, LOG_CLOCK_SIZE) + log_entry_size(flash, 0);
-    return size > closing ? size - closing : 0;
-}
-
-static bool flash_can_append(const tines_flash *flash, uint32_t size) {
-    return !flash->must_rewrite && flash->log.end + size <= flash_log_limit(flash);
-}
-
-/* A quarter stays free, so that a rewrite copies at most three bytes for each that it makes room for. */
-static uint32_t flash_capacity(const tines_flash *flash) { return flash_log_limit(flash) / 4 * 3; }
-
-uint32_t tines_flash_room(const tines_flash *flash) {
-    uint32_t capacity = flash_capacity(flash);
-    return capacity > flash->used ? capacity - flash->used : 0;
-}
-
-static bool flash_has_room(const tines_flash *flash, const tines_record *record) {
-    uint32_t stub_size = log_entry_size(flash, LOG_RECORD_SIZE);
-    uint32_t headroom = log_padded(flash, tines_headroom_bytes(record, stub_size, flash_capacity(flash)));
-    return record->headroom < flash->index_size - flash->count &&
-           log_put_size(flash, record) + headroom <= tines_flash_room(flash);
-}
-
-/* ---- Committing ------------------------------------------------------------------------------ */
-
-static bool flash_commit(tines_flash *flash, tines_flash_log *log) {
-    log_writer writer;
-    uint8_t clock[LOG_CLOCK_SIZE];
-    le_put(clock, flash->clock_ms, sizeof clock);
-    tines_log_begin(&writer, flash, log, LOG_COMMIT, 0, sizeof clock);
-    tines_log_write(&writer, clock, sizeof clock);
-    flash->must_rewrite = true;
-    if (!tines_log_finish(&writer)) return false;
-    if (flash->device.sync && !flash->device.sync(flash->device.context)) return false;
-
-    flash->changed = false;
-    tines_log_begin(&writer, flash, log, LOG_SEAL, 0, 0);
-    flash->must_rewrite = !tines_log_finish(&writer);
-    return true;
-}
-
-static bool flash_copy(tines_flash *flash, tines_flash_log *log, const tines_record *record) {
-    log_writer writer;
-    tines_log_begin(&writer, flash, log, LOG_PUT, record->state,
-                    LOG_RECORD_SIZE + (uint32_t)record->body_size);
-    tines_log_write_record(&writer, record);
-    if (record->body_size > 0) {
-        log_reader reader;
-        uint8_t chunk[LOG_CHUNK];
-        tines_log_open(&reader, flash, record->place);
-        tines_log_skip(&reader, LOG_RECORD_SIZE);
-        for (uint32_t left = record->body_size, step; left > 0; left -= step) {
-            step = left < LOG_CHUNK ? left : LOG_CHUNK;
-            tines_log_read(&reader, chunk, step);
-            tines_log_write(&writer, chunk, step);
-        }
-        if (tines_log_close(&reader) != TINES_FLASH_OK) return false;
-    }
-    return tines_log_finish(&writer);
-}
-
-static bool flash_read_note(const tines_flash *flash, const tines_flash_note *note, uint8_t *out,
-                            size_t room) {
-    log_reader reader;
-    tines_log_open(&reader, flash, note->place);
-    if (room > 0) tines_log_read(&reader, out, room < note->size ? (uint32_t)room : note->size);
-    return tines_log_close(&reader) == TINES_FLASH_OK;
-}
-
-static bool flash_write_note(tines_flash *flash, tines_flash_log *log, const tines_flash_note *note,
-                             const uint8_t *value) {
-    log_writer writer;
-    tines_log_begin(&writer, flash, log, LOG_NOTE, note->key, note->size);
-    tines_log_write(&writer, value, note->size);
-    return tines_log_finish(&writer);
-}
-
-/* Compaction: write what is live as a new generation, in the sectors after the present one. */
-static bool flash_write_generation(tines_flash *flash) {
-    uint32_t first = (flash->log.first + flash->log.sectors) % flash->device.sector_count;
-    tines_flash_log next = {++flash->last_generation, first, 0, 0};
-    for (uint32_t i = 0; i < flash->count; i++)
-        if (!flash_copy(flash, &next, &flash->index[i])) return false;
-    uint32_t note_place = next.end;
-    for (const tines_flash_note *note = flash->notes; note < flash->notes + flash->note_count; note++) {
-        uint8_t value[TINES_MAX_NOTE];
-        if (!flash_read_note(flash, note, value, sizeof value) ||
-            !flash_write_note(flash, &next, note, value))
-            return false;
-    }
-    if (!flash_commit(flash, &next)) return false;
-
-    for (uint32_t i = 0; i < flash->note_count; note_place += log_entry_size(flash, flash->notes[i++].size))
-        flash->notes[i].place = note_place;
-    flash->log = next;
-    for (uint32_t i = 0, place = 0; i < flash->count; place += log_put_size(flash, &flash->index[i++]))
-        flash->index[i].place = place;
-    return true;
-}
-
-/* The node retries a failed flush at every poll, and each try erases a sector, so tries back off. */
-static bool flash_rewrite(tines_flash *flash) {
-    flash->must_rewrite = true;
-    if (flash->last_generation == UINT32_MAX || flash->clock_ms < flash->retry_at) return false;
-    if (flash_write_generation(flash)) {
-        flash->failures = 0;
-        return true;
-    }
-    if (flash->failures < FLASH_MAX_BACKOFF) flash->failures++;
-    if (flash->failures > 1) flash->retry_at = flash->clock_ms + (1u << flash->failures);
-    return false;
-}
+/* A boot always has so many seqs before its counter runs into the next epoch. */
+#define FLASH_SEQS_FOR_A_BOOT 0x80000000u
 
 static void flash_advance_clock(tines_flash *flash, uint64_t now) {
     if (now <= flash->clock_ms) return;
@@ -169,7 +10,23 @@ static void flash_advance_clock(tines_flash *flash, uint64_t now) {
     flash->changed = true;
 }
 
-/* ---- The callbacks --------------------------------------------------------------------------- */
+/* For a change that cannot be refused. If the log does not take it, the next rewrite saves it. */
+static bool flash_ready_for_change(tines_flash *flash, uint32_t size) {
+    bool first = flash->log.phase == LOG_SEALED && !flash->must_rewrite;
+    return (first ? tines_flash_make_ready : tines_flash_ready)(flash, size);
+}
+
+/* Checks the whole entry each time: a body that had decayed would spread as a new observation. */
+static tines_status flash_read_tail(const tines_flash *flash, uint32_t place, uint32_t from_end, uint8_t *out,
+                                    size_t size) {
+    entry_reader reader;
+    if (size == 0) return TINES_OK;
+    tines_entry_open_tail(&reader, flash, place, from_end);
+    tines_entry_read(&reader, out, (uint32_t)size);
+    return tines_entry_close(&reader) == TINES_FLASH_OK ? TINES_OK : TINES_STORE_FAILED;
+}
+
+/* ---- Records --------------------------------------------------------------------------------- */
 
 static tines_status flash_next(void *context, uint32_t *cursor, tines_record *record) {
     const tines_flash *flash = context;
@@ -179,61 +36,85 @@ static tines_status flash_next(void *context, uint32_t *cursor, tines_record *re
 }
 
 static tines_status flash_find(void *context, const tines_id *id, tines_record *record) {
-    const tines_record *found = tines_flash_lookup(context, id);
+    const tines_record *found = tines_index_find(context, id);
     if (!found) return TINES_NOT_FOUND;
     *record = *found;
     return TINES_OK;
 }
 
-/* Checks the whole entry each time: a body that had decayed would spread as a new observation. */
 static tines_status flash_read(void *context, const tines_record *record, size_t offset, uint8_t *out,
                                size_t size) {
-    log_reader reader;
-    if (size == 0) return TINES_OK;
-    tines_log_open(&reader, context, record->place);
-    tines_log_skip(&reader, LOG_RECORD_SIZE + (uint32_t)offset);
-    tines_log_read(&reader, out, (uint32_t)size);
-    return tines_log_close(&reader) == TINES_FLASH_OK ? TINES_OK : TINES_STORE_FAILED;
+    return flash_read_tail(context, record->place, record->body_size - (uint32_t)offset, out, size);
 }
 
-static tines_status flash_insert(void *context, const tines_record *record, const uint8_t *body) {
-    tines_flash *flash = context;
-    uint32_t size = log_put_size(flash, record);
-    if (flash->epoch == 0) return TINES_STORE_FAILED;
-    if (!flash_has_room(flash, record)) return TINES_STORE_FULL;
+static bool flash_has_room(const tines_flash *flash, const tines_record *record) {
+    uint32_t headroom = tines_headroom_bytes(record, LOG_MAX_STUB, tines_flash_capacity(flash));
+    return record->headroom < flash->index_size - flash->count &&
+           tines_entry_put_size(record) + headroom <= tines_flash_room(flash);
+}
+
+/* The node may send a record before any flush, so the next opening must not give out its seq again. That
+ * opening either replays the put, or finds the log not at rest and takes a new epoch. */
+static bool flash_spend_seq(tines_flash *flash, uint64_t seq) {
+    tines_flash_log *log = &flash->log;
+    bool counted = seq_is_counted(flash->next_seq);
+    if (counted && seq < flash->next_seq) return true;
+    flash->next_seq = seq_after(seq);
+    if (!counted && !tines_entry_write_number(flash, log, LOG_SEQ, flash->next_seq)) return false;
+    if (log->phase == LOG_MARKED && log->end - log->programmed < flash->device.program_size)
+        return tines_entry_write_number(flash, log, LOG_PAD, 0);
+    return tines_log_program_first_unit(flash, log);
+}
+
+/* A put takes the place of `old`, if that is not NULL. */
+static tines_status flash_put(tines_flash *flash, const tines_record *record, const uint8_t *body,
+                              tines_record *old) {
+    bool may_be_ours = flash->resumable && seq_epoch(record->seq) == seq_epoch(flash->first_seq);
+    uint32_t for_seq = LOG_MAX_NUMBER_ENTRY + LOG_ENTRY_OVERHEAD + flash->device.program_size - 1;
     flash_advance_clock(flash, record->stored_at);
-    if (!flash_can_append(flash, size) && (!flash_rewrite(flash) || !flash_can_append(flash, size)))
+    if (!tines_flash_make_ready(flash, tines_entry_put_size(record) + (may_be_ours ? for_seq : 0)))
         return TINES_STORE_FAILED;
 
-    log_writer writer;
-    uint32_t place = flash->log.end;
-    tines_log_begin(&writer, flash, &flash->log, LOG_PUT, record->state,
-                    LOG_RECORD_SIZE + (uint32_t)record->body_size);
-    tines_log_write_record(&writer, record);
-    tines_log_write(&writer, body, record->body_size);
-    flash->must_rewrite = !tines_log_finish(&writer);
+    entry_writer writer;
+    tines_record placed = *record;
+    placed.place = flash->log.end;
+    tines_entry_begin_put(&writer, flash, &flash->log, record);
+    tines_entry_write(&writer, body, record->body_size);
+    flash->must_rewrite =
+        !tines_entry_finish(&writer) || (may_be_ours && !flash_spend_seq(flash, record->seq));
     if (flash->must_rewrite) return TINES_STORE_FAILED;
 
-    flash->index[flash->count] = *record;
-    flash->index[flash->count++].place = place;
-    flash->used += size;
+    if (old) tines_index_set_state(flash, old, LOG_REMOVED);
+    tines_index_add(flash, &placed);
     flash->changed = true;
     return TINES_OK;
 }
 
-/* Cannot fail: a change that the log does not take is saved by the next rewrite. */
+static tines_status flash_insert(void *context, const tines_record *record, const uint8_t *body) {
+    tines_flash *flash = context;
+    if (flash->first_seq == 0) return TINES_STORE_FAILED;
+    return flash_has_room(flash, record) ? flash_put(flash, record, body, NULL) : TINES_STORE_FULL;
+}
+
+/* Both lie in the log for a while. A later time can take a byte more, which a full store has to allow. */
+static tines_status flash_replace(void *context, const tines_record *record, const uint8_t *body) {
+    tines_flash *flash = context;
+    tines_record *old = tines_index_find(flash, &record->id);
+    if (!old) return TINES_NOT_FOUND;
+    uint32_t capacity = tines_flash_capacity(flash), reserve = tines_flash_reserve(flash);
+    uint32_t both = flash->used + tines_entry_put_size(record);
+    uint32_t allowed = capacity + (record->body_size > old->body_size ? 0 : reserve / 4);
+    if (both > capacity + reserve || both - tines_entry_put_size(old) > allowed) return TINES_STORE_FULL;
+    return flash_put(flash, record, body, old);
+}
+
 static tines_status flash_change(tines_flash *flash, const tines_id *id, uint8_t state) {
-    tines_record *record = tines_flash_lookup(flash, id);
+    tines_record *record = tines_index_find(flash, id);
     if (!record) return TINES_NOT_FOUND;
-    if (flash_can_append(flash, log_entry_size(flash, TINES_ID_SIZE))) {
-        log_writer writer;
-        tines_log_begin(&writer, flash, &flash->log, LOG_CHANGE, state, TINES_ID_SIZE);
-        tines_log_write(&writer, id->bytes, TINES_ID_SIZE);
-        flash->must_rewrite = !tines_log_finish(&writer);
-    } else {
-        flash->must_rewrite = true;
-    }
-    tines_flash_apply(flash, record, state);
+    flash->must_rewrite =
+        !flash_ready_for_change(flash, LOG_MAX_NUMBER_ENTRY) ||
+        !tines_entry_write_number(flash, &flash->log, LOG_CHANGE, (uint64_t)record->place << 8 | state);
+    tines_index_set_state(flash, record, state);
     flash->changed = true;
     return TINES_OK;
 }
@@ -248,79 +129,118 @@ static tines_status flash_remove(void *context, const tines_record *record) {
 
 static tines_status flash_flush(void *context, uint64_t now) {
     tines_flash *flash = context;
-    if (flash->epoch == 0) return TINES_STORE_FAILED;
+    if (flash->first_seq == 0) return TINES_STORE_FAILED;
     flash_advance_clock(flash, now);
     if (!flash->changed) return TINES_OK;
-    bool saved = flash_can_append(flash, 0) ? flash_commit(flash, &flash->log) : flash_rewrite(flash);
+    bool saved = tines_flash_ready(flash, 0) ? tines_flash_commit(flash) : tines_flash_rewrite(flash);
     return saved ? TINES_OK : TINES_STORE_FAILED;
 }
 
+/* ---- Notes ----------------------------------------------------------------------------------- */
+
 static tines_status flash_get_note(void *context, uint8_t key, uint8_t *out, size_t *size) {
-    const tines_flash_note *note = flash_find_note(context, key);
+    const tines_flash_note *note = tines_index_find_note(context, key);
     if (!note) return TINES_NOT_FOUND;
-    if (!flash_read_note(context, note, out, *size)) return TINES_STORE_FAILED;
+    size_t copied = *size < note->size ? *size : note->size;
     *size = note->size;
-    return TINES_OK;
+    return flash_read_tail(context, note->place, note->size, out, copied);
+}
+
+static bool flash_note_is(const tines_flash *flash, const tines_flash_note *note, const uint8_t *value,
+                          size_t size) {
+    uint8_t held[TINES_MAX_NOTE];
+    if (!note) return size == 0;
+    return note->size == size && flash_read_tail(flash, note->place, note->size, held, size) == TINES_OK &&
+           memcmp(held, value, size) == 0;
+}
+
+static bool flash_has_room_for_note(const tines_flash *flash, const tines_flash_note *old, uint32_t size) {
+    uint32_t needed = entry_note_size(size), freed = old ? entry_note_size(old->size) : 0;
+    if (needed <= freed) return true;
+    return (old || flash->note_count < TINES_FLASH_NOTES) && needed - freed <= tines_flash_room(flash) &&
+           needed <= tines_flash_reserve(flash);
 }
 
 static tines_status flash_set_note(void *context, uint8_t key, const uint8_t *value, size_t size) {
     tines_flash *flash = context;
+    const tines_flash_note *old = tines_index_find_note(flash, key);
+    tines_flash_note note = {0, key, (uint8_t)size};
     if (size > TINES_MAX_NOTE) return TINES_INVALID;
-    if (flash->epoch == 0) return TINES_STORE_FAILED;
-    const tines_flash_note *old = flash_find_note(flash, key);
-    uint32_t needed = log_entry_size(flash, (uint32_t)size);
-    if (!old && size == 0) return TINES_OK;
-    if (needed > tines_flash_room(flash) + (old ? log_entry_size(flash, old->size) : 0) ||
-        (!old && flash->note_count == TINES_FLASH_NOTES))
-        return TINES_STORE_FULL;
-    if (!flash_can_append(flash, needed) && (!flash_rewrite(flash) || !flash_can_append(flash, needed)))
-        return TINES_STORE_FAILED;
+    if (flash->first_seq == 0) return TINES_STORE_FAILED;
+    if (flash_note_is(flash, old, value, size)) return TINES_OK;
+    if (!flash_has_room_for_note(flash, old, note.size)) return TINES_STORE_FULL;
+    if (!tines_flash_make_ready(flash, entry_note_size(note.size))) return TINES_STORE_FAILED;
 
-    tines_flash_note note = {flash->log.end, key, (uint8_t)size};
-    flash->must_rewrite = !flash_write_note(flash, &flash->log, &note, value);
+    entry_writer writer;
+    note.place = flash->log.end;
+    tines_entry_begin_note(&writer, flash, &flash->log, &note);
+    tines_entry_write(&writer, value, note.size);
+    flash->must_rewrite = !tines_entry_finish(&writer);
     if (flash->must_rewrite) return TINES_STORE_FAILED;
-    tines_flash_index_note(flash, note);
+
+    tines_index_set_note(flash, &note);
     flash->changed = true;
     return TINES_OK;
 }
 
 static tines_status flash_next_note(void *context, uint32_t from, uint8_t *key) {
-    for (; from <= UINT8_MAX; from++)
-        if (flash_find_note(context, *key = (uint8_t)from)) return TINES_OK;
-    return TINES_NOT_FOUND;
+    const tines_flash *flash = context;
+    tines_status status = TINES_NOT_FOUND;
+    for (const tines_flash_note *note = flash->notes; note < flash->notes + flash->note_count; note++) {
+        if (note->key < from || (status == TINES_OK && note->key > *key)) continue;
+        *key = note->key;
+        status = TINES_OK;
+    }
+    return status;
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
+/* With four units to a sector, the first generation fits in one, as claiming needs it to. */
 static bool flash_device_valid(const tines_flash_device *device) {
     uint32_t unit = device->program_size;
     return device->read && device->program && device->erase && unit >= 1 && unit <= TINES_FLASH_PAGE &&
            (unit & (unit - 1)) == 0 && device->sector_size >= 2 * TINES_FLASH_PAGE &&
-           device->sector_size % TINES_FLASH_PAGE == 0 && device->sector_count >= 2 &&
-           device->sector_count <= UINT16_MAX && device->sector_size <= INT32_MAX / device->sector_count;
+           device->sector_size >= 4 * unit && device->sector_size % TINES_FLASH_PAGE == 0 &&
+           device->sector_count >= 2 && device->sector_count <= UINT16_MAX &&
+           device->sector_size <= INT32_MAX / device->sector_count;
 }
+
+/* Choose a first_seq, and make that durable: by a start mark, or else by a new generation. Returns 0 if
+ * neither can be written. */
+static uint64_t flash_count_opening(tines_flash *flash, bool at_rest) {
+    uint64_t first_seq = flash->next_seq;
+    bool goes_on = at_rest && flash->resumable && first_seq > 0 &&
+                   (uint32_t)first_seq < FLASH_SEQS_FOR_A_BOOT && seq_epoch(first_seq) < UINT32_MAX;
+    bool migrates = flash->log.version < TINES_FLASH_VERSION;
+    if (!goes_on) first_seq = (uint64_t)(flash->last_generation + 1) << 32;
+    flash->next_seq = seq_after_opening(first_seq);
+    if (goes_on && tines_flash_ready(flash, 0)) return first_seq;
+
+    /* An old log has no end mark to say that it is over, so one that has is put between. */
+    return tines_flash_rewrite(flash) && (!migrates || tines_flash_rewrite(flash)) ? first_seq : 0;
+}
+
+typedef enum flash_opening { FLASH_RESUME, FLASH_COLD, FLASH_SALVAGE } flash_opening;
 
 static tines_flash_status flash_open(tines_flash *flash, const tines_flash_device *device,
                                      tines_record *index, uint32_t index_size, uint32_t random,
-                                     tines_store *store, bool salvage) {
+                                     tines_store *store, flash_opening how) {
     if (!flash || !device || !index || !store || index_size == 0) return TINES_FLASH_INVALID;
     if (!flash_device_valid(device)) return TINES_FLASH_INVALID;
     memset(flash, 0, sizeof *flash);
     flash->device = *device;
     flash->index = index;
     flash->index_size = index_size;
-    /* The first generation has to fit in one sector for claiming to work. */
-    if (log_sector_room(flash) <= log_entry_size(flash, LOG_CLOCK_SIZE) + log_entry_size(flash, 0))
-        return TINES_FLASH_INVALID;
+    flash->resumable = how != FLASH_COLD;
 
-    /* A cut can leave a word that reads as erased and is not, so an old log is never appended to. */
-    tines_flash_status status = tines_flash_recover(flash, random, salvage);
-    if (status == TINES_FLASH_OK && !flash_rewrite(flash)) status = TINES_FLASH_FAILED;
-    if (status != TINES_FLASH_OK) {
-        flash->count = 0;
-        return status;
+    flash_findings found = {.salvage = how == FLASH_SALVAGE};
+    tines_flash_status status = tines_flash_recover(flash, random, &found);
+    if (status == TINES_FLASH_OK) flash->first_seq = flash_count_opening(flash, found.at_rest);
+    if (flash->first_seq == 0) {
+        flash->count = flash->note_count = 0;
+        return status == TINES_FLASH_OK ? TINES_FLASH_FAILED : status;
     }
-    flash->epoch = flash->log.generation;
     *store = (tines_store){.context = flash,
                            .durable = true,
                            .clock_ms = flash->clock_ms,
@@ -333,19 +253,26 @@ static tines_flash_status flash_open(tines_flash *flash, const tines_flash_devic
                            .flush = flash_flush,
                            .get_note = flash_get_note,
                            .set_note = flash_set_note,
-                           .next_note = flash_next_note};
+                           .next_note = flash_next_note,
+                           .replace = flash_replace};
     return TINES_FLASH_OK;
 }
 
 tines_flash_status tines_flash_open(tines_flash *flash, const tines_flash_device *device, tines_record *index,
                                     uint32_t index_size, uint32_t random, tines_store *store) {
-    return flash_open(flash, device, index, index_size, random, store, false);
+    return flash_open(flash, device, index, index_size, random, store, FLASH_RESUME);
+}
+
+tines_flash_status tines_flash_open_cold(tines_flash *flash, const tines_flash_device *device,
+                                         tines_record *index, uint32_t index_size, uint32_t random,
+                                         tines_store *store) {
+    return flash_open(flash, device, index, index_size, random, store, FLASH_COLD);
 }
 
 tines_flash_status tines_flash_salvage(tines_flash *flash, const tines_flash_device *device,
                                        tines_record *index, uint32_t index_size, uint32_t random,
                                        tines_store *store) {
-    return flash_open(flash, device, index, index_size, random, store, true);
+    return flash_open(flash, device, index, index_size, random, store, FLASH_SALVAGE);
 }
 
 const char *tines_flash_status_text(tines_flash_status status) {

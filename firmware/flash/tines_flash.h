@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define TINES_FLASH_VERSION 1
+#define TINES_FLASH_VERSION 2
 #define TINES_FLASH_PAGE 256
 #define TINES_FLASH_NOTES 64 /* the most that it holds at once */
 
@@ -27,12 +27,13 @@ typedef struct tines_flash_device {
     uint32_t sector_count; /* 2 to 65,535, and under 2 GiB in all */
     uint32_t program_size; /* the unit of programming: a power of two up to TINES_FLASH_PAGE */
 
-    /* Any bytes within one sector. A power cut can leave a word with a bad ECC: return true for it,
-     * with whatever bytes you have. False means that the device could not be asked. */
+    /* Any bytes within one sector. Return false if the device could not be asked, or if one of the
+     * words has a bad ECC, as a power cut can leave it. docs/flash.md shows the fault handler. */
     bool (*read)(void *context, uint32_t address, uint8_t *out, size_t size);
 
     /* Whole units within one page, each once between erases, in ascending order. `data` is aligned
-     * as a uint64_t is. */
+     * as a uint64_t is. Only zeros that a cut has left looking erased may be given again, as zeros: it is
+     * as good to refuse them as to program them. */
     bool (*program)(void *context, uint32_t address, const uint8_t *data, size_t size);
 
     /* Set every byte of a sector to 0xFF. */
@@ -57,12 +58,21 @@ typedef enum tines_flash_status {
 /* A sentence that names the cause and the next step. */
 const char *tines_flash_status_text(tines_flash_status status);
 
+/* Private: bytes to program. */
+typedef union tines_flash_page {
+    uint64_t alignment;
+    uint8_t bytes[TINES_FLASH_PAGE];
+} tines_flash_page;
+
 /* Private: one generation of the log. */
 typedef struct tines_flash_log {
     uint32_t generation;
-    uint32_t first;   /* its first sector */
-    uint32_t sectors; /* how many it has begun */
-    uint32_t end;     /* how many bytes of entries it holds */
+    uint32_t first;      /* its first sector */
+    uint32_t sectors;    /* how many it has begun */
+    uint32_t end;        /* how many bytes its stream holds */
+    uint32_t programmed; /* how many of them are on the flash; the rest are in `page` */
+    uint8_t version, phase;
+    tines_flash_page page;
 } tines_flash_log;
 
 /* Private: where a note is in the log. */
@@ -74,44 +84,47 @@ typedef struct tines_flash_note {
 /* Declare one, usually static, and leave its fields alone. */
 typedef struct tines_flash {
     tines_flash_device device;
-    tines_flash_log log;
     tines_record *index; /* `place` is the position in the log of the record's put */
-    uint32_t index_size, count;
-    tines_flash_note notes[TINES_FLASH_NOTES];
-    uint32_t note_count;
+    uint32_t index_size, count, note_count;
     uint32_t used;            /* bytes that a rewrite would copy */
-    uint32_t last_generation; /* the highest ever begun, finished or not */
-    uint32_t epoch;           /* 0 unless open */
+    uint32_t last_generation; /* no lower than any that was begun, nor than any epoch given out */
     uint32_t failures;        /* rewrites in a row */
+    uint64_t first_seq;       /* 0 unless open */
+    uint64_t next_seq;        /* the lowest first_seq that the next opening may give */
     uint64_t clock_ms, retry_at;
+    bool resumable;    /* the log is written so that the next opening can append to it */
     bool changed;      /* since the last commit, the clock included */
     bool must_rewrite; /* the log lacks a change, or a write failed: nothing more may be appended */
-    union {
-        uint64_t alignment;
-        uint8_t bytes[TINES_FLASH_PAGE];
-    } page;
+    tines_flash_log log;
+    tines_flash_note notes[TINES_FLASH_NOTES];
 } tines_flash;
 
 /* Recover the store, or start one if the sectors are blank; count this boot; and fill in `store`.
  * It holds up to `index_size` records, stubs included. `flash` and `index` must outlive the node.
+ * If every change had been flushed before the reset, it goes on with the log that it finds.
  *
- * A new store counts boots from the low 31 bits of `random`. Take it from a hardware generator or a
+ * A new store counts epochs from the low 31 bits of `random`. Take it from a hardware generator or a
  * real-time clock: with a constant, a board that was erased repeats the seqs of its former life. */
 tines_flash_status tines_flash_open(tines_flash *flash, const tines_flash_device *device, tines_record *index,
                                     uint32_t index_size, uint32_t random, tines_store *store);
 
-/* The same, but a damaged store opens with every entry that is intact. Mail may then be missing, and
- * mail that was finished with may be back in the inbox. */
+/* The same, but it always erases a sector and begins a new epoch, and a flush then syncs only once. Call it
+ * after a loss of power if your chip must not be given even zeros twice. */
+tines_flash_status tines_flash_open_cold(tines_flash *flash, const tines_flash_device *device,
+                                         tines_record *index, uint32_t index_size, uint32_t random,
+                                         tines_store *store);
+
+/* As tines_flash_open, but a damaged store opens with every entry that is intact. Mail may then be missing,
+ * mail that was finished with may be back in the inbox, and a note may have an earlier value. */
 tines_flash_status tines_flash_salvage(tines_flash *flash, const tines_flash_device *device,
                                        tines_record *index, uint32_t index_size, uint32_t random,
                                        tines_store *store);
 
-/* For tines_config_init. Its high half is above that of every earlier boot. */
-static inline uint64_t tines_flash_first_seq(const tines_flash *flash) {
-    return (uint64_t)flash->epoch << 32;
-}
+/* For tines_config_init. It is above that of every earlier boot, and above the seq of every observation
+ * that those boots made. */
+static inline uint64_t tines_flash_first_seq(const tines_flash *flash) { return flash->first_seq; }
 
-/* How many more bytes of records fit. Each takes 96 and its body, rounded up to program_size. */
+/* How many more bytes fit. A record takes at most 97 and its body, and a note 7 and its value. */
 uint32_t tines_flash_room(const tines_flash *flash);
 
 #ifdef __cplusplus

@@ -236,6 +236,10 @@ typedef struct tines_store {
 
     /* The lowest key from `from` on that has a note, or TINES_NOT_FOUND. */
     tines_status (*next_note)(void *context, uint32_t from, uint8_t *key);
+
+    /* Put a record and body in place of the record with that id, in one change, or return TINES_NOT_FOUND.
+     * After any failure the old one stays. A full store need not take a larger body. May be NULL. */
+    tines_status (*replace)(void *context, const tines_record *record, const uint8_t *body);
 } tines_store;
 
 /* The bytes that an insert must leave free, in a store of `capacity` where a stub takes `stub_size`. */

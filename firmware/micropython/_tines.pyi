@@ -67,7 +67,7 @@ def open_flash(
     sector_count: int,
     program_size: int,
     random: int,
-    salvage: bool,
+    how: int,
     durable: bool,
     /,
 ) -> tuple[int, str, int]: ...

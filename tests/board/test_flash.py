@@ -1,6 +1,7 @@
 """The flash store on a simulated NOR flash, under ASan and UBSan."""
 
 import os
+import re
 
 import pytest
 
@@ -8,8 +9,16 @@ from tests.board.tools import HERE, INCLUDES, ROOT, SANITIZED, WARNINGS, build, 
 
 pytestmark = pytest.mark.system
 
-# Sector size, sectors, program size, and whether writes wait in a cache until a sync.
-GEOMETRIES = ["4096 2 8 nor", "512 9 1 nor", "2048 4 32 nor", "2048 6 256 nor", "1024 6 16 cached"]
+# Sector size, sectors, program size, and the kind of chip. On "cached", writes wait for a sync. On "ecc",
+# a torn word is unreadable or garbled. "once" is that, and never takes a word twice.
+GEOMETRIES = [
+    "4096 2 8 nor",
+    "512 9 1 nor",
+    "2048 6 256 nor",
+    "1024 6 16 cached",
+    "2048 4 8 ecc",
+    "2048 2 32 ecc",
+]
 
 
 class Programs:
@@ -32,9 +41,49 @@ def programs(tmp_path_factory):
 
 
 @pytest.mark.parametrize("geometry", GEOMETRIES)
-@pytest.mark.parametrize(("check", "steps"), [("cut", 1000), ("decay", 150), ("wear", 5000)])
+@pytest.mark.parametrize(("check", "steps"), [("cut", 600), ("again", 8), ("decay", 150), ("wear", 3000)])
 def test_the_store(programs, check, steps, geometry):
     print(run(programs.store, check, *geometry.split(), steps).stdout)
+
+
+def test_a_chip_that_is_opened_cold_after_each_cut_is_given_no_word_twice(programs):
+    print(run(programs.store, "cut", 1024, 6, 16, "once", 600).stdout)
+
+
+@pytest.mark.parametrize("geometry", ["512 9 1 nor", "2048 4 8 ecc", "2048 2 32 ecc"])
+def test_a_device_that_does_not_answer_is_not_taken_for_a_shorter_store(programs, geometry):
+    print(run(programs.store, "silence", *geometry.split(), 20).stdout)
+
+
+@pytest.fixture(scope="module")
+def migration(programs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("migration")
+    [commit] = re.findall(r"RELEASE_COMMIT := (\w+)", (ROOT / "mk/release.mk").read_text())
+    run("git", "archive", "-o", folder / "1.0.tar", commit, "firmware", cwd=ROOT)
+    run("tar", "-xf", "1.0.tar", cwd=folder)
+    parts = [*sorted(folder.glob("firmware/flash/*.c")), HERE / "c/flash_released.c"]
+    run("clang-14", "-O1", "-Ifirmware/include", "-Ifirmware/flash", "-r", *parts, "-o", "1.0.o", cwd=folder)
+    run("objcopy", "--keep-global-symbol=released_open", "1.0.o", cwd=folder)
+    harness = HERE / "c/flash_migration.c", programs.parts["nor"], programs.parts["workload"]
+    return build(folder / "migration", *SANITIZED, *harness, *programs.flash, folder / "1.0.o")
+
+
+@pytest.mark.parametrize(
+    "geometry", ["2048 4 8 ecc", "512 9 1 nor", "512 2 64 nor", "2048 6 256 nor", "1024 4 256 nor"]
+)
+def test_whatever_1_0_leaves_opens_whole_through_power_cuts(migration, geometry):
+    print(run(migration, *geometry.split(), 120).stdout)
+
+
+def test_a_sleeping_sensor_lasts_five_years_as_the_page_says(programs, tmp_path):
+    def years_at_16(text):
+        return [float(row.split("|")[5]) for row in text.splitlines() if " KiB | " in row]
+
+    harness = HERE / "c/flash_life.c", HERE / "c/nor.c"
+    program = build(tmp_path / "life", "-O1", *harness, *programs.core, *sources("flash"))
+    years = years_at_16(run(program, 16).stdout)
+    assert len(years) == 8 and min(years) >= 5
+    assert years == years_at_16((ROOT / "docs/flash.md").read_text())
 
 
 @pytest.mark.parametrize("geometry", ["8192 2 8 nor", "512 40 1 nor", "4096 8 256 cached"])
@@ -46,8 +95,10 @@ def test_a_node_keeps_its_promises_through_any_power_cut(programs, tmp_path):
     print(run(programs.link(tmp_path, "node_cuts", programs.flash)).stdout)
 
 
-CUT, CACHED = "flash_checks cut 2048 4 32 nor 300", "flash_checks cut 1024 6 16 cached 300"
-DECAY = "flash_checks decay 2048 4 32 nor 150"
+CUT, CACHED = "flash_checks cut 2048 4 32 nor 3000", "flash_checks cut 1024 6 16 cached 600"
+DECAY, AGAIN = "flash_checks decay 2048 4 32 nor 150", "flash_checks again 2048 4 8 ecc 8"
+SILENCE, WEAR = "flash_checks silence 2048 4 8 ecc 12", "flash_checks wear 4096 2 8 nor 5000"
+TWICE, SHORTER, REPEATS = "programmed twice", "not taken for a shorter store", "no seq repeats"
 # What is replaced, by what, the check, and the rule that must then be reported as broken, if only one can be.
 PLANTED = {
     "lazy flush": (
@@ -57,29 +108,58 @@ PLANTED = {
         "nothing acked is lost",
     ),
     "closing unsaved": (
-        "LOG_CHANGE, state, TINES_ID_SIZE",
-        "LOG_CHANGE, state == 5 ? 3 : state, TINES_ID_SIZE",
+        "<< 8 | state",
+        "<< 8 | (state == 5 ? 3 : state)",
         "node_cuts",
         "closed mail stays closed",
     ),
-    "boot not counted": (
-        "epoch = flash->log.generation",
-        "epoch = 1 + flash->log.first",
+    "epoch not counted": (
+        "(flash->last_generation + 1) << 32",
+        "(flash->log.first + 1) << 32",
         "node_cuts",
-        "no seq repeats",
+        REPEATS,
+    ),
+    "wake not counted": ("seq_after_opening(flash->next_seq)", "flash->next_seq", CUT, REPEATS),
+    "seq spent only in RAM": (
+        "return tines_log_program_first_unit(flash, log);",
+        "return true;",
+        CUT,
+        REPEATS,
     ),
     "compacts in place": ("flash->log.first + flash->log.sectors", "flash->log.first", CUT, ""),
-    "no sync": ("flash->device.sync && !", "false && !", CACHED, ""),
-    "appends after a failure": ("!flash->must_rewrite && ", "", CUT, ""),
-    "no erase": ("!flash->device.erase(flash->device.context, sector)", "false", CUT, "programmed twice"),
-    "no read-back": ("flash->page.bytes + at, step) != 0", "kept, step) != 0", CUT, ""),
-    "no claim": ("!claimed && address < end", "false", CUT, "something other than a tines store"),
-    "decay taken for a cut": (
-        "entry.kind == LOG_SEAL && broken",
-        "false",
-        DECAY,
-        "decay never passes unnoticed",
+    "compacts between changes": (
+        "SEALED && flash_rewrite_is_due(flash)",
+        "SEALED && false",
+        CUT,
+        "fall together",
     ),
+    "no sync": ("flash->clock_ms) && chip_sync(&flash->device)", "flash->clock_ms)", CACHED, ""),
+    "appends after a failure": ("flash->must_rewrite || log->end", "log->end", CUT, ""),
+    "no gap after a mark": (
+        "self->at == flash->log.end) continue",
+        "first == CHIP_BLANK) continue",
+        AGAIN,
+        TWICE,
+    ),
+    "first unit not alone": ("if (log->phase != LOG_MARKED) return true", "return true", AGAIN, TWICE),
+    "never resumes": ("at_rest && flash->resumable", "false", WEAR, "an idle wake programs one unit"),
+    "no erase": ("!device->erase(device->context, sector)", "false", CUT, ""),
+    "no read-back": ("memcmp(kept, data + at, step)", "memcmp(kept, kept, step)", CUT, ""),
+    "no claim": ("!survey.claimed && at < survey.to", "false", CUT, "something other than a tines store"),
+    "decay taken for a cut": (
+        "unreadable || chunk[i] != first_byte",
+        "true",
+        DECAY,
+        "never passes unnoticed",
+    ),
+    "torn word taken for silence": (
+        "    return TINES_FLASH_DAMAGED;\n}\n\ntines_flash_status tines_chip_read",
+        "    return TINES_FLASH_FAILED;\n}\n\ntines_flash_status tines_chip_read",
+        AGAIN,
+        "failed to read",
+    ),
+    "silence taken for a torn word": ("CHIP_ROUNDS 16", "CHIP_ROUNDS 0", SILENCE, SHORTER),
+    "no end mark": ("tines_log_set_end_mark(flash, &flash->log);", "", SILENCE, SHORTER),
 }
 
 
@@ -107,7 +187,7 @@ def test_fuzzing_recovery(tmp_path):
 
 
 def test_fuzzing_finds_a_planted_overflow(tmp_path):
-    flash = plant(tmp_path, "flash", "entry->size <= LOG_RECORD_SIZE + TINES_MAX_BODY", "true")
+    flash = plant(tmp_path, "flash", "reader.left <= TINES_MAX_BODY", "true")
     assert "buffer-overflow" in fuzz(tmp_path, flash, 200_000).stderr
 
 
@@ -128,4 +208,4 @@ def test_flash_and_serial_are_plain_c99_with_no_heap_or_globals(tmp_path):
     symbols = [line.split()[-2:] for line in run("arm-none-eabi-nm", joined).stdout.splitlines()]
     assert {name for kind, name in symbols if kind == "U"} <= {"memcpy", "memmove", "memset", "memcmp"}
     assert {kind for kind, _ in symbols} <= set("UTtRr")
-    assert int(run("arm-none-eabi-size", joined).stdout.split()[6]) <= 8 * 1024
+    assert int(run("arm-none-eabi-size", joined).stdout.split()[6]) <= 11 * 1024

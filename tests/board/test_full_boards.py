@@ -30,7 +30,7 @@ def test_so_do_boards_whose_quota_is_the_whole_index(boards, payload, facts):
 
 
 def test_a_flash_with_no_record_to_spare_opens_and_delivers_all_that_it_holds(boards):
-    assert run(boards, "overfull", "default", 0, 0).stdout.startswith("48 of 48 delivered")
+    assert run(boards, "overfull", "default", 0, 0).stdout.startswith("57 of 57 delivered")
 
 
 def test_boards_that_keep_no_headroom_are_caught(tmp_path):

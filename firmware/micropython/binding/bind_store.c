@@ -5,6 +5,8 @@
 /* The order of FlashStore's callbacks. */
 enum { ON_READ, ON_PROGRAM, ON_ERASE, ON_SYNC };
 
+enum { OPEN_RESUME, OPEN_COLD, OPEN_SALVAGE };
+
 #define MAX_STORE_BYTES (1u << 28) /* so that no size overflows on a 32-bit board */
 
 static bool device_read(void *context, uint32_t address, uint8_t *out, size_t size) {
@@ -58,7 +60,10 @@ BOUND(bind_open_flash) {
                                  device_program,
                                  device_erase,
                                  device_sync};
-    tines_flash_status status = (mp_obj_is_true(args[5]) ? tines_flash_salvage : tines_flash_open)(
+    uint64_t how = number_from(args[5]);
+    tines_flash_status status = (how == OPEN_SALVAGE ? tines_flash_salvage
+                                 : how == OPEN_COLD  ? tines_flash_open_cold
+                                                     : tines_flash_open)(
         &self->medium.flash, &device, self->memory, (uint32_t)self->index_size,
         (uint32_t)number_from(args[4]), &self->store);
     self->send_only = !mp_obj_is_true(args[6]);

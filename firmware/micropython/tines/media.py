@@ -142,10 +142,13 @@ class Files:
     def program(self, address: int, data: bytes) -> None:
         sector, offset = divmod(address, self.sector_size)
         if sector != self._sector:
-            self.erase(sector)  # the log comes to a sector without erasing it only to claim a blank one
-        if offset != self._written + len(self._waiting):
+            self.sync()
+            with open(self._path(sector), "ab") as file:
+                self._sector, self._written = sector, file.seek(0, 2)
+        gap = offset - self._written - len(self._waiting)
+        if gap < 0:
             raise OSError(_EIO)
-        self._waiting.extend(data)
+        self._waiting.extend(b"\xff" * gap + data)
 
     def erase(self, sector: int) -> None:
         if sector == self._sector:

@@ -31,6 +31,7 @@ class StoreFormatError(StoreError):
     """The medium holds something else, or a store of another version or size. It has not been touched."""
 
 
+_RESUME, _COLD, _SALVAGE = 0, 1, 2
 _OPEN_ERRORS = (
     ValueError,
     StoreError,
@@ -139,6 +140,8 @@ class MemStore(Store):
 class _LogStore(Store):
     """The flash store of docs/flash.md. Give `first_seq` to the node: it is new at each opening."""
 
+    _opening = _RESUME
+
     def __init__(
         self,
         medium: "Blocks | Files",
@@ -184,8 +187,9 @@ class _LogStore(Store):
 
     def _open(self, random: int, salvage: bool) -> None:
         sector_size, sector_count, program_size = self._geometry
+        how = _SALVAGE if salvage else self._opening
         status, text, self.first_seq = _tines.open_flash(
-            self._handle, sector_size, sector_count, program_size, random, bool(salvage), self._durable
+            self._handle, sector_size, sector_count, program_size, random, how, self._durable
         )
         if status:
             raise _OPEN_ERRORS[status - 1](f"{text} ({self._cause!r})" if self._cause else text)
@@ -218,6 +222,8 @@ class FlashStore(_LogStore):
 
 class FileStore(_LogStore):
     """A durable store of up to `size` bytes in a folder, which it makes. Options as for `FlashStore`."""
+
+    _opening = _COLD  # a log that can be resumed syncs four times a flush, and littlefs erases for each
 
     def __init__(self, folder: str, *, size: int = 65536, **options: "Any") -> None:
         checks.instance("folder", folder, str)

@@ -1,4 +1,6 @@
-/* Checks of the flash store on its own: flash_checks CHECK SECTOR_SIZE SECTORS PROGRAM_SIZE nor|cached STEPS
+/* Checks of the flash store on its own:
+ *
+ *     flash_checks CHECK SECTOR_SIZE SECTORS PROGRAM_SIZE nor|cached|ecc|once STEPS
  */
 #include <string.h>
 
@@ -9,17 +11,7 @@ static nor flash;
 static mounted live;
 static model expected;
 static uint32_t steps, cuts, second_cuts;
-
-static void copy_model(model *copy, const model *original) {
-    memcpy(copy->digests, original->digests, (original->changes + 1) * sizeof(uint64_t));
-    memcpy(&copy->changes, &original->changes, sizeof *copy - offsetof(model, changes));
-}
-
-static void reopen(mounted *target, nor *device, model *allowed) {
-    tines_flash_status status = mount(target, device);
-    CHECK(status == TINES_FLASH_OK, tines_flash_status_text(status));
-    workload_resume(target, allowed);
-}
+static bool only_once;
 
 /* ---- cut: the power fails at every write, and for some of them again at every write of recovery */
 
@@ -46,16 +38,21 @@ static void check_cut(nor *copy) {
     if (!first_boot && random_below(4) != 0) return;
     for (int i = 0; i < 4; i++) workload_step(&target.store, &allowed);
     CHECK(workload_flush(&target.store, &allowed), "a recovered store works");
-    reopen(&target, copy, &allowed);
+    wake(&target, copy, &allowed);
 }
 
 static void cut_here(nor *device, const nor_write *write) { nor_each_cut(device, write, check_cut); }
 
-/* The run itself goes on through power cuts and failed writes, so that their traces pile up. */
+/* The run itself goes on through resets, power cuts and failed writes, so that their traces pile up. */
 static void check_cuts(void) {
     flash.before_write = cut_here;
     reopen(&live, &flash, &expected);
+    flash.only_once = only_once;
     for (uint32_t step = 0; step < steps; step++) {
+        while (flash.fail_in == 0 && random_below(expected.changes ? 20 : 3) == 0) {
+            /* After a failed write, a reset is no planned sleep. */
+            (live.flash.must_rewrite ? reopen : wake)(&live, &flash, &expected);
+        }
         if (flash.fail_in == 0 && random_below(25) == 0) {
             flash.fail_in = 1 + random_below(8);
             flash.fail_is_cut = random_below(3) == 0;
@@ -70,19 +67,82 @@ static void check_cuts(void) {
     printf("%u writes, %u cuts, %u second cuts\n", flash.writes, cuts, second_cuts);
 }
 
-/* ---- decay: one bit changes, in each byte in turn */
+/* ---- again: wake after wake is cut at the same write, in the same way */
+
+static void publish(mounted *target, model *allowed) {
+    const nor *device = target->flash.device.context;
+    while (allowed->changes == 0 && !device->off) workload_step(&target->store, allowed);
+    workload_flush(&target->store, allowed);
+}
+
+static void check_same_cut(nor *copy, uint32_t write, int how) {
+    static mounted target;
+    static model allowed;
+    copy_model(&allowed, &expected);
+    copy->fail_is_cut = true;
+    copy->fail_how = how;
+    for (int time = 0; time < 6; time++, cuts++) {
+        copy->fail_in = write;
+        if (mount(&target, copy) == TINES_FLASH_OK) {
+            bool off = copy->off; /* a store opens without its last seal */
+            copy->off = false;
+            workload_resume(&target, &allowed);
+            copy->off = off;
+            publish(&target, &allowed);
+        }
+        copy->off = false;
+    }
+    copy->fail_in = 0;
+    reopen(&target, copy, &allowed);
+    publish(&target, &allowed);
+    wake(&target, copy, &allowed);
+}
+
+static void check_again(void) {
+    uint32_t zeros_again = 0;
+    for (uint32_t step = 0; step < steps; step++) {
+        for (uint32_t write = 1; write <= 6; write++) {
+            for (int how = 0; how < TEAR_UNSYNCED; how++) {
+                nor copy;
+                nor_clone(&copy, &flash);
+                check_same_cut(&copy, write, how);
+                zeros_again += copy.zeros_again;
+                nor_free(&copy);
+            }
+        }
+        wake(&live, &flash, &expected);
+        publish(&live, &expected);
+        flash.only_once = only_once;
+    }
+    CHECK(zeros_again > 0, "some cuts leave no trace");
+    printf("%u cuts, %u times zeros again\n", cuts, zeros_again);
+}
+
+/* ---- decay: one bit changes in each byte in turn, or with ECC each word becomes unreadable */
+
+static void use_and_sleep(void) {
+    for (uint32_t step = 0; step < steps || live.flash.count < 2; step++) {
+        while (step == 0 ? !expected.first_seq : expected.changes == 0 && random_below(4) == 0)
+            wake(&live, &flash, &expected);
+        workload_step(&live.store, &expected);
+    }
+    CHECK(workload_flush(&live.store, &expected), "it flushes");
+}
+
+static bool seqs_are_new(const mounted *target) {
+    uint64_t first_seq = tines_flash_first_seq(&target->flash);
+    return first_seq > expected.first_seq && first_seq >= expected.next_seq;
+}
 
 static void check_decay(void) {
     static mounted target;
-    uint32_t refused = 0;
-    reopen(&live, &flash, &expected);
-    for (uint32_t step = 0; step < steps; step++) workload_step(&live.store, &expected);
-    CHECK(workload_flush(&live.store, &expected) && live.flash.count > 1, "there is something to lose");
-
-    for (uint32_t at = 0; at < nor_size(&flash); at++) {
+    uint32_t refused = 0, unit = flash.ecc ? flash.device.program_size : 1;
+    use_and_sleep();
+    for (uint32_t at = 0; at < nor_size(&flash); at += unit) {
         nor copy;
         nor_clone(&copy, &flash);
         copy.bytes[at] ^= (uint8_t)(1 << random_below(8));
+        if (flash.ecc) memset(copy.cells + at, NOR_SPENT | NOR_UNREADABLE, unit);
         tines_flash_status status = mount(&target, &copy);
         if (status == TINES_FLASH_OK) {
             CHECK(digest_of(&target.store) == expected.digests[0], "decay never passes unnoticed");
@@ -93,10 +153,13 @@ static void check_decay(void) {
             status =
                 tines_flash_salvage(&target.flash, &copy.device, roomy, 4 * INDEX_SIZE, 0, &target.store);
             CHECK(status == TINES_FLASH_OK, "a damaged store can be salvaged");
-            CHECK(target.flash.count + 1 >= live.flash.count, "one bad bit costs at most one record");
+            CHECK(target.flash.count + 1 + flash.ecc >= live.flash.count,
+                  "only the records that it touches are lost");
+            CHECK((tines_flash_first_seq(&target.flash) - expected.first_seq) >> 32 >= 65536,
+                  "a leap in the epoch tells of the salvage");
             digest_of(&target.store);
         }
-        CHECK(target.flash.epoch > live.flash.epoch, "no seq repeats");
+        CHECK(seqs_are_new(&target), "no seq repeats");
         nor_free(&copy);
     }
 
@@ -128,12 +191,101 @@ static void check_decay(void) {
     printf("%u bytes, %u refused\n", nor_size(&flash), refused);
 }
 
+/* ---- silence: the device does not answer some reads, which must never pass for torn words */
+
+static uint64_t silent_from, silent_to;
+static uint32_t silent_period;
+
+static bool silent_for_a_time(nor *copy, uint32_t address, size_t size) {
+    (void)address, (void)size;
+    if (copy->reads <= silent_from || copy->reads > silent_to) return false;
+    return silent_period ? silent_period == 1 || copy->reads % silent_period != 0 : random_below(2);
+}
+
+static bool silent_in_a_part(nor *copy, uint32_t address, size_t size) {
+    (void)copy;
+    return address + size > silent_from && address < silent_to;
+}
+
+static void check_one_silence(bool (*ignores_read)(nor *, uint32_t, size_t), uint64_t from, uint64_t to) {
+    static mounted target;
+    silent_from = from;
+    silent_to = to;
+    for (int salvage = 0; salvage < 2; salvage++, cuts++) {
+        nor copy;
+        nor_clone(&copy, &flash);
+        copy.ignores_read = ignores_read;
+        tines_flash_status status = (salvage ? tines_flash_salvage : tines_flash_open)(
+            &target.flash, &copy.device, target.index, INDEX_SIZE, 0, &target.store);
+        copy.ignores_read = NULL;
+        if (status != TINES_FLASH_OK) status = mount(&target, &copy);
+        CHECK(status == TINES_FLASH_OK && digest_of(&target.store) == expected.digests[0] &&
+                  seqs_are_new(&target),
+              "a device that does not answer is not taken for a shorter store");
+        nor_free(&copy);
+    }
+}
+
+static void check_silent_parts(void) {
+    uint32_t sector_size = flash.device.sector_size;
+    for (uint32_t at = 0; at < nor_size(&flash); at += TINES_FLASH_PAGE) {
+        uint32_t sector_end = (at / sector_size + 1) * sector_size;
+        if (sector_end - at > TINES_FLASH_PAGE) check_one_silence(silent_in_a_part, at, sector_end);
+        if (at % sector_size > 0) continue;
+        check_one_silence(silent_in_a_part, at, nor_size(&flash));
+        check_one_silence(silent_in_a_part, 0, sector_end);
+    }
+}
+
+static void check_silence(void) {
+    static mounted target;
+    for (uint32_t step = 0; step < steps; step++) {
+        wake(&live, &flash, &expected);
+        publish(&live, &expected);
+        if (step < 3 || step % 8 == 0) check_silent_parts();
+    }
+    nor copy;
+    nor_clone(&copy, &flash);
+    mount(&target, &copy);
+    for (uint64_t read = 0; read < copy.reads; read++) {
+        silent_period = 1;
+        check_one_silence(silent_for_a_time, read, read + 1 + random_below(1u << random_below(8)));
+        silent_period = random_below(5);
+        check_one_silence(silent_for_a_time, read, UINT64_MAX);
+    }
+    nor_free(&copy);
+    printf("%u silences\n", cuts);
+}
+
 /* ---- wear */
+
+static uint32_t all_erases(void) {
+    uint32_t erases = 0;
+    for (uint32_t sector = 0; sector < flash.device.sector_count; sector++) erases += flash.erases[sector];
+    return erases;
+}
+
+/* The seqs of a program that never inserts may go anywhere, so it gets whole epochs as long as that lasts. */
+static void check_idle_wakes(void) {
+    for (int inserted = 0; inserted < 2; inserted++) {
+        uint32_t erases = all_erases(), writes = flash.writes;
+        uint64_t epoch = expected.first_seq >> 32;
+        for (int i = 0; i < 100; i++) wake(&live, &flash, &expected);
+        CHECK(inserted || ((expected.first_seq >> 32) - epoch >= 100 && (uint32_t)expected.first_seq == 0),
+              "seqs that the store does not see get whole epochs");
+        CHECK(!inserted || expected.first_seq >> 32 == epoch, "a wake keeps the epoch");
+        uint32_t sectors = all_erases() - erases;
+        CHECK(flash.device.program_size > 32 || (sectors <= 4 && flash.writes - writes <= 100 + 8 * sectors),
+              "an idle wake programs one unit");
+        while (!inserted && expected.next_seq == expected.first_seq) publish(&live, &expected);
+    }
+}
 
 static void check_wear(void) {
     uint32_t least = UINT32_MAX, most = 0;
+    check_idle_wakes();
     for (uint32_t step = 0; step < steps; step++) {
-        if (step == 0 || random_below(200) == 0) reopen(&live, &flash, &expected);
+        if (random_below(200) == 0) reopen(&live, &flash, &expected);
         workload_step(&live.store, &expected);
     }
     for (uint32_t sector = 0; sector < flash.device.sector_count; sector++) {
@@ -168,10 +320,16 @@ int main(int argc, char **argv) {
     CHECK(argc == 7, "usage");
     nor_init(&flash, (uint32_t)atoi(argv[2]), (uint32_t)atoi(argv[3]), (uint32_t)atoi(argv[4]),
              strcmp(argv[5], "cached") == 0);
+    only_once = strcmp(argv[5], "once") == 0;
+    flash.ecc = only_once || strcmp(argv[5], "ecc") == 0;
     steps = (uint32_t)atoi(argv[6]);
     random_state = steps;
     if (strcmp(argv[1], "cut") == 0)
         check_cuts();
+    else if (strcmp(argv[1], "again") == 0)
+        check_again();
+    else if (strcmp(argv[1], "silence") == 0)
+        check_silence();
     else if (strcmp(argv[1], "decay") == 0)
         check_decay();
     else if (strcmp(argv[1], "wear") == 0)

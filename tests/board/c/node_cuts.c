@@ -32,7 +32,7 @@ static const tines_id board_id = {{1}}, peer_id = {{2}}, third_id = {{3}};
 static pipe board_end, peer_end;
 static promise promises[MAIL_COUNT];
 static size_t promise_count;
-static uint64_t highest_seq;
+static uint64_t highest_seq; /* of an observation that the board has made */
 static uint32_t cuts;
 
 static promise *promise_for(const void *id) {
@@ -107,6 +107,7 @@ static void send_mail(tines_node *from, bool is_board, uint64_t now) {
     if (tines_observe_to(from, to, TINES_TEXT("task"), text, LIFETIME_MS, NULL, now, &made->id) != TINES_OK)
         return;
     made->held = is_board;
+    if (is_board) highest_seq = tines_next_seq(from) - 1;
     promise_count++;
 }
 
@@ -147,15 +148,16 @@ int main(void) {
             tines_trim(&live.node, &(tines_trim_policy){1, TINES_NONE, TINES_NONE, TINES_NONE}, board_now,
                        NULL);
             tines_trim(&peer, &(tines_trim_policy){1, TINES_NONE, TINES_NONE, TINES_NONE}, now, NULL);
-            tines_observe(&live.node, TINES_TEXT("door"), TINES_TEXT("open"), NULL, board_now, NULL);
+            if (tines_observe(&live.node, TINES_TEXT("door"), TINES_TEXT("open"), NULL, board_now, NULL) ==
+                TINES_OK)
+                highest_seq = tines_next_seq(&live.node) - 1;
         } else if (choice < 22) {
             flash.fail_in = 1 + random_below(6);
             flash.fail_is_cut = random_below(2);
         }
-        highest_seq = tines_next_seq(&live.node);
         tines_poll(&live.node, board_now);
         tines_poll(&peer, now);
-        if (flash.off) {
+        if (flash.off || (choice == 99 && flash.fail_in == 0)) {
             flash.off = board_end.announced = peer_end.announced = false;
             boot(&live, &flash);
             booted_at = now;

@@ -11,12 +11,33 @@ uint32_t random_below(uint32_t bound) {
 
 uint32_t nor_size(const nor *flash) { return flash->device.sector_size * flash->device.sector_count; }
 
+static bool all_are(const uint8_t *bytes, uint8_t value, size_t size) {
+    return bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+static void spend(nor *flash, const nor_write *write, bool whole) {
+    bool zeros = write->data && all_are(write->data, 0, write->size);
+    int cells = zeros ? NOR_SPENT | NOR_ZEROS : write->data || !whole ? NOR_SPENT : 0;
+    memset(flash->cells + write->address, cells, write->size);
+}
+
+static void spoil_words(nor *flash, const nor_write *write, nor_tear how, uint32_t point) {
+    uint32_t unit = flash->device.program_size;
+    bool garbled = how == TEAR_NOISE && write->data;
+    for (uint32_t i = 0; i < write->size; i++)
+        if (garbled) flash->bytes[write->address + i] = (uint8_t)random_below(256);
+    for (uint32_t at = 0; at < write->size; at += unit)
+        if (how == TEAR_BITS || (how == TEAR_PREFIX && at / unit == point / unit) ||
+            (how == TEAR_NOISE && !garbled && random_below(2)))
+            memset(flash->cells + write->address + at, NOR_SPENT | NOR_UNREADABLE, unit);
+}
+
 static void tear(nor *flash, const nor_write *write, nor_tear how) {
     if (how == TEAR_BEFORE) return;
     uint8_t *bytes = flash->bytes + write->address;
     uint32_t point = random_below(write->size);
     bool whole = how == TEAR_AFTER || how == TEAR_UNSYNCED;
-    memset(flash->spent + write->address, write->data || !whole, write->size);
+    spend(flash, write, whole);
     for (uint32_t i = 0; i < write->size; i++) {
         uint8_t meant = write->data ? write->data[i] : 0xFF;
         if (whole || (how == TEAR_PREFIX && i < point)) bytes[i] = meant;
@@ -25,6 +46,7 @@ static void tear(nor *flash, const nor_write *write, nor_tear how) {
         if (how == TEAR_NOISE && !write->data) bytes[i] = (uint8_t)random_below(256);
         if (how == TEAR_NOISE && write->data) bytes[i] = i == point ? (uint8_t)(meant | (meant + 1)) : meant;
     }
+    if (flash->ecc) spoil_words(flash, write, how, point);
     for (uint32_t at = 0; how == TEAR_UNSYNCED && at < nor_size(flash); at += 16)
         if (random_below(4) == 0) memcpy(flash->bytes + at, flash->synced + at, 16);
 }
@@ -38,10 +60,10 @@ static bool perform(nor *flash, const nor_write *write) {
             memcpy(flash->bytes + write->address, write->data, write->size);
         else
             memset(flash->bytes + write->address, 0xFF, write->size);
-        memset(flash->spent + write->address, write->data != NULL, write->size);
+        spend(flash, write, true);
         return true;
     }
-    tear(flash, write, (nor_tear)random_below(TEAR_UNSYNCED));
+    tear(flash, write, (nor_tear)(flash->fail_how < 0 ? (int)random_below(TEAR_UNSYNCED) : flash->fail_how));
     flash->off = flash->fail_is_cut;
     return write->data && !flash->off && random_below(2);
 }
@@ -51,8 +73,12 @@ static bool nor_read(void *context, uint32_t address, uint8_t *out, size_t size)
     CHECK(address < nor_size(flash), "a read is inside the device");
     CHECK(address % flash->device.sector_size + size <= flash->device.sector_size,
           "a read is inside a sector");
+    flash->reads++;
+    flash->bytes_read += size;
+    if (flash->off || (flash->ignores_read && flash->ignores_read(flash, address, size))) return false;
+    if (flash->ecc && memchr(flash->cells + address, NOR_SPENT | NOR_UNREADABLE, size)) return false;
     memcpy(out, flash->bytes + address, size);
-    return !flash->off;
+    return true;
 }
 
 static bool nor_program(void *context, uint32_t address, const uint8_t *data, size_t size) {
@@ -62,11 +88,14 @@ static bool nor_program(void *context, uint32_t address, const uint8_t *data, si
     CHECK(address < nor_size(flash) && size > 0, "a program is inside the device");
     CHECK(address % unit == 0 && size % unit == 0 && (uintptr_t)data % 8 == 0, "a program is of whole units");
     CHECK(address % TINES_FLASH_PAGE + size <= TINES_FLASH_PAGE, "a program is inside a page");
-    if (memchr(flash->spent + address, 1, size)) {
-        /* The claim on a blank device, in generation 0, is the one write that no erase precedes. */
-        CHECK(size >= 32 && memcmp(data, "tineslog", 8) == 0 && memcmp(data + 24, "\0\0\0", 4) == 0,
-              "no word is programmed twice");
-        return false;
+    if (!all_are(flash->cells + address, 0, size)) {
+        /* Format 1 claimed a blank device with a header, and tried it again if no bit showed. */
+        if (size >= 32 && memcmp(data, "tineslog\1", 9) == 0 && all_are(data + 24, 0, 4)) return false;
+        CHECK(!flash->only_once && all_are(data, 0, size) && all_are(flash->bytes + address, 0xFF, size) &&
+                  all_are(flash->cells + address, NOR_SPENT | NOR_ZEROS, size),
+              "no word is programmed twice, but for zeros that left no trace");
+        flash->zeros_again++;
+        if (random_below(4) == 0) return false; /* as a chip may that can tell */
     }
     return perform(flash, &(nor_write){address, (uint32_t)size, data});
 }
@@ -89,17 +118,20 @@ static bool nor_sync(void *context) {
 void nor_init(nor *flash, uint32_t sector_size, uint32_t sector_count, uint32_t program_size, bool cached) {
     size_t size = sector_size * sector_count;
     *flash = (nor){.device = {flash, sector_size, sector_count, program_size, nor_read, nor_program,
-                              nor_erase, cached ? nor_sync : NULL}};
+                              nor_erase, cached ? nor_sync : NULL},
+                   .fail_how = -1};
     CHECK(size <= NOR_MAX_SIZE && sector_count <= NOR_MAX_SECTORS, "the test's flash is small");
     flash->bytes = memset(malloc(3 * size), 0xFF, 3 * size);
     flash->synced = flash->bytes + size;
-    flash->spent = memset(flash->synced + size, 0, size);
+    flash->cells = memset(flash->synced + size, 0, size);
 }
 
 void nor_clone(nor *copy, const nor *flash) {
     const tines_flash_device *device = &flash->device;
     nor_init(copy, device->sector_size, device->sector_count, device->program_size, device->sync != NULL);
     memcpy(copy->bytes, flash->bytes, 3 * (size_t)nor_size(flash));
+    copy->ecc = flash->ecc;
+    copy->only_once = flash->only_once;
 }
 
 void nor_free(nor *flash) { free(flash->bytes); }

@@ -15,8 +15,8 @@
         }                                                                                                    \
     } while (0)
 
-#define NOR_MAX_SIZE 32768
-#define NOR_MAX_SECTORS 64
+#define NOR_MAX_SIZE (1 << 20)
+#define NOR_MAX_SECTORS 256
 
 typedef enum nor_tear {
     TEAR_BEFORE,    /* nothing happened */
@@ -35,15 +35,28 @@ typedef struct nor_write {
     const uint8_t *data;
 } nor_write;
 
+/* What a byte's cells have been through since their last whole erase. */
+enum {
+    NOR_SPENT = 1,     /* they need an erase before a program */
+    NOR_ZEROS = 2,     /* they were being programmed with nothing but zeros */
+    NOR_UNREADABLE = 4 /* their word's ECC is wrong, so reading it fails */
+};
+
 typedef struct nor nor;
 struct nor {
     tines_flash_device device;
-    uint8_t *bytes, *spent, *synced; /* `spent` marks bytes that need an erase before a program */
+    uint8_t *bytes, *synced, *cells;
     uint32_t erases[NOR_MAX_SECTORS];
     uint32_t writes;
+    uint32_t zeros_again; /* programs of zeros over zeros that a cut had left looking erased */
+    uint64_t reads, bytes_read;
+    bool ecc;         /* a torn word is unreadable, or reads as anything at all */
+    bool only_once;   /* not even zeros may be programmed again */
     uint32_t fail_in; /* if not 0, the write that counts this down to 0 is torn, and may not say so */
     bool fail_is_cut; /* and the power then stays off */
+    int fail_how;     /* a nor_tear, or -1 for any */
     bool off;
+    bool (*ignores_read)(nor *flash, uint32_t address, size_t size);
     void (*before_write)(nor *flash, const nor_write *write);
 };
 

@@ -37,8 +37,12 @@ static tines_status set_note(void *context, uint8_t key, const uint8_t *value, s
 
 static tines_status next_note(void *context, uint32_t from, uint8_t *key) { FORWARD(next_note, from, key); }
 
+static tines_status replace(void *context, const tines_record *record, const uint8_t *body) {
+    FORWARD(replace, record, body);
+}
+
 tines_store faulty_store_over(faulty_store *faulty, const tines_store *inner) {
     *faulty = (faulty_store){*inner, 0, 0, 0};
     return (tines_store){faulty,    inner->durable, inner->clock_ms, next,     NULL,     read_body, insert,
-                         set_state, remove_record,  flush,           get_note, set_note, next_note};
+                         set_state, remove_record,  flush,           get_note, set_note, next_note, replace};
 }

@@ -160,6 +160,31 @@ static const char *notes_contract(const tines_store *store) {
     return NULL;
 }
 
+/* Give the id of record `n` the other fields and the body of record `like`. */
+static tines_status replace(const tines_store *store, uint32_t n, uint32_t like) {
+    uint8_t body[TINES_MAX_BODY];
+    for (size_t i = 0; i < sizeof body; i++) body[i] = body_byte(like, i);
+    tines_record record = sample(like);
+    record.id = sample(n).id;
+    return store->replace(store->context, &record, body);
+}
+
+/* The store is full, with records 0 to `count` - 1, and is left so. */
+static const char *replace_contract(const tines_store *store, uint32_t count) {
+    tines_record record;
+    REQUIRE(replace(store, count, 0) == TINES_NOT_FOUND, "only a stored record can be replaced");
+    tines_status status = replace(store, 0, 1);
+    REQUIRE(status == TINES_OK ? replace(store, 0, 0) == TINES_OK : status == TINES_STORE_FULL,
+            "a larger body is taken, or refused for want of room");
+    REQUIRE(holds(store, 0, 0), "a record that is not replaced stays");
+    for (int time = 0; time < 50; time++)
+        REQUIRE(replace(store, 3, 2) == TINES_OK && look_up(store, 3, &record) == 1 &&
+                    record.state == TINES_FACT && record.body_size == sample(2).body_size &&
+                    replace(store, 3, 3) == TINES_OK && holds(store, 3, 0),
+                "a record can be replaced when the store is full");
+    return NULL;
+}
+
 const char *tines_store_contract(const tines_store *store) {
     tines_record record;
     uint32_t cursor = 0, count = 0;
@@ -179,6 +204,8 @@ const char *tines_store_contract(const tines_store *store) {
     REQUIRE(status == TINES_STORE_FULL, "a store without room says that it is full");
     REQUIRE(look_up(store, count, &record) == 0, "a refused record is not stored");
     REQUIRE(flushes(store), "flush works when full");
+    const char *broken = store->replace ? replace_contract(store, count) : NULL;
+    if (broken) return broken;
     for (uint32_t n = 0; n < count; n++) REQUIRE(holds(store, n, 0), "filling the store harms no record");
 
     REQUIRE(moves_to(store, 1, TINES_RELEASED), "released mail keeps its body, even when the store is full");
