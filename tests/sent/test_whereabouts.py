@@ -51,13 +51,13 @@ def test_a_peer_that_does_not_carry_is_named():
 
 
 def test_a_carrier_without_spares_takes_only_a_copy():
-    with fleet_of("base", "rover", signed=False, boards={"probe": "base"}) as fleet:
+    with fleet_of("base", "old", "rover", signed=False, boards={}) as fleet:
         base = fleet["base"]
-        fleet.wire("probe", "base")
+        fleet.wire("old", "base")
         id = base.send("rover", "task", "go")
         fleet.run(10 * SECOND)
         state, why = said(base, id)
-        assert state == "carried" and why.endswith("probe took a copy, and this robot keeps custody")
+        assert state == "carried" and why.endswith("old took a copy, and this robot keeps custody")
 
 
 def test_own_mail_whose_copy_made_room_is_still_pending():

@@ -124,12 +124,12 @@ def test_what_was_put_on_offer_before_a_far_peer_said_that_it_does_not_carry_is_
 
 @pytest.mark.parametrize("sync", [True, False])
 def test_a_carrier_without_the_feature_gets_mail_only_from_a_custodian_which_stays_one(sync):
-    with fleet_of("base", "mule", "rover", boards={"probe": "base"}) as fleet:
+    with fleet_of("base", "mule", "old", "rover", boards={}) as fleet:
         base = fleet["base"]
         released = base.send("rover", "task", "a")
         meet(fleet, "base", "mule")
         carried = base.send("rover", "task", "b")
-        board = fleet.wire("probe", "base", sync=sync)
+        board = fleet.wire("old", "base", sync=sync)
         fleet.run(10_000)
         assert [board.node.store.knows(bytes.fromhex(id)) for id in (released, carried)] == [False, True]
         assert state(base, carried) == "carried"

@@ -132,7 +132,7 @@ def test_a_long_backlog_passes_through_relays_with_little_room(loss):
 @pytest.mark.parametrize("sync", [True, False])
 @pytest.mark.parametrize("to", ["probe", "rover"])
 def test_a_full_peer_without_the_feature_is_tried_rarely_and_gets_all_once_it_has_room(to, sync):
-    with fleet_of("base", "rover", boards={"probe": "base"}, checked=False) as fleet:
+    with fleet_of("base", "rover", "probe", boards={}, signed=False, checked=False) as fleet:
         send_many(fleet["base"], to, 300)
         board = fleet.wire("probe", "base", sync=sync)
         board.node.store.quota = Quota(mail=20)

@@ -12,6 +12,17 @@ def epoch_of(seq: int) -> int:
     return seq // 2**32
 
 
+def last_of_life(seq: int) -> int:
+    """The highest seq that is taken to be from the same count of boots. Few random epochs are so near."""
+    return seq | 2**48 - 1
+
+
+def replaces(later: Observation, fact: Observation) -> bool:
+    """Whether it is surely the newer, of two on one topic. Across epochs both seq and age must say so."""
+    is_after = later.observer == fact.observer and fact.seq < later.seq <= last_of_life(fact.seq)
+    return is_after and (epoch_of(later.seq) == epoch_of(fact.seq) or later.age_ms <= fact.age_ms)
+
+
 def freshness(obs: Observation) -> tuple[int, NodeId, int]:
     """Orders observations that are not both stamped: the greatest is the newest."""
     return -obs.age_ms, obs.observer, obs.seq

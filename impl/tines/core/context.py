@@ -30,6 +30,7 @@ class Context:
         self.outflow: Outflow | None = None
         self.first_facts = _NO_FACTS
         self.carries = True
+        self.board_places: dict[NodeId, tuple[int, int]] = {}  # For each board among the members.
         self.now = 0
         self._events: deque[NodeEvent] = deque(maxlen=limits.events)
 

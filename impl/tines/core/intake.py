@@ -232,6 +232,10 @@ class Intake:
             return None
         if contact.peer is None:
             self._contacts.identify(contact, sender)
+            boards = self._context.store._boards
+            if sender in boards.keyed or sender in boards.keyless:
+                contact.note_board(sender, has_keys=sender in boards.keyed)
+                self._custody.withdraw_relayed(contact)
             self._custody.identify(contact, event.wired)
             self._clocks.identify(contact, sender)
             self._gossip.channels.identify(contact)
@@ -319,9 +323,12 @@ class Intake:
 
     def _ack(self, contact: ContactState, source: Source, ack: Ack) -> None:
         if notice := Notice.from_ack(ack):
+            was_doubted = not contact.negotiation.notices.peer_carries
             contact.negotiation.notices.hear(notice)
             if not notice.carries:
                 self._custody.withdraw_relayed(contact)
+            elif was_doubted:
+                self._custody.reconsider()
             if self._spreader:
                 contact.mail.cursor.look_again()
         for id in ack.ids:

@@ -11,7 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from .ages import U64_MAX, age_at, is_expired
-from .belief import epoch_of, newest_first
+from .belief import newest_first, replaces
+from .boards import Boards
 from .consts import ID_BYTES
 from .observation import NodeId, Observation, ObservationId
 from .spans import Fingerprint, Span
@@ -270,15 +271,12 @@ class Store(ABC):
         return nsmallest(limit, self._ranks(now))
 
     def superseded(self, fact: Observation, times: int, now: int) -> bool:
-        """Whether its observer has at least this many later facts of the same topic and epoch here."""
-        later = (
-            obs
-            for obs in self.facts_of(fact.topic, now)
-            if obs.observer == fact.observer
-            and obs.seq > fact.seq
-            and epoch_of(obs.seq) == epoch_of(fact.seq)
-        )
-        return sum(1 for _ in later) >= times
+        """Whether its observer has at least this many later facts of the same topic here.
+
+        Those with a higher seq in the same epoch count. A store may also count those of the next epochs
+        that are younger, as ours do: a board may begin an epoch at each boot.
+        """
+        return sum(replaces(obs, fact) for obs in self.facts_of(fact.topic, now)) >= times
 
     def crowded_topics(self, most: int, now: int) -> list[bytes]:
         """The topics with more than `most` facts."""
@@ -384,9 +382,18 @@ class Store(ABC):
             if per_topic is None or not self.superseded(fact, per_topic, now)
         }
 
+    _boards = Boards()
+
     def _contenders(self, topic: bytes, now: int) -> Iterator[Observation]:
         """Facts of this topic, among them all that could be its newest: each observer's and epoch's last."""
         return self.facts_of(topic, now)
+
+    def _is_current(self, id: ObservationId, now: int) -> bool:
+        """Whether it is a fact that is here, and the newest of its topic."""
+        fact = self.get(id, now)
+        if fact is None or fact.dest or self.superseded(fact, 1, now):
+            return False
+        return next(newest_first(self._contenders(fact.topic, now))).id == id
 
     def _headlines(self, now: int) -> Iterator[ObservationId]:
         """The facts that a short contact should carry first, best first. The store may change meanwhile."""

@@ -79,10 +79,10 @@ class Activity:
         for address in self._peers.addresses_in_last_run:
             self._host.links.recall(address)
 
-    def look_at_peers(self) -> bool:
+    def look_at_peers(self, now: int) -> bool:
         """Note who is in contact, and return whether that has changed. A crowd waits for `look_at_links`."""
         if len(self._peers.contacts) <= _CROWD:
-            self._note_contacts()
+            self._note_contacts(now)
         has_changed, self._peers_have_changed = self._peers_have_changed, False
         return has_changed
 
@@ -173,15 +173,17 @@ class Activity:
 
     def _look(self, now: int) -> list[LinkStatus]:
         if len(self._peers.contacts) > _CROWD:
-            self._note_contacts()  # First, as the last look's paths say when those who have left were seen.
+            self._note_contacts(
+                now
+            )  # First, as the last look's paths say when those who have left were seen.
         links = self._host.links.status()
         self._peers.note_paths(links, now)
         return links
 
-    def _note_contacts(self) -> None:
+    def _note_contacts(self, now: int) -> None:
         if self._peers.note_contacts(self._host.node.peers()):
             self._peers_have_changed = True
-            self._meetings.note(self.in_contact)
+            self._meetings.note(self.in_contact, now)
 
     def _count_drops(self, links: list[LinkStatus]) -> list[Message]:
         counts = sum((Counter(link.drops) for link in links), self._drops)

@@ -14,7 +14,6 @@ from heapq import heappop, heappush
 from itertools import chain, dropwhile
 
 from tines.common.errors import TinesError
-from tines.core.ages import U32_MAX
 from tines.core.belief import epoch_of, newest_first
 from tines.core.observation import NodeId, Observation
 from tines.robot.store import RobotStore
@@ -22,7 +21,9 @@ from tines.robot.store import RobotStore
 _Run = tuple[NodeId, int]
 _KEY_BYTES = 34
 _HEADER = struct.Struct(f">Q{_KEY_BYTES}s{_KEY_BYTES}s")  # Facts given, and the mark of each kind of key.
-_ENTRY = struct.Struct(">6sI2s")  # A series' tag, and its next fact's counter and first bytes of id.
+_ENTRY = struct.Struct(
+    ">5s5s2s"
+)  # A series' tag, and its next fact's place in its run and first bytes of id.
 _MOST_ENTRIES = 640  # They fit in a request. A series that has none is searched for the mark.
 _NO_MARK = bytes(_KEY_BYTES)
 _LARGEST_BATCH = 64
@@ -55,8 +56,10 @@ class Walk:
         """The topic's current value, or its tombstone."""
         self._heaps: tuple[list[tuple[bytes, _Series]], ...] = ([], [])  # By unstamped and by stamped keys.
         self._held_back: list[_Series] = []
-        for run in {(fact.observer, epoch_of(fact.seq)) for fact in contenders}:
-            tag = blake2s(run[0] + run[1].to_bytes(4, "big"), digest_size=6).digest()
+        for run in {
+            (one.observer, epoch_of(store.run_of(one.observer, one.seq).start)) for one in contenders
+        }:
+            tag = blake2s(run[0] + run[1].to_bytes(4, "big"), digest_size=5).digest()
             if tag in entries:
                 self._file(tag, self._resume(run, *entries[tag]), is_under_way=True)
             else:
@@ -86,8 +89,11 @@ class Walk:
         """The place just past the last fact that it gave."""
         waiting = (series for heap in self._heaps for _, series in heap if series.is_under_way)
         listed = [*self._held_back, *waiting][:_MOST_ENTRIES]
-        entries = (_ENTRY.pack(one.tag, one.next.seq & U32_MAX, one.next.id[:2]) for one in listed)
+        entries = (_ENTRY.pack(one.tag, self._place(one.next), one.next.id[:2]) for one in listed)
         return base64.urlsafe_b64encode(_HEADER.pack(self.given, *self._marks) + b"".join(entries)).decode()
+
+    def _place(self, fact: Observation) -> bytes:
+        return (fact.seq - self._store.run_of(fact.observer, fact.seq).start).to_bytes(5, "big")
 
     def _file(self, tag: bytes, facts: Iterator[Observation], is_under_way: bool) -> None:
         if (fact := next(facts, None)) is None:
@@ -126,8 +132,8 @@ class Walk:
                     far = middle
             self._file(tag, self._read(run, near), is_under_way=True)
 
-    def _resume(self, run: _Run, counter: int, id_start: bytes) -> Iterator[Observation]:
-        seq = run[1] << 32 | counter
+    def _resume(self, run: _Run, place: int, id_start: bytes) -> Iterator[Observation]:
+        seq = (run[1] << 32) + place
         if self._from_newest:
             return dropwhile(lambda f: f.seq == seq and f.id[:2] > id_start, self._read(run, seq + 1))
         return dropwhile(lambda f: f.seq == seq and f.id[:2] < id_start, self._read(run, seq - 1))
@@ -151,6 +157,6 @@ def _parse(cursor: str) -> tuple[int, list[bytes], dict[bytes, tuple[int, bytes]
         data = base64.b64decode(cursor, altchars=b"-_", validate=True)
         given, *marks = _HEADER.unpack_from(data)
         entries = _ENTRY.iter_unpack(data[_HEADER.size :])
-        return given, marks, {tag: (counter, id_start) for tag, counter, id_start in entries}
+        return given, marks, {tag: (int.from_bytes(at, "big"), start) for tag, at, start in entries}
     except (ValueError, struct.error):
         raise TinesError("invalid", '"after" must be the "after" of the page before') from None

@@ -1,10 +1,11 @@
 """Who is in the fleet: what the invite says, and what has been heard since."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
 from tines.common.errors import TinesError
+from tines.core.boards import Boards
 from tines.core.observation import NodeId, Observation
 from tines.core.store import best_effort
 from tines.robot.identity.records import TOPICS, Kind, Record
@@ -122,6 +123,13 @@ class Members:
     def add(self, record: Record) -> None:
         """Take in a record that is known to be authentic."""
         if self.roster.add(record):
+            member = self.invite.fleet.node_id(record.name)
+            if (
+                record.kind is not Kind.ROBOT
+                or record.is_keyed_board
+                or any(member in some for some in self._boards)
+            ):
+                self._list_boards()
             self._heard[_key(record)] = record
             with best_effort():
                 _note(self._store, record)
@@ -151,6 +159,19 @@ class Members:
         self.upgrade = Upgrade(fleet, self.roster, self._store)
         self._later = LaterNames(fleet, self._store, self._now)
         self._indexed: tuple[object, _Directory] | None = None
+        self._list_boards()
+
+    def _list_boards(self) -> None:
+        fleet, entries = self.invite.fleet, self.roster.entries()
+
+        def listed(names: Iterable[str], kind: Kind) -> frozenset[NodeId]:
+            by_invite = {*map(fleet.node_id, names)} - entries.keys()
+            return frozenset(by_invite | {member for member, entry in entries.items() if entry.kind is kind})
+
+        keyless = listed(fleet.boards, Kind.BOARD)
+        keyed = frozenset(member for member, entry in entries.items() if entry.is_keyed_board)
+        self._boards = Boards(keyless, keyed, keyless | listed(fleet.removed, Kind.REMOVAL))
+        self._store.know_boards(self._boards)
 
     def _directory(self) -> _Directory:
         fleet = self.invite.fleet

@@ -227,7 +227,7 @@ class Robot:
             self._attempt(self._files.wake, self._machine.now())
 
     def _keep_records(self, now: int) -> None:
-        if self._activity.look_at_peers():
+        if self._activity.look_at_peers(now):
             self._checkpoints.hasten()
             self._pace.hasten(now)
             self._attempt(self._membership.announce, now)

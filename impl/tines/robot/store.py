@@ -7,6 +7,8 @@ from itertools import starmap
 from typing import Protocol
 
 from tines.common.errors import TinesError
+from tines.core.belief import last_of_life
+from tines.core.boards import Boards
 from tines.core.envelope import is_envelope
 from tines.core.observation import NodeId, Observation, ObservationId, with_content
 from tines.core.spans import Fingerprint, Span
@@ -177,6 +179,23 @@ class RobotStore(Store, Notes):
     def skip_mail_serials(self, serial: int) -> None:
         """Raise `last_serial` to at least this, until the store is closed."""
 
+    def know_boards(self, boards: Boards) -> None:
+        """These members are boards from now on."""
+        self._boards = boards
+
+    def run_of(self, observer: NodeId, seq: int) -> range:
+        """The seqs of the run that has this one."""
+        return self._boards.run_of(observer, seq)
+
+    def counts_boots(self, observer: NodeId) -> bool:
+        """Whether a run of this observer's may have many epochs."""
+        return observer in self._boards.counting_boots
+
+    def note_headline(self, topic: bytes, observer: NodeId, seq: int) -> None:
+        """A board's many runs share one place among the headlines, or they would crowd out the rest."""
+        life = last_of_life(seq) if observer in self._boards.counting_boots else seq
+        self.headlines.note((observer, life >> 32), topic, seq, topic.startswith(RESERVED))
+
     def series_page(
         self,
         topic: bytes,
@@ -187,12 +206,12 @@ class RobotStore(Store, Notes):
         limit: int,
         now: int,
     ) -> list[Observation]:
-        """The next `limit` facts of one observer's epoch on one topic, by seq and then id.
+        """The next `limit` facts on one topic of the run that has this epoch, by seq and then id.
 
         They start beyond `after_seq`, or with None at the end. Facts that share the last one's seq come too.
         `_contenders` gives the last fact of each series.
         """
-        seqs = seq_range(epoch, after_seq, descending)
+        seqs = seqs_beyond(self.run_of(observer, epoch << 32), after_seq, descending)
         series = (
             fact for fact in self.facts_of(topic, now) if fact.observer == observer and fact.seq in seqs
         )
@@ -374,7 +393,7 @@ class RobotStore(Store, Notes):
         if obs.dest is None:
             is_record = topic.startswith(RESERVED)
             self._reserved_facts += is_record
-            self.headlines.note(run, topic, seq, is_record)
+            self.note_headline(topic, run[0], seq)
             if (come := self.youngest_come) is not None and not is_record:
                 last = come.get(run[0])
                 if last is None or obs.age_ms <= last.age_ms:
@@ -386,9 +405,9 @@ class RobotStore(Store, Notes):
         return filter(None, starmap(self.shelves.head_id, self.headlines.series()))
 
 
-def seq_range(epoch: int, after_seq: int | None, descending: bool) -> range:
-    """The seqs of an epoch that lie beyond `after_seq`."""
-    low, end = epoch << 32, epoch + 1 << 32
+def seqs_beyond(run: range, after_seq: int | None, descending: bool) -> range:
+    """Those of a run's that lie beyond `after_seq`."""
+    low, end = run.start, run.stop
     if after_seq is None:
         return range(low, end)
     return range(low, min(end, after_seq)) if descending else range(max(low, after_seq + 1), end)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from tines.core.consts import ID_BYTES, MAX_TOPIC
 from tines.core.observation import NodeId, ObservationId
@@ -22,7 +22,10 @@ _OBSERVED_AT = re.compile(_VARINT * 2 + rb"(?:\x00|\x01(" + _VARINT + rb"))")
 class SqlShelves(Shelves):
     """`hint` is told each id that is given out with its serial, so that removing it needs no other index."""
 
-    def __init__(self, db: Database, hint: Callable[[ObservationId, int], None]) -> None:
+    def __init__(
+        self, db: Database, hint: Callable[[ObservationId, int], None], run_of: Callable[[NodeId, int], range]
+    ) -> None:
+        self._run_of = run_of
         self._db = db
         self._hint = hint
 
@@ -46,10 +49,11 @@ class SqlShelves(Shelves):
                     f"SELECT {columns} {between} GROUP BY topic, observer, substr(seq, 1, 4) ORDER BY 1, 2, 3"
                 )
                 rows = self._db.rows(sql, shared_through, *start, *(end or last))
-            found = [
+            epochs = (
                 Series(topic + b"", observer + b"", int.from_bytes(seq, "big"), serial, size, unshared)
                 for topic, observer, seq, serial, size, unshared in rows
-            ]
+            )
+            found = self._joined(epochs)
             return found, found[-1][:3] if end else None
         except (TypeError, IndexError):
             raise self._db.damaged("the index of topics is garbled") from None
@@ -71,7 +75,9 @@ class SqlShelves(Shelves):
         try:
             entries = [
                 Entry(id, int.from_bytes(seq, "big"), serial, time_of(born))
-                for id, seq, serial, born in self._db.rows(sql, topic, observer, *_seqs_of(epoch), limit)
+                for id, seq, serial, born in self._db.rows(
+                    sql, topic, observer, *self._seqs_of(observer, epoch), limit
+                )
             ]
         except TypeError:
             raise self._db.damaged("an observation is garbled") from None
@@ -81,7 +87,7 @@ class SqlShelves(Shelves):
 
     def head_id(self, topic: bytes, observer: NodeId, epoch: int) -> ObservationId | None:
         row = self._db.one(
-            f"SELECT id {_SERIES} ORDER BY seq DESC LIMIT 1", topic, observer, *_seqs_of(epoch)
+            f"SELECT id {_SERIES} ORDER BY seq DESC LIMIT 1", topic, observer, *self._seqs_of(observer, epoch)
         )
         return None if row is None else row[0]
 
@@ -92,10 +98,19 @@ class SqlShelves(Shelves):
         counts = Counter({observer or b"": count for observer, count, _ in rows})
         return counts, max(row[2] for row in rows) if counts.total() == limit else through
 
+    def _joined(self, epochs: Iterable[Series]) -> list[Series]:
+        """One series for each run, from one for each epoch."""
+        found: list[Series] = []
+        for one in epochs:
+            if found and found[-1][:2] == one[:2] and one.seq in self._run_of(*found[-1][1:3]):
+                found[-1] = one.continuing(found[-1])
+            else:
+                found.append(one)
+        return found
 
-def _seqs_of(epoch: int) -> tuple[bytes, bytes]:
-    start = epoch.to_bytes(4, "big")
-    return start + bytes(4), start + b"\xff" * 4
+    def _seqs_of(self, observer: NodeId, epoch: int) -> tuple[bytes, bytes]:
+        run = self._run_of(observer, epoch << 32)
+        return run[0].to_bytes(8, "big"), run[-1].to_bytes(8, "big")
 
 
 def _number(varint: bytes) -> int:

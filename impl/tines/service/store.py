@@ -12,7 +12,7 @@ from tines.common.errors import TinesError
 from tines.core.ages import age_at
 from tines.core.observation import NodeId, Observation, ObservationId, age_in
 from tines.core.store import MailRecord, MailState, StoreDamaged, StoreError
-from tines.robot.store import RobotStore, explain, seq_range
+from tines.robot.store import RobotStore, explain, seqs_beyond
 from tines.service.home import Home
 from tines.service.shelves import SqlShelves
 from tines.stores.checks import check_at_opening, check_in_steps
@@ -94,7 +94,7 @@ class DiskStore(SqliteStore, RobotStore):
 
     @cached_property
     def shelves(self) -> SqlShelves:
-        return SqlShelves(self._db, self._facts.hint)
+        return SqlShelves(self._db, self._facts.hint, self.run_of)
 
     @cached_property
     def sent_rows(self) -> SentTable:
@@ -256,7 +256,7 @@ class DiskStore(SqliteStore, RobotStore):
         now: int,
     ) -> list[Observation]:
         self._tick(now)
-        if not (seqs := seq_range(epoch, after_seq, descending)) or limit < 1:
+        if not (seqs := seqs_beyond(self.run_of(observer, epoch << 32), after_seq, descending)) or limit < 1:
             return []
         low, high = seqs[0].to_bytes(8, "big"), seqs[-1].to_bytes(8, "big")
         series, way = "facts WHERE topic = ? AND observer = ? AND seq BETWEEN ? AND ?", "DESC" * descending

@@ -3,11 +3,11 @@
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from typing import Any, Generic, TypeVar
 
 from ..core.ages import age_at
-from ..core.belief import epoch_of
+from ..core.belief import epoch_of, last_of_life
 from ..core.observation import NodeId, Observation, ObservationId
 from ..core.spans import Fingerprint, Span, SpanTree
 from ..core.store import HIGHEST_ID, LOWEST_ID, MailRecord, MailState, Quota, Rank, Store
@@ -154,10 +154,14 @@ class MemStore(Store):
 
     def superseded(self, fact: Observation, times: int, now: int) -> bool:
         facts, next_epoch = self._by_topic[fact.topic], epoch_of(fact.seq) + 1 << 32
-        later = bisect_left(facts, (fact.observer, next_epoch)) - bisect_left(
-            facts, (fact.observer, fact.seq + 1)
+        start, middle, end = (
+            bisect_left(facts, (fact.observer, seq))
+            for seq in (fact.seq + 1, next_epoch, last_of_life(fact.seq) + 1)
         )
-        return later >= times
+        born = held[1] if (held := self._bodies.get(fact.id)) else self._tick(now) - fact.age_ms
+        younger = (True for at in range(middle, end) if self._bodies[facts[at][2]][1] >= born)
+        lacking = times - (middle - start)
+        return lacking <= 0 or (lacking <= end - middle and any(islice(younger, lacking - 1, None)))
 
     def crowded_topics(self, most: int, now: int) -> list[bytes]:
         return [topic for topic, facts in self._by_topic.lists.items() if len(facts) > most]

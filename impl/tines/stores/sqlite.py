@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core.ages import U32_MAX
 from ..core.backports import Self
+from ..core.belief import last_of_life
 from ..core.consts import MAX_TOPIC
 from ..core.observation import NodeId, Observation, ObservationId
 from ..core.spans import Fingerprint, Span
@@ -37,11 +38,12 @@ CLOCK_KEY = "tines.clock"
 _NO_QUOTA = Quota()
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
 _TOPIC_ROWS = 128
-# Those of the same topic, observer and epoch as the row of `facts` at hand.
+# Those that replace the row of `facts` at hand, as `belief.replaces` has it.
 _LATER_FACTS = """
 SELECT 1 FROM facts AS later
 WHERE later.topic = facts.topic AND later.observer = facts.observer
-    AND later.seq > facts.seq AND later.seq <= CAST(substr(facts.seq, 1, 4) || x'ffffffff' AS BLOB)
+    AND later.seq > facts.seq AND later.seq <= CAST(substr(facts.seq, 1, 2) || x'ffffffffffff' AS BLOB)
+    AND (substr(later.seq, 1, 4) = substr(facts.seq, 1, 4) OR later.born >= facts.born)
 """
 _MOST_ROWS = 2**63 - 1
 # A method for many facts at once, and the methods whose work it does.
@@ -255,11 +257,12 @@ class SqliteStore(Store):
         return self._ranks_where("ORDER BY born, seq, id LIMIT ?", limit)
 
     def superseded(self, fact: Observation, times: int, now: int) -> bool:
-        sql = "SELECT 1 FROM facts WHERE topic = ? AND observer = ? AND seq > ? AND seq <= ? LIMIT 1 OFFSET ?"
-        later = fact.seq.to_bytes(8, "big"), (fact.seq | U32_MAX).to_bytes(8, "big")
-        return times == 0 or bool(
-            self._db.one(sql, fact.topic, fact.observer, *later, min(times - 1, _MOST_ROWS))
-        )
+        self._tick(now)
+        later = "topic = ? AND observer = ? AND seq > ? AND seq <= ? AND (seq <= ? OR born >= ?)"
+        seqs = (seq.to_bytes(8, "big") for seq in (fact.seq, last_of_life(fact.seq), fact.seq | U32_MAX))
+        values = fact.topic, fact.observer, *seqs, time_blob(self._clock - fact.age_ms)
+        sql = f"SELECT 1 FROM facts WHERE {later} LIMIT 1 OFFSET ?"
+        return times == 0 or bool(self._db.one(sql, *values, min(times - 1, _MOST_ROWS)))
 
     def crowded_topics(self, most: int, now: int) -> list[bytes]:
         sql = "SELECT topic FROM facts GROUP BY topic HAVING count(*) > ?"
@@ -325,7 +328,7 @@ class SqliteStore(Store):
         below = (b"\xff" * 17, b"")
         while row := self._db.one(sql, topic, *below):
             yield (fact := self._fact(row))
-            below = (fact.observer, (fact.seq >> 32 << 32).to_bytes(8, "big"))
+            below = (fact.observer, self._boards.run_of(fact.observer, fact.seq).start.to_bytes(8, "big"))
 
     def _inbox(self, now: int, after_serial: int) -> Iterator[MailRecord]:
         return self.mail_records(now, after_serial, MailState.INBOX)

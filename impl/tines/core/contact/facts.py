@@ -26,7 +26,12 @@ class ContactFacts:
         self._queue: OrderedDict[ObservationId, None] = OrderedDict()
         self._cursor: Rank | None = None  # The last fact that was compared with a summary.
         self.gave_up = False
+        self._board: NodeId | None = None
+        self._opened_at = timing.opened_at
         self._heard: Recent[ObservationId, None] | None = None
+
+    def note_board(self, board: NodeId) -> None:
+        self._board = board
 
     def queued(self) -> int:
         return len(self._queue)
@@ -50,7 +55,8 @@ class ContactFacts:
             if len(self._queue) >= self._limits.table:
                 return
             self._cursor = rank
-            if rank.id not in self.outbox and not bloom.holds(summary.salt, summary.bits, rank.id):
+            lacks = rank.id not in self.outbox and not bloom.holds(summary.salt, summary.bits, rank.id)
+            if lacks and not (self._board and self._is_dropped_by(self._board, rank.id)):
                 self.send_later(rank.id)
         if len(ranks) <= scan:
             self._cursor = None
@@ -105,6 +111,13 @@ class ContactFacts:
         self._queue.clear()  # The first round covers these, in fewer bytes.
         self._heard = None
         self._is_slowed = False
+
+    def _is_dropped_by(self, board: NodeId, id: ObservationId) -> bool:
+        """A board is sent no fact of its own but a current value that it has had time to replace."""
+        now = self._context.now
+        if (fact := self._store.get(id, now)) is None or fact.observer != board:
+            return False
+        return now < self._opened_at + self._limits.summary_ms or not self._store._is_current(id, now)
 
     def _may_go(self, id: ObservationId) -> bool:
         return self._store.contains(id) and bool(self._store._travelling([id]))

@@ -168,6 +168,10 @@ class Notices:
         if feature in self._ours and self.ask_at is None and not self.has_heard:
             self.ask_at = self._context.now
 
+    def doubt_that_peer_carries(self) -> None:
+        """Until its notice says that it does."""
+        self.peer_carries &= self.has_heard
+
     def awaits(self, feature: int) -> bool:
         """For what should not go without this feature: whether the peer may yet say that it has it."""
         if self.has_heard or feature not in self._ours:

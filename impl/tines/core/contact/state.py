@@ -38,6 +38,12 @@ class ContactState:
         self.company.identify(peer)
         self.mail.cursor.look_again()
 
+    def note_board(self, board: NodeId, *, has_keys: bool) -> None:
+        """The peer is one. A board of 1.0 takes all mail, and cannot say that it leads nowhere."""
+        self.negotiation.notices.doubt_that_peer_carries()
+        self.facts.note_board(board)
+        self.sync.note_board(board, has_keys=has_keys)
+
     def use_clock(self, context: Context, keeper: Timekeeper) -> ContactClock:
         self.clock = self.clock or ContactClock(context, self.timing, self.negotiation, keeper)
         return self.clock

@@ -1,6 +1,7 @@
 """Which facts a robot lets go, and when. docs/retention.md gives the rules as a user sees them.
 
-A *run* is one observer's epoch, a *series* is one run's facts on one topic, and its *head* is its last fact.
+A *run* is a robot's epoch, or a block of a board's, and goes by any epoch in it. A *series* is one run's
+facts on one topic, and its *head* is its last fact.
 Of a topic's heads one is the *winner*, which `get` shows. All that is not a head is *history*.
 
 The `Keeper` starts a `Sweep` when there may be something to drop. A sweep walks the index of topics, works

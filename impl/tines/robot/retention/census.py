@@ -14,6 +14,7 @@ from tines.robot.retention.survey import (
     Topic,
     Work,
     all_series,
+    joined_series,
     topics,
     winner_of,
 )
@@ -71,7 +72,7 @@ class Census:
 
     def run(self) -> Work:
         for some in topics(self._store, b"", self.shared_through):
-            for series in all_series(some):
+            for series in joined_series(self._store, some):
                 self._count(series)
             mine = [topic for topic in some if any(series.observer == self.me for series in topic)]
             heads = self._store.shelves.heads(all_series(mine))

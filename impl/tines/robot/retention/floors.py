@@ -98,7 +98,7 @@ class Floors:
             return False
         if (grave := self._graves.get(fact.topic)) and self._is_buried(fact, grave):
             return True
-        run = self._runs.get((fact.observer, epoch_of(fact.seq)))
+        run = self._runs.get(self._run(fact.observer, fact.seq))
         if run is None:
             return False
         if fact.seq <= run.series and fact.seq <= self._floor(fact.topic, fact.observer, fact.seq):
@@ -115,7 +115,7 @@ class Floors:
         """A series has been cut up to here."""
         if seq > self._floor(topic, observer, seq):
             floors = dict(self._store.note(_SERIES + topic.hex()) or {})
-            _put_last(floors, _tag(observer, seq), [seq, cause.kind, cause.amount], _RUNS_PER_TOPIC)
+            _put_last(floors, self._tag(observer, seq), [seq, cause.kind, cause.amount], _RUNS_PER_TOPIC)
             self._store.set_note(_SERIES + topic.hex(), floors)
         self._raise_run(observer, seq, _RunFloors(series=seq))
 
@@ -127,7 +127,7 @@ class Floors:
             self._store.set_note(key, None)
         if earlier := self._graves.get(winner.topic):
             floors = earlier.floors | floors
-        _put_last(floors, _tag(winner.observer, winner.seq), winner.seq, _RUNS_PER_TOPIC)
+        _put_last(floors, self._tag(winner.observer, winner.seq), winner.seq, _RUNS_PER_TOPIC)
         pages = self._pages[winner.is_tombstone]
         if not pages or len(pages[-1][1]) == _GRAVES_PER_NOTE:
             self._turn_page(pages, _GRAVES[winner.is_tombstone])
@@ -173,11 +173,11 @@ class Floors:
         self._runs_have_changed, self._unsaved_pages = False, {}
 
     def _is_buried(self, fact: Observation, grave: _Grave) -> bool:
-        if fact.seq <= grave.floors.get(_tag(fact.observer, fact.seq), -1):
+        if fact.seq <= grave.floors.get(self._tag(fact.observer, fact.seq), -1):
             return True
-        run, node = (fact.observer, epoch_of(fact.seq)), self._host.node
+        run, node = self._run(fact.observer, fact.seq), self._host.node
         # A later fact of the winner's run beats it, and one of this robot's run may be a write.
-        if run in ((grave.observer, epoch_of(grave.seq)), (node.id, epoch_of(node.next_seq))):
+        if run in (self._run(grave.observer, grave.seq), (node.id, epoch_of(node.next_seq))):
             return False
         born = self._store.time_at(self._now()) - fact.age_ms
         if fact.stamp is None or grave.stamp is None:
@@ -195,11 +195,11 @@ class Floors:
             self._store.turns_away = self.turns_away
 
     def _floor(self, topic: bytes, observer: NodeId, seq: int) -> int:
-        floor = (self._store.note(_SERIES + topic.hex()) or {}).get(_tag(observer, seq))
+        floor = (self._store.note(_SERIES + topic.hex()) or {}).get(self._tag(observer, seq))
         return int(floor[0]) if floor and self._limits().still_has(topic, *floor[1:]) else -1
 
     def _raise_run(self, observer: NodeId, seq: int, to: _RunFloors) -> None:
-        key = observer, epoch_of(seq)
+        key = self._run(observer, seq)
         _put_last(self._runs, key, _RunFloors(*map(max, self._runs.get(key, to), to)), _MOST_RUNS)
         self._runs_have_changed = True
         self._arm()
@@ -210,7 +210,7 @@ class Floors:
         pages.append((f"{prefix}{number:012}", []))
         while (len(pages) - 1) * _GRAVES_PER_NOTE > MOST_GRAVES:
             key, page = pages.popleft()
-            observers = {_tag(observer, epoch << 32): observer for observer, epoch in self._runs}
+            observers = {self._tag(observer, epoch << 32): observer for observer, epoch in self._runs}
             for grave in page:
                 for tag, seq in grave.floors.items():
                     if grave.is_tombstone and tag in observers:
@@ -221,9 +221,11 @@ class Floors:
                     del self._graves[grave.topic]
             self._store.set_note(key, None)
 
+    def _run(self, observer: NodeId, seq: int) -> tuple[NodeId, int]:
+        return observer, epoch_of(self._store.run_of(observer, seq).start)
 
-def _tag(observer: NodeId, seq: int) -> str:
-    return f"{observer[:8].hex()}{epoch_of(seq):08x}"
+    def _tag(self, observer: NodeId, seq: int) -> str:
+        return f"{observer[:8].hex()}{self._run(observer, seq)[1]:08x}"
 
 
 def _put_last(bounded: dict[K, V], key: K, value: V, most: int) -> None:

@@ -51,7 +51,10 @@ class Headlines:
 
     def series(self) -> Iterator[tuple[bytes, NodeId, int]]:
         """Topic, observer and epoch: from each run in turn, the latest first."""
-        runs = [[(topic, *key) for topic in run.latest(self._per_run)] for key, run in self._runs.items()]
+        runs = [
+            [(topic, observer, run.seqs[topic] >> 32) for topic in run.latest(self._per_run)]
+            for (observer, _), run in self._runs.items()
+        ]
         return islice(filter(None, chain.from_iterable(zip_longest(*runs))), MOST_HEADLINES)
 
     def _begin(self, key: tuple[NodeId, int]) -> _Run:

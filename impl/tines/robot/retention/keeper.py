@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from tines.core.belief import epoch_of
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.store import StoreDamaged, StoreError, best_effort
 from tines.robot.bookmarks import Bookmarks
@@ -12,7 +11,6 @@ from tines.robot.host import NodeHost
 from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
-from tines.robot.protocol import RESERVED
 from tines.robot.retention.census import Census
 from tines.robot.retention.drops import Drops
 from tines.robot.retention.floors import Floors
@@ -301,7 +299,7 @@ class Keeper:
     def _find_headlines(self) -> Work:
         for some in topics(self._store, b"", 0):
             for topic, observer, seq, *_ in all_series(some):
-                self._store.headlines.note((observer, epoch_of(seq)), topic, seq, topic.startswith(RESERVED))
+                self._store.note_headline(topic, observer, seq)
             yield PIECE_COST
 
     def _limits_in_force(self) -> Limits:

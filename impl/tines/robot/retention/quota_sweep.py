@@ -17,7 +17,7 @@ from tines.robot.retention.drops import Drops
 from tines.robot.retention.limits import Cause
 from tines.robot.retention.shares import Level
 from tines.robot.retention.shelves import Head, Series
-from tines.robot.retention.survey import PIECE_COST, Topic, Work, all_series, topics, winner_of
+from tines.robot.retention.survey import PIECE_COST, Topic, Work, all_series, joined_series, topics, winner_of
 from tines.robot.store import RobotStore
 
 _MOST_CHOSEN = 65_536
@@ -112,14 +112,16 @@ class QuotaSweep:
                     ties[holder] -= 1
                     depth += 1
                 excess = series.size - max(least, min(depth, most))
-                yield from self._drops.cut(*series[:3], self._cause, most=excess)
+                for run in (*series.earlier, series):
+                    yield from self._drops.cut(*run[:3], self._cause, most=excess)
+                    excess -= run.size
 
     def _long_series(self, has_cut: bool) -> Iterator[list[Series]]:
         if self._census.long_series is not None and not has_cut:
             yield self._census.long_series
         else:
             for some in topics(self._store, b"", self._census.shared_through):
-                yield [series for series in all_series(some) if series.size > 1]
+                yield [series for series in joined_series(self._store, some) if series.size > 1]
 
     def _cut_heads(self, excess: dict[NodeId, int]) -> Work:
         census, slack = self._census, shares.SLACK_FOR_TOMBSTONES // len(excess)

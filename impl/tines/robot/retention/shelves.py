@@ -26,6 +26,12 @@ class Series(NamedTuple):
     size: int
     unshared: int
     """How many have a serial above the one that the survey was given."""
+    earlier: "tuple[Series, ...]" = ()
+    """Those that it has been joined to, oldest first. `size` then counts them too."""
+
+    def continuing(self, start: "Series") -> "Series":
+        """The whole, of which `start` is the earlier part."""
+        return self._replace(size=start.size + self.size, unshared=start.unshared + self.unshared)
 
 
 class Head(NamedTuple):

@@ -1,7 +1,8 @@
 """Going through a store topic by topic, and telling which head wins."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import groupby, islice
+from math import inf
 
 from tines.core.belief import epoch_of, newest_first
 from tines.core.observation import NodeId, Observation
@@ -26,14 +27,14 @@ def topics(store: RobotStore, prefix: bytes, shared_through: int) -> Iterator[li
     after, last, facts = None, Topic(), _PIECE_FACTS
     while True:
         found, after = store.shelves.survey(prefix, after, shared_through, facts)
-        # What a piece costs is mostly in its series, and the next may be like this one.
-        facts = min(2 * facts, _LONG_PIECE_FACTS) if len(found) * 8 < _PIECE_FACTS else _PIECE_FACTS
+        # What a piece costs is mostly in its epochs, and the next may be like this one.
+        is_cheap = len(found) * 8 < _PIECE_FACTS and not any(
+            store.counts_boots(one.observer) for one in found
+        )
+        facts = min(2 * facts, _LONG_PIECE_FACTS) if is_cheap else _PIECE_FACTS
         whole: list[Topic] = []
-        if last and found and _is_same_series(last[-1], found[0]):
-            start = last.pop()
-            found[0] = found[0]._replace(
-                size=start.size + found[0].size, unshared=start.unshared + found[0].unshared
-            )
+        if last and found and _is_same_series(store, last[-1], found[0]):
+            found[0] = found[0].continuing(last.pop())
         for series in found:
             if last and last[0].topic != series.topic:
                 whole.append(last)
@@ -90,5 +91,18 @@ def all_series(some: Sequence[Topic]) -> list[Series]:
     return [series for topic in some for series in topic]
 
 
-def _is_same_series(one: Series, other: Series) -> bool:
-    return one[:2] == other[:2] and epoch_of(one.seq) == epoch_of(other.seq)
+def joined_series(store: RobotStore, some: Sequence[Topic]) -> list[Series]:
+    """As the quota sees them. A board's runs on a topic are one history, which goes from its oldest end."""
+    joined: list[Series] = []
+    for (_, observer), group in groupby(all_series(some), key=lambda series: series[:2]):
+        runs = list(group)
+        if len(runs) > 1 and store.counts_boots(observer):
+            heads = store.shelves.heads(runs)
+            runs.sort(key=lambda run: heads[run.serial].born if run.serial in heads else -inf)
+            runs = [runs[-1]._replace(size=sum(run.size for run in runs), earlier=tuple(runs[:-1]))]
+        joined += runs
+    return joined
+
+
+def _is_same_series(store: RobotStore, one: Series, other: Series) -> bool:
+    return one[:2] == other[:2] and other.seq in store.run_of(one.observer, one.seq)

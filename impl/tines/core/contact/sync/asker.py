@@ -7,7 +7,7 @@ from itertools import compress, islice
 
 from ...consts import MAX_FRAME
 from ...context import Context
-from ...observation import ObservationId
+from ...observation import NodeId, ObservationId
 from ...wire import MAX_OFFER, MAX_PACK, Answer, Digest, Pack, Packer, header
 from ..facts import ContactFacts
 from ..outbox import Proposal
@@ -46,6 +46,7 @@ class Asker:
         self._coverage = coverage
         self.requests = Requests(context, timing, first_token, coverage)
         self._first: FirstFacts | None = None  # Most fleets have none.
+        self._takes_first_facts = True
         self._peer: PeerDigest | None = None
         self._to_pack: OrderedDict[ObservationId, None] = OrderedDict()
         # It must not refer to this object, or an ended contact would stay in memory.
@@ -62,6 +63,10 @@ class Asker:
         self._last_job = _Job.SEARCH
         self._has_caught_up = False  # Whether the last Pack left nothing to pack.
         self._has_more_at_once = False
+
+    def serve_board(self, board: NodeId, coverage: Coverage, *, takes_first_facts: bool) -> None:
+        self.rounds.serve_board(board, coverage)
+        self._takes_first_facts = takes_first_facts
 
     def hear_digest(self, theirs: Digest, ours: Callable[[], Digest]) -> bool:
         """Returns whether the peer asks to start again."""
@@ -94,6 +99,8 @@ class Asker:
         self.requests.clear()
         if self._first:
             self._first.requests.clear()
+        if self.rounds.board:
+            self.rounds.board.end()
 
     def restart(self) -> None:
         self.rounds.restart()
@@ -102,6 +109,8 @@ class Asker:
             self._first.restart()
         if self._coverage:
             self._coverage.forget()
+        if self.rounds.board:
+            self.rounds.board.forget()
         if self.requests:
             self.rounds.note_facts_sent()
 
@@ -121,7 +130,7 @@ class Asker:
             self.rounds.want_sweep(serial)
 
     def announce(self, id: ObservationId, own: bool) -> None:
-        if id in self._context.first_facts:
+        if id in self._context.first_facts and self._takes_first_facts:
             return
         if own:
             self._pack_first([id])
@@ -132,7 +141,7 @@ class Asker:
         self._to_offer.appendleft(id)
 
     def propose_first(self, mtu: int) -> Proposal | None:
-        if self._peer is None:
+        if self._peer is None or not self._takes_first_facts:
             return None
         if self._first is None:
             token = self.requests.next_token + 2**31  # As far as can be from the others.
@@ -167,7 +176,8 @@ class Asker:
         return self._due_request(mtu)
 
     def is_quiet(self) -> bool:
-        if self._context.first_facts and not (self._first and self._first.is_quiet()):
+        has_first = self._context.first_facts and self._takes_first_facts
+        if has_first and not (self._first and self._first.is_quiet()):
             return False
         return self.requests.is_empty() and not self._has_work()
 

@@ -1,9 +1,10 @@
 """When to search for what one peer lacks, and how fast."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ...context import Context
-from ...observation import ObservationId
+from ...observation import NodeId, ObservationId
 from ...wire import Digest
 from ..timing import Timing
 from .coverage import Coverage
@@ -11,6 +12,9 @@ from .digests import PeerDigest, either_is_selective, keep_alike
 from .question import Question
 from .search import Search
 from .sweep import Sweep
+
+if TYPE_CHECKING:
+    from .board import BoardRounds
 
 _REFRESH_MS = 300_000  # Of the bookmark, in a contact that lasts.
 _WORTH_A_SWEEP = 256
@@ -29,6 +33,7 @@ class Rounds:
         self._timing = timing
         self._coverage = coverage
         self._is_going = is_going
+        self.board: BoardRounds | None = None
         self._search: Search | Sweep | None = None  # The round under way.
         self._sweep_to = 0  # A sweep is wanted until the peer is accounted for up to this serial.
         self._sweep_at = context.now
@@ -52,6 +57,11 @@ class Rounds:
     def asks_first(self) -> bool:
         """Whether the round's facts each cost a round trip before they can be packed."""
         return not (self._search and self._search.peer_is_empty)
+
+    def serve_board(self, board: NodeId, coverage: Coverage) -> None:
+        from .board import BoardRounds
+
+        self.board = BoardRounds(self._context, self._timing, coverage, board)
 
     def want(self) -> None:
         """Something was left out, which only a round will find again."""
@@ -111,7 +121,7 @@ class Rounds:
             self._recheck_ms = self._limits.summary_ms
             if self._timing.path and self._search is None:
                 self._is_wanted = False  # As `advance` would find.
-        elif now >= self._recheck_at and self._search is None and nothing_in_flight:
+        elif now >= self._recheck_at and self._search is None and nothing_in_flight and not self.board:
             ours = our_digest()
             has_packed_lately = now < self._pack_heard_at + self._timing.patience_ms
             if self._timing.path and has_packed_lately and theirs.count > ours.count:
@@ -170,6 +180,12 @@ class Rounds:
             timers += self._asked_at + self._timing.retry_ms, self._pack_heard_at + self._timing.retry_ms
 
     def _start(self, peer: PeerDigest) -> None:
+        self._is_wanted = False
+        self._start_at = self._context.now + self._limits.summary_ms
+        if self.board:
+            self._search = self.board.begin(peer, self._is_going)
+            self._is_wanted = bool(self.board.put_off)
+            return
         if coverage := self._coverage:
             coverage.begin()
             if either_is_selective(coverage.our_digest(), peer.digest):
@@ -178,8 +194,6 @@ class Rounds:
         self._search = Search(self._context, peer, is_empty, coverage)
         if peer.digest.count > self._context.store.fact_count():
             self._pack_heard_at = self._context.now  # One is about to be.
-        self._is_wanted = False
-        self._start_at = self._context.now + self._limits.summary_ms
 
     def _end(self, search: Search | Sweep, peer: PeerDigest) -> None:
         self._search = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from ...context import Context
+from ...observation import NodeId
 from ...recent import Recent
 from ...wire import Answer, Digest, encode
 from ..facts import ContactFacts
@@ -21,16 +22,24 @@ class ContactSync:
         self.asker: Asker | None = None  # There is one exactly while the peer speaks sync.
         self.coverage: Coverage | None = None  # The same, on a node with a log.
         self.bookmark_reply: bytes | None = None
+        self._board: NodeId | None = None
+        self._takes_first_facts = True
         self.peer_has_packed = False
         self.peer_thinks_us_empty = False
         # By token, so that a request repeated while its answer waits for a slow link gets only one.
         self._answers: Recent[int, bytes] | None = None
+
+    def note_board(self, board: NodeId, *, has_keys: bool) -> None:
+        """Member records are of no use to one without keys, which would trim them and get them again."""
+        self._board, self._takes_first_facts = board, has_keys
 
     def start(self, first_token: int, our_digest: Callable[[], Digest]) -> Asker:
         self._facts.hand_over_to_sync()
         if log := self._context.log:
             self.coverage = Coverage(self._context, self._timing, log, our_digest)
         self.asker = Asker(self._context, self._timing, self._facts, first_token, self.coverage)
+        if self._board and self.coverage:
+            self.asker.serve_board(self._board, self.coverage, takes_first_facts=self._takes_first_facts)
         return self.asker
 
     def stop(self) -> None:
