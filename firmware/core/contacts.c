@@ -28,6 +28,7 @@ static tines_contact *open_contact(tines_node *node, tines_addr addr, uint64_t s
     contact->turn_end = node->now + limits->turn_ms + jitter % limits->turn_ms;
     contact->relay = contact->start = node->relay_from;
     contact->sweep_at = TINES_NONE;
+    contact->owes_notice = !node->config.sync && !tn_carries(node);
     TN_IF_SYNC(node, tn_sync_open(node, contact));
     return node->rotation[node->contact_count++] = contact;
 }

@@ -1,6 +1,6 @@
-/* Notices, which docs/sync.md specifies. A node's own is the first frame of a contact, so that a peer knows
- * what not to offer before it offers anything. It goes again whenever the peer asks. A node with features
- * needs the peer's as well, and asks until it has it. One that carries and has no features sends none. */
+/* Notices, which docs/sync.md specifies. A node sends its own whenever the peer asks. One with features needs
+ * the peer's as well, and asks until it has it. One that neither carries nor has sync opens each contact with
+ * its notice, since it has no Holding with which to turn mail down. */
 #include "core.h"
 
 #define MARK_SIZE 11
@@ -13,7 +13,7 @@ static const char notice_mark[MARK_SIZE + 1] = "tines:feat\x01";
 bool tn_hear_notice(tines_contact *contact, const tn_frame *ack) {
     if (ack->count != 1 || memcmp(ack->data.data, notice_mark, MARK_SIZE) != 0) return false;
     const uint8_t *flags = ack->data.data + MARK_SIZE, *features = flags + 1;
-    if (*flags & ASKS) contact->has_sent_notice = false;
+    if (*flags & ASKS) contact->owes_notice = true;
     /* A robot that carries nothing still takes mail from and for the boards that it keeps. */
     contact->takes_only_its_own = *flags & CARRIES_NOTHING && !tn_bit(features, FEATURE_SPREAD);
 #if TINES_SYNC
@@ -26,9 +26,11 @@ bool tn_hear_notice(tines_contact *contact, const tn_frame *ack) {
 
 bool tn_owes_notice(const tines_node *node, const tines_contact *contact) {
 #if TINES_SYNC
-    if (node->features != 0) return !contact->has_sent_notice || tn_ask_notice_at(node, contact) <= node->now;
+    if (tn_ask_notice_at(node, contact) <= node->now) return true;
+#else
+    (void)node;
 #endif
-    return !contact->has_sent_notice && !tn_carries(node);
+    return contact->owes_notice;
 }
 
 uint8_t *tn_put_notice(tines_node *node, const tines_contact *contact) {
@@ -45,7 +47,7 @@ uint8_t *tn_put_notice(tines_node *node, const tines_contact *contact) {
 }
 
 void tn_notice_sent(const tines_node *node, tines_contact *contact) {
-    contact->has_sent_notice = true;
+    contact->owes_notice = false;
 #if TINES_SYNC
     tines_peer_notice *notice = &contact->notice;
     if (tn_ask_notice_at(node, contact) > node->now) return;

@@ -56,8 +56,9 @@ static bool is_limited(const tines_retention *keeps, uint64_t facts) {
 
 static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame *theirs) {
     tines_sync_contact *sync = &contact->sync;
-    /* A peer that repeats its Digest early has not heard ours. */
-    if (node->now < sync->repeat_window_end && sync->early_digests < DIGEST_TRIES) {
+    /* A peer that repeats its Digest early has not heard ours, unless the two have crossed. */
+    bool has_crossed = node->now < sync->digest_sent_at + node->config.limits.retry_ms / 2;
+    if (node->now < sync->repeat_window_end && !has_crossed && sync->early_digests < DIGEST_TRIES) {
         sync->early_digests++;
         contact->summary_at = node->now;
     }
@@ -104,7 +105,11 @@ bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *fram
     }
     if (frame->tag <= TN_ACK) return false;
 
-    if (contact->sync.support != SUPPORTED) contact->summary_at = node->now;
+    /* A Digest that is on its way need not be repeated: hear_digest covers its loss. */
+    bool is_on_its_way = contact->sync.digests_left > 0 && contact->sync.digests_left < DIGEST_TRIES &&
+                         contact->sync.support == UNKNOWN;
+    if (contact->sync.support != SUPPORTED)
+        contact->summary_at = node->now + (is_on_its_way ? node->config.limits.digest_ms : 0);
     contact->sync.support = SUPPORTED;
     contact->sync.digests_left = 0;
     contact->sync.ignore_summaries_until = node->now + 2 * (uint64_t)node->config.limits.digest_ms;
@@ -172,6 +177,7 @@ bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
     switch (sent.tag) {
     case TN_DIGEST:
         sync->nonce = sent.number;
+        sync->digest_sent_at = node->now;
         sync->advertised = sent.keeps;
         contact->summary_at = node->now + (sync->support == SUPPORTED ? limits->digest_ms : limits->retry_ms);
         if (sync->digests_left > 0 && --sync->digests_left == 0) sync->support = UNSUPPORTED;

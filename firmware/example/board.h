@@ -9,6 +9,8 @@ extern const tines_flash_device board_flash;
 extern const tines_uart board_uart;
 
 void board_init(void);
+
+/* Since this boot. */
 uint64_t board_now_ms(void);
 
 /* Different at each boot, whatever the flash holds. */
@@ -16,5 +18,17 @@ uint32_t board_random(void);
 
 /* Until a byte arrives, or for a few milliseconds. */
 void board_sleep(void);
+
+/* ---- Only for sensor.c ---- */
+
+#define BOARD_READING_SIZE 20
+
+void board_read_sensor(char reading[BOARD_READING_SIZE]);
+
+/* Switch off all but a timer, and reset after this long. It does not return. */
+void board_power_down(uint32_t ms);
+
+/* How long the power-down before this boot lasted, or 0 if there was none. Never more than is sure. */
+uint32_t board_slept_ms(void);
 
 #endif

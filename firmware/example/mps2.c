@@ -1,5 +1,6 @@
 /* Arm's MPS2 with a Cortex-M4F, as QEMU emulates it. It has neither flash nor a random generator, so
- * the host stands in for both through semihosting: the file flash.bin, and the time of day. */
+ * the host stands in for both through semihosting: the file flash.bin, and the time of day. The file
+ * slept.txt stands in for a register that keeps its value in standby. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,8 @@ typedef volatile struct {
 #define TIMER0 ((timer_registers *)0x40000000u)
 #define SYSTICK ((systick_registers *)0xE000E010u)
 #define NVIC_ENABLE (*(volatile uint32_t *)0xE000E100u)
+#define RESET_CONTROL (*(volatile uint32_t *)0xE000ED0Cu)
+#define RESET_REQUEST 0x05FA0004u
 
 enum { UART_TX_FULL = 1, UART_RX_FULL = 2, UART_RX_INTERRUPT = 2, UART_ENABLE_TX_RX_INTERRUPT = 0xB };
 enum { TIMER_ENABLE = 1, SYSTICK_ENABLE_WITH_INTERRUPT = 7, UART0_RX_IRQ = 0 };
@@ -125,6 +128,34 @@ static bool flash_init(void) {
     memset(flash_bytes, 0xFF, sizeof flash_bytes);
     size_t size = fread(flash_bytes, 1, sizeof flash_bytes, flash_file);
     return flash_save(size, sizeof flash_bytes - size);
+}
+
+/* ---- The sensor ------------------------------------------------------------------------------ */
+
+void board_read_sensor(char reading[BOARD_READING_SIZE]) {
+    time_t now = time(NULL);
+    char text[BOARD_READING_SIZE + 1];
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime(&now));
+    memcpy(reading, text, BOARD_READING_SIZE);
+}
+
+void board_power_down(uint32_t ms) {
+    for (uint64_t until = board_now_ms() + ms; board_now_ms() < until;) board_sleep();
+    FILE *slept = fopen("slept.txt", "w");
+    if (slept) fprintf(slept, "%lu", (unsigned long)ms), fclose(slept);
+    fclose(flash_file);
+    RESET_CONTROL = RESET_REQUEST;
+    for (;;) board_sleep();
+}
+
+uint32_t board_slept_ms(void) {
+    unsigned long ms = 0;
+    FILE *slept = fopen("slept.txt", "r");
+    if (!slept) return 0;
+    if (fscanf(slept, "%lu", &ms) != 1) ms = 0;
+    fclose(slept);
+    remove("slept.txt"); /* or a power cut would have it counted twice */
+    return (uint32_t)ms;
 }
 
 void board_init(void) {

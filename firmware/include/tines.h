@@ -361,7 +361,7 @@ typedef struct tines_config {
     tines_quota quota;
 
     /* For tines_can_sleep: the silence which shows that a peer has no more mail (200), and how long to go on
-     * with no progress (2,500). Raise both for a line slower than 9,600 baud. */
+     * with no progress (2,500). The serial line and the radio raise both if they are slow. */
     uint32_t listen_ms, patience_ms;
 } tines_config;
 

@@ -83,6 +83,7 @@ typedef struct tines_sync_contact {
     uint8_t digests_left;  /* that may go before the peer is known to speak sync */
     uint8_t early_digests; /* digests sent early because the peer repeated its own */
     uint32_t summaries, nonce, answer_count;
+    uint64_t digest_sent_at;
     uint64_t repeat_window_end;      /* a Digest heard before this is a repeat */
     uint64_t ignore_summaries_until; /* a real summary may have crossed our Digest */
     tines_retention advertised;
@@ -99,8 +100,8 @@ typedef struct tines_sync_contact {
 
 typedef struct tines_contact {
     bool identified, has_fact_cursor;
-    bool no_candidate;       /* the last scan found no mail after the cursors, and none has come since */
-    bool has_sent_notice;    /* since the peer last asked for it */
+    bool no_candidate; /* the last scan found no mail after the cursors, and none has come since */
+    bool owes_notice;
     bool takes_only_its_own; /* mail, as the peer's notice says */
     uint8_t summary_says;    /* a tn_facts, for when `queue` and `fact_out` are empty */
     uint8_t lane;

@@ -58,6 +58,7 @@ static void serial_transmit(tines_serial *serial, const uint8_t *frame, size_t f
     serial->output[0] = packet[size] = 0;
     serial->output_at = 0;
     serial->output_size = (uint16_t)(size + 3);
+    serial->sent_at = now;
     serial->hello_at = now + SERIAL_HELLO_MS;
     serial_drain(serial);
 }
@@ -94,6 +95,9 @@ static void serial_receive(tines_serial *serial, size_t stuffed_size, uint64_t n
     serial->contact_pending = !serial->up || (serial->frame_size == 0 && now >= serial->renew_at);
     if (serial->contact_pending || serial->frame_size > 0) serial->renew_at = now + SERIAL_RENEW_MS;
     if (!serial->up) serial->hello_at = now;
+    if (!serial->up)
+        serial->round_trip_ms =
+            (uint32_t)(now - serial->sent_at < SERIAL_HELLO_MS ? now - serial->sent_at : 0);
     serial->up = true;
 }
 
@@ -167,7 +171,11 @@ static size_t serial_mtu(void *context, tines_addr addr) {
 
 static void serial_waiting(void *context, tines_link_wait *wait) {
     const tines_serial *serial = context;
-    /* The UART's own buffer empties during the silence that the node then waits for. */
+    /* The UART's own buffer empties during the silence that the node then waits for. Two hellos are 32 bytes,
+     * so on a slow line that silence is at least as long as the largest packet. */
+    uint32_t packet_ms = 8 * serial->round_trip_ms;
+    if (wait->listen_ms < packet_ms) wait->listen_ms = packet_ms;
+    if (wait->patience_ms < 8 * packet_ms) wait->patience_ms = 8 * packet_ms;
     wait->busy = serial->output_at < serial->output_size || serial->input_at < serial->input_size ||
                  serial->packet_size > 0 || serial_has_event(serial);
 }

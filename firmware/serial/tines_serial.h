@@ -40,7 +40,8 @@ typedef struct tines_serial {
 
     tines_uart uart;
     uint32_t token, peer;
-    uint64_t hello_at, heard_at, renew_at;
+    uint64_t hello_at, sent_at, heard_at, renew_at;
+    uint32_t round_trip_ms; /* of the hellos that began the contact */
     bool lost_pending, contact_pending;
     uint16_t frame_size; /* of a frame in `packet` that is still to be delivered */
     uint16_t input_at, input_size, packet_size, output_at, output_size;

@@ -128,7 +128,7 @@ static void volatile_store_takes_no_custody(void) {
     medium.store.durable = false;
     CHECK(boot() == TINES_OK);
     tines_id id = mail_arrives(&elsewhere, 0);
-    CHECK(sent[TN_ACK] == 0 && notices == 1 && tines_find(&node, &id, &record) == TINES_NOT_FOUND);
+    CHECK(sent[TN_ACK] == 0 && notices == !TINES_SYNC && tines_find(&node, &id, &record) == TINES_NOT_FOUND);
     CHECK(tines_next_event(&node, &event) && event.kind == TINES_REFUSED && event.error == TINES_NOT_DURABLE);
 
     id = mail_arrives(&me, 0);
