@@ -86,6 +86,7 @@ static bool listen(tines_radio *radio, int *reads) {
         if (heard == TR_PACKET) {
             int outcome = hear_packet(radio, line->packet, line->end);
             if (outcome != TR_TAKEN) radio->dropped[outcome]++;
+            if (radio->floor) radio->lull = LULL_POLLS;
             return true;
         }
         if (heard == TR_NOISE) radio->dropped[TINES_RADIO_NOISE]++;

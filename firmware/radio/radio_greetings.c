@@ -10,6 +10,7 @@ enum { FLAGS_AT = 1, FROM_AT = 2, TO_AT = 6, NONCE_AT = 10, TRY_AT = 14, BODY_AT
 enum { NAMED = 1, LEAF = 2 };
 
 #define FRESH_HELLOS 4
+#define DOUBTFUL_TRIES 4
 #define GIVES_WAY_MS 30000 /* after so long a silence, a session makes way for a peer that is no leaf */
 
 typedef struct greeting {
@@ -100,7 +101,19 @@ static bool begin_handshake(tines_radio *radio, tines_radio_slot *slot, secrets 
                           theirs->size ? theirs->body : NULL);
 }
 
+/* A peer that has long been silent may be this very one, restarted. If not, this one will do as well. */
+static void leave_silent_peer(tines_radio *radio, const greeting *hello) {
+    TR_EACH_SLOT(radio, slot) {
+        if (slot->phase == TR_LIVE && slot->tries >= DOUBTFUL_TRIES && slot->instance != hello->from)
+            tr_end(radio, slot);
+    }
+}
+
 static void hear_hello(tines_radio *radio, secrets *own, const greeting *hello) {
+    if (radio->config.leaf) {
+        if (!(hello->flags & LEAF)) leave_silent_peer(radio, hello);
+        return;
+    }
     tines_radio_slot *slot = slot_of(radio, TR_OPENING, hello->from);
     if (slot) {
         slot->as.handshake.nonce = hello->nonce;
@@ -110,7 +123,7 @@ static void hear_hello(tines_radio *radio, secrets *own, const greeting *hello) 
     tines_radio_slot *stalest = tr_stalest_if_full(radio);
     bool can_wait = slot_of(radio, TR_LIVE, hello->from) || (stalest && stalest->silent_ms < GIVES_WAY_MS);
     slot = slot_of(radio, TR_FREE, 0);
-    if (radio->config.leaf || !slot || (can_wait && !(hello->flags & LEAF))) return;
+    if (!slot || (can_wait && !(hello->flags & LEAF))) return;
 
     tr_noise_start(&own->noise, tn_fleet_key(radio->node), radio->instance, hello->from);
     begin_handshake(radio, slot, own, hello);

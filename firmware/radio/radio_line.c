@@ -79,7 +79,8 @@ void tr_write(tines_radio_line *line, size_t size, uint32_t segments) {
 /* Segments are of about one size, since a KISS modem may drop a very short frame. */
 static void fill_output(tines_radio_line *line) {
     uint8_t *out = line->output;
-    uint32_t segment_end = (line->segment + 1u) * line->sent_size / line->segments;
+    uint32_t each = (line->sent_size - 1u) / line->segments + 1;
+    uint32_t segment_end = TN_MIN((line->segment + 1u) * each, line->sent_size);
     if (!line->is_in_segment) {
         *out++ = END;
         *out++ = 0;

@@ -64,10 +64,11 @@ static void draw_backoff(tines_radio_turns *turns) {
     turns->backoff_ms = tr_up_to(turns, slots * turns->slot_ms << TN_MIN(turns->silences, MOST_DOUBLINGS));
 }
 
+/* An exchange that is under way shows itself within a slot. */
 void tr_start_turns(tines_radio_turns *turns, uint32_t seed) {
     turns->chance = seed;
     turns->silences = 0;
-    draw_backoff(turns);
+    turns->backoff_ms = turns->slot_ms + tr_up_to(turns, turns->slot_ms);
 }
 
 static bool is_impatient(const tines_radio_turns *turns) {
@@ -100,8 +101,9 @@ static void keep_quiet(tines_radio_turns *turns, uint32_t ms) {
 
 void tr_note_noise(tines_radio_turns *turns) { keep_quiet(turns, turns->reply_ms); }
 
+/* A robot that has been waiting speaks as soon as an exchange ends, so that slot is left to it. */
 void tr_note_heard(tines_radio_turns *turns, uint8_t first) {
-    keep_quiet(turns, first & (TR_MORE | TR_OVER) ? turns->reply_ms : 0);
+    keep_quiet(turns, first & (TR_MORE | TR_OVER) ? turns->reply_ms : turns->slot_ms);
 }
 
 void tr_note_other(tines_radio_turns *turns, uint8_t label) { turns->crowd |= 1u << label % 16; }

@@ -110,13 +110,15 @@ class Board:
         for at in range(0, len(identity), 1024):
             self._ask("identity", identity[at : at + 1024])
 
-    def boot(self):
+    def boot(self, slept_ms=0):
         air, ids = self.air, (self.fleet.node_id(self.name), self._random.randbytes(16))
         self.cut_power()
         self.booted_at = self.fleet.now
         self.plug.switch_on()
         radio = air.rate, air.baud, air.packet, air.lead_ms, round(1000 * (air.duty or 1)), int(self.is_leaf)
         assert self._ask("boot", *ids, int(self.takes_facts), *radio)["status"] == ["0"]
+        if slept_ms:
+            self.call("slept", slept_ms)
         self.call("read")
 
     def cut_power(self):
@@ -132,9 +134,8 @@ class Board:
     def wake(self, reading, slept_ms=0):
         """As the example sensor does, up to its next sleep."""
         self.takes_facts = False
-        self.boot()
+        self.boot(slept_ms)
         self.wakes.append(Wake(self.fleet.now))
-        self.call("slept", slept_ms)
         self.put(f"{self.name}/reading", reading)
         self.call("doze")
 

@@ -32,10 +32,8 @@ def layers():
         if name in ("reset", "feed"):
             yield command, expected
         elif name == "write" and len(packet := octets(words[1])) <= 299:
-            # A board cuts evenly, which comes to the same only if the last segment is full.
-            is_even = len(expected) == 1 or len(packet) % int(words[0]) == 0
             written = "".join(one.removeprefix("line ") for one in expected)
-            yield from [(line(name, len(expected), packet), [f"line {written}"])] * is_even
+            yield line(name, len(expected), packet), [f"line {written}"]
     for _, command, expected in read(FOLDER / "packets.vectors"):
         if command.split()[0] in ("seal", "open"):
             yield command, expected

@@ -157,6 +157,8 @@ class Notices:
         self._ours = ours
         self.shared = _NO_FEATURES
         self.ask_at: int | None = None  # Set from the first `want` until the peer's notice has been heard.
+        if ours and timing.path and timing.is_on_radio and timing.path.channel is None:
+            self.ask_at = context.now  # A board needs ours to ask the time, and is awake meanwhile.
         self.has_heard = False
         self.peer_carries = True
         self._asks_sent = 0

@@ -32,7 +32,7 @@ class ContactDealings:
         was_waiting, manner = self._decide_at is not None, self._manner()
         self.chooser.stage()
         self.namer.stage(manner)
-        if contact.peer is None and contact.timing.is_far:
+        if contact.peer is None and contact.timing.is_far and not contact.timing.is_on_radio:
             custody.offer(contact)  # It may be the recipient, and asking would cost a round trip.
         elif manner is Manner.BASIC:
             if was_waiting:
