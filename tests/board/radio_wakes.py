@@ -1,18 +1,18 @@
-"""What a sleeping sensor costs on the radio: `python -m tests.board.radio_wakes` prints the table.
+"""What a sleeping sensor costs on the radio: `make radio-wakes` prints the table.
 
-Each sensor wakes once a minute, or as soon after that as it can, and publishes a reading of 20 bytes.
+At each wake a sensor publishes a reading of 20 bytes. The figures include the base's share.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from statistics import mean
 
 from tests.board.radio_bench import Bench
 from tests.stack.channel import Channel
 
 MINUTE = 60_000
-CASES = [
-    (sensors, rate, commands) for sensors in (1, 8) for rate in (9600, 1200) for commands in (False, True)
-]
+CASES = [(1, 9600, 1), (1, 1200, 1), (8, 9600, 1), (8, 1200, 5)]
+"""Sensors, bits a second, and minutes between wakes."""
 
 
 @dataclass
@@ -57,16 +57,14 @@ def measure(sensors, rate, commands, minutes=20, period_ms=MINUTE, **options):
 
 
 def main():
-    print(
-        "| Sensors | Bit/s | Each wake has | Packets | Bytes | Air | Awake | Longest | Air in use | Finished |"
-    )
-    print("|--:|--:|---|--:|--:|--:|--:|--:|--:|--:|")
-    for sensors, rate, commands in CASES:
-        cost = measure(sensors, rate, commands)
+    print("| Sensors | Bit/s | Every | With | Packets | Bytes | Air | Awake | Longest | Busy | Finished |")
+    print("|--:|--:|--:|---|--:|--:|--:|--:|--:|--:|--:|")
+    for (sensors, rate, minutes), commands in product(CASES, (False, True)):
+        cost = measure(sensors, rate, commands, 20 * minutes, minutes * MINUTE)
         print(
-            f"| {sensors} | {rate:,} | a reading{' and a command' * commands} | {cost.packets:.0f} "
-            f"| {cost.bytes:,.0f} | {cost.air_s:.1f} s | {cost.awake_s:.1f} s | {cost.longest_s:.0f} s "
-            f"| {cost.busy:.0%} | {cost.finished:.0%} |"
+            f"| {sensors} | {rate:,} | {minutes} min | {'a command' if commands else 'no command'} "
+            f"| {cost.packets:.0f} | {cost.bytes:,.0f} | {cost.air_s:.1f} s | {cost.awake_s:.1f} s "
+            f"| {cost.longest_s:.0f} s | {cost.busy:.0%} | {cost.finished:.0%} |"
         )
 
 

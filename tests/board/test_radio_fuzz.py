@@ -1,0 +1,67 @@
+"""A short, seeded run of libFuzzer on the radio. As a program, it fuzzes for some seconds."""
+
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from tests.board.radio_builds import STRICT, planted
+from tests.board.tools import HERE
+from tests.firmware.tools import BUILD, SANITIZED, Target, run
+from tines.robot.identity.authority import Authority
+from tines.robot.invite import Fleet
+from tines.service.board_identity import keyed_identity
+
+pytestmark = pytest.mark.system
+
+FUZZED = Target(
+    "radio-fuzz",
+    "clang-14",
+    ["-O1", *SANITIZED, "-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp", "-DTINES_KEYS=1"],
+)
+RUN = "-seed=1", "-runs=4000"
+BUGS = {
+    "before the seal": ("radio_line.c", "if (line->end < TINES_RADIO_PACKET) line->packet", "line->packet"),
+    "behind the seal": ("radio_stream.c", " || stream->length > TINES_RADIO_MTU - ELIDED", ""),
+}
+
+
+def identities():
+    names, random_bytes = ["hub", "probe"], Random(1).randbytes
+    fleet = Fleet.found("barn", ["base", *names], random_bytes, [])
+    authority = Authority.over(fleet, random_bytes, {}, is_new=True, keyed_boards=names)
+    for name in names:
+        for what, data in (("ID", fleet.node_id(name)), ("IDENTITY", keyed_identity(authority.invite(name)))):
+            yield f"#define {name.upper()}_{what} {{{', '.join(map(str, data))}}}\n"
+
+
+def fuzz(folder, *options, bug=()):
+    (folder / "fuzz_identities.h").write_text("".join(identities()))
+    sources = HERE / "c/fuzz_radio.c", *bug
+    program = FUZZED.program(folder / "fuzz", [], "-fsanitize=fuzzer", *STRICT, f"-I{folder}", *sources)
+    limits = "-max_len=200", "-len_control=0", "-timeout=60", f"-artifact_prefix={folder}/"
+    return run(program, *limits, *options, check=False)
+
+
+def test_fuzzing_finds_nothing(tmp_path):
+    result = fuzz(tmp_path, *RUN)
+    assert result.returncode == 0 and "Done 4000 runs" in result.stderr, result.stderr[-4000:]
+
+
+@pytest.mark.parametrize("where", BUGS)
+def test_fuzzing_finds_a_planted_bug(where, tmp_path):
+    name, right, wrong = BUGS[where]
+    result = fuzz(tmp_path, *RUN, "-symbolize=0", bug=planted(tmp_path, f"radio/{name}", right, wrong))
+    assert result.returncode != 0 and name in result.stderr and "out of bounds" in result.stderr
+
+
+def campaign(seconds):
+    (inputs := Path(BUILD, FUZZED.name, "inputs")).mkdir(parents=True, exist_ok=True)
+    result = fuzz(inputs.parent, f"-max_total_time={seconds}", inputs)
+    print(result.stderr[-4000:] if result.returncode else "\n".join(result.stderr.splitlines()[-2:]))
+    return result.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(campaign(int(sys.argv[1])))
