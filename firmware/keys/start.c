@@ -66,6 +66,14 @@ static void ask_again(tines_node *node) {
     }
 }
 
+/* Mail that a contact's cursors have passed may now be offered. */
+static void look_again_for_mail(tines_node *node) {
+    for (uint32_t i = 0; i < node->contact_count; i++) {
+        node->rotation[i]->no_candidate = false;
+        node->rotation[i]->sweep_at = node->now;
+    }
+}
+
 static void heed_roster(tines_node *node) {
     for (uint32_t i = node->contact_count; i-- > 0;) {
         tines_contact *contact = node->rotation[i];
@@ -73,9 +81,17 @@ static void heed_roster(tines_node *node) {
         if (is_out && !node->read_failed) tn_end_contact(node, contact);
     }
     if (node->keys.has_refused_facts) ask_again(node);
+    if (node->keys.must_review) look_again_for_mail(node);
     tn_review(node);
-    for (uint32_t i = 0; i < node->contact_count; i++) node->rotation[i]->no_candidate = false;
     node->keys.review_at = node->now + node->config.limits.retry_ms;
+}
+
+static bool has_old_mail_to_send(tines_node *node) {
+    tines_record mail;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);)
+        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) && mail.stored_at < node->keys.time.woke_at)
+            return true;
+    return node->read_failed;
 }
 
 static void keep_time(tines_node *node) {
@@ -86,7 +102,7 @@ static void keep_time(tines_node *node) {
         tn_settle(node, (tn_gap){0, 0}, false);
     if (time->holds_old_mail && (is_in_company || node->now - time->woke_at >= TN_TIME_WAIT_MS)) {
         time->holds_old_mail = false;
-        for (uint32_t i = 0; i < node->contact_count; i++) node->rotation[i]->no_candidate = false;
+        if (has_old_mail_to_send(node)) look_again_for_mail(node);
     }
 }
 

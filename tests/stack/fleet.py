@@ -123,6 +123,11 @@ class Fleet:
         station.start()
         return station
 
+    def add_keyed_board(self, name):
+        """In the folder. Returns the invite from which its identity is made."""
+        self.authority = self.authority.with_robots([name], self._random_bytes, clock=0, as_boards=True)
+        return self.invite(name)
+
     def remove(self, name):
         """In the folder. No robot has heard of it until one joins again."""
         self.removed |= {name, *self.authority.boards_of([name])}

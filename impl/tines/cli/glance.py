@@ -30,7 +30,8 @@ def print_fleet(fleet: Message) -> None:
 
 def _row(member: Message, period_ms: int) -> tuple[str, ...]:
     heard, report = member["heard"], member["report"]
-    version = member["version"] or (f"a board on {member['keeper']}" if member["keeper"] else "unknown")
+    board = f"a board on {member['keeper']}" if member["keeper"] else "a board with keys"
+    version = member["version"] or (board if member["kind"] == "board" else "unknown")
     warnings = "; ".join(warning["text"] for warning in member["warnings"]) or (
         "none" if report else "unknown"
     )

@@ -49,7 +49,8 @@ class FolderKeys:
         """For each present robot. The fleet key opens it too for as long as it would open a link."""
         members, machine = self._members, self._machine
         key, salt = self._random(KEY_BYTES), self._random(SALT_BYTES)
-        readers = {who: entry.keys.mail for who, entry in members.roster.entries().items() if entry.keys}
+        entries = members.roster.entries().items()
+        readers = {who: entry.keys.mail for who, entry in entries if entry.keys and not entry.is_keyed_board}
         if self._is_open_to_fleet_key:
             readers[b""] = self._shared_keys().public.mail
         slots = [

@@ -96,9 +96,11 @@ class Sender:
             why = "it is this robot"
         elif members.keys is None:
             why = "files need keys, and this robot has none. See `tines fleet upgrade --help`"
-        elif (reader := self._reader_for(to)) and reader is members.roster.robot(to):
+        elif (robot := members.roster.robot(to)) and robot.is_keyed_board:
+            why = "it is a board"
+        elif (reader := self._reader_for(to)) and reader is robot:
             return
-        elif members.roster.robot(to):
+        elif robot:
             why = "it may still run 1.0. It needs this version and its new invite, and word of that must come"
         else:
             why = "it is a board"

@@ -65,9 +65,10 @@ def _member(robot: Parts, name: str, peer: Message | None, *, is_twin: bool) -> 
         sign = min(_signs(robot, name, member, held, peer), key=lambda sign: sign.age.ms, default=None)
         if held:
             says, age = held.report.says, robot.reports.moments.age_of(held.made)
+    is_board = entry is not None and (entry.kind is Kind.BOARD or entry.is_keyed_board)
     return {
         "name": name,
-        "kind": "board" if entry and entry.kind is Kind.BOARD else "robot" if entry or says else None,
+        "kind": "board" if is_board else "robot" if entry or says else None,
         "keeper": (entry.keeper or None) if entry else None,
         "in_contact": bool(peer and peer["in_contact"]),
         "heard": sign and _ago(sign.age) | {"by": sign.by, "through": sign.through},

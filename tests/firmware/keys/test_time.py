@@ -1,0 +1,188 @@
+"""Fleet time on a board: stamps, how long it slept, and what that costs in writes."""
+
+import pytest
+
+from tests.firmware.keys.board import DAY, HOUR, MINUTE, NOON, SECOND, Barn, Peer, Text
+from tines.core.wire import Ack, Answer, Digest, Obs, Offer, Time, decode
+
+pytestmark = pytest.mark.system
+
+YEAR = 366 * DAY
+
+
+@pytest.fixture
+def barn():
+    return Barn("base", "rover")
+
+
+def meet(board, barn, at_ms, name="base", fleet_ms=None, **options):
+    """`at_ms` is the true time, by which every robot was switched on at 0."""
+    peer = Peer(board, barn.id(name), addr=1 + (name != "base"))
+    peer.told = peer.tell_time(NOON + at_ms if fleet_ms is None else fleet_ms, at_ms, **options)
+    return peer
+
+
+def sleep(board, **options):
+    assert board.call("flush", board.now) == ["ok"]
+    return board.boot(**options)
+
+
+def fetch(peer):
+    """The board's own facts, by their values."""
+    board = peer.board
+    frames = peer.say(Digest(peer.id, 1, 0, bytes(16), None, None, None))
+    for offer in [frame for frame in frames if isinstance(frame, Offer)]:
+        frames += peer.say(Answer(peer.id, offer.token, bytes([2 ** len(offer.shorts) - 1])))
+    for _ in range(3):
+        frames += peer.say(Ack(peer.id, (bytes(16), *(frame.observation.id for frame in frames if isinstance(frame, Obs)))))
+    facts = [frame.observation for frame in frames if isinstance(frame, Obs) and frame.observation.observer == board.id]
+    return {fact.payload.decode(): fact for fact in facts if not fact.dest}
+
+
+def test_a_reading_made_while_behind_is_corrected_and_signed_before_it_leaves(board, barn):
+    meet(board.flash(barn.invite()).boot(), barn, 0)
+    sleep(board).put("soil", "dry")
+    board.poll(2 * SECOND)
+    base = Peer(board, barn.id("base"))
+    assert board.fleet_time() is None and board.beliefs() == {"soil": "dry"}
+    assert fetch(base) == {} and board.call("rest", board.now) == ["rest", "0"]
+
+    (fact,) = (frame.observation for frame in base.tell_time(NOON + HOUR, HOUR) if isinstance(frame, Obs))
+    assert abs(fact.age_ms - 2 * SECOND) <= 1
+    assert abs(fact.stamp - (NOON + HOUR - 2 * SECOND)) <= 1 and barn.authority.roster.voucher(fact) == "probe"
+
+
+def test_no_power_cut_or_failed_write_gives_one_fact_two_stamps_or_loses_it(board, barn):
+    for fault in "cut", "fail":
+        for step in range(1, 9):
+            board.call("erase", 60_000)
+            board.sent.clear()
+            meet(board.flash(barn.invite()).boot(), barn, 0)
+            sleep(board).put("soil", "dry"), board.put("wind", "calm"), board.poll()
+            base = Peer(board, barn.id("base"))
+            fetch(base)
+            board.call(fault, step)
+            base.tell_time(NOON + HOUR, HOUR), board.poll(SECOND)
+            board.call(fault, 0)
+            assert fetch(meet(board.boot(), barn, 2 * HOUR)).keys() == {"dry", "calm"}, (fault, step)
+            facts = [frame.observation for frame in map(decode, board.sent) if isinstance(frame, Obs)]
+            assert len({(fact.id, fact.observed_at) for fact in facts}) == 2
+
+
+def test_readings_from_wakes_alone_keep_their_order_and_the_last_beats_older_values(board, barn):
+    board.flash(barn.invite()).boot()
+    for value in "abc":
+        sleep(board).put("soil", value)
+    facts = fetch(meet(board, barn, DAY))
+    assert facts["a"].stamp <= facts["b"].stamp < NOON < facts["c"].stamp
+    assert facts["a"].stamp > NOON - 7 * DAY, "a board that has met nobody is not left at the origin"
+
+
+def test_a_peer_that_never_tells_the_time_holds_a_fact_up_for_30_seconds(board, barn):
+    board.flash(barn.invite()).boot().put("soil", "dry")
+    base = Peer(board, barn.id("base"))
+    board.poll(15 * SECOND)
+    assert fetch(base) == {}
+    assert [frame.observation.payload for frame in board.poll(15 * SECOND) if isinstance(frame, Obs)] == [b"dry"]
+
+
+def test_a_write_or_a_delete_beats_every_value_that_it_has_seen(board, barn):
+    base = meet(board.flash(barn.invite()).boot(), barn, 0)
+    base.give(*(barn.fact("rover", topic, "old", NOON + DAY) for topic in ("door", "gate")))
+    board.put("door", "new"), board.call("delete", board.now, Text("gate")), board.put("soil", "dry")
+    facts = fetch(base) | {frame.observation.payload.decode(): frame.observation for frame in map(decode, board.sent) if isinstance(frame, Obs)}
+    assert [facts[value].stamp for value in ("new", "", "dry")] == [NOON + DAY + 1, NOON + DAY + 1, NOON]
+    assert facts[""].is_tombstone and board.beliefs() == {"door": "new", "soil": "dry"}
+    base.give(barn.fact("base", "door", "stale", NOON), barn.add("scout"))
+    assert board.beliefs() == {"door": "new", "soil": "dry"}
+
+
+@pytest.mark.parametrize(("slept_ms", "inbox"), [(5 * MINUTE, ["water"]), (11 * MINUTE, [])])
+def test_a_command_waits_until_a_peer_has_said_whether_it_expired_in_the_sleep(board, barn, slept_ms, inbox):
+    meet(board.flash(barn.invite()).boot(), barn, 0).give(barn.mail("rover", "probe", "water", 10 * MINUTE))
+    sleep(board).poll(SECOND)
+    assert board.inbox() == []
+    meet(board, barn, slept_ms)
+    assert board.inbox() == inbox and board.events() == ["expired"] * (not inbox)
+
+
+def test_with_no_witness_a_command_waits_30_seconds(board, barn):
+    meet(board.flash(barn.invite()).boot(), barn, 0).give(barn.mail("rover", "probe", "water", 10 * MINUTE))
+    sleep(board).poll()
+    assert board.due_at == 30 * SECOND
+    board.poll(30 * SECOND)
+    assert board.inbox() == ["water"]
+    meet(board, barn, DAY, boot=b"anew")
+    assert board.inbox() == ["water"], "a peer that has restarted has timed nothing"
+
+
+def test_mail_from_after_a_gap_is_not_aged_by_it(board, barn):
+    meet(board.flash(barn.invite()).boot(), barn, 0)
+    sleep(board).send(barn.id("base"), "from a wake alone", HOUR)
+    sleep(board).send(barn.id("base"), "from this wake", HOUR)
+    base = Peer(board, barn.id("base"))
+    base.give(barn.mail("rover", "probe", "water", MINUTE))
+    base.tell_time(NOON + DAY, DAY)
+    mail = [frame.observation for frame in board.poll(SECOND) + board.poll(SECOND) if isinstance(frame, Obs)]
+    assert len({one.id for one in mail}) == 2 and max(one.age_ms for one in mail) < 3 * SECOND
+    assert sleep(board, slept_ms=0).inbox() == ["water"]
+
+
+def test_two_robots_in_turn_count_each_sleep_once(board, barn):
+    meet(board.flash(barn.invite()).boot(), barn, 0).give(barn.mail("rover", "probe", "water", DAY))
+    for hour, name in enumerate(["rover", "base", "rover", "rover", "base", "rover", "base"], 1):
+        meet(sleep(board), barn, hour * HOUR, name)
+        ((*_, age_ms),) = board.run("inbox", board.now)
+        assert int(age_ms) <= hour * HOUR and (name != "base" or int(age_ms) > hour * HOUR - SECOND)
+
+
+@pytest.mark.parametrize(("slept_ms", "most_writes"), [(MINUTE, 1), (None, 3)], ids=["told", "not told"])
+def test_a_wake_writes_only_its_reading(board, barn, slept_ms, most_writes):
+    board.flash(barn.invite()).boot()
+    for minute in range(10):
+        before = board.writes()
+        sleep(board, slept_ms=slept_ms).put("soil", "dry")
+        meet(board, barn, minute * MINUTE + minute % 2 * 300)
+        assert minute < 2 or board.writes() - before <= most_writes
+        assert abs(board.fleet_time() - NOON - minute * MINUTE) < SECOND
+
+
+def test_a_board_that_times_its_sleep_knows_the_time_until_the_power_fails(board, barn):
+    meet(board.flash(barn.invite()).boot(slept_ms=0), barn, 0)
+    assert abs(sleep(board, slept_ms=HOUR).fleet_time() - NOON - HOUR) <= 1
+    sleep(board).poll()
+    assert board.fleet_time() is None and sleep(board, slept_ms=HOUR).fleet_time() is None
+
+
+def test_a_sleep_timer_that_runs_fast_drags_nobody(board, barn):
+    board.flash(barn.invite()).boot()
+    for minute in range(40):
+        meet(sleep(board, slept_ms=MINUTE + 3 * SECOND), barn, minute * MINUTE)
+        assert board.fleet_time() == NOON + minute * MINUTE
+        told = [frame.fleet_ms for frame in map(decode, board.sent) if isinstance(frame, Time)]
+        assert told and max(told) <= NOON + minute * MINUTE
+
+
+def test_it_follows_one_clock_for_a_year_and_further_only_two(board, barn):
+    meet(board.flash(barn.invite()).boot(), barn, 0)
+    meet(board, barn, 0, fleet_ms=2**47, name="rover")
+    meet(board, barn, 0, fleet_ms=NOON + 9 * YEAR)
+    meet(sleep(board), barn, 0, fleet_ms=NOON + 9 * YEAR)
+    assert int(board.call("time", 0)[1]) < NOON + HOUR
+    meet(sleep(board), barn, 0, fleet_ms=NOON + 9 * YEAR, name="rover")
+    assert board.fleet_time() == NOON + 9 * YEAR
+    meet(board, barn, 0, fleet_ms=NOON + 10 * YEAR - DAY)
+    assert board.fleet_time() == NOON + 10 * YEAR - DAY
+
+
+def test_it_tells_the_time_to_a_peer_that_asks_or_is_behind(board, barn):
+    base = meet(board.flash(barn.invite()).boot(), barn, 0)
+    assert [frame.asks for frame in base.greeting + base.told if isinstance(frame, Time)] == [True]
+    board.poll(5 * SECOND)
+    (reply,) = (frame for frame in base.tell_time(NOON, asks=True) if isinstance(frame, Time))
+    assert (reply.asks, reply.is_behind, reply.fleet_ms, reply.boot_ms) == (False, False, NOON + 5 * SECOND, 5 * SECOND)
+
+    meet(sleep(board, slept_ms=0), barn, 5 * SECOND)
+    rover = meet(sleep(board, slept_ms=HOUR), barn, 0, "rover", fleet_ms=NOON - DAY, is_behind=True)
+    (told,) = (frame for frame in rover.told if isinstance(frame, Time))
+    assert told.fleet_ms > NOON + HOUR and told.boot != reply.boot
