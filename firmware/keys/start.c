@@ -89,7 +89,8 @@ static void heed_roster(tines_node *node) {
 static bool has_old_mail_to_send(tines_node *node) {
     tines_record mail;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);)
-        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) && mail.stored_at < node->keys.time.woke_at)
+        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) &&
+            mail.stored_at < node->keys.time.woke_at)
             return true;
     return node->read_failed;
 }

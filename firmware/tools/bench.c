@@ -5,16 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "counting.h"
 #include "tines.h"
 
 #define SHARED_FACTS 100
 #define MTU 244 /* Bluetooth LE with data length extension */
 #define TAGS 10
-
-#define SYSTICK ((volatile uint32_t *)0xE000E010u)
-enum { CONTROL, RELOAD, CURRENT };
-#define SYSTICK_MASK 0xFFFFFFu
-#define INSTRUCTIONS_PER_TICK 40 /* 25 MHz against the 1 GHz of -icount shift=0 */
 
 #define PAINT 0xC5C5C5C5u
 #define PAINTED_WORDS 1024
@@ -60,14 +56,14 @@ static uint32_t timed_poll(robot *self, bool listening) {
     for (int i = 1; i <= PAINTED_WORDS; i++) top[-i] = PAINT;
     self->listening = listening;
 
-    uint32_t start = SYSTICK[CURRENT];
+    uint32_t start = count_from();
     tines_poll(&self->node, now);
-    uint32_t ticks = (start - SYSTICK[CURRENT]) & SYSTICK_MASK;
+    uint32_t instructions = instructions_since(start);
 
     int words = PAINTED_WORDS;
     while (words > 0 && top[-words] == PAINT) words--;
     keep_worst(&deepest, 4 * (uint32_t)words);
-    return ticks * INSTRUCTIONS_PER_TICK;
+    return instructions;
 }
 
 static void converse(uint64_t for_ms) {
@@ -95,8 +91,7 @@ int main(void) {
     static const char *const names[TAGS] = {"Summary", "Obs",   "Frag", "Ack",    "Digest",
                                             "Probe",   "Offer", "Pack", "Answer", "Holding"};
     static const tines_id ids[2] = {{{1}}, {{2}}};
-    SYSTICK[RELOAD] = SYSTICK_MASK;
-    SYSTICK[CONTROL] = 5; /* on, from the processor's clock */
+    start_counting();
 
     for (int i = 0; i < 2; i++) {
         tines_config config;

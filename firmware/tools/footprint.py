@@ -1,4 +1,4 @@
-"""Report what the C core costs on a Cortex-M4F, and fail if it is over its budget.
+"""Report what the firmware costs on a Cortex-M4F, and fail if it is over its budget.
 
 Usage: footprint.py BUILD_FOLDER [COMPILER_OPTION...]. firmware/README.md gives the method.
 """
@@ -17,6 +17,18 @@ CORTEX_M4F = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d
 SEMIHOSTED = ["--specs=rdimon.specs", f"-T{FIRMWARE}/cortex-m4f/mps2-an386.ld", "-Wl,--gc-sections"]
 QEMU = ["qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-serial", "null"]
 BUDGET = {"flash": 17 * 1024, "ram": 12 * 1024, "stack": 2 * 1024}
+KEYED_BUDGET = {"flash": 64 * 1024, "ram": 24 * 1024, "stack": 8 * 1024}
+KEYED = "-DTINES_KEYS=1"
+CRYPTO = {
+    "sign": "Signing 100 bytes",
+    "check": "Checking that signature",
+    "exchange": "One X25519",
+    "seal": "Encrypting 100 bytes",
+}
+# What a build with keys calls through pointers: the text at the call, and the functions that it may reach.
+POINTERS = {rf"transport\.{name}\(": f"radio_{name}" for name in ("poll", "send", "mtu", "waiting")} | {
+    r"\b(dig|digest_vtable|digest_class)->\w+\(": r"br_sha2(24|56)_\w+"
+}
 # The compiler has no figure for these. Newlib's mem* push at most four registers; callbacks are the user's.
 OUTSIDE_STACK = dict.fromkeys(["memcpy", "memmove", "memset", "memcmp"], 16) | {"__indirect_call": 0}
 
@@ -37,19 +49,44 @@ def run(*command: object) -> str:
 
 
 def linked_size(folder: Path, options: list[str]) -> tuple[int, int]:
-    """Flash and RAM of an image that holds one node and every public function, but not the RAM store."""
+    """Flash and RAM of an image that holds every public function, one node and any radio, but no store."""
     public = re.findall(r" T (tines_(?!ram_)\w+)", run("arm-none-eabi-nm", folder / "libtines.a"))
     source, image = folder / "one_node.c", folder / "one_node.elf"
-    source.write_text('#include "tines.h"\ntines_node node;\n')
-    roots = [f"-Wl,--require-defined={name}" for name in [*public, "node"]]
+    parts = {"node": "tines.h"} | ({"radio": f"{FIRMWARE}/radio/tines_radio.h"} if KEYED in options else {})
+    source.write_text(
+        "".join(f'#include "{header}"\ntines_{name} {name};\n' for name, header in parts.items())
+    )
+    roots = [f"-Wl,--require-defined={name}" for name in [*public, *parts]]
     bare = ["-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,--entry=tines_poll"]
     run(GCC, *options, *bare, *roots, source, folder / "libtines.a", "-o", image)
     text, data, bss = map(int, run("arm-none-eabi-size", image).splitlines()[1].split()[:3])
     return text + data, data + bss
 
 
-def worst_stack(call_graph: str) -> tuple[int, list[str]]:
-    """The deepest chain in gcc's -fcallgraph-info. Recursion, or a frame of unknown size, raises."""
+def follow_pointers(call_graph: str) -> str:
+    """With an edge for each call that POINTERS describes. One that describes none raises."""
+    functions = re.findall(r'node: \{ title: "([^"]+)"', call_graph)
+    calls = re.findall(
+        r'sourcename: "([^"]+)" targetname: "__indirect_call" label: "(.+?):(\d+):', call_graph
+    )
+    for text, target in POINTERS.items():
+        callers = {
+            caller
+            for caller, file, line in calls
+            if re.search(text, (FIRMWARE / file).read_text().splitlines()[int(line) - 1])
+        }
+        callees = {name for name in functions if re.fullmatch(target, name.rpartition(":")[2])}
+        if not (callers and callees):
+            raise ValueError(f"no call matches {text}, or no function {target}: bring POINTERS up to date")
+        call_graph += "".join(f'sourcename: "{a}" targetname: "{b}"\n' for a in callers for b in callees)
+    return call_graph
+
+
+def worst_stack(call_graph: str, entries: str = "") -> tuple[int, list[str]]:
+    """The deepest chain in gcc's -fcallgraph-info, from a function whose name starts with `entries`.
+
+    Recursion, or a frame of unknown size, raises.
+    """
     if "(dynamic" in call_graph:
         raise ValueError("a stack frame has no fixed size: remove the alloca or variable-length array")
     frames = dict(OUTSIDE_STACK)
@@ -59,8 +96,11 @@ def worst_stack(call_graph: str) -> tuple[int, list[str]]:
     for caller, callee in re.findall(r'sourcename: "([^"]+)" targetname: "([^"]+)"', call_graph):
         callees[caller].add(callee)
 
+    reached = {name for name in callees if name.startswith(entries)}
+    while more := {callee for name in reached for callee in callees[name]} - reached:
+        reached |= more
     worst: dict[str, tuple[int, list[str]]] = {}
-    for name in TopologicalSorter(callees).static_order():
+    for name in TopologicalSorter({name: callees[name] for name in reached}).static_order():
         depth, chain = max((worst[callee] for callee in callees[name]), default=(0, []))
         worst[name] = frames[name] + depth, [name.rpartition(":")[2], *chain]
     return max(worst.values())
@@ -68,7 +108,8 @@ def worst_stack(call_graph: str) -> tuple[int, list[str]]:
 
 def bench(folder: Path, options: list[str]) -> dict[str, int]:
     image = folder / "bench.elf"
-    sources = FIRMWARE / "cortex-m4f/startup.c", FIRMWARE / "tools/bench.c", folder / "libtines.a"
+    program = FIRMWARE / ("tools/bench_crypto.c" if KEYED in options else "tools/bench.c")
+    sources = FIRMWARE / "cortex-m4f/startup.c", program, folder / "libtines.a"
     run(GCC, *options, *SEMIHOSTED, *sources, "-o", image)
     counting = ["-icount", "shift=0,align=off,sleep=off", "-semihosting-config", "enable=on,target=native"]
     return {
@@ -78,45 +119,61 @@ def bench(folder: Path, options: list[str]) -> dict[str, int]:
 
 
 def measure(folder: Path, extra_options: list[str]) -> Footprint:
-    """Build the core in `folder` and measure it."""
+    """Build the library in `folder` and measure it."""
     options = ["-Os", "-Wall", "-Wextra", "-Werror", *CORTEX_M4F, f"-I{FIRMWARE}/include", *extra_options]
     flags = " ".join([*options, "-fcallgraph-info=su"])
     run("make", "-s", "-C", FIRMWARE, f"BUILD={folder}", f"CC={GCC}", f"CFLAGS={flags}")
-    graphs = [folder / f"{source.stem}.ci" for source in (FIRMWARE / "core").glob("*.c")]
-    stack, chain = worst_stack("".join(graph.read_text() for graph in graphs))
+    members = {Path(name).stem for name in run("arm-none-eabi-ar", "t", folder / "libtines.a").split()}
+    graph = "".join(path.read_text() for path in folder.rglob("*.ci") if path.stem in members)
+    stack, chain = worst_stack(follow_pointers(graph) if KEYED in options else graph, "tines_")
     return Footprint(*linked_size(folder, options), stack, chain, bench(folder, options))
 
 
-def overruns(footprint: Footprint) -> list[str]:
+def overruns(footprint: Footprint, budget: dict[str, int] = BUDGET) -> list[str]:
     """A sentence for each size that is over its budget."""
-    sizes = {name: getattr(footprint, name) for name in BUDGET}
+    sizes = {name: getattr(footprint, name) for name in budget}
     return [
-        f"{name} is {sizes[name]} bytes, over its budget of {BUDGET[name]}"
-        for name in BUDGET
-        if sizes[name] > BUDGET[name]
+        f"{name} is {sizes[name]} bytes, over its budget of {budget[name]}"
+        for name in budget
+        if sizes[name] > budget[name]
     ]
 
 
-def report(basic: Footprint, sync: Footprint) -> str:
-    """Two Markdown tables."""
-    lines = ["| Bytes | Frames 0 to 3 | Budget | With sync |", "|---|--:|--:|--:|"]
+def report(basic: Footprint, sync: Footprint, keyed: Footprint) -> str:
+    """Three Markdown tables."""
+    lines = [
+        "| Bytes | Frames 0 to 3 | Budget | With sync | With keys | Budget |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
     for name, title in ("flash", "Flash"), ("ram", "RAM"), ("stack", "Stack, worst case"):
-        lines.append(f"| {title} | {getattr(basic, name):,} | {BUDGET[name]:,} | {getattr(sync, name):,} |")
-    lines.append(f"| Stack, seen in QEMU | {basic.bench['stack']:,} | | {sync.bench['stack']:,} |")
+        sizes = (
+            getattr(basic, name),
+            BUDGET[name],
+            getattr(sync, name),
+            getattr(keyed, name),
+            KEYED_BUDGET[name],
+        )
+        lines.append(f"| {title} | {' | '.join(f'{size:,}' for size in sizes)} |")
+    lines.append(f"| Stack, seen in QEMU | {basic.bench['stack']:,} | | {sync.bench['stack']:,} | | |")
 
     counts = sync.bench | basic.bench
     lines += ["", "| Instructions | Taking one in | Sending one |", "|---|--:|--:|"]
     for frame in (name.removesuffix("_in") for name in counts if name.endswith("_in")):
         lines.append(f"| {frame} | {counts[f'{frame}_in']:,} | {counts[f'{frame}_out']:,} |")
     lines.append(f"| A poll with nothing to do | {counts['idle']:,} | |")
-    return "\n".join([*lines, "", f"Deepest calls: {' > '.join(basic.deepest_calls)}"])
+    lines += ["", "| Crypto | Instructions |", "|---|--:|"]
+    lines += [f"| {title} | {keyed.bench[name]:,} |" for name, title in CRYPTO.items()]
+    lines += ["", f"Deepest calls: {' > '.join(basic.deepest_calls)}"]
+    return "\n".join([*lines, f"With keys: {' > '.join(keyed.deepest_calls)}"])
 
 
 def main(folder: str, *options: str) -> None:
     build = Path(folder).resolve()
     basic = measure(build / "basic", ["-DTINES_SYNC=0", *options])
-    print(report(basic, measure(build / "sync", ["-DTINES_SYNC=1", *options])))
-    if problems := overruns(basic):
+    sync = measure(build / "sync", ["-DTINES_SYNC=1", *options])
+    keyed = measure(build / "keys", [KEYED, *options])
+    print(report(basic, sync, keyed))
+    if problems := overruns(basic) + [f"with keys, {text}" for text in overruns(keyed, KEYED_BUDGET)]:
         sys.exit("\n".join(problems))
 
 

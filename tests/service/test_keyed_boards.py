@@ -23,7 +23,10 @@ def identity_in(folder):
     names = {}
     exec((folder / "tines_identity.py").read_text(), names)
     header = (folder / "tines_identity.h").read_text().partition("TINES_IDENTITY {")[2].partition("}")[0]
-    assert bytes(int(word, 16) for word in header.replace("\\", "").split(",") if word.strip()) == names["IDENTITY"]
+    assert (
+        bytes(int(word, 16) for word in header.replace("\\", "").split(",") if word.strip())
+        == names["IDENTITY"]
+    )
     return names["IDENTITY"]
 
 

@@ -74,14 +74,23 @@ static void decode_time(void) {
 }
 
 bool run_codec_command(const char *name) {
-    if (strcmp(name, "hash") == 0) hash(word());
-    else if (strcmp(name, "seal") == 0) seal_or_unseal(true);
-    else if (strcmp(name, "unseal") == 0) seal_or_unseal(false);
-    else if (strcmp(name, "ed_sign") == 0) sign();
-    else if (strcmp(name, "ed_check") == 0) check();
-    else if (strcmp(name, "x25519") == 0) exchange();
-    else if (strcmp(name, "same") == 0) compare();
-    else if (strcmp(name, "decode") == 0) decode_time();
-    else return false;
+    if (strcmp(name, "hash") == 0)
+        hash(word());
+    else if (strcmp(name, "seal") == 0)
+        seal_or_unseal(true);
+    else if (strcmp(name, "unseal") == 0)
+        seal_or_unseal(false);
+    else if (strcmp(name, "ed_sign") == 0)
+        sign();
+    else if (strcmp(name, "ed_check") == 0)
+        check();
+    else if (strcmp(name, "x25519") == 0)
+        exchange();
+    else if (strcmp(name, "same") == 0)
+        compare();
+    else if (strcmp(name, "decode") == 0)
+        decode_time();
+    else
+        return false;
     return true;
 }

@@ -1,5 +1,6 @@
-/* A libFuzzer target for what firmware/keys parses: identities, notes, introductions, records and Time frames.
- * Ed25519 is replaced, so that the fuzzer can sign: a signature is right if its first byte is even. */
+/* A libFuzzer target for what firmware/keys parses: identities, notes, introductions, records and Time
+ * frames. Ed25519 is replaced, so that the fuzzer can sign: a signature is right if its first byte is even.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -19,7 +20,8 @@ void tn_ed25519_sign(uint8_t *signature, const uint8_t *private_key, const uint8
     memset(signature, 0, TN_SIGNATURE_SIZE);
 }
 
-bool tn_ed25519_check(const uint8_t *signature, const uint8_t *public_key, const tines_bytes *parts, size_t count) {
+bool tn_ed25519_check(const uint8_t *signature, const uint8_t *public_key, const tines_bytes *parts,
+                      size_t count) {
     (void)public_key;
     CHECK(parts[count - 1].size <= TINES_MAX_BODY, "a signature covers more than a body");
     return signature[0] % 2 == 0;
@@ -106,7 +108,8 @@ static void boot(void) {
     store.clock_ms = boots > 1 ? node.now : 0;
     now = 0;
     CHECK(tines_node_init(&node, &config, &store, &link) == TINES_OK, "the node does not start");
-    tines_status status = tines_keys_start(&node, tines_bytes_of(identity, identity_size), tines_bytes_of(zeros, 16));
+    tines_status status =
+        tines_keys_start(&node, tines_bytes_of(identity, identity_size), tines_bytes_of(zeros, 16));
     CHECK(status == TINES_OK || status == TINES_STORE_FULL || is_damaged, "its keys do not start");
 }
 
@@ -151,15 +154,18 @@ static void hear_time(void) {
     *out++ = choice >> 6;
     out = tn_put(tn_put_varint(out, any_number()), choice & 2 ? "boot" : "anew", 4);
     out = tn_put_option(tn_put_varint(out, any_number()), false, 0);
-    pending = (tines_link_event){.kind = TINES_LINK_FRAME, .addr = choice % 2, .frame = {frame, (size_t)(out - frame)}};
+    pending = (tines_link_event){
+        .kind = TINES_LINK_FRAME, .addr = choice % 2, .frame = {frame, (size_t)(out - frame)}};
     tines_poll(&node, now);
 }
 
 static void hear_records(void) {
     uint8_t kind = (uint8_t)(TN_ROBOT + byte() % 4), serial = byte(), payload[TN_MAX_ENTRY];
-    for (unsigned number = byte() % NAMES, count = 1u + byte() % NAMES; number < NAMES && count-- > 0; number++) {
+    for (unsigned number = byte() % NAMES, count = 1u + byte() % NAMES; number < NAMES && count-- > 0;
+         number++) {
         tn_roster_record record;
-        tn_parse_record(tines_bytes_of(payload, (size_t)(put_record(payload, kind, serial, number) - payload)), &record);
+        tn_parse_record(
+            tines_bytes_of(payload, (size_t)(put_record(payload, kind, serial, number) - payload)), &record);
         bool is_taken = tn_standing(&node) == TINES_OK && tn_learn(&node, &record, serial % 2) == TINES_OK;
         if (is_taken && kind == TN_REMOVAL && serial > removed_at[number]) removed_at[number] = serial;
     }

@@ -100,15 +100,22 @@ static size_t world_mtu(void *context, tines_addr addr) {
 
 /* A block of exactly its size, so that ASan sees a read past its end. */
 static tines_bytes exact_copy(tines_bytes bytes) {
-    return tines_bytes_of(memcpy(malloc(bytes.size + !bytes.size), bytes.size ? bytes.data : written, bytes.size), bytes.size);
+    return tines_bytes_of(
+        memcpy(malloc(bytes.size + !bytes.size), bytes.size ? bytes.data : written, bytes.size), bytes.size);
 }
 
 static const char *status_name(tines_status status) {
-    static const char *const names[] = {
-        [TINES_OK] = "ok", [TINES_NOT_FOUND] = "none", [TINES_INVALID] = "invalid", [TINES_STORE_FULL] = "full",
-        [TINES_STORE_FAILED] = "failed", [TINES_BAD_IDENTITY] = "bad_identity", [TINES_FORGED] = "forged",
-        [TINES_UNSIGNED] = "unsigned", [TINES_UNKNOWN_MEMBER] = "unknown", [TINES_REMOVED] = "removed",
-        [TINES_ROSTER_FULL] = "roster_full"};
+    static const char *const names[] = {[TINES_OK] = "ok",
+                                        [TINES_NOT_FOUND] = "none",
+                                        [TINES_INVALID] = "invalid",
+                                        [TINES_STORE_FULL] = "full",
+                                        [TINES_STORE_FAILED] = "failed",
+                                        [TINES_BAD_IDENTITY] = "bad_identity",
+                                        [TINES_FORGED] = "forged",
+                                        [TINES_UNSIGNED] = "unsigned",
+                                        [TINES_UNKNOWN_MEMBER] = "unknown",
+                                        [TINES_REMOVED] = "removed",
+                                        [TINES_ROSTER_FULL] = "roster_full"};
     return (size_t)status < COUNT(names) && names[status] ? names[status] : "other";
 }
 
@@ -152,7 +159,8 @@ static void do_boot(void) {
     if (tines_node_init(&node, &config, &store, &transport) != TINES_OK) give_up("the node does not start");
     free(identity);
     identity = (uint8_t *)exact_copy(tines_bytes_of(written, written_size)).data;
-    say_status(written_size ? tines_keys_start(&node, tines_bytes_of(identity, written_size), seed) : TINES_OK);
+    say_status(written_size ? tines_keys_start(&node, tines_bytes_of(identity, written_size), seed)
+                            : TINES_OK);
 }
 
 static void do_cut(void) { medium.cut_in = (uint32_t)number(); }
@@ -209,7 +217,8 @@ static void do_poll(void) {
         bool is_due = tines_next_poll(&node, now) <= now || world.queued > 0;
         size_t said = strlen(output());
         tines_poll(&node, now);
-        if (!is_due && strlen(output()) > said) give_up("it sent a frame before the time that tines_next_poll gave");
+        if (!is_due && strlen(output()) > said)
+            give_up("it sent a frame before the time that tines_next_poll gave");
         if (polls == 1000) give_up("it never rests");
         at = tines_next_poll(&node, now);
     }
@@ -252,7 +261,8 @@ static void do_inbox(void) {
 static void do_beliefs(void) {
     uint64_t now = number();
     tines_topic_cursor cursor = {false, 0, {0}};
-    while (tines_beliefs(&node, TINES_TEXT(""), TINES_LATEST_WINS, &cursor, now, &observation) == TINES_OK) say_shown();
+    while (tines_beliefs(&node, TINES_TEXT(""), TINES_LATEST_WINS, &cursor, now, &observation) == TINES_OK)
+        say_shown();
 }
 
 static void do_trim(void) {
@@ -381,16 +391,21 @@ static void do_admitted(void) {
 }
 
 bool run_node_command(const char *name) {
-#define COMMAND(name) {#name, do_##name}
+#define COMMAND(name)                                                                                        \
+    {                                                                                                        \
+        #name, do_##name                                                                                     \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } commands[] = {COMMAND(poll), COMMAND(recv), COMMAND(erase), COMMAND(identity), COMMAND(boot), COMMAND(cut),
-        COMMAND(fail), COMMAND(writes), COMMAND(notes), COMMAND(set_note), COMMAND(contact), COMMAND(lost), COMMAND(prove), COMMAND(observe),
-        COMMAND(delete), COMMAND(observe_to), COMMAND(inbox), COMMAND(beliefs), COMMAND(trim), COMMAND(records),
-        COMMAND(events), COMMAND(flush), COMMAND(passed), COMMAND(rest), COMMAND(time), COMMAND(member), COMMAND(entry),
-        COMMAND(judge), COMMAND(sign), COMMAND(private), COMMAND(random), COMMAND(introduce), COMMAND(admit),
-        COMMAND(admitted)};
+    } commands[] = {
+        COMMAND(poll),       COMMAND(recv),      COMMAND(erase),   COMMAND(identity), COMMAND(boot),
+        COMMAND(cut),        COMMAND(fail),      COMMAND(writes),  COMMAND(notes),    COMMAND(set_note),
+        COMMAND(contact),    COMMAND(lost),      COMMAND(prove),   COMMAND(observe),  COMMAND(delete),
+        COMMAND(observe_to), COMMAND(inbox),     COMMAND(beliefs), COMMAND(trim),     COMMAND(records),
+        COMMAND(events),     COMMAND(flush),     COMMAND(passed),  COMMAND(rest),     COMMAND(time),
+        COMMAND(member),     COMMAND(entry),     COMMAND(judge),   COMMAND(sign),     COMMAND(private),
+        COMMAND(random),     COMMAND(introduce), COMMAND(admit),   COMMAND(admitted)};
     for (size_t i = 0; i < COUNT(commands); i++) {
         if (strcmp(name, commands[i].name) != 0) continue;
         commands[i].run();

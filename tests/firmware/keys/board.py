@@ -65,7 +65,9 @@ class Barn:
 
     def fact(self, name, topic, value, stamp=NOON, is_signed=True):
         self._seq += 1
-        fact = Observation(self.id(name), self._seq, 0, marked(stamp), topic.encode(), value.encode(), None, None)
+        fact = Observation(
+            self.id(name), self._seq, 0, marked(stamp), topic.encode(), value.encode(), None, None
+        )
         return self.sign(name, fact) if is_signed else fact
 
     def mail(self, name, to, value, lifetime_ms=DAY):
@@ -105,7 +107,9 @@ class Board:
         """What was not flushed is lost. As after a sleep, the epoch goes on."""
         self.boots, self.now, self.due_at = self.boots + 1, 0, 0
         seed = Random(self.boots).randbytes(16) if seed is None else seed
-        started = self.call("boot", self.id, 7 << 32 | self.boots << 12, int(take_facts), most_facts, mtu, seed)
+        started = self.call(
+            "boot", self.id, 7 << 32 | self.boots << 12, int(take_facts), most_facts, mtu, seed
+        )
         assert status is None or started == [status]
         if slept_ms is not None:
             self.call("passed", 0, slept_ms)
@@ -131,7 +135,10 @@ class Board:
         return self.call("observe_to", self.now, to, Text("report"), Text(value), lifetime_ms)
 
     def beliefs(self):
-        return {octets(topic).decode(): octets(value).decode() for _, topic, value, _ in self.run("beliefs", self.now)}
+        return {
+            octets(topic).decode(): octets(value).decode()
+            for _, topic, value, _ in self.run("beliefs", self.now)
+        }
 
     def inbox(self):
         return [octets(value).decode() for _, _, value, _ in self.run("inbox", self.now)]

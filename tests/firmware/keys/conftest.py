@@ -8,7 +8,9 @@ from tests.firmware.keys.board import HOST_KEYED, SOURCES, Board
 
 @pytest.fixture(scope="session")
 def keyed_replayers(tmp_path_factory):
-    with closing(Replayers(HOST_KEYED.program(tmp_path_factory.mktemp("keyed") / "replay", SOURCES))) as replayers:
+    with closing(
+        Replayers(HOST_KEYED.program(tmp_path_factory.mktemp("keyed") / "replay", SOURCES))
+    ) as replayers:
         yield replayers
 
 

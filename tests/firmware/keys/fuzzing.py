@@ -15,7 +15,15 @@ COVERED = ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp"]
 def covered(folder):
     """The objects of firmware/keys, which alone guide the fuzzer."""
     sources = sorted((FIRMWARE / "keys").glob("*.c"))
-    run(HOST_KEYED.compiler, *HOST_KEYED.options, *COVERED, f"-I{FIRMWARE}/include", "-c", *sources, cwd=folder)
+    run(
+        HOST_KEYED.compiler,
+        *HOST_KEYED.options,
+        *COVERED,
+        f"-I{FIRMWARE}/include",
+        "-c",
+        *sources,
+        cwd=folder,
+    )
     return {source.name: folder / f"{source.stem}.o" for source in sources}
 
 
@@ -38,7 +46,9 @@ def campaign(seconds):
             sys.exit(f"The input is kept in {shutil.copytree(folder, BUILD / 'finding', dirs_exist_ok=True)}")
         (folder / "kept").mkdir()
         run(folder / "fuzz", "-set_cover_merge=1", "-use_counters=0", folder / "kept", folder / "inputs")
-        CORPUS.write_text("".join(sorted(f"{path.read_bytes().hex()}\n" for path in (folder / "kept").iterdir())))
+        CORPUS.write_text(
+            "".join(sorted(f"{path.read_bytes().hex()}\n" for path in (folder / "kept").iterdir()))
+        )
 
 
 if __name__ == "__main__":

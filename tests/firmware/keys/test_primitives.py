@@ -32,7 +32,9 @@ def test_hashes(board):
         parts = message[: size // 3], message[size // 3 :]
         assert result(board, "hash", "sha256", 32, b"", *parts) == hashlib.sha256(message).digest()
         for any_key in b"", key, key * 3:
-            assert result(board, "hash", "hmac", 32, any_key, *parts) == hmac.digest(any_key, message, "sha256")
+            assert result(board, "hash", "hmac", 32, any_key, *parts) == hmac.digest(
+                any_key, message, "sha256"
+            )
         for length in 12, 32, 70:
             expanded = HKDFExpand(SHA256(), length, message).derive(key)
             assert result(board, "hash", "expand", length, key, *parts) == expanded
@@ -59,7 +61,10 @@ def test_key_exchange(board):
     assert result(board, "x25519", ours, theirs[:31] + bytes([theirs[31] | 0x80])) == expected
     for low in 0, 1, P - 1, P, P + 1:
         assert result(board, "x25519", ours, low.to_bytes(32, "little")) is None
-    assert [board.call("same", ours[:8], other)[0] for other in (ours[:8], ours[:7] + b"?")] == ["good", "bad"]
+    assert [board.call("same", ours[:8], other)[0] for other in (ours[:8], ours[:7] + b"?")] == [
+        "good",
+        "bad",
+    ]
 
 
 def test_signing(board):
@@ -76,16 +81,26 @@ def test_signing(board):
 def edge_signatures():
     """By one who has the key: every R with a part of low order, in every encoding, and an S too large."""
     scalar, nonce, message = 12345, 67890, b"edge"
-    public, good = (sodium.crypto_scalarmult_ed25519_base_noclamp(n.to_bytes(32, "little")) for n in (scalar, nonce))
+    public, good = (
+        sodium.crypto_scalarmult_ed25519_base_noclamp(n.to_bytes(32, "little")) for n in (scalar, nonce)
+    )
     low = [NEUTRAL]
     for _ in range(7):
         low.append(sodium.crypto_core_ed25519_add(low[-1], OF_ORDER_8))
-    spellings = [n.to_bytes(32, "little") for n in (P, P + 1, 1 | 1 << 255, P + 1 | 1 << 255, P - 1 | 1 << 255)]
-    points = [(sodium.crypto_core_ed25519_add(good, one), nonce) for one in low] + [(one, 0) for one in low + spellings]
+    spellings = [
+        n.to_bytes(32, "little") for n in (P, P + 1, 1 | 1 << 255, P + 1 | 1 << 255, P - 1 | 1 << 255)
+    ]
+    points = [(sodium.crypto_core_ed25519_add(good, one), nonce) for one in low] + [
+        (one, 0) for one in low + spellings
+    ]
     for point, logarithm in points:
         challenge = int.from_bytes(hashlib.sha512(point + public + message).digest(), "little")
         for excess in 0, ORDER:
-            yield public, point + ((logarithm + challenge * scalar) % ORDER + excess).to_bytes(32, "little"), message
+            yield (
+                public,
+                point + ((logarithm + challenge * scalar) % ORDER + excess).to_bytes(32, "little"),
+                message,
+            )
 
 
 def test_a_board_takes_just_the_signatures_that_a_robot_takes(board):

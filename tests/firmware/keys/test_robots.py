@@ -1,5 +1,7 @@
 """A board with keys on the wire of a real robot, on the test bench."""
 
+import re
+
 import pytest
 
 from tests.firmware.keys.board import HOUR, MINUTE, SECOND, Text, Wire
@@ -32,7 +34,8 @@ def wake(wire, work=lambda: None, **options):
 
 
 def warnings(fleet):
-    return [text for robot in fleet for text in robot.machine.journal.lines]
+    lines = (text for robot in fleet for text in robot.machine.journal.lines)
+    return [text for text in lines if not re.match(r"met |lost |\w+ is up", text)]
 
 
 def test_facts_cross_both_ways_signed_and_in_one_order(fleet, board):
@@ -58,7 +61,12 @@ def test_facts_cross_both_ways_signed_and_in_one_order(fleet, board):
 def test_each_wakes_reading_beats_what_a_robot_wrote_during_the_sleep(fleet, board, is_told):
     wire, rover = wired(fleet, board), fleet["rover"]
     for number in range(5):
-        wake(wire, lambda: board.put("valve", f"probe {number}"), slept_ms=HOUR if is_told else None, take_facts=False)  # noqa: B023
+        wake(
+            wire,
+            lambda: board.put("valve", f"probe {number}"),
+            slept_ms=HOUR if is_told else None,
+            take_facts=False,
+        )  # noqa: B023
         assert board.now < SECOND
         wire.sleep(HOUR - MINUTE)
         assert rover.get() == {"valve": f"probe {number}"}

@@ -97,7 +97,11 @@ def test_a_removal_takes_effect_on_what_it_holds(board):
 
 def test_no_power_cut_leaves_a_removal_half_done(board):
     barn = Barn("base", "rover")
-    invite, facts, removal = barn.invite(), [barn.fact("rover", topic, "x") for topic in "abc"], barn.remove("rover")
+    invite, facts, removal = (
+        barn.invite(),
+        [barn.fact("rover", topic, "x") for topic in "abc"],
+        barn.remove("rover"),
+    )
     outcomes = []
     while True:
         board.call("erase", 60_000)
@@ -114,7 +118,9 @@ def test_no_power_cut_leaves_a_removal_half_done(board):
     assert len(outcomes) > 5 and outcomes[-1] == {removal.id}
 
 
-@pytest.mark.parametrize("options", [{"take_facts": False}, {"most_facts": 0}], ids=["wants none", "has no room"])
+@pytest.mark.parametrize(
+    "options", [{"take_facts": False}, {"most_facts": 0}], ids=["wants none", "has no room"]
+)
 def test_a_board_that_stores_no_facts_keeps_records_and_is_not_sent_them_again(board, options):
     barn = Barn("base", "rover")
     before = barn.add("mule")
@@ -202,7 +208,9 @@ def test_a_board_that_is_out_keeps_its_store_and_falls_silent(board):
 def test_a_board_that_gets_keys_signs_what_it_wrote_and_drops_what_nobody_signed(board):
     barn = Barn("base")
     board.flash(barn.invite(), b"").boot()
-    Peer(board, barn.id("base")).give(barn.fact("base", "door", "open", is_signed=False), barn.fact("base", "gate", "shut"))
+    Peer(board, barn.id("base")).give(
+        barn.fact("base", "door", "open", is_signed=False), barn.fact("base", "gate", "shut")
+    )
     board.put("soil", "dry"), board.send(barn.id("base"), "hello")
     board.flash(barn.invite()).boot()
     assert board.beliefs() == {"gate": "shut", "soil": "dry"}
@@ -220,7 +228,11 @@ def test_the_gate(board):
     assert board.call("admit", link_key, said + b"later") == ["in", barn.id("base").hex(), str(base.serial)]
     assert {board.call("admit", link_key, said[:size])[0] for size in range(len(said))} == {"version"}
     assert board.call("admit", rover.keys.link, said) == ["foreign"]
-    assert admit(board, scout, brings_record=False) == admit(board, replace(scout, signature=base.signature)) == "foreign"
+    assert (
+        admit(board, scout, brings_record=False)
+        == admit(board, replace(scout, signature=base.signature))
+        == "foreign"
+    )
     assert admit(board, scout) == admit(board, scout, brings_record=False) == "in"
 
     ours = Introduction.from_bytes(octets(board.call("introduce")[1]), own.keys.link)
@@ -246,7 +258,13 @@ def test_a_start_that_fails_says_why_and_leaves_a_node_that_does_nothing(board):
     identity = keyed_identity(invite := barn.invite())
     board.flash(invite).boot(seed=b"short", status="invalid")
     other_secret = identity[:2] + bytes(32) + identity[34:]
-    for wrong in b"\2" + identity[1:], identity[:-1], identity[:100], other_secret, keyed_identity(barn.invite("base")):
+    for wrong in (
+        b"\2" + identity[1:],
+        identity[:-1],
+        identity[:100],
+        other_secret,
+        keyed_identity(barn.invite("base")),
+    ):
         board.flash(invite, wrong).boot(status="bad_identity")
         assert board.put("soil", "dry") == ["bad_identity"] and board.member("base") == "invalid"
         assert Peer(board, barn.id("base")).give(barn.fact("base", "a", "b")) == [] and not board.states()

@@ -34,8 +34,14 @@ def fetch(peer):
     for offer in [frame for frame in frames if isinstance(frame, Offer)]:
         frames += peer.say(Answer(peer.id, offer.token, bytes([2 ** len(offer.shorts) - 1])))
     for _ in range(3):
-        frames += peer.say(Ack(peer.id, (bytes(16), *(frame.observation.id for frame in frames if isinstance(frame, Obs)))))
-    facts = [frame.observation for frame in frames if isinstance(frame, Obs) and frame.observation.observer == board.id]
+        frames += peer.say(
+            Ack(peer.id, (bytes(16), *(frame.observation.id for frame in frames if isinstance(frame, Obs))))
+        )
+    facts = [
+        frame.observation
+        for frame in frames
+        if isinstance(frame, Obs) and frame.observation.observer == board.id
+    ]
     return {fact.payload.decode(): fact for fact in facts if not fact.dest}
 
 
@@ -49,7 +55,9 @@ def test_a_reading_made_while_behind_is_corrected_and_signed_before_it_leaves(bo
 
     (fact,) = (frame.observation for frame in base.tell_time(NOON + HOUR, HOUR) if isinstance(frame, Obs))
     assert abs(fact.age_ms - 2 * SECOND) <= 1
-    assert abs(fact.stamp - (NOON + HOUR - 2 * SECOND)) <= 1 and barn.authority.roster.voucher(fact) == "probe"
+    assert (
+        abs(fact.stamp - (NOON + HOUR - 2 * SECOND)) <= 1 and barn.authority.roster.voucher(fact) == "probe"
+    )
 
 
 def test_no_power_cut_or_failed_write_gives_one_fact_two_stamps_or_loses_it(board, barn):
@@ -83,14 +91,20 @@ def test_a_peer_that_never_tells_the_time_holds_a_fact_up_for_30_seconds(board, 
     base = Peer(board, barn.id("base"))
     board.poll(15 * SECOND)
     assert fetch(base) == {}
-    assert [frame.observation.payload for frame in board.poll(15 * SECOND) if isinstance(frame, Obs)] == [b"dry"]
+    assert [frame.observation.payload for frame in board.poll(15 * SECOND) if isinstance(frame, Obs)] == [
+        b"dry"
+    ]
 
 
 def test_a_write_or_a_delete_beats_every_value_that_it_has_seen(board, barn):
     base = meet(board.flash(barn.invite()).boot(), barn, 0)
     base.give(*(barn.fact("rover", topic, "old", NOON + DAY) for topic in ("door", "gate")))
     board.put("door", "new"), board.call("delete", board.now, Text("gate")), board.put("soil", "dry")
-    facts = fetch(base) | {frame.observation.payload.decode(): frame.observation for frame in map(decode, board.sent) if isinstance(frame, Obs)}
+    facts = fetch(base) | {
+        frame.observation.payload.decode(): frame.observation
+        for frame in map(decode, board.sent)
+        if isinstance(frame, Obs)
+    }
     assert [facts[value].stamp for value in ("new", "", "dry")] == [NOON + DAY + 1, NOON + DAY + 1, NOON]
     assert facts[""].is_tombstone and board.beliefs() == {"door": "new", "soil": "dry"}
     base.give(barn.fact("base", "door", "stale", NOON), barn.add("scout"))
@@ -180,7 +194,12 @@ def test_it_tells_the_time_to_a_peer_that_asks_or_is_behind(board, barn):
     assert [frame.asks for frame in base.greeting + base.told if isinstance(frame, Time)] == [True]
     board.poll(5 * SECOND)
     (reply,) = (frame for frame in base.tell_time(NOON, asks=True) if isinstance(frame, Time))
-    assert (reply.asks, reply.is_behind, reply.fleet_ms, reply.boot_ms) == (False, False, NOON + 5 * SECOND, 5 * SECOND)
+    assert (reply.asks, reply.is_behind, reply.fleet_ms, reply.boot_ms) == (
+        False,
+        False,
+        NOON + 5 * SECOND,
+        5 * SECOND,
+    )
 
     meet(sleep(board, slept_ms=0), barn, 5 * SECOND)
     rover = meet(sleep(board, slept_ms=HOUR), barn, 0, "rover", fleet_ms=NOON - DAY, is_behind=True)

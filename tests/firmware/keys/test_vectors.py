@@ -20,7 +20,14 @@ def cases(name):
     return json.loads((FOLDER / "identity" / f"{name}.json").read_text())
 
 
-FLEET = Fleet("", octets(cases("fleet")["id"]), bytes(32), 1, (), authority=octets(cases("fleet")["authority_public_key"]))
+FLEET = Fleet(
+    "",
+    octets(cases("fleet")["id"]),
+    bytes(32),
+    1,
+    (),
+    authority=octets(cases("fleet")["authority_public_key"]),
+)
 
 
 def start(board, records=(), secret=b"s" * 32, name="the-board", fleet=FLEET):
@@ -63,7 +70,11 @@ def test_records(board):
         if members:
             _, kind, serial, payload, _, heir = board.call("entry", FLEET.node_id(record["name"]))
             fact = Observation.from_bytes(octets(case["in"]["fact"]))
-            expected = (0, 0, "-", fact.seq) if record["kind"] == Kind.HEIR else (record["kind"], fact.seq, fact.payload.hex(), 0)
+            expected = (
+                (0, 0, "-", fact.seq)
+                if record["kind"] == Kind.HEIR
+                else (record["kind"], fact.seq, fact.payload.hex(), 0)
+            )
             assert (int(kind), int(serial), payload, int(heir)) == expected, case["note"]
 
 
@@ -89,7 +100,9 @@ def test_what_it_takes(board, is_flashed):
             board.call("flush", 0)
             writes = board.writes()
         verdict = case["out"]["verdict"]
-        assert board.call("judge", case["in"]["observation"])[0] in verdicts.get(verdict, {verdict}), case["note"]
+        assert board.call("judge", case["in"]["observation"])[0] in verdicts.get(verdict, {verdict}), case[
+            "note"
+        ]
         if board.writes() != writes:  # Cases do not affect each other.
             state = None
 
