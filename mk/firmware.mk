@@ -21,6 +21,7 @@ firmware-footprint: $(DEV) system-packages ## Flash, RAM, stack and instructions
 
 firmware-fuzz: $(DEV) system-packages ## Fuzz the C core for C_FUZZ_SECONDS, and keep the inputs that reach new code
 	$(PY) -m tests.firmware.fuzzing $(C_FUZZ_SECONDS)
+	$(PY) -m tests.firmware.keys.fuzzing $(C_FUZZ_SECONDS)
 
 # Debian 12 has no CBMC. Debian 13's is unpacked, never installed, and runs on the libraries beside it.
 $(CBMC_ROOT)/ready: | system-packages

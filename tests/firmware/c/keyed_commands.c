@@ -16,7 +16,7 @@ static struct {
     uint8_t memory[MEMORY_SIZE], saved[MEMORY_SIZE];
     uint32_t saved_size, changes, flushes, cut_in, fail_in;
     uint64_t clock_ms;
-    bool is_cut;
+    bool is_cut, flushes_fail;
 } medium;
 
 static struct {
@@ -65,7 +65,7 @@ static tines_status medium_set_note(void *context, uint8_t key, const uint8_t *v
 
 static tines_status medium_flush(void *context, uint64_t now) {
     (void)context;
-    if (fails()) return TINES_STORE_FAILED;
+    if (fails() || medium.flushes_fail) return TINES_STORE_FAILED;
     save();
     if (!medium.is_cut) medium.clock_ms = now;
     medium.flushes++;
@@ -166,6 +166,8 @@ static void do_boot(void) {
 static void do_cut(void) { medium.cut_in = (uint32_t)number(); }
 
 static void do_fail(void) { medium.fail_in = (uint32_t)number(); }
+
+static void do_flushes(void) { medium.flushes_fail = strcmp(word(), "fail") == 0; }
 
 static void do_writes(void) {
     say("writes");
@@ -400,7 +402,7 @@ bool run_node_command(const char *name) {
         void (*run)(void);
     } commands[] = {
         COMMAND(poll),       COMMAND(recv),      COMMAND(erase),   COMMAND(identity), COMMAND(boot),
-        COMMAND(cut),        COMMAND(fail),      COMMAND(writes),  COMMAND(notes),    COMMAND(set_note),
+        COMMAND(cut),        COMMAND(fail), COMMAND(flushes),      COMMAND(writes),  COMMAND(notes),    COMMAND(set_note),
         COMMAND(contact),    COMMAND(lost),      COMMAND(prove),   COMMAND(observe),  COMMAND(delete),
         COMMAND(observe_to), COMMAND(inbox),     COMMAND(beliefs), COMMAND(trim),     COMMAND(records),
         COMMAND(events),     COMMAND(flush),     COMMAND(passed),  COMMAND(rest),     COMMAND(time),

@@ -19,7 +19,8 @@ from tines.robot.invite import Fleet
 from tines.service.board_identity import keyed_identity
 from tines.sim.agenda import NODES
 
-KEYS = ["-DTINES_KEYS=1", f"-I{FIRMWARE}/keys"]
+KEYS = ["-DTINES_KEYS=1", "-DTINES_MAX_REASSEMBLIES=2", f"-I{FIRMWARE}/keys"]
+"""With room for the tiny-* traces."""
 HOST_KEYED = Target("host-keyed", "clang-14", ["-O1", *SANITIZED, *KEYS])
 BOARD_KEYED = Target("m4f-keyed", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, *KEYS])
 SOURCES = ["replay.c", "text.c", "keyed_commands.c", "crypto_commands.c"]

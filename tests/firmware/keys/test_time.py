@@ -77,6 +77,16 @@ def test_no_power_cut_or_failed_write_gives_one_fact_two_stamps_or_loses_it(boar
             assert len({(fact.id, fact.observed_at) for fact in facts}) == 2
 
 
+def test_a_stamp_does_not_leave_while_flushes_fail(board, barn):
+    board.flash(barn.invite()).boot().put("soil", "dry")
+    base = Peer(board, barn.id("base"))
+    fetch(base)
+    board.call("flushes", "fail")
+    assert not any(isinstance(frame, Obs) for frame in base.tell_time(NOON) + board.poll(SECOND))
+    board.call("flushes", "ok")
+    assert any(isinstance(frame, Obs) for frame in board.poll(SECOND))
+
+
 def test_readings_from_wakes_alone_keep_their_order_and_the_last_beats_older_values(board, barn):
     board.flash(barn.invite()).boot()
     for value in "abc":
