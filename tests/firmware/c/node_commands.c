@@ -147,7 +147,7 @@ static void do_boot(void) {
 static tines_link_event *enqueue(tines_link_kind kind) {
     if (world.queued == MAX_QUEUED) give_up("too many transport events");
     tines_link_event *event = &world.queue[(world.first + world.queued++) % MAX_QUEUED];
-    *event = (tines_link_event){kind, addr_word(), {NULL, 0}};
+    *event = (tines_link_event){.kind = kind, .addr = addr_word()};
     return event;
 }
 
