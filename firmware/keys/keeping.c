@@ -67,15 +67,10 @@ bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view) {
 }
 
 tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body) {
-    const tines_store *store = &node->store;
-    tines_status status = store->replace ? TINES_OK : store->remove(store->context, record);
-    if (status != TINES_OK) return status;
+    tines_status status;
     record->body_size = (uint16_t)body.size;
-    record->headroom = 0;
-    do {
-        /* Making room may have dropped this very fact. */
-        status = store->replace ? store->replace(store->context, record, body.data) : TINES_NOT_FOUND;
-        if (status == TINES_NOT_FOUND) status = store->insert(store->context, record, body.data);
-    } while (status == TINES_STORE_FULL && tn_drop_a_fact(node));
-    return noted(node, status);
+    do status = node->store.replace(node->store.context, record, body.data);
+    while (status == TINES_STORE_FULL && tn_drop_a_fact(node));
+    /* Making room may have dropped this very fact. */
+    return noted(node, status == TINES_NOT_FOUND ? TINES_OK : status);
 }

@@ -4,7 +4,7 @@
 static tines_status start(tines_node *node, tines_bytes identity, tines_bytes seed) {
     const tines_store *store = &node->store;
     if (seed.size < TINES_MIN_SEED || !store->get_note || !store->set_note || !store->next_note ||
-        !node->config.sync)
+        !store->replace || !node->config.sync)
         return TINES_INVALID;
     if (!tn_take_up_identity(node, identity, seed)) return TINES_BAD_IDENTITY;
     tines_status status = tn_open_clocks(node);
@@ -86,13 +86,18 @@ static void heed_roster(tines_node *node) {
     node->keys.review_at = node->now + node->config.limits.retry_ms;
 }
 
-static bool has_old_mail_to_send(tines_node *node) {
+/* The poll counts what now shows in the inbox, since a program may look there only when it is told to. */
+static void release_old_mail(tines_node *node) {
     tines_record mail;
-    for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);)
-        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) &&
-            mail.stored_at < node->keys.time.woke_at)
-            return true;
-    return node->read_failed;
+    node->keys.time.holds_old_mail = false;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);) {
+        if (mail.state == TINES_FACT || mail.stored_at >= node->keys.time.woke_at || !tn_live(node, &mail))
+            continue;
+        if (mail.state == TINES_INBOX)
+            node->stored_count++;
+        else
+            look_again_for_mail(node);
+    }
 }
 
 static void keep_time(tines_node *node) {
@@ -101,10 +106,8 @@ static void keep_time(tines_node *node) {
     tn_save_clocks(node);
     if (time->has_provisional && time->freeze_at <= node->now && (is_in_company || !tn_is_behind(node)))
         tn_settle(node, (tn_gap){0, 0}, false);
-    if (time->holds_old_mail && (is_in_company || node->now - time->woke_at >= TN_TIME_WAIT_MS)) {
-        time->holds_old_mail = false;
-        if (has_old_mail_to_send(node)) look_again_for_mail(node);
-    }
+    if (time->holds_old_mail && (is_in_company || node->now - time->woke_at >= TN_TIME_WAIT_MS))
+        release_old_mail(node);
 }
 
 void tn_keys_poll(tines_node *node) {

@@ -26,12 +26,12 @@ extern "C" {
 #define TINES_MIN_SEED 16
 
 /* Give a node its identity, straight after tines_node_init. `identity` is not copied, and must outlive the
- * node. The store must have notes.
+ * node. The store must have notes and `replace`.
  *
  * `seed` is at least TINES_MIN_SEED bytes from a true random generator, new at each start. All of the
  * board's random numbers come from it, its secret, and the store's clock and first seq.
  *
- * Returns TINES_INVALID for a short seed or a store without notes, TINES_BAD_IDENTITY, TINES_ROSTER_FULL,
+ * Returns TINES_INVALID for a short seed or a store without those, TINES_BAD_IDENTITY, TINES_ROSTER_FULL,
  * TINES_STORE_FULL or TINES_STORE_FAILED. After a failure the node writes nothing and takes nothing. */
 tines_status tines_keys_start(tines_node *node, tines_bytes identity, tines_bytes seed);
 

@@ -91,3 +91,6 @@ BOARD = Target("m4f", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, *capacities("rea
 BOARD_TINY = Target(
     "m4f-tiny", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, "-DTINES_SYNC=0", *capacities("tiny")]
 )
+_KEYS = ["-DTINES_KEYS=1", "-DTINES_MAX_REASSEMBLIES=2"]  # with room for the tiny-* traces
+HOST_KEYED = Target("keys-host", "clang-14", ["-O1", *SANITIZED, *_KEYS])
+BOARD_KEYED = Target("keys-m4f", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, *_KEYS])

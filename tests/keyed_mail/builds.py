@@ -3,13 +3,12 @@
 from functools import cache
 from pathlib import Path
 
-from firmware.tools.footprint import CORTEX_M4F, FIRMWARE
-from tests.firmware.tools import BUILD, PROGRAMS, SANITIZED, Target
+from firmware.tools.footprint import FIRMWARE
+from tests.firmware.tools import BOARD_KEYED, BUILD, HOST_KEYED, PROGRAMS, Target
 
 HERE = Path(__file__).parent
-HOST = Target("keys-host", "clang-14", ["-O1", *SANITIZED, "-DTINES_KEYS=1"])
+HOST, M4F = HOST_KEYED, BOARD_KEYED
 FAST = Target("keys-fast", "gcc", ["-O2", "-DTINES_KEYS=1"])
-M4F = Target("keys-m4f", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, "-DTINES_KEYS=1"])
 INCLUDES = [f"-I{folder}" for folder in (FIRMWARE / "post", FIRMWARE / "flash", PROGRAMS)]
 COMMANDS = [HERE / "c" / name for name in ("keyed_commands.c", "post_codecs.c", "media.c")]
 

@@ -1,7 +1,7 @@
 /* Commands for replay.c that call firmware/crypto, and decode a Time. A message goes in as two parts. */
 #include <string.h>
 
-#include "inner.h"
+#include "../keys/inner.h"
 #include "text.h"
 
 static uint8_t out[MAX_LINE / 2 + TN_TAG_SIZE];

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "inner.h"
+#include "../keys/inner.h"
 
 #define NAMES 40
 #define CHECK(condition, why) ((condition) ? (void)0 : (fputs("broken: " why "\n", stderr), abort()))

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "inner.h"
+#include "../keys/inner.h"
 #include "text.h"
 
 #define MAX_QUEUED 256
@@ -49,6 +49,10 @@ static tines_status changed(tines_status status) {
 
 static tines_status medium_insert(void *context, const tines_record *record, const uint8_t *body) {
     return CHANGE(insert, context, record, body);
+}
+
+static tines_status medium_replace(void *context, const tines_record *record, const uint8_t *body) {
+    return CHANGE(replace, context, record, body);
 }
 
 static tines_status medium_remove(void *context, const tines_record *record) {
@@ -151,6 +155,7 @@ static void do_boot(void) {
     tines_store store = medium.plain;
     store.clock_ms = medium.clock_ms;
     store.insert = medium_insert;
+    store.replace = medium_replace;
     store.remove = medium_remove;
     store.set_state = medium_set_state;
     store.set_note = medium_set_note;
@@ -214,11 +219,11 @@ static void do_prove(void) {
 
 /* Until it has nothing to do at once. Each poll also checks that tines_next_poll was not late. */
 static void do_poll(void) {
-    uint64_t now = number(), at = 0;
+    uint64_t now = number(), at = 0, stored = 0;
     for (int polls = 0; polls == 0 || at <= now || world.queued > 0; polls++) {
         bool is_due = tines_next_poll(&node, now) <= now || world.queued > 0;
         size_t said = strlen(output());
-        tines_poll(&node, now);
+        stored += tines_poll(&node, now);
         if (!is_due && strlen(output()) > said)
             give_up("it sent a frame before the time that tines_next_poll gave");
         if (polls == 1000) give_up("it never rests");
@@ -226,6 +231,7 @@ static void do_poll(void) {
     }
     say("at");
     say_option(at != TINES_NONE, at);
+    say_number(stored);
 }
 
 static void do_observe(void) {
@@ -401,13 +407,13 @@ bool run_node_command(const char *name) {
         const char *name;
         void (*run)(void);
     } commands[] = {
-        COMMAND(poll),       COMMAND(recv),      COMMAND(erase),   COMMAND(identity), COMMAND(boot),
-        COMMAND(cut),        COMMAND(fail), COMMAND(flushes),      COMMAND(writes),  COMMAND(notes),    COMMAND(set_note),
-        COMMAND(contact),    COMMAND(lost),      COMMAND(prove),   COMMAND(observe),  COMMAND(delete),
-        COMMAND(observe_to), COMMAND(inbox),     COMMAND(beliefs), COMMAND(trim),     COMMAND(records),
-        COMMAND(events),     COMMAND(flush),     COMMAND(passed),  COMMAND(rest),     COMMAND(time),
-        COMMAND(member),     COMMAND(entry),     COMMAND(judge),   COMMAND(sign),     COMMAND(private),
-        COMMAND(random),     COMMAND(introduce), COMMAND(admit),   COMMAND(admitted)};
+        COMMAND(poll),     COMMAND(recv),       COMMAND(erase),     COMMAND(identity), COMMAND(boot),
+        COMMAND(cut),      COMMAND(fail),       COMMAND(flushes),   COMMAND(writes),   COMMAND(notes),
+        COMMAND(set_note), COMMAND(contact),    COMMAND(lost),      COMMAND(prove),    COMMAND(observe),
+        COMMAND(delete),   COMMAND(observe_to), COMMAND(inbox),     COMMAND(beliefs),  COMMAND(trim),
+        COMMAND(records),  COMMAND(events),     COMMAND(flush),     COMMAND(passed),   COMMAND(rest),
+        COMMAND(time),     COMMAND(member),     COMMAND(entry),     COMMAND(judge),    COMMAND(sign),
+        COMMAND(private),  COMMAND(random),     COMMAND(introduce), COMMAND(admit),    COMMAND(admitted)};
     for (size_t i = 0; i < COUNT(commands); i++) {
         if (strcmp(name, commands[i].name) != 0) continue;
         commands[i].run();

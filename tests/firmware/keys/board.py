@@ -1,9 +1,8 @@
-"""A board with keys, as c/keyed_commands.c drives it: alone, among made-up peers, or wired to a real robot."""
+"""A board with keys, as c/keyed_commands.c drives it: among made-up peers, or wired to a real robot."""
 
 from dataclasses import replace
 from random import Random
 
-from tests.firmware.tools import CORTEX_M4F, FIRMWARE, SANITIZED, Target
 from tests.traces.driver import line, number, octets
 from tines import Contact, Lost, Received
 from tines.core.features import Feature, Notice
@@ -19,10 +18,6 @@ from tines.robot.invite import Fleet
 from tines.service.board_identity import keyed_identity
 from tines.sim.agenda import NODES
 
-KEYS = ["-DTINES_KEYS=1", "-DTINES_MAX_REASSEMBLIES=2", f"-I{FIRMWARE}/keys"]
-"""With room for the tiny-* traces."""
-HOST_KEYED = Target("host-keyed", "clang-14", ["-O1", *SANITIZED, *KEYS])
-BOARD_KEYED = Target("m4f-keyed", "arm-none-eabi-gcc", ["-Os", *CORTEX_M4F, *KEYS])
 SOURCES = ["replay.c", "text.c", "keyed_commands.c", "crypto_commands.c"]
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
 NOON = 1_800_000_000_000
@@ -119,8 +114,8 @@ class Board:
     def poll(self, after_ms=0):
         """The frames that it sends."""
         self.now += after_ms
-        *sent, (_, due_at) = self.run("poll", self.now)
-        self.due_at = number(due_at)
+        *sent, (_, due_at, stored) = self.run("poll", self.now)
+        self.due_at, self.stored = number(due_at), int(stored)
         frames = [octets(frame) for _, _, frame in sent]
         self.sent += frames
         return [decode(frame) for frame in frames]

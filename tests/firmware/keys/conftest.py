@@ -3,7 +3,8 @@ from contextlib import closing
 import pytest
 
 from tests.firmware.driver import Replayers
-from tests.firmware.keys.board import HOST_KEYED, SOURCES, Board
+from tests.firmware.keys.board import SOURCES, Board
+from tests.firmware.tools import HOST_KEYED
 
 
 @pytest.fixture(scope="session")

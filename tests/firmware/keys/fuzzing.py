@@ -1,12 +1,11 @@
-"""Builds the libFuzzer target for firmware/keys. As a program, fuzzes for some seconds and renews the corpus."""
+"""The libFuzzer target for firmware/keys. As a program, fuzzes for some seconds and renews the corpus."""
 
 import shutil
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.firmware.keys.board import HOST_KEYED
-from tests.firmware.tools import BUILD, FIRMWARE, run
+from tests.firmware.tools import BUILD, FIRMWARE, HOST_KEYED, run
 
 CORPUS = Path(__file__).with_name("corpus.hex")
 COVERED = ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp"]

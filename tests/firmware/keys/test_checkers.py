@@ -6,10 +6,10 @@ import pytest
 
 from tests.firmware.driver import Replayers
 from tests.firmware.keys import fuzzing, test_primitives, test_roster, test_time, test_vectors
-from tests.firmware.keys.board import BOARD_KEYED, HOST_KEYED, SOURCES, Barn, Board
+from tests.firmware.keys.board import SOURCES, Barn, Board
 from tests.firmware.test_builds import strays
 from tests.firmware.test_replay import replay
-from tests.firmware.tools import FIRMWARE, REPLAYER, run
+from tests.firmware.tools import BOARD_KEYED, FIRMWARE, HOST_KEYED, REPLAYER, run
 from tests.traces.driver import FOLDER, read
 
 pytestmark = pytest.mark.system
@@ -31,7 +31,11 @@ BUGS = {
         lambda board: test_vectors.test_what_it_takes(board, is_flashed=True),
     ),
     "a removal that finds no place is forgotten": (
-        ("keys/roster.c", "if (listed_at != NOT_LISTED) tn_set_bit(note.bits, listed_at);", "(void)listed_at;"),
+        (
+            "keys/roster.c",
+            "if (listed_at != NOT_LISTED) tn_set_bit(note.bits, listed_at);",
+            "(void)listed_at;",
+        ),
         test_roster.test_a_full_roster_refuses_new_members_and_forgets_no_removal,
     ),
     "a review that was cut short is not finished": (
@@ -48,7 +52,11 @@ BUGS = {
     ),
 }
 FUZZERS_BUGS = {
-    "heap-buffer-overflow": ("keys/identity.c", "tines_bytes_of(encoded, encoded ? size : 0)", "tines_bytes_of(encoded ? encoded : members->bytes.data + members->taken, size)"),
+    "heap-buffer-overflow": (
+        "keys/identity.c",
+        "tines_bytes_of(encoded, encoded ? size : 0)",
+        "tines_bytes_of(encoded ? encoded : members->bytes.data + members->taken, size)",
+    ),
     "a removal has been forgotten": ("keys/members.c", "record->serial < member->serial ||", "false &&"),
 }
 
@@ -97,9 +105,22 @@ def test_the_traces_replay_with_stamps(target, tmp_path):
 
 def test_it_has_no_globals_and_needs_only_mem_functions(tmp_path):
     """Once the linker has dropped the parts of Monocypher that nothing calls."""
-    public = [line.split()[-1] for line in run("arm-none-eabi-nm", BOARD_KEYED.library()).stdout.splitlines() if " T tines_" in line]
+    public = [
+        line.split()[-1]
+        for line in run("arm-none-eabi-nm", BOARD_KEYED.library()).stdout.splitlines()
+        if " T tines_" in line
+    ]
     roots = [f"-Wl,--undefined={name}" for name in public]
-    run(BOARD_KEYED.compiler, "-nostdlib", "-r", "-Wl,--gc-sections", *roots, BOARD_KEYED.library(), "-o", tmp_path / "used.o")
+    run(
+        BOARD_KEYED.compiler,
+        "-nostdlib",
+        "-r",
+        "-Wl,--gc-sections",
+        *roots,
+        BOARD_KEYED.library(),
+        "-o",
+        tmp_path / "used.o",
+    )
     run("arm-none-eabi-strip", "--strip-unneeded", tmp_path / "used.o")
     assert len(public) > 30 and strays(BOARD_KEYED, tmp_path, tmp_path / "used.o") == set()
 

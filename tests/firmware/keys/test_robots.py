@@ -1,6 +1,7 @@
 """A board with keys on the wire of a real robot, on the test bench."""
 
 import re
+from functools import partial
 
 import pytest
 
@@ -63,10 +64,10 @@ def test_each_wakes_reading_beats_what_a_robot_wrote_during_the_sleep(fleet, boa
     for number in range(5):
         wake(
             wire,
-            lambda: board.put("valve", f"probe {number}"),
+            partial(board.put, "valve", f"probe {number}"),
             slept_ms=HOUR if is_told else None,
             take_facts=False,
-        )  # noqa: B023
+        )
         assert board.now < SECOND
         wire.sleep(HOUR - MINUTE)
         assert rover.get() == {"valve": f"probe {number}"}

@@ -127,6 +127,7 @@ def test_a_command_waits_until_a_peer_has_said_whether_it_expired_in_the_sleep(b
     sleep(board).poll(SECOND)
     assert board.inbox() == []
     meet(board, barn, slept_ms)
+    assert board.stored == len(inbox), "the poll says that there is something to read"
     assert board.inbox() == inbox and board.events() == ["expired"] * (not inbox)
 
 
@@ -160,7 +161,7 @@ def test_two_robots_in_turn_count_each_sleep_once(board, barn):
         assert int(age_ms) <= hour * HOUR and (name != "base" or int(age_ms) > hour * HOUR - SECOND)
 
 
-@pytest.mark.parametrize(("slept_ms", "most_writes"), [(MINUTE, 1), (None, 3)], ids=["told", "not told"])
+@pytest.mark.parametrize(("slept_ms", "most_writes"), [(MINUTE, 1), (None, 2)], ids=["told", "not told"])
 def test_a_wake_writes_only_its_reading(board, barn, slept_ms, most_writes):
     board.flash(barn.invite()).boot()
     for minute in range(10):
