@@ -21,13 +21,16 @@ MPY_PORT = cd $(MPY)/ports/$(1) && set -- CSUPEROPT= $(MPY_MODULES) $(2) \
 LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTBOX=64 \
 	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
 
-.PHONY: board flash-life micropython micropython-types micropython-unix micropython-qemu
+.PHONY: board flash-life sensor-life micropython micropython-types micropython-unix micropython-qemu
 
 firmware: board
 
 board: $(DEV) micropython micropython-unix micropython-qemu ## Test the flash store, the serial line and MicroPython
 	$(BIN)/clang-format --dry-run --Werror $(wildcard $(addsuffix /*.[ch],$(BOARD_C_FOLDERS)))
 	$(PY) -m pytest -q -m system tests/board
+
+sensor-life: $(DEV) | system-packages ## Print what the example sensor costs at each wake, on its flash and at its base
+	@$(PY) -m tests.board.sensor_life
 
 flash-life: $(DEV) | system-packages ## Print how many years a sleeping sensor's flash lasts
 	@$(PY) -m tests.board.flash_life

@@ -6,10 +6,13 @@ RELEASE := build/release-1.0
 # 1.0 needs Python 3.11 or later.
 RELEASE_PYTHON ?= $(PYTHON)
 
-.PHONY: release
+.PHONY: release release-sensor-life
 
 release: $(DEV) bytecode $(RELEASE)/ready ## 1.0's homes, robots, examples and names against this version
 	$(PY) -m pytest -q -n 2 -m system tests/release
+
+release-sensor-life: $(DEV) $(RELEASE)/ready ## Print what a board that runs 1.0 and sleeps by reset costs its base
+	@$(PY) -m tests.board.sensor_life --released
 
 $(RELEASE)/ready: | system-packages
 	@git cat-file -e '$(RELEASE_COMMIT)^{commit}' || { \

@@ -166,7 +166,7 @@ class Board:
     """It starts switched off, wired to `robot`. `options` are fields of `tines_config`."""
 
     def __init__(self, fleet, image, robot, *, baud=115_200, quota=EXAMPLE_QUOTA, in_flash=True, **options):
-        self.fleet, self.image, self.robot = fleet, image, robot
+        self.fleet, self.robot = fleet, robot
         self.quota, self.in_flash, self.options = quota, in_flash, options
         self.random, self.line = fleet.random("board"), Line(fleet, "probe", baud)
         self.flash = c.create_string_buffer(image.chip.sector_size * image.chip.sector_count)
@@ -174,12 +174,15 @@ class Board:
         self.library = self.next_random = None
         self.boots = self.programmed = self.slept_ms = 0
         self.events = Counter()
-        # A library is loaded once for each file, and an earlier board may have been left on.
-        self._path = shutil.copy(image.path, image.path.with_stem(f"board-{next(_BOARDS)}"))
-        self.erase()
+        self.install(image).erase()
         robot.plug(self.line)
 
     # The hardware
+
+    def install(self, image):
+        # A library is loaded once for each file, and an earlier board may have been left on.
+        self._path = shutil.copy(image.path, image.path.with_stem(f"board-{next(_BOARDS)}"))
+        return self
 
     def rewire(self, robot):
         self.robot.unplug(self.line)

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 import time
 import tty
 from contextlib import ExitStack, contextmanager
@@ -74,6 +75,42 @@ def test_the_walk_through(tmp_path):
             wait_for(
                 lambda: published() == {"probe/status": "ready", "probe/did": "inspect door/3"}, PATIENCE
             )
+
+
+def test_the_sensors_walk_through(tmp_path):
+    page = (ROOT / "docs/sensors.md").read_text()
+    new, join, board, service, send, get, history = re.findall(r"^\$ (.*)", page, re.MULTILINE)
+    (tmp_path / "firmware").symlink_to(FIRMWARE)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    there = {"cwd": tmp_path, "env": {"TINES_HOME": str(tmp_path / "home"), "PATH": path}}
+    log = tmp_path / "qemu.log"
+
+    def values(command):
+        return [
+            fact["value"]
+            for fact in json.loads(
+                run("bash", "-c", f"{command} --json", check=False, **there).stdout or "[]"
+            )
+        ]
+
+    def wakes():
+        return [int(ms) for ms in re.findall(r"sleeps after (\d+) ms", log.read_text())]
+
+    run("bash", "-c", f"{new} && {join}", **there)
+    with running(log, "bash", "-c", board, **there) as qemu:
+        wait_for(lambda: len(wakes()) >= 2 or qemu.poll() is not None, PATIENCE)
+        service = re.sub(r"/dev/pts/\d+", re.search(r"/dev/pts/\d+", log.read_text())[0], service)
+        with running(
+            tmp_path / "service.log", "bash", "-c", f"{service} --listen {loopback_address()}", **there
+        ):
+            run("bash", "-c", send, **there)
+            wait_for(lambda: values(get) == ["open valve"] and min(wakes()) < 2500, PATIENCE)
+            count = len(wakes())
+            wait_for(lambda: len(values(history)) >= count, PATIENCE)
+            readings = values(history)
+    assert min(wakes()[:2]) >= 2500 and readings == sorted(readings, reverse=True)
+    excerpt = re.search(r"```c\n(.*?)```", page, re.DOTALL)[1]
+    assert textwrap.indent(excerpt, "    ") in (FIRMWARE / "example/sensor.c").read_text()
 
 
 @contextmanager
