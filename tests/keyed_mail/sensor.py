@@ -30,7 +30,7 @@ class Sensor:
     def __init__(self, fleet, board):
         self.fleet, self.board, self.port, self.robot = fleet, board, None, None
         self.program, self.loss, self._random = board.work, 0.0, fleet.random("probe's link")
-        self.is_on, self.cuts, self.air_bytes, self.awake_ms = False, 0, 0, 0
+        self.is_on, self.cuts, self.air_bytes, self.off_at = False, 0, 0, fleet.now
         self._booted_at = self._session = self._stored = 0
         self._wake_at = None
 
@@ -70,11 +70,9 @@ class Sensor:
         except Cut:
             self.cuts += 1
             self.is_on = False
-        self.call(self.program)
 
     def switch_off(self):
-        self.awake_ms += (self.fleet.now - self._booted_at) * self.is_on
-        self.is_on = False
+        self.is_on, self.off_at = False, self.fleet.now
         self.leave()
 
     def meet(self, name):
@@ -89,7 +87,7 @@ class Sensor:
         if robot:
             robot.unplug(self)
 
-    def stay(self, most_ms=MINUTE // 2):
+    def stay(self, most_ms=10 * MINUTE):
         """Until the board says that it may sleep."""
 
         def may_sleep():
@@ -102,13 +100,14 @@ class Sensor:
         start = self.fleet.now
         self.switch_on()
         action()
+        self.call(self.program)
         self.call(self.board.run, "poll")
         if robot:
             self.meet(robot)
         self.stay()
         self.call(self.board.run, "flush")
         self.switch_off()
-        self.fleet.run(start + MINUTE - self.fleet.now)
+        self.fleet.run(max(0, start + MINUTE - self.fleet.now))
 
     def hear(self, event):
         if isinstance(event, Contact):
