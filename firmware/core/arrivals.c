@@ -36,16 +36,15 @@ static bool passes_check(tines_node *node, const tines_contact *contact, const t
 }
 
 static void take_own_mail(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id) {
-    bool is_sorted;
-    tines_status status = tn_post_take(node, view, id, &is_sorted);
+    tines_status status = tn_post_take(node, view, id);
     if (status != TINES_OK) {
         refuse(node, id, status);
         /* It would fare no better the next time. */
         if (status >= TINES_UNREADABLE) tn_sync_note_holding(node, contact, id);
         return;
     }
-    tn_note_arrival(node, contact, id, !is_sorted, false);
-    node->arrivals[node->arrival_count - 1].is_sorted = is_sorted;
+    tn_note_arrival(node, contact, id, false, false);
+    node->arrivals[node->arrival_count - 1].is_sorted = true;
     node->has_progressed = true;
 }
 #endif

@@ -131,7 +131,7 @@ typedef struct tines_arrival {
     bool is_new;
     bool packed; /* it came in a Pack, so it gets no ack */
 #if TINES_KEYS
-    bool is_sorted; /* it was an envelope, and the post has dealt with it */
+    bool is_sorted; /* it was mail for this node, and the post has dealt with it */
 #endif
 } tines_arrival;
 

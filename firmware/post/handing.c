@@ -9,7 +9,7 @@ static bool is_listed(tines_node *node, tn_held *held) {
         held->cover.flags = held->cover.number = 0;
         held->state = TN_DELIVERED | TN_PASSED;
     }
-    return tn_is_shown(held) && tn_place(held) <= node->durable_serial && !node->read_failed;
+    return tn_is_shown(held) && tn_place(held) <= node->durable_serial && tn_age(node, &held->record) <= held->record.lifetime_ms && !node->read_failed;
 }
 
 bool tn_post_shows(tines_node *node, const tines_record *mail, bool to_believe) {
@@ -37,7 +37,7 @@ tines_status tn_post_inbox(tines_node *node, uint64_t *cursor, tines_observation
     tn_held held;
     tines_record record;
     for (uint32_t at = 0; tn_next(node, &at, &held.record);) {
-        if (!is_listed(node, &held) || tn_age(node, &held.record) > held.record.lifetime_ms) continue;
+        if (!is_listed(node, &held)) continue;
         bool is_urgent = held.cover.flags & TN_IS_URGENT;
         uint64_t place = (uint32_t)tn_place(&held), rank = is_urgent ? place : not_urgent | place;
         if (place <= (uint32_t)(is_urgent ? *cursor >> 32 : *cursor) || rank > first) continue;
@@ -45,8 +45,9 @@ tines_status tn_post_inbox(tines_node *node, uint64_t *cursor, tines_observation
         record = held.record;
     }
     /* Mail that is withheld after a reset is not overtaken. */
-    if (first == UINT64_MAX || !tn_live(node, &record) || node->read_failed)
-        return tn_outcome(node, TINES_NOT_FOUND);
+    bool is_withheld = first != UINT64_MAX && !tn_live(node, &record);
+    node->post.has_withheld |= is_withheld;
+    if (first == UINT64_MAX || is_withheld || node->read_failed) return tn_outcome(node, TINES_NOT_FOUND);
     *cursor = first < not_urgent ? first << 32 | (uint32_t)*cursor : (*cursor >> 32 << 32) | (uint32_t)first;
     return tn_read_observation(node, &record, mail);
 }
@@ -79,8 +80,8 @@ tines_status tn_post_done(tines_node *node, const tines_id *id) {
 static void announce(tines_node *node) {
     tines_post *post = &node->post;
     tn_held held;
-    for (uint32_t cursor = 0; tn_next_held(node, &cursor, &held);) {
-        if (!tn_is_shown(&held) || tn_place(&held) <= post->announced) continue;
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &held.record);) {
+        if (!is_listed(node, &held) || tn_place(&held) <= post->announced) continue;
         tn_raise(node, TINES_STORED, &held.record.id, &held.record.observer);
         node->stored_count++;
     }
@@ -89,6 +90,13 @@ static void announce(tines_node *node) {
 }
 
 void tn_post_poll(tines_node *node) {
-    if (node->post.has_news && !node->changed) announce(node);
+    tines_post *post = &node->post;
+    /* A program that has looked in vain would otherwise not look again until more mail came. */
+    if (post->has_withheld && !node->keys.time.holds_old_mail) {
+        post->has_withheld = false;
+        post->has_news = true;
+        post->announced = 0;
+    }
+    if (post->has_news && !node->changed) announce(node);
     tn_write_receipts(node);
 }

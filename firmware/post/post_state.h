@@ -53,6 +53,7 @@ typedef struct tines_post {
     uint64_t announced;      /* nor has TINES_STORED been raised for one */
     uint8_t key;
     bool is_started, has_news;
+    bool has_withheld; /* mail from before the reset, from a program that asked for it */
     tines_gone gone[TINES_GONE];
     uint8_t text[42 + 1184]; /* the start of a head, and a sealed letter */
 } tines_post;

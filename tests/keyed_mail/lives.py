@@ -200,7 +200,7 @@ def print_days(chip, days):
 
 
 def main(what, count="0"):
-    with Chip(builds.program(builds.HOST if what == "storms" else builds.FAST)) as chip:
+    with Chip(builds.program(builds.FAST)) as chip:
         if what == "lifetime":
             print_lifetimes(chip)
         elif what == "days":

@@ -119,6 +119,17 @@ def test_it_swaps_mail_with_a_board_that_has_no_keys(chip):
         )
 
 
+def test_a_program_is_told_when_mail_from_before_the_reset_is_let_through(chip):
+    with Farm(chip, "base") as farm:
+        probe = farm.probe
+        probe.program = lambda: None
+        farm["base"].send("probe", "pump", "on")
+        probe.wake("base")
+        probe.program = probe.board.work
+        probe.wake("base")
+        assert values(probe) == ["on"]
+
+
 def test_a_command_that_expired_in_its_sleep_is_not_shown_and_is_said_to_be_unread(chip):
     with Farm(chip, "base") as farm:
         base, probe = farm["base"], farm.probe

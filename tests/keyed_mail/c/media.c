@@ -128,6 +128,7 @@ static uint64_t open_flash(uint32_t random, tines_store *store) {
                                .program = chip_program,
                                .erase = chip_erase};
     tines_flash_status status = tines_flash_open(&flash, &chip, index, RECORDS, random, store);
+    if (status == TINES_FLASH_FAILED) status = tines_flash_open(&flash, &chip, index, RECORDS, random, store);
     if (status != TINES_FLASH_OK) give_up(tines_flash_status_text(status));
     return tines_flash_first_seq(&flash);
 }

@@ -68,11 +68,10 @@ static void rises(void) {
 static void take(void) {
     tn_view view = observation();
     tines_id id;
-    bool is_sorted;
     tn_identify(&view, &id);
     if (view.to) node.config.id = *view.to;
     say("taken");
-    say_number(view.to ? tn_post_take(&node, &view, &id, &is_sorted) : TINES_INVALID);
+    say_number(view.to ? tn_post_take(&node, &view, &id) : TINES_INVALID);
 }
 
 static void serial(void) { node.keys.serial = (uint32_t)number(); }
