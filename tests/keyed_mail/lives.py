@@ -65,13 +65,19 @@ class Ledger:
         left = []
         for id, (robot, _) in self.commands.items():
             said = robot.call("outcome", id=id.hex())
-            assert said["outcome"] != "cancelled" or id not in self.ever_handed, "it was not cancelled in time"
+            assert said["outcome"] != "cancelled" or id not in self.ever_handed, (
+                "it was not cancelled in time"
+            )
             assert said["outcome"] != "done" or id in self.ever_handed
             if said["outcome"] not in ("done", "cancelled") and said.get("cancel") != "too_late":
                 left.append((robot.name, said["outcome"], id.hex()))
         for event in self.board.told(Kind.OUTCOME):
-            assert event.detail != 2 or event.id not in self.messages or self.messages[event.id][1] in self.read
-        return left + [(to, value.strip()) for to, value in self.messages.values() if self.read.get(value) != to]
+            assert (
+                event.detail != 2 or event.id not in self.messages or self.messages[event.id][1] in self.read
+            )
+        return left + [
+            (to, value.strip()) for to, value in self.messages.values() if self.read.get(value) != to
+        ]
 
     def heal(self, wakes=8):
         self.board.run("cut", 0), self.board.run("fail", 0)
@@ -114,7 +120,9 @@ def storm(chip, seed, wakes=40):
                     options = {random.choice(("urgent", "replace")): True} if random.random() < 0.2 else {}
                     id = ledger.command(robot, random.choice("abc"), random.choice((20, 20, 1024)), **options)
                     if random.random() < 0.15:
-                        farm.after(random.randrange(2 * MINUTE), lambda r=robot, id=id: r.call("cancel", id=id))
+                        farm.after(
+                            random.randrange(2 * MINUTE), lambda r=robot, id=id: r.call("cancel", id=id)
+                        )
                 if random.random() < 0.04:
                     robot.stop(), robot.start()
             farm.part()
@@ -125,7 +133,10 @@ def storm(chip, seed, wakes=40):
                 probe.board.run(random.choice(("cut", "cut", "fail")), random.randint(1, 30))
             to = random.choice(robots[:2]).name
             with suppress(Refused):
-                probe.wake(random.choice([*farm.stations, None]), lambda to=to: ledger.message(to, random.choice((20, 1024))))
+                probe.wake(
+                    random.choice([*farm.stations, None]),
+                    lambda to=to: ledger.message(to, random.choice((20, 1024))),
+                )
             probe.switch_off()
             ledger.read_at_robots()
             ledger.outstanding()
@@ -174,14 +185,22 @@ def years_of_flash(chip, geometry, minutes, **how):
         sectors, first = size // sector, erased_at.count(0)
         turns = (len(erased_at) - first - 1) // sectors
         minutes_a_turn = (erased_at[first + turns * sectors] - erased_at[first]) / turns
-        return CYCLES * minutes_a_turn / (365.25 * 1440), size / minutes_a_turn, farm.probe.air_bytes / minutes
+        return (
+            CYCLES * minutes_a_turn / (365.25 * 1440),
+            size / minutes_a_turn,
+            farm.probe.air_bytes / minutes,
+        )
 
 
 def print_lifetimes(chip):
-    print("| Each minute | It times its sleep | Program size | Bytes of flash | Years |\n|---|---|--:|--:|--:|")
+    print(
+        "| Each minute | It times its sleep | Program size | Bytes of flash | Years |\n|---|---|--:|--:|--:|"
+    )
     for with_mail, knows, unit in ((m, k, u) for m in (False, True) for k in (True, False) for u in (8, 16)):
         minutes = 500 if with_mail else 1600
-        years, each, _ = years_of_flash(chip, (262_144, 4096, unit), minutes, with_mail=with_mail, knows_its_sleep=knows)
+        years, each, _ = years_of_flash(
+            chip, (262_144, 4096, unit), minutes, with_mail=with_mail, knows_its_sleep=knows
+        )
         what = "a reading, a command and a message" if with_mail else "a reading"
         print(f"| {what} | {'yes' if knows else 'no'} | {unit} | {each:,.0f} | {years:.1f} |", flush=True)
 
@@ -199,18 +218,9 @@ def print_days(chip, days):
             base.stop(), base.start()
 
 
-def main(what, count="0"):
-    with Chip(builds.program(builds.FAST)) as chip:
-        if what == "lifetime":
-            print_lifetimes(chip)
-        elif what == "days":
-            print_days(chip, int(count))
-        else:
-            for medium in "eager", "lazy", "flash":
-                print(f"{medium}: {cut_at_every_write(chip, medium)} cuts, one at each write", flush=True)
-            for seed in range(int(count)):
-                print("storm {}: {} commands, {} messages, {} cuts".format(seed, *storm(chip, seed)), flush=True)
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with Chip(builds.program(builds.FAST)) as running:
+        if sys.argv[1] == "lifetime":
+            print_lifetimes(running)
+        else:
+            print_days(running, int(sys.argv[2]))

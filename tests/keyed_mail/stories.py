@@ -1,9 +1,10 @@
 """What a board does with its mail, against a scripted peer. Each story takes a `Chip`, so that it can also
 be run on a build with a planted bug, and be replayed on a Cortex-M4F."""
 
+from contextlib import suppress
 from random import Random
 
-from tests.keyed_mail.board import HOUR, REPLACE, URGENT, Kind, Status
+from tests.keyed_mail.board import HOUR, REPLACE, URGENT, Cut, Kind, Status
 from tests.keyed_mail.desk import DAY, SENDERS, Desk, id_of, serial_of, signed
 from tests.keyed_mail.sensor import refusal
 from tines_reference import envelope, signatures, slips, wire
@@ -472,6 +473,21 @@ def a_send_that_fails_is_not_sent_and_is_not_waited_for(chip):
 
 
 @story
+def no_number_is_used_twice_whenever_the_power_goes(chip):
+    desk = Desk(chip)
+    for write in range(1, 8):
+        desk.board.run("cut", write)
+        with suppress(Cut):
+            desk.board.send(id_of("base"), b"t", LONG)
+        desk.board.run("cut", 0)
+        desk.restart()
+        send(desk, "base")
+    letters = desk.letters()
+    assert [label.number for label, _ in letters] == list(range(1, len(letters) + 1))
+    assert len({part.id for part in desk.heard}) == sum(1 + (it.value == LONG) for _, it in letters)
+
+
+@story
 def copies_that_a_carrier_has_taken_never_fill_the_store(chip):
     desk = Desk(chip, peer="mule")
     ids = [send(desk, SENDERS[count % 7]) for count in range(40)]
@@ -479,3 +495,10 @@ def copies_that_a_carrier_has_taken_never_fill_the_store(chip):
     assert (
         desk.board.outcome(ids[-1]) == "pending" and refusal(desk.board.outcome, ids[0]) is Status.NOT_FOUND
     )
+
+
+ON_THE_CHIP = (
+    halves_come_in_any_order_and_across_a_reset,
+    a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out,
+    receipts_give_outcomes_and_free_copies,
+)

@@ -1,0 +1,93 @@
+"""Bugs to plant in firmware/post, each with what must find it."""
+
+from functools import partial
+
+from tests.keyed_mail import builds, lives, stories, vectors
+from tests.keyed_mail.board import Chip
+
+cuts = partial(lives.cut_at_every_write, medium="eager")
+BUGS = {
+    "a letter is bound to nobody": (
+        ("hpke.c", "binding->observer, TINES_ID_SIZE", "binding->to, TINES_ID_SIZE"),
+        vectors.check_sealing,
+    ),
+    "any tail will do": (
+        ("opening.c", "other.lifetime_ms != mail->lifetime_ms", "false"),
+        vectors.check_opening,
+    ),
+    "nothing waits": (
+        ("passing.c", "if (tn_state(sheet, number) & TN_PASSED) return true;", "return true;"),
+        vectors.check_order,
+    ),
+    "a sheet leaves no floor": (
+        ("sheets.c", "&& sheet->extent.is_set", "&& false"),
+        stories.a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out,
+    ),
+    "a record goes before its mark is saved": (
+        (
+            "handing.c",
+            "    tines_status status = tn_give_mark(",
+            "    if (is_stored) tn_remove(node, &held.record);\n    tines_status status = tn_give_mark(",
+        ),
+        cuts,
+    ),
+    "padding may be anything": (
+        ("envelope.c", "% BLOCK != 0) tn_take_u8(&reader, 0)", "% BLOCK != 0) tn_take_u8(&reader, 255)"),
+        vectors.check_letters,
+    ),
+    "a cancel may say done": (
+        ("envelope.c", "1u << TN_NO_MARK |", "1u << TN_NO_MARK | 1u << TN_DONE |"),
+        vectors.check_slips,
+    ),
+    "floors go by the stamp alone": (
+        ("floors.c", "it.extent.last_seq >= seq && it.extent.first_epoch <= epoch &&", ""),
+        stories.a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out,
+    ),
+    "a floor is dropped for room": (
+        ("floors.c", "if (least_needed > 1)", "if (false)"),
+        stories.more_senders_than_notes_take_turns,
+    ),
+    "forgotten mail is said to be cancelled": (
+        ("passing.c", "number >= sheet->sure_from", "true"),
+        stories.what_may_have_been_shown_is_never_said_to_be_cancelled,
+    ),
+    "a cancel is taken to share its mail's epoch": (
+        ("passing.c", "!extent->is_set || tn_epoch(extent->last_seq) != by.first_epoch", "false"),
+        stories.what_was_called_off_stays_refused_when_that_is_forgotten,
+    ),
+    "a series goes on past what is forgotten": (
+        ("sheets.c", "sheet->series++", "(void)0"),
+        stories.the_oldest_gaps_are_given_up_last_and_then_refused,
+    ),
+    "a plain stub leaves no floor": (
+        ("stock.c", "if (!oldest_is_own &&", "if (false &&"),
+        stories.plain_mail_arrives_once_for_ever,
+    ),
+    "a receipt is left with any robot": (
+        ("receipts.c", "contact->notice.carries_nothing", "false"),
+        stories.a_receipt_is_left_with_a_carrier_but_not_with_a_robot_that_keeps_none,
+    ),
+    "anyone speaks for a board": (
+        ("outcomes.c", "if (!is_trusted(node, receipt, slip))", "if (false)"),
+        stories.mail_for_a_board_without_keys_is_sealed_to_its_keeper,
+    ),
+    "a stream goes on after a rollback": (
+        ("outcomes.c", "has_sheet && is_ahead(sheet, slip)", "false"),
+        stories.a_stream_goes_on_through_resets_but_not_through_a_wipe_or_a_rollback,
+    ),
+    "a number that a cut left is used twice": (
+        ("outcomes.c", "own->number >= sheet->next", "false"),
+        stories.no_number_is_used_twice_whenever_the_power_goes,
+    ),
+}
+QUICK = list(BUGS)[:5]
+
+
+def is_found(name, folder):
+    bug, check = BUGS[name]
+    with Chip(builds.program(builds.HOST, folder, "-w", "-O0", builds.planted(folder, *bug))) as chip:
+        try:
+            check(chip)
+        except AssertionError as error:
+            return "the board stopped" not in str(error)
+    return False
