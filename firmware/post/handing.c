@@ -9,7 +9,8 @@ static bool is_listed(tines_node *node, tn_held *held) {
         held->cover.flags = held->cover.number = 0;
         held->state = TN_DELIVERED | TN_PASSED;
     }
-    return tn_is_shown(held) && tn_place(held) <= node->durable_serial && tn_age(node, &held->record) <= held->record.lifetime_ms && !node->read_failed;
+    return tn_is_shown(held) && tn_place(held) <= node->durable_serial &&
+           tn_age(node, &held->record) <= held->record.lifetime_ms && !node->read_failed;
 }
 
 bool tn_post_shows(tines_node *node, const tines_record *mail, bool to_believe) {

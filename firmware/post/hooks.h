@@ -7,7 +7,8 @@
 /* Before the purge, which a failed flush also brings. It sets post.due_at. */
 void tn_post_review(tines_node *node);
 
-/* Mail for this node that the store lacks and the judge has passed. It may leave no record. On TINES_OK it is to be acked once all so far is flushed. */
+/* Mail for this node that the store lacks and the judge has passed. It may leave no record. On TINES_OK it is
+ * to be acked once all so far is flushed. */
 tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id *id);
 
 /* After a poll's flush: say what has entered the inbox, and write the receipts that are due. */

@@ -175,14 +175,16 @@ static tines_status take_envelope(tines_node *node, const tn_view *mail, const t
 }
 
 tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id *id) {
-    /* What is left over from a failure comes first: a letter with no mark would pass for one that has not come. */
+    /* What is left over from a failure comes first: a letter with no mark would pass for one that has not
+     * come. */
     tines_status status = tn_settle_mail(node);
     if (status != TINES_OK) return status;
     if (tn_is_reserved_topic(mail->topic)) {
         status = take_envelope(node, mail, id);
         tn_settle_mail(node);
     } else {
-        status = may_be_forgotten(node, mail) ? TINES_FORGOTTEN : tn_keep(node, mail, id, tn_count(node).inbox);
+        status =
+            may_be_forgotten(node, mail) ? TINES_FORGOTTEN : tn_keep(node, mail, id, tn_count(node).inbox);
         node->post.has_news = true;
     }
     return tn_outcome(node, status);

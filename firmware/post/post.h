@@ -17,6 +17,7 @@
 #include "envelope.h"
 #include "tines_post.h"
 
+#define TN_SOON_MS 200u /* a receipt that is due within this is waited for */
 #define TN_WEEK_MS 604800000u
 #define TN_LAST_NUMBER (UINT32_MAX - TN_PAGE)
 

@@ -2,7 +2,7 @@
  * offered only then. It is written when there is a peer to give it to, and replaces the last of its page. */
 #include "post.h"
 
-#define LOOK_AGAIN_MS 200
+#define CHANCE_MS 60000
 
 static bool is_in_company(const tines_node *node) {
     for (uint32_t i = 0; i < node->contact_count; i++)
@@ -15,7 +15,7 @@ uint64_t tn_post_next_poll(const tines_node *node) {
     return is_in_company(node) ? node->post.receipt_at : TINES_NONE;
 }
 
-bool tn_post_has_work(const tines_node *node) { return tn_post_next_poll(node) <= node->now + LOOK_AGAIN_MS; }
+bool tn_post_has_work(const tines_node *node) { return tn_post_next_poll(node) <= node->now + TN_SOON_MS; }
 
 static bool is_under_way(tines_node *node, const tines_id *id) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
@@ -49,13 +49,20 @@ static tines_status write_receipt(tines_node *node, uint32_t page) {
     uint8_t series[TN_STREAM_SIZE];
     for (unsigned i = 0; i < sizeof series; i++)
         series[i] = (uint8_t)(sheet->stream[i] ^ (i < 4 ? sheet->series : page) >> 8 * (i % 4));
-    tn_own last;
-    bool has_last = false;
-    for (uint32_t cursor = 0; !has_last && tn_next_own(node, &cursor, &last);)
-        has_last = last.part == TN_RECEIPT && memcmp(last.stream, series, sizeof series) == 0;
-    if (has_last && is_under_way(node, &last.record.id)) return TINES_BUSY;
-    /* The page is still owed, so a power cut before the new one is stored loses nothing. */
-    if (has_last) tn_remove(node, &last.record);
+    tn_own own;
+    uint32_t fresh = 0;
+    for (uint32_t cursor = 0; tn_next_own(node, &cursor, &own);) {
+        if (own.part != TN_RECEIPT) continue;
+        if (memcmp(own.stream, series, sizeof series) == 0) {
+            if (is_under_way(node, &own.record.id)) return TINES_BUSY;
+            /* The page is still owed, so a power cut before the new one is stored loses nothing. */
+            tn_remove(node, &own.record);
+            break;
+        }
+        /* One more would push out the oldest, which must first have had its chance to leave. */
+        fresh += own.record.state == TINES_CARRIED && tn_age(node, &own.record) < CHANCE_MS;
+        if (fresh == TN_MAX_RECEIPTS) return TINES_BUSY;
+    }
 
     /* A seq never repeats, and rises as long as the store lasts. */
     tn_envelope envelope = {
@@ -88,7 +95,7 @@ void tn_write_receipts(tines_node *node) {
         if (status == TINES_OK) {
             key--; /* it may owe another page */
         } else {
-            uint32_t wait_ms = status == TINES_BUSY ? LOOK_AGAIN_MS : 10 * LOOK_AGAIN_MS;
+            uint32_t wait_ms = status == TINES_BUSY ? TN_SOON_MS : 10 * TN_SOON_MS;
             post->receipt_at = TN_MIN(post->receipt_at, node->now + wait_ms);
         }
     }

@@ -92,7 +92,7 @@ class Ledger:
 
 
 def cut_at_every_write(chip, medium, every=1):
-    """Returns how many cuts there were. One farm serves them all, so they also fall on a store with a past."""
+    """Returns how many cuts there were. One farm serves all, so they fall on a store with a past."""
     with Farm(chip, "base", medium=medium) as farm:
         ledger, base, probe = Ledger(farm), farm["base"], farm.probe
         for write in range(1, 10_000, every):

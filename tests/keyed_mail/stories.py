@@ -216,6 +216,19 @@ def more_senders_than_notes_take_turns(chip):
 
 
 @story
+def mail_of_many_streams_at_once_is_put_off_until_its_receipts_can_go(chip):
+    desk = Desk(chip)
+    left = [part for start in range(20) for part in desk.letter(f"s{start}-", 1)]
+    for desk.replies in False, False, True, True, True:
+        desk.meet("base")
+        left = [part for part in left if not (desk.give(part) and desk.worked())]
+        desk.settle()
+        if not desk.replies:
+            desk.marks.clear()
+    assert not left and [desk.mark(f"s{start}-", 1) for start in range(20)] == [Mark.DONE] * 20
+
+
+@story
 def nothing_waits_for_a_predecessor_that_was_had_and_forgotten(chip):
     desk = Desk(chip)
     for sender in SENDERS[:9]:
@@ -229,7 +242,9 @@ def a_sheet_stays_while_its_mail_is_in_the_inbox(chip):
     desk = Desk(chip)
     letters = [desk.letter("a", 1, sender=sender) for sender in SENDERS[:9]]
     assert [desk.give(*parts) for parts in letters] == [True] * 8 + [False]
-    assert len(desk.worked()) == 8 and take(desk, *letters[8]) == ["a1"]
+    assert len(desk.worked()) == 8
+    desk.settle()
+    assert take(desk, *letters[8]) == ["a1"]
 
 
 @story

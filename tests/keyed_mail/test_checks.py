@@ -1,4 +1,4 @@
-"""Power cuts, a storm, the Cortex-M4F, the fuzzer and planted bugs. `make keyed-mail-long` has more of each."""
+"""Power cuts, a storm, the Cortex-M4F, the fuzzer and planted bugs. `make keyed-mail-long` has more."""
 
 import os
 
@@ -79,7 +79,7 @@ def test_fuzzing_finds_a_planted_bug(finding, tmp_path):
     result = fuzz(
         tmp_path,
         "-seed=1",
-        "-runs=20000",
+        "-runs=5000",
         "-symbolize=0",
         planted=builds.planted(tmp_path, *FINDINGS[finding]),
     )

@@ -1,8 +1,9 @@
-/* libFuzzer's input is a series of steps for a board with keys: mail, slips and notes of any bytes, and well-formed
- * mail from many senders and streams, with resets between. No message may be shown again after it is done.
+/* libFuzzer's input is a series of steps for a board with keys: mail, slips and notes of any bytes, and
+ * well-formed mail from many senders and streams, with resets between. No message may be shown again after it
+ * is done.
  *
- * Letters are not encrypted here and nothing is signed, so that the fuzzer gets past both. The identity is in the
- * file that TINES_IDENTITY names, after the board's id and that of a sender. */
+ * Letters are not encrypted here and nothing is signed, so that the fuzzer gets past both. The identity is in
+ * the file that TINES_IDENTITY names, after the board's id and that of a sender. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -95,7 +96,8 @@ static void take_letter(tn_reader *input) {
     uint8_t name[] = {who % SENDERS, who / SENDERS % STREAMS, number}, topic = flags >> 5;
     uint8_t stream[TN_STREAM_SIZE] = {name[1]}, other[TN_STREAM_SIZE] = {flags >> 3 & 3}, payload[200] = {0};
     tn_envelope envelope = {.number = number, .stream = stream, .flags = flags & 1};
-    tn_letter letter = {follows, 60000, follows ? other : NULL, {&topic, 1}, {name, sizeof name}, flags >> 1 & 1};
+    tn_letter letter = {follows,       60000, follows ? other : NULL, {&topic, 1}, {name, sizeof name},
+                        flags >> 1 & 1};
     uint8_t *end = tn_put_letter(tn_put_envelope(payload, &envelope) + TN_KEY_SIZE, &letter) + TN_TAG_SIZE;
     uint64_t count = name[1] * NUMBERS + number, epoch = name[1] % 2 ? 9000000u * name[1] : 5;
     take(name[0], epoch << 32 | count, count, tines_bytes_of(payload, (size_t)(end - payload)));
@@ -103,7 +105,8 @@ static void take_letter(tn_reader *input) {
 
 static void take_slip(tn_reader *input, tn_part part) {
     uint8_t who = byte(input), stream[TN_STREAM_SIZE] = {who / SENDERS % STREAMS}, payload[400];
-    if (part == TN_RECEIPT && tn_load_sheet(&node, TN_SHEETS_OUT)) memcpy(stream, node.post.sheet.stream, sizeof stream);
+    if (part == TN_RECEIPT && tn_load_sheet(&node, TN_SHEETS_OUT))
+        memcpy(stream, node.post.sheet.stream, sizeof stream);
     tn_envelope envelope = {.stream = stream, .part = part};
     uint8_t *end = tn_put_envelope(payload, &envelope);
     *end++ = 0;
@@ -118,7 +121,8 @@ static void take_anything(tn_reader *input) {
     tn_letter letter;
     uint8_t again[TN_MAX_LETTER];
     if (tn_read_letter(bytes, &letter))
-        require(tn_put_letter(again, &letter) == again + bytes.size && memcmp(again, bytes.data, bytes.size) == 0,
+        require(tn_put_letter(again, &letter) == again + bytes.size &&
+                    memcmp(again, bytes.data, bytes.size) == 0,
                 "a letter has two encodings");
     take(SENDERS, bytes.size, 0, bytes);
     free((void *)bytes.data);
@@ -137,7 +141,8 @@ static void work(uint8_t skipped) {
     static tines_observation mail;
     for (uint64_t cursor = 0; tines_inbox(&node, &cursor, now, &mail) == TINES_OK; skipped >>= 1) {
         bool is_named = (mail.observer.bytes[0] ^ robot->bytes[0]) < SENDERS;
-        uint8_t ignored = 0, *done = is_named ? &is_done[mail.payload[0]][mail.payload[1]][mail.payload[2]] : &ignored;
+        uint8_t ignored = 0,
+                *done = is_named ? &is_done[mail.payload[0]][mail.payload[1]][mail.payload[2]] : &ignored;
         require(!*done || is_tampered, "mail is shown again after it was done");
         if (!(skipped & 1)) *done = tines_done(&node, &mail.id, now) == TINES_OK;
     }
@@ -159,10 +164,14 @@ static void step(tn_reader *input) {
     case 3: tamper(input); break;
     case 4: now += 1u << (argument + 2 * (argument == 15) * 8); break;
     case 5: reset(); break;
-    case 6: tines_send(&node, robot, tines_bytes_of(&kind, 1), TINES_TEXT("v"), 9000, argument % 4, now, NULL); break;
+    case 6:
+        tines_send(&node, robot, tines_bytes_of(&kind, 1), TINES_TEXT("v"), 9000, argument % 4, now, NULL);
+        break;
     default: take_letter(input); break;
     }
-    tines_poll(&node, now);
+    /* With a peer it writes its receipts, and only then lets a sheet go. */
+    if (node.contact_count == 0) tn_admit(&node, 1)->identified = true;
+    tines_poll(&node, now += argument % 4 == 3 ? 0 : 300);
     if (kind % 16 > 7) work(kind % 16 == 8 ? argument : 0);
     require(!node.read_failed || is_tampered, "it cannot read what it wrote");
 }
