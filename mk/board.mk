@@ -21,7 +21,7 @@ MPY_PORT = cd $(MPY)/ports/$(1) && set -- CSUPEROPT= $(MPY_MODULES) $(2) \
 LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTBOX=64 \
 	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
 
-.PHONY: board flash-life sensor-life micropython micropython-types micropython-unix micropython-qemu
+.PHONY: board board-radio radio-wakes radio-fuzz flash-life sensor-life micropython micropython-types micropython-unix micropython-qemu
 
 firmware: board
 
@@ -31,6 +31,14 @@ board: $(DEV) micropython micropython-unix micropython-qemu ## Test the flash st
 
 sensor-life: $(DEV) | system-packages ## Print what the example sensor costs at each wake, on its flash and at its base
 	@$(PY) -m tests.board.sensor_life
+board-radio: $(DEV) | system-packages ## Show a board in QEMU that joins a service by radio, through power cuts
+	$(PY) -m pytest -q -m system tests/board/test_radio_fleet.py -k power_cuts
+
+radio-wakes: $(DEV) | system-packages ## Print what a sleeping sensor's wake costs on the radio
+	@$(PY) -m tests.board.radio_wakes
+
+radio-fuzz: $(DEV) | system-packages ## Fuzz the radio in C for C_FUZZ_SECONDS
+	$(PY) -m tests.board.test_radio_fuzz $(C_FUZZ_SECONDS)
 
 flash-life: $(DEV) | system-packages ## Print how many years a sleeping sensor's flash lasts
 	@$(PY) -m tests.board.flash_life

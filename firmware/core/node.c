@@ -211,7 +211,7 @@ void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now) {
     tn_begin(node, now);
     tn_skip_time(node, ms);
 #if TINES_KEYS
-    tn_note_told_time(node);
+    if (ms > 0) tn_note_told_time(node); /* 0 is what a board gives after a power cut */
 #endif
 }
 

@@ -31,4 +31,9 @@ void board_power_down(uint32_t ms);
 /* How long the power-down before this boot lasted, or 0 if there was none. Never more than is sure. */
 uint32_t board_slept_ms(void);
 
+/* ---- Only for link_radio.c ---- */
+
+/* Secret bytes from a true random generator. Returns false if that has failed. */
+bool board_true_random(uint8_t *out, size_t size);
+
 #endif

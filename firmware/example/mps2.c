@@ -1,5 +1,5 @@
 /* Arm's MPS2 with a Cortex-M4F, as QEMU emulates it. It has neither flash nor a random generator, so
- * the host stands in for both through semihosting: the file flash.bin, and the time of day. The file
+ * the host stands in for both through semihosting: the file flash.bin, and /dev/urandom. The file
  * slept.txt stands in for a register that keeps its value in standby. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,11 @@
 #include "board.h"
 
 #define CLOCK_HZ 25000000u
+#ifdef MODEM_BAUD
+#define BAUD MODEM_BAUD
+#else
 #define BAUD 115200u
+#endif
 #define SECTOR_SIZE 4096u
 #define SECTOR_COUNT 32u
 
@@ -49,7 +53,21 @@ uint64_t board_now_ms(void) {
 
 void board_sleep(void) { __asm__ volatile("wfi"); }
 
-uint32_t board_random(void) { return (uint32_t)time(NULL) * 2654435761u; }
+/* ---- Randomness ------------------------------------------------------------------------------ */
+
+bool board_true_random(uint8_t *out, size_t size) {
+    FILE *generator = fopen("/dev/urandom", "rb");
+    if (!generator) return false;
+    bool is_filled = fread(out, 1, size, generator) == size;
+    return fclose(generator) == 0 && is_filled;
+}
+
+uint32_t board_random(void) {
+    uint32_t number;
+    if (board_true_random((uint8_t *)&number, sizeof number)) return number;
+    perror("/dev/urandom");
+    exit(EXIT_FAILURE);
+}
 
 /* ---- The UART: bytes are taken by interrupt, since the main loop stops while flash is written --- */
 

@@ -199,7 +199,6 @@ def test_a_board_has_a_new_token_after_a_restart_a_restore_and_a_wipe(tmp_path, 
                 shutil.copytree(image, folder)
             with board(fleet, device):
                 tokens.append(token_heard_on(device))
-            time.sleep(1)  # in QEMU, the board's random number is the time in seconds
 
         boot()
         shutil.copytree(folder, backup)
