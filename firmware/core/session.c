@@ -21,7 +21,7 @@ void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *e
     if (entry && entry->index == 0) entry->due = again_at;
     if (tag == TN_OFFER) contact->sync.asker.due = again_at;
     if (tag == TN_DIGEST) contact->summary_at = node->now + ROUTINE_DIGESTS * (uint64_t)limits->digest_ms;
-    if (contact->has_sent_notice) contact->notice.ask_at = TINES_NONE;
+    if (contact->notice.wait_ms > 0) contact->notice.ask_at = TINES_NONE;
 }
 
 static void put_off(const tines_node *node, uint64_t *due, uint32_t tries) {

@@ -1,4 +1,4 @@
-"""The example sensor on a Cortex-M4F in QEMU, and real services, on a simulated radio channel in real time."""
+"""The example sensor in QEMU, and real services, on a simulated radio channel in real time."""
 
 import os
 import re
@@ -117,7 +117,7 @@ def test_a_board_joins_publishes_and_obeys_through_power_cuts(tmp_path, capsys):
                 break
         finish()
         assert packet >= 5
-        show(f"Its power was cut as it sent its packets 1 to {packet}, with a private command on the way each time.")
+        show(f"Its power was cut as it sent its packets 1 to {packet}, each time with a private command due.")
 
         cuts = []
         for byte in range(61, 6000, 283):
@@ -130,7 +130,9 @@ def test_a_board_joins_publishes_and_obeys_through_power_cuts(tmp_path, capsys):
         assert len(cuts) >= 3
         show(f"It was cut in mid-write, {', '.join(map(str, cuts))} bytes into a wake's writes to flash.")
 
-        did = wait_for(lambda: (made := history(rover, "probe/did")) and len(set(made)) == len(commands) and made)
+        did = wait_for(
+            lambda: (made := history(rover, "probe/did")) and len(set(made)) == len(commands) and made
+        )
         assert list(dict.fromkeys(did)) == list(commands.values())
         status = rover.cli("status", [*commands][-1]).stdout
         assert re.search(r"\bdone\b", status)
@@ -144,7 +146,7 @@ def test_a_board_joins_publishes_and_obeys_through_power_cuts(tmp_path, capsys):
         stored = b"".join(path.read_bytes() for path in base.home.rglob("*") if path.is_file())
         assert b"probe/reading" in stored and TOPIC.encode() not in stored
         assert "Traceback" not in base.log() and "WARNING" not in base.log().upper()
-        show(f"None of that can be read in the {len(heard):,} bytes on the air, nor can base read what it carried.\n")
+        show(f"None of it can be read in the {len(heard):,} bytes on the air, nor the commands at base.\n")
 
 
 def history(robot, topic):
@@ -163,7 +165,9 @@ def test_the_walk_through(tmp_path):
     shell(f"{new} && {join}")
     with ExitStack() as stack:
         for number, command in enumerate(in_background):
-            command = command.removesuffix(" &").replace("tines run", f"tines run --listen {loopback_address()}")
+            command = command.removesuffix(" &").replace(
+                "tines run", f"tines run --listen {loopback_address()}"
+            )
             stack.enter_context(running(tmp_path / f"{number}.log", "bash", "-c", command, **there))
             wait_for((tmp_path / "probe.tty").exists, PATIENCE)
         id = re.search(r"[0-9a-f]{8,}", shell(send))[0]
