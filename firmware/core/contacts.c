@@ -19,7 +19,7 @@ static tines_contact *open_contact(tines_node *node, tines_addr addr, uint64_t s
     while (contact->number != 0) contact++;
 
     memset(contact, 0, offsetof(tines_contact, partials));
-    for (uint32_t i = 0; i < limits->reassemblies; i++) contact->partials[i].count = 0;
+    for (uint32_t i = 0; i < TINES_MAX_REASSEMBLIES; i++) contact->partials[i].count = 0;
     contact->addr = addr;
     contact->number = ++node->openings;
     contact->opened = contact->summary_at = node->now;

@@ -2,8 +2,8 @@
  *
  * No frame says "that is all my mail". So the node waits until it has nothing more to say to any peer, and
  * then listens until a peer that had more would have sent it. A peer that is absent, deaf or endlessly
- * talkative is given up on once `patience_ms` has passed with no progress. Progress is mail
- * made or taken in, a fact made, or an ack or an Answer that we were waiting for. A peer's facts are none.
+ * talkative is given up on once `patience_ms` has passed with no progress. Progress is mail made or taken in,
+ * a fact made, or an ack or an Answer that we were waiting for. A peer's facts are none.
  *
  * The rest of the node only raises two flags, `is_stirred` and `has_progressed`. The times are kept here, on
  * the caller's clock, which tines_time_passed does not move. */
@@ -13,6 +13,8 @@
 static bool has_work(const tines_node *node, const tines_contact *contact) {
     TN_IF_KEYED(node, if (!tn_time_is_settled(node, contact)) return true);
     TN_IF_KEYED(node, if (tn_post_has_work(node)) return true);
+    for (size_t i = 0; i < TINES_MAX_REASSEMBLIES; i++)
+        if (contact->partials[i].count > 0) return true;
     return contact->mail_out.count > 0 || tn_peer_facts(node, contact) == TN_FACTS_UNDER_WAY;
 }
 

@@ -10,7 +10,9 @@
 #define SERIAL_HELLO_MS 1000
 #define SERIAL_SILENCE_MS 5000
 #define SERIAL_RENEW_MS 35000
-#define SERIAL_READS_PER_POLL 16 /* so that a stream of noise cannot hold the caller */
+#define SERIAL_RESEND_MS 500             /* a peer's retry_ms, by default */
+#define SERIAL_SLOWEST_ROUND_TRIP_MS 400 /* two hellos at 1,200 baud; any more shows only a busy peer */
+#define SERIAL_READS_PER_POLL 16         /* so that a stream of noise cannot hold the caller */
 
 /* ---- Packets ---------------------------------------------------------------------------------
  * COBS in place: byte 0 and each zero of the packet after it hold the distance to the next zero. */
@@ -79,6 +81,7 @@ static void serial_receive(tines_serial *serial, size_t stuffed_size, uint64_t n
         !serial_unstuff(serial->packet, stuffed_size) ||
         le_get(packet + size, SERIAL_CRC) != crc32_add(0, packet, size) || packet[0] != SERIAL_VERSION) {
         serial->noise++;
+        if (serial->up) serial->resent_by = now + SERIAL_RESEND_MS;
         return;
     }
     uint32_t from = (uint32_t)le_get(packet + 1, 4), to = (uint32_t)le_get(packet + 5, 4);
@@ -94,10 +97,11 @@ static void serial_receive(tines_serial *serial, size_t stuffed_size, uint64_t n
      */
     serial->contact_pending = !serial->up || (serial->frame_size == 0 && now >= serial->renew_at);
     if (serial->contact_pending || serial->frame_size > 0) serial->renew_at = now + SERIAL_RENEW_MS;
-    if (!serial->up) serial->hello_at = now;
-    if (!serial->up)
-        serial->round_trip_ms =
-            (uint32_t)(now - serial->sent_at < SERIAL_HELLO_MS ? now - serial->sent_at : 0);
+    if (!serial->up) {
+        uint64_t waited_ms = now - serial->sent_at;
+        serial->round_trip_ms = waited_ms <= SERIAL_SLOWEST_ROUND_TRIP_MS ? (uint32_t)waited_ms : 0;
+        serial->hello_at = now;
+    }
     serial->up = true;
 }
 
@@ -175,9 +179,10 @@ static void serial_waiting(void *context, tines_link_wait *wait) {
      * so on a slow line that silence is at least as long as the largest packet. */
     uint32_t packet_ms = 8 * serial->round_trip_ms;
     if (wait->listen_ms < packet_ms) wait->listen_ms = packet_ms;
-    if (wait->patience_ms < 8 * packet_ms) wait->patience_ms = 8 * packet_ms;
+    if (wait->patience_ms < 16 * packet_ms) wait->patience_ms = 16 * packet_ms;
     wait->busy = serial->output_at < serial->output_size || serial->input_at < serial->input_size ||
-                 serial->packet_size > 0 || serial_has_event(serial);
+                 serial->packet_size > 0 || serial_has_event(serial) ||
+                 serial->uart.now(serial->uart.context) < serial->resent_by;
 }
 
 uint32_t tines_serial_token(const tines_id *id, uint64_t first_seq) {

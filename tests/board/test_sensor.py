@@ -262,7 +262,7 @@ def test_when_it_may_sleep_all_has_crossed_in_both_directions(image, baud):
     with barn() as fleet:
         base, taken = fleet["base"], []
         base.reads_mail = False
-        commands = ["go", "x" * 300, "stop"] if baud > 2400 else ["go", "stop"]
+        commands = ["go", "x" * 1024, "stop"]
         ids = [base.send("probe", "command", command) for command in commands]
         board = Board(fleet, image, base, baud=baud, take_facts=False).boot()
         board.put("reading", "dry")
@@ -273,6 +273,43 @@ def test_when_it_may_sleep_all_has_crossed_in_both_directions(image, baud):
         assert {state(base, id) for id in ids} == {"closed"}
         assert base.get() == {"reading": "dry", "alarm": "low"}
         assert (board.boot().count(CARRIED), board.count(INBOX)) == (0, 0)
+
+
+@pytest.mark.parametrize("flush_ms", [150, 400])
+@pytest.mark.parametrize("has_reading", [True, False])
+def test_a_base_with_a_slow_card_hands_over_a_command_at_each_wake(image, flush_ms, has_reading):
+    with barn() as fleet:
+        base, taken = fleet["base"], []
+        base.flush_ms = flush_ms
+        board = Board(fleet, image, base, take_facts=False)
+        for n in range(3):
+            base.send("probe", "command", str(n))
+            fleet.run(1000)
+            board.boot()
+            if has_reading:
+                board.put("reading", "dry")
+            board.run_until_it_can_sleep(lambda: taken.extend(board.take_mail()))
+            assert taken[n:] == [str(n)]
+            board.sleep(7000)
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_it_waits_for_a_command_that_was_garbled_or_has_partly_come(sync, size):
+    with barn() as fleet:
+        base, taken, garbled = fleet["base"], [], []
+        board = Board(fleet, sync, base, take_facts=False).boot()
+
+        def loses_one(frame, is_to_board):
+            if is_to_board and not garbled and kind_of(frame) in ("Obs", "Frag"):
+                garbled.append(frame)
+                board.line.to_board += b"\0garbled\0" if size == 1 else b""
+                return True
+            return False
+
+        board.line.loses = loses_one
+        base.send("probe", "command", "x" * size)
+        board.run_until_it_can_sleep(lambda: taken.extend(board.take_mail()))
+        assert garbled and taken == ["x" * size]
 
 
 def test_it_waits_for_what_the_line_has_lost(image):

@@ -14,6 +14,7 @@ BUGS = {
         "start + size > reader->bytes.size",
         "start + size > reader->bytes.size + 1",
     ),
+    "AddressSanitizer": ("notice.c", "*features = flags + 1;", "*features = flags + 2;"),
     "a frame is above the MTU": ("send.c", "FRAG_OVERHEAD 37", "FRAG_OVERHEAD 27"),
     "before it was flushed": (
         "arrivals.c",

@@ -91,6 +91,15 @@ def test_a_board_is_sent_no_fact_twice_and_an_erased_one_gets_the_current_values
         assert shown | {"reading": "9"} == base.get()
 
 
+@pytest.mark.slow
+def test_a_board_that_keeps_everything_gets_everything():
+    with barn() as fleet:
+        base = fleet["base"]
+        base.ask(*({"op": "put", "topic": f"door/{n % 1500}", "value": str(n)} for n in range(1600)))
+        board = fleet.wire("probe", "base")
+        fleet.run_until(lambda: board.node.store.fact_count() == base.store.fact_count(), MINUTE)
+
+
 def test_a_robot_that_keeps_few_of_a_topic_is_sent_only_those():
     with barn() as fleet:
         give(fleet["base"], boots(300), oldest_first)

@@ -307,9 +307,25 @@ static void trim(robot *self) {
     tines_trim(self->node, &policy, now, NULL);
 }
 
+/* The mark is too long to stumble on. */
+static void forge_notice(robot *self) {
+    uint8_t frame[TN_HEADER_SIZE + 1 + TINES_ID_SIZE];
+    tines_id sender = id_of(2), notice = {"tines:feat\x01"};
+    for (size_t i = 11; i < sizeof notice; i++) notice.bytes[i] = byte();
+    tn_put_list(tn_put_header(frame, TN_ACK, &sender), &notice, 1, sizeof notice);
+    receive(self, 2, frame, sizeof frame);
+}
+
+static void try_to_sleep(robot *self) {
+    tines_rest rest = TINES_STAY_AWAKE;
+    for (int polls = 0; polls < 30 && !rest && now < END_OF_TIME - 100; polls++, now += 100)
+        if (!(rest = tines_can_sleep(self->node, now, NULL))) poll(self);
+    PROMISE(rest != TINES_ALL_DONE || !self->node->changed, "all was done with changes unflushed");
+}
+
 static void step(robot *self, robot *other, uint8_t action) {
     tines_bytes bytes;
-    switch (action % 20) {
+    switch (action < 120 ? action % 20 : 20 + action % 4) {
     case 0: converse(self, other); break;
     case 1: forge(self); break;
     case 2:
@@ -337,6 +353,13 @@ static void step(robot *self, robot *other, uint8_t action) {
         break;
     case 17: boot(self); break;
     case 18: forge_well(self); break;
+    case 20: forge_notice(self); break;
+    case 21: try_to_sleep(self); break;
+    case 22: tines_time_passed(self->node, amount(), now); break;
+    case 23:
+        self->config.take_facts = !self->config.take_facts;
+        boot(self);
+        break;
     default: go_unanswered(self); break;
     }
     note_flushed(self);

@@ -20,7 +20,7 @@ from .digests import PeerDigest
 from .question import FIRST_BATCH, Question, ids_per_offer
 from .sweep import Sweep
 
-_MOST_BACK = 4096  # In the log. No board holds as many facts.
+_SMALL = 1024  # With no more room, the current values that come first can fill it.
 
 
 class _Place(NamedTuple):
@@ -49,16 +49,18 @@ class BoardRounds:
                 self._place = None  # It has been erased.
         coverage.begin()
         coverage.note_gap()  # What a board has had is not safe with it.
-        room = _MOST_BACK if digest.room is None else min(digest.room, _MOST_BACK)
+        room = 2**64 if digest.room is None else digest.room
         is_known = self._place is not None or coverage.through is not None
         # A board that is at its room would push out one current value for another, at every wake.
-        most = 0 if is_known and digest.count >= room else room
+        most = 0 if is_known and digest.count >= room else min(room, _SMALL)
         current = list(islice(context.store._headlines(context.now), most))
         others = _not_by(context, self._board, current)
         own = dict.fromkeys([*self.put_off, *(id for id in current if id not in others)])
         is_early = context.now < self._own_from
         self.put_off = [*own] if is_early else []
-        start = max(self._place.serial if self._place else 0, coverage.log.last_serial - room)
+        start = self._place.serial if self._place else 0
+        if room <= _SMALL:
+            start = max(start, coverage.log.last_serial - room)
         return _Round(
             context,
             peer,
