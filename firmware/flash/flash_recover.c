@@ -34,8 +34,11 @@ static tines_flash_status accept_loss(flash_findings *found) {
 
 static tines_flash_status check_nothing_follows(const tines_flash *flash, flash_findings *found) {
     if (log_end_mark_size(flash, flash->log.version) == 0) {
-        /* Format 1 cannot say, and a store that 1.0 left in mid-erase has to open. */
-        if (found->silent && log_end_mark_size(flash, TINES_FLASH_VERSION) == 0) return TINES_FLASH_FAILED;
+        /* Format 1 cannot say, and a store that 1.0 left in mid-erase has to open. But what is programmed
+         * by the byte, as a file is, has no ECC words to tear. */
+        bool may_be_torn =
+            flash->device.program_size > 1 && log_end_mark_size(flash, TINES_FLASH_VERSION) > 0;
+        if (found->silent && !may_be_torn) return TINES_FLASH_FAILED;
         found->damaged |= found->silent;
         return TINES_FLASH_OK;
     }

@@ -128,11 +128,31 @@ static void check_full(uint32_t body_size) {
     nor_free(&copy);
 }
 
+/* ---- A sector of 1.0's does not answer, on a device that cannot have ECC */
+
+static uint32_t silent_sector;
+
+static bool ignores_sector(nor *copy, uint32_t address, size_t size) {
+    return size > 0 && address / copy->device.sector_size == silent_sector;
+}
+
+static void check_silent_sectors(void) {
+    static mounted target;
+    for (silent_sector = 0; silent_sector < flash.device.sector_count; silent_sector++) {
+        nor copy;
+        nor_clone(&copy, &flash);
+        copy.ignores_read = ignores_sector;
+        CHECK(mount(&target, &copy) == TINES_FLASH_FAILED && copy.writes == 0, "silence is no cut");
+        nor_free(&copy);
+    }
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 6, "usage");
     nor_init(&flash, (uint32_t)atoi(argv[1]), (uint32_t)atoi(argv[2]), (uint32_t)atoi(argv[3]), false);
     flash.ecc = strcmp(argv[4], "ecc") == 0;
     check_cuts((uint32_t)atoi(argv[5]));
+    if (flash.device.program_size == 1) check_silent_sectors();
     check_full(0);
     check_full(TINES_MAX_BODY);
     CHECK(flash.ecc == (lost_to_old > 0) && flash.ecc == (garbled_claims > 0),
