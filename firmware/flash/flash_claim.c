@@ -14,7 +14,7 @@ typedef struct claim_survey {
 } claim_survey;
 
 /* Format 1 claimed with the headers of generation 0, at the start of any page of the last sector. */
-static tines_flash_status claim_check_format1(const tines_flash *flash, uint32_t address, bool salvage) {
+static tines_flash_status claim_check_format1(const tines_flash *flash, uint32_t address) {
     const log_header claim = {0, flash->device.sector_count - 1, 1, 1};
     uint8_t meant[LOG_HEADER_SIZE], found[2 * LOG_HEADER_SIZE];
     tines_flash_status status = tines_chip_read(&flash->device, address, found, sizeof found);
@@ -26,8 +26,7 @@ static tines_flash_status claim_check_format1(const tines_flash *flash, uint32_t
         any_bit |= found[i] != LOG_ERASED;
         only_its_bits &= (found[i] & meant[i % sizeof meant]) == meant[i % sizeof meant];
     }
-    /* Garbled from its first word on, it looks like the settings that programs keep just there. */
-    bool ours = any_bit && (only_its_bits || memcmp(found, meant, CLAIM_NAME_SIZE) == 0 || salvage);
+    bool ours = any_bit && (only_its_bits || memcmp(found, meant, CLAIM_NAME_SIZE) == 0);
     return ours ? TINES_FLASH_OK : TINES_FLASH_FOREIGN;
 }
 
@@ -50,7 +49,10 @@ static tines_flash_status claim_survey_last_sector(const tines_flash *flash, cla
             survey->end_marked = true;
             continue;
         }
-        tines_flash_status status = at_claim ? TINES_FLASH_OK : claim_check_format1(flash, at, salvage);
+        tines_flash_status status = at_claim ? TINES_FLASH_OK : claim_check_format1(flash, at);
+        /* Garbled from its first word on, it looks like the settings that programs keep just there. So only
+         * a salvage lets it pass, and it says nothing of the first sector. */
+        if (status == TINES_FLASH_FOREIGN && salvage) continue;
         if (status != TINES_FLASH_OK) return status;
         survey->claimed = true;
     }

@@ -191,6 +191,15 @@ def test_fuzzing_finds_a_planted_overflow(tmp_path):
     assert "buffer-overflow" in fuzz(tmp_path, flash, 200_000).stderr
 
 
+@pytest.mark.parametrize("by_nmi", [1, 0])
+def test_the_documented_fault_handlers_report_a_torn_word_and_go_on(tmp_path, by_nmi):
+    examples = re.findall(r"```c\n(.*?)```", (ROOT / "docs/flash.md").read_text(), re.S)
+    [example] = [text for text in examples if ("NMI_Handler" in text) == by_nmi]
+    (tmp_path / "read.c").write_text(example)
+    options = "-Wno-unused-parameter", f"-DBY_NMI={by_nmi}", "-include", HERE / "c/mock_stm32.h"
+    run(build(tmp_path / "read", *options, tmp_path / "read.c"))
+
+
 def test_flash_and_serial_are_plain_c99_with_no_heap_or_globals(tmp_path):
     parts, joined = [*sources("flash"), *sources("serial")], tmp_path / "all.o"
     run(

@@ -147,10 +147,24 @@ static void check_silent_sectors(void) {
     }
 }
 
+static void check_salvage_spares_foreign_data(void) {
+    static mounted target;
+    nor copy;
+    nor_clone(&copy, &flash);
+    memcpy(copy.bytes, "program", 7);
+    memcpy(copy.bytes + nor_size(&copy) - copy.device.sector_size, "settings", 8);
+    CHECK(tines_flash_salvage(&target.flash, &copy.device, target.index, INDEX_SIZE, 0, &target.store) ==
+                  TINES_FLASH_FOREIGN &&
+              copy.writes == 0,
+          "what may be a garbled claim does not make the first sector ours");
+    nor_free(&copy);
+}
+
 int main(int argc, char **argv) {
     CHECK(argc == 6, "usage");
     nor_init(&flash, (uint32_t)atoi(argv[1]), (uint32_t)atoi(argv[2]), (uint32_t)atoi(argv[3]), false);
     flash.ecc = strcmp(argv[4], "ecc") == 0;
+    check_salvage_spares_foreign_data();
     check_cuts((uint32_t)atoi(argv[5]));
     if (flash.device.program_size == 1) check_silent_sectors();
     check_full(0);
