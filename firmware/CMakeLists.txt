@@ -25,7 +25,7 @@ if(TINES_KEYS)
     execute_process(RESULT_VARIABLE failed
         COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/crypto/fetch.py ${TINES_CRYPTO} ${TINES_CRYPTO_FROM})
     if(failed)
-        message(FATAL_ERROR "TINES_KEYS needs the sources of Monocypher and BearSSL: see the error above")
+        message(FATAL_ERROR "TINES_KEYS needs the sources of Monocypher and LibTomCrypt: see the error above")
     endif()
     file(GLOB sources CONFIGURE_DEPENDS crypto/*.c keys/*.c post/*.c radio/*.c)
     target_sources(tines PRIVATE ${sources})

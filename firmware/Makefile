@@ -19,7 +19,7 @@ KEYED := $(if $(filter -DTINES_KEYS -DTINES_KEYS=1,$(CPPFLAGS) $(CFLAGS)),crypto
 KEYED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(KEYED))))
 OBJECTS := $(patsubst core/%.c,$(BUILD)/%.o,$(wildcard core/*.c)) $(KEYED_OBJECTS)
 HEADERS := $(wildcard $(addsuffix /*.h,include core $(KEYED)))
-LIBRARIES := $(TINES_CRYPTO)/monocypher/monocypher.c $(TINES_CRYPTO)/bearssl/sha2small.c
+LIBRARIES := $(TINES_CRYPTO)/monocypher/monocypher.c $(TINES_CRYPTO)/libtomcrypt/sha256.c
 
 .PHONY: clean FORCE
 

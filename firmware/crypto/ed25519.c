@@ -1,16 +1,16 @@
 /* Ed25519 from Monocypher's EdDSA building blocks, which leave the hash to the caller. Here it is SHA-512,
  * and takes the message in parts, so that an observation is signed where it lies. */
-#include <bearssl/bearssl_hash.h>
 #include <monocypher/monocypher.h>
 
 #include "crypto.h"
+#include "sha2.h"
 
 /* The secret scalar, and then the prefix. */
 static void expand(uint8_t expanded[64], const uint8_t private_key[TN_KEY_SIZE]) {
-    br_sha512_context hash;
-    br_sha512_init(&hash);
-    br_sha512_update(&hash, private_key, TN_KEY_SIZE);
-    br_sha512_out(&hash, expanded);
+    hash_state hash;
+    sha512_init(&hash);
+    sha512_process(&hash, private_key, TN_KEY_SIZE);
+    sha512_done(&hash, expanded);
     crypto_eddsa_trim_scalar(expanded, expanded);
     tn_wipe(&hash, sizeof hash);
 }
@@ -18,13 +18,13 @@ static void expand(uint8_t expanded[64], const uint8_t private_key[TN_KEY_SIZE])
 /* SHA-512(first ‖ second ‖ message), modulo the group's order. `second` may be NULL. */
 static void hash_to_scalar(uint8_t scalar[32], const uint8_t first[32], const uint8_t *second,
                            const tines_bytes *parts, size_t count) {
-    br_sha512_context hash;
+    hash_state hash;
     uint8_t digest[64];
-    br_sha512_init(&hash);
-    br_sha512_update(&hash, first, 32);
-    if (second) br_sha512_update(&hash, second, 32);
-    for (size_t i = 0; i < count; i++) br_sha512_update(&hash, parts[i].data, parts[i].size);
-    br_sha512_out(&hash, digest);
+    sha512_init(&hash);
+    sha512_process(&hash, first, 32);
+    if (second) sha512_process(&hash, second, 32);
+    for (size_t i = 0; i < count; i++) sha512_process(&hash, parts[i].data, parts[i].size);
+    sha512_done(&hash, digest);
     crypto_eddsa_reduce(scalar, digest);
     tn_wipe(&hash, sizeof hash);
     tn_wipe(digest, sizeof digest);

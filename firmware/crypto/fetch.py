@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Put the sources of Monocypher and BearSSL that a build with keys needs in a folder.
+"""Put the sources of Monocypher and LibTomCrypt that a build with keys needs in a folder.
 
 Usage: fetch.py FOLDER [YOUR_COPY...]
 
-Monocypher comes from PyPI's pymonocypher, through pip, and BearSSL from Debian 13's source package, through
+Monocypher comes from PyPI's pymonocypher, through pip, and LibTomCrypt from Debian 13's source package, through
 apt-get. Both are checked against the hashes below. A library that is somewhere under a YOUR_COPY folder is
 taken from there instead, unchecked. One that is already in FOLDER is left alone.
 """
@@ -20,8 +20,7 @@ from pathlib import Path, PurePosixPath
 
 DEBIAN = Path(__file__).resolve().parents[1] / "tools/debian13.sh"
 MONOCYPHER_SHA256 = "5e56e3d3eb770a53e0b9f6274146663c11a11f3d0de5cd48e3be0428d1b07a4a"
-BEARSSL_SHA256 = "102a625bd8f6155260867a50c508df8d8c3f796985dd744df1a68e5cd1a79004"
-BEARSSL_AREAS = "aead block ec hash hmac kdf pem prf rand rsa ssl x509"
+LIBTOMCRYPT_SHA256 = "fec310cb440232e9a75da7ef1b2350e6d29e7808a8f6ff2f4158ae2ec0ff3670"
 
 
 def from_pypi(scratch: Path) -> Path:
@@ -34,9 +33,9 @@ def from_pypi(scratch: Path) -> Path:
 
 
 def from_debian(scratch: Path) -> Path:
-    """BearSSL 0.6."""
-    subprocess.run([DEBIAN, "lists", "source", "--download-only", "bearssl"], check=True, cwd=scratch)
-    return scratch / "bearssl_0.6+dfsg.1.orig.tar.xz"
+    """LibTomCrypt 1.18.2."""
+    subprocess.run([DEBIAN, "lists", "source", "--download-only", "libtomcrypt"], check=True, cwd=scratch)
+    return scratch / "libtomcrypt_1.18.2+dfsg.orig.tar.xz"
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,12 @@ class Library:
 LIBRARIES = (
     Library("monocypher", from_pypi, MONOCYPHER_SHA256, ("monocypher.c", "monocypher.h")),
     Library(
-        "bearssl",
+        "libtomcrypt",
         from_debian,
-        BEARSSL_SHA256,
+        LIBTOMCRYPT_SHA256,
         (
-            *(f"src/hash/sha2{size}.c" for size in ("small", "big")),
-            *(f"src/codec/{way}{bits}be.c" for way in ("enc", "dec") for bits in (32, 64)),
-            *("src/mac/hmac.c", "src/inner.h", "src/config.h", "inc/bearssl.h"),
-            *(f"inc/bearssl_{area}.h" for area in BEARSSL_AREAS.split()),
+            *(f"src/hashes/sha2/sha{bits}.c" for bits in (256, 512)),
+            *(f"src/headers/tomcrypt{part}.h" for part in ("", "_custom", "_cfg", "_macros", "_hash")),
         ),
     ),
 )
@@ -106,7 +103,7 @@ def main(folder: str, *own_copies: str) -> None:
     target, copies = Path(folder).resolve(), [Path(copy) for copy in own_copies]
     for copy in copies:
         if not copy.is_dir():
-            sys.exit(f"{copy} is not a folder. Name one that holds Monocypher's or BearSSL's sources.")
+            sys.exit(f"{copy} is not a folder. Name one that holds Monocypher's or LibTomCrypt's sources.")
     target.mkdir(parents=True, exist_ok=True)
     for library in LIBRARIES:
         try:

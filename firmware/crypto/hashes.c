@@ -1,44 +1,65 @@
-#include <bearssl/bearssl_hmac.h>
-#include <string.h>
-
 #include "../core/blake2s.h"
 #include "crypto.h"
+#include "sha2.h"
 
-void tn_sha256(uint8_t out[TN_DIGEST_SIZE], const tines_bytes *parts, size_t count) {
-    br_sha256_context hash;
-    br_sha256_init(&hash);
-    for (size_t i = 0; i < count; i++) br_sha256_update(&hash, parts[i].data, parts[i].size);
-    br_sha256_out(&hash, out);
-    tn_wipe(&hash, sizeof hash);
+#define BLOCK_SIZE 64
+
+static void add(hash_state *hash, const tines_bytes *parts, size_t count) {
+    for (size_t i = 0; i < count; i++) sha256_process(hash, parts[i].data, parts[i].size);
 }
 
-/* The HMAC of `before`, the parts and `after`. */
-static void hmac(uint8_t *out, tines_bytes key, tines_bytes before, const tines_bytes *parts, size_t count,
-                 tines_bytes after) {
-    struct {
-        br_hmac_key_context key;
-        br_hmac_context mac;
-    } state;
-    br_hmac_key_init(&state.key, &br_sha256_vtable, key.size ? (const void *)key.data : "", key.size);
-    br_hmac_init(&state.mac, &state.key, 0);
-    br_hmac_update(&state.mac, before.data, before.size);
-    for (size_t i = 0; i < count; i++) br_hmac_update(&state.mac, parts[i].data, parts[i].size);
-    br_hmac_update(&state.mac, after.data, after.size);
-    br_hmac_out(&state.mac, out);
-    tn_wipe(&state, sizeof state);
+static void finish(hash_state *hash, uint8_t *out) {
+    sha256_done(hash, out);
+    tn_wipe(hash, sizeof *hash);
+}
+
+void tn_sha256(uint8_t out[TN_DIGEST_SIZE], const tines_bytes *parts, size_t count) {
+    hash_state hash;
+    sha256_init(&hash);
+    add(&hash, parts, count);
+    finish(&hash, out);
+}
+
+static void start_padded(hash_state *hash, uint8_t key[BLOCK_SIZE], uint8_t pad) {
+    for (size_t i = 0; i < BLOCK_SIZE; i++) key[i] ^= pad;
+    sha256_init(hash);
+    sha256_process(hash, key, BLOCK_SIZE);
+}
+
+/* RFC 2104, of `around[0]`, the parts and `around[1]`. LibTomCrypt's own HMAC needs a heap. */
+static void hmac(uint8_t *out, const tines_bytes *key, const tines_bytes around[2], const tines_bytes *parts,
+                 size_t count) {
+    hash_state hash;
+    uint8_t block[BLOCK_SIZE] = {0};
+    if (key->size > BLOCK_SIZE)
+        tn_sha256(block, key, 1);
+    else if (key->size > 0)
+        memcpy(block, key->data, key->size);
+    start_padded(&hash, block, 0x36);
+    add(&hash, around, 1);
+    add(&hash, parts, count);
+    add(&hash, around + 1, 1);
+    finish(&hash, out);
+
+    start_padded(&hash, block, 0x36 ^ 0x5C);
+    sha256_process(&hash, out, TN_DIGEST_SIZE);
+    finish(&hash, out);
+    tn_wipe(block, sizeof block);
 }
 
 void tn_hmac(uint8_t out[TN_DIGEST_SIZE], tines_bytes key, const tines_bytes *parts, size_t count) {
-    hmac(out, key, tines_bytes_of(NULL, 0), parts, count, tines_bytes_of(NULL, 0));
+    const tines_bytes nothing[2] = {{NULL, 0}, {NULL, 0}};
+    hmac(out, &key, nothing, parts, count);
 }
 
 void tn_hkdf_expand(uint8_t *out, size_t size, const uint8_t key[TN_DIGEST_SIZE], const tines_bytes *info,
                     size_t count) {
     uint8_t own_key[TN_DIGEST_SIZE], block[TN_DIGEST_SIZE], number = 1;
     memcpy(own_key, key, sizeof own_key);
+    tines_bytes key_bytes = {own_key, sizeof own_key}, around[2] = {{block, 0}, {&number, 1}};
     for (size_t done = 0; done < size; done += sizeof block, number++) {
-        hmac(block, tines_bytes_of(own_key, sizeof own_key), tines_bytes_of(block, done ? sizeof block : 0),
-             info, count, tines_bytes_of(&number, 1));
+        hmac(block, &key_bytes, around, info, count);
+        around[0].size = sizeof block;
         memcpy(out + done, block, size - done < sizeof block ? size - done : sizeof block);
     }
     tn_wipe(own_key, sizeof own_key);

@@ -10,6 +10,6 @@ TINES_CFLAGS := $(addprefix -I$(TINES_DIR)/,include flash serial keys post radio
 ifneq ($(TINES_KEYED),)
 TINES_CFLAGS += -isystem $(TINES_CRYPTO)
 ifneq ($(shell $(PYTHON) $(TINES_DIR)/crypto/fetch.py $(TINES_CRYPTO) $(TINES_CRYPTO_FROM) >&2 && echo ok),ok)
-$(error tines with keys needs the sources of Monocypher and BearSSL)
+$(error tines with keys needs the sources of Monocypher and LibTomCrypt)
 endif
 endif

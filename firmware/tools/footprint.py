@@ -26,9 +26,7 @@ CRYPTO = {
     "seal": "Encrypting 100 bytes",
 }
 # What a build with keys calls through pointers: the text at the call, and the functions that it may reach.
-POINTERS = {rf"transport\.{name}\(": f"radio_{name}" for name in ("poll", "send", "mtu", "waiting")} | {
-    r"(dig|\(\*hc\)|vtable)->\w+\(": r"br_sha2(24|56)_\w+"
-}
+POINTERS = {rf"transport\.{name}\(": f"radio_{name}" for name in ("poll", "send", "mtu", "waiting")}
 # The compiler has no figure for these. Newlib's mem* push at most four registers; callbacks are the user's.
 OUTSIDE_STACK = dict.fromkeys(["memcpy", "memmove", "memset", "memcmp"], 16) | {"__indirect_call": 0}
 

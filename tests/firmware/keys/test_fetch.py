@@ -7,7 +7,7 @@ import pytest
 
 from firmware.crypto import fetch
 
-MONOCYPHER, BEARSSL = fetch.LIBRARIES
+MONOCYPHER, LIBTOMCRYPT = fetch.LIBRARIES
 
 
 def test_an_archive_with_another_hash_is_refused_and_leaves_nothing(tmp_path):
@@ -20,16 +20,16 @@ def test_an_archive_with_another_hash_is_refused_and_leaves_nothing(tmp_path):
 
 
 def test_copies_of_ones_own_need_no_download(tmp_path):
-    for library, root in (MONOCYPHER, "mine/monocypher-4/src"), (BEARSSL, "mine/BearSSL"):
+    for library, root in (MONOCYPHER, "mine/monocypher-4/src"), (LIBTOMCRYPT, "mine/ltc"):
         for name in library.files:
             (tmp_path / root / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / root / name).write_text(name)
     fetch.main(str(tmp_path / "crypto"), str(tmp_path / "mine"))
-    assert (tmp_path / "crypto/bearssl/inner.h").read_text() == "src/inner.h"
-    assert sorted(path.name for path in (tmp_path / "crypto").iterdir()) == ["bearssl", "monocypher"]
+    assert (tmp_path / "crypto/libtomcrypt/tomcrypt.h").read_text() == "src/headers/tomcrypt.h"
+    assert sorted(path.name for path in (tmp_path / "crypto").iterdir()) == ["libtomcrypt", "monocypher"]
 
-    (tmp_path / "mine/BearSSL/src/inner.h").unlink()
-    with pytest.raises(SystemExit, match=r"Cannot get bearssl: .*inner\.h"):
+    (tmp_path / "mine/ltc/src/headers/tomcrypt.h").unlink()
+    with pytest.raises(SystemExit, match=r"Cannot get libtomcrypt: .*tomcrypt\.h"):
         fetch.main(str(tmp_path / "again"), str(tmp_path / "mine"))
     with pytest.raises(SystemExit, match="is not a folder"):
         fetch.main(str(tmp_path / "again"), str(tmp_path / "nowhere"))
