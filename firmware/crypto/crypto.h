@@ -1,5 +1,5 @@
-/* The primitives that a build with keys uses. The arithmetic is Monocypher's and SHA-2 is LibTomCrypt's: fetch.py
- * gets both. This header needs neither, so only this folder is compiled with their path. */
+/* The primitives that a build with keys uses. The arithmetic is Monocypher's and SHA-2 is LibTomCrypt's:
+ * fetch.py gets both. This header needs neither, so only this folder is compiled with their path. */
 #ifndef TINES_CRYPTO_H
 #define TINES_CRYPTO_H
 

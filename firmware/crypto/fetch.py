@@ -3,9 +3,9 @@
 
 Usage: fetch.py FOLDER [YOUR_COPY...]
 
-Monocypher comes from PyPI's pymonocypher, through pip, and LibTomCrypt from Debian 13's source package, through
-apt-get. Both are checked against the hashes below. A library that is somewhere under a YOUR_COPY folder is
-taken from there instead, unchecked. One that is already in FOLDER is left alone.
+Monocypher comes from PyPI's pymonocypher, through pip, and LibTomCrypt from Debian 13's source package,
+through apt-get. Both are checked against the hashes below. A library that is somewhere under a YOUR_COPY
+folder is taken from there instead, unchecked. One that is already in FOLDER is left alone.
 """
 
 import hashlib

@@ -11,7 +11,7 @@
 
 #define NOTE_FORMAT 1
 #define MAX_NOTE (2 + 24 + TINES_SIGHTINGS * 28)
-enum { IS_BEHIND = 1, HAS_MET = 2 };
+enum { IS_BEHIND = 1, HAS_MET = 2, MISSES_TIME = 4 };
 
 #define ORIGIN_MS ((uint64_t)1 << 38) /* as a robot's */
 #define CALENDAR_MS 1577836800000u    /* the start of 2020: a time before it was only counted */
@@ -40,6 +40,7 @@ static bool parse_clocks(tines_bytes note, tines_clocks *clocks) {
     uint8_t flags = tn_take_u8(&reader, UINT8_MAX);
     clocks->is_behind = flags & IS_BEHIND;
     clocks->has_met = flags & HAS_MET;
+    clocks->misses_time = flags & MISSES_TIME;
     clocks->lead = tn_take_varint(&reader, UINT64_MAX);
     clocks->disputed_lead = tn_take_varint(&reader, UINT64_MAX);
     take_raw(&reader, clocks->disputed_by);
@@ -58,7 +59,7 @@ tines_status tn_open_clocks(tines_node *node) {
     tines_clocks *clocks = &time->clocks;
     uint8_t note[MAX_NOTE];
     if (!parse_clocks(tines_bytes_of(note, tn_load_note(node, TN_NOTE_CLOCKS, note, sizeof note)), clocks))
-        *clocks = (tines_clocks){.lead = ORIGIN_MS, .is_behind = true};
+        *clocks = (tines_clocks){.lead = ORIGIN_MS, .is_behind = true, .misses_time = true};
 
     /* A reset takes a millisecond, and that parts this boot's records from the last one's. */
     if (node->now < INT64_MAX) node->now++;
@@ -75,13 +76,21 @@ bool tn_is_behind(const tines_node *node) {
     return !time->has_caught_up && (time->clocks.is_behind || !time->was_told);
 }
 
+/* A fleet with no synchronised clock is behind for good. A board that is told each sleep has no more to learn
+ * from it than it has, and would write each reading twice for nothing. */
+bool tn_awaits_time(const tines_node *node) {
+    const tines_time *time = &node->keys.time;
+    return tn_is_behind(node) && (time->clocks.misses_time || !time->was_told) && !tn_is_in_company(node);
+}
+
 static size_t encode_clocks(const tines_node *node, uint64_t lead, uint8_t note[MAX_NOTE]) {
     const tines_time *time = &node->keys.time;
     const tines_clocks *clocks = &time->clocks;
     /* A board that is never told is saved as behind, so that this need not change twice in each wake. */
-    bool is_behind = tn_is_behind(node) || !time->was_told;
+    unsigned flags = (tn_is_behind(node) ? IS_BEHIND : 0u) | (clocks->misses_time ? MISSES_TIME : 0u);
+    if (!time->was_told) flags = IS_BEHIND | MISSES_TIME;
     note[0] = NOTE_FORMAT;
-    note[1] = (uint8_t)((is_behind ? IS_BEHIND : 0) | (clocks->has_met ? HAS_MET : 0));
+    note[1] = (uint8_t)(flags | (clocks->has_met ? HAS_MET : 0u));
     uint8_t *out = tn_put_varint(tn_put_varint(note + 2, lead), clocks->disputed_lead);
     out = tn_put(out, clocks->disputed_by, TN_PRINT);
     for (const tines_sighting *one = clocks->sightings; one < clocks->sightings + clocks->sighting_count;
@@ -203,7 +212,7 @@ tn_gap tn_compare_clocks(tines_node *node, const tn_time_frame *frame) {
     }
     time->clocks.lead = fleet_ms - node->now;
     time->clocks.has_met = time->is_unsaved = true;
-    time->rests_on_told = false;
+    time->clocks.misses_time = time->rests_on_told = false;
     return gap;
 }
 

@@ -130,6 +130,9 @@ bool tn_is_behind(const tines_node *node);
 /* Whether the time is settled with any peer. */
 bool tn_is_in_company(const tines_node *node);
 
+/* Whether a stamp that is made now may have to be corrected. */
+bool tn_awaits_time(const tines_node *node);
+
 /* Go by a peer's clocks. The gap that they show has been added to ours, but not yet to any record's. */
 tn_gap tn_compare_clocks(tines_node *node, const tn_time_frame *frame);
 

@@ -15,6 +15,7 @@ typedef struct tines_clocks {
     uint64_t disputed_lead; /* a claim that was too far ahead to follow, or 0 */
     uint8_t disputed_by[4];
     bool is_behind, has_met;
+    bool misses_time; /* a reset that nothing timed has come since it last heard a peer's time */
     uint8_t sighting_count;
     tines_sighting sightings[TINES_SIGHTINGS]; /* the latest last */
 } tines_clocks;

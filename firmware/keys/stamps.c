@@ -57,7 +57,7 @@ void tn_sign_or_put_off(tines_node *node, tn_view *view) {
     bool is_stamped_fact = !view->to && mark_of(view->has_observed_at, view->observed_at);
     /* One that follows a provisional fact is provisional too, or the correction could put them out of order.
      */
-    if (!is_stamped_fact || !(time->has_provisional || (tn_is_behind(node) && !tn_is_in_company(node)))) {
+    if (!is_stamped_fact || !(time->has_provisional || tn_awaits_time(node))) {
         tn_sign(node, view, node->frame);
         return;
     }

@@ -86,27 +86,22 @@ static void heed_roster(tines_node *node) {
     node->keys.review_at = node->now + node->config.limits.retry_ms;
 }
 
-/* The poll counts what now shows in the inbox, since a program may look there only when it is told to. */
+/* The post announces what now shows in the inbox. */
 static void release_old_mail(tines_node *node) {
     tines_record mail;
     node->keys.time.holds_old_mail = false;
-    for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);) {
-        if (mail.state == TINES_FACT || mail.stored_at >= node->keys.time.woke_at || !tn_live(node, &mail))
-            continue;
-        if (mail.state == TINES_INBOX)
-            node->stored_count++;
-        else
+    for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);)
+        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) &&
+            mail.stored_at < node->keys.time.woke_at)
             look_again_for_mail(node);
-    }
 }
 
 static void keep_time(tines_node *node) {
     tines_time *time = &node->keys.time;
-    bool is_in_company = tn_is_in_company(node);
     tn_save_clocks(node);
-    if (time->has_provisional && time->freeze_at <= node->now && (is_in_company || !tn_is_behind(node)))
+    if (time->has_provisional && time->freeze_at <= node->now && !tn_awaits_time(node))
         tn_settle(node, (tn_gap){0, 0}, false);
-    if (time->holds_old_mail && (is_in_company || node->now - time->woke_at >= TN_TIME_WAIT_MS))
+    if (time->holds_old_mail && (tn_is_in_company(node) || node->now - time->woke_at >= TN_TIME_WAIT_MS))
         release_old_mail(node);
 }
 
@@ -124,8 +119,7 @@ uint64_t tn_keys_next_poll(const tines_node *node) {
     if (tn_standing(node) != TINES_OK) return at;
     if (keys->has_news) at = keys->review_at;
     if (time->holds_old_mail) at = TN_MIN(at, time->woke_at + TN_TIME_WAIT_MS);
-    if (time->has_provisional && (tn_is_in_company(node) || !tn_is_behind(node)))
-        at = TN_MIN(at, time->freeze_at);
+    if (time->has_provisional && !tn_awaits_time(node)) at = TN_MIN(at, time->freeze_at);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         const tines_contact *contact = node->rotation[i];
         if (contact->identified && !tn_time_is_settled(node, contact))

@@ -36,7 +36,7 @@ def wake(wire, work=lambda: None, **options):
 
 def warnings(fleet):
     lines = (text for robot in fleet for text in robot.machine.journal.lines)
-    return [text for text in lines if not re.match(r"met |lost |\w+ is up", text)]
+    return [text for text in lines if not re.match(r"met |lost |\w+ (is up|comes for a moment)", text)]
 
 
 def test_facts_cross_both_ways_signed_and_in_one_order(fleet, board):

@@ -150,7 +150,7 @@ def test_mail_from_after_a_gap_is_not_aged_by_it(board, barn):
     base.tell_time(NOON + DAY, DAY)
     mail = [frame.observation for frame in board.poll(SECOND) + board.poll(SECOND) if isinstance(frame, Obs)]
     assert len({one.id for one in mail}) == 2 and max(one.age_ms for one in mail) < 3 * SECOND
-    assert sleep(board, slept_ms=0).inbox() == ["water"]
+    assert sleep(board, slept_ms=1).inbox() == ["water"]
 
 
 def test_two_robots_in_turn_count_each_sleep_once(board, barn):
@@ -162,21 +162,25 @@ def test_two_robots_in_turn_count_each_sleep_once(board, barn):
 
 
 @pytest.mark.parametrize(("slept_ms", "most_writes"), [(MINUTE, 1), (None, 2)], ids=["told", "not told"])
-def test_a_wake_writes_only_its_reading(board, barn, slept_ms, most_writes):
+@pytest.mark.parametrize("is_behind", [False, True], ids=["a fleet that knows the date", "one that does not"])
+def test_a_wake_writes_only_its_reading(board, barn, slept_ms, most_writes, is_behind):
     board.flash(barn.invite()).boot()
     for minute in range(10):
         before = board.writes()
         sleep(board, slept_ms=slept_ms).put("soil", "dry")
-        meet(board, barn, minute * MINUTE + minute % 2 * 300)
+        meet(board, barn, minute * MINUTE + minute % 2 * 300, is_behind=is_behind)
         assert minute < 2 or board.writes() - before <= most_writes
-        assert abs(board.fleet_time() - NOON - minute * MINUTE) < SECOND
+        assert abs(int(board.call("time", 0)[1]) - NOON - minute * MINUTE) < SECOND
+        assert (board.fleet_time() is None) == is_behind
 
 
 def test_a_board_that_times_its_sleep_knows_the_time_until_the_power_fails(board, barn):
-    meet(board.flash(barn.invite()).boot(slept_ms=0), barn, 0)
+    meet(board.flash(barn.invite()).boot(slept_ms=1), barn, 0)
     assert abs(sleep(board, slept_ms=HOUR).fleet_time() - NOON - HOUR) <= 1
     sleep(board).poll()
     assert board.fleet_time() is None and sleep(board, slept_ms=HOUR).fleet_time() is None
+    board.put("soil", "dry")
+    assert fetch(meet(board, barn, DAY))["dry"].stamp == NOON + DAY
 
 
 def test_a_sleep_timer_that_runs_fast_drags_nobody(board, barn):
@@ -212,7 +216,7 @@ def test_it_tells_the_time_to_a_peer_that_asks_or_is_behind(board, barn):
         5 * SECOND,
     )
 
-    meet(sleep(board, slept_ms=0), barn, 5 * SECOND)
+    meet(sleep(board, slept_ms=1), barn, 5 * SECOND)
     rover = meet(sleep(board, slept_ms=HOUR), barn, 0, "rover", fleet_ms=NOON - DAY, is_behind=True)
     (told,) = (frame for frame in rover.told if isinstance(frame, Time))
     assert told.fleet_ms > NOON + HOUR and told.boot != reply.boot
