@@ -21,7 +21,8 @@ MPY_PORT = cd $(MPY)/ports/$(1) && set -- CSUPEROPT= $(MPY_MODULES) $(2) \
 LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTBOX=64 \
 	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
 
-.PHONY: board board-radio radio-wakes radio-fuzz flash-life sensor-life micropython micropython-types micropython-unix micropython-qemu
+.PHONY: board board-radio radio-wakes radio-fuzz flash-life sensor-life
+.PHONY: micropython micropython-heap micropython-types micropython-unix micropython-qemu
 
 firmware: board
 
@@ -46,22 +47,25 @@ flash-life: $(DEV) | system-packages ## Print how many years a sleeping sensor's
 micropython: $(MPY_CROSS) $(BOARD)/linker/ready ## Build tines for ARM MicroPython boards in build/micropython/lib
 	$(call MPY_LIB,build/micropython) TINES_OPTIONS="$(TINES_OPTIONS)"
 
+micropython-heap: micropython micropython-qemu ## The heap that tines takes in MicroPython, without and with keys
+	$(PY) -m pytest -qs -m system tests/board/test_micropython.py tests/board/test_micropython_keys.py -k heap
+
 micropython-types: $(DEV)
 	cd firmware/micropython && $(BIN)/mypy --config-file= --strict \
 	  --cache-dir $(BOARD)/mypy _tines.pyi tines
 
-# The user C module, with the Python half frozen in. The manifest takes nothing from micropython-lib,
+# The user C module, with keys, and the Python half frozen in. The manifest takes nothing from micropython-lib,
 # which Debian leaves out, so any folder with a README stands in for it.
 micropython-unix: $(MPY_CROSS)
 	$(call MPY_PORT,unix,COPT=-O1 MICROPY_PY_SOCKET=0 MICROPY_PY_TERMIOS=0 MICROPY_PY_THREAD=0 MICROPY_PY_SSL=0 \
 	  MICROPY_SSL_MBEDTLS=0 MICROPY_PY_BTREE=0 MICROPY_PY_FFI=0 MICROPY_VFS_LFS1=0 MPY_LIB_DIR=$(MPY)/lib \
 	  USER_C_MODULES=$(CURDIR)/firmware/micropython FROZEN_MANIFEST=$(CURDIR)/firmware/micropython/manifest.py \
-	  TINES_OPTIONS="$(LIBRARY_CAPACITIES)")
+	  TINES_OPTIONS="-DTINES_KEYS=1 $(LIBRARY_CAPACITIES)")
 
-# A firmware that knows nothing of tines, and the native module with room for the tiny-* traces.
+# A firmware that knows nothing of tines, and the native module with keys and room for the tiny-* traces.
 micropython-qemu: $(MPY_CROSS) $(BOARD)/linker/ready
 	$(call MPY_PORT,qemu,COPT="-O1 -DNDEBUG" FROZEN_MANIFEST= MICROPY_HEAP_SIZE=1048576)
-	$(call MPY_LIB,$(BOARD)/native) TINES_OPTIONS="-DTINES_MAX_REASSEMBLIES=2"
+	$(call MPY_LIB,$(BOARD)/native) TINES_OPTIONS="-DTINES_KEYS=1 -DTINES_MAX_REASSEMBLIES=2"
 
 $(MPY_CROSS): | $(DEV) system-packages
 	rm -rf $(MPY) $(BOARD)/source && mkdir -p $(BOARD)/source

@@ -1,9 +1,35 @@
 # The user C module, for ports that build with CMake: USER_C_MODULES=/path/to/this/file
+# It takes TINES_OPTIONS, TINES_CRYPTO and TINES_CRYPTO_FROM as sources.mk does. A port's make passes them on
+# in the environment.
 get_filename_component(tines_dir ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)
-file(GLOB tines_sources
-    ${CMAKE_CURRENT_LIST_DIR}/binding/*.c ${tines_dir}/core/*.c ${tines_dir}/flash/*.c ${tines_dir}/serial/*.c)
-list(FILTER tines_sources EXCLUDE REGEX "native_libc")
+separate_arguments(tines_options UNIX_COMMAND "$ENV{TINES_OPTIONS}")
+list(TRANSFORM tines_options REPLACE "^-D" "")
+set(tines_parts include core flash serial micropython/binding)
 add_library(usermod_tines INTERFACE)
-target_sources(usermod_tines INTERFACE ${tines_sources})
-target_include_directories(usermod_tines INTERFACE ${tines_dir}/include ${tines_dir}/flash ${tines_dir}/serial)
+
+if(TINES_KEYS=1 IN_LIST tines_options OR TINES_KEYS IN_LIST tines_options)
+    list(APPEND tines_parts crypto keys post radio)
+    set(tines_crypto "$ENV{TINES_CRYPTO}")
+    if(NOT tines_crypto)
+        set(tines_crypto ${tines_dir}/build/crypto)
+    endif()
+    separate_arguments(tines_copies UNIX_COMMAND "$ENV{TINES_CRYPTO_FROM}")
+    execute_process(COMMAND python3 ${tines_dir}/crypto/fetch.py ${tines_crypto} ${tines_copies} RESULT_VARIABLE failed)
+    if(failed)
+        message(FATAL_ERROR "tines with keys needs the sources of Monocypher and BearSSL")
+    endif()
+    target_include_directories(usermod_tines SYSTEM INTERFACE ${tines_crypto})
+endif()
+
+foreach(part ${tines_parts})
+    file(GLOB tines_sources ${tines_dir}/${part}/*.c)
+    list(FILTER tines_sources EXCLUDE REGEX "native_libc")
+    target_sources(usermod_tines INTERFACE ${tines_sources})
+endforeach()
+foreach(part include flash serial keys post radio)
+    target_include_directories(usermod_tines INTERFACE ${tines_dir}/${part})
+endforeach()
+target_compile_definitions(usermod_tines INTERFACE ${tines_options})
+# MicroPython's search for the names in a module does not see the definitions above.
+list(APPEND MICROPY_CPP_DEF_EXTRA ${tines_options})
 target_link_libraries(usermod INTERFACE usermod_tines)

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import tines
-from tests.board.tools import ROOT, checks_in, micropython, on_cortex_m4f
+from tests.board.tools import NATIVE_KEYED, ROOT, checks_in, heap_of, micropython, on_cortex_m4f
 from tests.traces.driver import read
 
 pytestmark = pytest.mark.system
@@ -29,7 +29,7 @@ def test_the_user_c_module_replays(trace):
 def test_the_native_module_replays_the_tiny_traces(tmp_path):
     tiny = [trace for trace in TRACES if trace.name.startswith("tiny-")]
     code = f"import replay\nfor name in {[trace.name for trace in tiny]}: replay.replay(name)"
-    assert_replayed(on_cortex_m4f(tmp_path, code, *tiny, lib=ROOT / "build/board/native/lib"), tiny)
+    assert_replayed(on_cortex_m4f(tmp_path, code, *tiny, lib=NATIVE_KEYED), tiny)
 
 
 def test_the_replay_notices_a_wrong_answer(tmp_path):
@@ -52,15 +52,8 @@ def test_the_native_module(tmp_path):
 
 
 def test_the_native_module_fits_a_small_heap(tmp_path):
-    code = """import gc
-gc.collect(); before = gc.mem_alloc()
-import tines, ram_flash
-store = tines.FlashStore(ram_flash.RamFlash(), random=0)
-node = tines.Node(bytes(16), store.first_seq, store, tines.Transport())
-gc.collect(); print('heap', gc.mem_alloc() - before - 2 * 4096)"""
-    heap = int(re.search(r"heap (\d+)", on_cortex_m4f(tmp_path, code))[1])
-    print(heap)
-    assert heap <= 92 * 1024
+    start = "node = tines.Node(bytes(16), store.first_seq, store, tines.Transport())"
+    assert heap_of(tmp_path, start) <= 92 * 1024
 
 
 def test_a_file_store_on_littlefs_survives_power_cuts():

@@ -12,6 +12,7 @@ FIRMWARE = ROOT / "firmware"
 MICROPYTHON = ROOT / "build/board/micropython"
 UNIX_MICROPYTHON = MICROPYTHON / "ports/unix/build-standard/micropython"
 NATIVE = ROOT / "build/micropython/lib"
+NATIVE_KEYED = ROOT / "build/board/native/lib"
 ROM_ADDRESS = 0x21000000
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
@@ -69,12 +70,28 @@ def on_cortex_m4f(folder, code, *files, lib=NATIVE):
     rom.closedir()
     size = (folder / "rom").write_bytes(rom.finalise())
 
-    mount = f"import uctypes, vfs; vfs.mount(vfs.VfsRom(uctypes.bytearray_at({ROM_ADDRESS}, {size})), '/')"
-    raw_repl = "\x01" + "\x04".join((mount, code, "import machine; machine.reset()", ""))
+    mount = f"""import uctypes, vfs; from machine import reset
+vfs.mount(vfs.VfsRom(uctypes.bytearray_at({ROM_ADDRESS}, {size})), '/')"""
+    raw_repl = "\x01" + "\x04".join((mount, code, "reset()", ""))
     return run(
         *("qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-semihosting"),
         *("-serial", "stdio", "-kernel", MICROPYTHON / "ports/qemu/build-MPS2_AN385/firmware.elf"),
         *("-device", f"loader,file={folder / 'rom'},addr={ROM_ADDRESS},force-raw=on"),
         input=raw_repl,
-        timeout=200,
+        timeout=120,
     ).stdout
+
+
+def heap_of(folder, start, *files, lib=NATIVE):
+    """What the native module, a store and the node that `start` makes take, apart from the flash."""
+    code = f"""import gc, ram_flash
+flash = ram_flash.RamFlash(); gc.collect(); before = gc.mem_alloc()
+import tines
+store = tines.FlashStore(flash, random=0)
+{start}
+flash.blocks.clear(); gc.collect(); print('heap', gc.mem_alloc() - before)"""
+    heap = int(re.search(r"heap (\d+)", on_cortex_m4f(folder, code, *files, lib=lib))[1])
+    print(
+        f"{heap / 1024:.0f} KiB of heap, of which {(lib / '_tines.mpy').stat().st_size / 1024:.0f} is C code"
+    )
+    return heap

@@ -13,6 +13,12 @@ enum { ON_POLL, ON_SEND, ON_MTU, ON_BUSY, ON_FLUSH, ON_FAILURE };
     X(retention_ms) X(stub_grace_ms)
 /* clang-format on */
 
+#if TINES_KEYS
+#define IF_KEYS(number) (number)
+#else
+#define IF_KEYS(number) 0
+#endif
+
 static mp_obj_t item(mp_obj_t sequence, size_t index) {
     return mp_obj_subscr(sequence, MP_OBJ_NEW_SMALL_INT(index), MP_OBJ_SENTINEL);
 }
@@ -25,7 +31,8 @@ static uint64_t limit_from(mp_obj_t object) {
 
 static bool link_poll(void *context, tines_link_event *event) {
     call_reply reply = handle_call(context, ON_POLL, (call_arguments){0});
-    *event = (tines_link_event){(tines_link_kind)reply.kind, reply.number, reply.bytes};
+    *event =
+        (tines_link_event){.kind = (tines_link_kind)reply.kind, .addr = reply.number, .frame = reply.bytes};
     return reply.kind >= TINES_LINK_CONTACT && reply.kind <= TINES_LINK_FRAME;
 }
 
@@ -102,6 +109,7 @@ static mp_obj_t found_or_none(node_handle *self, tines_status status) {
         number_object(found->sig_version),
         number_object(found->sig_algo),
         mp_obj_new_bytes(found->sig, found->sig_size),
+        number_object(IF_KEYS(found->was_sealed | found->is_urgent << 1 | found->is_late << 2)),
     };
     return mp_obj_new_tuple(MP_ARRAY_SIZE(fields), fields);
 }
@@ -146,6 +154,9 @@ BOUND(bind_new_node) {
     flushed_by_python.flush = store_flush;
     if (store->send_only) flushed_by_python.insert = store_insert_own;
     self->store = store;
+#if TINES_KEYS
+    if (args[9] != mp_const_none) radio_attach(args[9], self, &transport);
+#endif
     node_leave(self, tines_node_init(&self->node, &config, &flushed_by_python, &transport));
     store->node = &self->head;
     return MP_OBJ_FROM_PTR(self);
@@ -191,9 +202,13 @@ BOUND(bind_next_event) {
     tines_event event;
     if (!tines_next_event(&node_enter(args[0])->node, &event)) return mp_const_none;
     mp_obj_t fields[] = {
-        number_object(event.kind),    id_object(&event.id),       id_object(&event.peer),
-        number_object(event.addr),    number_object(event.error), number_object(event.reason),
-        number_object(event.version),
+        number_object(event.kind),
+        id_object(&event.id),
+        id_object(&event.peer),
+        number_object(event.addr),
+        number_object(event.error),
+        number_object(event.reason),
+        number_object(event.version | IF_KEYS(event.outcome)),
     };
     return mp_obj_new_tuple(MP_ARRAY_SIZE(fields), fields);
 }

@@ -6,13 +6,13 @@ _MAX_SAMPLES = 4096
 _SURPRISES = 256
 
 
-def _from_generator() -> bytes | None:
+def from_generator() -> bytes | None:
     drawn = os.urandom(32) if hasattr(os, "urandom") else b"\0"
     # An STM32's generator gives zeros when it has no clock.
     return drawn if min(drawn) != max(drawn) else None
 
 
-def _from_noise() -> bytes | None:
+def from_noise() -> bytes | None:
     """The jitter in readings of the chip's own thermometer, if there is enough of it."""
     try:
         from machine import ADC  # type: ignore[import-not-found]
@@ -32,15 +32,14 @@ def _from_noise() -> bytes | None:
     return None
 
 
-def gather(otherwise: str) -> bytes:
-    found = _from_generator() or _from_noise()
-    if not found:
-        raise ValueError(f"this board has no working os.urandom and no noise to draw on, so pass {otherwise}")
-    return found
-
-
 def random32(argument: str) -> int:
+    """For what must not repeat, and need not be secret."""
+    drawn = from_generator() or from_noise()
+    if not drawn:
+        raise ValueError(
+            f"this board has no working os.urandom, so pass {argument}=, a number that never repeats"
+        )
     folded = 0
-    for byte in gather(f"{argument}=, a number that does not repeat"):
+    for byte in drawn:
         folded = (folded ^ byte) * 16777619 & 0xFFFFFFFF  # FNV-1a
     return folded

@@ -30,7 +30,7 @@ from .values import (
     TrimPolicy,
 )
 
-_INVALID = 2
+_INVALID, _TOO_LARGE = 2, 3
 _STORED, _DELIVERED, _REFUSED, _EXPIRED, _FACT_LOST = 1, 2, 3, 5, 6
 _VERSION_MISMATCH, _MALFORMED = 1, 2
 _FORWARDINGS = (Forwarding.CUSTODY, Forwarding.EPIDEMIC)
@@ -49,6 +49,8 @@ class Node:
     If the transport raises anything but `SendError`, or a block device anything but `OSError`, the call
     in progress finishes without it, and then raises that. The node is still good.
     """
+
+    _has_keys = False
 
     def __init__(
         self,
@@ -71,6 +73,8 @@ class Node:
         checks.instance("store", store, Store)
         checks.instance("transport", transport, Transport)
         checks.instance("limits", limits, Limits)
+        if transport._radio_handle and not self._has_keys:
+            raise TypeError("the radio is sealed, so it needs a KeyedNode")
         if forwarding not in _FORWARDINGS:
             raise ValueError("forwarding must be Forwarding.CUSTODY or Forwarding.EPIDEMIC")
         if (sync or spare_unsent) and not can_sync:
@@ -232,7 +236,7 @@ class Node:
         )
 
     def _event(
-        self, kind: int, id: bytes, peer: bytes, number: int, status: int, reason: int, version: int
+        self, kind: int, id: bytes, peer: bytes, number: int, status: int, reason: int, detail: int
     ) -> NodeEvent:
         if kind == _STORED:
             return Stored(id, peer)
@@ -245,7 +249,7 @@ class Node:
         if kind == _FACT_LOST:
             return FactLost(id)
         if reason == _VERSION_MISMATCH:
-            return Dropped(VersionMismatch(version), self._addr(number))
+            return Dropped(VersionMismatch(detail), self._addr(number))
         return Dropped(Malformed() if reason == _MALFORMED else IdentityChanged(), self._addr(number))
 
     def _addr(self, number: int) -> object:
@@ -300,4 +304,6 @@ class Node:
         return True
 
     def _error(self, status: int) -> Exception:
-        return ValueError(_tines.status_text(status)) if status == _INVALID else self.store._error(status)
+        if status in (_INVALID, _TOO_LARGE):
+            return ObserveError(_tines.status_text(status))
+        return self.store._error(status)

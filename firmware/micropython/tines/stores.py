@@ -3,7 +3,6 @@
 import _tines
 
 from . import checks, entropy
-from .media import Blocks, Files
 from .values import MailRecord, Observation, Quota
 
 TYPE_CHECKING = False
@@ -11,7 +10,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
+    from .blocks import Blocks
+    from .files import Files
+
 _FACT, _CLOSED = 1, 5
+_OTHER_GEOMETRY = 5
 _FULL, _FAILED, _NOT_DURABLE = 4, 5, 6
 
 
@@ -50,6 +53,9 @@ def _unused_epoch(random: int) -> int:
 
 class Store:
     """What the three stores share. Change a store only through its node."""
+
+    first_seq: int
+    _send_only = False
 
     def __init__(self, handle: "_tines.Handle", quota: Quota) -> None:
         checks.instance("quota", quota, Quota)
@@ -119,7 +125,7 @@ class Store:
     def _error(self, status: int) -> StoreError:
         if status == _FAILED and isinstance(self._cause, StoreError):
             return self._cause
-        if status == _NOT_DURABLE and not isinstance(self, MemStore):
+        if status == _NOT_DURABLE and self._send_only:
             return StoreError("a store opened with durable=False takes nothing in")
         cause = f" ({self._cause!r})" if status == _FAILED and self._cause else ""
         return (StoreFull if status == _FULL else StoreError)(_tines.status_text(status) + cause)
@@ -128,13 +134,14 @@ class Store:
 class MemStore(Store):
     """`size` bytes of RAM. A reset empties it, so its node takes no custody of other nodes' mail."""
 
-    def __init__(self, *, size: int = 8192, quota: Quota | None = None) -> None:
+    def __init__(self, *, size: int = 8192, quota: Quota | None = None, random: int | None = None) -> None:
+        self._random = checks.optional("random", random)
         super().__init__(_tines.new_ram_store(checks.number("size", size, least=1)), quota or Quota())
 
     @property
-    def first_seq(self) -> int:
+    def first_seq(self) -> int:  # type: ignore[override]
         """For the node. It is random, since no boot is remembered."""
-        return _unused_epoch(entropy.random32("first_seq"))
+        return _unused_epoch(entropy.random32("random") if self._random is None else self._random)
 
 
 class _LogStore(Store):
@@ -156,12 +163,11 @@ class _LogStore(Store):
                 f"{medium.hazard}, and a power cut would lose mail that was acked. Use littlefs or a "
                 "FlashStore on SPI flash, or a MemStore. To only send, and ack nothing, pass durable=False"
             )
-        self._durable = durable is None or bool(durable)
-        self._geometry = (
-            checks.number("the sector size", medium.sector_size, checks.U32_MAX),
-            checks.number("the sector count", medium.sector_count, checks.U32_MAX),
-            checks.number("program_size", medium.program_size, checks.U32_MAX),
-        )
+        self._send_only = durable is not None and not durable
+        self._medium = medium
+        checks.number("the sector size", medium.sector_size, checks.U32_MAX)
+        checks.number("the sector count", medium.sector_count, checks.U32_MAX)
+        checks.number("program_size", medium.program_sizes[0], checks.U32_MAX)
         guarded = self._guarded
         callbacks = (
             guarded(medium.read),
@@ -176,23 +182,22 @@ class _LogStore(Store):
             records += half + quota.inbox_reserve
         super().__init__(_tines.new_flash_store(callbacks, records), quota)
         random = entropy.random32("random") if random is None else checks.number("random", random)
-        if isinstance(medium, Files):
-            try:
-                medium.make_folder()
-            except OSError as error:
-                raise StoreError(f"cannot make the folder {medium.folder} ({error!r})")  # noqa: B904
         self._open(random, salvage)
-        if not self._durable:
+        if self._send_only:
             self.first_seq = _unused_epoch(random)  # a cut may have put the count of boots back
 
     def _open(self, random: int, salvage: bool) -> None:
-        sector_size, sector_count, program_size = self._geometry
+        size, count = self._medium.sector_size, self._medium.sector_count
         how = _SALVAGE if salvage else self._opening
-        status, text, self.first_seq = _tines.open_flash(
-            self._handle, sector_size, sector_count, program_size, random, how, self._durable
-        )
+        for unit in self._medium.program_sizes:
+            status, text, self.first_seq = _tines.open_flash(
+                self._handle, size, count, unit, random, how, not self._send_only
+            )
+            if status != _OTHER_GEOMETRY:
+                break
         if status:
             raise _OPEN_ERRORS[status - 1](f"{text} ({self._cause!r})" if self._cause else text)
+        self._cause = None  # a torn word, which the opening has dealt with
 
     def _guarded(self, operation: "Callable[..., bytes | None]") -> "Callable[..., bytes | bool]":
         def callback(*args: object) -> bytes | bool:
@@ -217,6 +222,8 @@ class FlashStore(_LogStore):
     """
 
     def __init__(self, device: object, *, program_size: int | None = None, **options: "Any") -> None:
+        from .blocks import Blocks
+
         super().__init__(Blocks(device, program_size, options.get("durable") is not None), **options)
 
 
@@ -226,6 +233,15 @@ class FileStore(_LogStore):
     _opening = _COLD  # a log that can be resumed syncs four times a flush, and littlefs erases for each
 
     def __init__(self, folder: str, *, size: int = 65536, **options: "Any") -> None:
+        from .files import Files
+
         checks.instance("folder", folder, str)
-        files = Files(folder, 4096, checks.number("size", size, 2**27, 8192) // 4096)
-        super().__init__(files, **options)
+        self._files = Files(folder, 4096, checks.number("size", size, 2**27, 8192) // 4096)
+        super().__init__(self._files, **options)
+
+    def _open(self, random: int, salvage: bool) -> None:
+        try:
+            self._files.make_folder()
+        except OSError as error:
+            raise StoreError(f"cannot make the folder {self._files.folder} ({error!r})")  # noqa: B904
+        super()._open(random, salvage)

@@ -51,7 +51,7 @@ class Dest(Value):
 
 
 class Signature(Value):
-    """Carried untouched, and never checked."""
+    """Carried untouched. Only a `KeyedNode` checks it."""
 
     def __init__(self, version: int, algo: int, bytes: bytes) -> None:
         self.version, self.algo, self.bytes = version, algo, bytes
@@ -66,13 +66,21 @@ def _sized(data: bytes) -> bytes:
 
 
 class Observation(Value):
-    """A fact, or mail if it has a `dest`. Only a node makes these."""
+    """A fact, or mail if it has a `dest`. Only a node makes these, and only one with keys sets a flag."""
+
+    sealed = urgent = late = False
 
     def __init__(self, found: "_tines.Found") -> None:
         self.id, self.observer, self.seq, self.age_ms, self.observed_at, self.topic, self.payload = found[:7]
-        to, lifetime_ms, version, algo, signature = found[7:]
+        to, lifetime_ms, version, algo, signature = found[7:12]
         self.dest = None if to is None else Dest(to, lifetime_ms)
         self.sig = Signature(version, algo, signature) if version else None
+        if found[12]:
+            self.sealed, self.urgent, self.late = (
+                bool(found[12] & 1),
+                bool(found[12] & 2),
+                bool(found[12] & 4),
+            )
 
     def to_bytes(self) -> bytes:
         """The wire encoding."""

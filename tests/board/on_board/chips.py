@@ -39,6 +39,52 @@ class WholePybFlash(RamFlash):
         return {1: -1, 4: 480, 5: 512}.get(operation, 0)
 
 
+class Partition(RamFlash):
+    """esp32.Partition, which programs any bytes."""
+
+    erases = 0
+
+    def ioctl(self, operation, argument):
+        self.erases += operation == 6
+        return super().ioctl(operation, argument)
+
+
+class Flash(Partition):
+    """rp2.Flash, which programs only whole pages. As on any NOR flash, an FF leaves a byte as it is."""
+
+    def writeblocks(self, block, data, offset):
+        assert offset % 256 == len(data) % 256 == 0
+        for at, byte in enumerate(data):
+            if byte != 0xFF:
+                super().writeblocks(block, bytes([byte]), offset + at)
+
+
+class EccFlash(RamFlash):
+    """The power goes in one of its writes. Until the next erase, a read of that write's last word faults."""
+
+    def __init__(self, cut_at):
+        super().__init__()
+        self.writes_left, self.torn, self.faults = cut_at, None, 0
+
+    def readblocks(self, block, buffer, offset):
+        if self.torn and self.torn[0] == block and offset - 8 < self.torn[1] < offset + len(buffer):
+            self.faults += 1
+            raise OSError(EIO)
+        super().readblocks(block, buffer, offset)
+
+    def writeblocks(self, block, data, offset):
+        super().writeblocks(block, data, offset)
+        self.writes_left -= 1
+        if self.writes_left == 0:
+            self.torn = block, offset + len(data) - 8
+            raise PowerCut
+
+    def ioctl(self, operation, argument):
+        if operation == 6 and self.torn and self.torn[0] == argument:
+            self.torn = None
+        return super().ioctl(operation, argument)
+
+
 class RewritingFlash:
     """Small blocks on large sectors, which it erases and programs again to change a byte.
 

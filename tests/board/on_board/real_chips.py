@@ -123,14 +123,43 @@ def check_a_driver_that_skips_erases_is_found_out_unless_vouched_for():
     churn(durable=True)
 
 
-def check_the_rp2_programs_only_whole_pages():
-    class Flash(RamFlash):
-        pass
+def wake(tines, store):
+    """A minute of a sensor's life, with no robot in reach."""
+    node = tines.Node(B, store.first_seq, store, tines.Transport(), spare_unsent=False)
+    node.time_passed(60_000, 0)
+    node.trim(tines.TrimPolicy(max_facts=0), 0)
+    reading = node.observe(b"probe/reading", b"r" * 20, 0)
+    node.flush(0)
+    return reading
 
-    tines = chips.boot("rp2")
-    assert "256" in str(raises(ValueError, tines.FlashStore, Flash(), program_size=8))
-    tines.FlashStore(Flash())
-    tines.FlashStore(RamFlash(), program_size=8)
+
+def check_a_ports_own_driver_is_spared_and_its_old_stores_open():
+    for platform, kind in ("rp2", chips.Flash), ("esp32", chips.Partition):
+        tines, flash = chips.boot(platform), kind(4)
+        for _ in range(60):
+            last = wake(tines, tines.FlashStore(flash))
+        assert tines.FlashStore(flash).contains(last) and flash.erases <= 5, flash.erases
+
+        flash = kind(4)
+        old = wake(tines, tines.FlashStore(flash, program_size=256))
+        assert tines.FlashStore(flash).contains(old)
+        raises(tines.StoreFormatError, tines.FlashStore, flash, program_size=16)
+
+
+def check_a_word_that_a_cut_has_torn_may_raise_when_it_is_read():
+    faults = 0
+    for cut_at in range(1, 30):
+        flash, acked = chips.EccFlash(cut_at), []
+        try:
+            node = node_on(tines.FlashStore(flash, program_size=8))
+            while True:
+                acked.append(node.observe_to(B, b"task", b"p" * 300, DAY, 0))
+        except chips.PowerCut:
+            node = node_on(tines.FlashStore(flash, program_size=8))
+        assert [mail.id for mail in node.inbox(0)][: len(acked)] == acked
+        node.observe_to(B, b"task", b"", DAY, 0)
+        faults += flash.faults
+    assert acked and faults > 20, (acked, faults)
 
 
 def check_a_port_needs_no_errno_module():
