@@ -98,16 +98,16 @@ def test_another_fleet_noise_and_a_recording_change_nothing(short_path, air):
 
 
 def test_a_duty_cycle_holds_back_a_backlog(short_path, air):
-    duty, saved_for_ms = 0.02, 20_000
+    duty, head_start_ms = 0.05, 50  # It starts with enough for two packets.
     with Fleet(short_path, "base", "rover") as fleet:
         base, rover = start(air, list(fleet), f",air={BAUD},duty={duty:.0%}")
         soon(rover.in_contact)
         rover.client.put_many((f"soil/{number}", os.urandom(200)) for number in range(100))
         soon(lambda: base.used("facts") >= 5)
-        time.sleep(3)  # With no limit, they would all have crossed.
+        time.sleep(3)  # With no limit, it would be sending for most of this.
         with air.held() as channel:
             used_ms, elapsed_ms = channel.ether.counts["rover"].airtime_ms, channel.ether.now
-        assert used_ms <= duty * (elapsed_ms + saved_for_ms)
+        assert used_ms <= duty * elapsed_ms + head_start_ms
 
 
 def test_a_bad_setting_stops_the_service_with_its_cause(short_path):
