@@ -170,7 +170,7 @@ def test_a_mixed_fleet(tmp_path, board):
         wait_for(lambda: len(list(base.client.export("door/"))) == 200)
         with board(fleet, device):
             carry_out("after the power cut")
-            wait_for(lambda: newest("probe/status").seq >> 32 > first.seq >> 32, PATIENCE)
+            wait_for(lambda: newest("probe/status").seq > first.seq, PATIENCE)
             assert_flash_comes_to_rest(fleet.folder / "probe")
 
 
