@@ -9,6 +9,7 @@ from tines import MemStore, Observation, TrimPolicy
 from tines.core.robot_node import RobotNode
 from tines.core.wire import Obs, Pack, decode
 from tines.robot.identity.signatures import VOUCHED, signed
+from tines.robot.retention.census import Census
 
 MINUTE = 60_000
 FIRST_BOOT = 70_000
@@ -151,6 +152,18 @@ def test_a_rule_and_the_quota_take_the_oldest_readings_which_then_stay_gone():
         fleet.run(5 * MINUTE)
         give(base, boots(600)[::7], oldest_first)
         assert values(base) == kept[:3] and base.get()["battery"] == str(FIRST_BOOT - 1)
+
+
+@pytest.mark.slow
+def test_a_full_base_does_not_go_through_its_store_at_each_visit(monkeypatch):
+    with barn(max_facts=300) as fleet:
+        base, store, sweeps = fleet["base"], MemStore(), []
+        give(base, boots(300), oldest_first)
+        monkeypatch.setattr(Census, "run", lambda self, run=Census.run: sweeps.append(fleet.now) or run(self))
+        for epoch in boots(312)[300:]:
+            wake(fleet, store, epoch, TrimPolicy(1), ms=500)
+            fleet.run(20_000)
+        assert 1 <= len([at for at in sweeps if at > 2 * MINUTE]) <= 2
 
 
 @pytest.mark.parametrize("forwarding", ["spread", "custody"])

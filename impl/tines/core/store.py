@@ -388,6 +388,15 @@ class Store(ABC):
         """Facts of this topic, among them all that could be its newest: each observer's and epoch's last."""
         return self.facts_of(topic, now)
 
+    def _made_by(
+        self, observer: NodeId, ids: Sequence[ObservationId], now: int, per_topic: int | None = None
+    ) -> set[ObservationId]:
+        """Those of `_encoded_facts` that are this observer's. An encoding starts with its observer."""
+        batches = (self._encoded_facts(ids[at : at + 64], now, per_topic) for at in range(0, len(ids), 64))
+        return {
+            id for facts in batches for id, (_, encoding) in facts.items() if encoding.startswith(observer)
+        }
+
     def _is_current(self, id: ObservationId, now: int) -> bool:
         """Whether it is a fact that is here, and the newest of its topic."""
         fact = self.get(id, now)

@@ -80,7 +80,7 @@ class Activity:
             self._host.links.recall(address)
 
     def look_at_peers(self, now: int) -> bool:
-        """Note who is in contact, and return whether that has changed. A crowd waits for `look_at_links`."""
+        """Note who is in contact, and return whether that is news. A crowd waits for `look_at_links`."""
         if len(self._peers.contacts) <= _CROWD:
             self._note_contacts(now)
         has_changed, self._peers_have_changed = self._peers_have_changed, False
@@ -182,8 +182,7 @@ class Activity:
 
     def _note_contacts(self, now: int) -> None:
         if self._peers.note_contacts(self._host.node.peers()):
-            self._peers_have_changed = True
-            self._meetings.note(self.in_contact, now)
+            self._peers_have_changed |= self._meetings.note(self.in_contact, now)
 
     def _count_drops(self, links: list[LinkStatus]) -> list[Message]:
         counts = sum((Counter(link.drops) for link in links), self._drops)

@@ -30,9 +30,11 @@ class Meetings:
         """When `tick` has a count to log, if it has."""
         return self._renew_at if self._unlogged else None
 
-    def note(self, present: Mapping[NodeId, Addr], now: int) -> None:
-        """These are in contact now."""
+    def note(self, present: Mapping[NodeId, Addr], now: int) -> bool:
+        """These are in contact now. Returns whether that is more news than a regular's coming or going."""
         before, self._present = self._present, present
+        changed = {node for node, _ in before.items() ^ present.items()}
+        is_news = not changed or not all(node in self._regulars for node in changed)
         for node in present.keys() - before.keys():
             self._regulars.note_coming(node, now)
             if node not in self._regulars:
@@ -42,6 +44,7 @@ class Meetings:
             self._regulars.note_going(node, now)
             if not was_regular:
                 self._log_change(node)
+        return is_news
 
     def tick(self, now: int) -> None:
         """Begin the minute if a line has been logged, or end it if it is over."""

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from tines.core.consts import ID_BYTES, MAX_TOPIC
 from tines.core.observation import NodeId, ObservationId
@@ -13,6 +14,9 @@ from tines.stores.rows import time_of
 _PAST_ANY_TOPIC = b"\xff" * MAX_TOPIC
 _PLACE = "(topic, observer, seq)"
 _SERIES = "FROM facts WHERE topic = ? AND observer = ? AND seq BETWEEN ? AND ?"
+# With max(), SQLite takes the bare columns from the row that has the maximum.
+_SUMS = "topic, observer, max(seq), rowid, count(*), sum(rowid > ?)"
+_FEW_RUNS = 64
 _ROWS_AT_ONCE = 256
 # An encoding goes on from its observer with two varints and an optional third, which is `observed_at`.
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
@@ -37,17 +41,11 @@ class SqlShelves(Shelves):
         between = f"FROM facts WHERE {_PLACE} > (?, ?, ?) AND {_PLACE} <= (?, ?, ?)"
         sql = f"SELECT topic, observer, seq {between} ORDER BY topic, observer, seq LIMIT 1 OFFSET ?"
         end = self._db.one(sql, *start, *last, facts - 1)
-        # With max(), SQLite takes the bare columns from the row that has the maximum.
-        columns = "topic, observer, max(seq), rowid, count(*), sum(rowid > ?)"
         try:
-            if end and end[:2] == start[:2] and end[2][:4] == start[2][:4]:
-                # A range of row values is sought by its first columns only, and grouping takes a sort.
-                sql = f"SELECT {columns} {_SERIES} AND seq > ?"
-                rows = self._db.rows(sql, shared_through, *start, end[2], start[2])
+            if after and end and end[:2] == start[:2] and self._spans_few_runs(after, end[2]):
+                rows = self._runs_between(after, int.from_bytes(end[2], "big"), shared_through)
             else:
-                sql = (
-                    f"SELECT {columns} {between} GROUP BY topic, observer, substr(seq, 1, 4) ORDER BY 1, 2, 3"
-                )
+                sql = f"SELECT {_SUMS} {between} GROUP BY topic, observer, substr(seq, 1, 4) ORDER BY 1, 2, 3"
                 rows = self._db.rows(sql, shared_through, *start, *(end or last))
             epochs = (
                 Series(topic + b"", observer + b"", int.from_bytes(seq, "big"), serial, size, unshared)
@@ -97,6 +95,20 @@ class SqlShelves(Shelves):
         rows = list(self._db.rows(sql, after, through, limit))
         counts = Counter({observer or b"": count for observer, count, _ in rows})
         return counts, max(row[2] for row in rows) if counts.total() == limit else through
+
+    def _spans_few_runs(self, after: Position, end: bytes) -> bool:
+        run = self._run_of(*after[1:])
+        return int.from_bytes(end, "big") < run.start + _FEW_RUNS * (run.stop - run.start)
+
+    def _runs_between(self, after: Position, end: int, shared_through: int) -> Iterator[Sequence[Any]]:
+        """A query for each: a range of row values is sought by its first columns only, and grouping sorts."""
+        topic, observer, seq = after
+        while seq < end:
+            low, seq = seq + 1, min(self._run_of(observer, seq + 1)[-1], end)
+            seqs = low.to_bytes(8, "big"), seq.to_bytes(8, "big")
+            row = self._db.one(f"SELECT {_SUMS} {_SERIES}", shared_through, topic, observer, *seqs)
+            if row[4]:
+                yield row
 
     def _joined(self, epochs: Iterable[Series]) -> list[Series]:
         """One series for each run, from one for each epoch."""

@@ -51,12 +51,18 @@ class ContactFacts:
         """Queue what the peer lacks. The cursor carries on from the last summary, so all get a turn."""
         scan = self._limits.scan
         ranks = self._store.youngest(self._context.now, scan + 1, self._cursor)
+        dropped: Collection[ObservationId] = ()
+        if self._board:
+            ids = (rank.id for rank in ranks[:scan])
+            dropped = self._dropped_by(
+                self._board, [id for id in ids if not bloom.holds(summary.salt, summary.bits, id)]
+            )
         for rank in ranks[:scan]:
             if len(self._queue) >= self._limits.table:
                 return
             self._cursor = rank
-            lacks = rank.id not in self.outbox and not bloom.holds(summary.salt, summary.bits, rank.id)
-            if lacks and not (self._board and self._is_dropped_by(self._board, rank.id)):
+            is_settled = rank.id in self.outbox or rank.id in dropped
+            if not is_settled and not bloom.holds(summary.salt, summary.bits, rank.id):
                 self.send_later(rank.id)
         if len(ranks) <= scan:
             self._cursor = None
@@ -112,12 +118,13 @@ class ContactFacts:
         self._heard = None
         self._is_slowed = False
 
-    def _is_dropped_by(self, board: NodeId, id: ObservationId) -> bool:
+    def _dropped_by(self, board: NodeId, ids: list[ObservationId]) -> set[ObservationId]:
         """A board is sent no fact of its own but a current value that it has had time to replace."""
-        now = self._context.now
-        if (fact := self._store.get(id, now)) is None or fact.observer != board:
-            return False
-        return now < self._opened_at + self._limits.summary_ms or not self._store._is_current(id, now)
+        store, now = self._store, self._context.now
+        own = store._made_by(board, ids, now)
+        if now < self._opened_at + self._limits.summary_ms:
+            return own
+        return own - {id for id in store._made_by(board, [*own], now, 1) if store._is_current(id, now)}
 
     def _may_go(self, id: ObservationId) -> bool:
         return self._store.contains(id) and bool(self._store._travelling([id]))

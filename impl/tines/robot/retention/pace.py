@@ -27,7 +27,7 @@ class Pace:
     def in_time(self, now: int) -> None:
         """A few facts may have to go."""
         if self.due_at is None:
-            if now - self._ended_at > 2 * self._gap_ms:
+            if now - self._ended_at > 2 * max(self._gap_ms, _USUAL_GAP_MS // 2):
                 self._gap_ms = _FIRST_GAP_MS
             self._by(max(now + _FIRST_GAP_MS, self._ended_at + self._gap_ms, self._rested_at))
 

@@ -54,8 +54,10 @@ class BoardRounds:
         # A board that is at its room would push out one current value for another, at every wake.
         most = 0 if is_known and digest.count >= room else min(room, _SMALL)
         current = list(islice(context.store._headlines(context.now), most))
-        others = _not_by(context, self._board, current)
-        own = dict.fromkeys([*self.put_off, *(id for id in current if id not in others)])
+        own = dict.fromkeys(
+            [*self.put_off, *sorted(context.store._made_by(self._board, current, context.now))]
+        )
+        others = [id for id in current if id not in own]
         is_early = context.now < self._own_from
         self.put_off = [*own] if is_early else []
         start = self._place.serial if self._place else 0
@@ -85,14 +87,6 @@ class BoardRounds:
     def end(self) -> None:
         if self._count is not None and self._coverage.through is not None:
             self._context.board_places[self._board] = _Place(self._coverage.through, self._count)
-
-
-def _not_by(context: Context, observer: NodeId, ids: list[ObservationId]) -> dict[ObservationId, None]:
-    """In order. An encoding starts with its observer."""
-    facts: dict[ObservationId, tuple[int, bytes]] = {}
-    for at in range(0, len(ids), FIRST_BATCH):
-        facts |= context.store._encoded_facts(ids[at : at + FIRST_BATCH], context.now, None)
-    return {id: None for id in ids if id in facts and not facts[id][1].startswith(observer)}
 
 
 class _Round(Sweep):
@@ -136,5 +130,7 @@ class _Round(Sweep):
         return wanted
 
     def _worth_offering(self, rows: list[tuple[int, ObservationId]]) -> list[tuple[int, ObservationId]]:
-        others = _not_by(self._context, self._peer.digest.sender, [id for _, id in rows])
-        return super()._worth_offering([row for row in rows if row[1] in others])
+        own = self._context.store._made_by(
+            self._peer.digest.sender, [id for _, id in rows], self._context.now
+        )
+        return super()._worth_offering([row for row in rows if row[1] not in own])
