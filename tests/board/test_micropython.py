@@ -1,11 +1,14 @@
 """tines in real MicroPython interpreters: built into the Unix port, and as a native .mpy on a Cortex-M4F."""
 
+import hashlib
+import json
 import re
+import shutil
 
 import pytest
 
 import tines
-from tests.board.tools import NATIVE_KEYED, ROOT, checks_in, heap_of, micropython, on_cortex_m4f
+from tests.board.tools import HERE, NATIVE_KEYED, ROOT, checks_in, heap_of, micropython, on_cortex_m4f
 from tests.traces.driver import read
 
 pytestmark = pytest.mark.system
@@ -58,6 +61,20 @@ def test_the_native_module_fits_a_small_heap(tmp_path):
 
 def test_a_file_store_on_littlefs_survives_power_cuts():
     assert int(micropython("import filesystem; filesystem.run()").stdout.split()[1]) > 100
+
+
+def test_what_1_0_left_in_files_and_on_internal_flash_opens_whole_and_again(tmp_path):
+    folder = shutil.copytree(HERE / "fixtures/micropython-1.0", tmp_path / "old")
+    openings = micropython(
+        f"import old_stores; old_stores.show('{folder}', durable=False)"
+    ).stdout.splitlines()
+    assert len(openings) == 2
+    for found in map(json.loads, openings):
+        # As 1.0 itself reads them.
+        assert [(len(store["bodies"]), len(store["mail"])) for store in found] == [(22, 20), (9, 7)]
+        assert (
+            hashlib.sha256(json.dumps(found, sort_keys=True).encode()).hexdigest()[:16] == "f727c7493f7db45f"
+        )
 
 
 def test_the_names_are_the_librarys():

@@ -218,3 +218,11 @@ all: ; @echo $(TINES_OPTIONS:-D%=%) $(SRC_USERMOD_C) $(SRC_USERMOD_LIB_C)""")
         found = re.search("-- found (.*)", run("cmake", "-B", "build", **there).stdout)[1].split(";")
         assert set(found) == set(run("make", "-s", **there).stdout.split())
         assert (str(FIRMWARE / "radio/radio.c") in found) == ("KEYS" in options)
+
+
+def test_the_wear_of_a_sensor(barn):
+    output = micropython("import wear; wear.run()", barn.parent).stdout
+    print(output)
+    erases = {name: float(count) for name, count in re.findall(r"(\w+) (\S+) erases", output)}
+    assert erases["FlashStore"] <= 0.12, "256 KiB at 10,000 cycles would not last five years"
+    assert erases["FileStore"] <= 12

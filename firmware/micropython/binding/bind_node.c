@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* The order of Node's callbacks. */
-enum { ON_POLL, ON_SEND, ON_MTU, ON_BUSY, ON_FLUSH, ON_FAILURE };
+enum { ON_POLL, ON_SEND, ON_MTU, ON_WAITING, ON_FLUSH, ON_FAILURE };
 
 /* The order of Limits' fields. */
 /* clang-format off */
@@ -47,7 +47,10 @@ static size_t link_mtu(void *context, tines_addr addr) {
 }
 
 static void link_waiting(void *context, tines_link_wait *wait) {
-    wait->busy = handle_call(context, ON_BUSY, (call_arguments){0}).number;
+    call_reply reply = handle_call(context, ON_WAITING, (call_arguments){0});
+    wait->busy = reply.kind;
+    wait->listen_ms = MAX(wait->listen_ms, (uint32_t)reply.number);
+    wait->patience_ms = MAX(wait->patience_ms, (uint32_t)reply.other);
 }
 
 static store_handle *store_of(void *context) {

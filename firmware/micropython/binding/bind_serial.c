@@ -58,9 +58,11 @@ BOUND(bind_serial_send) {
     return number_object(status);
 }
 
-BOUND(bind_serial_busy) {
+BOUND(bind_serial_waiting) {
     serial_handle *self = handle_enter(args[0], SERIAL_HANDLE);
     tines_link_wait wait = {0};
     self->transport.waiting(&self->serial, &wait);
-    return mp_obj_new_bool(wait.busy);
+    handle_leave(&self->uart.head);
+    mp_obj_t fields[] = {mp_obj_new_bool(wait.busy), number_object(wait.listen_ms), number_object(wait.patience_ms)};
+    return mp_obj_new_tuple(MP_ARRAY_SIZE(fields), fields);
 }

@@ -71,9 +71,9 @@ typedef struct call_arguments {
     size_t size;
 } call_arguments;
 
-/* It returns None, a number, bytes, or (kind, number, bytes). What it leaves out is zero. */
+/* It returns None, a number, bytes, (kind, number, bytes) or (kind, number, other). What it leaves out is zero. */
 typedef struct call_reply {
-    uint64_t kind, number;
+    uint64_t kind, number, other;
     tines_bytes bytes;
 } call_reply;
 
@@ -126,7 +126,7 @@ mp_obj_t text_object(const char *text);
     X(MP_QSTR_new_serial, bind_new_serial, 2)                                                                \
     X(MP_QSTR_serial_poll, bind_serial_poll, 1)                                                              \
     X(MP_QSTR_serial_send, bind_serial_send, 2)                                                              \
-    X(MP_QSTR_serial_busy, bind_serial_busy, 1)                                                              \
+    X(MP_QSTR_serial_waiting, bind_serial_waiting, 1)                                                              \
     TINES_KEYED_FUNCTIONS(X)
 
 #if TINES_KEYS

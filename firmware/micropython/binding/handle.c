@@ -67,16 +67,18 @@ static MP_NOINLINE void call_unguarded(handle *self, size_t callback, const call
                                         : number_object(arguments->size)};
     mp_obj_t result = mp_call_function_n_kw(function, arguments->count, 0, args);
     mp_buffer_info_t buffer;
+    uint64_t *last = &reply->number;
     self->reply = result;
     if (mp_obj_get_type(result) == &mp_type_tuple) {
         reply->kind = number_from(mp_obj_subscr(result, MP_OBJ_NEW_SMALL_INT(0), MP_OBJ_SENTINEL));
         reply->number = number_from(mp_obj_subscr(result, MP_OBJ_NEW_SMALL_INT(1), MP_OBJ_SENTINEL));
-        reply->bytes = bytes_from(mp_obj_subscr(result, MP_OBJ_NEW_SMALL_INT(2), MP_OBJ_SENTINEL));
-    } else if (mp_get_buffer(result, &buffer, MP_BUFFER_READ)) {
-        reply->bytes = tines_bytes_of(buffer.buf, buffer.len);
-    } else if (result != mp_const_none) {
-        reply->number = number_from(result);
+        result = mp_obj_subscr(result, MP_OBJ_NEW_SMALL_INT(2), MP_OBJ_SENTINEL);
+        last = &reply->other;
     }
+    if (mp_get_buffer(result, &buffer, MP_BUFFER_READ))
+        reply->bytes = tines_bytes_of(buffer.buf, buffer.len);
+    else if (result != mp_const_none)
+        *last = number_from(result);
 }
 
 call_reply handle_call(handle *self, size_t callback, call_arguments arguments) {

@@ -91,7 +91,7 @@ class Node:
 
         store._node = self._handle = _tines.new_node(
             store._handle,
-            (self._poll_link, self._send, self._mtu, self._busy, self._flush_store, self._error),
+            (self._poll_link, self._send, self._mtu, transport._waiting, self._flush_store, self._error),
             node_id,
             checks.number("first_seq", first_seq, error=ObserveError),
             checks.optional("salt_seed", salt_seed),
@@ -291,9 +291,6 @@ class Node:
 
     def _mtu(self, number: int) -> int:
         return min(checks.number("the MTU", self.transport.mtu_for(self._addrs[number])), 1500)
-
-    def _busy(self) -> bool:
-        return bool(self.transport.busy())
 
     def _flush_store(self, now: int) -> bool:
         try:

@@ -73,6 +73,10 @@ class Transport:
         """Whether a frame has yet to leave, or is on its way in. The board may then not sleep."""
         return False
 
+    def _waiting(self) -> tuple[bool, int, int]:
+        """`busy`, and the least `listen_ms` and `patience_ms` for this link."""
+        return bool(self.busy()), 0, 0
+
 
 class SerialTransport(Transport):
     """A wire to `tines run --serial`, over a `machine.UART` with `timeout=0`. The peer's address is 0.
@@ -101,4 +105,7 @@ class SerialTransport(Transport):
         return 240
 
     def busy(self) -> bool:
-        return _tines.serial_busy(self._line)
+        return self._waiting()[0]
+
+    def _waiting(self) -> tuple[bool, int, int]:
+        return _tines.serial_waiting(self._line)

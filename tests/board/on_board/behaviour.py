@@ -170,6 +170,36 @@ def check_it_can_sleep_once_its_mail_has_gone_or_nobody_answers():
     assert until_it_can_sleep((alone,), 0) == (tines.Rest(False, 59_300), 700)
 
 
+def check_it_stays_awake_longer_on_a_slow_serial_line():
+    class End:
+        """One byte crosses every `byte_ms`."""
+
+        def __init__(self, byte_ms, other=None):
+            self.byte_ms, self.other, self.coming, self.free_at = byte_ms, other, [], 0
+            if other:
+                other.other = self
+
+        def write(self, data):
+            for byte in data:
+                self.free_at = max(self.free_at, clock[0]) + self.byte_ms
+                self.other.coming.append((self.free_at, byte))
+            return len(data)
+
+        def read(self, size):
+            return bytes([self.coming.pop(0)[1]]) if self.coming and self.coming[0][0] <= clock[0] else None
+
+    clock, near = [0], End(4)
+    ends = (A, near), (B, End(4, near))
+    lines = [(id, tines.SerialTransport(end, token=id[0], clock=lambda: clock[0])) for id, end in ends]
+    sensor, base = (tines.Node(id, 0, tines.MemStore(), line) for id, line in lines)
+    command = base.observe_to(A, b"task", b"p" * 900, 60_000, 0)
+    while not sensor.can_sleep(clock[0]):
+        clock[0] += 4
+        sensor.poll(clock[0])
+        base.poll(clock[0])
+    assert sensor.store.contains(command) and base.store.mail_state(command) == tines.MailState.CLOSED
+
+
 def check_time_that_passed_in_a_reset_ages_mail():
     flash = RamFlash()
     mail = durable(A, flash, Pipe()).observe_to(A, b"task", b"", 100_000, 0)
