@@ -22,7 +22,7 @@ LIBRARY_CAPACITIES := -DTINES_MAX_PEERS=8 -DTINES_MAX_TABLE=256 -DTINES_MAX_OUTB
 	-DTINES_MAX_REASSEMBLIES=128 -DTINES_MAX_EVENTS=64 -DTINES_MAX_INTAKE=64
 
 .PHONY: board board-radio radio-wakes radio-fuzz flash-life sensor-life
-.PHONY: micropython micropython-heap micropython-types micropython-unix micropython-qemu
+.PHONY: micropython micropython-figures micropython-types micropython-unix micropython-qemu
 
 firmware: board
 
@@ -47,8 +47,8 @@ flash-life: $(DEV) | system-packages ## Print how many years a sleeping sensor's
 micropython: $(MPY_CROSS) $(BOARD)/linker/ready ## Build tines for ARM MicroPython boards in build/micropython/lib
 	$(call MPY_LIB,build/micropython) TINES_OPTIONS="$(TINES_OPTIONS)"
 
-micropython-heap: micropython micropython-qemu ## The heap that tines takes in MicroPython, without and with keys
-	$(PY) -m pytest -qs -m system tests/board/test_micropython.py tests/board/test_micropython_keys.py -k heap
+micropython-figures: micropython micropython-unix micropython-qemu ## The heap that tines takes in MicroPython, and the wear on flash
+	$(PY) -m pytest -qs -m system tests/board/test_micropython.py tests/board/test_micropython_keys.py -k "heap or wear"
 
 micropython-types: $(DEV)
 	cd firmware/micropython && $(BIN)/mypy --config-file= --strict \

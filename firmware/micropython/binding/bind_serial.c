@@ -63,6 +63,7 @@ BOUND(bind_serial_waiting) {
     tines_link_wait wait = {0};
     self->transport.waiting(&self->serial, &wait);
     handle_leave(&self->uart.head);
-    mp_obj_t fields[] = {mp_obj_new_bool(wait.busy), number_object(wait.listen_ms), number_object(wait.patience_ms)};
+    mp_obj_t fields[] = {mp_obj_new_bool(wait.busy), number_object(wait.listen_ms),
+                         number_object(wait.patience_ms)};
     return mp_obj_new_tuple(MP_ARRAY_SIZE(fields), fields);
 }

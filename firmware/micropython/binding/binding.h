@@ -71,7 +71,8 @@ typedef struct call_arguments {
     size_t size;
 } call_arguments;
 
-/* It returns None, a number, bytes, (kind, number, bytes) or (kind, number, other). What it leaves out is zero. */
+/* It returns None, a number, bytes, (kind, number, bytes) or (kind, number, other). What it leaves out is
+ * zero. */
 typedef struct call_reply {
     uint64_t kind, number, other;
     tines_bytes bytes;
@@ -126,7 +127,7 @@ mp_obj_t text_object(const char *text);
     X(MP_QSTR_new_serial, bind_new_serial, 2)                                                                \
     X(MP_QSTR_serial_poll, bind_serial_poll, 1)                                                              \
     X(MP_QSTR_serial_send, bind_serial_send, 2)                                                              \
-    X(MP_QSTR_serial_waiting, bind_serial_waiting, 1)                                                              \
+    X(MP_QSTR_serial_waiting, bind_serial_waiting, 1)                                                        \
     TINES_KEYED_FUNCTIONS(X)
 
 #if TINES_KEYS

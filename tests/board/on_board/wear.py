@@ -37,7 +37,7 @@ def measure(name, open_store):
     for number in range(1, WAKES + 1):
         keyed.gc.collect()
         wake(open_store(flash, False), base, near, number)
-    print(name, flash.erases / WAKES, "erases a wake")
+    print(name, round(flash.erases / WAKES, 2), "erases a wake")
 
 
 def in_files(flash, is_new):
