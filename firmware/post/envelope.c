@@ -68,8 +68,6 @@ uint8_t *tn_put_letter(uint8_t *out, const tn_letter *letter) {
     return out;
 }
 
-static uint32_t take_run(tn_reader *reader) { return (uint32_t)tn_take_varint(reader, 8 * TN_PAGE + 7); }
-
 bool tn_read_slip(const tn_envelope *envelope, tn_slip *slip) {
     const uint32_t of_a_cancel = 1u << TN_NO_MARK | 1u << TN_CANCELLED | 1u << TN_UNREAD;
     uint32_t allowed = envelope->part == TN_CANCEL ? of_a_cancel : (2u << TN_WITHDRAWN) - 1, total = 0;
@@ -77,22 +75,18 @@ bool tn_read_slip(const tn_envelope *envelope, tn_slip *slip) {
     tn_reader reader = tn_reader_of(envelope->rest);
     slip->board = tn_take_u8(&reader, 1) ? tn_take_id(&reader) : NULL;
     slip->stream = tn_take(&reader, TN_STREAM_SIZE);
-    slip->first = tn_take_varint(&reader, LAST_PAGE) * TN_PAGE;
-    slip->runs = tn_rest(&reader);
+    slip->page = tn_take_varint(&reader, LAST_PAGE);
+    slip->first = (uint32_t)slip->page * TN_PAGE;
+    slip->end = 0;
+    memset(slip->marks, TN_NO_MARK, TN_PAGE);
     do {
-        uint32_t run = take_run(&reader);
-        total += run / 8;
-        if (reader.bad || run < 8 || total > TN_PAGE || !(allowed >> run % 8 & 1)) return false;
+        uint32_t run = (uint32_t)tn_take_varint(&reader, UINT16_MAX), length = run / 8, mark = run % 8;
+        if (reader.bad || length == 0 || total + length > TN_PAGE || !(allowed >> mark & 1)) return false;
+        memset(slip->marks + total, (int)mark, length);
+        total += length;
+        if (mark != TN_NO_MARK) slip->end = slip->first + total;
     } while (reader.taken < reader.bytes.size);
     return true;
-}
-
-tn_mark tn_slip_mark(const tn_slip *slip, uint64_t number) {
-    tn_reader reader = tn_reader_of(slip->runs);
-    uint64_t place = number - slip->first;
-    for (uint32_t run; (run = take_run(&reader)) != 0; place -= run / 8)
-        if (place < run / 8) return (tn_mark)(run % 8);
-    return TN_NO_MARK;
 }
 
 bool tn_mark_rises(uint32_t from, uint32_t to) {

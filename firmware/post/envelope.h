@@ -35,10 +35,11 @@ typedef struct tn_letter {
 } tn_letter;
 
 typedef struct tn_slip {
-    uint64_t first; /* number of its page */
+    uint64_t page;
     const tines_id *board;
     const uint8_t *stream;
-    tines_bytes runs;
+    uint8_t *marks;      /* the caller's room for TN_PAGE of them */
+    uint32_t first, end; /* its page's first number, modulo 2^32, and the one past its last mark */
 } tn_slip;
 
 bool tn_is_reserved_topic(tines_bytes topic);
@@ -54,8 +55,9 @@ uint8_t *tn_put_letter(uint8_t *out, const tn_letter *letter);
 
 bool tn_read_slip(const tn_envelope *envelope, tn_slip *slip);
 
-/* TN_NO_MARK for a number of another page. */
-tn_mark tn_slip_mark(const tn_slip *slip, uint64_t number);
+static inline uint32_t tn_slip_mark(const tn_slip *slip, uint32_t number) {
+    return number - slip->first < TN_PAGE ? slip->marks[number - slip->first] : TN_NO_MARK;
+}
 
 bool tn_mark_rises(uint32_t from, uint32_t to);
 
@@ -63,14 +65,13 @@ bool tn_mark_rises(uint32_t from, uint32_t to);
 
 typedef struct tn_binding {
     const tines_id *observer, *to;
+    const uint8_t *key; /* the recipient's public one */
     tines_bytes label;
 } tn_binding;
 
-/* `random` is 32 fresh bytes. Returns false if `their_key` is of low order. */
-bool tn_seal_letter(uint8_t *sealed, size_t size, const uint8_t their_key[TN_KEY_SIZE],
-                    const uint8_t random[TN_KEY_SIZE], const tn_binding *binding);
-
-bool tn_open_letter(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE],
-                    const uint8_t public_key[TN_KEY_SIZE], const tn_binding *binding);
+/* Open it in place with the recipient's key, or seal it with 32 fresh random bytes. Returns false if it does
+ * not open, or a public key is of low order. */
+bool tn_hpke(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE], const tn_binding *binding,
+             bool opens);
 
 #endif

@@ -25,26 +25,30 @@ uint64_t tn_stamp_in(const tn_view *mail) {
     return mail->observed_at >> 48 == STAMP_MARKER ? mail->observed_at & ((UINT64_C(1) << 48) - 1) : 0;
 }
 
-tines_extent tn_extent_of(const tines_node *node, const tines_record *mail, uint64_t stamp) {
-    uint64_t left_ms = mail->lifetime_ms - TN_MIN(mail->lifetime_ms, tn_age(node, mail));
-    tines_extent extent = {mail->seq, stamp, tn_saturating_add(node->now + TN_WEEK_MS, left_ms),
-                           tn_epoch(mail->seq), true};
-    return extent;
-}
-
-void tn_widen(tines_extent *extent, const tines_extent *by) {
-    if (!extent->is_set || by->first_epoch < extent->first_epoch) extent->first_epoch = by->first_epoch;
+static void widen(tines_extent *extent, const tines_extent *by) {
+    if (extent->kinds == 0 || by->first_epoch < extent->first_epoch) extent->first_epoch = by->first_epoch;
     if (by->last_seq > extent->last_seq) extent->last_seq = by->last_seq;
     if (by->last_stamp > extent->last_stamp) extent->last_stamp = by->last_stamp;
     if (by->ends_at > extent->ends_at) extent->ends_at = by->ends_at;
-    extent->is_set = true;
+    extent->kinds |= by->kinds;
+}
+
+static uint32_t kind_of(uint64_t stamp) { return stamp > 0 ? TN_STAMPED : TN_UNSTAMPED; }
+
+void tn_cover_mail(const tines_node *node, tines_extent *extent, uint64_t seq, uint64_t stamp,
+                   uint64_t left_ms) {
+    uint32_t left = left_ms >> 46 ? 1u << 30 : (uint32_t)(left_ms >> 16); /* 2,000 years will do */
+    tines_extent by = {
+        seq, stamp, tn_epoch(seq), tn_coarse_now(node) + left + (TN_WEEK_MS >> 16) + 3, kind_of(stamp), 0};
+    widen(extent, &by);
 }
 
 /* A floor over many epochs could catch a sender whose clock was once far ahead. So it ends with its mail. */
 static bool load(tines_node *node, unsigned key, floor *it) {
     const tines_extent *extent = &it->extent;
     if (!tn_page_in(node, key, it, sizeof *it)) return false;
-    if (extent->ends_at >= node->now || tn_epoch(extent->last_seq) - extent->first_epoch < TN_NEAR_EPOCHS)
+    if (extent->ends_at > tn_coarse_now(node) ||
+        tn_epoch(extent->last_seq) - extent->first_epoch < TN_NEAR_EPOCHS)
         return true;
     memset(it, 0, sizeof *it);
     return false;
@@ -56,13 +60,20 @@ static bool next_floor(tines_node *node, unsigned *key, const tines_id *sender, 
     return false;
 }
 
-bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint32_t epoch,
-                         uint64_t stamp) {
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp,
+                         bool or_later) {
     floor it;
     for (unsigned key = TN_FLOORS - 1; next_floor(node, &key, sender, &it);)
-        if (it.extent.last_seq >= seq && it.extent.first_epoch <= epoch && it.extent.last_stamp >= stamp)
+        if (it.extent.last_seq >= seq && it.extent.first_epoch <= tn_epoch(seq) &&
+            (or_later || (it.extent.kinds & kind_of(stamp) && it.extent.last_stamp >= stamp)))
             return true;
     return node->read_failed;
+}
+
+bool tn_has_a_floor(tines_node *node, const tines_id *sender) {
+    floor it;
+    unsigned key = TN_FLOORS - 1;
+    return next_floor(node, &key, sender, &it);
 }
 
 bool tn_has_gone_by(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number) {
@@ -79,11 +90,13 @@ static bool is_near(const tines_extent *a, const tines_extent *b) {
 /* The floor that this extent belongs to, or else an empty one. */
 static tines_status find_place(tines_node *node, uint32_t sender, const tines_extent *extent, unsigned *place,
                                floor *it) {
-    uint64_t least_needed = UINT64_MAX;
+    uint32_t least_needed = UINT32_MAX;
     for (unsigned key = TN_FLOORS; key < FOR_ALL; key++) {
         bool is_there = load(node, key, it);
         /* Mail with no stamp has nothing else to escape by, so its floor is the last to be shared. */
-        uint64_t need = !is_there ? 0 : it->extent.ends_at < node->now ? 1 : (it->extent.last_stamp - 1) | 2;
+        uint32_t need =
+            it->extent.kinds & TN_UNSTAMPED ? UINT32_MAX : (uint32_t)(it->extent.last_stamp >> 16) | 2;
+        if (it->extent.ends_at <= tn_coarse_now(node)) need = is_there;
         bool is_its_own = is_there && it->sender == sender && is_near(&it->extent, extent);
         if (is_its_own || need <= least_needed) {
             least_needed = need;
@@ -96,7 +109,7 @@ static tines_status find_place(tines_node *node, uint32_t sender, const tines_ex
         floor for_all;
         load(node, FOR_ALL, &for_all);
         load(node, *place, it);
-        tn_widen(&for_all.extent, &it->extent);
+        widen(&for_all.extent, &it->extent);
         status = tn_page_out(node, FOR_ALL, &for_all, sizeof for_all);
     }
     memset(it, 0, sizeof *it);
@@ -109,7 +122,7 @@ tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_ext
     unsigned key = TN_FLOORS;
     tines_status status = find_place(node, print_of(sender), extent, &key, &it);
     if (status != TINES_OK) return status;
-    tn_widen(&it.extent, extent);
+    widen(&it.extent, extent);
     it.sender = print_of(sender);
     it.stream = stream ? print_of(stream) : 0;
     it.end = end;

@@ -10,7 +10,7 @@ static bool is_listed(tines_node *node, tn_held *held) {
         held->state = TN_DELIVERED | TN_PASSED;
     }
     return tn_is_shown(held) && tn_place(held) <= node->durable_serial &&
-           tn_age(node, &held->record) <= held->record.lifetime_ms && !node->read_failed;
+           tn_time_to_expiry(node, &held->record) && !node->read_failed;
 }
 
 bool tn_post_shows(tines_node *node, const tines_record *mail, bool to_believe) {
@@ -95,8 +95,7 @@ void tn_post_poll(tines_node *node) {
     /* A program that has looked in vain would otherwise not look again until more mail came. */
     if (post->has_withheld && !node->keys.time.holds_old_mail) {
         post->has_withheld = false;
-        post->has_news = true;
-        post->announced = 0;
+        node->stored_count++;
     }
     if (post->has_news && !node->changed) announce(node);
     tn_write_receipts(node);

@@ -15,6 +15,18 @@
 /* An option of u64, the topic, the payload's length and the start of an envelope. */
 #define MAX_LABEL_END (11 + sizeof TN_ENVELOPE_TOPIC + 2 + TN_MAX_ENVELOPE_START)
 
+uint64_t tn_time_to_age(tines_node *node, const tines_record *record, uint64_t age_ms) {
+    uint64_t age_now = tn_age(node, record);
+    if (age_now >= age_ms) return 0;
+    tn_no_later_than(&node->post.due_at, tn_saturating_add(node->now, age_ms - age_now));
+    return age_ms - age_now;
+}
+
+uint64_t tn_time_to_expiry(tines_node *node, const tines_record *record) {
+    uint32_t extra_ms = record->state == TINES_CLOSED && !tn_for_me(node, record) ? TN_WEEK_MS : 0;
+    return tn_time_to_age(node, record, tn_saturating_add(record->lifetime_ms - extra_ms, 1));
+}
+
 uint32_t tn_topic_print(tines_bytes topic) {
     tn_hash hash;
     tn_hash_start(&hash);
@@ -78,12 +90,22 @@ bool tn_next_own(tines_node *node, uint32_t *cursor, tn_own *own) {
     return false;
 }
 
+bool tn_next_own_of(tines_node *node, uint32_t *cursor, const tines_id *to, const uint8_t *stream,
+                    tn_own *own) {
+    while (tn_next_own(node, cursor, own))
+        if (tn_same(&own->record.to, to) && memcmp(own->stream, stream, TN_STREAM_SIZE) == 0) return true;
+    return false;
+}
+
+bool tn_is_of(const tn_held *held, const tines_id *sender, const uint8_t *stream) {
+    return tn_same(&held->record.observer, sender) && memcmp(held->cover.stream, stream, TN_STREAM_SIZE) == 0;
+}
+
 bool tn_holds_any(tines_node *node, const tines_sheet *sheet, uint32_t first, uint32_t end) {
     tn_held held;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &held.record);)
-        if (tn_same(&held.record.observer, &sheet->peer) && tn_read_held(node, &held) &&
-            memcmp(held.cover.stream, sheet->stream, TN_STREAM_SIZE) == 0 && held.cover.number >= first &&
-            held.cover.number < end)
+        if (tn_read_held(node, &held) && tn_is_of(&held, &sheet->peer, sheet->stream) &&
+            held.cover.number >= first && held.cover.number < end)
             return true;
     return false;
 }

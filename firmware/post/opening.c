@@ -27,9 +27,7 @@ static void take_census(tines_node *node, const tn_view *mail, const tn_cover *c
         }
         found->all++;
         found->shown += tn_is_shown(&held);
-        if (held.cover.number != cover->number || !tn_same(&held.record.observer, mail->observer) ||
-            memcmp(held.cover.stream, cover->stream, TN_STREAM_SIZE) != 0)
-            continue;
+        if (held.cover.number != cover->number || !tn_is_of(&held, mail->observer, cover->stream)) continue;
         found->has_other_half = true;
         found->other_half = held.record;
     }
@@ -75,8 +73,6 @@ static size_t join(tines_node *node, tn_view *mail, tines_id *id, const tn_envel
     if (!is_head) {
         *id = other_id;
         mail->seq = record->seq;
-        mail->has_observed_at = other.has_observed_at;
-        mail->observed_at = other.observed_at;
     }
     return size + tail->rest.size;
 }
@@ -84,11 +80,11 @@ static size_t join(tines_node *node, tn_view *mail, tines_id *id, const tn_envel
 static bool open_text(tines_node *node, const tn_view *mail, const tn_envelope *envelope, size_t size,
                       tn_letter *letter) {
     uint8_t key[TN_KEY_SIZE];
-    tn_binding binding = {mail->observer, mail->to, envelope->label};
+    tn_binding binding = {mail->observer, mail->to, tn_public_key(node, TN_MAIL_KEY), envelope->label};
     if (size < TN_SEALING) return false;
     size -= TN_SEALING;
     tn_private_key(node, TN_MAIL_KEY, key);
-    bool opened = tn_open_letter(node->post.text, size, key, tn_public_key(node, TN_MAIL_KEY), &binding);
+    bool opened = tn_hpke(node->post.text, size, key, &binding, true);
     tn_wipe(key, sizeof key);
     return opened && tn_read_letter(tines_bytes_of(node->post.text + TN_KEY_SIZE, size), letter) &&
            !tn_is_reserved_topic(letter->topic);
@@ -111,20 +107,19 @@ static bool note_predecessor(tines_node *node, const tn_view *mail, const tn_let
     return cover->waits_to_age > mail->age_ms;
 }
 
-static bool may_be_forgotten(tines_node *node, const tn_view *mail) {
-    return tn_may_be_forgotten(node, mail->observer, mail->seq, tn_epoch(mail->seq), tn_stamp_in(mail));
-}
-
 static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, const tn_envelope *envelope) {
     if (envelope->number > TN_LAST_NUMBER ||
         (envelope->part == TN_HEAD && envelope->rest.size < TINES_ID_SIZE))
         return TINES_UNREADABLE;
     tn_cover cover = {.number = (uint32_t)envelope->number, .flags = envelope->flags & TN_URGENT};
     memcpy(cover.stream, envelope->stream, TN_STREAM_SIZE);
+    cover.stamp = tn_stamp_in(mail);
     bool has_sheet = tn_find_sheet(node, TN_SHEETS_IN, mail->observer, cover.stream);
     uint32_t mark = has_sheet ? tn_state(&node->post.sheet, cover.number) & TN_MARK : TN_NO_MARK;
     if (mark != TN_NO_MARK && mark != TN_FORGOTTEN) return TINES_OK;
-    if (mark == TN_FORGOTTEN || cover.number == 0 || may_be_forgotten(node, mail)) return TINES_FORGOTTEN;
+    if (mark == TN_FORGOTTEN || cover.number == 0 ||
+        tn_may_be_forgotten(node, mail->observer, mail->seq, cover.stamp, false))
+        return TINES_FORGOTTEN;
 
     census found;
     take_census(node, mail, &cover, &found);
@@ -149,10 +144,9 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
 
     tn_letter letter;
     if (!open_text(node, mail, envelope, size, &letter)) return TINES_UNREADABLE;
-    if (mail->age_ms > mail->lifetime_ms || may_be_forgotten(node, mail)) return TINES_FORGOTTEN;
     mail->topic = letter.topic;
     mail->payload = letter.value;
-    cover.stamp = tn_stamp_in(mail);
+
     cover.topic = tn_topic_print(letter.topic);
     if (letter.flags & TN_REPLACES) cover.flags |= TN_IS_REPLACING;
     bool waits = note_predecessor(node, mail, &letter, &cover);
@@ -162,6 +156,7 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
 static tines_status take_envelope(tines_node *node, const tn_view *mail, const tines_id *id) {
     tn_envelope envelope;
     tn_slip slip;
+    slip.marks = node->post.text;
     if (!tn_read_envelope(mail, &envelope)) return TINES_UNREADABLE;
     if (envelope.part <= TN_TAIL) {
         tn_view opened = *mail;
@@ -169,8 +164,8 @@ static tines_status take_envelope(tines_node *node, const tn_view *mail, const t
         return take_message(node, &opened, &shown_as, &envelope);
     }
     if (!tn_read_slip(&envelope, &slip)) return TINES_UNREADABLE;
-    /* A slip that nobody can trust has no effect, but it has arrived. */
-    if (mail->sig_version != 1) return TINES_OK;
+    /* A slip that nobody can trust, or that is about no mail here, has no effect. But it has arrived. */
+    if (mail->sig_version != 1 || slip.page > TN_LAST_NUMBER / TN_PAGE) return TINES_OK;
     return (envelope.part == TN_CANCEL ? tn_hear_cancel : tn_hear_receipt)(node, mail, &slip);
 }
 
@@ -183,8 +178,9 @@ tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id 
         status = take_envelope(node, mail, id);
         tn_settle_mail(node);
     } else {
-        status =
-            may_be_forgotten(node, mail) ? TINES_FORGOTTEN : tn_keep(node, mail, id, tn_count(node).inbox);
+        status = tn_may_be_forgotten(node, mail->observer, mail->seq, 0, false)
+                     ? TINES_FORGOTTEN
+                     : tn_keep(node, mail, id, tn_count(node).inbox);
         node->post.has_news = true;
     }
     return tn_outcome(node, status);

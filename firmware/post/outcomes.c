@@ -6,11 +6,6 @@ static bool find_its_sheet(tines_node *node, const tn_own *own) {
     return tn_find_sheet(node, TN_SHEETS_OUT, &own->record.to, own->stream);
 }
 
-uint64_t tn_expiry(const tines_record *record) {
-    uint64_t lifetime_ms = record->lifetime_ms - (record->state == TINES_CLOSED ? TN_WEEK_MS : 0);
-    return tn_saturating_add(record->stored_at + 1, lifetime_ms - TN_MIN(lifetime_ms, record->age_ms));
-}
-
 static tines_outcome outcome_of(uint32_t mark) {
     return mark <= TN_CANCELLED ? (tines_outcome)mark : TINES_MAIL_DELIVERED;
 }
@@ -27,13 +22,8 @@ tines_status tn_settle_own(tines_node *node, tn_own *own) {
     if (has_sheet && sheet->next > 0 && own->number >= sheet->next) return tn_remove(node, &own->record);
 
     bool is_unheard = has_sheet && tn_state(sheet, own->number) == 0;
-    uint64_t at = tn_expiry(&own->record);
-    if (at > node->now) {
-        if (is_copy || is_unheard) tn_post_due(node, at);
-        return TINES_NOT_FOUND;
-    }
+    if (!(is_copy || is_unheard) || tn_time_to_expiry(node, &own->record)) return TINES_NOT_FOUND;
     if (is_copy) return tn_retire(node, own);
-    if (!is_unheard) return TINES_NOT_FOUND;
     tn_change(node, own->number, own->number + 1, 0, TN_PASSED);
     tines_status status = tn_save_sheet(node);
     if (status == TINES_OK) report(node, own, TINES_MAIL_EXPIRED);
@@ -46,62 +36,36 @@ static bool is_trusted(tines_node *node, const tn_view *receipt, const tn_slip *
                             tn_keeper_of(node, &member, &member) && tn_same(&member.id, receipt->observer));
 }
 
-/* A board without keys may never have got what its keeper withdrew. */
-static tn_mark mark_of(const tn_slip *slip, uint32_t number) {
-    tn_mark mark = tn_slip_mark(slip, number);
-    return slip->board && mark == TN_WITHDRAWN ? TN_NO_MARK : mark;
-}
-
-static bool next_covered(tines_node *node, uint32_t *cursor, const tines_id *recipient, const tn_slip *slip,
-                         tn_own *own) {
-    while (tn_next_own(node, cursor, own))
-        if (own->part <= TN_TAIL && tn_same(&own->record.to, recipient) &&
-            memcmp(own->stream, slip->stream, TN_STREAM_SIZE) == 0 && tn_slip_mark(slip, own->number))
-            return true;
-    return false;
-}
-
-/* A mark for a number that is yet to be used shows that the store has gone back. */
-static bool is_ahead(const tines_sheet *sheet, const tn_slip *slip) {
-    for (uint32_t at = 0; at < TN_PAGE; at++)
-        if (slip->first + at >= sheet->next && tn_slip_mark(slip, slip->first + at)) return true;
-    return false;
-}
-
-static tines_status take_marks(tines_node *node, const tn_slip *slip) {
-    bool has_changed = false;
-    for (uint32_t at = 0; at < TN_PAGE; at++) {
-        uint32_t number = (uint32_t)slip->first + at, mark = mark_of(slip, number);
-        if (!tn_mark_rises(tn_state(&node->post.sheet, number) & TN_MARK, mark)) continue;
+static tines_status take_marks(tines_node *node, const tines_id *recipient, const tn_slip *slip) {
+    tines_sheet *sheet = &node->post.sheet;
+    tn_own own;
+    /* A mark for a number that is yet to be used shows that the store has gone back. */
+    if (slip->end > sheet->next) sheet->next = 0;
+    for (uint32_t number = slip->first; sheet->next > 0 && number < slip->end; number++) {
+        uint32_t before = tn_state(sheet, number) & TN_MARK, mark = slip->marks[number % TN_PAGE];
+        /* A board without keys may never have got what its keeper withdrew. */
+        if (!tn_mark_rises(before, mark) || (slip->board && mark == TN_WITHDRAWN)) continue;
         tn_change(node, number, number + 1, 0, mark);
-        has_changed = true;
+        for (uint32_t cursor = 0; tn_next_own_of(node, &cursor, recipient, slip->stream, &own);)
+            if (own.number == number && own.part != TN_TAIL && outcome_of(before) != outcome_of(mark))
+                report(node, &own, outcome_of(mark));
     }
-    return has_changed ? tn_save_sheet(node) : TINES_OK;
+    return tn_save_sheet(node);
 }
 
 tines_status tn_hear_receipt(tines_node *node, const tn_view *receipt, const tn_slip *slip) {
-    tines_sheet *sheet = &node->post.sheet;
     const tines_id *recipient = slip->board ? slip->board : receipt->observer;
-    if (!is_trusted(node, receipt, slip)) return TINES_OK;
-    bool has_sheet = tn_find_sheet(node, TN_SHEETS_OUT, recipient, slip->stream);
-    if (has_sheet && sheet->next == 0) return TINES_OK;
-    if (has_sheet && is_ahead(sheet, slip)) {
-        sheet->next = 0;
-        return tn_save_sheet(node);
+    tines_status status = TINES_OK;
+    if (!is_trusted(node, receipt, slip)) return status;
+    if (tn_find_sheet(node, TN_SHEETS_OUT, recipient, slip->stream)) {
+        status = take_marks(node, recipient, slip);
+        if (node->post.sheet.next == 0) return status;
     }
-
     tn_own own;
-    for (uint32_t cursor = 0; next_covered(node, &cursor, recipient, slip, &own);) {
-        uint32_t before = has_sheet ? tn_state(sheet, own.number) & TN_MARK : 0,
-                 mark = mark_of(slip, own.number);
-        if (own.part != TN_TAIL && tn_mark_rises(before, mark) && outcome_of(before) != outcome_of(mark))
-            report(node, &own, outcome_of(mark));
-    }
-    tines_status status = has_sheet ? take_marks(node, slip) : TINES_OK;
-    for (uint32_t cursor = 0; status == TINES_OK && next_covered(node, &cursor, recipient, slip, &own);) {
-        if (has_sheet && own.record.state == TINES_CLOSED) continue;
-        /* With no sheet to keep the mark, a stub would go on saying "pending". */
-        status = has_sheet ? tn_retire(node, &own) : tn_remove(node, &own.record);
+    for (uint32_t cursor = 0;
+         status == TINES_OK && tn_next_own_of(node, &cursor, recipient, slip->stream, &own);) {
+        if (own.record.state == TINES_CLOSED || !tn_slip_mark(slip, own.number)) continue;
+        status = tn_retire(node, &own);
         cursor = 0;
     }
     return status;
@@ -122,9 +86,8 @@ tines_status tines_outcome_of(tines_node *node, const tines_id *id, uint64_t now
     if (!tn_keyed(node) || !tn_find(node, id, &own.record) || !tn_read_own(node, &own) ||
         own.part > TN_HEAD || !find_its_sheet(node, &own))
         return tn_outcome(node, TINES_NOT_FOUND);
-    uint32_t mark = tn_state(&node->post.sheet, own.number) & TN_MARK;
-    if (mark == TN_FORGOTTEN) return TINES_NOT_FOUND;
-    *outcome =
-        mark == TN_NO_MARK && tn_expiry(&own.record) <= node->now ? TINES_MAIL_EXPIRED : outcome_of(mark);
+    uint32_t state = tn_state(&node->post.sheet, own.number);
+    if ((state & TN_MARK) == TN_FORGOTTEN) return TINES_NOT_FOUND;
+    *outcome = state == TN_PASSED ? TINES_MAIL_EXPIRED : outcome_of(state);
     return tn_outcome(node, TINES_OK);
 }

@@ -56,7 +56,7 @@ tines_status tn_give_mark(tines_node *node, tn_held *held, tn_mark mark) {
 
 static bool is_earlier(const tn_held *a, const tn_held *b) {
     if (a->cover.topic != b->cover.topic || !tn_same(&a->record.observer, &b->record.observer)) return false;
-    bool is_one_stream = memcmp(a->cover.stream, b->cover.stream, TN_STREAM_SIZE) == 0;
+    bool is_one_stream = tn_is_of(a, &b->record.observer, b->cover.stream);
     return is_one_stream ? a->cover.number < b->cover.number : a->cover.stamp < b->cover.stamp;
 }
 
@@ -81,9 +81,9 @@ static bool is_late(tines_node *node, const tn_held *held) {
         if (!tn_load_sheet(node, key) || !tn_same(&sheet->peer, &held->record.observer)) continue;
         const tines_thread *thread = tn_thread_of(sheet, held->cover.topic);
         if (!thread) continue;
-        bool is_its_stream = memcmp(sheet->stream, held->cover.stream, TN_STREAM_SIZE) == 0;
+        bool is_its_stream = tn_is_of(held, &sheet->peer, sheet->stream);
         if (is_its_stream ? thread->number > held->cover.number
-                          : thread->time > held->cover.stamp && sheet->extent.ends_at >= node->now)
+                          : thread->time > held->cover.stamp && sheet->extent.ends_at > tn_coarse_now(node))
             return true;
     }
     return false;
@@ -107,10 +107,9 @@ static void note_arrival(tines_node *node, tn_held *held) {
     tines_sheet *sheet = &node->post.sheet;
     const tines_record *record = &held->record;
     const tn_cover *cover = &held->cover;
-    tines_extent extent = tn_extent_of(node, record, cover->stamp);
-    tn_widen(&sheet->extent, &extent);
+    tn_cover_mail(node, &sheet->extent, record->seq, cover->stamp, tn_time_to_expiry(node, record));
     if (cover->number < sheet->sure_from &&
-        !tn_may_be_forgotten(node, &record->observer, record->seq, tn_epoch(record->seq), 0))
+        !tn_may_be_forgotten(node, &record->observer, record->seq, 0, true))
         sheet->sure_from = cover->number;
     if (cover->flags & TN_IS_REPLACING) replace_through(sheet, cover->topic, cover->number - 1);
     held->state = TN_OWED | (is_replaced(sheet, cover) ? TN_CANCELLED : TN_DELIVERED);
@@ -148,21 +147,15 @@ static tines_status advance(tines_node *node, tn_held *held, bool passes) {
 
 static bool may_pass(tines_node *node, const tn_held *held) {
     const tn_cover *cover = &held->cover;
-    uint64_t age_ms = tn_age(node, &held->record);
-    if (age_ms >= cover->waits_to_age ||
-        tn_is_passed(node, &held->record.observer, cover->follows_stream, cover->follows))
-        return true;
-    tn_post_due(node, tn_saturating_add(node->now, cover->waits_to_age - age_ms));
-    return false;
+    return !tn_time_to_age(node, &held->record, cover->waits_to_age) ||
+           tn_is_passed(node, &held->record.observer, cover->follows_stream, cover->follows);
 }
 
 /* TINES_OK if it changed something, and TINES_NOT_FOUND if there was nothing to do. */
 static tines_status settle_held(tines_node *node, tn_held *held) {
     const tines_record *record = &held->record;
     uint32_t mark = mark_of(held);
-    uint64_t age_ms = tn_age(node, record);
-    bool has_expired = age_ms > record->lifetime_ms, is_passed = held->state & TN_PASSED;
-    if (!has_expired) tn_post_due(node, tn_saturating_add(node->now + 1, record->lifetime_ms - age_ms));
+    bool has_expired = !tn_time_to_expiry(node, record), is_passed = held->state & TN_PASSED;
     if (held->cover.flags & TN_IS_HALF)
         return mark || has_expired ? tn_remove(node, record) : TINES_NOT_FOUND;
     if (mark > TN_DELIVERED && is_passed) return tn_remove(node, record);
@@ -228,24 +221,20 @@ void tn_post_review(tines_node *node) {
  * they share an epoch, and its stamp is no higher in any case. */
 static void widen_by_cancel(tines_node *node, const tn_view *cancel) {
     tines_extent *extent = &node->post.sheet.extent;
-    tines_extent by = {cancel->seq, tn_stamp_in(cancel),
-                       tn_saturating_add(node->now, cancel->lifetime_ms - cancel->age_ms),
-                       tn_epoch(cancel->seq), true};
-    if (!extent->is_set || tn_epoch(extent->last_seq) != by.first_epoch) {
-        by.first_epoch = 0;
-        by.last_seq = UINT64_MAX;
-    }
-    tn_widen(extent, &by);
+    bool shares_epoch = extent->kinds != 0 && tn_epoch(extent->last_seq) == tn_epoch(cancel->seq);
+    tn_cover_mail(node, extent, shares_epoch ? cancel->seq : UINT64_MAX, tn_stamp_in(cancel),
+                  cancel->lifetime_ms);
+    if (!shares_epoch) extent->first_epoch = 0;
+    extent->kinds = TN_STAMPED | TN_UNSTAMPED;
 }
 
 tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_slip *slip) {
     const tines_sheet *sheet = &node->post.sheet;
-    if (slip->board || slip->first >= TN_LAST_NUMBER) return TINES_OK;
+    if (slip->board) return TINES_OK;
     tines_status status = tn_open_sheet(node, cancel->observer, slip->stream);
     tn_held held;
     for (uint32_t cursor = 0; status == TINES_OK && tn_next_held(node, &cursor, &held);) {
-        if (mark_of(&held) != TN_DELIVERED || !tn_same(&held.record.observer, cancel->observer) ||
-            memcmp(held.cover.stream, slip->stream, TN_STREAM_SIZE) != 0 ||
+        if (mark_of(&held) != TN_DELIVERED || !tn_is_of(&held, cancel->observer, slip->stream) ||
             tn_slip_mark(slip, held.cover.number) != TN_CANCELLED)
             continue;
         status = tn_give_mark(node, &held, TN_CANCELLED);
@@ -254,10 +243,9 @@ tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_sl
     if (status == TINES_OK) status = tn_open_sheet(node, cancel->observer, slip->stream);
     if (status != TINES_OK) return status;
 
-    bool has_changed = false, fits = true;
-    for (uint32_t number = (uint32_t)slip->first; fits && number < slip->first + TN_PAGE; number++) {
-        uint32_t before = tn_state(sheet, number), after = before;
-        tn_mark mark = tn_slip_mark(slip, number);
+    bool fits = true;
+    for (uint32_t number = slip->first; number < slip->end; number++) {
+        uint32_t before = tn_state(sheet, number), after = before, mark = slip->marks[number % TN_PAGE];
         if (mark == TN_UNREAD) after = TN_PASSED;
         /* Mail that may have been shown and forgotten is refused, but not said to be cancelled. */
         if (mark == TN_CANCELLED)
@@ -268,9 +256,8 @@ tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_sl
         if (!fits) break;
         tn_change(node, number, number + 1, 0, after);
         if (mark == TN_CANCELLED) widen_by_cancel(node, cancel);
-        has_changed = true;
     }
     owe_receipt(node);
-    if (has_changed) status = tn_save_sheet(node);
+    status = tn_save_sheet(node);
     return status == TINES_OK && !fits ? TINES_STORE_FULL : status;
 }

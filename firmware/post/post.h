@@ -63,16 +63,24 @@ tines_status tn_page_out(tines_node *node, unsigned key, const void *words, size
 
 /* 0 for mail that has none. */
 uint64_t tn_stamp_in(const tn_view *mail);
-void tn_widen(tines_extent *extent, const tines_extent *by);
-tines_extent tn_extent_of(const tines_node *node, const tines_record *mail, uint64_t stamp);
+
+enum { TN_STAMPED = 1, TN_UNSTAMPED = 2 };
+
+/* Widen it by one message, and a week past its life. */
+void tn_cover_mail(const tines_node *node, tines_extent *extent, uint64_t seq, uint64_t stamp,
+                   uint64_t left_ms);
+
+static inline uint32_t tn_coarse_now(const tines_node *node) { return (uint32_t)(node->now >> 16); }
 
 /* From now on, refuse all this. Its stream, if it has one, had come up to below the number `end`. */
 tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_extent *extent,
                        const uint8_t *stream, uint32_t end);
 
-/* Whether a floor has any mail from `seq` to the end of the epoch `epoch`, with this stamp or a later one. */
-bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint32_t epoch,
-                         uint64_t stamp);
+/* Whether a floor has this message, or with `or_later` any that its sender wrote after it in that epoch. */
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp,
+                         bool or_later);
+
+bool tn_has_a_floor(tines_node *node, const tines_id *sender);
 
 /* Whether this number is known to be under a floor. */
 bool tn_has_gone_by(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number);
@@ -106,6 +114,12 @@ typedef struct tn_own {
     uint8_t part;
 } tn_own;
 
+/* How long until it has this age, or 0. It brings post.due_at forward to then. */
+uint64_t tn_time_to_age(tines_node *node, const tines_record *record, uint64_t age_ms);
+
+/* The same for its expiry, or for that of the message of an own stub. */
+uint64_t tn_time_to_expiry(tines_node *node, const tines_record *record);
+
 uint32_t tn_topic_print(tines_bytes topic);
 
 /* Give `mail` the cover for its signature, and build its body in node->frame. */
@@ -116,6 +130,10 @@ bool tn_read_held(tines_node *node, tn_held *held);
 bool tn_read_own(tines_node *node, tn_own *own);
 
 bool tn_next_own(tines_node *node, uint32_t *cursor, tn_own *own);
+bool tn_next_own_of(tines_node *node, uint32_t *cursor, const tines_id *to, const uint8_t *stream,
+                    tn_own *own);
+
+bool tn_is_of(const tn_held *held, const tines_id *sender, const uint8_t *stream);
 
 /* Whether the inbox has any of this stream, with a number from `first` to below `end`. */
 bool tn_holds_any(tines_node *node, const tines_sheet *sheet, uint32_t first, uint32_t end);
@@ -175,9 +193,6 @@ bool tn_next_held(tines_node *node, uint32_t *cursor, tn_held *held);
 
 /* ---- outcomes.c: what has become of this node's mail ---- */
 
-/* The first moment at which a copy, or the message of a stub, has expired. */
-uint64_t tn_expiry(const tines_record *record);
-
 /* One step of tn_settle_mail. TINES_OK if it changed something, and TINES_NOT_FOUND if there was nothing to
  * do. */
 tines_status tn_settle_own(tines_node *node, tn_own *own);
@@ -204,9 +219,5 @@ tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_sl
 /* Then come receipts.c, opening.c, sending.c and handing.c, which only the core calls. */
 
 void tn_write_receipts(tines_node *node);
-
-static inline void tn_post_due(tines_node *node, uint64_t at) {
-    if (at < node->post.due_at) node->post.due_at = at;
-}
 
 #endif

@@ -16,9 +16,10 @@ typedef struct tines_thread {
 /* Mail of one sender, by its seq and its stamp. */
 typedef struct tines_extent {
     uint64_t last_seq, last_stamp;
-    uint64_t ends_at; /* a week after the last of it expires */
     uint32_t first_epoch;
-    uint32_t is_set;
+    uint32_t ends_at; /* a week after the last of it expires, in units of 65,536 ms */
+    uint32_t kinds;   /* whether some has a stamp, and whether some has none. 0 if there is no mail. */
+    uint32_t unused;
 } tines_extent;
 
 typedef struct tines_run {

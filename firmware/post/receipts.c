@@ -44,7 +44,8 @@ static tines_status write_receipt(tines_node *node, uint32_t page) {
     const tines_sheet *sheet = &node->post.sheet;
     tn_member sender;
     tn_look_up(node, &sheet->peer, &sender);
-    if (sender.kind != TN_ROBOT || sheet->extent.ends_at <= node->now) return tn_outcome(node, TINES_OK);
+    if (sender.kind != TN_ROBOT || sheet->extent.ends_at <= tn_coarse_now(node))
+        return tn_outcome(node, TINES_OK);
 
     uint8_t series[TN_STREAM_SIZE];
     for (unsigned i = 0; i < sizeof series; i++)
@@ -71,7 +72,7 @@ static tines_status write_receipt(tines_node *node, uint32_t page) {
     *out++ = false; /* it is for no board of ours */
     out = put_runs(tn_put_varint(tn_put(out, sheet->stream, TN_STREAM_SIZE), page), sheet, page * TN_PAGE);
 
-    tn_view receipt = {.to = &sender.id, .lifetime_ms = sheet->extent.ends_at - node->now};
+    tn_view receipt = {.to = &sender.id, .lifetime_ms = ((uint64_t)sheet->extent.ends_at << 16) - node->now};
     receipt.payload = tines_bytes_of(node->post.text, (size_t)(out - node->post.text));
     tines_id id;
     return tn_write(node, &receipt, 0, &id);

@@ -33,17 +33,16 @@ static void name_predecessor(tines_node *node, const tines_thread *last, tn_lett
     if (!last || last->topic == 0) return;
     /* If the board has since learnt that it wrote that one after a sleep, only its record has been put right.
      */
-    uint64_t ends_at = last->time;
+    uint64_t left_ms = last->time - TN_MIN(last->time, node->now);
     tn_own own;
-    for (uint32_t cursor = 0; tn_next_own(node, &cursor, &own);)
-        if (own.number == last->number && memcmp(own.stream, sheet->stream, TN_STREAM_SIZE) == 0)
-            ends_at = tn_expiry(&own.record) - 1;
-    if (ends_at < node->now) return;
+    for (uint32_t cursor = 0; tn_next_own_of(node, &cursor, &sheet->peer, sheet->stream, &own);)
+        if (own.number == last->number) left_ms = tn_time_to_expiry(node, &own.record);
+    if (left_ms == 0) return;
     bool was_handed_out = (tn_state(sheet, last->number) & TN_MARK) == TN_DONE && !last->was_urgent;
     if (was_handed_out || tn_first_with(sheet, 0, UINT32_MAX, 0) > last->number) return;
     letter->follows_stream = sheet->stream;
     letter->follows_number = last->number;
-    letter->follows_life_ms = ends_at - node->now;
+    letter->follows_life_ms = left_ms;
 }
 
 /* `rest` is in post.text, and has room before it for the start of the envelope. */
@@ -65,9 +64,9 @@ static tines_status seal_and_write(tines_node *node, tn_view *draft, tn_envelope
     uint8_t *sealed = node->post.text + HEAD_START, start[TN_MAX_ENVELOPE_START], random[TN_KEY_SIZE];
     size_t start_size = (size_t)(tn_put_envelope(start, envelope) - start);
     size_t size = (size_t)(tn_put_letter(sealed + TN_KEY_SIZE, letter) - sealed) + TN_TAG_SIZE;
-    tn_binding binding = {&node->config.id, draft->to, {start + 2, start_size - 2}};
+    tn_binding binding = {&node->config.id, draft->to, their_key, {start + 2, start_size - 2}};
     tn_random(node, random, sizeof random);
-    bool is_sealed = tn_seal_letter(sealed, size - TN_SEALING, their_key, random, &binding);
+    bool is_sealed = tn_hpke(sealed, size - TN_SEALING, random, &binding, false);
     tn_wipe(random, sizeof random);
     if (!is_sealed) return TINES_UNKNOWN_MEMBER;
 
@@ -105,11 +104,9 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
     if (status != TINES_OK) return tn_outcome(node, status);
 
     uint32_t topic = tn_topic_print(draft->topic), number = sheet->next;
-    const tines_thread *last = tn_thread_of(sheet, topic);
-    tines_thread before = last && last->topic == topic ? *last : (tines_thread){.topic = topic};
     tn_letter letter = {.topic = draft->topic, .value = draft->payload};
     letter.flags = options & TINES_REPLACE ? TN_REPLACES : 0;
-    name_predecessor(node, last, &letter);
+    name_predecessor(node, tn_thread_of(sheet, topic), &letter);
     envelope.number = number;
     draft->observed_at = observed_at ? *observed_at : tn_mail_stamp(node);
     draft->has_observed_at = node->has_progressed = true;
@@ -126,7 +123,7 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
     unsigned key = node->post.key;
     if (status == TINES_OK && (status = tn_flush(node)) != TINES_OK && tn_load_sheet(node, key)) {
         /* The store may yet keep the sheet. Nothing must then wait for this message. */
-        *tn_take_thread(sheet, topic) = before;
+        tn_take_thread(sheet, topic)->number = (uint32_t)letter.follows_number;
         tn_save_sheet(node);
     }
     for (int i = 0; status != TINES_OK && i < 2; i++) tn_remove_id(node, ids + i);

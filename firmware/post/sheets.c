@@ -161,11 +161,11 @@ tines_status tn_save_sheet(tines_node *node) {
 static unsigned least_needed(tines_node *node, unsigned kind) {
     const tines_sheet *sheet = &node->post.sheet;
     unsigned least = 0;
-    uint64_t least_need = UINT64_MAX;
+    uint32_t least_need = UINT32_MAX;
     for (unsigned key = kind; key < end_of(kind); key++) {
         if (!tn_load_sheet(node, key)) return key;
         bool is_owed = tn_first_with(sheet, 0, TN_OWED, TN_OWED) != UINT32_MAX;
-        uint64_t need = (uint64_t)is_owed << 32 | sheet->used_at;
+        uint32_t need = (uint32_t)is_owed << 31 | sheet->used_at;
         if (is_owed && node->post.receipt_at <= node->now + TN_SOON_MS) continue;
         if (need >= least_need || tn_holds_any(node, sheet, 0, UINT32_MAX)) continue;
         least = key;
@@ -179,7 +179,7 @@ tines_status tn_new_sheet(tines_node *node, unsigned kind, const tines_id *peer,
     tines_sheet *sheet = &post->sheet;
     unsigned key = least_needed(node, kind);
     if (key == 0) return TINES_STORE_FULL;
-    if (kind == TN_SHEETS_IN && tn_load_sheet(node, key) && sheet->extent.is_set) {
+    if (kind == TN_SHEETS_IN && tn_load_sheet(node, key) && sheet->extent.kinds != 0) {
         uint32_t end;
         count_runs(sheet, &end);
         tines_status status = tn_forget(node, &sheet->peer, &sheet->extent, sheet->stream, end);
@@ -199,7 +199,7 @@ tines_status tn_open_sheet(tines_node *node, const tines_id *sender, const uint8
     tines_status status = tn_new_sheet(node, TN_SHEETS_IN, sender, stream);
     if (status != TINES_OK) return status;
     tn_random(node, (uint8_t *)&sheet->series, sizeof sheet->series);
-    if (tn_may_be_forgotten(node, sender, 0, UINT32_MAX, 0)) sheet->sure_from = UINT32_MAX;
+    if (tn_has_a_floor(node, sender)) sheet->sure_from = UINT32_MAX;
     return tn_save_sheet(node);
 }
 

@@ -28,8 +28,9 @@ static bool drop_oldest(tines_node *node, kind wanted, uint32_t most) {
     if (count <= most) return false;
     if (wanted != STUB) return tn_retire(node, &oldest) == TINES_OK;
     if (!oldest_is_own && !tn_same(&record->observer, &node->config.id)) {
-        /* Plain mail has no number, and its stub no longer says its stamp. */
-        tines_extent extent = tn_extent_of(node, record, UINT64_MAX);
+        /* Plain mail has no number, and counts as having no stamp. */
+        tines_extent extent = {0};
+        tn_cover_mail(node, &extent, record->seq, 0, record->lifetime_ms);
         tines_id id = record->id;
         if (tn_forget(node, &record->observer, &extent, NULL, 0) != TINES_OK || !tn_find(node, &id, record))
             return false;

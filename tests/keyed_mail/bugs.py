@@ -20,7 +20,7 @@ BUGS = {
         vectors.check_order,
     ),
     "a sheet leaves no floor": (
-        ("sheets.c", "&& sheet->extent.is_set", "&& false"),
+        ("sheets.c", "&& sheet->extent.kinds != 0", "&& false"),
         stories.a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out,
     ),
     "a record goes before its mark is saved": (
@@ -40,7 +40,7 @@ BUGS = {
         vectors.check_slips,
     ),
     "floors go by the stamp alone": (
-        ("floors.c", "it.extent.last_seq >= seq && it.extent.first_epoch <= epoch &&", ""),
+        ("floors.c", "it.extent.last_seq >= seq && it.extent.first_epoch <= tn_epoch(seq) &&", ""),
         stories.a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out,
     ),
     "a floor is dropped for room": (
@@ -52,7 +52,7 @@ BUGS = {
         stories.what_may_have_been_shown_is_never_said_to_be_cancelled,
     ),
     "a cancel is taken to share its mail's epoch": (
-        ("passing.c", "!extent->is_set || tn_epoch(extent->last_seq) != by.first_epoch", "false"),
+        ("passing.c", "extent->kinds != 0 && tn_epoch(extent->last_seq) == tn_epoch(cancel->seq)", "true"),
         stories.what_was_called_off_stays_refused_when_that_is_forgotten,
     ),
     "a series goes on past what is forgotten": (
@@ -72,7 +72,7 @@ BUGS = {
         stories.mail_for_a_board_without_keys_is_sealed_to_its_keeper,
     ),
     "a stream goes on after a rollback": (
-        ("outcomes.c", "has_sheet && is_ahead(sheet, slip)", "false"),
+        ("outcomes.c", "slip->end > sheet->next", "false"),
         stories.a_stream_goes_on_through_resets_but_not_through_a_wipe_or_a_rollback,
     ),
     "a number that a cut left is used twice": (

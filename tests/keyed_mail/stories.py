@@ -212,6 +212,8 @@ def more_senders_than_notes_take_turns(chip):
             desk.settle()
     desk.give(*letters)
     assert desk.board.inbox() == [] and desk.board.usage()["notes"] == 19
+    desk.seqs["gauge"] = sorted(desk.seqs.values())[len(SENDERS) // 2]
+    assert take(desk, plain(desk, b"no stamp")) == ["no stamp"], "the floor for all has shut out a board"
     assert {desk.mark("a", number, sender) for number in (1, 2) for sender in SENDERS} == {Mark.DONE}
 
 

@@ -28,16 +28,10 @@ static void require(bool holds, const char *what) {
     abort();
 }
 
-bool tn_seal_letter(uint8_t *sealed, size_t size, const uint8_t their_key[TN_KEY_SIZE],
-                    const uint8_t random[TN_KEY_SIZE], const tn_binding *binding) {
-    (void)their_key, (void)random, (void)binding;
-    memset(sealed + TN_KEY_SIZE + size, 0, TN_TAG_SIZE);
-    return true;
-}
-
-bool tn_open_letter(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE],
-                    const uint8_t public_key[TN_KEY_SIZE], const tn_binding *binding) {
-    (void)private_key, (void)public_key, (void)binding;
+bool tn_hpke(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE], const tn_binding *binding,
+             bool opens) {
+    (void)private_key, (void)binding;
+    if (!opens) memset(sealed + TN_KEY_SIZE + size, 0, TN_TAG_SIZE);
     return sealed[TN_KEY_SIZE + size + TN_TAG_SIZE - 1] == 0;
 }
 

@@ -31,10 +31,10 @@ static void seal(void) {
     uint8_t sealed[TN_MAX_LETTER + TN_SEALING];
     tines_bytes key = octets(), random = octets();
     tines_id observer = id_word(), to = id_word();
-    tn_binding binding = {&observer, &to, octets()};
+    tn_binding binding = {&observer, &to, key.data, octets()};
     tines_bytes text = octets();
     tn_put(sealed + TN_KEY_SIZE, text.data, text.size);
-    if (!tn_seal_letter(sealed, text.size, key.data, random.data, &binding)) return;
+    if (!tn_hpke(sealed, text.size, random.data, &binding, false)) return;
     say("sealed");
     say_octets(sealed, text.size + TN_SEALING);
 }
@@ -42,7 +42,8 @@ static void seal(void) {
 static void slip(void) {
     tn_view view = observation();
     tn_envelope envelope;
-    tn_slip it;
+    uint8_t marks[TN_PAGE];
+    tn_slip it = {.marks = marks};
     if (!tn_read_envelope(&view, &envelope) || !tn_read_slip(&envelope, &it)) {
         say("no slip");
         return;
@@ -51,11 +52,11 @@ static void slip(void) {
     say_number(envelope.part);
     say_id(it.board);
     say_octets(it.stream, TN_STREAM_SIZE);
-    say_number(it.first / TN_PAGE);
-    for (uint64_t at = 0, number = it.first - 1; at < TN_PAGE + 2; at++, number++) {
-        if (!tn_slip_mark(&it, number)) continue;
+    say_number(it.page);
+    for (uint64_t at = 0, number = it.page * TN_PAGE - 1; at < TN_PAGE + 2; at++, number++) {
+        if (!tn_slip_mark(&it, (uint32_t)number)) continue;
         say_number(number);
-        say_number(tn_slip_mark(&it, number));
+        say_number(tn_slip_mark(&it, (uint32_t)number));
     }
 }
 
