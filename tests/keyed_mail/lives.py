@@ -5,6 +5,7 @@ As a program, it prints the figures of docs/board-keys.md."""
 import sys
 from collections import Counter
 from contextlib import suppress
+from itertools import product
 
 from tests.keyed_mail import builds
 from tests.keyed_mail.board import Chip, Kind, Refused
@@ -174,7 +175,7 @@ def live(farm, minutes, *, with_mail=True, knows_its_sleep=True, lifetime_ms=10 
 
 def years_of_flash(chip, geometry, minutes, **how):
     size, sector, _ = geometry
-    with Farm(chip, "base", medium=" ".join(map(str, ("flash", *geometry)))) as farm:
+    with Farm(chip, "base", medium=" ".join(map(str, ("flash", *geometry))), synchronised=True) as farm:
         erased_at = []
 
         def note(minute):
@@ -185,24 +186,17 @@ def years_of_flash(chip, geometry, minutes, **how):
         sectors, first = size // sector, erased_at.count(0)
         turns = (len(erased_at) - first - 1) // sectors
         minutes_a_turn = (erased_at[first + turns * sectors] - erased_at[first]) / turns
-        return (
-            CYCLES * minutes_a_turn / (365.25 * 1440),
-            size / minutes_a_turn,
-            farm.probe.air_bytes / minutes,
-        )
+        return CYCLES * minutes_a_turn / (365.25 * 1440), size / minutes_a_turn
 
 
 def print_lifetimes(chip):
-    print(
-        "| Each minute | It times its sleep | Program size | Bytes of flash | Years |\n|---|---|--:|--:|--:|"
-    )
-    for with_mail, knows, unit in ((m, k, u) for m in (False, True) for k in (True, False) for u in (8, 16)):
-        minutes = 500 if with_mail else 1600
-        years, each, _ = years_of_flash(
-            chip, (262_144, 4096, unit), minutes, with_mail=with_mail, knows_its_sleep=knows
-        )
-        what = "a reading, a command and a message" if with_mail else "a reading"
-        print(f"| {what} | {'yes' if knows else 'no'} | {unit} | {each:,.0f} | {years:.1f} |", flush=True)
+    print("| Each minute | It is told how long it slept | Bytes of flash | Years |\n|---|---|--:|--:|")
+    for with_mail, knows in product((False, True), (True, False)):
+        how = {"with_mail": with_mail, "knows_its_sleep": knows}
+        years, each = years_of_flash(chip, (262_144, 4096, 16), 400 if with_mail else 1400, **how)
+        what = "The same, a command and a message" if with_mail else "A signed reading"
+        print(f"| {what} | {'yes' if knows else 'no'} | {each:,.0f} | {years:.1f} |", flush=True)
+        assert with_mail or years >= 5, "the target is missed"
 
 
 def print_days(chip, days):

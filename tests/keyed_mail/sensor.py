@@ -30,7 +30,7 @@ class Sensor:
     def __init__(self, fleet, board):
         self.fleet, self.board, self.port, self.robot = fleet, board, None, None
         self.program, self.loss, self._random = board.work, 0.0, fleet.random("probe's link")
-        self.is_on, self.cuts, self.air_bytes, self.off_at = False, 0, 0, fleet.now
+        self.is_on, self.cuts, self.off_at = False, 0, fleet.now
         self._booted_at = self._session = self._stored = 0
         self._wake_at = None
 
@@ -117,7 +117,6 @@ class Sensor:
         self._cross(words[1] if words[0] == "frame" else None, self.call, self.board.run, *words)
 
     def _cross(self, frame, action, *arguments):
-        self.air_bytes += len(frame or b"")
         session = self._session
 
         def arrive():

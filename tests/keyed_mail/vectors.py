@@ -50,7 +50,13 @@ def check_sealing(chip):
         label = Label(**given["label"] | {"stream": raw(given["label"]["stream"])})
         *tail, head = (envelope.read_envelope(part).rest for part in parts)
         sealed = head[16:] + tail[0] if tail else head
-        words = key, hpke.derive_private_key(raw(given["ikm"])), given["observer"], given["to"], label.encode()
+        words = (
+            key,
+            hpke.derive_private_key(raw(given["ikm"])),
+            given["observer"],
+            given["to"],
+            label.encode(),
+        )
         assert chip.run("seal", *words, letter_of(given["letter"]).encode()) == [f"sealed {sealed.hex()}"]
     assert chip.run("seal", bytes(32), *words[1:], b"text") == [], "a key of low order"
 

@@ -185,6 +185,44 @@ static void usage(void) {
     say_number(the_medium.erases);
 }
 
+/* As commands that put it all back. */
+static void dump(void) {
+    tines_record it;
+    for (uint32_t cursor = 0; tn_next(&node, &cursor, &it);) {
+        const uint64_t numbers[] = {it.seq, it.stored_at, it.age_ms, it.lifetime_ms, it.serial, it.state};
+        say("record");
+        say_id(&it.id), say_id(&it.observer), say_id(&it.to);
+        for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) say_number(numbers[i]);
+        say_octets(node.frame, tn_read(&node, &it, 0, node.frame, it.body_size) ? it.body_size : 0);
+    }
+    for (unsigned key = TN_SHEETS_IN; key < TN_NOTES_END; key++) {
+        size_t size = tn_load_note(&node, key, node.frame, TINES_MAX_NOTE);
+        if (size > 0) say("note"), say_number(key), say_octets(node.frame, size);
+    }
+}
+
+static void put_record(void) {
+    tines_record it = {0};
+    it.id = id_word(), it.observer = id_word(), it.to = id_word();
+    it.seq = number(), it.stored_at = number(), it.age_ms = number(), it.lifetime_ms = number();
+    it.serial = number(), it.state = (uint8_t)number();
+    tines_bytes body = octets();
+    it.body_size = (uint16_t)body.size;
+    say_status(tn_insert_record(&node, &it, body.size > 0 ? body.data : node.frame));
+}
+
+static void put_note(void) {
+    unsigned key = (unsigned)number();
+    tines_bytes value = octets();
+    say_status(tn_save_note(&node, key, value.data, value.size));
+}
+
+/* The manual's example, where a test links it in. */
+__attribute__((weak)) void obey(tines_node *node, uint64_t now);
+void set_pump(bool on);
+void set_pump(bool on) { say("pump"), say_number(on); }
+static void example(void) { obey(&node, now); }
+
 static void at(void) { now = number(); }
 static void frame(void) { hear(TINES_LINK_FRAME, octets()); }
 static void part(void) { hear(TINES_LINK_LOST, TINES_TEXT("")); }
@@ -222,6 +260,10 @@ bool run_node_command(const char *name) {
         {"slept", slept},
         {"backup", back_up_medium},
         {"restore", restore_medium},
+        {"dump", dump},
+        {"record", put_record},
+        {"note", put_note},
+        {"example", example},
     };
     if (setjmp(the_medium.power_cut)) {
         say("cut");
