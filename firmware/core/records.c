@@ -285,6 +285,7 @@ tines_status tn_flush(tines_node *node) {
         node->durable_serial = node->last_serial;
     else
         purge(node); /* the store may have gone back to its last flush */
+    TN_IF_KEYED(node, if (!flushed) node->post.receipt_at = 0);
 
     for (uint32_t i = 0; i < node->contact_count; i++) {
         tines_contact *contact = node->rotation[i];

@@ -34,14 +34,24 @@ static void take_census(tines_node *node, const tn_view *mail, const tn_cover *c
 }
 
 /* What cannot be shown yet must leave room for what it waits for. */
-static tines_status hold(tines_node *node, tn_view *mail, const tines_id *id, const tn_cover *cover,
+static tines_status hold(tines_node *node, tn_view *mail, const tines_id *id, tn_cover *cover,
                          const census *found, bool waits) {
-    bool is_crowded = found->all >= TN_MAX_LETTERS || (waits && found->all - found->shown >= TN_MAX_WAITING);
-    if (is_crowded && !found->has_other_half) return TINES_STORE_FULL;
+    bool is_urgent = cover->flags & TN_IS_URGENT,
+         has_room_to_wait = found->all - found->shown < TN_MAX_WAITING;
+    uint32_t shown = waits ? TN_NO_RESERVE : found->shown;
+    if (is_urgent || found->has_other_half) {
+        shown = 0;
+        /* It is shown at once, but would keep its record until it was passed. */
+        if (is_urgent && !has_room_to_wait) cover->waits_to_age = 0;
+    } else if (waits && !has_room_to_wait) {
+        return TINES_STORE_FULL;
+    }
+    if (found->all - found->has_other_half >= TN_MAX_LETTERS + (is_urgent ? TN_URGENT_LETTERS : 0))
+        return TINES_STORE_FULL;
     tines_status status = tn_open_sheet(node, mail->observer, cover->stream);
     if (status != TINES_OK) return status;
     tn_put_held(node, mail, cover);
-    return tn_keep(node, mail, id, found->has_other_half ? 0 : waits ? TN_NO_RESERVE : found->shown);
+    return tn_keep(node, mail, id, shown);
 }
 
 /* Put the sealed letter of two halves in post.text, and make `mail` and `id` those of the head. Returns its
@@ -135,7 +145,7 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
         if (!found.has_other_half) {
             bool is_next =
                 cover.number == 1 || tn_is_passed(node, mail->observer, cover.stream, cover.number - 1);
-            cover.flags = TN_IS_HALF;
+            cover.flags |= TN_IS_HALF;
             return hold(node, mail, &as_half, &cover, &found, !is_next);
         }
         if (tn_same(&as_half, &found.other_half.id)) return TINES_OK;
@@ -150,7 +160,7 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
     cover.topic = tn_topic_print(letter.topic);
     if (letter.flags & TN_REPLACES) cover.flags |= TN_IS_REPLACING;
     bool waits = note_predecessor(node, mail, &letter, &cover);
-    return hold(node, mail, id, &cover, &found, waits && !(cover.flags & TN_IS_URGENT));
+    return hold(node, mail, id, &cover, &found, waits);
 }
 
 static tines_status take_envelope(tines_node *node, const tn_view *mail, const tines_id *id) {

@@ -21,7 +21,8 @@
 #define TN_WEEK_MS 604800000u
 #define TN_LAST_NUMBER (UINT32_MAX - TN_PAGE)
 
-#define TN_MAX_LETTERS 16 /* in the inbox, with those that wait and halves */
+#define TN_MAX_LETTERS 16u   /* in the inbox, with those that wait and halves */
+#define TN_URGENT_LETTERS 2u /* more, for urgent mail */
 #define TN_MAX_WAITING 8
 #define TN_MAX_RECEIPTS 8
 #define TN_MAX_RELEASED 8

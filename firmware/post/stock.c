@@ -52,9 +52,9 @@ tines_status tn_keep(tines_node *node, const tn_view *mail, const tines_id *id, 
     const tines_quota *quota = &node->config.quota;
     tines_record record;
     tn_record_of(node, mail, id, &record);
-    record.headroom = shown == TN_NO_RESERVE;
     for (;;) {
         tn_counts counts = tn_count(node);
+        record.headroom = shown == TN_NO_RESERVE ? tn_headroom(quota, &counts, TINES_CARRIED) : 0;
         counts.inbox = shown;
         bool is_allowed = tn_within_quota(quota, &counts, TINES_INBOX);
         tines_status status =

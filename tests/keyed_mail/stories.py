@@ -147,6 +147,42 @@ def a_receipt_that_is_owed_outlasts_a_reset(chip):
 
 
 @story
+def a_receipt_that_a_failed_flush_undoes_is_written_again(chip):
+    desk = Desk(chip, "lazy")
+    take(desk, *desk.letter("a", 1))
+    desk.board.run("fail", 3)
+    desk.settle()
+    desk.wait(3000)
+    assert desk.mark("a", 1) is Mark.DONE
+
+
+@story
+def urgent_mail_gets_into_a_full_inbox(chip):
+    desk = Desk(chip)
+    assert [desk.give(*desk.letter("a", number)) for number in range(1, 18)] == [True] * 16 + [False]
+    assert desk.give(*desk.letter("a", 18, b"stop", urgent=True)) and desk.values()[0] == "a18"
+
+
+@story
+def urgent_mail_that_follows_a_lost_message_does_not_fill_the_inbox(chip):
+    desk = Desk(chip)
+    for number in range(2, 30):
+        assert take(desk, *desk.letter("a", number, follows=number - 1, urgent=True)) == [f"a{number}"]
+
+
+@story
+def with_no_quota_its_own_mail_leaves_half_of_the_store(chip):
+    desk = Desk(chip, "flash")
+    desk.board.run("no-quota")
+    desk.replies = False
+    while refusal(desk.board.send, id_of("mule"), b"t", b"stuck") is None:
+        pass
+    assert (
+        desk.board.usage()["records"] == 32 and len(take(desk, *desk.letter("a", 1, value=bytes(1024)))) == 1
+    )
+
+
+@story
 def a_receipt_is_left_with_a_carrier_but_not_with_a_robot_that_keeps_none(chip):
     desk = Desk(chip, peer="mule")
     desk.carries = False

@@ -223,6 +223,7 @@ void set_pump(bool on);
 void set_pump(bool on) { say("pump"), say_number(on); }
 static void example(void) { obey(&node, now); }
 
+static void no_quota(void) { node.config.quota = (tines_quota){TINES_NONE, TINES_NONE, TINES_NONE}; }
 static void at(void) { now = number(); }
 static void frame(void) { hear(TINES_LINK_FRAME, octets()); }
 static void part(void) { hear(TINES_LINK_LOST, TINES_TEXT("")); }
@@ -261,6 +262,7 @@ bool run_node_command(const char *name) {
         {"backup", back_up_medium},
         {"restore", restore_medium},
         {"dump", dump},
+        {"no-quota", no_quota},
         {"record", put_record},
         {"note", put_note},
         {"example", example},
