@@ -52,5 +52,8 @@ class Channels:
         *,
         is_own: bool,
     ) -> set[ContactState]:
-        """As `Broadcasts.take`."""
-        return set().union(*(one.take(ids, source, spared, is_own) for one in self.each.values()))
+        """As `Broadcasts.take`. A listener that has yet to say a word will show what it lacks."""
+        unheard = {
+            one for one in self._contacts if one.peer is None and (path := one.timing.path) and path.channel
+        }
+        return unheard.union(*(one.take(ids, source, spared, is_own) for one in self.each.values()))

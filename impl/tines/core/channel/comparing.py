@@ -15,6 +15,7 @@ _WAITED_ROUND_TRIPS = 6  # For the facts that the peer had, and that were on the
 @dataclass(slots=True)
 class _Case:
     digest: Digest
+    first_heard_at: int
     heard_at: int
     judged_at: int
     due_at: int | None = None
@@ -31,7 +32,7 @@ class Comparing:
     def hear(self, contact: ContactState, digest: Digest, *, is_alone: bool) -> None:
         now, timing, asker = self._context.now, contact.timing, contact.sync.asker
         is_first = contact not in self._cases
-        case = self._cases.setdefault(contact, _Case(digest, now, now))
+        case = self._cases.setdefault(contact, _Case(digest, now, now, now))
         case.digest, case.heard_at = digest, now
         if not (asker and timing.path and asker.rounds.is_wanted) or case.needs_round:
             return
@@ -88,5 +89,5 @@ class Comparing:
         xor = store._travelling_fingerprint(EVERYTHING)[1] ^ int.from_bytes(case.digest.xor, "big")
         if (lacked := ids_that_give(xor, list(born))) is None:
             return None
-        due_by = max(contact.timing.opened_at, case.heard_at - contact.timing.patience_ms)
+        due_by = max(case.first_heard_at, case.heard_at - contact.timing.patience_ms)
         return [id for id in lacked if born[id] <= due_by]

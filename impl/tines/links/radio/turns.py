@@ -5,7 +5,8 @@ things make up for that:
 
 - Packets say what follows them, and everyone keeps quiet for a reply or the rest of a burst. - When an
 exchange ends, its last bytes shuffle the robots into one order for all who heard it. Each has a slot in
-which to begin the next, so on a busy channel they do not collide. - Once all those slots have gone by unused,
+which to begin the next, so on a busy channel they do not collide.
+  Now and then one slot is left for newcomers. - Once all those slots have gone by unused,
 the channel is idle, and a node picks a random moment.
 """
 
@@ -22,6 +23,7 @@ from tines.links.radio.packets import ACCEPT, KIND, MORE, OPEN, OVER, RECORD
 _SLOTS_EACH = 2
 _LATE_SLOTS = 0.25  # A slot may still be taken so long after it began.
 _MOST_DOUBLINGS = 2
+_OPEN_SLOT_EVERY, _OPEN_SLOT_CHANCE = 3, 0.5
 _LIKELY_FLEET = 6  # For a robot that has only just come.
 _LOAD_WINDOWS, _EASY_LOAD = 4, 0.3
 _NEAR_MS = 600_000
@@ -172,13 +174,16 @@ class Turns:
         """Whether a duty cycle leaves enough for a short reply, or for one that leaves enough for that."""
         return self._duty.allows_at(_KEPT_FOR_REPLIES if at_length else 0.4) <= now
 
-    def start_at(self, now: int, *, may_hurry: bool) -> float:
-        """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle."""
+    def start_at(self, now: int, *, may_hurry: bool, is_stranger: bool) -> float:
+        """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle.
+
+        `is_stranger` if the others may not know of this node.
+        """
         if (allowed_at := max(self._duty.allows_at(_KEPT_FOR_REPLIES), self.overdue_at or 0)) > now:
             self._start_at = None
             return allowed_at
         if self._start_at is None:
-            self._start_at = self._pick_moment(now, may_hurry)
+            self._start_at = self._pick_moment(now, may_hurry, is_stranger)
         if self._waiting_since is None:
             self._waiting_since = now
         patience_ms = _PATIENT_WINDOWS * max(self.window_ms, 4 * self.airtime.reply_ms)
@@ -196,16 +201,22 @@ class Turns:
         self._load += self.airtime.crossing_ms(len(packet)) / span_ms
         self._last_heard_at = heard_at
 
-    def _pick_moment(self, now: int, may_hurry: bool) -> float:
+    def _pick_moment(self, now: int, may_hurry: bool, is_stranger: bool) -> float:
         slot_ms, crowding = self.airtime.slot_ms, 1 << min(max(self._failures - 1, 0), _MOST_DOUBLINGS)
         if now < self.known_from(now):
             return max(now, self._quiet_from) + self.chance() * self._first_window_ms * crowding
-        ours = self._lot(self._instance)
-        slot_at = self._quiet_from + slot_ms * sum(self._lot(other) < ours for other in self._near)
-        # Those whose packets get lost may not be hearing each other, so they let slots go by.
-        if now <= slot_at + _LATE_SLOTS * slot_ms and self.chance() * crowding < 1:
+        ours, has_open_slot = self._lot(self._instance), self._lot(0)[0] % _OPEN_SLOT_EVERY == 0
+        place = has_open_slot + sum(self._lot(other) < ours for other in self._near)
+        may_take = self.chance() * crowding < 1
+        # One whose packets get lost may be unknown to the others, or hidden from them.
+        if has_open_slot and (is_stranger or crowding > 1):
+            place, may_take = 0, self.chance() < _OPEN_SLOT_CHANCE
+        elif is_stranger:
+            may_take = False
+        slot_at = self._quiet_from + slot_ms * place
+        if may_take and now <= slot_at + _LATE_SLOTS * slot_ms:
             return slot_at
-        idle_at = self._quiet_from + slot_ms * (self.others + 1)
+        idle_at = self._quiet_from + slot_ms * (has_open_slot + self.others + 1)
         if may_hurry and not self._failures and now >= idle_at:
             return now
         return max(now, idle_at) + self.chance() * self.window_ms * crowding
