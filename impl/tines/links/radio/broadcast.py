@@ -26,7 +26,7 @@ from tines.links.radio.packets import (
     write_broadcast,
 )
 from tines.links.radio.session import MOST_TRIES, Session, body_of
-from tines.links.radio.stream import AHEAD, Inflow, Kept, Outflow, Place
+from tines.links.radio.stream import BROADCAST_AHEAD, Inflow, Kept, Outflow, Place
 from tines.links.radio.turns import Speech, Turns
 from tines.links.sealed.gate import Introduced
 from tines.links.sealed.noise import KEY_BYTES
@@ -61,7 +61,7 @@ class Broadcast(Channel):
         self.listeners: dict[Session, Listener] = {}
         self.holders: dict[bytes | None, Introduced | None] = {}
         """Of the present key, by id, whether or not they are still in contact."""
-        self._outflow = Outflow()
+        self._outflow = Outflow(BROADCAST_AHEAD)
         self._sealer = self._draw_key()
         self._missed: set[int] = set()
         self._burst: list[Kept] = []
@@ -111,7 +111,7 @@ class Broadcast(Channel):
         )
         reader.finish()
         listener.opener = RecordKey(key, label, number)
-        listener.inflow = listener.inflow or Inflow(MAX_FRAME - HEADER + 1, first)
+        listener.inflow = listener.inflow or Inflow(MAX_FRAME - HEADER + 1, first, BROADCAST_AHEAD)
         if label == self._sealer.label:
             self.rekey()  # Or acks of the one would pass for acks of the other.
 
@@ -163,7 +163,7 @@ class Broadcast(Channel):
         if has_more and self._turns.may_reply(now, at_length=True):
             flag = MORE
         else:
-            self._burst, flag = [], OVER if chunk and len(self._outflow.kept) >= AHEAD - 1 else 0
+            self._burst, flag = [], OVER if chunk and len(self._outflow.kept) > BROADCAST_AHEAD // 2 else 0
         self._spoke_at = now
         return Speech(self._sealer.seal(BROADCAST | flag, write_broadcast(acks, chunk)), chunk is not None)
 
@@ -188,9 +188,8 @@ class Broadcast(Channel):
         if not chunk.sendings or chunk.number in self._missed:
             return self._spoke_at
         # It is more likely an ack that has gone missing. Any one chunk has it sent again.
-        last_sent_at = max(kept.sent_at for kept in self._outflow.kept)
         wait_ms = (self._ack_ms + self._turns.window_ms) * (1 + min(chunk.sendings - 1, 4) / 2)
-        return last_sent_at + wait_ms if chunk is self._outflow.kept[0] else _NEVER
+        return chunk.sent_at + wait_ms if chunk is self._outflow.kept[0] else _NEVER
 
     def _hear_ack(self, listener: Listener, ack: Ack, now: int) -> None:
         before = listener.place.next
@@ -208,7 +207,7 @@ class Broadcast(Channel):
         for listener in self.listeners.values():
             if listener.opener and listener.inflow and listener.opener.label == label:
                 ours = listener.inflow.ack.next
-                if 0 < (ack.next - ours) % 256 <= AHEAD + 1 and listener.asked_for != ours:
+                if 0 < (ack.next - ours) % 256 <= BROADCAST_AHEAD and listener.asked_for != ours:
                     listener.asked_for = ours
                     self._owe_ack(listener, now)
 

@@ -34,7 +34,7 @@ _MOST_REMEMBERED = 4096
 _OPEN_TRIES, _LATER_TRIES = 6, 2
 _FIRST_HELLO_MS, _USUAL_HELLO_MS = 1000, 10_000
 _HELLO_SLOTS = 20
-_LULL_WINDOWS = 4
+_LULL_WINDOWS, _ALONE_WINDOWS = 4, 3
 _SILENT_DOUBLINGS, _REFUSED_DOUBLINGS = 3, 6
 
 
@@ -43,6 +43,7 @@ class _Opening:
     """Our Open, for the sender of `hello`."""
 
     hello: Greeting
+    since: float
     due_at: float
     tries_left: int
     challenge: Challenge | None = None  # Made when it first goes, since many never do.
@@ -88,7 +89,7 @@ class Handshakes:
         self.accepted: Recent[int, Accepted] = Recent(_MOST_UNDER_WAY)
         self._shunned: Recent[int, tuple[int, float]] = Recent(_MOST_UNDER_WAY)  # Failures, and until when.
         self._hello_at, self._hellos_sent = 0.0, 0
-        self._last_accept_at = 0
+        self._joining_at = 0  # When robots were last heard to be joining.
 
     def hear(self, packet: bytes, now: int) -> Speech | Session | None:
         """An Accept to send at once, or a session that has gone live."""
@@ -97,11 +98,15 @@ class Handshakes:
             raise Rejected("echo")
         if not greeting.flags & LEAF:
             self._turns.note_near(greeting.sender, now)
-        if greeting.kind == ACCEPT and not greeting.flags & LEAF:
-            self._last_accept_at = now
+        if not greeting.flags & LEAF and (greeting.kind == ACCEPT or greeting.flags & ALONE):
+            self._joining_at = now
         if greeting.kind != HELLO and greeting.to != self._instance:
             if greeting.kind == ACCEPT and greeting.flags & LEAF:
                 self._openings.pop(greeting.sender, None)
+            elif greeting.kind in (OPEN, ACCEPT) and (opening := self._openings.get(greeting.sender)):
+                opening.hello = opening.hello._replace(
+                    flags=opening.hello.flags & ~ALONE
+                )  # Another sees to it.
             return None
         if not greeting.flags & NAMED and self.exchange.objection(None):
             raise Rejected("anonymous")
@@ -146,7 +151,9 @@ class Handshakes:
 
     def call(self, now: int) -> Speech | None:
         """That greeting, unless it has come to nothing."""
-        if not (due := [opening for opening in self._openings.values() if self._open_at(opening) <= now]):
+        due = [opening for opening in self._openings.values() if self._open_at(opening) <= now]
+        # A Hello is short, and so likelier than an Open to get through a crowd that does not know of us.
+        if not due or (self._hello_at <= now and not (self._robots() or self.is_leaf_waiting)):
             return self._hello(now)
         opening = min(due, key=lambda one: (not one.hello.flags & LEAF, one.hello.sender))
         if opening.tries_left <= 0:
@@ -173,17 +180,22 @@ class Handshakes:
     def _robots(self) -> list[int]:
         return [instance for instance, session in self._sessions.items() if not session.is_leaf]
 
+    def _robots_to_open(self) -> list[int]:
+        return [instance for instance, opening in self._openings.items() if not opening.hello.flags & LEAF]
+
     def _open_at(self, opening: _Opening) -> float:
         turns, hello, robots = self._turns, opening.hello, self._robots()
-        lowest = min((self._instance, *robots))
+        lowest = min((self._instance, *robots, *self._robots_to_open()))
         if (
             hello.flags & LEAF
-            or hello.sender < lowest
+            or hello.sender == lowest
             or (hello.flags & ALONE and robots and lowest == self._instance)
         ):
             return opening.due_at
-        windows = _LULL_WINDOWS * turns.chore_factor if robots and not hello.flags & ALONE else 1
-        return max(opening.due_at, self._last_accept_at + turns.routine_ms(windows * turns.window_ms, 4))
+        if not robots or hello.flags & ALONE:  # The lowest may be out of range.
+            return max(opening.due_at, opening.since + _ALONE_WINDOWS * turns.window_ms)
+        lull_ms = turns.routine_ms(_LULL_WINDOWS * turns.window_ms * turns.chore_factor, 4)
+        return max(opening.due_at, self._joining_at + lull_ms)
 
     def _hello(self, now: int) -> Speech:
         self._nonces.append(nonce := int.from_bytes(self._entropy(4), "little"))
@@ -212,7 +224,7 @@ class Handshakes:
         # A leaf says Hello only when it has no session, and for as long as its battery allows.
         elif hello.flags & LEAF or (is_apart and now >= shunned_until):
             due_at = now if hello.flags & LEAF else max(now, self._turns.known_from(now))
-            self._openings.put(hello.sender, _Opening(hello, due_at, tries))
+            self._openings.put(hello.sender, _Opening(hello, due_at, due_at, tries))
 
     def _hear_open(self, greeting: Greeting, now: int) -> Speech | None:
         sender, is_named = greeting.sender, bool(greeting.flags & NAMED)
@@ -226,7 +238,7 @@ class Handshakes:
             session = Session(self._turns, sender, greeting.flags, keys, who, now, is_initiator=False)
             self.accepted.put(sender, accepted := Accepted(greeting.body, reply, session, now))
         self._openings.pop(sender, None)
-        self._last_accept_at = now
+        self._joining_at = now
         flags = LISTENS | NAMED * is_named
         accept = Greeting(
             ACCEPT, flags, self._instance, sender, greeting.nonce, greeting.attempt, accepted.reply

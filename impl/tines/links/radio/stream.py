@@ -7,12 +7,15 @@ many.
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tines.core.codec import WireError, read_varint, sized
 from tines.links.radio.packets import Ack, Chunk
 
 AHEAD = 8
-"""How many chunks may follow the first that is not acked."""
+"""How many chunks an ack can list past the first that is lacking. A session has no more under way."""
+BROADCAST_AHEAD = 63
+"""How many a broadcast may have, since its acks wait to share a packet."""
 
 
 @dataclass(slots=True)
@@ -42,14 +45,15 @@ class Place:
     have: set[int] = field(default_factory=set)
 
     def lacks(self, chunk: Kept) -> bool:
-        """As far as its acks have said."""
-        return chunk.number >= self.next and chunk.number not in self.have
+        """As far as its acks can say."""
+        return self.next <= chunk.number <= self.next + AHEAD and chunk.number not in self.have
 
 
 class Outflow:
     """The sending end."""
 
-    def __init__(self) -> None:
+    def __init__(self, ahead: int = AHEAD) -> None:
+        self._ahead = ahead
         self.kept: deque[Kept] = deque()
         self.waiting_bytes = 0
         """Of items that are not yet cut."""
@@ -83,13 +87,13 @@ class Outflow:
         self._drop_acked()
 
     def window(self) -> list[Kept]:
-        """The chunks that may go now, and that some listener lacks."""
-        chunks = list(self.kept)[: AHEAD + 1]
-        return [chunk for chunk in chunks if any(place.lacks(chunk) for place in self._places)]
+        """The chunks that may go now, and have yet to or are lacked."""
+        chunks = islice(self.kept, self._ahead + 1)
+        return [one for one in chunks if not one.sendings or any(place.lacks(one) for place in self._places)]
 
     def can_cut(self) -> bool:
         """Whether there is more, and the window has room for it."""
-        return bool(self._items) and len(self.kept) <= AHEAD
+        return bool(self._items) and len(self.kept) <= self._ahead
 
     def cut(self, chunk_bytes: int) -> Kept | None:
         """A new chunk, if `can_cut`."""
@@ -130,19 +134,19 @@ class Outflow:
 class Inflow:
     """The receiving end, from the chunk `first` on."""
 
-    def __init__(self, most_item_bytes: int, first: int = 0) -> None:
-        self._most_item_bytes, self._next = most_item_bytes, first
+    def __init__(self, most_item_bytes: int, first: int = 0, ahead: int = AHEAD) -> None:
+        self._most_item_bytes, self._next, self._ahead = most_item_bytes, first, ahead
         self._early: dict[int, tuple[Chunk, int]] = {}
         self._rest = b""
 
     @property
     def ack(self) -> Ack:
         """What has come."""
-        return Ack(self._next % 256, sum(1 << number - self._next - 1 for number in self._early))
+        return Ack(self._next % 256, sum(1 << number - self._next - 1 for number in self._early) % 256)
 
     def take(self, chunk: Chunk, now: int) -> list[tuple[bytes, int]]:
         """The items that this completes, each with how long it has been held. Raises `WireError`."""
-        if (ahead := (chunk.number - self._next) % 256) <= AHEAD:
+        if (ahead := (chunk.number - self._next) % 256) <= self._ahead:
             self._early.setdefault(self._next + ahead, (chunk, now))
         items = []
         while early := self._early.pop(self._next, None):

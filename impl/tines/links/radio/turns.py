@@ -23,7 +23,7 @@ from tines.links.radio.packets import ACCEPT, KIND, MORE, OPEN, OVER, RECORD
 _SLOTS_EACH = 2
 _LATE_SLOTS = 0.25  # A slot may still be taken so long after it began.
 _MOST_DOUBLINGS = 2
-_OPEN_SLOT_EVERY, _OPEN_SLOT_CHANCE = 3, 0.5
+_OPEN_SLOT_EVERY = 3
 _LIKELY_FLEET = 6  # For a robot that has only just come.
 _LOAD_WINDOWS, _EASY_LOAD = 4, 0.3
 _NEAR_MS = 600_000
@@ -209,8 +209,8 @@ class Turns:
         place = has_open_slot + sum(self._lot(other) < ours for other in self._near)
         may_take = self.chance() * crowding < 1
         # One whose packets get lost may be unknown to the others, or hidden from them.
-        if has_open_slot and (is_stranger or crowding > 1):
-            place, may_take = 0, self.chance() < _OPEN_SLOT_CHANCE
+        if has_open_slot and (is_stranger or crowding > 2):
+            place, may_take = 0, self.chance() * (1 + min(self._failures, 3)) < 1
         elif is_stranger:
             may_take = False
         slot_at = self._quiet_from + slot_ms * place
