@@ -34,7 +34,7 @@ _MOST_REMEMBERED = 4096
 _OPEN_TRIES, _LATER_TRIES = 6, 2
 _FIRST_HELLO_MS, _USUAL_HELLO_MS = 1000, 10_000
 _HELLO_SLOTS = 20
-_LULL_WINDOWS, _ALONE_WINDOWS = 4, 3
+_LULL_WINDOWS = 4
 _SILENT_DOUBLINGS, _REFUSED_DOUBLINGS = 3, 6
 
 
@@ -98,7 +98,7 @@ class Handshakes:
             raise Rejected("echo")
         if not greeting.flags & LEAF:
             self._turns.note_near(greeting.sender, now)
-        if not greeting.flags & LEAF and (greeting.kind == ACCEPT or greeting.flags & ALONE):
+        if not greeting.flags & LEAF and greeting.kind == ACCEPT:
             self._joining_at = now
         if greeting.kind != HELLO and greeting.to != self._instance:
             if greeting.kind == ACCEPT and greeting.flags & LEAF:
@@ -192,8 +192,8 @@ class Handshakes:
             or (hello.flags & ALONE and robots and lowest == self._instance)
         ):
             return opening.due_at
-        if not robots or hello.flags & ALONE:  # The lowest may be out of range.
-            return max(opening.due_at, opening.since + _ALONE_WINDOWS * turns.window_ms)
+        if not robots and lowest == self._instance:  # They may have a lower one, which is out of our range.
+            return max(opening.due_at, opening.since + turns.window_ms)
         lull_ms = turns.routine_ms(_LULL_WINDOWS * turns.window_ms * turns.chore_factor, 4)
         return max(opening.due_at, self._joining_at + lull_ms)
 
@@ -216,6 +216,8 @@ class Handshakes:
         if (hello.sender, hello.nonce) in self._hellos_heard:
             raise Rejected("replayed")
         self._hellos_heard.put((hello.sender, hello.nonce), None)
+        if not self._robots():
+            self._joining_at = now
         failures, shunned_until = self._shunned.get(hello.sender, (0, 0))
         tries = _LATER_TRIES if failures or hello.flags & LEAF else _OPEN_TRIES
         is_apart = hello.sender not in self._sessions or hello.flags & ALONE

@@ -313,9 +313,8 @@ class RadioLink(Link):
         elif self._broadcast.due_at <= now and not self._has_just_broadcast:
             caller = self._broadcast
         # Others often have cause to broadcast or to open at the very same moment.
-        is_stranger = turns.others > 0 and not self._broadcast.listeners
         may_hurry = isinstance(caller, Session) or (turns.others <= 1 and caller is not handshakes)
-        if (start_at := turns.start_at(now, may_hurry=may_hurry, is_stranger=is_stranger)) > now:
+        if (start_at := turns.start_at(now, may_hurry=may_hurry)) > now:
             return start_at
         if speech := caller.call(now):
             turns.stand_down()

@@ -174,16 +174,13 @@ class Turns:
         """Whether a duty cycle leaves enough for a short reply, or for one that leaves enough for that."""
         return self._duty.allows_at(_KEPT_FOR_REPLIES if at_length else 0.4) <= now
 
-    def start_at(self, now: int, *, may_hurry: bool, is_stranger: bool) -> float:
-        """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle.
-
-        `is_stranger` if the others may not know of this node.
-        """
+    def start_at(self, now: int, *, may_hurry: bool) -> float:
+        """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle."""
         if (allowed_at := max(self._duty.allows_at(_KEPT_FOR_REPLIES), self.overdue_at or 0)) > now:
             self._start_at = None
             return allowed_at
         if self._start_at is None:
-            self._start_at = self._pick_moment(now, may_hurry, is_stranger)
+            self._start_at = self._pick_moment(now, may_hurry)
         if self._waiting_since is None:
             self._waiting_since = now
         patience_ms = _PATIENT_WINDOWS * max(self.window_ms, 4 * self.airtime.reply_ms)
@@ -201,7 +198,7 @@ class Turns:
         self._load += self.airtime.crossing_ms(len(packet)) / span_ms
         self._last_heard_at = heard_at
 
-    def _pick_moment(self, now: int, may_hurry: bool, is_stranger: bool) -> float:
+    def _pick_moment(self, now: int, may_hurry: bool) -> float:
         slot_ms, crowding = self.airtime.slot_ms, 1 << min(max(self._failures - 1, 0), _MOST_DOUBLINGS)
         if now < self.known_from(now):
             return max(now, self._quiet_from) + self.chance() * self._first_window_ms * crowding
@@ -209,10 +206,8 @@ class Turns:
         place = has_open_slot + sum(self._lot(other) < ours for other in self._near)
         may_take = self.chance() * crowding < 1
         # One whose packets get lost may be unknown to the others, or hidden from them.
-        if has_open_slot and (is_stranger or crowding > 2):
-            place, may_take = 0, self.chance() * (1 + min(self._failures, 3)) < 1
-        elif is_stranger:
-            may_take = False
+        if has_open_slot and not may_take:
+            place, may_take = 0, self.chance() * crowding < 1
         slot_at = self._quiet_from + slot_ms * place
         if may_take and now <= slot_at + _LATE_SLOTS * slot_ms:
             return slot_at
