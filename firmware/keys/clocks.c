@@ -95,9 +95,8 @@ static size_t encode_clocks(const tines_node *node, uint64_t lead, uint8_t note[
     out = tn_put(out, clocks->disputed_by, TN_PRINT);
     for (const tines_sighting *one = clocks->sightings; one < clocks->sightings + clocks->sighting_count;
          one++) {
-        /* Only mail must be told from what came before the gap. Without any, the next start will do as well.
-         */
-        bool can_wait = one->gap_at == time->woke_at && !time->has_stored_mail;
+        /* Until mail or a new sighting has come after this gap, the next start will do as well. */
+        bool can_wait = one->gap_at == time->woke_at && !time->must_save_gap;
         out = tn_put_varint(tn_put(tn_put(out, one->peer, TN_PRINT), one->boot, TN_PRINT), one->offset);
         out = tn_put_varint(out, can_wait ? 0 : one->gap_at + 1);
     }
@@ -121,9 +120,8 @@ void tn_save_clocks(tines_node *node) {
 
 void tn_note_new_mail(tines_node *node) {
     tines_time *time = &node->keys.time;
-    if (time->was_told) return;
-    time->is_unsaved |= !time->has_stored_mail;
-    time->has_stored_mail = true;
+    time->is_unsaved |= !time->must_save_gap;
+    time->must_save_gap = true;
     tn_save_clocks(node);
 }
 
@@ -157,6 +155,7 @@ static tn_gap sight(tines_node *node, const tn_time_frame *frame) {
     }
     if (clocks->sighting_count == TINES_SIGHTINGS) forget_sighting(clocks, 0);
     clocks->sightings[clocks->sighting_count++] = seen;
+    node->keys.time.must_save_gap = true;
     return gap;
 }
 

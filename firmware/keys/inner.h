@@ -1,4 +1,4 @@
-/* What the files of this folder call in one another. Each calls only those above it here. */
+/* What the files of this folder call in one another. Calls go one way. */
 #ifndef TINES_KEYS_INNER_H
 #define TINES_KEYS_INNER_H
 

@@ -29,7 +29,7 @@ typedef struct tines_time {
     bool was_told;        /* before the first poll, how long it slept */
     bool rests_on_told;   /* some of its fleet time is the program's word, which no peer has confirmed */
     bool has_caught_up;   /* with a peer that is not behind */
-    bool has_stored_mail; /* in this boot */
+    bool must_save_gap;   /* something since the start must be told from what came before it */
     bool holds_old_mail;  /* until a peer has had its chance to say how old that is */
     bool has_provisional; /* facts, whose stamps may yet change */
     bool is_unsaved;

@@ -112,6 +112,20 @@ def test_a_size_over_its_budget_is_reported():
     assert footprint.overruns(replace(within, ram=12289)) == ["ram is 12289 bytes, over its budget of 12288"]
 
 
+def test_worst_stack_follows_the_transports_callbacks_into_the_radio(tmp_path):
+    names = "poll", "send", "mtu", "waiting"
+    callbacks = "".join(f"void radio_{name}(void) {{ volatile char room[900]; }}\n" for name in names)
+    calls = "".join(f"transport.{name}();\n" for name in names)
+    pointers = f"struct {{ void {', '.join(f'(*{name})(void)' for name in names)}; }} transport;\n"
+    (tmp_path / "calls.c").write_text(f"{callbacks}{pointers}void tines_poll(void) {{\n{calls}}}")
+    BOARD.compile("-O0", "-fcallgraph-info=su", "-c", tmp_path / "calls.c", "-o", tmp_path / "calls.o")
+    graph = (tmp_path / "calls.ci").read_text()
+    assert footprint.worst_stack(graph, "tines_")[0] < 100
+    assert footprint.worst_stack(footprint.follow_pointers(graph), "tines_")[0] > 900
+    with pytest.raises(ValueError, match="bring POINTERS up to date"):
+        footprint.follow_pointers(graph.replace("radio_mtu", "renamed"))
+
+
 def test_worst_stack_follows_the_deepest_chain_and_refuses_to_guess(tmp_path):
     def worst(source):
         (tmp_path / "calls.c").write_text(source)

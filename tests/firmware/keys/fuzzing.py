@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 from tests.firmware.tools import BUILD, FIRMWARE, HOST_KEYED, run
 
 CORPUS = Path(__file__).with_name("corpus.hex")
+SEEDS = ["0105020903000500030300"]
+"""A removal, and then an older record of that name. It reaches no new code, so a renewal would drop it."""
 COVERED = ["-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp"]
 
 
@@ -30,7 +32,7 @@ def fuzz(folder, objects, *options):
     """Run libFuzzer from the corpus, which it unpacks and adds to in `folder`/inputs."""
     program = HOST_KEYED.program(folder / "fuzz", ["fuzz_keys.c"], "-fsanitize=fuzzer", *objects.values())
     (folder / "inputs").mkdir()
-    for count, text in enumerate(CORPUS.read_text().split()):
+    for count, text in enumerate([*SEEDS, *CORPUS.read_text().split()]):
         (folder / "inputs" / str(count)).write_bytes(bytes.fromhex(text))
     limits = "-max_len=300", "-timeout=60", f"-artifact_prefix={folder}/"
     return run(program, *limits, *options, folder / "inputs", check=False)

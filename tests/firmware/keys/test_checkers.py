@@ -8,6 +8,7 @@ from tests.firmware.driver import Replayers
 from tests.firmware.keys import fuzzing, test_primitives, test_roster, test_time, test_vectors
 from tests.firmware.keys.board import SOURCES, Barn, Board
 from tests.firmware.test_builds import strays
+from tests.firmware.test_call_order import cycle
 from tests.firmware.test_replay import replay
 from tests.firmware.tools import BOARD_KEYED, FIRMWARE, HOST_KEYED, REPLAYER, run
 from tests.traces.driver import FOLDER, read
@@ -150,3 +151,12 @@ def test_fuzzing_finds_a_planted_bug(finding, covered, tmp_path):
     objects = covered | {name.partition("/")[2]: planted(tmp_path, name, right, wrong, *fuzzing.COVERED)}
     result = fuzzing.fuzz(tmp_path, objects, "-seed=1", "-runs=20000", "-symbolize=0")
     assert result.returncode != 0 and finding in result.stderr
+
+
+def test_calls_between_its_files_go_one_way(covered):
+    def symbols(name, which):
+        return run("nm", "--extern-only", "--just-symbols", which, covered[name]).stdout.split()
+
+    home = {symbol: name for name in covered for symbol in symbols(name, "--defined-only")}
+    calls = {name: {home[s] for s in symbols(name, "--undefined-only") if s in home} for name in covered}
+    assert "roster.c" in calls["gate.c"] and cycle(calls) == set()

@@ -1,8 +1,11 @@
 """Fleet time on a board: stamps, how long it slept, and what that costs in writes."""
 
+from random import Random
+
 import pytest
 
 from tests.firmware.keys.board import DAY, HOUR, MINUTE, NOON, SECOND, Barn, Peer, Text
+from tests.traces.driver import octets
 from tines.core.wire import Ack, Answer, Digest, Obs, Offer, Time, decode
 
 pytestmark = pytest.mark.system
@@ -220,3 +223,32 @@ def test_it_tells_the_time_to_a_peer_that_asks_or_is_behind(board, barn):
     rover = meet(sleep(board, slept_ms=HOUR), barn, 0, "rover", fleet_ms=NOON - DAY, is_behind=True)
     (told,) = (frame for frame in rover.told if isinstance(frame, Time))
     assert told.fleet_ms > NOON + HOUR and told.boot != reply.boot
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_the_wakes_and_meetings_no_mail_seems_older_than_it_is(board, seed):
+    names = ["base", "rover", "mule", "drone", "scout"]
+    barn, random, true_ms, came_at, boots = Barn(*names), Random(seed), 0, {}, dict.fromkeys(names, 0)
+    board.flash(barn.invite()).boot()
+    for wake in range(40):
+        slept_ms = random.choice([MINUTE, HOUR, DAY])
+        true_ms += board.now + slept_ms
+        sleep(board, slept_ms=random.choice([None, None, slept_ms, slept_ms // 2])).poll()
+        for addr, name in enumerate(random.sample(names[: 2 + seed % 4], random.randrange(3))):
+            peer = Peer(board, barn.id(name), addr)
+            if random.random() < 0.1:
+                boots[name] = true_ms
+            if len(came_at) < 8 and random.random() < 0.3:
+                came_at[value := f"{wake} {name}"] = true_ms
+                peer.give(barn.mail(name, "probe", value, YEAR))
+            if random.random() < 0.8:
+                peer.tell_time(
+                    NOON + true_ms, true_ms - boots[name], (boots[name] % 2**32).to_bytes(4, "little")
+                )
+        board.poll(30 * SECOND)
+        ages = {octets(value).decode(): int(age_ms) for _, _, value, age_ms in board.run("inbox", board.now)}
+        assert ages.keys() == came_at.keys()
+        assert all(
+            age_ms <= true_ms + board.now - came_at[value] + MINUTE for value, age_ms in ages.items()
+        ), wake
+    assert max(ages.values()) > DAY
