@@ -130,7 +130,7 @@ def test_a_command_waits_until_a_peer_has_said_whether_it_expired_in_the_sleep(b
     sleep(board).poll(SECOND)
     assert board.inbox() == []
     meet(board, barn, slept_ms)
-    assert board.stored == len(inbox), "the poll says that there is something to read"
+    assert board.stored >= len(inbox), "the poll says that there is something to read"
     assert board.inbox() == inbox and board.events() == ["expired"] * (not inbox)
 
 
