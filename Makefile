@@ -60,4 +60,4 @@ system-packages:
 	  $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(sort $(APT_PACKAGES)); }
 
 clean: ## Remove everything that was built or downloaded
-	rm -rf .venv build dist
+	rm -rf .venv build dist firmware/build

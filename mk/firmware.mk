@@ -7,7 +7,7 @@ TYPED += firmware/tools firmware/crypto
 CBMC_ROOT := build/firmware/cbmc
 C_FUZZ_SECONDS ?= 600
 
-.PHONY: firmware firmware-core firmware-footprint firmware-fuzz
+.PHONY: firmware firmware-core firmware-crypto firmware-footprint firmware-fuzz
 
 firmware: firmware-core ## Check the C core, the flash store, the example and MicroPython
 
@@ -15,6 +15,12 @@ firmware-core: $(DEV) firmware-footprint $(CBMC_ROOT)/ready
 	$(BIN)/clang-format --dry-run --Werror \
 	  $(wildcard $(addsuffix /*.[ch],firmware/include firmware/core firmware/crypto firmware/keys firmware/cortex-m4f firmware/tools tests/firmware/c))
 	$(PY) -m pytest -q -m system tests/firmware
+
+# Each build would fetch it for itself, but with a Python that may have no pip.
+firmware-footprint firmware-fuzz board board-radio keyed-mail: firmware-crypto
+
+firmware-crypto: $(DEV) system-packages
+	$(PY) firmware/crypto/fetch.py firmware/build/crypto
 
 firmware-footprint: $(DEV) system-packages ## Flash, RAM, stack and instructions of the C core on a Cortex-M4F
 	$(PY) firmware/tools/footprint.py build/firmware/footprint
