@@ -508,8 +508,11 @@ def a_stream_goes_on_through_resets_but_not_through_a_wipe_or_a_rollback(chip):
     desk.board.wipe()
     desk.restart()
     send(desk, "base")
+    desk.board.run("leap")
+    desk.restart()
+    send(desk, "base")
     labels = [label for label, _ in desk.letters()]
-    assert [label.number for label in labels] == [1, 2, 3, 1, 1] and len({it.stream for it in labels}) == 3
+    assert [label.number for label in labels] == [1, 2, 3, 1, 1, 1] and len({it.stream for it in labels}) == 4
 
 
 @story

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.keyed_mail.board import REPLACE, URGENT
-from tests.keyed_mail.sensor import MINUTE, Farm
+from tests.keyed_mail.board import REPLACE, URGENT, Status
+from tests.keyed_mail.sensor import MINUTE, Farm, refusal
 
 pytestmark = pytest.mark.system
 
@@ -117,6 +117,23 @@ def test_it_swaps_mail_with_a_board_that_has_no_keys(chip):
             [("zero", "now")],
             "delivered",
         )
+
+
+def test_a_removed_robots_mail_leaves_the_inbox_and_others_still_comes(chip):
+    with Farm(chip, "base", "rover") as farm:
+        base, probe = farm["base"], farm.probe
+        probe.program = lambda: None
+        farm["rover"].send("probe", "pump", "from rover")
+        probe.wake("rover", lambda: probe.send("rover", "level", b"1"))
+        farm.remove("rover")
+        base.join()
+        command = base.send("probe", "pump", "from base")
+        probe.wake("base")
+        probe.program = probe.board.work
+        probe.wake("base")
+        assert values(probe) == ["from base"] and outcome(base, command) == "done"
+        probe.switch_on()
+        assert refusal(probe.send, "rover", "level", b"2") is Status.REMOVED
 
 
 def test_a_program_is_told_when_mail_from_before_the_reset_is_let_through(chip):

@@ -262,6 +262,7 @@ bool run_node_command(const char *name) {
         {"backup", back_up_medium},
         {"restore", restore_medium},
         {"dump", dump},
+        {"leap", leap_epoch},
         {"no-quota", no_quota},
         {"record", put_record},
         {"note", put_note},

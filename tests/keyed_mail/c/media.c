@@ -150,6 +150,8 @@ uint64_t open_medium(uint32_t random, tines_store *store) {
     return (uint64_t)durable.epoch << 32;
 }
 
+void leap_epoch(void) { durable.epoch += 65536; }
+
 void back_up_medium(void) { backup = durable; }
 
 void restore_medium(void) { durable = backup; }

@@ -28,6 +28,9 @@ void format_medium(void);
 /* After a reset. Returns the first seq. A new store's epoch comes from `random`. */
 uint64_t open_medium(uint32_t random, tines_store *store);
 
+/* As the flash store's does when salvage has dropped something. */
+void leap_epoch(void);
+
 /* One copy of it is kept. */
 void back_up_medium(void);
 void restore_medium(void);
