@@ -243,11 +243,11 @@ def test_time_that_passes_in_a_contact_ages_the_store_and_ends_no_contact(image)
         base.send("probe", "command", "go", HOUR)
         board = Board(fleet, image, base).boot()
         board.run(1000)
-        board.line.count_afresh()
         board.time_passed(HOUR)
+        board.put("reading", "dry")
         board.run(100)
         assert (board.count(INBOX), board.count(CLOSED)) == (0, 1)
-        assert board.line.frames_from_board["Notice"] == 0
+        assert base.get() == {"reading": "dry"}
         board.time_passed(7 * DAY)
         board.run(100)
         board.sleep()
@@ -312,14 +312,16 @@ def test_it_waits_for_a_command_that_was_garbled_or_has_partly_come(sync, size):
         assert garbled and taken == ["x" * size]
 
 
-def test_it_waits_for_what_the_line_has_lost(image):
+@pytest.mark.parametrize("as_mail", [False, True])
+def test_it_waits_for_what_the_line_has_lost(image, as_mail):
     with barn() as fleet:
+        fleet["base"].reads_mail = False
         lost = set()
         board = Board(fleet, image, fleet["base"], take_facts=False).boot()
         board.line.loses = lambda frame, _: (
             (kind := kind_of(frame)) in {"Obs", "Ack"} - lost and not lost.add(kind)
         )
-        board.put("reading", "dry")
+        assert (board.send("base", "reading", "dry") if as_mail else board.put("reading", "dry")) == OK
         assert board.run_until_it_can_sleep() == ALL_DONE
         assert (fleet["base"].get(), lost) == ({"reading": "dry"}, {"Obs", "Ack"})
 
