@@ -22,7 +22,14 @@ class Line:
 
     @property
     def peer_carries(self) -> bool:
-        return self.contact.negotiation.notices.peer_carries
+        return self.contact.takes_others_mail
+
+    def is_worth(self, size: int, within_ms: int) -> bool:
+        """Whether to send so many bytes. On a radio, what cannot cross in time only takes others' air."""
+        path = self.path
+        return (
+            not self.contact.timing.is_on_radio or size * path.round_trip_ms <= within_ms * path.window_bytes
+        )
 
     def has_confirmed(self, sent_at: int) -> bool:
         """Whether all that was sent by then has arrived."""

@@ -37,7 +37,7 @@ class Broadcasts:
         self._context, self._contacts, self._clocks, self._uncovered = context, contacts, clocks, uncovered
         self.audience = Audience(context, channel, path)
         self._news = News(context)
-        self._comparing = Comparing(context)
+        self._comparing = Comparing(context, path)
         self._overheard: deque[tuple[int, ObservationId, ContactState]] = deque(maxlen=context.limits.table)
 
     def begin(self, contact: ContactState) -> None:
@@ -72,7 +72,7 @@ class Broadcasts:
     ) -> set[ContactState]:
         """New facts, of which those marked in `spared` have no need. Returns the contacts seen to."""
         audience, context = self.audience, self._context
-        self._comparing.note_facts()
+        self._comparing.note_facts(ids)
         listeners = set(audience.listeners)
         lacking = {one for one in listeners if not (one.company.mark in spared or self._has_other_way(one))}
         linked = {one for one in lacking if not one.timing.is_covered and one is not source}
@@ -95,7 +95,9 @@ class Broadcasts:
             if was_covered and not contact.timing.is_covered:
                 self._uncovered(contact)
                 self._catch_up(contact)
-        for contact in self._comparing.judge():
+        for contact in self._comparing.judge(
+            has_backlog=self._news.is_long() or not audience.channel.has_room
+        ):
             self._contacts.sleepers.wake(contact.addr)
         audience.tell(at_once=False)
         if self._clocks.holds_facts() or (context.outflow and context.outflow.holds_facts()):
@@ -133,4 +135,5 @@ class Broadcasts:
         """A peer no longer reaches these. Its last facts may not have got to them."""
         since = self._context.now - self.audience.path.routine_ms // 2
         ids = [id for at, id, source in self._overheard if source is peer and at >= since]
-        self._queue(ids, {one for one in self.audience.listeners if one.company.mark in marks})
+        linked = (one for one in self.audience.listeners if not one.timing.is_covered)
+        self._queue(ids, {one for one in linked if one.company.mark in marks})

@@ -12,6 +12,8 @@ from ..contact.state import ContactState
 from ..context import Context
 from ..observation import NodeId, ObservationId, Topic
 
+_FEW = 8
+
 
 @dataclass(slots=True)
 class Item:
@@ -51,6 +53,9 @@ class News:
             return None
         oldest = self._history.popleft() if self._history else self._current.pop(next(iter(self._current)))
         return self._by_id.pop(oldest.id)
+
+    def is_long(self) -> bool:
+        return len(self._by_id) > _FEW
 
     def spare(self, id: ObservationId, served: set[ContactState]) -> None:
         if item := self._by_id.get(id):

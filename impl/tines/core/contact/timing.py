@@ -86,6 +86,11 @@ class Timing:
     def cover(self, is_covered: bool) -> None:
         self.is_covered = is_covered
 
+    def has_backlog_on_air(self) -> bool:
+        """Whether facts are queueing to be broadcast to this peer, which would seem to lack them."""
+        channel = self.path.channel if self.path else None
+        return channel is not None and not channel.has_room
+
     def puts_off_chores(self) -> bool:
         """On a radio, reports and receipts for facts wait until facts and mail have had their turn."""
         return self.is_on_radio and (self.is_covered or self._context.now < self._chores_at())

@@ -34,7 +34,7 @@ from tines.links.sealed.noise import KEY_BYTES
 KEY_ITEM = 0x80
 _BURST = 5
 _ACK_WINDOWS = 2
-_TRIES_BEFORE_ASKING = 4
+_TRIES_BEFORE_ASKING = 2
 _NEVER = float("inf")
 
 
@@ -222,7 +222,7 @@ class Broadcast(Channel):
         for session, listener in self.listeners.items():
             if listener.place.next == chunk.number:
                 listener.tries += 1
-                if listener.tries == _TRIES_BEFORE_ASKING and session.heard_at < chunk.sent_at:
+                if listener.tries >= _TRIES_BEFORE_ASKING and now - session.heard_at > 2 * self._ack_ms:
                     session.ask()
         return chunk.send(now)
 

@@ -50,8 +50,9 @@ class _Opening:
     first_sent_at: int = 0
     sendings: int = 0
 
-    def note_silence(self, now: int) -> None:
+    def note_silence(self, now: int) -> bool:
         self.due_at = now
+        return True
 
 
 @dataclass(slots=True, eq=False)
@@ -63,8 +64,9 @@ class Accepted:
     session: Session
     since: int
 
-    def note_silence(self, now: int) -> None:
+    def note_silence(self, now: int) -> bool:
         """It is the initiator that tries again."""
+        return True
 
 
 class Handshakes:

@@ -31,10 +31,10 @@ MTU = 384
 MOST_TRIES = 10
 _ELIDED = HEADER - 1
 _SHARED_BURST = 3
-_QUICK_TRIES = 3
+_QUICK_TRIES, _FEW_TRIES = 3, 5
 _MOST_FRUITLESS = 3 * MOST_TRIES  # Of turns to which the peer replies, without taking anything.
 _LEAF_SILENCE_MS = 300_000
-_SILENT_ROUNDS = 3.5
+_SILENT_ROUNDS = 2.5
 _LEAST_ROUTINE_MS = 60_000
 _ROUTINE_WINDOWS = 40
 _LOSS_GAIN = 1 / 16
@@ -123,7 +123,10 @@ class Session(MeasuredPath):
     @property
     def ends_at(self) -> float:
         """When the peer counts as gone, unless it is heard."""
-        if self._silences >= MOST_TRIES or self._fruitless >= _MOST_FRUITLESS:
+        if (
+            self._silences >= (_FEW_TRIES if self._is_missed else MOST_TRIES)
+            or self._fruitless >= _MOST_FRUITLESS
+        ):
             return 0
         return self.heard_at + _LEAF_SILENCE_MS if self.is_leaf else float("inf")
 
@@ -142,13 +145,14 @@ class Session(MeasuredPath):
         self._wait(self._fruitless, now)
         return self._inflow.take(chunk, now) if chunk else []
 
-    def note_silence(self, now: int) -> None:
+    def note_silence(self, now: int) -> bool:
         """A turn has had no reply."""
         if not self._silences:
             self._asked_since = self._spoke_at
         self._must_ask, self._silences = True, self._silences + 1
         self._loss += _LOSS_GAIN * (1 - self._loss)
         self._wait(self._silences, now)
+        return not self._is_missed
 
     def begin(self, now: int, *, may_go_on: bool = True) -> Speech:
         """The first packet of a turn. Without `may_go_on` it is a bare ack."""
@@ -180,6 +184,11 @@ class Session(MeasuredPath):
         return PathStatus(
             self.round_trip_ms, airtime.rate, self._loss, airtime.packet_bytes, not self.has_room, silent_ms
         )
+
+    @property
+    def _is_missed(self) -> bool:
+        """Whether silence likely means that it has gone. A robot that is near is heard all the time."""
+        return self.is_leaf or self._spoke_at - self.heard_at > self._turns.sign_of_life_ms / 2
 
     @property
     def _chunk_bytes(self) -> int:

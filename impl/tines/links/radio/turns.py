@@ -38,8 +38,8 @@ _ROUTINE_SHARE = 0.2  # Of a duty cycle, for each kind of packet that only keeps
 class Asker(Protocol):
     """Whoever has sent a packet with `over`."""
 
-    def note_silence(self, now: int) -> None:
-        """The reply is overdue."""
+    def note_silence(self, now: int) -> bool:
+        """The reply is overdue. Returns whether that may be a collision, and not a peer that has gone."""
 
 
 class Speech(NamedTuple):
@@ -166,9 +166,9 @@ class Turns:
     def give_up(self, now: int) -> None:
         """Wait for a reply no longer."""
         if self._asked and self._asked.asker and self.overdue_at is not None:
-            self.overdue_at, self._start_at, self._failures = None, None, self._failures + 1
+            self.overdue_at = self._start_at = None
             self.airtime.note_silence()
-            self._asked.asker.note_silence(now)
+            self._failures += self._asked.asker.note_silence(now)
 
     def may_reply(self, now: int, *, at_length: bool = False) -> bool:
         """Whether a duty cycle leaves enough for a short reply, or for one that leaves enough for that."""

@@ -74,6 +74,10 @@ class Exchange:
         """For each peer in contact that takes files."""
         return {offering.peer: offering.offers.get(id) for offering in self.offerings()}
 
+    def is_too_large_for(self, peer: NodeId, parcel: Parcel) -> bool:
+        """Whether the only ways to that peer are radios that are too slow for it."""
+        return not any(offering.suits(parcel) for offering in self.offerings() if offering.peer == peer)
+
     def is_whole_at(self, peer: NodeId | None, id: ObservationId) -> bool:
         offers = (offering.offers.get(id) for offering in self.offerings() if offering.peer == peer)
         return any(offer and offer.standing is Standing.WHOLE for offer in offers)

@@ -7,7 +7,7 @@ from heapq import heappop, heappush
 from math import log2
 
 from tines.core.dock import Line
-from tines.core.files.tree import block_count
+from tines.core.files.tree import block_count, bytes_in
 from tines.core.files.wire import MANIFEST_HEAD, Manifest, Progress, Standing, Waybill
 from tines.core.marks import mark_of
 from tines.core.observation import ObservationId
@@ -17,6 +17,7 @@ from tines.robot.files.serving import Serving
 from tines.robot.files.shared import Shared
 
 _UNANSWERED = 32
+_HOPS_IN_A_LIFE, _LONGEST_HOP_MS = 8, 600_000
 _AT_ONCE = 128
 _NOTICE_MS = 2000  # For a recipient that is in contact to say that it takes files.
 _TIMED_AFTER_MS = 10_000
@@ -76,6 +77,13 @@ class Offering:
             # Each sender's first file comes before any sender's hundredth.
             rank = peer in parcel.settled_with, not parcel.is_urgent, parcel.to != peer, parcel.label.number
             heappush(self._queue, (rank, parcel.id))
+
+    def suits(self, parcel: Parcel) -> bool:
+        """A radio takes a file to its recipient if it can in time, and to carriers if it is small."""
+        size, line = parcel.blob.size, self._line
+        if parcel.to == line.peer:
+            return line.is_worth(size - bytes_in(parcel.arrived, size), parcel.lifetime_ms)
+        return line.is_worth(size, min(parcel.lifetime_ms // _HOPS_IN_A_LIFE, _LONGEST_HOP_MS))
 
     def step(self) -> None:
         self._unconfirmed = {
@@ -146,6 +154,8 @@ class Offering:
         """The longest wait with which the peer may take it, or None if it is not on offer."""
         shared, line = self._shared, self._line
         if not shared.fates.is_live(parcel):
+            return None
+        if not self.suits(parcel):
             return None
         if parcel.to == line.peer:
             return NO_WAY

@@ -83,6 +83,8 @@ class FileViews:
         if not parcel.blob.has_all:
             remedy = "It needs another copy of the lost part, or to be sent again"
             return f"stuck: {Damaged()}. {remedy}" if is_promised else None
+        if parcel.to in offers and self._exchange.is_too_large_for(parcel.to, parcel):
+            return f"waiting for a faster link: the radio could not get it to {to} within its lifetime"
         if parcel.to in offers:
             return _why_not_there(to, offers[parcel.to], parcel.blob.size)
         if takers := [

@@ -148,6 +148,8 @@ class Rounds:
         if self._is_wanted and self._context.now >= self._start_at:
             self._start(peer)
         elif coverage and self._sweep_to and self._context.now >= self._sweep_at:
+            if self._timing.has_backlog_on_air():
+                return
             is_needed = (coverage.through or 0) < self._sweep_to
             if is_needed and not (coverage.is_settled() or nothing_in_flight()):
                 return
