@@ -5,7 +5,7 @@
  * nothing more to say. Its acks, and whatever the program did about the mail, then share that reply. */
 #include "radio.h"
 
-#define READS_PER_POLL 64 /* so that a stream of noise cannot hold the caller */
+#define BYTES_PER_POLL 1024 /* so that a stream of noise cannot hold the caller */
 #define LULL_POLLS 2
 #define LONGEST_STREAK 16 /* of our own packets, before others get a chance */
 #define RECORD_TRIES 10
@@ -25,11 +25,11 @@ static bool has_standing(const tines_radio *radio) {
     return tn_keyed(radio->node) && tn_standing(radio->node) == TINES_OK;
 }
 
+static void end_all(tines_radio *radio) { TR_EACH_SLOT(radio, slot) tr_end(radio, slot); }
+
 static void start(tines_radio *radio) {
-    uint8_t random[8];
-    tn_random(radio->node, random, sizeof random);
-    radio->instance = tr_most((uint32_t)le_get(random, 4), 1);
-    tr_start_turns(&radio->turns, (uint32_t)le_get(random + 4, 4));
+    radio->instance = tr_most(tr_draw(radio), 1);
+    tr_start_turns(&radio->turns, tr_draw(radio));
 }
 
 static bool has_timed_out(const tines_radio *radio, const tines_radio_slot *slot) {
@@ -39,7 +39,7 @@ static bool has_timed_out(const tines_radio *radio, const tines_radio_slot *slot
 
 static void pass_time(tines_radio *radio) {
     uint64_t now = radio->uart.now(radio->uart.context);
-    uint32_t ms = now > radio->now ? (uint32_t)TN_MIN(now - radio->now, LONGEST_STEP_MS) : 0;
+    uint32_t ms = (uint32_t)TN_MIN(now - radio->now, LONGEST_STEP_MS);
     radio->now = now;
     radio->hello_ms = tr_less(radio->hello_ms, tr_pass_time(&radio->turns, ms));
     TR_EACH_SLOT(radio, slot) {
@@ -70,64 +70,61 @@ static int hear_packet(tines_radio *radio, uint8_t *packet, size_t size) {
     return kind <= TR_ACCEPT ? tr_hear_greeting(radio, packet, size) : tr_hear_record(radio, packet, size);
 }
 
-/* Up to the end of the next packet. Returns false if there is none yet. */
-static bool listen(tines_radio *radio, int *reads) {
+/* A byte at a time, so that what follows a packet waits in the UART while its frames are handed over. */
+static bool hear_byte(tines_radio *radio) {
     tines_radio_line *line = &radio->line;
-    for (;;) {
-        if (line->input_at == line->input_size) {
-            if (*reads == 0) return false;
-            size_t size = radio->uart.read(radio->uart.context, line->input, sizeof line->input);
-            if (size == 0) return false;
-            --*reads;
-            line->input_at = 0;
-            line->input_size = (uint8_t)TN_MIN(size, sizeof line->input);
-        }
-        tr_heard heard = tr_take_byte(line, line->input[line->input_at++]);
-        if (heard == TR_PACKET) {
-            int outcome = hear_packet(radio, line->packet, line->end);
-            if (outcome != TR_TAKEN) radio->dropped[outcome]++;
-            if (radio->floor) radio->lull = LULL_POLLS;
-            return true;
-        }
-        if (heard == TR_NOISE) radio->dropped[TINES_RADIO_NOISE]++;
-        if (heard == TR_NOISE || tr_is_midway(line)) tr_note_noise(&radio->turns);
-    }
-}
-
-static bool take_slot(uint32_t *slots, tines_link_event *event, tines_link_kind kind) {
-    if (*slots == 0) return false;
-    uint32_t place = 0;
-    while (!(*slots >> place & 1)) place++;
-    *slots &= *slots - 1;
-    event->kind = kind;
-    event->addr = place;
+    uint8_t byte;
+    if (radio->uart.read(radio->uart.context, &byte, 1) == 0) return false;
+    tr_heard heard = tr_take_byte(line, byte);
+    int outcome = heard == TR_NOISE ? TINES_RADIO_NOISE : TR_TAKEN;
+    if (heard == TR_PACKET)
+        outcome = hear_packet(radio, line->packet, line->end);
+    else if (heard == TR_NOISE || tr_is_midway(line))
+        tr_note_noise(&radio->turns);
+    if (outcome != TR_TAKEN) radio->dropped[outcome]++;
+    if (heard == TR_PACKET && radio->floor) radio->lull = LULL_POLLS;
     return true;
 }
 
-static bool take_frame(tines_radio *radio, tines_link_event *event) {
+/* A peer is lost before its successor is found. */
+static tines_radio_slot *take_news(tines_radio *radio, tines_link_event *event) {
+    tines_radio_slot *found = NULL;
+    TR_EACH_SLOT(radio, slot) {
+        if (slot->is_new) found = slot;
+        if (!slot->is_lost) continue;
+        slot->is_lost = false;
+        event->kind = TINES_LINK_LOST;
+        return slot;
+    }
+    if (!found) return NULL;
+    found->is_new = false;
+    event->kind = TINES_LINK_SESSION;
+    event->frame = tines_bytes_of(&found->peer, sizeof found->peer);
+    return found;
+}
+
+static tines_radio_slot *take_frame(tines_radio *radio, tines_link_event *event) {
     for (tines_radio_slot *slot; (slot = radio->bringing) != NULL && radio->chunk_at < radio->chunk_end;) {
         tr_item item = tr_take_item_byte(&slot->as.stream, radio->line.packet[radio->chunk_at++]);
         if (item == TR_BAD_LENGTH) tr_end(radio, slot);
         if (item != TR_FRAME) continue;
         event->kind = TINES_LINK_FRAME;
-        event->addr = (tines_addr)(slot - radio->slots);
         event->frame = tr_frame(&slot->as.stream, &slot->peer);
         event->held_ms = radio->held_ms;
-        return true;
+        return slot;
     }
     radio->bringing = NULL;
-    return false;
+    return NULL;
 }
 
 static bool take_event(tines_radio *radio, tines_link_event *event) {
     heed_roster(radio);
-    memset(event, 0, sizeof *event);
-    if (take_slot(&radio->lost, event, TINES_LINK_LOST)) return true;
-    if (take_slot(&radio->found, event, TINES_LINK_SESSION)) {
-        event->frame = tines_bytes_of(&radio->slots[event->addr].peer, sizeof(tines_id));
-        return true;
-    }
-    return take_frame(radio, event) || take_slot(&radio->lost, event, TINES_LINK_LOST);
+    tines_radio_slot *slot = take_news(radio, event);
+    if (!slot) slot = take_frame(radio, event);
+    if (!slot) return false;
+    event->addr = (size_t)(slot - radio->slots);
+    radio->lull = LULL_POLLS;
+    return true;
 }
 
 /* ---- Speaking -------------------------------------------------------------------------------- */
@@ -137,7 +134,6 @@ static bool has_something_to_say(const tines_radio *radio, const tines_radio_slo
     return slot->phase == TR_LIVE && (radio->is_closing || slot->must_ask || slot->as.stream.out_size > 0);
 }
 
-/* A leaf with an Accept under way waits for the Open's repeat, or for its `hello_ms`. */
 static bool seeks_peers(const tines_radio *radio) {
     return !radio->is_closing && !tr_stalest_if_full((tines_radio *)radio);
 }
@@ -197,20 +193,18 @@ static void speak(tines_radio *radio) {
 static bool radio_poll(void *context, tines_link_event *event) {
     tines_radio *radio = context;
     pass_time(radio);
+    memset(event, 0, sizeof *event);
     if (!has_standing(radio)) {
-        TR_EACH_SLOT(radio, slot) tr_end(radio, slot);
+        end_all(radio);
         return take_event(radio, event);
     }
     if (radio->instance == 0) start(radio);
     bool is_drained = tr_drain(&radio->line, &radio->uart);
 
-    int reads = READS_PER_POLL;
+    int bytes = BYTES_PER_POLL;
     do {
-        if (take_event(radio, event)) {
-            radio->lull = LULL_POLLS;
-            return true;
-        }
-    } while (listen(radio, &reads));
+        if (take_event(radio, event)) return true;
+    } while (bytes-- > 0 && hear_byte(radio));
 
     if (radio->lull > 0) {
         radio->lull--;
@@ -229,8 +223,7 @@ static tines_status radio_send(void *context, tines_addr addr, const uint8_t *fr
     tines_radio_slot *slot = &radio->slots[addr];
     if (slot->phase != TR_LIVE) return TINES_SEND_FAILED;
     /* Until the node has heard of a new peer, its frames are meant for the old one. */
-    if (radio->found & tr_bit(radio, slot) || !tr_queue(&slot->as.stream, frame, size, (uint32_t)radio->now))
-        return TINES_BUSY;
+    if (slot->is_new || !tr_queue(&slot->as.stream, frame, size, (uint32_t)radio->now)) return TINES_BUSY;
     radio->lull = LULL_POLLS;
     return TINES_OK;
 }
@@ -244,14 +237,14 @@ static size_t radio_mtu(void *context, tines_addr addr) {
 static bool is_busy(const tines_radio *radio, const tines_radio_slot *slot) {
     if (slot->phase != TR_LIVE) return false;
     const tines_radio_stream *stream = &slot->as.stream;
-    return stream->out_size > 0 || stream->length_bytes > 0 || slot->has_more || radio->bringing == slot;
+    return stream->out_size > 0 || stream->length_bytes > 0 || slot->has_more || slot->is_new ||
+           radio->bringing == slot;
 }
 
 /* A peer says all that it has in its turn, so a session that is not busy needs no listening. */
 static void radio_waiting(void *context, tines_link_wait *wait) {
     const tines_radio *radio = context;
     bool has_company = radio->turns.crowd != 0;
-    wait->busy = radio->found != 0;
     for (size_t i = 0; i < TINES_RADIO_SLOTS; i++) {
         wait->busy |= is_busy(radio, &radio->slots[i]);
         has_company |= radio->slots[i].phase != TR_FREE;
@@ -279,22 +272,28 @@ tines_status tines_radio_init_sized(tines_radio *radio, size_t radio_size, const
     radio->config = *config;
     radio->uart = *uart;
     radio->node = node;
-    tr_plan_turns(&radio->turns, config);
+    if (!tr_plan_turns(&radio->turns, config)) return TINES_INVALID;
     *transport = (tines_transport){radio, radio_poll, radio_send, radio_mtu, radio_waiting};
     return TINES_OK;
 }
 
-uint64_t tines_radio_next_poll(const tines_radio *radio) {
-    const tines_radio_turns *turns = &radio->turns;
-    if (!has_standing(radio)) return radio->now + LONGEST_SLEEP_MS;
-    if (radio->lull > 0 || radio->lost != 0 || (radio->floor && tr_is_drained(&radio->line)))
-        return radio->now;
-    if (!tr_is_drained(&radio->line) || radio->instance == 0) return radio->now + 1;
+static uint32_t idle_ms(const tines_radio *radio) {
+    if (!has_standing(radio)) return LONGEST_SLEEP_MS;
+    if (radio->lull > 0 || radio->instance == 0) return 0;
+    if (!tr_is_drained(&radio->line)) return 1;
+    if (radio->floor) return 0;
+    if (radio->is_closing && radio->turns.gone_ms > 0) return radio->turns.gone_ms;
     uint32_t due_ms = seeks_peers(radio) ? radio->hello_ms : LONGEST_SLEEP_MS;
-    for (size_t i = 0; i < TINES_RADIO_SLOTS; i++)
-        if (has_something_to_say(radio, &radio->slots[i])) due_ms = 0;
-    due_ms = TN_MIN(tr_most(due_ms, tr_wait_ms(turns)), LONGEST_SLEEP_MS);
-    return radio->now + (radio->is_closing && turns->gone_ms > 0 ? turns->gone_ms : due_ms);
+    for (const tines_radio_slot *slot = radio->slots; slot < radio->slots + TINES_RADIO_SLOTS; slot++) {
+        if (slot->is_lost) return 0;
+        if (has_something_to_say(radio, slot)) due_ms = 0;
+    }
+    return tr_most(due_ms, tr_wait_ms(&radio->turns));
+}
+
+uint64_t tines_radio_next_poll(const tines_radio *radio) {
+    uint32_t ms = idle_ms(radio);
+    return radio->now + TN_MIN(ms, LONGEST_SLEEP_MS);
 }
 
 void tines_radio_close(tines_radio *radio) {
@@ -317,7 +316,7 @@ void tines_radio_reopen(tines_radio *radio) {
     if (!radio->is_closing) return;
     radio->is_closing = false;
     radio->instance = radio->hello_ms = radio->hellos = radio->nonce_count = 0;
-    TR_EACH_SLOT(radio, slot) tr_end(radio, slot);
+    end_all(radio);
 }
 
 uint32_t tines_radio_rest_ms(const tines_radio *radio) { return radio->turns.owed_ms; }

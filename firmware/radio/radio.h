@@ -4,7 +4,6 @@
 #define TINES_RADIO_PARTS_H
 
 #include "../keys/keys.h"
-#include "../support/checksum.h"
 #include "tines_radio.h"
 
 enum tr_kind { TR_HELLO = 1, TR_OPEN, TR_ACCEPT, TR_RECORD, TR_BYE, TR_BROADCAST };
@@ -46,7 +45,8 @@ bool tr_is_drained(const tines_radio_line *line);
 
 /* ---- radio_turns.c: when this node may speak ---- */
 
-void tr_plan_turns(tines_radio_turns *turns, const tines_radio_config *config);
+/* Returns false if the duty cycle is too small for the channel. */
+bool tr_plan_turns(tines_radio_turns *turns, const tines_radio_config *config);
 void tr_start_turns(tines_radio_turns *turns, uint32_t seed);
 uint32_t tr_largest_record(const tines_radio_config *config);
 
@@ -89,6 +89,7 @@ bool tr_noise_write(tr_noise *noise, uint8_t *message, size_t size, const uint8_
 bool tr_noise_read(tr_noise *noise, uint8_t *message, size_t size, bool is_second);
 void tr_noise_split(tr_noise *noise, tines_radio_key *initiator, tines_radio_key *responder);
 
+void tr_put_u32(uint8_t *out, uint32_t value);
 void tr_make_nonce(uint8_t nonce[TN_NONCE_SIZE], uint64_t number);
 
 /* ---- radio_stream.c: frames as chunks ---- */
@@ -113,10 +114,6 @@ tines_bytes tr_frame(tines_radio_stream *stream, const tines_id *from);
 #define TR_RECORD_HEAD 4
 #define TR_RECORD_BYTES (TR_RECORD_HEAD + TN_TAG_SIZE)
 
-static inline uint32_t tr_bit(const tines_radio *radio, const tines_radio_slot *slot) {
-    return 1u << (slot - radio->slots);
-}
-
 void tr_end(tines_radio *radio, tines_radio_slot *slot);
 void tr_go_live(tines_radio *radio, tines_radio_slot *slot);
 
@@ -136,6 +133,9 @@ size_t tr_put_bye(tines_radio *radio, tines_radio_slot *slot);
 /* ---- radio_greetings.c: the way to a session ---- */
 
 #define TR_OPEN_TRIES 3
+
+/* A random number. */
+uint32_t tr_draw(tines_radio *radio);
 
 int tr_hear_greeting(tines_radio *radio, uint8_t *packet, size_t size);
 size_t tr_put_hello(tines_radio *radio);

@@ -26,6 +26,16 @@ typedef struct secrets {
     uint8_t link_key[TN_KEY_SIZE], ephemeral[TN_KEY_SIZE];
 } secrets;
 
+uint32_t tr_draw(tines_radio *radio) {
+    uint32_t number;
+    tn_random(radio->node, (uint8_t *)&number, sizeof number);
+    return number;
+}
+
+static uint32_t get_u32(const uint8_t *in) {
+    return (uint32_t)in[0] | (uint32_t)in[1] << 8 | (uint32_t)in[2] << 16 | (uint32_t)in[3] << 24;
+}
+
 static void make_mac(const tines_radio *radio, uint8_t mac[TN_DIGEST_SIZE], const uint8_t *packet,
                      size_t size) {
     tines_bytes use = TINES_TEXT("tines radio"), signed_part = {packet, size};
@@ -37,9 +47,9 @@ static size_t put_greeting(tines_radio *radio, uint8_t first, const greeting *fi
     uint8_t *packet = radio->line.sent, mac[TN_DIGEST_SIZE];
     packet[0] = first;
     packet[FLAGS_AT] = radio->config.leaf ? NAMED | LEAF : NAMED;
-    le_put(packet + FROM_AT, radio->instance, 4);
-    le_put(packet + TO_AT, fields->to, 4);
-    le_put(packet + NONCE_AT, fields->nonce, 4);
+    tr_put_u32(packet + FROM_AT, radio->instance);
+    tr_put_u32(packet + TO_AT, fields->to);
+    tr_put_u32(packet + NONCE_AT, fields->nonce);
     packet[TRY_AT] = fields->attempt;
     uint8_t *end = tn_put(packet + BODY_AT, fields->body, fields->size);
     make_mac(radio, mac, packet, BODY_AT + fields->size);
@@ -47,9 +57,7 @@ static size_t put_greeting(tines_radio *radio, uint8_t first, const greeting *fi
 }
 
 size_t tr_put_hello(tines_radio *radio) {
-    uint8_t nonce[4];
-    tn_random(radio->node, nonce, sizeof nonce);
-    greeting hello = {.nonce = (uint32_t)le_get(nonce, sizeof nonce)};
+    greeting hello = {.nonce = tr_draw(radio)};
     memmove(radio->nonces + 1, radio->nonces, (FRESH_HELLOS - 1) * sizeof *radio->nonces);
     radio->nonces[0] = hello.nonce;
     if (radio->nonce_count < FRESH_HELLOS) radio->nonce_count++;
@@ -238,9 +246,9 @@ int tr_hear_greeting(tines_radio *radio, uint8_t *packet, size_t size) {
     if (!tn_same_secret(mac, packet + size, MAC_BYTES)) return TINES_RADIO_STRANGER;
 
     int kind = packet[0] & TR_KIND;
-    greeting fields = {.from = (uint32_t)le_get(packet + FROM_AT, 4),
-                       .to = (uint32_t)le_get(packet + TO_AT, 4),
-                       .nonce = (uint32_t)le_get(packet + NONCE_AT, 4),
+    greeting fields = {.from = get_u32(packet + FROM_AT),
+                       .to = get_u32(packet + TO_AT),
+                       .nonce = get_u32(packet + NONCE_AT),
                        .flags = packet[FLAGS_AT],
                        .attempt = packet[TRY_AT],
                        .body = packet + BODY_AT,

@@ -42,9 +42,14 @@ static bool mix_exchange(tr_noise *noise, const uint8_t *ours, const uint8_t *th
     return is_sound;
 }
 
+void tr_put_u32(uint8_t *out, uint32_t value) {
+    for (int i = 0; i < 4; i++, value >>= 8) out[i] = (uint8_t)value;
+}
+
 void tr_make_nonce(uint8_t nonce[TN_NONCE_SIZE], uint64_t number) {
-    memset(nonce, 0, 4);
-    le_put(nonce + 4, number, 8);
+    tr_put_u32(nonce, 0);
+    tr_put_u32(nonce + 4, (uint32_t)number);
+    tr_put_u32(nonce + 8, (uint32_t)(number >> 32));
 }
 
 /* In both, `size` counts the tag. */
@@ -69,8 +74,8 @@ void tr_noise_start(tr_noise *noise, const uint8_t *fleet_key, uint32_t initiato
     tn_sha256(noise->hash, &name, 1);
     memcpy(noise->chaining_key, noise->hash, TN_KEY_SIZE);
     memcpy(prologue, "tines radio\x01", 12);
-    le_put(prologue + 12, initiator, 4);
-    le_put(prologue + 16, responder, 4);
+    tr_put_u32(prologue + 12, initiator);
+    tr_put_u32(prologue + 16, responder);
     mix_hash(noise, prologue, sizeof prologue);
     tn_hmac(psk, key_bytes(fleet_key), &use, 1);
     derive(noise, psk, sizeof psk, 3);

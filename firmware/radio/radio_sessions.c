@@ -5,12 +5,11 @@
 #define HELD_SHIFT 6
 
 void tr_end(tines_radio *radio, tines_radio_slot *slot) {
-    uint32_t bit = tr_bit(radio, slot);
-    if (slot->phase == TR_LIVE) radio->lost |= bit & ~radio->found;
-    radio->found &= ~bit;
+    bool is_lost = slot->is_lost || (slot->phase == TR_LIVE && !slot->is_new);
     if (radio->floor == slot) radio->floor = NULL;
     if (radio->bringing == slot) radio->bringing = NULL;
     tn_wipe(slot, sizeof *slot);
+    slot->is_lost = is_lost;
 }
 
 tines_radio_slot *tr_stalest_if_full(tines_radio *radio) {
@@ -35,7 +34,7 @@ void tr_go_live(tines_radio *radio, tines_radio_slot *slot) {
     tn_wipe(&slot->as, sizeof slot->as);
     slot->phase = TR_LIVE;
     slot->silent_ms = slot->tries = 0;
-    radio->found |= tr_bit(radio, slot);
+    slot->is_new = true;
     radio->hellos = 0;
     if (radio->config.leaf) radio->hello_ms = 0;
 }

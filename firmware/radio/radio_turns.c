@@ -13,7 +13,8 @@
 #define PATIENT_REPLIES 64 /* after so long, air that is never quiet is tried anyway */
 #define HOUR_MS 3600000u
 #define SAVED_SECONDS 20
-#define SAVED_RECORDS 8 /* enough for a sensor to wake and go to sleep without a pause */
+#define SAVED_BYTES 1800      /* enough for a sensor to wake and go to sleep without a pause */
+#define LEAST_SAVED_BYTES 900 /* with less, each wake would be spent on its handshake */
 
 static uint32_t ms_for(uint32_t bytes, uint32_t bit_rate) { return 10000 * bytes / bit_rate + 1; }
 
@@ -36,21 +37,25 @@ uint32_t tr_largest_record(const tines_radio_config *config) {
 /* How long a duty cycle takes to earn so much time on the air. */
 static uint32_t earned_in(const tines_radio_turns *turns, uint32_t ms) { return ms * turns->earning / 8; }
 
-void tr_plan_turns(tines_radio_turns *turns, const tines_radio_config *config) {
+bool tr_plan_turns(tines_radio_turns *turns, const tines_radio_config *config) {
     uint32_t largest = tr_largest_record(config), record_ms = on_air_ms(config, largest);
-    uint32_t first_segment = TN_MIN(config->packet - (uint32_t)TR_FRAMING, TINES_RADIO_PACKET);
+    uint32_t first_segment = config->packet - (uint32_t)TR_FRAMING;
     turns->slot_ms = on_line_ms(config, largest) + record_ms;
     /* Bytes that come in put off the deadline, so it need only cover the first segment. */
     turns->reply_ms = 2 * on_line_ms(config, first_segment) + on_air_ms(config, first_segment) + SLACK_MS;
-    if (config->duty_permille == 1000) return;
+    if (config->duty_permille == 1000) return true;
 
     uint32_t share_ms = config->duty_permille * (HOUR_MS / 1000);
-    uint32_t saved_ms = tr_most(config->duty_permille * (uint32_t)SAVED_SECONDS, SAVED_RECORDS * record_ms);
-    saved_ms = TN_MIN(saved_ms, share_ms / 4);
-    uint32_t overdraft_ms = on_air_ms(config, TINES_RADIO_SENT);
-    turns->earning = 8 * HOUR_MS / tr_most(tr_less(share_ms, saved_ms + overdraft_ms), share_ms / 8) + 1;
-    turns->long_below_ms = earned_in(turns, tr_less(saved_ms, 2 * record_ms));
-    turns->short_below_ms = earned_in(turns, tr_less(saved_ms, record_ms / 2));
+    uint32_t saved_ms =
+        tr_most(config->duty_permille * (uint32_t)SAVED_SECONDS, on_air_ms(config, SAVED_BYTES));
+    saved_ms = TN_MIN(saved_ms, share_ms / 2);
+    /* The last packet may overdraw the bucket. */
+    uint32_t earned_ms = tr_less(share_ms, saved_ms + on_air_ms(config, TINES_RADIO_SENT));
+    if (saved_ms < on_air_ms(config, LEAST_SAVED_BYTES) || earned_ms < share_ms / 8) return false;
+    turns->earning = 8 * HOUR_MS / earned_ms + 1;
+    turns->long_below_ms = earned_in(turns, saved_ms - 2 * record_ms);
+    turns->short_below_ms = earned_in(turns, saved_ms);
+    return true;
 }
 
 uint32_t tr_up_to(tines_radio_turns *turns, uint32_t ms) {

@@ -61,7 +61,8 @@ tines_status tines_radio_init_sized(tines_radio *radio, size_t radio_size, const
                                     const tines_uart *uart, tines_node *node, tines_transport *transport);
 
 /* Fill in `transport`, for `node` alone. Call this before each tines_node_init. The radio stays silent until
- * the node has its identity. Returns TINES_INVALID for a setting out of range, or TINES_WRONG_BUILD. */
+ * the node has its identity. Returns TINES_WRONG_BUILD, or TINES_INVALID for a setting out of range. That
+ * includes a duty cycle which leaves under about 2 KB an hour. */
 static inline tines_status tines_radio_init(tines_radio *radio, const tines_radio_config *config,
                                             const tines_uart *uart, tines_node *node,
                                             tines_transport *transport) {

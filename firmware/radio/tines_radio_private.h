@@ -12,6 +12,8 @@
 /* One more than the sessions, so that a peer which has restarted can always prove it. */
 #define TINES_RADIO_SLOTS (TINES_MAX_RADIO_PEERS + 1)
 
+/* In each, what is small comes first, where the shortest instructions reach it. */
+
 typedef struct tines_radio_line {
     uint16_t joined; /* bytes of `packet` from whole segments */
     uint16_t end;    /* and with those of the segment that is coming in */
@@ -19,16 +21,17 @@ typedef struct tines_radio_line {
     uint8_t head;    /* of the one that is coming in */
     uint8_t expects; /* what the next byte is */
     bool is_escaped; /* by the last byte */
-    uint8_t input_at, input_size, output_at, output_size;
+    uint8_t output_at, output_size;
     uint8_t segment, segments; /* of `sent`, as far as it has gone to `output` */
     uint16_t sent_at, sent_size;
     bool is_in_segment;
-    uint8_t input[16], output[32];
+    uint8_t output[32];
     uint8_t sent[TINES_RADIO_SENT];
     uint8_t packet[TINES_RADIO_PACKET];
 } tines_radio_line;
 
 typedef struct tines_radio_turns {
+    uint8_t silences;    /* packets in a row that got no reply */
     uint32_t gone_ms;    /* until our last packet has left the air */
     uint32_t quiet_ms;   /* until what we or others await is overdue; at least gone_ms */
     uint32_t backoff_ms; /* of quiet air, before we may begin an exchange */
@@ -37,7 +40,6 @@ typedef struct tines_radio_turns {
     uint32_t crowd_ms;   /* until `crowd` is thinned */
     uint32_t crowd;      /* a bit for each sender lately heard, by hash; the older half is on top */
     uint32_t chance;     /* the state of a generator that only spreads out waits */
-    uint8_t silences;    /* packets in a row that got no reply */
 
     /* These are constants of the channel. */
     uint32_t slot_ms;                       /* from writing the largest record until it has left the air */
@@ -47,15 +49,15 @@ typedef struct tines_radio_turns {
 } tines_radio_turns;
 
 typedef struct tines_radio_key {
-    uint64_t number; /* of the next packet, or the lowest that may open */
     uint8_t key[32];
     uint8_t label[2];
+    uint64_t number; /* of the next packet, or the lowest that may open */
 } tines_radio_key;
 
 typedef struct tines_radio_handshake {
-    uint32_t nonce;
+    uint8_t attempt; /* the `try` that an Accept repeats */
     uint16_t size;
-    uint8_t attempt;          /* the `try` that an Accept repeats */
+    uint32_t nonce;
     uint8_t chaining_key[32]; /* at the initiator, as is `ephemeral` */
     uint8_t hash[32];         /* after the Open, which it so identifies */
     uint8_t ephemeral[32];
@@ -63,58 +65,58 @@ typedef struct tines_radio_handshake {
 } tines_radio_handshake;
 
 typedef struct tines_radio_stream {
-    uint32_t queued_at[TINES_RADIO_QUEUED]; /* of each frame in `out` */
-    uint16_t ends[TINES_RADIO_QUEUED];
-    uint16_t out_size;
-    uint16_t chunk_size; /* the front of `out` that has gone as chunk `index`, or 0 */
-    uint16_t length;     /* of the item that is coming in, once `length_bytes` is 2 */
-    uint16_t item_size;  /* what has come of it */
     uint8_t frames, index, next, length_bytes;
+    uint16_t out_size;
+    uint16_t chunk_size;               /* the front of `out` that has gone as chunk `index`, or 0 */
+    uint16_t length;                   /* of the item that is coming in, once `length_bytes` is 2 */
+    uint16_t item_size;                /* what has come of it */
+    uint16_t ends[TINES_RADIO_QUEUED]; /* of each frame in `out` */
+    uint32_t queued_at[TINES_RADIO_QUEUED];
     uint8_t out[TINES_RADIO_MTU];
     uint8_t frame[TINES_RADIO_MTU]; /* the item, placed so that it can become a frame */
 } tines_radio_stream;
 
 /* A handshake, and then its session. Its place in the table is its address. */
 typedef struct tines_radio_slot {
-    tines_radio_key sending, receiving; /* from the Accept on, as are `peer` and `serial` */
-    tines_id peer;
-    uint32_t serial;
-    uint32_t instance;
-    uint32_t silent_ms; /* counts up */
-    uint8_t phase;      /* a tr_phase */
-    uint8_t tries;      /* of the Open, or of Records that have got nothing across */
-    bool is_leaf;       /* the peer is */
+    uint8_t phase; /* a tr_phase */
+    uint8_t tries; /* of the Open, or of Records that have got nothing across */
+    bool is_leaf;  /* the peer is */
     bool must_ask;
     bool has_more; /* the peer has shown that it has chunks which we lack */
+    bool is_new;   /* the node has yet to hear of this session */
+    bool is_lost;  /* the node has yet to hear that the last one here has ended */
+    uint32_t instance;
+    uint32_t silent_ms; /* counts up */
     union {
         tines_radio_handshake handshake;
         tines_radio_stream stream;
     } as;
+    tines_id peer; /* from the Accept on, as are the rest */
+    uint32_t serial;
+    tines_radio_key sending, receiving;
 } tines_radio_slot;
 
 struct tines_radio {
-    uint32_t dropped[TINES_RADIO_CAUSES];
-
-    tines_radio_config config;
-    tines_uart uart;
-    tines_node *node;
-    uint64_t now;
-    uint32_t instance;       /* 0 until the node has its identity */
-    uint32_t roster_changes; /* as of the last look at who is let in */
-    uint32_t nonces[4];
-    uint32_t hello_ms; /* of quiet air */
     uint8_t nonce_count, hellos;
     uint8_t lull;      /* polls for which the node may still add to the next packet */
     uint8_t last_slot; /* that began an exchange */
     uint8_t streak;    /* packets since we last waited for a turn */
     bool is_closing;
-    bool owes_reply;            /* to `floor` */
+    bool owes_reply; /* to `floor` */
+    uint16_t chunk_at, chunk_end;
+    tines_radio_config config;
+    tines_node *node;
     tines_radio_slot *floor;    /* whose peer has just left the air to us, or NULL */
     tines_radio_slot *bringing; /* whose chunk lies in line.packet from `chunk_at` to `chunk_end`, or NULL */
-    uint16_t chunk_at, chunk_end;
-    uint64_t held_ms;     /* of that chunk */
-    uint32_t lost, found; /* a bit for each slot of which the node has yet to be told so */
+    uint32_t instance;          /* 0 until the node has its identity */
+    uint32_t roster_changes;    /* as of the last look at who is let in */
+    uint32_t hello_ms;          /* of quiet air */
     tines_radio_turns turns;
+    tines_uart uart;
+    uint64_t now;
+    uint64_t held_ms; /* of that chunk */
+    uint32_t nonces[4];
+    uint32_t dropped[TINES_RADIO_CAUSES];
     tines_radio_line line;
     tines_radio_slot slots[TINES_RADIO_SLOTS];
 };

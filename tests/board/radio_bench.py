@@ -116,7 +116,8 @@ class Board:
         self.booted_at = self.fleet.now
         self.plug.switch_on()
         radio = air.rate, air.baud, air.packet, air.lead_ms, round(1000 * (air.duty or 1)), int(self.is_leaf)
-        assert self._ask("boot", *ids, int(self.takes_facts), *radio)["status"] == ["0"]
+        said = self._ask("boot", *ids, int(self.takes_facts), *radio)
+        assert said["status"] == ["0"], f"{self.name} refuses its settings"
         if slept_ms:
             self.call("slept", slept_ms)
         self.call("read")

@@ -1,13 +1,10 @@
-"""The firmware with keys and the radio, built once for all the radio's tests."""
+"""Programs for the radio's tests, on the libraries with keys that other tests build too."""
 
 from functools import cache
 
 from tests.board.tools import HERE
-from tests.firmware.tools import BUILD, CORTEX_M4F, FIRMWARE, PROGRAMS, SANITIZED, Target
+from tests.firmware.tools import BUILD, FIRMWARE, HOST_KEYED, PROGRAMS
 
-OPTIONS = ["-DTINES_KEYS=1", "-DTINES_MAX_RADIO_PEERS=4"]
-HOST = Target("radio-host", "clang-14", ["-O1", *SANITIZED, *OPTIONS])
-BOARD = Target("radio-m4f", "arm-none-eabi-gcc", ["-O1", *CORTEX_M4F, *OPTIONS])
 SHELL = ["replay.c", "text.c"]
 STRICT = ["-Wall", "-Wextra", "-Werror", f"-I{PROGRAMS}", f"-I{FIRMWARE}/flash", f"-I{FIRMWARE}/radio"]
 
@@ -23,17 +20,17 @@ def planted(folder, name, right, wrong):
 @cache
 def _board_objects():
     sources = [HERE / "c/radio_board.c", *sorted((FIRMWARE / "flash").glob("*.c"))]
-    objects = [BUILD / HOST.name / f"board_{source.stem}.o" for source in sources]
-    HOST.library()
+    objects = [BUILD / HOST_KEYED.name / f"board_{source.stem}.o" for source in sources]
+    HOST_KEYED.library()
     for source, output in zip(sources, objects, strict=True):
-        HOST.compile(*STRICT, "-c", source, "-o", output)
+        HOST_KEYED.compile(*STRICT, "-c", source, "-o", output)
     return objects
 
 
 def board_program(output, *bug):
-    return HOST.program(output, SHELL, *STRICT, *_board_objects(), *bug, "-Wl,--wrap=tn_random")
+    return HOST_KEYED.program(output, SHELL, *STRICT, *_board_objects(), *bug, "-Wl,--wrap=tn_random")
 
 
 @cache
 def board():
-    return board_program(BUILD / HOST.name / "radio_board")
+    return board_program(BUILD / HOST_KEYED.name / "radio_board")

@@ -310,6 +310,19 @@ def test_no_hour_has_more_than_its_duty_cycle(sleeps, program=None):
         assert len(bench["base"].pages("history", topic="probe/reading")) > 15
 
 
+def test_a_sensor_does_whole_wakes_on_the_least_duty_cycle_that_is_accepted():
+    with Bench(channel=Channel(rate=5900, record=True)) as bench:
+        base, probe = bench["base"], bench["probe"]
+        probe.air = Air(9600, 5700, duty=0.001)
+        with pytest.raises(AssertionError, match="refuses its settings"):
+            probe.boot()
+        probe.air = Air(9600, 5900, duty=0.001)
+        base.send("probe", "valve", "open", lifetime_ms=24 * HOUR)
+        probe.wake_every(MINUTE)
+        soon(bench, lambda: outcomes(base) == {"done": 1} and base.get("probe/"), minutes=150)
+        assert last_hour_ms(bench) <= 0.001 * HOUR
+
+
 def test_a_sensor_with_nobody_in_range_soon_sleeps_and_keeps_its_readings():
     with Bench() as bench:
         probe = bench["probe"]

@@ -6,8 +6,9 @@ Each is therefore replayed as a board, beside the reference set up as one, which
 
 import pytest
 
-from tests.board.radio_builds import BOARD, HOST, SHELL, STRICT, planted
+from tests.board.radio_builds import SHELL, STRICT, planted
 from tests.board.tools import HERE
+from tests.firmware.tools import BOARD_KEYED, HOST_KEYED
 from tests.traces.driver import line, octets, read
 from tests.traces.radio.driver import FOLDER, RadioDriver
 from tines_reference import radio_line, radio_wire
@@ -155,7 +156,7 @@ def replay(target, folder, trace, *bug):
     return target.execute(program, trace, check=False)
 
 
-@pytest.mark.parametrize("target", [HOST, BOARD], ids=lambda target: target.name)
+@pytest.mark.parametrize("target", [HOST_KEYED, BOARD_KEYED], ids=lambda target: target.name)
 def test_a_board_does_as_the_reference_does(target, trace, tmp_path):
     result = replay(target, tmp_path, trace)
     assert result.returncode == 0 and "commands replayed" in result.stdout, result.stdout + result.stderr
@@ -180,5 +181,5 @@ BUGS = {
 def test_a_planted_bug_is_caught(bug, trace, tmp_path):
     name, right, wrong = BUGS[bug]
     assert (
-        "differs" in replay(HOST, tmp_path, trace, *planted(tmp_path, f"radio/{name}", right, wrong)).stdout
+        "differs" in replay(HOST_KEYED, tmp_path, trace, *planted(tmp_path, f"radio/{name}", right, wrong)).stdout
     )

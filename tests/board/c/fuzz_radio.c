@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "../../../firmware/radio/radio.h"
+#include "../../../firmware/support/checksum.h"
 #include "fuzz_identities.h"
 
 #define CHECK(condition)                                                                                     \

@@ -2,6 +2,7 @@
  * vectors fix each node's introduction and random bytes. test_radio_vectors.py gives it the gate's verdicts.
  */
 #include "../../../firmware/radio/radio.h"
+#include "../../../firmware/support/checksum.h"
 #include "text.h"
 
 static tines_node node;
@@ -153,7 +154,7 @@ static void do_bye(void) {
     TR_EACH_SLOT(&radio, slot) {
         if (slot->phase == TR_LIVE && slot->instance == instance) tr_put_bye(&radio, slot);
     }
-    radio.lost = 0;
+    TR_EACH_SLOT(&radio, slot) slot->is_lost = false;
 }
 
 static bool is(const char *name, const char *command) { return strcmp(name, command) == 0; }
