@@ -70,12 +70,16 @@ static int hear_packet(tines_radio *radio, uint8_t *packet, size_t size) {
     return kind <= TR_ACCEPT ? tr_hear_greeting(radio, packet, size) : tr_hear_record(radio, packet, size);
 }
 
-/* A byte at a time, so that what follows a packet waits in the UART while its frames are handed over. */
+/* One at a time, so that what follows a packet waits while its frames are handed over. */
 static bool hear_byte(tines_radio *radio) {
     tines_radio_line *line = &radio->line;
-    uint8_t byte;
-    if (radio->uart.read(radio->uart.context, &byte, 1) == 0) return false;
-    tr_heard heard = tr_take_byte(line, byte);
+    if (radio->input_at == radio->input_size) {
+        size_t size = radio->uart.read(radio->uart.context, radio->input, sizeof radio->input);
+        if (size == 0) return false;
+        radio->input_at = 0;
+        radio->input_size = (uint8_t)TN_MIN(size, sizeof radio->input);
+    }
+    tr_heard heard = tr_take_byte(line, radio->input[radio->input_at++]);
     int outcome = heard == TR_NOISE ? TINES_RADIO_NOISE : TR_TAKEN;
     if (heard == TR_PACKET)
         outcome = hear_packet(radio, line->packet, line->end);
@@ -279,7 +283,7 @@ tines_status tines_radio_init_sized(tines_radio *radio, size_t radio_size, const
 
 static uint32_t idle_ms(const tines_radio *radio) {
     if (!has_standing(radio)) return LONGEST_SLEEP_MS;
-    if (radio->lull > 0 || radio->instance == 0) return 0;
+    if (radio->lull > 0 || radio->instance == 0 || radio->input_at < radio->input_size) return 0;
     if (!tr_is_drained(&radio->line)) return 1;
     if (radio->floor) return 0;
     if (radio->is_closing && radio->turns.gone_ms > 0) return radio->turns.gone_ms;

@@ -103,6 +103,7 @@ struct tines_radio {
     uint8_t streak;    /* packets since we last waited for a turn */
     bool is_closing;
     bool owes_reply; /* to `floor` */
+    uint8_t input_at, input_size;
     uint16_t chunk_at, chunk_end;
     tines_radio_config config;
     tines_node *node;
@@ -116,6 +117,7 @@ struct tines_radio {
     uint64_t now;
     uint64_t held_ms; /* of that chunk */
     uint32_t nonces[4];
+    uint8_t input[32];
     uint32_t dropped[TINES_RADIO_CAUSES];
     tines_radio_line line;
     tines_radio_slot slots[TINES_RADIO_SLOTS];

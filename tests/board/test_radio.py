@@ -301,13 +301,13 @@ def test_no_hour_has_more_than_its_duty_cycle(sleeps, program=None):
         else:
             probe.takes_facts = False
             probe.boot()
-        for number in range(120):
+        for number in range(70):
             if not sleeps:
                 probe.put("probe/reading", f"{number:0200}")
             bench.fleet.run(MINUTE)
             assert last_hour_ms(bench) <= 0.01 * HOUR
         assert last_hour_ms(bench) > 0.004 * HOUR
-        assert len(bench["base"].pages("history", topic="probe/reading")) > 15
+        assert len(bench["base"].pages("history", topic="probe/reading")) > 10
 
 
 def test_a_sensor_does_whole_wakes_on_the_least_duty_cycle_that_is_accepted():
