@@ -1,25 +1,22 @@
 """A short, seeded run of libFuzzer on the radio. As a program, it fuzzes for some seconds."""
 
 import sys
-from pathlib import Path
+from functools import cache
 from random import Random
 
 import pytest
 
 from tests.board.radio_builds import STRICT, planted
 from tests.board.tools import HERE
-from tests.firmware.tools import BUILD, SANITIZED, Target, run
+from tests.firmware.tools import BUILD, FIRMWARE, HOST_KEYED, run
 from tines.robot.identity.authority import Authority
 from tines.robot.invite import Fleet
 from tines.service.board_identity import keyed_identity
 
 pytestmark = pytest.mark.system
 
-FUZZED = Target(
-    "radio-fuzz",
-    "clang-14",
-    ["-O1", *SANITIZED, "-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp", "-DTINES_KEYS=1"],
-)
+COVERED = "-fsanitize=fuzzer-no-link", "-fno-sanitize-coverage=trace-cmp"
+FOLDER = BUILD / "radio-fuzz"
 RUN = "-seed=1", "-runs=4000"
 BUGS = {
     "before the seal": ("radio_line.c", "if (line->end < TINES_RADIO_PACKET) line->packet", "line->packet"),
@@ -36,10 +33,21 @@ def identities():
             yield f"#define {name.upper()}_{what} {{{', '.join(map(str, data))}}}\n"
 
 
+@cache
+def objects():
+    """The target, and the files whose coverage guides it, by the name of their source."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    (FOLDER / "fuzz_identities.h").write_text("".join(identities()))
+    in_core = (FIRMWARE / "core" / name for name in ("intake.c", "session.c"))
+    sources = [HERE / "c/fuzz_radio.c", *sorted(FIRMWARE.glob("radio/*.c")), *in_core]
+    for source in sources:
+        HOST_KEYED.compile(*COVERED, *STRICT, f"-I{FOLDER}", "-c", source, "-o", FOLDER / f"{source.stem}.o")
+    return {source.name: FOLDER / f"{source.stem}.o" for source in sources}
+
+
 def fuzz(folder, *options, bug=()):
-    (folder / "fuzz_identities.h").write_text("".join(identities()))
-    sources = HERE / "c/fuzz_radio.c", *bug
-    program = FUZZED.program(folder / "fuzz", [], "-fsanitize=fuzzer", *STRICT, f"-I{folder}", *sources)
+    sound = [path for name, path in objects().items() if not bug or name != bug[0].name]
+    program = HOST_KEYED.program(folder / "fuzz", [], "-fsanitize=fuzzer", *COVERED, *sound, *bug)
     limits = "-max_len=200", "-len_control=0", "-timeout=60", f"-artifact_prefix={folder}/"
     return run(program, *limits, *options, check=False)
 
@@ -57,8 +65,8 @@ def test_fuzzing_finds_a_planted_bug(where, tmp_path):
 
 
 def campaign(seconds):
-    (inputs := Path(BUILD, FUZZED.name, "inputs")).mkdir(parents=True, exist_ok=True)
-    result = fuzz(inputs.parent, f"-max_total_time={seconds}", inputs)
+    (inputs := FOLDER / "inputs").mkdir(parents=True, exist_ok=True)
+    result = fuzz(FOLDER, f"-max_total_time={seconds}", inputs)
     print(result.stderr[-4000:] if result.returncode else "\n".join(result.stderr.splitlines()[-2:]))
     return result.returncode
 

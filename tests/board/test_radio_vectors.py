@@ -181,5 +181,6 @@ BUGS = {
 def test_a_planted_bug_is_caught(bug, trace, tmp_path):
     name, right, wrong = BUGS[bug]
     assert (
-        "differs" in replay(HOST_KEYED, tmp_path, trace, *planted(tmp_path, f"radio/{name}", right, wrong)).stdout
+        "differs"
+        in replay(HOST_KEYED, tmp_path, trace, *planted(tmp_path, f"radio/{name}", right, wrong)).stdout
     )
