@@ -349,6 +349,15 @@ def test_a_board_that_keeps_its_memory_says_goodbye_and_comes_back():
         exchange(bench, "after a light sleep")
 
 
+def test_a_wake_with_only_a_reading_takes_five_records():
+    with Bench() as bench:
+        bench["probe"].wake_every(MINUTE)
+        bench.fleet.run(2 * MINUTE - 1)
+        bench.watcher.counts.clear()
+        bench.fleet.run(MINUTE)
+        assert [bench.watcher.counts[kind] for kind in ("open", "accept", "record", "bye")] == [1, 1, 5, 1]
+
+
 @pytest.mark.parametrize(("sensors", "most_bytes", "most_s"), [(1, 1500, 5), (8, 1600, 15)])
 def test_a_wake_with_a_reading_a_command_and_its_receipt_is_cheap(sensors, most_bytes, most_s):
     cost = measure(sensors, 9600, commands=True, minutes=4)
