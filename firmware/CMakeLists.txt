@@ -34,7 +34,7 @@ if(TINES_KEYS)
     target_compile_definitions(tines PUBLIC TINES_KEYS=1)
 endif()
 
-foreach(capacity PEERS TABLE OUTBOX REASSEMBLIES EVENTS INTAKE MEMBERS)
+foreach(capacity PEERS TABLE OUTBOX REASSEMBLIES EVENTS INTAKE MEMBERS RADIO_PEERS)
     if(DEFINED TINES_MAX_${capacity})
         target_compile_definitions(tines PUBLIC TINES_MAX_${capacity}=${TINES_MAX_${capacity}})
     endif()

@@ -224,7 +224,7 @@ static inline bool tn_is_session(const tines_contact *contact) { return contact-
     } while (0)
 
 void tn_open_session(tines_node *node, const tines_link_event *event);
-void tn_put_off_repeats(tines_node *node, tines_contact *contact);
+void tn_tend_session(tines_node *node, tines_contact *contact);
 
 /* The frame in node->frame has gone. `entry` is its own, or NULL. */
 void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *entry);

@@ -157,7 +157,7 @@ size_t tines_poll(tines_node *node, uint64_t now) {
     TN_IF_KEYED(node, tn_post_poll(node));
     tn_take_turns(node);
     for (uint32_t i = 0; i < node->contact_count; i++) {
-        TN_IF_SESSION(node->rotation[i], tn_put_off_repeats(node, node->rotation[i]));
+        TN_IF_SESSION(node->rotation[i], tn_tend_session(node, node->rotation[i]));
         tn_stage_facts(node, node->rotation[i]);
         tn_stage_mail(node, node->rotation[i]);
         TN_IF_SYNC(node, tn_asker_walk(node, node->rotation[i]));

@@ -5,7 +5,7 @@
 
 #if TINES_KEYS
 
-#define ROUTINE_DIGESTS 24 /* how much rarer they are, since they need not keep the contact alive */
+#define ROUTINE_DIGESTS 120 /* how much rarer they are, since they need not keep the contact alive */
 
 void tn_open_session(tines_node *node, const tines_link_event *event) {
     tn_end_contact(node, tn_contact_at(node, event->addr));
@@ -34,7 +34,12 @@ static void put_off_resends(const tines_node *node, tines_outbox *outbox) {
         if (entry->index == 0) put_off(node, &entry->due, entry->tries);
 }
 
-void tn_put_off_repeats(tines_node *node, tines_contact *contact) {
+void tn_tend_session(tines_node *node, tines_contact *contact) {
+    /* On a wire the peer's next Digest starts it, but here that is minutes away. */
+    tines_asker *asker = &contact->sync.asker;
+    if (asker->needs_round && asker->heard_digest && asker->round_at <= node->now)
+        tn_asker_begin_round(node, asker);
+
     tines_link_wait wait = {false, 0, 0};
     if (node->transport.waiting) node->transport.waiting(node->transport.context, &wait);
     if (!wait.busy) return;

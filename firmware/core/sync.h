@@ -17,6 +17,7 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
                           bool limited);
 void tn_asker_hear_answer(tines_node *node, tines_contact *contact, const tn_frame *answer);
 tn_facts tn_asker_progress(const tines_asker *asker);
+void tn_asker_begin_round(const tines_node *node, tines_asker *asker); /* unless one is under way */
 void tn_asker_restart(tines_asker *asker);
 uint64_t tn_asker_next_poll(const tines_contact *contact);
 void tn_asker_walk(tines_node *node, tines_contact *contact);

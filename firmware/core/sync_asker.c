@@ -26,7 +26,11 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
     asker->peer_keeps = digest->keeps;
 
     bool routine = differs && !limited && node->now >= asker->round_at;
-    if (asker->walking || asker->offer_count > 0 || !(asker->needs_round || routine)) return;
+    if (asker->needs_round || routine) tn_asker_begin_round(node, asker);
+}
+
+void tn_asker_begin_round(const tines_node *node, tines_asker *asker) {
+    if (asker->walking || asker->offer_count > 0) return;
     asker->walking = true;
     asker->needs_round = false;
     asker->walked = 0;

@@ -269,6 +269,18 @@ def test_boards_talk_with_no_robot():
         assert {one.topic for one in pump.facts} == {"door/3", "probe/reading"}
 
 
+def test_a_burst_of_facts_that_overflows_the_queue_waits_for_no_digest():
+    with Bench(["hub", "probe"]) as bench:
+        hub, probe = bench.boards.values()
+        bench["base"].stop()
+        hub.is_leaf = False
+        hub.boot()
+        meet(bench, robot="hub")
+        for number in range(20):
+            probe.put(f"soil/{number}", "dry")
+        soon(bench, lambda: len(hub.facts) == 20, minutes=1)
+
+
 def test_time_that_a_frame_waits_in_the_link_is_added_to_its_age(program=None):
     with Bench(program=program) as bench:
         base, probe = bench["base"], bench["probe"]
@@ -293,9 +305,9 @@ def last_hour_ms(bench):
 
 @pytest.mark.parametrize("sleeps", [False, True])
 def test_no_hour_has_more_than_its_duty_cycle(sleeps, program=None):
-    with Bench(channel=Channel(rate=2400, record=True), program=program) as bench:
+    air = Air(9600, 2400, duty=0.01)
+    with Bench(channel=Channel(rate=2400, record=True), air=air, program=program) as bench:
         probe = bench["probe"]
-        probe.air = Air(9600, 2400, duty=0.01)
         if sleeps:
             probe.wake_every(10_000)
         else:
