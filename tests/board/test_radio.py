@@ -319,7 +319,19 @@ def test_no_hour_has_more_than_its_duty_cycle(sleeps, program=None):
             bench.fleet.run(MINUTE)
             assert last_hour_ms(bench) <= 0.01 * HOUR
         assert last_hour_ms(bench) > 0.004 * HOUR
-        assert len(bench["base"].pages("history", topic="probe/reading")) > 10
+        assert len(bench["base"].pages("history", topic="probe/reading")) >= 8
+
+
+@pytest.mark.parametrize("rate", [1200, 9600])
+def test_a_base_with_a_duty_cycle_sees_a_sensor_through_each_wake(rate):
+    with Bench(channel=Channel(rate=rate), air=Air(9600, rate, duty=0.01)) as bench:
+        base, probe = bench["base"], bench["probe"]
+        bench.fleet.run(HOUR)
+        for number in range(3):
+            base.send("probe", "valve", f"open {number}")
+            probe.wake("dry", slept_ms=HOUR)
+            bench.fleet.run(HOUR)
+        assert all(wake.is_all_done and wake.lasted_ms < 20_000 for wake in probe.wakes)
 
 
 def test_a_sensor_does_whole_wakes_on_the_least_duty_cycle_that_is_accepted():

@@ -20,7 +20,7 @@ _SLOT_SLACK_MS = 20  # For a host to notice.
 _MOST_SAMPLES, _OUTLIER = 32, 3
 _HOUR_MS = 3_600_000
 _SAVED_FOR_MS = 20_000
-_SAVED_PACKETS = 4
+_SAVED_PACKETS = 10  # Enough to see a sensor through a wake, or each would be spent on its handshake.
 
 
 class Airtime:
@@ -145,7 +145,8 @@ class Duty:
         return self._airtime.charged_ms(self._airtime.packet_bytes)
 
     def _most_ms(self, share: float) -> float:
-        return min(max(share * _SAVED_FOR_MS, _SAVED_PACKETS * self._packet_ms), share * _HOUR_MS / 4)
+        ceiling_ms = max(share * _HOUR_MS / 4, share * _HOUR_MS / 2 - 2 * self._packet_ms)
+        return min(max(share * _SAVED_FOR_MS, _SAVED_PACKETS * self._packet_ms), ceiling_ms)
 
     def _earning(self, share: float) -> float:
         # A greeting can be twice the largest record, and so overdraw.
