@@ -146,7 +146,9 @@ def test_a_board_joins_publishes_and_obeys_through_power_cuts(tmp_path, capsys):
         stored = b"".join(path.read_bytes() for path in base.home.rglob("*") if path.is_file())
         assert b"probe/reading" in stored and TOPIC.encode() not in stored
         # The line has no checksum, so a packet that was cut short fails as a stranger's would.
-        assert not re.search(r"Traceback| error | warning (?!dropped \d+ as (stranger|altered|noise))", base.log())
+        assert not re.search(
+            r"Traceback| error | warning (?!dropped \d+ as (stranger|altered|noise))", base.log()
+        )
         show(f"None of it can be read in the {len(heard):,} bytes on the air, nor the commands at base.\n")
 
 

@@ -218,6 +218,8 @@ class Handshakes:
         if (hello.sender, hello.nonce) in self._hellos_heard:
             raise Rejected("replayed")
         self._hellos_heard.put((hello.sender, hello.nonce), None)
+        if hello.flags & LEAF and not self._turns.can_see_a_wake_through(now):
+            return  # It would be asleep before the rest could follow, and the next would fare no better.
         if not self._robots():
             self._joining_at = now
         failures, shunned_until = self._shunned.get(hello.sender, (0, 0))

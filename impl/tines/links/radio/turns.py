@@ -28,6 +28,7 @@ _LIKELY_FLEET = 6  # For a robot that has only just come.
 _LOAD_WINDOWS, _EASY_LOAD = 4, 0.3
 _NEAR_MS = 600_000
 _MOST_NEAR = 64
+_WAKE_PACKETS = 2.5
 _KEPT_FOR_REPLIES = 2  # Packets' worth of a duty cycle, or a peer would ask again and again in vain.
 _PATIENT_WINDOWS = 16  # After so long a wait, a channel that is never quiet is tried anyway.
 _SMALL_PACKET = 50
@@ -173,6 +174,10 @@ class Turns:
     def may_reply(self, now: int, *, at_length: bool = False) -> bool:
         """Whether a duty cycle leaves enough for a short reply, or for one that leaves enough for that."""
         return self._duty.allows_at(_KEPT_FOR_REPLIES if at_length else 0.4) <= now
+
+    def can_see_a_wake_through(self, now: int) -> bool:
+        """Whether a duty cycle leaves enough for a leaf's handshake, and for taking its reading."""
+        return self._duty.allows_at(_KEPT_FOR_REPLIES + _WAKE_PACKETS) <= now
 
     def start_at(self, now: int, *, may_hurry: bool) -> float:
         """When to begin an exchange. With `may_hurry` that is at once, if the channel is idle."""
