@@ -11,7 +11,7 @@ EXTENDS Integers, Sequences, Journal
 CONSTANTS
     Listener,
     Chunks,   \* how many there are to send
-    Ahead,    \* 8 on the air
+    Ahead,    \* 8 in a session, and 63 in a broadcast
     Indexes,  \* 256: the modulus of `index` and `next`
     Numbers,  \* 256: that of a packet's number
     Askings,  \* 10

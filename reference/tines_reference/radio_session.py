@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from .radio_stream import (
     ID_ITEM,
     KEY_ITEM,
-    LONGEST_IN_BROADCAST,
-    LONGEST_IN_SESSION,
     Inlet,
     counts_in_broadcast,
     frame_of,
@@ -30,9 +28,9 @@ class Session:
     proof: tuple[bytes, bytes] | None
     peer: bytes | None
     chunks: list[bytes] = field(default_factory=list)
-    inlet: Inlet = field(default_factory=lambda: Inlet(LONGEST_IN_SESSION))
+    inlet: Inlet = field(default_factory=lambda: Inlet(in_broadcast=False))
     broadcast_key: Key | None = None
-    broadcast: Inlet = field(default_factory=lambda: Inlet(LONGEST_IN_BROADCAST))
+    broadcast: Inlet = field(default_factory=lambda: Inlet(in_broadcast=True))
 
     def key_for(self, kind: int) -> Key | None:
         """The only key of the peer's that may open this kind of packet."""

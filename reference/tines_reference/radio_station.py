@@ -2,7 +2,8 @@
 
 It has no clock. `hear` gives what a packet leads to, greetings in reply included. The caller says when to
 send anything else and which chunk goes in it, so resends, acks taken and giving up are the caller's too.
-It refuses a twin at once, without proving it.
+It refuses a twin at once, without proving it. Where the page leaves a choice, it does the least:
+it never says `alone` nor acts on it, puts off no Open, and does not repeat its Open when two cross.
 """
 
 from collections.abc import Callable, Iterator

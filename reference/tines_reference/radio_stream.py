@@ -8,7 +8,7 @@ from .radio_wire import Ack, Chunk, Key
 from .rules import Malformed, read_varint, varint
 from .wire import Reader, require
 
-AHEAD = 8
+AHEAD_IN_SESSION, AHEAD_IN_BROADCAST = 8, 63
 LONGEST_IN_SESSION, LONGEST_IN_BROADCAST = 367, 1483
 KEY_ITEM, ID_ITEM = 0x80, 0x81
 
@@ -28,20 +28,22 @@ def cut(bodies: list[bytes], size: int) -> list[bytes]:
 class Inlet:
     """The receiving end of a stream. Without `keeps`, it ignores every chunk but the next."""
 
-    longest: int
+    in_broadcast: bool
     next: int = 0
     keeps: bool = True
     early: dict[int, Chunk] = field(default_factory=dict)
     data: bytes = b""
 
     def ack(self, label: bytes = b"") -> Ack:
-        """What it has."""
-        return Ack(label, self.next % 256, sum(2 ** (number - self.next - 1) for number in self.early))
+        """What it has, as far as the eight bits of `have` reach."""
+        return Ack(
+            label, self.next % 256, sum(2**bit for bit in range(8) if self.next + 1 + bit in self.early)
+        )
 
     def take(self, chunk: Chunk) -> Iterator[tuple[bytes, int]]:
         """The body and `held` of each item that is now whole. Raises `Malformed` at a bad length."""
         ahead = (chunk.place - self.next) % 256
-        if ahead <= AHEAD * self.keeps:
+        if ahead <= (AHEAD_IN_BROADCAST if self.in_broadcast else AHEAD_IN_SESSION) * self.keeps:
             self.early.setdefault(self.next + ahead, chunk)
         while self.next in self.early:
             chunk = self.early.pop(self.next)
@@ -53,7 +55,8 @@ class Inlet:
         """Take the first item off the stream, if it is whole. No right length has three bytes."""
         if self.data == b"" or (len(self.data) == 1 and self.data[0] >= 0x80):
             return None
-        length, start = read_varint(self.data[:2], self.longest)
+        longest = LONGEST_IN_BROADCAST if self.in_broadcast else LONGEST_IN_SESSION
+        length, start = read_varint(self.data[:2], longest)
         require(length >= 1)
         if len(self.data) < start + length:
             return None

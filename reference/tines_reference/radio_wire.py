@@ -10,7 +10,7 @@ from .wire import Reader, require
 
 HELLO, OPEN, ACCEPT, RECORD, BYE, BROADCAST = range(1, 7)
 KIND, MORE, OVER = 0x3F, 0x40, 0x80
-NAMED, LEAF, BROADCASTS = 1, 2, 4
+NAMED, LEAF, BROADCASTS, ALONE = 1, 2, 4, 8
 FIELDS = struct.Struct("<BBIIIB")
 MAC_BYTES, SHORTEST_RECORD = 8, 20
 

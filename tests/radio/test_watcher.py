@@ -11,7 +11,7 @@ from tests.traces.radio.scenes import ACK
 from tests.traces.radio.stage import LEAF, Stage, body, changed, fact, forged
 from tines_reference.radio_line import line_of, segments_of
 from tines_reference.radio_stream import key_item
-from tines_reference.radio_wire import Key
+from tines_reference.radio_wire import ALONE, Key
 
 
 class Watched(Stage):
@@ -71,6 +71,19 @@ def past_the_window(s):
         s.tell("base", "rover", ACK)
 
 
+def past_the_broadcast_window(s):
+    s.queue("base", "all", fact("base", 1), size=1)
+    for number in *range(64), 0, 64:
+        s.send("base", "all", "06", number)
+    s.send("base", "all", "06", 0)
+
+
+def not_alone(s):
+    hello = s["base"].hello()
+    s.air("base", changed(hello, flags=hello[1] | ALONE))
+    s.tell("base", "rover", ACK)
+
+
 def old_key(s):
     s.watcher.refuses("base", "rover")
     s.shout("base", "rover", fact("base", 1))
@@ -126,6 +139,8 @@ BREACHES = {
     "held is 0": lambda s: sealed(s, "0000 01 01 0203"),
     "Malformed": lambda s: sealed(s, "0000 01 00 00"),
     "8 ahead": past_the_window,
+    "63 ahead": past_the_broadcast_window,
+    "is alone": not_alone,
     "an id is the first": lambda s: s.tell("base", "rover", b"\x81" + bytes(16)),
     "only facts": lambda s: s.shout("base", "rover", fact("base", 1, "rover")),
     "only facts and Company": lambda s: s.shout("base", "rover", key_item(Key(bytes(32), b"zz"), 0)),

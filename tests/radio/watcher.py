@@ -15,8 +15,20 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tines_reference import noise, radio_line, radio_stream, radio_wire
-from tines_reference.radio_stream import AHEAD, ID_ITEM, KEY_ITEM, Inlet
-from tines_reference.radio_wire import ACCEPT, BROADCAST, BROADCASTS, BYE, HELLO, LEAF, NAMED, OPEN, OVER, Key
+from tines_reference.radio_stream import AHEAD_IN_BROADCAST, AHEAD_IN_SESSION, ID_ITEM, KEY_ITEM, Inlet
+from tines_reference.radio_wire import (
+    ACCEPT,
+    ALONE,
+    BROADCAST,
+    BROADCASTS,
+    BYE,
+    HELLO,
+    LEAF,
+    NAMED,
+    OPEN,
+    OVER,
+    Key,
+)
 from tines_reference.rules import Malformed
 
 KINDS = dict(enumerate(["hello", "open", "accept", "record", "bye", "broadcast"], 1))
@@ -34,8 +46,8 @@ def demand(condition, rule):
 class Stream:
     """All that one stream's sender has said."""
 
-    def __init__(self, longest):
-        self.inlet, self.chunks = Inlet(longest), []
+    def __init__(self, in_broadcast):
+        self.inlet, self.chunks = Inlet(in_broadcast), []
         self.mid_item, self.beginnings = set(), set()  # numbers of chunks
 
     def begin_at(self, number):
@@ -71,10 +83,12 @@ class End:
     is_responder: bool
     listens: bool
     owes_id: bool
+    is_leaf: bool
     other: "End" = None
-    stream: Stream = field(default_factory=lambda: Stream(radio_stream.LONGEST_IN_SESSION))
+    stream: Stream = field(default_factory=lambda: Stream(in_broadcast=False))
     next: int = 0
     has_left: bool = False
+    is_disowned: bool = False
     has_given_key: bool = False
 
 
@@ -85,7 +99,7 @@ class Life:
     node: str
     hellos: dict = field(default_factory=dict)  # flags, by nonce
     key: Key = None
-    stream: Stream = field(default_factory=lambda: Stream(radio_stream.LONGEST_IN_BROADCAST))
+    stream: Stream = field(default_factory=lambda: Stream(in_broadcast=True))
 
 
 class Watcher:
@@ -155,10 +169,18 @@ class Watcher:
                 "a Hello has a new nonce, and try 0",
             )
             life.hellos[greeting.nonce] = greeting.flags
+            if greeting.flags & ALONE:
+                self.disown(node)
             return
         demand(greeting.first & OVER, "an Open and an Accept have over")
         demand(greeting.to in self.lives, "it is for an instance that has been heard")
         self.open(greeting) if kind == OPEN else self.accept(node, greeting)
+
+    def disown(self, node):
+        """It says that those of its sessions with robots which were live have ended."""
+        for ends in self.ends.values():
+            for end in ends:
+                end.is_disowned |= end.node == node and end.key.number > 0 and not end.other.is_leaf
 
     def open(self, open):
         hellos = self.lives[open.to].hellos
@@ -196,7 +218,7 @@ class Watcher:
                 continue
             nodes, listens = (self.lives[accept.to].node, node), open.flags & accept.flags & BROADCASTS
             one, other = (
-                End(nodes[n], key, n == 1, listens, not named)
+                End(nodes[n], key, n == 1, listens, not named, bool((open, accept)[n].flags & LEAF))
                 for n, key in enumerate(radio_wire.keys_of(done))
             )
             one.other, other.other = other, one
@@ -212,6 +234,7 @@ class Watcher:
         end, plaintext = next((it for it in opened if it[1] is not None), (None, None))
         demand(end, "a record opens under a session key of its sender's, with a new number")
         demand(not end.has_left, "a Bye ends the session")
+        demand(not end.is_disowned or kind == BYE, "a node that is alone has no session but with leaves")
         demand(end.other.key.number or not end.is_responder, "the responder waits for the first record")
         demand(
             end.other.node not in self.refused[node] or kind == BYE, "a session that would be refused ends"
@@ -224,7 +247,10 @@ class Watcher:
             demand(end.next % 256 == ack.next, "next neither goes back, nor passes what was sent")
             demand(not ack.have or end.next + ack.have.bit_length() < sent, "have lists only what was sent")
         if chunk:
-            demand(end.stream.number_of(chunk.place) <= end.other.next + AHEAD, "a chunk is at most 8 ahead")
+            demand(
+                end.stream.number_of(chunk.place) <= end.other.next + AHEAD_IN_SESSION,
+                "a chunk is at most 8 ahead",
+            )
             for body in end.stream.take(chunk):
                 self.item(end, body)
 
@@ -252,6 +278,9 @@ class Watcher:
         demand(not self.given[life.key.key] & self.refused[node], "a removed robot lacks the key")
         demand(packet[1:3] == life.key.label, "the label stays with its key")
         _, chunk = radio_wire.read_contents(BROADCAST, plaintext)
+        if chunk:  # A listener may go unseen, so only a chunk that is sent again shows what is not acked.
+            lead = len(life.stream.chunks) - 1 - life.stream.number_of(chunk.place)
+            demand(lead <= AHEAD_IN_BROADCAST, "a chunk of a broadcast is at most 63 ahead")
         for body in life.stream.take(chunk) if chunk else ():
             self.items.append((node, None, body))
             counts = body[0] < KEY_ITEM and radio_stream.counts_in_broadcast(

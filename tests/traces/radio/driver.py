@@ -16,7 +16,6 @@ from tines_reference.signatures import private_key
 
 FOLDER = Path(__file__).parent
 FLEET_KEY = bytes(range(32))
-LONGEST = {"session": radio_stream.LONGEST_IN_SESSION, "broadcast": radio_stream.LONGEST_IN_BROADCAST}
 
 
 def u32(text):
@@ -96,7 +95,7 @@ class RadioDriver:
         return [("first", radio_stream.acked_by(int(byte), int(first), int(sent)))]
 
     def do_stream(self, kind, index, early):
-        self.inlet = Inlet(LONGEST[kind], int(index), early == "keeps")
+        self.inlet = Inlet(kind == "broadcast", int(index), early == "keeps")
 
     def do_chunk(self, index, held, data):
         try:

@@ -5,7 +5,7 @@ from tests.traces.identity.formats import flip
 from tests.traces.radio.driver import FLEET_KEY
 from tests.traces.radio.stage import LEAF, Stage, body, carried, changed, fact, forged, link_key
 from tines_reference.radio_stream import key_item
-from tines_reference.radio_wire import Key, begin_handshake, read_greeting
+from tines_reference.radio_wire import ALONE, Key, begin_handshake, read_greeting
 from tines_reference.records import Kind, Record
 from tines_reference.sync_wire import mark_of
 from tines_reference.wire import Ack, Frag, Summary
@@ -17,8 +17,8 @@ def removal(name):
     return carried(Record(Kind.REMOVAL, 20, name))
 
 
-def company(*names):
-    return b"\x0a\x01" + bytes([len(names)]) + b"".join(mark_of(id_of(name)) for name in names)
+def company(*names, serial=1):
+    return bytes([0x0A, serial, len(names)]) + b"".join(mark_of(id_of(name)) for name in names)
 
 
 def pair(s, title):
@@ -89,13 +89,13 @@ def leaf(s):
 def robots(s):
     pair(s, "Two robots meet and broadcast. A third joins, and is removed")
     s.meet("base", "rover")
-    s.shout("base", "rover", company("rover"), fact("base", 1))
+    s.shout("base", "rover", company("rover", serial=2), fact("base", 1))
     s.shout("rover", "base", fact("rover", 1))
     s.hear("rover", s.send("base", "all", "06"))
     s.tell("base", "rover", fact("base", 2, "rover"))
     s.tell("rover", "base", Ack([fact("base", 2, "rover").id]))
     s.boot("scout", "33")
-    s.note("The newcomer's stream begins at chunk 1 and number 2")
+    s.note("The newcomer's stream begins at chunk 1 and number 2. A Company with a lower serial still counts")
     s.meet("base", "scout")
     s.queue("base", "all", company("rover", "scout"), fact("base", 3), size=80)
     s.hear("rover scout", s.send("base", "all", "46", 1))
@@ -176,10 +176,18 @@ def greetings(s):
     for open in opens:
         s.hear("rover", open)
 
+    pair(s, "A Hello that says alone, or has bits that mean nothing, is answered like any other")
+    s.boot("scout", "33")
+    for node, bits in ("rover", ALONE), ("scout", 0xF0):
+        hello = s.hello(node)
+        s.hear(node, s.hear("base", changed(hello, flags=hello[1] | bits)))
+
     pair(s, "Opens cross, and the lower instance's stands")
     low, high = s.hear("base", s.hello("rover")), s.hear("rover", s.hello("base"))
     s.hear("base", high)
-    s.hear("base", s.hear("rover", low))
+    s.hear("rover", low)
+    s.note("The lower may repeat its own at once")
+    s.hear("base", s.hear("rover", changed(low, attempt=1)))
     s.say("base", "rover", "84", 0)
 
     pair(s, "A session that goes live ends the other handshakes with that instance")

@@ -178,6 +178,9 @@ def stream_table():
             for title, order in either.items()
             for early in ("keeps", "ignores")
         },
+        "In a broadcast 63 may be early, and have shows the first eight": items(
+            64, 63, 9, 8, *range(8), *range(10, 63), kind="broadcast"
+        ),
         "Early across the wrap": items(0, 1, 255, kind="broadcast", index=255),
         "An early chunk keeps its own held": stream((1, 7, b"\x01b"), (0, 2, b"\x01a")),
         "Acks that a sender takes, and those next to them": [
