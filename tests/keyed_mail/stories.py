@@ -235,6 +235,33 @@ def a_sender_that_restarts_for_ever_is_never_shown_twice_nor_shut_out(chip):
     assert desk.board.inbox() == []
 
 
+def restart_until_it_forgets(desk):
+    for start in range(8):
+        desk.wait(1100)
+        take(desk, *desk.letter(f"s{start}-", 1, sender="mule"))
+
+
+@story
+def a_senders_floor_outlasts_its_mail(chip):
+    desk = Desk(chip)
+    take(desk, *(parts := desk.letter("a", 1)))
+    restart_until_it_forgets(desk)
+    desk.board.run("slept", 400 * DAY)
+    assert not desk.give(*parts) and last_refusal(desk) is Status.FORGOTTEN
+
+
+@story
+def a_floor_by_a_stamp_that_was_far_ahead_ends(chip):
+    desk = Desk(chip)
+    desk.stamp += 1000 * DAY
+    assert desk.give(desk.cancel("a", 1))
+    desk.stamp -= 1000 * DAY
+    restart_until_it_forgets(desk)
+    assert not desk.give(*desk.letter("b", 1))
+    desk.board.run("slept", 15 * DAY)
+    assert take(desk, *desk.letter("b", 2)) == ["b2"]
+
+
 @story
 def more_senders_than_notes_take_turns(chip):
     desk, letters = Desk(chip), []

@@ -149,6 +149,13 @@ static void reset(void) {
     node.last_serial = node.durable_serial = serial;
 }
 
+/* All mail here claims an age of 0. A week after it has expired, a floor may end, and that lie may be
+ * believed. */
+static void pass_time(uint8_t power) {
+    now += power < 15 ? 1u << power : 2 * TN_WEEK_MS;
+    if (power == 15) memset(is_done, 0, sizeof is_done);
+}
+
 static void step(tn_reader *input) {
     uint8_t kind = byte(input), argument = kind / 16;
     switch (kind % 16) {
@@ -156,7 +163,7 @@ static void step(tn_reader *input) {
     case 1: take_slip(input, TN_CANCEL); break;
     case 2: take_slip(input, TN_RECEIPT); break;
     case 3: tamper(input); break;
-    case 4: now += 1u << (argument + 2 * (argument == 15) * 8); break;
+    case 4: pass_time(argument); break;
     case 5: reset(); break;
     case 6:
         tines_send(&node, robot, tines_bytes_of(&kind, 1), TINES_TEXT("v"), 9000, argument % 4, now, NULL);
