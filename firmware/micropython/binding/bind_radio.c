@@ -26,7 +26,9 @@ void radio_attach(mp_obj_t radio, node_handle *node, tines_transport *transport)
     radio_handle *self = handle_enter(radio, RADIO_HANDLE);
     if (self->node) mp_raise_ValueError(MP_ERROR_TEXT("this radio already has a node"));
     tines_uart uart = uart_of(&self->uart);
-    node_leave(node, tines_radio_init(&self->radio, &self->config, &uart, &node->node, transport));
+    /* RadioTransport has checked each setting by itself. */
+    if (tines_radio_init(&self->radio, &self->config, &uart, &node->node, transport) != TINES_OK)
+        mp_raise_ValueError(MP_ERROR_TEXT("this duty leaves too little air at this rate: raise one of them"));
     self->node = node;
     node->radio = &self->uart.head;
 }

@@ -162,6 +162,8 @@ def check_mistakes_are_named():
     assert "KeyedNode" in str(raises(TypeError, tines.Node, id, 0, tines.MemStore(), radio_on(Modem())))
     assert "node first" in str(raises(ValueError, radio_on(Modem()).close))
     assert "0.01 for 1%" in str(raises(ValueError, radio_on, Modem(), duty=1))
+    starved = RadioTransport(Modem(), 300, duty=0.001)
+    assert "too little air" in str(raises(ValueError, member, "probe", starved))
     assert "bits a second" in str(raises(ValueError, RadioTransport, Modem(), 2.4))
 
     node = member("probe", radio_on(Modem()))

@@ -37,7 +37,7 @@ def measure(name, open_store):
     for number in range(1, WAKES + 1):
         keyed.gc.collect()
         wake(open_store(flash, False), base, near, number)
-    print(name, round(flash.erases / WAKES, 2), "erases a wake")
+    print(f"{name} {flash.erases / WAKES:.2f} erases a wake")
 
 
 def in_files(flash, is_new):
