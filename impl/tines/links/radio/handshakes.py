@@ -1,8 +1,8 @@
 """The way to a session: saying Hello, and answering the Hellos and Opens of others.
 
-Eight robots that are switched on together would need minutes to open all 28 sessions. So each first opens
-only to the lowest instance that it hears, which then joins them all. The other sessions follow one by one, in
-lulls.
+Eight robots that are switched on together would need minutes to open all 28 sessions. So a robot hurries only
+while it is a **root**, with no session to a lower instance. It then opens to the lowest that it hears, and to
+any that is alone. That joins them all, mostly through one. The other sessions follow one by one, in lulls.
 """
 
 from collections import deque
@@ -105,7 +105,7 @@ class Handshakes:
         if greeting.kind != HELLO and greeting.to != self._instance:
             if greeting.kind == ACCEPT and greeting.flags & LEAF:
                 self._openings.pop(greeting.sender, None)
-            elif greeting.kind in (OPEN, ACCEPT) and (opening := self._openings.get(greeting.sender)):
+            elif opening := self._openings.get(greeting.sender):
                 opening.hello = opening.hello._replace(
                     flags=opening.hello.flags & ~ALONE
                 )  # Another sees to it.
@@ -188,11 +188,8 @@ class Handshakes:
     def _open_at(self, opening: _Opening) -> float:
         turns, hello, robots = self._turns, opening.hello, self._robots()
         lowest = min((self._instance, *robots, *self._robots_to_open()))
-        if (
-            hello.flags & LEAF
-            or hello.sender == lowest
-            or (hello.flags & ALONE and robots and lowest == self._instance)
-        ):
+        is_root = all(self._instance < robot for robot in robots)
+        if hello.flags & LEAF or (is_root and (hello.sender == lowest or (robots and hello.flags & ALONE))):
             return opening.due_at
         if not robots and lowest == self._instance:  # They may have a lower one, which is out of our range.
             return max(opening.due_at, opening.since + turns.window_ms)
