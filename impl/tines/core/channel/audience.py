@@ -16,14 +16,11 @@ from ..transport import Channel, MeasuredPath
 from ..wire import MAX_COMPANY, Company, encode
 
 _TELL_ROUND_TRIPS = 2  # Contacts often come in a run, for which one Company will do.
-_TRIAL_ROUND_TRIPS = 12
 
 
 @dataclass(slots=True)
 class _Listener:
     rank: int
-    on_trial_until: int
-    """Until then a lower robot that has yet to meet it is expected to."""
     company: frozenset[bytes] = frozenset()
 
 
@@ -45,8 +42,7 @@ class Audience:
 
     def add(self, contact: ContactState) -> None:
         """Its peer must be known."""
-        until = self._context.now + _TRIAL_ROUND_TRIPS * self.path.round_trip_ms
-        self._listeners[contact] = _Listener(self.channel.rank(contact.timing.path), until)
+        self._listeners[contact] = _Listener(self.channel.rank(contact.timing.path))
         self._tell_soon()
 
     def remove(self, contact: ContactState) -> frozenset[bytes]:
@@ -69,12 +65,10 @@ class Audience:
         return all(self.channel.rank(None) < listener.rank for listener in self._listeners.values())
 
     def is_covered(self, contact: ContactState) -> bool:
-        mark, is_on_trial = contact.company.mark, self._context.now < self._listeners[contact].on_trial_until
+        mark = contact.company.mark
         rank = min(self._listeners[contact].rank, self.channel.rank(None))
         return any(
-            listener.rank < rank
-            and other.negotiation.notices.peer_carries
-            and (is_on_trial or mark in listener.company)
+            listener.rank < rank and other.negotiation.notices.peer_carries and mark in listener.company
             for other, listener in self._listeners.items()
         )
 
@@ -94,7 +88,6 @@ class Audience:
         self._told, self._tell_at = ours, None
 
     def add_timers(self, timers: list[int]) -> None:
-        timers += (listener.on_trial_until for listener in self._listeners.values())
         if self._tell_at is not None:
             timers.append(self._tell_at)
 

@@ -32,7 +32,7 @@ from tines.links.sealed.gate import Introduced
 from tines.links.sealed.noise import KEY_BYTES
 
 KEY_ITEM = 0x80
-_BURST = 5
+_LEAST_BURST = 5
 _ACK_WINDOWS = 2
 _TRIES_BEFORE_ASKING = 2
 _NEVER = float("inf")
@@ -70,7 +70,7 @@ class Broadcast(Channel):
 
     @property
     def has_room(self) -> bool:
-        return self._outflow.waiting_bytes < _BURST * self._chunk_bytes
+        return self._outflow.waiting_bytes < self._burst_size * self._chunk_bytes
 
     def rank(self, path: MeasuredPath | None) -> int:
         return path.instance if isinstance(path, Session) else self._instance
@@ -149,8 +149,10 @@ class Broadcast(Channel):
     def call(self, now: int) -> Speech:
         """The first packet of a turn."""
         outflow = self._outflow
-        self._burst = [chunk for chunk in outflow.window() if self._chunk_due_at(chunk) <= now][:_BURST]
-        while len(self._burst) < _BURST and (chunk := outflow.cut(self._chunk_bytes)):
+        self._burst = [chunk for chunk in outflow.window() if self._chunk_due_at(chunk) <= now][
+            : self._burst_size
+        ]
+        while len(self._burst) < self._burst_size and (chunk := outflow.cut(self._chunk_bytes)):
             self._burst.append(chunk)
         return self.go_on(now)
 
@@ -166,6 +168,11 @@ class Broadcast(Channel):
             self._burst, flag = [], OVER if chunk and len(self._outflow.kept) > BROADCAST_AHEAD // 2 else 0
         self._spoke_at = now
         return Speech(self._sealer.seal(BROADCAST | flag, write_broadcast(acks, chunk)), chunk is not None)
+
+    @property
+    def _burst_size(self) -> int:
+        """One that passes on the facts of all has no more turns than they."""
+        return max(_LEAST_BURST, self._turns.others)
 
     @property
     def _chunk_bytes(self) -> int:
