@@ -30,6 +30,9 @@ class Card:
     def note_keys(self, prefix):
         return [key for key in self.notes if key.startswith(prefix)]
 
+    def know_boards(self, *_, **__):
+        pass
+
     def now(self):
         return self.medium.now
 

@@ -98,7 +98,7 @@ def test_another_fleet_noise_and_a_recording_change_nothing(short_path, air):
 
 
 def test_a_duty_cycle_holds_back_a_backlog(short_path, air):
-    duty, head_start_ms = 0.05, 50  # It starts with enough for two packets.
+    duty, head_start_ms = 0.05, 50  # For the clocks of the channel and the service.
     with Fleet(short_path, "base", "rover") as fleet:
         base, rover = start(air, list(fleet), f",air={BAUD},duty={duty:.0%}")
         soon(rover.in_contact)

@@ -47,7 +47,7 @@ class Stream:
     """All that one stream's sender has said."""
 
     def __init__(self, in_broadcast):
-        self.inlet, self.chunks = Inlet(in_broadcast), []
+        self.inlet, self.chunks = Inlet(in_broadcast), []  # None for one that was left out
         self.mid_item, self.beginnings = set(), set()  # numbers of chunks
 
     def begin_at(self, number):
@@ -61,6 +61,9 @@ class Stream:
     def take(self, chunk):
         """The bodies of the items that end in this chunk, if it is new."""
         number = self.number_of(chunk.place)
+        if self.inlet.in_broadcast and number > len(self.chunks):  # Those who needed the rest have gone.
+            self.chunks += [None] * (number - len(self.chunks))
+            self.inlet = Inlet(in_broadcast=True, next=number)
         demand(0 <= number <= len(self.chunks), "chunks are first sent in order, from 0")
         if number < len(self.chunks):
             demand(chunk.data == self.chunks[number], "a chunk keeps its data")

@@ -82,7 +82,11 @@ class Airtime:
     def note_crossings(self, took_ms: int, *sizes: int) -> None:
         """Packets have crossed one after another, as a request and its reply do."""
         known_ms = sum(2 * self._on_line_ms(size) + self._on_air_ms(size, 0) for size in sizes)
-        self._samples.append((fmean(map(self._weight, sizes)), max(0, took_ms - known_ms) / len(sizes)))
+        each = fmean(map(self._weight, sizes))
+        # A reply that was held up, as by a host that slept, must not leave the link waiting as long for each.
+        self._samples.append(
+            (each, min(max(0, took_ms - known_ms) / len(sizes), 2 * each * self._slowest_ms))
+        )
         usual = median_low(ms / weight for weight, ms in self._samples)
         samples = [
             (weight, ms) for weight, ms in self._samples if ms <= _OUTLIER * usual * weight + _LEAST_SLACK_MS
@@ -119,9 +123,9 @@ class Duty:
         self._share, self._airtime = share if share != 1 else None, airtime
         self._spent_until = 0.0  # The bucket is full from this time on.
 
-    def begin(self, packets: float, now: int) -> None:
-        """Start with only so much, or restarts would add up to more than the share."""
-        self._spent_until += now - self.allows_at(packets) if self._share else 0
+    def begin(self, now: int) -> None:
+        """Start with nothing, or restarts would add up to more than the share."""
+        self._spent_until += now - self.allows_at(0) if self._share else 0
 
     def stretch(self, ms: float) -> float:
         """How long it takes to earn this much time on the air."""

@@ -35,6 +35,9 @@ KEY_ITEM = 0x80
 _LEAST_BURST = 5
 _ACK_WINDOWS = 2
 _TRIES_BEFORE_ASKING = 2
+_TRIES_BEFORE_OVER = 4  # That has every listener ack at once, so it is a last resort.
+_HALF_ROUND = 128  # Of the chunks' numbers.
+_MOST_CHUNKS = 100  # With one more frame, a new listener still begins less than half a round ahead.
 _NEVER = float("inf")
 
 
@@ -49,6 +52,8 @@ class Listener:
     inflow: Inflow | None = None
     is_owed_ack: bool = False
     asked_for: int | None = None
+    has_left_us: bool = False
+    """Its broadcast has gone on without our acks. Once its numbers came round, we would splice its facts."""
 
 
 class Broadcast(Channel):
@@ -65,12 +70,14 @@ class Broadcast(Channel):
         self._sealer = self._draw_key()
         self._missed: set[int] = set()
         self._burst: list[Kept] = []
+        self._has_sent_chunk = False  # In this turn.
         self._ack_at = _NEVER
         self._spoke_at = 0
 
     @property
     def has_room(self) -> bool:
-        return self._outflow.waiting_bytes < self._burst_size * self._chunk_bytes
+        waiting = self._outflow.waiting_bytes / self._chunk_bytes
+        return waiting < self._burst_size and len(self._outflow.kept) + waiting < _MOST_CHUNKS
 
     def rank(self, path: MeasuredPath | None) -> int:
         return path.instance if isinstance(path, Session) else self._instance
@@ -85,7 +92,7 @@ class Broadcast(Channel):
             self._spoke_at = self._now()
         self.listeners[session] = Listener(self._outflow.join(self._chunk_bytes))
         session.listens_to = self
-        self._give_key(session)
+        self.give_key(session)
 
     def leave(self, session: Session) -> None:
         """Its session has ended."""
@@ -96,7 +103,16 @@ class Broadcast(Channel):
         """Go on under a key that only the present listeners have."""
         self._sealer, self.holders = self._draw_key(), {}
         for session in self.listeners:
-            self._give_key(session)
+            self.give_key(session)
+
+    def give_key(self, session: Session) -> None:
+        """If it listens. In an anonymous session our id goes first."""
+        if session not in self.listeners or not session.has_said_who:
+            return
+        sealer, first = self._sealer, self.listeners[session].place.next % 256
+        item = bytes((KEY_ITEM, *sealer.key, *sealer.label, first)) + varint(sealer.number)
+        session.outflow.add(item, self._now())
+        self.holders.setdefault(session.who.node if session.who else None, session.who)
 
     def take_key(self, session: Session, item: bytes) -> None:
         """A peer's own. Raises `WireError`."""
@@ -126,6 +142,9 @@ class Broadcast(Channel):
                 self._hear_ack(listener, ack, now)
             else:
                 self._overhear_ack(label, ack, now)
+        if chunk and listener.inflow:
+            ahead = (chunk.number - listener.inflow.ack.next) % 256
+            listener.has_left_us |= BROADCAST_AHEAD < ahead < _HALF_ROUND
         items = listener.inflow.take(chunk, now) if chunk and listener.inflow else []
         if chunk or first & OVER:
             has_gap = listener.inflow is not None and listener.inflow.ack.have != 0
@@ -133,8 +152,9 @@ class Broadcast(Channel):
         return items
 
     def stuck(self) -> list[Session]:
-        """The listeners that cannot be got any further."""
-        return [session for session, listener in self.listeners.items() if listener.tries > MOST_TRIES]
+        """The listeners that cannot be got any further, or whose own broadcast we cannot follow."""
+        most = _TRIES_BEFORE_OVER + MOST_TRIES
+        return [session for session, one in self.listeners.items() if one.tries > most or one.has_left_us]
 
     @property
     def due_at(self) -> float:
@@ -154,6 +174,7 @@ class Broadcast(Channel):
         ]
         while len(self._burst) < self._burst_size and (chunk := outflow.cut(self._chunk_bytes)):
             self._burst.append(chunk)
+        self._has_sent_chunk = bool(self._burst)
         return self.go_on(now)
 
     def go_on(self, now: int) -> Speech:
@@ -165,7 +186,7 @@ class Broadcast(Channel):
         if has_more and self._turns.may_reply(now, at_length=True):
             flag = MORE
         else:
-            self._burst, flag = [], OVER if chunk and len(self._outflow.kept) > BROADCAST_AHEAD // 2 else 0
+            self._burst, flag = [], OVER if self._wants_acks and self._has_sent_chunk else 0
         self._spoke_at = now
         return Speech(self._sealer.seal(BROADCAST | flag, write_broadcast(acks, chunk)), chunk is not None)
 
@@ -173,6 +194,11 @@ class Broadcast(Channel):
     def _burst_size(self) -> int:
         """One that passes on the facts of all has no more turns than they."""
         return max(_LEAST_BURST, self._turns.others)
+
+    @property
+    def _wants_acks(self) -> bool:
+        is_filling = len(self._outflow.kept) > BROADCAST_AHEAD // 2
+        return is_filling or any(one.tries > _TRIES_BEFORE_OVER for one in self.listeners.values())
 
     @property
     def _chunk_bytes(self) -> int:
@@ -184,12 +210,6 @@ class Broadcast(Channel):
 
     def _draw_key(self) -> RecordKey:
         return RecordKey(self._entropy(KEY_BYTES), self._entropy(LABEL_BYTES))
-
-    def _give_key(self, session: Session) -> None:
-        sealer, first = self._sealer, self.listeners[session].place.next % 256
-        item = bytes((KEY_ITEM, *sealer.key, *sealer.label, first)) + varint(sealer.number)
-        session.outflow.add(item, self._now())
-        self.holders.setdefault(session.who.node if session.who else None, session.who)
 
     def _chunk_due_at(self, chunk: Kept) -> float:
         if not chunk.sendings or chunk.number in self._missed:

@@ -7,13 +7,14 @@ any that is alone. That joins them all, mostly through one. The other sessions f
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tines.core.recent import Recent
 from tines.links.radio.packets import (
     ACCEPT,
     ALONE,
     HELLO,
+    KIND,
     LEAF,
     LISTENS,
     NAMED,
@@ -49,6 +50,7 @@ class _Opening:
     challenge: Challenge | None = None  # Made when it first goes, since many never do.
     first_sent_at: int = 0
     sendings: int = 0
+    nonces: deque[int] = field(default_factory=lambda: deque(maxlen=_OPEN_TRIES))  # Of its sendings.
 
     def note_silence(self, now: int) -> bool:
         self.due_at = now
@@ -87,14 +89,15 @@ class Handshakes:
         self.exchange = KeyExchange(FleetKeys(fleet_key).psk, self._instance, entropy, gate, prologue)
         self._nonces: deque[int] = deque(maxlen=_FRESH_HELLOS)
         self._hellos_heard: Recent[tuple[int, int], None] = Recent(_MOST_REMEMBERED)
+        self._vouched: Recent[bytes, None] = Recent(8 * _MOST_UNDER_WAY)
         self._openings: Recent[int, _Opening] = Recent(_MOST_UNDER_WAY)
         self.accepted: Recent[int, Accepted] = Recent(_MOST_UNDER_WAY)
         self._shunned: Recent[int, tuple[int, float]] = Recent(_MOST_UNDER_WAY)  # Failures, and until when.
         self._hello_at, self._hellos_sent = 0.0, 0
         self._joining_at = 0  # When robots were last heard to be joining.
 
-    def hear(self, packet: bytes, now: int) -> Speech | Session | None:
-        """An Accept to send at once, or a session that has gone live."""
+    def hear(self, packet: bytes, now: int) -> Callable[[], Speech] | Session | None:
+        """What makes a greeting to send at once, or a session that has gone live."""
         greeting = self._key.read(packet)
         if greeting.sender == self._instance:
             raise Rejected("echo")
@@ -120,6 +123,13 @@ class Handshakes:
         if greeting.kind == OPEN:
             return self._hear_open(greeting, now)
         return self._hear_accept(greeting, len(packet), now)
+
+    def vouches_for(self, packet: bytes) -> bool:
+        """Whether it is an Open or an Accept that a member has made, and not a copy of a recent one."""
+        if packet[0] & KIND not in (OPEN, ACCEPT) or packet in self._vouched or not self._key.made(packet):
+            return False
+        self._vouched.put(packet, None)
+        return True
 
     def settle(self, session: Session) -> None:
         """A session has gone live. No other handshake with that peer may now displace it."""
@@ -177,6 +187,7 @@ class Handshakes:
             opening.tries_left - 1,
             now,
         )
+        opening.nonces.append(hello.nonce)
         return Speech(self._key.write(greeting), asker=opening)
 
     def _robots(self) -> list[int]:
@@ -229,12 +240,12 @@ class Handshakes:
             due_at = now if hello.flags & LEAF else max(now, self._turns.known_from(now))
             self._openings.put(hello.sender, _Opening(hello, due_at, due_at, tries))
 
-    def _hear_open(self, greeting: Greeting, now: int) -> Speech | None:
+    def _hear_open(self, greeting: Greeting, now: int) -> Callable[[], Speech]:
         sender, is_named = greeting.sender, bool(greeting.flags & NAMED)
         if greeting.nonce not in self._nonces:
             raise Rejected("stale")
         if (opening := self._openings.get(sender)) and opening.sendings and self._instance < sender:
-            return self._open(opening, now)  # Ours may have been lost, and it is the one that stands.
+            return lambda: self._open(opening, now)  # Ours may have been lost, and it stands.
         accepted = self.accepted.get(sender)
         if accepted is None or accepted.message != greeting.body:
             reply, keys, who = self.exchange.accept(sender, greeting.body, is_named)
@@ -246,11 +257,13 @@ class Handshakes:
         accept = Greeting(
             ACCEPT, flags, self._instance, sender, greeting.nonce, greeting.attempt, accepted.reply
         )
-        return Speech(self._key.write(accept), asker=accepted)
+        return lambda: Speech(self._key.write(accept), asker=accepted)
 
     def _hear_accept(self, greeting: Greeting, size: int, now: int) -> Session:
         opening = self._openings.get(greeting.sender)
-        if opening is None or opening.challenge is None:
+        if opening is None or opening.challenge is None or greeting.nonce not in opening.nonces:
+            raise Rejected("stale")
+        if bool(greeting.flags & NAMED) != opening.challenge.is_named:
             raise Rejected("stale")
         self._turns.note_reply(opening, size, now, is_sure=greeting.attempt == (opening.sendings - 1) % 256)
         try:

@@ -42,24 +42,26 @@ class Unframer:
         self._stretch = rest[: _LONGEST_STRETCH + 1]
         found: list[bytes | None] = []
         for stretch in filter(None, stretches):
-            if not self._join(stretch):
+            if (segment := _segment_in(stretch)) is None:
+                found.append(None)
+            elif not self._join(segment):
                 self._segments = []
                 found.append(None)
-            elif not stretch[1] & _CONTINUES:
+            elif not segment[0] & _CONTINUES:
                 found.append(b"".join(self._segments))
                 self._segments = []
         return found
 
-    def _join(self, stretch: bytes) -> bool:
-        escapes = stretch.count(_ESCAPED_END) + stretch.count(_ESCAPED_ESCAPE)
-        if (
-            len(stretch) < 3
-            or stretch[0]
-            or stretch[1] & _HEAD_MASK != _HEAD
-            or stretch.count(_ESCAPE) != escapes
-        ):
-            return False
-        if (place := stretch[1] & _PLACE) == 0:
+    def _join(self, segment: bytes) -> bool:
+        if (place := segment[0] & _PLACE) == 0:
             self._segments = []
-        self._segments.append(stretch[2:].replace(_ESCAPED_END, _END).replace(_ESCAPED_ESCAPE, _ESCAPE))
+        self._segments.append(segment[1:])
         return place == len(self._segments) - 1 and sum(map(len, self._segments)) <= MOST_PACKET_BYTES
+
+
+def _segment_in(stretch: bytes) -> bytes | None:
+    escapes = stretch.count(_ESCAPED_END) + stretch.count(_ESCAPED_ESCAPE)
+    if stretch[0] or stretch.count(_ESCAPE) != escapes:
+        return None
+    segment = stretch[1:].replace(_ESCAPED_END, _END).replace(_ESCAPED_ESCAPE, _ESCAPE)
+    return segment if 1 < len(segment) <= 1 + MOST_PACKET_BYTES and segment[0] & _HEAD_MASK == _HEAD else None

@@ -1,7 +1,7 @@
 """The radio as a `Link`. It does no I/O, so the same inputs give the same bytes.
 
-It hands each packet that it hears to a handshake, a session or a broadcast, and lets one of them speak when
-`Turns` says so.
+It hands each packet that it hears to a handshake, a session or a broadcast, and ends the sessions that must
+end. `Speaker` says what goes out.
 """
 
 from collections import Counter
@@ -15,17 +15,16 @@ from tines.links.base import Link, LinkStatus, PeerStatus, Traffic, require_repo
 from tines.links.radio import packets
 from tines.links.radio.broadcast import Broadcast
 from tines.links.radio.handshakes import Handshakes
-from tines.links.radio.line import Unframer, framed
+from tines.links.radio.line import Unframer
 from tines.links.radio.options import Air
-from tines.links.radio.packets import BROADCAST, BYE, KIND, LABEL, MORE, OVER, RECORD, RECORD_BYTES
+from tines.links.radio.packets import BROADCAST, BYE, KIND, LABEL, OVER, RECORD, RECORD_BYTES
 from tines.links.radio.session import MTU, Session
 from tines.links.radio.sessions import Sessions
-from tines.links.radio.turns import Speech, Turns
+from tines.links.radio.speaker import Speaker
+from tines.links.radio.turns import Turns
 from tines.links.sealed.envelope import Rejected
 from tines.links.sealed.gate import Gate
 
-_NODE_MS = 30  # How long a reply waits for the node to have something to put in it.
-_LONGEST_EXCHANGE = 8  # Of our own packets, before others get a chance.
 _MOST_EVENTS = 4096
 
 
@@ -41,27 +40,24 @@ class RadioLink(Link):
         self.name, self._gate, self._gate_changes = name, gate, gate.changes if gate else 0
         self._now = 0
         self._traffic, self._drops = Traffic(), Counter[str]()
-        self._unframer, self._output = Unframer(), b""
+        self._unframer = Unframer()
         instance = int.from_bytes(entropy(4), "little") or 1
         self._turns = turns = Turns(instance, air, entropy)
         self._broadcast = Broadcast(instance, turns, entropy, lambda: self._now)
         self._sessions = Sessions(name, self._broadcast, self._traffic)
         self._handshakes = Handshakes(instance, fleet_key, gate, turns, entropy, self._sessions.by_instance)
-        self._owed: tuple[Callable[[], Speech], int] | None = None  # A reply, and when it stops waiting.
-        self._bursting: Session | Broadcast | None = None
-        self._exchange_length = 0
-        self._has_just_broadcast = False
-        self._wake_at: float | None = None
+        self._speaker = Speaker(turns, self._handshakes, self._sessions, self._broadcast, self._traffic)
+        self._wake_at, self._has_begun = 0.0, False
 
     def hear(self, data: bytes) -> None:
         """Bytes from the modem, at the time of the last tick."""
-        self._heed_gate()
         for packet in self._unframer.feed(data):
+            self._heed_gate()  # The last packet may have brought a record.
             try:
                 if packet is None:
                     self._turns.note_noise(self._now)
                     raise Rejected("noise")
-                self._turns.note_heard(packet, self._now)
+                self._turns.note_heard(packet, self._now, is_vouched=self._handshakes.vouches_for(packet))
                 self._hear_packet(packet)
             except Rejected as rejection:
                 self._drops[rejection.cause] += 1
@@ -71,8 +67,7 @@ class RadioLink(Link):
 
     def take_output(self) -> bytes:
         """Bytes for the modem."""
-        output, self._output = self._output, b""
-        return output
+        return self._speaker.take_output()
 
     def reset(self) -> None:
         """The modem has gone, and every contact with it."""
@@ -96,7 +91,7 @@ class RadioLink(Link):
         if not session.has_room:
             raise Busy
         self._sessions.send(session, frame, self._now)
-        self._wake_at = min(self._wake_at or 0, self._now + 1)
+        self._wake_at = min(self._wake_at, self._now + 1)
 
     def mtu(self) -> int:
         """The largest frame, whatever the modem's packets."""
@@ -112,20 +107,18 @@ class RadioLink(Link):
 
     def tick(self, now: int) -> None:
         """Run the timers."""
-        if self._wake_at is None:
-            self._turns.begin(now)
-        self._now = now
-        if self._wake_at is None or now >= self._wake_at:
+        self._set_time(now)
+        if now >= self._wake_at:
             self._run(has_node_spoken=False)
 
     def flush(self, now: int) -> None:
         """A reply that waited for the node's frames can go."""
-        self._now = now
+        self._set_time(now)
         self._run(has_node_spoken=True)
 
     def next_tick(self) -> int | None:
         """The next packet or timeout, or the present while events wait."""
-        return self._now if self._sessions.events else ceil(self._wake_at or 0)
+        return self._now if self._sessions.events else ceil(self._wake_at)
 
     def status(self) -> list[LinkStatus]:
         """One entry, with every contact."""
@@ -136,9 +129,13 @@ class RadioLink(Link):
     def close(self) -> None:
         """Say goodbye to as many peers as a duty cycle allows."""
         for session in list(self._sessions.by_instance.values()):
-            if self._turns.may_reply(self._now):
-                self._write(session.bye())
+            self._speaker.say_bye(session, self._now)
             self._end(session)
+
+    def _set_time(self, now: int) -> None:
+        if not self._has_begun:
+            self._turns.begin(now)
+        self._now, self._has_begun = now, True
 
     def _hear_packet(self, packet: bytes) -> None:
         kind, frames_before = packet[0] & KIND, self._traffic.frames_in
@@ -160,14 +157,14 @@ class RadioLink(Link):
 
     def _hear_greeting(self, packet: bytes) -> None:
         outcome = self._handshakes.hear(packet, self._now)
-        if isinstance(outcome, Speech):
-            self._owed, self._exchange_length = (lambda: outcome, self._now), 0
+        if callable(outcome):
+            self._speaker.owe_greeting(outcome, self._now)
         elif outcome and outcome.who and outcome.who.is_twin:
-            self._owed = outcome.bye, self._now  # So that it has proof too.
+            self._speaker.owe_greeting(outcome.bye, self._now)  # So that it has proof too.
             raise Rejected("twin")
         elif outcome:
             self._begin(outcome)
-            self._owed = lambda: self._bursts(outcome, outcome.call(self._now)), self._now + _NODE_MS
+            self._speaker.owe_first_record(outcome, self._now)
 
     def _hear_record(self, kind: int, packet: bytes) -> None:
         if (opened := self._open(kind, packet)) is None:
@@ -178,8 +175,8 @@ class RadioLink(Link):
                 acks, chunk = packets.read_broadcast(contents)
             elif kind == RECORD:
                 ack, chunk = packets.read_record(contents)
-            elif len(contents) not in (0, packets.ACK_BYTES):
-                raise WireError("a Bye holds an ack at most")
+            else:
+                packets.read_bye(contents)
         except WireError:
             raise Rejected("version") from None
         if self._sessions.by_instance.get(session.instance) is not session:
@@ -200,7 +197,7 @@ class RadioLink(Link):
             self._end(session)
             raise Rejected("version") from None
         if kind == RECORD and packet[0] & OVER:
-            self._owed = lambda: self._reply(session), self._now + _NODE_MS
+            self._speaker.owe_reply(session, self._now)
 
     def _open(self, kind: int, packet: bytes) -> tuple[Session, bytes] | None:
         """The kind picks the keys, or any listener could make a Record in the name of a broadcaster."""
@@ -235,9 +232,7 @@ class RadioLink(Link):
     def _end(self, session: Session) -> None:
         self._sessions.end(session)
         self._turns.note_gone(session.instance)
-        self._owed = None
-        if self._bursting is session:
-            self._bursting = None
+        self._speaker.forget(session)
         if not session.is_leaf:
             self._handshakes.hasten(self._now)
 
@@ -254,83 +249,14 @@ class RadioLink(Link):
             self._broadcast.rekey()
             self._wake_at = self._now
 
-    def _reply(self, session: Session) -> Speech:
-        is_alone = self._turns.others <= 1 and len(self._sessions.by_instance) == 1
-        has_time = self._exchange_length < _LONGEST_EXCHANGE * (2 if session.is_leaf or is_alone else 1)
-        speech = session.begin(
-            self._now, may_go_on=has_time and self._turns.may_reply(self._now, at_length=True)
-        )
-        return self._bursts(session, speech)
-
-    def _bursts(self, session: Session, speech: Speech) -> Speech:
-        self._bursting = session if speech.packet[0] & MORE else None
-        return speech
-
     def _run(self, *, has_node_spoken: bool) -> None:
         self._heed_gate()
         now, turns = self._now, self._turns
         if (overdue_at := turns.overdue_at) is not None and now >= overdue_at:
             turns.give_up(now)
-        live = self._sessions.by_instance.values()
-        for session in {*(one for one in live if one.ends_at <= now), *self._broadcast.stuck()}:
+        live, stuck = self._sessions.by_instance.values(), self._broadcast.stuck()
+        for session in [one for one in live if one.ends_at <= now or one in stuck]:
             self._end(session)
-        speak_at = self._speak(has_node_spoken)
+        speak_at = self._speaker.speak(now, has_node_spoken=has_node_spoken)
         timers = (speak_at, turns.overdue_at or speak_at, *(session.ends_at for session in live))
         self._wake_at = max(min(timers), now if speak_at <= now else now + 1)
-
-    def _speak(self, has_node_spoken: bool) -> float:
-        """Write a packet if one is due. Returns when to look again: at once if so, as the node has room."""
-        now, turns = self._now, self._turns
-        if self._owed:
-            reply, wait_until = self._owed
-            if now < wait_until and (self._sessions.events or not has_node_spoken):
-                return wait_until
-            self._owed = self._bursting = None
-            if turns.may_reply(now):
-                self._write(reply())
-            return now
-        if bursting := self._bursting:
-            if now < turns.follow_at:
-                return turns.follow_at
-            self._write(speech := bursting.go_on(now))
-            self._bursting = bursting if speech.packet[0] & MORE else None
-            return now
-        return self._call()
-
-    def _call(self) -> float:
-        """Begin an exchange for whoever has waited longest, once it is this node's turn."""
-        now, turns, handshakes = self._now, self._turns, self._handshakes
-        callers: list[Handshakes | Broadcast | Session] = [
-            self._broadcast,
-            *self._sessions.by_instance.values(),
-        ]
-        due_at, caller = min(((one.due_at, one) for one in (*callers, handshakes)), key=lambda due: due[0])
-        if due_at > now:
-            turns.stand_down()
-            return due_at
-        if handshakes.is_leaf_waiting:
-            caller = handshakes
-        elif self._broadcast.due_at <= now and not self._has_just_broadcast:
-            caller = self._broadcast
-        # Others often have cause to broadcast or to open at the very same moment.
-        may_hurry = isinstance(caller, Session) or (turns.others <= 1 and caller is not handshakes)
-        if (start_at := turns.start_at(now, may_hurry=may_hurry)) > now:
-            return start_at
-        if speech := caller.call(now):
-            turns.stand_down()
-            self._exchange_length, self._has_just_broadcast = 0, caller is self._broadcast
-            self._write(speech)
-            self._bursting = (
-                caller if speech.packet[0] & MORE and not isinstance(caller, Handshakes) else None
-            )
-        return now
-
-    def _write(self, speech: Speech) -> None:
-        self._output += b"".join(framed(speech.packet, self._turns.airtime.segment_bytes))
-        self._turns.note_sent(speech, self._now)
-        self._exchange_length += 1
-        if speech.has_frames:
-            self._traffic.frames_out_bytes += len(speech.packet)
-        else:
-            self._traffic.control_out += 1
-            self._traffic.control_out_bytes += len(speech.packet)

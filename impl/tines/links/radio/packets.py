@@ -58,11 +58,16 @@ class GreetingKey:
         signed = _GREETING.pack(first, *greeting[1:-1]) + greeting.body
         return signed + self._mac(signed)
 
+    def made(self, packet: bytes) -> bool:
+        """Whether it is a greeting of this fleet's."""
+        signed, mac = packet[:-_MAC_BYTES], packet[-_MAC_BYTES:]
+        return len(signed) >= _GREETING.size and compare_digest(mac, self._mac(signed))
+
     def read(self, packet: bytes) -> Greeting:
         """The greeting in a packet, or `Rejected`."""
-        signed, mac = packet[:-_MAC_BYTES], packet[-_MAC_BYTES:]
-        if len(signed) < _GREETING.size or not compare_digest(mac, self._mac(signed)):
+        if not self.made(packet):
             raise Rejected("stranger")
+        signed = packet[:-_MAC_BYTES]
         greeting = Greeting._make(
             (packet[0] & KIND, *_GREETING.unpack_from(signed)[1:], signed[_GREETING.size :])
         )
@@ -127,6 +132,13 @@ def read_record(contents: bytes) -> tuple[Ack, Chunk | None]:
     """Raises `WireError`."""
     reader = Reader(contents)
     return Ack(*reader.raw(ACK_BYTES)), _read_chunk(reader.rest())
+
+
+def read_bye(contents: bytes) -> Ack | None:
+    """Raises `WireError`."""
+    if len(contents) not in (0, ACK_BYTES):
+        raise WireError("a Bye holds an ack at most")
+    return Ack(*contents) if contents else None
 
 
 def write_broadcast(acks: list[tuple[bytes, Ack]], chunk: Chunk | None) -> bytes:

@@ -76,6 +76,7 @@ class Session(MeasuredPath):
         self.has_said_who = who is not None
         """Whether the peer has been told this node's id, or needs no telling."""
         self.heard_at = self._spoke_at = self._retry_at = self._asked_since = now
+        self._had_turn_at = now  # A bare ack is no turn, or a peer that talks on would keep us last in line.
         self._must_ask = is_initiator
         self._silences = self._fruitless = 0
         self._burst: list[Kept] = []
@@ -116,7 +117,7 @@ class Session(MeasuredPath):
     def due_at(self) -> float:
         """When it next has something to say."""
         if self._must_ask or self.outflow.since is not None:
-            return max(self._retry_at, self._spoke_at)
+            return max(self._retry_at, self._had_turn_at)
         silence_ms = _SILENT_ROUNDS * self._turns.sign_of_life_ms
         return float("inf") if self.is_leaf else max(self._retry_at, self.heard_at + silence_ms)
 
@@ -204,10 +205,10 @@ class Session(MeasuredPath):
         if not has_more:
             self._burst = []
         flag = MORE if has_more else OVER if asks else 0
-        self._spoke_at = now
+        self._spoke_at, self._had_turn_at = now, now if asks else self._had_turn_at
         packet = self._sealer.seal(RECORD | flag, write_record(self._inflow.ack, chunk))
         return Speech(packet, chunk is not None, self if flag == OVER else None)
 
     def _wait(self, tries: int, now: int) -> None:
         doublings = min(tries - _QUICK_TRIES, 2)
-        self._retry_at = now + (round(self._turns.turn_ms) << doublings if doublings >= 0 else 0)
+        self._retry_at = now + (round(self._turns.turn_ms) << doublings) if doublings >= 0 else 0

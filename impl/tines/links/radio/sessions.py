@@ -54,6 +54,7 @@ class Sessions:
         if not session.has_said_who:
             session.has_said_who = True
             session.outflow.add(bytes((_ID_ITEM,)) + frame[2:HEADER], now)
+            self._broadcast.give_key(session)
         session.outflow.add(body_of(frame), now)
         self._traffic.frames_out += 1
 
@@ -61,8 +62,6 @@ class Sessions:
         """Hand the node what a stream has brought. Raises `WireError`."""
         for body, held_ms in items:
             if body[0] < _FIRST_LINK_ITEM:
-                if session.node is None and overheard:
-                    continue  # The round that opens the contact has yet to come.
                 if session.node is None:
                     raise WireError("a frame came before its sender's id")
                 frame, proven = frame_of(body, session.node), session.node if session.who else None

@@ -81,9 +81,9 @@ class Outflow:
     def leave(self, place: Place) -> None:
         """Wait for it no more."""
         self._places.remove(place)
-        if not self._places:
-            self._items.clear()
-            self.waiting_bytes = 0
+        if self._items and not self._places:
+            # It may listen still. A chunk that never goes keeps it from joining half an item to the next.
+            self._cut(self.waiting_bytes)
         self._drop_acked()
 
     def window(self) -> list[Kept]:

@@ -3,11 +3,11 @@
 A host learns of another's packet only once its modem has received it, which is too late to avoid it. Three
 things make up for that:
 
-- Packets say what follows them, and everyone keeps quiet for a reply or the rest of a burst. - When an
-exchange ends, its last bytes shuffle the robots into one order for all who heard it. Each has a slot in
-which to begin the next, so on a busy channel they do not collide.
-  Now and then one slot is left for newcomers. - Once all those slots have gone by unused,
-the channel is idle, and a node picks a random moment.
+- Packets say what follows them, and everyone keeps quiet for a reply or the rest of a burst.
+- When an exchange ends, its last bytes shuffle the robots into one order for all who heard it. Each has a
+  slot in which to begin the next, so on a busy channel they do not collide. Now and then one slot is left for
+  newcomers.
+- Once all those slots have gone by unused, the channel is idle, and a node picks a random moment.
 """
 
 from collections.abc import Callable
@@ -107,7 +107,7 @@ class Turns:
 
     def begin(self, now: int) -> None:
         """At the first tick."""
-        self._duty.begin(_KEPT_FOR_REPLIES - _SMALL_PACKET / self.airtime.packet_bytes, now)
+        self._duty.begin(now)
 
     def known_from(self, now: int) -> float:
         """When a robot that has just come will have heard of most others, and they of it."""
@@ -131,12 +131,14 @@ class Turns:
         """One that no longer does."""
         self._near.pop(instance, None)
 
-    def note_heard(self, packet: bytes, now: int) -> None:
-        """A whole packet has come."""
+    def note_heard(self, packet: bytes, now: int, *, is_vouched: bool) -> None:
+        """A whole packet has come. The handshakes of others measure the air, but an outsider's must not."""
         kinds = self._last_kind, packet[0] & KIND
-        if kinds in ((OPEN, ACCEPT), (ACCEPT, RECORD)) and self._last_heard_at != self._own_heard_at:
+        is_reply = kinds == (ACCEPT, RECORD) or (kinds == (OPEN, ACCEPT) and is_vouched)
+        if is_reply and now > self._last_heard_at:  # Two that are read together show nothing.
             self.airtime.note_crossings(round(now - self._last_heard_at), len(packet))
         self._note_packet(packet, now)
+        self._last_kind = packet[0] & KIND if is_vouched else 0
 
     def note_noise(self, now: int) -> None:
         """Part of a packet has come, or something else."""
@@ -197,7 +199,7 @@ class Turns:
 
     def _note_packet(self, packet: bytes, heard_at: float) -> None:
         self._quiet_from = heard_at + (self.airtime.reply_ms if packet[0] & (MORE | OVER) else 0)
-        self._last_kind, self._last_bytes, self._start_at = packet[0] & KIND, packet[-8:], None
+        self._last_kind, self._last_bytes, self._start_at = 0, packet[-8:], None
         span_ms = _LOAD_WINDOWS * self.window_ms
         self._load *= exp(min(0, self._last_heard_at - heard_at) / span_ms)
         self._load += self.airtime.crossing_ms(len(packet)) / span_ms
