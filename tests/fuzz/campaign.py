@@ -25,6 +25,7 @@ SHARES = {
     "words": 0.02,
     "introduction": 0.03,
     "named": 0.12,
+    "radio": 0.08,
 }
 LONGEST = {
     "node": 400,
@@ -39,6 +40,7 @@ LONGEST = {
     "words": 400,
     "introduction": 200,
     "named": 512,
+    "radio": 300,
 }
 NO_LIMIT = 0
 

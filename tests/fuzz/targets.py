@@ -6,7 +6,7 @@ from random import Random
 from tests.differential import weather
 from tests.differential.lockstep import Lockstep
 from tests.differential.watch import WatchedFleet, agreed_decoding
-from tests.fuzz import buggy_member, carried, files, invites, named, post, records, spreading, words
+from tests.fuzz import buggy_member, carried, files, invites, named, post, radio, records, spreading, words
 from tests.links import hostile
 from tests.traces.impl_driver import ImplDriver
 from tests.traces.reference_driver import ReferenceDriver
@@ -142,6 +142,11 @@ def flow(data):
     buggy_member.check(Tape(data))
 
 
+def radio_story(data):
+    """Radio links, one of which lies."""
+    radio.check(Tape(data))
+
+
 TARGETS = {
     "node": node,
     "spread": spread,
@@ -156,4 +161,5 @@ TARGETS = {
     "named": named.story,
     "invites": invites.check,
     "carried": carried.check,
+    "radio": radio_story,
 }

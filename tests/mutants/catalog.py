@@ -28,6 +28,10 @@ def named(test):
     return f"tests/links/test_named.py::test_{test}"
 
 
+def radio(file, test):
+    return f"tests/radio/test_{file}.py::test_{test}"
+
+
 def stack(file, test):
     return f"tests/stack/test_{file}.py::test_{test}"
 
@@ -47,6 +51,7 @@ def inbox(file, test):
 INBOX, FILES = "robot/inbox/", "robot/files/"
 FILE_SCENE = stack("file_rules", "the_scene_is_sound_with_no_bug")
 TIME, POST, SPREAD = "robot/time/", "robot/post/", "core/spread/"
+RADIO = "links/radio/"
 SEALED, GATE, SIGHTINGS = "links/sealed/", "robot/identity/gate.py", "robot/identity/sightings.py"
 LOCKSTEP = "tests/differential/test_lockstep.py::test_impl_keeps_step_with_the_reference[tiny]"
 FLEETS = mixed("mixed_fleets_keep_their_promises_and_agree_once_healed[real]")
@@ -397,5 +402,22 @@ MUTANTS = [
            "tests/traces/test_files.py::test_impl_replays_vectors[trees.vectors]"),
     Mutant("a Holds overtakes a new Waybill", FILES + "offering.py", "self._serving.list_after(at)", "pass",
            "tests/files/test_reordering.py"),
+    # The radio
+    Mutant("a Record opens twice", RADIO + "packets.py", "self.number = number + 1", "self.number = number",
+           radio("vectors", "each_scene[scene-records]")),
+    Mutant("a broadcast passes for a session", RADIO + "link.py", "overheard=kind == BROADCAST",
+           "overheard=False", radio("link_broadcast", "whatever_a_listener_forges_is_only_overheard")),
+    Mutant("a robot that left keeps the key", RADIO + "broadcast.py", "self._outflow.leave(listener.place)",
+           "self._outflow.leave(listener.place); self.holders.pop(session.node, None)",
+           radio("link_broadcast", "a_removed_robot_opens_no_later_broadcast[True]"), "lacks the key"),
+    Mutant("an item is cut short", RADIO + "stream.py", "self._cut(self.waiting_bytes)",
+           "self._items.clear(); self.waiting_bytes = 0",
+           radio("link_broadcast",
+                 "one_that_still_listens_after_its_session_ended_gets_no_spliced_fact[False]")),
+    Mutant("a restart refills the duty cycle", RADIO + "airtime.py", "self.allows_at(0)", "self.allows_at(2)",
+           radio("link_air", "a_duty_cycle_starts_low_whichever_call_comes_first")),
+    Mutant("sessions end in any order", RADIO + "link.py", "[one for one in live if one.ends_at <= now or",
+           "[one for one in set(live) if one.ends_at <= now or",
+           radio("link", "sessions_that_end_together_end_in_the_order_in_which_they_began")),
 ]
 # fmt: on

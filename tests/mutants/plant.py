@@ -52,7 +52,8 @@ def verdict(mutant):
     code, output = result
     if code == 0:
         return "SURVIVED", output
-    is_assertion = "AssertionError" in output or "\nE   assert " in output  # pytest may leave the name out.
+    # pytest may leave the name out, and the radio's watcher has a kind of its own.
+    is_assertion = any(sign in output for sign in ("AssertionError", "\nE   assert ", "watcher.Breach"))
     asserted = code == 1 and is_assertion and mutant.says in output
     return "killed" if asserted else "FAILED FOR ANOTHER REASON", output
 

@@ -73,6 +73,7 @@ def test_a_link_whose_modem_was_unplugged_is_soon_back(who):
     exchange(world, *nodes)
 
 
+@slow
 def test_replayed_altered_and_reflected_packets_change_nothing():
     world = World()
     a, b = world.meet("ab")
@@ -148,6 +149,7 @@ def test_an_accept_must_have_the_nonce_of_an_open():
     assert opener.contacts and opener.drops["stale"] == 1
 
 
+@slow
 def test_twins_find_each_other_out_and_have_no_contact():
     world = World()
     one, other = world.start("a"), world.start("a.2")
@@ -185,6 +187,7 @@ def test_a_peer_that_goes_without_a_bye_is_given_up(is_busy):
     world.until(lambda: b.losses, 2 * MINUTE)
 
 
+@slow
 def test_sessions_that_end_together_end_in_the_order_in_which_they_began():
     world = World()
     a, *_ = world.meet("abcdef")

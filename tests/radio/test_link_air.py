@@ -90,6 +90,7 @@ def test_an_outsider_does_not_move_the_estimate_of_the_air():
     assert airtime.slot_ms == before
 
 
+@slow
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(
     st.sampled_from([Air(9600), Air(1200, rate=50, packet=48), Air(115_200, rate=10**8, lead_ms=10_000)]),

@@ -106,8 +106,9 @@ def test_a_listener_that_is_deaf_to_broadcasts_is_asked_ten_times_and_holds_up_n
     shout(world, a, [b], 50, 300)
 
 
-def test_one_that_still_listens_after_its_session_ended_gets_no_spliced_fact():
-    world = World(SMALL)
+@pytest.mark.parametrize("is_watched", [False, True])
+def test_one_that_still_listens_after_its_session_ended_gets_no_spliced_fact(is_watched):
+    world = World(SMALL, is_watched=is_watched)
     a, b = world.meet("ab")
     world.drops = lambda sender, hearer, packet: {sender, hearer} == {a, b} and not is_broadcast(packet)
     facts = a.shout(1, 400)
@@ -120,6 +121,7 @@ def test_one_that_still_listens_after_its_session_ended_gets_no_spliced_fact():
     assert set(b.got(a, overheard=True)) <= set(facts) and not b.losses
 
 
+@slow
 def test_nor_does_it_when_the_numbers_come_round():
     world = World(SMALL)
     a, b, c = world.meet("abc")
@@ -135,6 +137,7 @@ def test_nor_does_it_when_the_numbers_come_round():
     assert b.losses == [a.addr] and "version" not in b.drops
 
 
+@slow
 def test_listeners_that_keep_joining_do_not_let_it_run_far_past_the_window():
     world = World(SMALL)
     a, b = world.meet("ab")
