@@ -36,6 +36,10 @@ def stack(file, test):
     return f"tests/stack/test_{file}.py::test_{test}"
 
 
+def on_air(test):
+    return f"tests/radio/test_fleet.py::test_{test}"
+
+
 def spread(file, test):
     return f"tests/spread/test_{file}.py::test_{test}"
 
@@ -419,5 +423,17 @@ MUTANTS = [
     Mutant("sessions end in any order", RADIO + "link.py", "[one for one in live if one.ends_at <= now or",
            "[one for one in set(live) if one.ends_at <= now or",
            radio("link", "sessions_that_end_together_end_in_the_order_in_which_they_began")),
+    Mutant("an overheard frame counts as any other", "core/intake.py", "self._overhear if event.overheard",
+           "self._overhear if False", on_air("an_overheard_ack_releases_nothing")),
+    Mutant("mail is taken from a broadcast", "core/intake.py", " and frame.observation.dest is None:", ":",
+           on_air("mail_in_a_broadcast_is_not_taken")),
+    Mutant("a robot that does not carry covers", "core/channel/audience.py",
+           "other.negotiation.notices.peer_carries", "True",
+           on_air("a_robot_that_does_not_carry_covers_nothing")),
+    Mutant("mail stays with a contact that is no longer covered", "core/channel/broadcasts.py",
+           "self._uncovered(contact)", "pass",
+           on_air("when_the_robot_that_joins_the_rest_goes_they_take_over")),
+    Mutant("a lost link leaves its facts unsent", "core/channel/broadcasts.py", "self._catch_up(other)",
+           "pass", on_air("robots_that_have_wifi_too_leave_the_radio_quiet_until_that_goes")),
 ]
 # fmt: on

@@ -1,4 +1,4 @@
-"""Decides which frame goes next. Nothing else sends."""
+"""Decides which frame goes next. Nothing else sends in a contact."""
 
 from collections.abc import Callable
 
