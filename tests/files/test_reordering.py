@@ -21,7 +21,8 @@ class Peer:
         self.path = SimpleNamespace(
             unconfirmed_since=None, has_room=False
         )  # So the node leaves it to `hears`.
-        self.line = Line(None, self.id, self.path, 1400)
+        contact = SimpleNamespace(timing=SimpleNamespace(is_on_radio=False))
+        self.line = Line(contact, self.id, self.path, 1400)
         self.depot.exchange.meet(self.line)
 
     def says(self, id, serial, standing):

@@ -114,4 +114,4 @@ def test_run_without_links_says_so(drone):
         drone.wait_until_up()
         assert drone.client.status()["links"] == []
         drone.stop()
-        assert "give --interface, --peer or --listen" in drone.process.stderr.read()
+        assert "give --interface, --peer, --listen or --radio" in drone.process.stderr.read()

@@ -80,7 +80,7 @@ PLANTED = {
         "number_for",
         lambda low, byte: low - low % 256 + byte,
     ),
-    "nine chunks may be early": ("streams", radio_stream, "AHEAD", 9),
+    "nine chunks may be early": ("streams", radio_stream, "AHEAD_IN_SESSION", 9),
     "a listener's key seals a Record": ("scene-broadcasts", radio_session.Session, "key_for", any_key),
     "an overheard ack counts": ("scene-broadcasts", radio_session, "counts_in_broadcast", bool),
     "a removal changes nothing": ("scene-robots", radio_station.Station, "refuses", lambda *_: False),
