@@ -16,7 +16,7 @@ static void refuse(tines_node *node, const tines_id *id, tines_status error) {
 }
 
 static bool is_wanted(const tines_node *node, const tn_view *view) {
-    return view->to ? node->config.carry || tn_same(view->to, &node->config.id) : node->config.take_facts;
+    return view->to ? node->config.carry || tn_is_me(node, view->to) : node->config.take_facts;
 }
 
 #if TINES_KEYS

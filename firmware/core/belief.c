@@ -31,7 +31,7 @@ static bool next_selected(tines_node *node, const selection *select, uint32_t *c
         bool in_inbox = record->state == TINES_INBOX && tn_live(node, record);
         TN_IF_KEYED(node, in_inbox = in_inbox && tn_post_shows(node, record, true));
         if (record->state != TINES_FACT && (select->facts_only || !in_inbox)) continue;
-        if (select->mine_only && !tn_same(&record->observer, &node->config.id)) continue;
+        if (select->mine_only && !tn_is_me(node, &record->observer)) continue;
         tines_bytes compared = *topic = tn_read_topic(node, record);
 #if TINES_KEYS
         if (tn_keyed(node) && !select->facts_only && is_reserved(*topic) && !is_reserved(select->topic))

@@ -115,7 +115,7 @@ void tn_take_turns(tines_node *node) {
             continue;
         }
         tines_contact *served = tn_opened_first(node);
-        if (served->turn_end > node->now) return;
+        if (!tn_is_due(node, served->turn_end)) return;
         tines_addr addr = served->addr;
         uint64_t silence = tn_silence(node, served);
         tn_end_contact(node, served);

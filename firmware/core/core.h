@@ -14,10 +14,26 @@ static inline int tn_compare_ids(const tines_id *a, const tines_id *b) { return 
 /* ---- basics.c: what is called too often to be inlined within the flash budget ---- */
 
 bool tn_same(const tines_id *a, const tines_id *b);
+bool tn_is_me(const tines_node *node, const tines_id *id);
+void tn_copy_id(tines_id *to, const tines_id *from);
+
+uint64_t tn_least(uint64_t a, uint64_t b);
 uint64_t tn_saturating_add(uint64_t a, uint64_t b);
+
+/* `*value` grows by so much, and saturates. */
+void tn_grow(uint64_t *value, uint64_t by);
+
+/* Raise `*value` to `least`, if that is more. */
+void tn_at_least(uint64_t *value, uint64_t least);
 
 /* Bring `*at` forward to `time`, if that is sooner. */
 void tn_no_later_than(uint64_t *at, uint64_t time);
+
+uint64_t tn_after(const tines_node *node, uint32_t ms);
+
+/* When to try again what has just failed. */
+uint64_t tn_retry_at(const tines_node *node);
+bool tn_is_due(const tines_node *node, uint64_t time);
 
 /* ---- tables.c: bounded lists, outboxes and the event queue ---- */
 

@@ -12,8 +12,8 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
     frame->from = tn_take_id(&reader);
     switch (frame->tag) {
     case TN_SUMMARY:
-        frame->number = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
-        frame->data = tn_take_list(&reader, 1, 1, TN_MAX_FILTER);
+        frame->number = tn_take_u32(&reader);
+        tn_take_bytes(&reader, &frame->data, 1, TN_MAX_FILTER);
         if (frame->data.size > 0 && frame->data.size & (frame->data.size - 1)) reader.bad = true;
         break;
     case TN_OBS:
@@ -22,15 +22,14 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
         break;
     case TN_FRAG:
         frame->id = tn_take_id(&reader);
-        frame->index = tn_take_u8(&reader, UINT8_MAX);
+        frame->index = tn_take_byte(&reader);
         frame->count = tn_take_u8(&reader, TINES_MAX_FRAGMENTS);
-        frame->data = tn_take_list(&reader, 1, 1, TINES_MAX_FRAME);
+        tn_take_bytes(&reader, &frame->data, 1, TINES_MAX_FRAME);
         if (frame->index >= frame->count) reader.bad = true;
         break;
     case TN_ACK:
     case TN_HOLDING:
-        frame->data = tn_take_list(&reader, TINES_ID_SIZE, 1, TN_MAX_IDS);
-        frame->count = (uint8_t)(frame->data.size / TINES_ID_SIZE);
+        frame->count = tn_take_list(&reader, &frame->data, TINES_ID_SIZE, TN_MAX_IDS);
         break;
     default:
 #if TINES_SYNC
@@ -38,5 +37,5 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
 #endif
         break;
     }
-    return reader.bad || reader.taken < bytes.size ? TINES_MALFORMED : 0;
+    return tn_took_all(&reader) ? 0 : TINES_MALFORMED;
 }

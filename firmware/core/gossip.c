@@ -117,7 +117,7 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
     tines_outbox *outbox = &contact->fact_out;
     tines_id_list *queue = &contact->queue;
     for (uint32_t i = outbox->count; i-- > 0;) {
-        if (!tn_tired(node, &outbox->entries[i]) || outbox->entries[i].due > node->now) continue;
+        if (!tn_tired(node, &outbox->entries[i]) || !tn_is_due(node, outbox->entries[i].due)) continue;
         TN_CUT(outbox->entries, outbox->count, i, 1);
         note_left_out(contact);
     }

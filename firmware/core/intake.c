@@ -34,7 +34,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
     if (progress == TN_JOINED && tn_decode_observation(joined.bytes, &view)) {
         tn_identify(&view, &id);
         if (tn_same(&id, fragment->id)) {
-            view.age_ms = tn_saturating_add(view.age_ms, node->now - joined.head_at);
+            tn_grow(&view.age_ms, node->now - joined.head_at);
             tn_accept(node, contact, &view, &id, false);
             return;
         }
@@ -58,7 +58,7 @@ static void hear_ack(tines_node *node, tines_contact *contact, const tn_frame *a
 /* The contact in which the frame counts, or NULL. */
 static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines_id *from) {
     tines_contact *contact = tn_contact_at(node, addr);
-    if (tn_same(from, &node->config.id) ||
+    if (tn_is_me(node, from) ||
         (contact && contact->identified && !tn_same(from, &contact->peer))) {
         tn_report(node, addr, TINES_IDENTITY_CHANGED, 0);
         return NULL;
@@ -85,8 +85,8 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
 
 #if TINES_KEYS
 static void age_time(tn_time_frame *time, uint64_t ms) {
-    if (time->fleet_ms > 0) time->fleet_ms = tn_saturating_add(time->fleet_ms, ms);
-    time->boot_ms = tn_saturating_add(time->boot_ms, ms);
+    if (time->fleet_ms > 0) tn_grow(&time->fleet_ms, ms);
+    tn_grow(&time->boot_ms, ms);
 }
 
 /* Returns false for any frame but a Time. */
@@ -121,7 +121,7 @@ static void hear_frame(tines_node *node, tines_addr addr, tines_bytes bytes) {
     case TN_SUMMARY: tn_hear_summary(node, contact, &frame); break;
     case TN_OBS:
         tn_identify(&frame.obs, &id);
-        TN_IF_SESSION(contact, frame.obs.age_ms = tn_saturating_add(frame.obs.age_ms, node->held_ms));
+        TN_IF_SESSION(contact, tn_grow(&frame.obs.age_ms, node->held_ms));
         tn_accept(node, contact, &frame.obs, &id, false);
         break;
     case TN_FRAG: hear_fragment(node, contact, &frame); break;

@@ -19,7 +19,7 @@ void tn_release(tines_node *node, const tines_contact *contact, const tines_id *
 bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *mail, bool is_new) {
     tines_id_list *given = &contact->given;
     /* Our own mail is new only if we have lost our store, and with it all memory of an earlier release. */
-    if (is_new && mail->state == TINES_CARRIED && !tn_same(&mail->observer, &node->config.id)) {
+    if (is_new && mail->state == TINES_CARRIED && !tn_is_me(node, &mail->observer)) {
         tn_list_remove(given, &mail->id);
         if (given->count == node->config.limits.table) TN_CUT(given->ids, given->count, 0, 1);
         tn_list_add(node, given, &mail->id);
@@ -94,7 +94,7 @@ static bool make_room(tines_node *node, tines_contact *contact) {
     const tines_entry *tired = tn_first_tired(node, &contact->mail_out);
     if (!tired) return false;
     tn_entry_remove(&contact->mail_out, &tired->id);
-    if (contact->sweep_at == TINES_NONE) contact->sweep_at = node->now + node->config.limits.max_backoff_ms;
+    if (contact->sweep_at == TINES_NONE) contact->sweep_at = tn_after(node, node->config.limits.max_backoff_ms);
     return true;
 }
 
@@ -107,7 +107,7 @@ void tn_stage_mail(tines_node *node, tines_contact *contact) {
         tines_record mail;
         mail_cursor by = find_candidate(node, contact, &mail);
         if (by == NO_CURSOR) {
-            if (contact->sweep_at > node->now) return;
+            if (!tn_is_due(node, contact->sweep_at)) return;
             contact->direct = contact->relay = contact->wrap = contact->start = 0;
             contact->sweep_at = TINES_NONE;
             contact->no_candidate = false;

@@ -128,7 +128,7 @@ tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes 
     if (!to) return TINES_INVALID;
     tn_view view = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
     TN_IF_KEYED(
-        node, if (!tn_same(to, &node->config.id)) return tn_post_send(node, &view, observed_at, 0, now, id));
+        node, if (!tn_is_me(node, to)) return tn_post_send(node, &view, observed_at, 0, now, id));
     tines_id made;
     tines_status status = make_observation(node, &view, observed_at, now, &made);
     if (status != TINES_OK) return status;

@@ -26,7 +26,7 @@ bool tn_hear_notice(tines_contact *contact, const tn_frame *ack) {
 
 bool tn_owes_notice(const tines_node *node, const tines_contact *contact) {
 #if TINES_SYNC
-    if (tn_ask_notice_at(node, contact) <= node->now) return true;
+    if (tn_is_due(node, tn_ask_notice_at(node, contact))) return true;
 #else
     (void)node;
 #endif
@@ -38,7 +38,7 @@ uint8_t *tn_put_notice(tines_node *node, const tines_contact *contact) {
     memcpy(notice, notice_mark, MARK_SIZE);
     if (!tn_carries(node)) notice[MARK_SIZE] = CARRIES_NOTHING;
 #if TINES_SYNC
-    if (tn_ask_notice_at(node, contact) <= node->now) notice[MARK_SIZE] |= ASKS;
+    if (tn_is_due(node, tn_ask_notice_at(node, contact))) notice[MARK_SIZE] |= ASKS;
     for (int i = 0; i < 4; i++) notice[MARK_SIZE + 1 + i] = (uint8_t)(node->features >> 8 * i);
 #else
     (void)contact;
@@ -50,7 +50,7 @@ void tn_notice_sent(const tines_node *node, tines_contact *contact) {
     contact->owes_notice = false;
 #if TINES_SYNC
     tines_peer_notice *notice = &contact->notice;
-    if (tn_ask_notice_at(node, contact) > node->now) return;
+    if (!tn_is_due(node, tn_ask_notice_at(node, contact))) return;
     /* The wait has no ceiling, since a 1.0 node never replies. */
     notice->wait_ms = notice->wait_ms > 0 ? 2 * notice->wait_ms : node->config.limits.retry_ms;
     notice->ask_at = node->now + notice->wait_ms;

@@ -13,14 +13,14 @@ static bool was_found(tines_node *node, tines_status status, const tines_record 
 
 bool tn_is_unsent(const tines_node *node, const tines_record *record) {
     return record->state == TINES_FACT && record->seq >= node->sent_below && record->seq < node->next_seq &&
-           tn_same(&record->observer, &node->config.id);
+           tn_is_me(node, &record->observer);
 }
 
 #if TINES_SYNC
 static bool is_hidden(tines_node *node, const tines_record *record) {
     if (node->hidden == TN_UNSENT_FACTS && tn_is_unsent(node, record)) return node->spared.is_pending = true;
     if (node->hidden != TN_FACTS_SINCE_TRIM) return false;
-    bool is_own = tn_same(&record->observer, &node->config.id);
+    bool is_own = tn_is_me(node, &record->observer);
     return record->stored_at > node->spared.at ||
            (is_own && record->seq >= node->spared.next_seq && record->seq < node->next_seq);
 }
@@ -155,7 +155,7 @@ static tines_status insert_if_room(tines_node *node, tines_record *record, const
 }
 
 tines_state tn_state_for(const tines_node *node, const tn_view *view) {
-    return !view->to ? TINES_FACT : tn_same(view->to, &node->config.id) ? TINES_INBOX : TINES_CARRIED;
+    return !view->to ? TINES_FACT : tn_is_me(node, view->to) ? TINES_INBOX : TINES_CARRIED;
 }
 
 static void fill_in(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
@@ -244,7 +244,7 @@ static bool next_to_purge(tines_node *node, tines_record *due, uint64_t *soonest
     for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
         uint64_t at = purge_time(node, &record);
         tn_no_later_than(soonest, at);
-        if (at > node->now || (found && record.serial > due->serial)) continue;
+        if (!tn_is_due(node, at) || (found && record.serial > due->serial)) continue;
         *due = record;
         found = true;
     }
@@ -263,7 +263,7 @@ static void purge(tines_node *node) {
     }
     /* If the store is failing, tn_live hides what has expired until the next try. */
     node->purge_at =
-        tn_outcome(node, status) == TINES_OK ? soonest : node->now + node->config.limits.retry_ms;
+        tn_outcome(node, status) == TINES_OK ? soonest : tn_retry_at(node);
     TN_IF_KEYED(node, tn_no_later_than(&node->purge_at, node->post.due_at));
 }
 
@@ -295,7 +295,7 @@ tines_status tn_flush(tines_node *node) {
         check_entries(node, &contact->mail_out);
     }
     node->changed = !flushed;
-    node->flush_at = node->now + node->config.limits.retry_ms;
+    node->flush_at = tn_retry_at(node);
     return flushed ? TINES_OK : TINES_STORE_FAILED;
 }
 
@@ -313,9 +313,9 @@ void tn_begin(tines_node *node, uint64_t now) {
     /* Until the first call, node->now is where the store's clock stopped. */
     if (!node->clock_started && now < node->now) node->clock_shift = node->now - now;
     node->clock_started = true;
-    now = tn_saturating_add(now, node->clock_shift);
+    tn_grow(&now, node->clock_shift);
     if (now > node->now) node->now = TN_MIN(now, end_of_time);
 
     node->read_failed = false;
-    if (node->purge_at <= node->now) purge(node);
+    if (tn_is_due(node, node->purge_at)) purge(node);
 }

@@ -17,7 +17,7 @@ static bool is_for_another(const tines_node *node, const tines_record *mail) {
 }
 
 static bool is_by_another(const tines_node *node, const tines_record *fact) {
-    return !tn_same(&fact->observer, &node->config.id);
+    return !tn_is_me(node, &fact->observer);
 }
 
 static bool make_room(tines_node *node, const tn_view *view) {
@@ -28,7 +28,7 @@ static bool make_room(tines_node *node, const tn_view *view) {
         (drop_first(node, TINES_CLOSED, is_for_another) || drop_first(node, TINES_RELEASED, NULL)))
         return true;
 #if TINES_SYNC
-    if ((view->to ? store_is_full : tn_same(view->observer, &node->config.id)) && tn_trim_one_spared(node))
+    if ((view->to ? store_is_full : tn_is_me(node, view->observer)) && tn_trim_one_spared(node))
         return true;
 #endif
     return store_is_full && state == TINES_INBOX && counts.inbox == 0 &&

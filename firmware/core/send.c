@@ -72,11 +72,11 @@ static void propose_data(tines_node *node, tines_outbox *outbox, size_t mtu, tn_
     if (tn_find(node, &entry->id, &record) && tn_live(node, &record))
         proposal->end = put_observation(node, &record, mtu, proposal);
     /* Put off what a failing store cannot give us, so that it holds up nothing else. */
-    if (!proposal->end) entry->due = node->now + node->config.limits.retry_ms;
+    if (!proposal->end) entry->due = tn_retry_at(node);
 }
 
 static uint8_t *put_summary_if_due(tines_node *node, tines_contact *contact, size_t mtu) {
-    if (contact->summary_at > node->now) return NULL;
+    if (!tn_is_due(node, contact->summary_at)) return NULL;
     TN_IF_SYNC(node, return tn_put_hello_or_digest(node, contact, mtu));
     return tn_put_summary(node, mtu);
 }
@@ -86,7 +86,7 @@ static void propose(tines_node *node, tines_contact *contact, int lane, size_t m
     switch (lane) {
     case SUMMARIES: proposal->is_notice = tn_owes_notice(node, contact);
 #if TINES_KEYS
-        proposal->is_time = !proposal->is_notice && tn_time_due_at(node, contact) <= node->now;
+        proposal->is_time = !proposal->is_notice && tn_is_due(node, tn_time_due_at(node, contact));
         if (proposal->is_time) {
             proposal->end = tn_put_time(node, contact);
             break;
@@ -127,7 +127,7 @@ static void note_sent(tines_node *node, tines_contact *contact, const tn_proposa
 #if TINES_SYNC
         if (node->config.sync && tn_sync_sent(node, contact, (size_t)(proposal->end - node->frame))) return;
 #endif
-        contact->summary_at = node->now + node->config.limits.summary_ms;
+        contact->summary_at = tn_after(node, node->config.limits.summary_ms);
         node->salt++;
     }
 }

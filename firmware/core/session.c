@@ -16,7 +16,7 @@ void tn_open_session(tines_node *node, const tines_link_event *event) {
 
 void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *entry) {
     const tines_limits *limits = &node->config.limits;
-    uint64_t again_at = node->now + limits->max_backoff_ms;
+    uint64_t again_at = tn_after(node, limits->max_backoff_ms);
     uint8_t tag = node->frame[1];
     if (entry && entry->index == 0) entry->due = again_at;
     if (tag == TN_OFFER) contact->sync.asker.due = again_at;
@@ -26,7 +26,7 @@ void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *e
 
 static void put_off(const tines_node *node, uint64_t *due, uint32_t tries) {
     const tines_limits *limits = &node->config.limits;
-    if (tries > 0 && *due <= node->now) *due = node->now + (uint64_t)limits->quick_tries * limits->retry_ms;
+    if (tries > 0 && tn_is_due(node, *due)) *due = node->now + (uint64_t)limits->quick_tries * limits->retry_ms;
 }
 
 static void put_off_resends(const tines_node *node, tines_outbox *outbox) {
@@ -37,7 +37,7 @@ static void put_off_resends(const tines_node *node, tines_outbox *outbox) {
 void tn_tend_session(tines_node *node, tines_contact *contact) {
     /* On a wire the peer's next Digest starts it, but here that is minutes away. */
     tines_asker *asker = &contact->sync.asker;
-    if (asker->needs_round && asker->heard_digest && asker->round_at <= node->now)
+    if (asker->needs_round && asker->heard_digest && tn_is_due(node, asker->round_at))
         tn_asker_begin_round(node, asker);
 
     tines_link_wait wait = {false, 0, 0};

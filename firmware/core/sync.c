@@ -28,7 +28,7 @@ void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy) {
     node->trimmed_to.room = TN_MIN(policy->max_facts, policy->max_count);
     node->trimmed_to.max_age_ms = policy->max_age_ms;
     node->trimmed_to.keep_per_topic = policy->keep_per_topic;
-    node->trimmed_until = node->now + node->config.limits.retention_ms;
+    node->trimmed_until = tn_after(node, node->config.limits.retention_ms);
 }
 
 void tn_digest_add(tn_digest *digest, const tines_id *id) {
@@ -42,7 +42,7 @@ static void compute_digest(tines_node *node, tn_digest *digest, tines_retention 
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);) tn_digest_add(digest, &fact.id);
 
     *keeps = node->trimmed_to;
-    if (node->now >= node->trimmed_until)
+    if (tn_is_due(node, node->trimmed_until))
         keeps->room = keeps->max_age_ms = keeps->keep_per_topic = TINES_NONE;
     uint64_t quota = node->config.quota.facts;
     keeps->room =
@@ -58,11 +58,11 @@ static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame
     tines_sync_contact *sync = &contact->sync;
     /* A peer that repeats its Digest early has not heard ours, unless the two have crossed. */
     bool has_crossed = node->now < sync->digest_sent_at + node->config.limits.retry_ms / 2;
-    if (node->now < sync->repeat_window_end && !has_crossed && sync->early_digests < DIGEST_TRIES) {
+    if (!tn_is_due(node, sync->repeat_window_end) && !has_crossed && sync->early_digests < DIGEST_TRIES) {
         sync->early_digests++;
         contact->summary_at = node->now;
     }
-    sync->repeat_window_end = node->now + node->config.limits.summary_ms;
+    sync->repeat_window_end = tn_after(node, node->config.limits.summary_ms);
 
     tn_digest ours;
     tines_retention keeps;
@@ -86,7 +86,7 @@ static void hear_hello(tines_node *node, tines_contact *contact) {
 static void hear_real_summary(tines_node *node, tines_contact *contact) {
     tines_sync_contact *sync = &contact->sync;
     /* On a slow link the peer may have given up just before our Digest reached it. */
-    if (node->now < sync->ignore_summaries_until) return;
+    if (!tn_is_due(node, sync->ignore_summaries_until)) return;
     if (sync->support != UNSUPPORTED) contact->summary_at = node->now;
     sync->support = UNSUPPORTED;
     sync->digests_left = 0;

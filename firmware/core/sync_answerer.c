@@ -62,7 +62,7 @@ static void take_pack(tines_node *node, tines_contact *contact, const tn_frame *
         tines_id id;
         tn_take_packed_fact(&reader, pack->observers, &view);
         tn_identify(&view, &id);
-        TN_IF_SESSION(contact, view.age_ms = tn_saturating_add(view.age_ms, node->held_ms));
+        TN_IF_SESSION(contact, tn_grow(&view.age_ms, node->held_ms));
         if (node->arrival_count == TINES_MAX_INTAKE) tn_commit(node);
         tn_accept(node, contact, &view, &id, true);
     }

@@ -25,7 +25,7 @@ void tn_asker_hear_digest(tines_node *node, tines_asker *asker, const tn_frame *
     asker->peer_nonce = digest->number;
     asker->peer_keeps = digest->keeps;
 
-    bool routine = differs && !limited && node->now >= asker->round_at;
+    bool routine = differs && !limited && tn_is_due(node, asker->round_at);
     if (asker->needs_round || routine) tn_asker_begin_round(node, asker);
 }
 
@@ -85,7 +85,7 @@ void tn_asker_walk(tines_node *node, tines_contact *contact) {
 
 uint8_t *tn_put_offer(tines_node *node, const tines_contact *contact) {
     const tines_asker *asker = &contact->sync.asker;
-    if (asker->offer_count == 0 || asker->due > node->now) return NULL;
+    if (asker->offer_count == 0 || !tn_is_due(node, asker->due)) return NULL;
     uint8_t *out = tn_put_header(node->frame, TN_OFFER, &node->config.id);
     out = tn_put_varint(tn_put_varint(out, asker->token), asker->offer_count);
     for (uint32_t i = 0; i < asker->offer_count; i++) out = tn_put(out, &asker->offer[i], TN_SHORT_ID_SIZE);

@@ -17,7 +17,7 @@ void tn_take_span(tn_reader *reader, tn_span *span) {
 }
 
 void tn_take_packed_fact(tn_reader *reader, tines_bytes observers, tn_view *view) {
-    size_t offset = (size_t)tn_take_u8(reader, UINT8_MAX) * TINES_ID_SIZE;
+    size_t offset = (size_t)tn_take_byte(reader) * TINES_ID_SIZE;
     view->observer = offset < observers.size ? (const tines_id *)(observers.data + offset) : NULL;
     tn_take_observation(reader, view);
     if (!view->observer || view->to) reader->bad = true;
@@ -26,7 +26,7 @@ void tn_take_packed_fact(tn_reader *reader, tines_bytes observers, tn_view *view
 /* Check a list whose items vary in size, and leave them in `data` to be taken again. */
 static void take_spans_or_facts(tn_reader *reader, tn_frame *frame, uint8_t max) {
     frame->count = (uint8_t)tn_take_varint(reader, max);
-    frame->data = tn_rest(reader);
+    tn_rest(reader, &frame->data);
     if (frame->count == 0) reader->bad = true;
     for (uint8_t i = 0; i < frame->count && !reader->bad; i++) {
         tn_span span;
@@ -40,14 +40,14 @@ static void take_spans_or_facts(tn_reader *reader, tn_frame *frame, uint8_t max)
 static uint64_t take_limit(tn_reader *reader, tn_frame *frame, size_t index) {
     if (!tn_take_u8(reader, 1)) return TINES_NONE;
     tn_set_bit(&frame->keeps_given, index);
-    return tn_take_varint(reader, UINT64_MAX);
+    return tn_take_u64(reader);
 }
 
 void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
-    frame->number = (uint32_t)tn_take_varint(reader, UINT32_MAX);
+    frame->number = tn_take_u32(reader);
     switch (frame->tag) {
     case TN_DIGEST:
-        frame->fact_count = tn_take_varint(reader, UINT64_MAX);
+        frame->fact_count = tn_take_u64(reader);
         frame->id = tn_take_id(reader);
         frame->keeps_given = 0;
         frame->keeps.room = take_limit(reader, frame, 0);
@@ -56,14 +56,13 @@ void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
         break;
     case TN_PROBE: take_spans_or_facts(reader, frame, MAX_SPANS); break;
     case TN_OFFER:
-        frame->data = tn_take_list(reader, TN_SHORT_ID_SIZE, 1, MAX_SHORT_IDS);
-        frame->count = (uint8_t)(frame->data.size / TN_SHORT_ID_SIZE);
+        frame->count = tn_take_list(reader, &frame->data, TN_SHORT_ID_SIZE, MAX_SHORT_IDS);
         break;
     case TN_PACK:
-        frame->observers = tn_take_list(reader, TINES_ID_SIZE, 1, MAX_PACKED);
+        tn_take_list(reader, &frame->observers, TINES_ID_SIZE, MAX_PACKED);
         take_spans_or_facts(reader, frame, MAX_PACKED);
         break;
-    default: frame->data = tn_take_list(reader, 1, 1, MAX_ANSWER); break;
+    default: tn_take_bytes(reader, &frame->data, 1, MAX_ANSWER); break;
     }
 }
 

@@ -64,7 +64,7 @@ tines_entry *tn_first_due(const tines_node *node, tines_outbox *outbox) {
     tines_entry *tired = NULL;
     for (uint32_t i = 0; i < outbox->count; i++) {
         tines_entry *entry = &outbox->entries[i];
-        if (entry->due > node->now) continue;
+        if (!tn_is_due(node, entry->due)) continue;
         if (!tn_tired(node, entry)) return entry;
         if (!tired) tired = entry;
     }

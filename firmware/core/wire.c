@@ -12,9 +12,14 @@ tn_reader tn_reader_of(tines_bytes bytes) {
     return reader;
 }
 
-tines_bytes tn_rest(const tn_reader *reader) {
-    return tines_bytes_of(reader->bytes.data + reader->taken, reader->bytes.size - reader->taken);
+size_t tn_left(const tn_reader *reader) { return reader->bytes.size - reader->taken; }
+
+void tn_rest(const tn_reader *reader, tines_bytes *rest) {
+    rest->data = reader->bytes.data + reader->taken;
+    rest->size = tn_left(reader);
 }
+
+bool tn_took_all(const tn_reader *reader) { return !reader->bad && tn_left(reader) == 0; }
 
 const uint8_t *tn_take(tn_reader *reader, size_t size) {
     size_t start = reader->taken;
@@ -47,47 +52,67 @@ uint64_t tn_take_varint(tn_reader *reader, uint64_t max) {
     return 0;
 }
 
-tines_bytes tn_take_list(tn_reader *reader, size_t item_size, size_t min, size_t max) {
+uint8_t tn_take_byte(tn_reader *reader) { return tn_take_u8(reader, UINT8_MAX); }
+
+uint32_t tn_take_u32(tn_reader *reader) { return (uint32_t)tn_take_varint(reader, UINT32_MAX); }
+
+uint64_t tn_take_u64(tn_reader *reader) { return tn_take_varint(reader, UINT64_MAX); }
+
+static size_t take_count(tn_reader *reader, size_t min, size_t max) {
     size_t count = (size_t)tn_take_varint(reader, max);
     if (count < min) reader->bad = true;
-    const uint8_t *items = tn_take(reader, count * item_size);
-    return tines_bytes_of(items, items ? count * item_size : 0);
+    return count;
+}
+
+static void take_slice(tn_reader *reader, tines_bytes *slice, size_t size) {
+    slice->data = tn_take(reader, size);
+    slice->size = slice->data ? size : 0;
+}
+
+void tn_take_bytes(tn_reader *reader, tines_bytes *bytes, size_t min, size_t max) {
+    take_slice(reader, bytes, take_count(reader, min, max));
+}
+
+uint8_t tn_take_list(tn_reader *reader, tines_bytes *items, size_t item_size, uint8_t max) {
+    size_t count = take_count(reader, 1, max);
+    take_slice(reader, items, count * item_size);
+    return (uint8_t)count;
 }
 
 const tines_id *tn_take_id(tn_reader *reader) { return (const tines_id *)tn_take(reader, TINES_ID_SIZE); }
 
 void tn_take_topic(tn_reader *reader, tn_view *view) {
     view->has_observed_at = tn_take_u8(reader, 1);
-    view->observed_at = view->has_observed_at ? tn_take_varint(reader, UINT64_MAX) : 0;
-    view->topic = tn_take_list(reader, 1, 0, TINES_MAX_TOPIC);
+    view->observed_at = view->has_observed_at ? tn_take_u64(reader) : 0;
+    tn_take_bytes(reader, &view->topic, 0, TINES_MAX_TOPIC);
 }
 
 void tn_take_body(tn_reader *reader, tn_view *view) {
-    view->body = tn_rest(reader);
+    tn_rest(reader, &view->body);
     tn_take_topic(reader, view);
-    view->payload = tn_take_list(reader, 1, 0, TINES_MAX_PAYLOAD);
+    tn_take_bytes(reader, &view->payload, 0, TINES_MAX_PAYLOAD);
 
     view->to = NULL;
     view->lifetime_ms = 0;
     if (tn_take_u8(reader, 1)) {
         view->to = tn_take_id(reader);
-        view->lifetime_ms = tn_take_varint(reader, UINT64_MAX);
+        view->lifetime_ms = tn_take_u64(reader);
     }
 
     view->sig_version = view->sig_algo = 0;
     view->sig = tines_bytes_of(NULL, 0);
     if (tn_take_u8(reader, 1)) {
-        view->sig_version = tn_take_u8(reader, UINT8_MAX);
-        view->sig_algo = tn_take_u8(reader, UINT8_MAX);
-        view->sig = tn_take_list(reader, 1, view->sig_algo == ED25519 ? TINES_MAX_SIG : 0, TINES_MAX_SIG);
+        view->sig_version = tn_take_byte(reader);
+        view->sig_algo = tn_take_byte(reader);
+        tn_take_bytes(reader, &view->sig, view->sig_algo == ED25519 ? TINES_MAX_SIG : 0, TINES_MAX_SIG);
         if (view->sig_version == 0 || view->sig_algo == 0) reader->bad = true;
     }
-    view->body.size -= tn_rest(reader).size;
+    view->body.size -= tn_left(reader);
 }
 
 void tn_take_observation(tn_reader *reader, tn_view *view) {
-    view->seq = tn_take_varint(reader, UINT64_MAX);
-    view->age_ms = tn_take_varint(reader, UINT64_MAX);
+    view->seq = tn_take_u64(reader);
+    view->age_ms = tn_take_u64(reader);
     tn_take_body(reader, view);
 }
 
@@ -95,7 +120,7 @@ bool tn_decode_observation(tines_bytes bytes, tn_view *view) {
     tn_reader reader = tn_reader_of(bytes);
     view->observer = tn_take_id(&reader);
     tn_take_observation(&reader, view);
-    return !reader.bad && reader.taken == bytes.size;
+    return tn_took_all(&reader);
 }
 
 uint8_t *tn_put(uint8_t *out, const void *bytes, size_t size) {

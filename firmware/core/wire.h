@@ -62,14 +62,27 @@ typedef struct tn_frame {
 } tn_frame;
 
 tn_reader tn_reader_of(tines_bytes bytes);
-tines_bytes tn_rest(const tn_reader *reader);
+size_t tn_left(const tn_reader *reader);
+void tn_rest(const tn_reader *reader, tines_bytes *rest);
+
+/* Whether it has come to the end, and met nothing bad. */
+bool tn_took_all(const tn_reader *reader);
+
 const uint8_t *tn_take(tn_reader *reader, size_t size);
 const tines_id *tn_take_id(tn_reader *reader);
 uint8_t tn_take_u8(tn_reader *reader, uint8_t max);
 uint64_t tn_take_varint(tn_reader *reader, uint64_t max);
 
-/* A list of `min` to `max` items, each of `item_size` bytes. */
-tines_bytes tn_take_list(tn_reader *reader, size_t item_size, size_t min, size_t max);
+/* The same, for any value that fits. */
+uint8_t tn_take_byte(tn_reader *reader);
+uint32_t tn_take_u32(tn_reader *reader);
+uint64_t tn_take_u64(tn_reader *reader);
+
+/* A length from `min` to `max`, and that many bytes. */
+void tn_take_bytes(tn_reader *reader, tines_bytes *bytes, size_t min, size_t max);
+
+/* A count from 1 to `max`, which it returns, and that many items. */
+uint8_t tn_take_list(tn_reader *reader, tines_bytes *items, size_t item_size, uint8_t max);
 
 /* The first two fields of a body, for those who have read no more of it. */
 void tn_take_topic(tn_reader *reader, tn_view *view);

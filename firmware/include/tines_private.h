@@ -61,21 +61,21 @@ typedef struct tines_answer {
 
 /* Walks our facts youngest first, with one Offer unanswered at a time. */
 typedef struct tines_asker {
-    tines_retention peer_keeps;
-    tines_rank cursor;
-    uint64_t walked;        /* facts in this round */
-    uint64_t due, round_at; /* of the Offer, and of the next routine round */
-    uint32_t peer_nonce, token, tries, rounds, offer_count;
     bool heard_digest, walking;
     bool needs_round; /* the peer may lack something that no round has given it */
+    uint32_t peer_nonce, token, tries, rounds, offer_count;
+    uint64_t walked;        /* facts in this round */
+    uint64_t due, round_at; /* of the Offer, and of the next routine round */
+    tines_retention peer_keeps;
+    tines_rank cursor;
     tines_id offer[TINES_OFFER_SIZE];
 } tines_asker;
 
 /* The peer's notice, and our asking for it. */
 typedef struct tines_peer_notice {
-    uint64_t ask_at, wait_ms;
-    uint8_t features[4];
     bool heard, carries_nothing;
+uint8_t features[4];
+uint64_t ask_at, wait_ms;
 } tines_peer_notice;
 
 typedef struct tines_sync_contact {
@@ -83,13 +83,13 @@ typedef struct tines_sync_contact {
     uint8_t digests_left;  /* that may go before the peer is known to speak sync */
     uint8_t early_digests; /* digests sent early because the peer repeated its own */
     uint32_t summaries, nonce, answer_count;
+ tines_asker asker;
     uint64_t digest_sent_at;
     uint64_t repeat_window_end;      /* a Digest heard before this is a repeat */
     uint64_t ignore_summaries_until; /* a real summary may have crossed our Digest */
     tines_retention advertised;
     tines_answer answers[TINES_MAX_TABLE];
     tines_id_list holdings;
-    tines_asker asker;
 } tines_sync_contact;
 #endif
 
@@ -105,6 +105,13 @@ typedef struct tines_contact {
     bool takes_only_its_own; /* mail, as the peer's notice says */
     uint8_t summary_says;    /* a tn_facts, for when `queue` and `fact_out` are empty */
     uint8_t lane;
+#if TINES_KEYS
+    tines_keys_contact keys;
+#endif
+#if TINES_SYNC
+    tines_peer_notice notice;
+    tines_sync_contact sync;
+#endif
     tines_addr addr;
     uint64_t number; /* counts openings from 1; 0 when the slot is free */
     uint64_t opened, turn_end, summary_at, sweep_at;
@@ -114,14 +121,7 @@ typedef struct tines_contact {
     tines_id peer;
     tines_id_list mail_acks, fact_acks, given, queue;
     tines_outbox mail_out, fact_out;
-#if TINES_SYNC
-    tines_peer_notice notice;
-    tines_sync_contact sync;
-#endif
-#if TINES_KEYS
-    tines_keys_contact keys;
-#endif
-    tines_partial partials[TINES_MAX_REASSEMBLIES];
+tines_partial partials[TINES_MAX_REASSEMBLIES];
 } tines_contact;
 
 /* An observation taken in by this poll, whose fate waits for the flush. */
@@ -142,13 +142,17 @@ typedef struct tines_addr_time {
 
 /* What is used most comes first, where the shortest instructions reach it. */
 struct tines_node {
-    uint64_t now;
-    bool clock_started;
-    bool changed; /* the store, since the last flush that succeeded */
-    bool intake_cut_short;
+    uint32_t contact_count;
+    bool changed;     /* the store, since the last flush that succeeded */
     bool read_failed; /* in this call, so what it has seen of the store is not to be acted on */
     bool has_progressed, is_stirred; /* since the last tines_can_sleep */
-    uint32_t contact_count, waiting_count, report_count, arrival_count, event_count, first_event;
+#if TINES_KEYS
+    tines_keys keys;
+#endif
+    bool clock_started;
+    bool intake_cut_short;
+    uint64_t now;
+    uint32_t waiting_count, report_count, arrival_count, event_count, first_event;
     uint32_t salt;
     uint32_t asked_at, progressed_at, stirred_at; /* core/sleep.c */
     size_t stored_count;                          /* in this poll */
@@ -171,7 +175,6 @@ struct tines_node {
     uint64_t trimmed_until;
 #endif
 #if TINES_KEYS
-    tines_keys keys;
     uint64_t held_ms; /* of the frame that is being taken in, if its contact is a session */
     tines_post post;
 #endif

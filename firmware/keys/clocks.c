@@ -36,20 +36,20 @@ static void take_raw(tn_reader *reader, uint8_t *out) {
 
 static bool parse_clocks(tines_bytes note, tines_clocks *clocks) {
     tn_reader reader = tn_reader_of(note);
-    bool is_known = tn_take_u8(&reader, UINT8_MAX) == NOTE_FORMAT;
-    uint8_t flags = tn_take_u8(&reader, UINT8_MAX);
+    bool is_known = tn_take_byte(&reader) == NOTE_FORMAT;
+    uint8_t flags = tn_take_byte(&reader);
     clocks->is_behind = flags & IS_BEHIND;
     clocks->has_met = flags & HAS_MET;
     clocks->misses_time = flags & MISSES_TIME;
-    clocks->lead = tn_take_varint(&reader, UINT64_MAX);
-    clocks->disputed_lead = tn_take_varint(&reader, UINT64_MAX);
+    clocks->lead = tn_take_u64(&reader);
+    clocks->disputed_lead = tn_take_u64(&reader);
     take_raw(&reader, clocks->disputed_by);
     for (clocks->sighting_count = 0; clocks->sighting_count < TINES_SIGHTINGS && reader.taken < note.size;) {
         tines_sighting *sighting = &clocks->sightings[clocks->sighting_count++];
         take_raw(&reader, sighting->peer);
         take_raw(&reader, sighting->boot);
-        sighting->offset = tn_take_varint(&reader, UINT64_MAX);
-        sighting->gap_at = tn_take_varint(&reader, UINT64_MAX) - 1;
+        sighting->offset = tn_take_u64(&reader);
+        sighting->gap_at = tn_take_u64(&reader) - 1;
     }
     return is_known && !reader.bad;
 }
@@ -110,7 +110,7 @@ void tn_save_clocks(tines_node *node) {
     size_t saved_size = tn_load_note(node, TN_NOTE_CLOCKS, saved, sizeof saved);
     tn_reader reader = tn_reader_of(tines_bytes_of(saved, saved_size));
     tn_take(&reader, 2);
-    uint64_t lead = tn_take_varint(&reader, UINT64_MAX);
+    uint64_t lead = tn_take_u64(&reader);
     if (distance(lead, time->clocks.lead) >= WORTH_SAVING_MS) lead = time->clocks.lead;
 
     size_t size = encode_clocks(node, lead, note);

@@ -35,11 +35,11 @@ typedef struct introduction {
 
 static bool parse_introduction(tines_bytes bytes, introduction *said) {
     tn_reader reader = tn_reader_of(bytes);
-    bool is_known = tn_take_u8(&reader, UINT8_MAX) == INTRODUCTION_FORMAT;
-    said->serial = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
-    said->name = tn_take_name(&reader);
-    tn_take_varint(&reader, UINT32_MAX);
-    said->lives = tn_take_list(&reader, 1, LIFE_SIZE, MOST_LIVES * LIFE_SIZE);
+    bool is_known = tn_take_byte(&reader) == INTRODUCTION_FORMAT;
+    said->serial = tn_take_u32(&reader);
+    tn_take_name(&reader, &said->name);
+    tn_take_u32(&reader);
+    tn_take_bytes(&reader, &said->lives, LIFE_SIZE, MOST_LIVES * LIFE_SIZE);
     said->rest = tn_take_u8(&reader, 1) ? tn_take(&reader, 2 * TN_KEY_SIZE + TN_SIGNATURE_SIZE) : NULL;
     return is_known && !reader.bad && said->lives.size % LIFE_SIZE == 0;
 }
@@ -89,7 +89,7 @@ tn_verdict tn_admit_peer(tines_node *node, const uint8_t link_key[TN_KEY_SIZE], 
         memcmp(tn_key_of(&member, TN_LINK_KEY), link_key, TN_KEY_SIZE) != 0)
         return TN_GATE_FOREIGN;
     peer->serial = said.serial;
-    if (!tn_same(&peer->id, &node->config.id)) return TN_LET_IN;
+    if (!tn_is_me(node, &peer->id)) return TN_LET_IN;
     if (said.serial != tn_own_serial(node)) return TN_GATE_REMOVED;
     return memcmp(said.lives.data, node->keys.life, LIFE_SIZE) == 0 ? TN_GATE_ECHO : TN_GATE_TWIN;
 }

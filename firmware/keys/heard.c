@@ -21,7 +21,7 @@ bool tn_has_heard(tines_node *node, const uint8_t *id) {
 
 bool tn_needs_no_copy(tines_node *node, const uint8_t *id) {
     bool keeps_all = node->config.take_facts && node->config.quota.facts == TINES_NONE && !node->full &&
-                     node->now >= node->trimmed_until;
+                     tn_is_due(node, node->trimmed_until);
     return !keeps_all && tn_has_heard(node, id);
 }
 

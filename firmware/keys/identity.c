@@ -4,21 +4,18 @@
 
 #define IDENTITY_FORMAT 1
 
-tines_bytes tn_next_listed(tn_reader *members) {
-    size_t size = members->taken < members->bytes.size ? tn_take_u8(members, TN_MAX_MEMBER) : 0;
-    const uint8_t *encoded = tn_take(members, size);
-    return tines_bytes_of(encoded, encoded ? size : 0);
+bool tn_next_listed(tn_reader *members, tines_bytes *encoded) {
+    encoded->size = tn_left(members) > 0 ? tn_take_u8(members, TN_MAX_MEMBER) : 0;
+    encoded->data = tn_take(members, encoded->size);
+    return encoded->data && encoded->size > 0;
 }
 
-static bool parse_own_record(const tines_node *node, tn_roster_record *record) {
-    tn_reader members = tn_reader_of(node->keys.members), own = tn_reader_of(tn_next_listed(&members));
-    const tines_id *id = tn_take_id(&own);
-    return id && tn_same(id, &node->config.id) &&
-           tn_take(&own, TN_MAX_MEMBER - TN_MAX_ENTRY - TINES_ID_SIZE) &&
-           tn_parse_record(tn_rest(&own), record) && record->kind == TN_ROBOT;
+bool tn_own_record(const tines_node *node, tn_roster_record *record) {
+    tn_reader members = tn_reader_of(node->keys.members);
+    tines_bytes own;
+    return tn_next_listed(&members, &own) && tn_parse_entry(&own, record) && record->kind == TN_ROBOT &&
+           tn_is_me(node, (const tines_id *)own.data);
 }
-
-void tn_own_record(const tines_node *node, tn_roster_record *record) { parse_own_record(node, record); }
 
 static bool parse(tines_node *node, tines_bytes identity) {
     tines_keys *keys = &node->keys;
@@ -27,13 +24,14 @@ static bool parse(tines_node *node, tines_bytes identity) {
     if (!head || head->format != IDENTITY_FORMAT) return false;
     keys->heard_before.size = TN_PRINT * (head->heard_count[0] | (size_t)head->heard_count[1] << 8);
     keys->heard_before.data = tn_take(&reader, keys->heard_before.size);
-    keys->members = tn_rest(&reader);
-    for (size_t count = 1; reader.taken < identity.size; count++)
-        if (reader.bad || count > TN_MOST_NAMES || !tn_is_encoded_member(tn_next_listed(&reader)))
+    tn_rest(&reader, &keys->members);
+    tines_bytes member;
+    for (size_t count = 1; tn_left(&reader) > 0; count++)
+        if (reader.bad || count > TN_MOST_NAMES || !tn_next_listed(&reader, &member) || !tn_is_encoded_member(&member))
             return false;
 
     tn_roster_record own;
-    if (reader.bad || !parse_own_record(node, &own)) return false;
+    if (reader.bad || !tn_own_record(node, &own)) return false;
     keys->identity = identity;
     keys->public_keys = own.fields.data;
     keys->serial = own.serial;

@@ -45,7 +45,7 @@ typedef struct tn_roster_record {
     uint8_t kind;
 } tn_roster_record;
 
-tines_bytes tn_take_name(tn_reader *reader);
+void tn_take_name(tn_reader *reader, tines_bytes *name);
 bool tn_parse_record(tines_bytes payload, tn_roster_record *record);
 size_t tn_put_record_topic(uint8_t topic[TN_MAX_TOPIC_OF_RECORD], const tn_roster_record *record);
 
@@ -58,9 +58,11 @@ static inline tines_bytes tn_name_of(const tn_member *member) {
 
 /* Each returns whether it was news. */
 bool tn_add_record(tn_member *member, const tn_roster_record *record);
-bool tn_add_encoded(tn_member *member, tines_bytes encoded);
+bool tn_add_encoded(tn_member *member, const tines_bytes *encoded);
 
-bool tn_is_encoded_member(tines_bytes encoded);
+/* Returns false if it has none. */
+bool tn_parse_entry(const tines_bytes *encoded, tn_roster_record *entry);
+bool tn_is_encoded_member(const tines_bytes *encoded);
 size_t tn_encode_member(uint8_t out[TN_MAX_MEMBER], const tn_member *member);
 
 /* ---- identity.c ---- */
@@ -81,9 +83,9 @@ static inline const tn_identity_head *tn_identity(const tines_node *node) {
 
 bool tn_take_up_identity(tines_node *node, tines_bytes identity, tines_bytes seed);
 
-/* The next of the identity's members, encoded, or nothing at the end. Our own is the first. */
-tines_bytes tn_next_listed(tn_reader *members);
-void tn_own_record(const tines_node *node, tn_roster_record *record);
+/* The next of the identity's members, encoded. Our own is the first. */
+bool tn_next_listed(tn_reader *members, tines_bytes *encoded);
+bool tn_own_record(const tines_node *node, tn_roster_record *record);
 
 /* Whether the secret gives the signing key of our record. It takes as long as a signature. */
 bool tn_keys_are_ours(const tines_node *node);

@@ -15,7 +15,7 @@ size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room) {
 }
 
 static bool is_by_another(const tines_node *node, const tines_record *fact) {
-    return !tn_same(&fact->observer, &node->config.id);
+    return !tn_is_me(node, &fact->observer);
 }
 
 bool tn_drop_a_fact(tines_node *node) {

@@ -151,7 +151,7 @@ void tn_sign_or_put_off(tines_node *node, tn_view *view);
 /* Whether it must not leave yet, as its stamp may change. */
 static inline bool tn_holds_fact(const tines_node *node, const tines_record *record) {
     return node->keys.time.has_provisional && record->state == TINES_FACT &&
-           tn_same(&record->observer, &node->config.id);
+           tn_is_me(node, &record->observer);
 }
 
 /* Whether it may have expired while the board was off. */

@@ -1,4 +1,5 @@
-/* This folder's share of tines_node. None of it is API. Times are on the store's clock. */
+/* This folder's share of tines_node. None of it is API. Times are on the store's clock.
+ * In each struct the flags come first, where the shortest instructions reach them. */
 
 #define TINES_SIGHTINGS 4
 
@@ -11,20 +12,16 @@ typedef struct tines_sighting {
 
 /* What outlives a reset. */
 typedef struct tines_clocks {
-    uint64_t lead;          /* fleet time less ours, modulo 2^64 */
-    uint64_t disputed_lead; /* a claim that was too far ahead to follow, or 0 */
-    uint8_t disputed_by[4];
     bool is_behind, has_met;
     bool misses_time; /* a reset that nothing timed has come since it last heard a peer's time */
     uint8_t sighting_count;
+    uint64_t lead;          /* fleet time less ours, modulo 2^64 */
+    uint64_t disputed_lead; /* a claim that was too far ahead to follow, or 0 */
+    uint8_t disputed_by[4];
     tines_sighting sightings[TINES_SIGHTINGS]; /* the latest last */
 } tines_clocks;
 
 typedef struct tines_time {
-    tines_clocks clocks;
-    uint64_t woke_at;   /* what was stored from then on was stored in this boot */
-    uint64_t began_at;  /* on the caller's clock */
-    uint64_t freeze_at; /* if has_provisional: not before this, after a failure */
     bool has_polled;
     bool was_told;        /* before the first poll, how long it slept */
     bool rests_on_told;   /* some of its fleet time is the program's word, which no peer has confirmed */
@@ -33,9 +30,18 @@ typedef struct tines_time {
     bool holds_old_mail;  /* until a peer has had its chance to say how old that is */
     bool has_provisional; /* facts, whose stamps may yet change */
     bool is_unsaved;
+    tines_clocks clocks;
+    uint64_t woke_at;   /* what was stored from then on was stored in this boot */
+    uint64_t began_at;  /* on the caller's clock */
+    uint64_t freeze_at; /* if has_provisional: not before this, after a failure */
 } tines_time;
 
 typedef struct tines_keys {
+    uint8_t standing; /* a tines_status */
+    bool is_keyed;
+    bool has_news, must_review; /* since the roster was last noted as reviewed */
+    bool has_refused_facts;     /* for want of a record */
+    tines_time time;
     tines_bytes identity;
     tines_bytes heard_before, members; /* within it */
     const uint8_t *public_keys;        /* our own three, within it too */
@@ -47,17 +53,12 @@ typedef struct tines_keys {
     uint8_t identity_print[4];
     uint8_t pool[32]; /* random numbers come from it */
     uint8_t life[4];
-    uint8_t standing; /* a tines_status */
-    bool is_keyed;
-    bool has_news, must_review; /* since the roster was last noted as reviewed */
-    bool has_refused_facts;     /* for want of a record */
-    tines_time time;
 } tines_keys;
 
 typedef struct tines_keys_contact {
-    uint64_t ask_time_at;
-    uint32_t checked_at; /* 1 more than the roster's changes when the peer was last found in it */
     uint8_t time_asks;   /* since its last Time */
     bool is_proved;      /* by a handshake. If not, it is on a wire. */
     bool has_told_time, is_owed_time, knows_our_time;
+    uint32_t checked_at; /* 1 more than the roster's changes when the peer was last found in it */
+    uint64_t ask_time_at;
 } tines_keys_contact;

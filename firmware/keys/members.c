@@ -9,28 +9,31 @@
 
 static uint8_t lower(uint8_t letter) { return letter >= 'A' && letter <= 'Z' ? letter | 0x20 : letter; }
 
-tines_bytes tn_take_name(tn_reader *reader) {
-    tines_bytes name = tn_take_list(reader, 1, 1, TINES_MAX_NAME);
-    for (size_t i = 0; i < name.size; i++) {
-        uint8_t c = lower(name.data[i]);
+void tn_take_name(tn_reader *reader, tines_bytes *name) {
+    tn_take_bytes(reader, name, 1, TINES_MAX_NAME);
+    for (size_t i = 0; i < name->size; i++) {
+        uint8_t c = lower(name->data[i]);
         bool is_mark = c == '.' || c == '_' || c == '-';
         if (!((c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || (is_mark && i > 0))) reader->bad = true;
     }
-    return name;
 }
 
 bool tn_parse_record(tines_bytes payload, tn_roster_record *record) {
     tn_reader reader = tn_reader_of(payload);
-    bool is_known = tn_take_u8(&reader, UINT8_MAX) == RECORD_FORMAT;
+    bool is_known = tn_take_byte(&reader) == RECORD_FORMAT;
     record->payload = payload;
     record->kind = tn_take_u8(&reader, TN_END);
-    record->serial = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
-    record->name = record->kind == TN_END ? tn_take_list(&reader, 1, 0, 0) : tn_take_name(&reader);
-    record->fields = tn_rest(&reader);
+    record->serial = tn_take_u32(&reader);
+    if (record->kind == TN_END)
+        tn_take_bytes(&reader, &record->name, 0, 0);
+    else
+        tn_take_name(&reader, &record->name);
+    tn_rest(&reader, &record->fields);
     if (record->kind == TN_ROBOT) tn_take(&reader, 3 * TN_KEY_SIZE);
-    if (record->kind == TN_BOARD) tn_take_name(&reader);
+    tines_bytes keeper;
+if (record->kind == TN_BOARD) tn_take_name(&reader, &keeper);
     if (record->kind == TN_REMOVAL) tn_take_u8(&reader, 1);
-    return is_known && record->kind != TN_NO_ENTRY && !reader.bad && reader.taken == payload.size;
+    return is_known && record->kind != TN_NO_ENTRY && tn_took_all(&reader);
 }
 
 static uint8_t *put_lower(uint8_t *out, tines_bytes name) {
@@ -87,23 +90,23 @@ bool tn_add_record(tn_member *member, const tn_roster_record *record) {
     return add_entry(member, record) || is_news;
 }
 
-static bool parse_entry(tines_bytes encoded, tn_roster_record *entry) {
-    return encoded.size > ENTRY_AT &&
-           tn_parse_record(tines_bytes_of(encoded.data + ENTRY_AT, encoded.size - ENTRY_AT), entry) &&
+bool tn_parse_entry(const tines_bytes *encoded, tn_roster_record *entry) {
+    return encoded->size > ENTRY_AT &&
+           tn_parse_record(tines_bytes_of(encoded->data + ENTRY_AT, encoded->size - ENTRY_AT), entry) &&
            entry->kind <= TN_REMOVAL;
 }
 
-bool tn_is_encoded_member(tines_bytes encoded) {
+bool tn_is_encoded_member(const tines_bytes *encoded) {
     tn_roster_record entry;
-    return encoded.size == ENTRY_AT || parse_entry(encoded, &entry);
+    return encoded->size == ENTRY_AT || tn_parse_entry(encoded, &entry);
 }
 
-bool tn_add_encoded(tn_member *member, tines_bytes encoded) {
-    const uint8_t *serials = encoded.data + TINES_ID_SIZE;
+bool tn_add_encoded(tn_member *member, const tines_bytes *encoded) {
+    const uint8_t *serials = encoded->data + TINES_ID_SIZE;
     tn_roster_record entry;
     bool is_news = add_removal(member, tn_u32_at(serials), serials[8] != 0);
     is_news |= add_heir(member, tn_u32_at(serials + 4));
-    return (parse_entry(encoded, &entry) && add_entry(member, &entry)) || is_news;
+    return (tn_parse_entry(encoded, &entry) && add_entry(member, &entry)) || is_news;
 }
 
 size_t tn_encode_member(uint8_t out[TN_MAX_MEMBER], const tn_member *member) {

@@ -20,7 +20,7 @@ static tines_status judge_opened(tines_node *node, const tines_record *letter, c
 static tines_status review_record(tines_node *node, tines_record *record, const tines_id *member) {
     tn_view view;
     if (!tn_read_view(node, record, &view)) return TINES_STORE_FAILED;
-    bool is_own = tn_same(&record->observer, &node->config.id);
+    bool is_own = tn_is_me(node, &record->observer);
     if (is_own && view.sig_version == 0) return sign_own(node, record, &view); /* from before it had keys */
     if (is_own && tn_is_provisional(&view)) return TINES_OK;
 

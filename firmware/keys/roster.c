@@ -50,7 +50,7 @@ static bool next_note(tines_node *node, member_note *note) {
     note->key = key;
     size_t size = status == TINES_OK ? tn_load_note(node, key, note->bytes, sizeof note->bytes) : 0;
     note->encoded = tines_bytes_of(note->bytes, size);
-    if (tn_is_encoded_member(note->encoded)) return true;
+    if (tn_is_encoded_member(&note->encoded)) return true;
     node->read_failed = true;
     return false;
 }
@@ -58,9 +58,9 @@ static bool next_note(tines_node *node, member_note *note) {
 static uint32_t add_listed(const tines_node *node, tn_member *member) {
     tn_reader members = tn_reader_of(node->keys.members);
     tines_bytes encoded;
-    for (uint32_t at = 0; (encoded = tn_next_listed(&members)).size > 0; at++) {
+    for (uint32_t at = 0; tn_next_listed(&members, &encoded); at++) {
         if (memcmp(encoded.data, &member->id, TINES_ID_SIZE) != 0) continue;
-        tn_add_encoded(member, encoded);
+        tn_add_encoded(member, &encoded);
         return at;
     }
     return NOT_LISTED;
@@ -90,7 +90,7 @@ static void locate(tines_node *node, const tines_id *id, tn_member *member, wher
     for (note.key = 0; next_note(node, &note); where->notes++) {
         if (note.key == where->free_key) where->free_key++;
         if (memcmp(note.bytes, &member->id, TINES_ID_SIZE) != 0) continue;
-        tn_add_encoded(member, note.encoded);
+        tn_add_encoded(member, &note.encoded);
         where->key = note.key;
     }
 }
@@ -129,7 +129,7 @@ bool tn_next_heir(tines_node *node, uint32_t *cursor, tn_member *heir) {
     }
     tn_reader members = tn_reader_of(node->keys.members);
     members.taken = *cursor < 256 ? 0 : *cursor - 256;
-    for (tines_bytes encoded; (encoded = tn_next_listed(&members)).size > 0;) {
+    for (tines_bytes encoded; tn_next_listed(&members, &encoded);) {
         *cursor = (uint32_t)(256 + members.taken);
         if (is_heir(node, encoded.data, heir)) return true;
     }
@@ -207,7 +207,8 @@ static void print_members(tines_node *node, uint8_t print[TN_PRINT]) {
 
 static size_t roster_note_size(const tines_node *node) {
     size_t listed = 0;
-    for (tn_reader members = tn_reader_of(node->keys.members); tn_next_listed(&members).size > 0;) listed++;
+    tines_bytes encoded;
+for (tn_reader members = tn_reader_of(node->keys.members); tn_next_listed(&members, &encoded);) listed++;
     return offsetof(roster_note, bits) + (listed + 7) / 8;
 }
 
@@ -226,7 +227,7 @@ static tines_status drop_old_notes(tines_node *node, bool is_same_fleet) {
         tn_member listed;
         begin_member((const tines_id *)note.bytes, &listed);
         add_listed(node, &listed);
-        if (!is_same_fleet || !tn_add_encoded(&listed, note.encoded))
+        if (!is_same_fleet || !tn_add_encoded(&listed, &note.encoded))
             status = tn_save_note(node, note.key, NULL, 0);
     }
     return status;

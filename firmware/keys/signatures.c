@@ -52,10 +52,10 @@ static bool is_envelope(const tn_view *view) {
 static bool is_for_the_removed(tines_node *node, const tn_view *view, tn_member *recipient) {
     if (!view->to || !tn_look_up(node, view->to, recipient)) return false;
     tn_reader reader = tn_reader_of(view->payload);
-    bool has_label = is_envelope(view) && tn_take_u8(&reader, UINT8_MAX) == ENVELOPE_FORMAT;
+    bool has_label = is_envelope(view) && tn_take_byte(&reader) == ENVELOPE_FORMAT;
     tn_take(&reader, 2 + STREAM_SIZE);
-    tn_take_varint(&reader, UINT64_MAX);
-    uint64_t key = tn_take_varint(&reader, UINT32_MAX);
+    tn_take_u64(&reader);
+    uint64_t key = tn_take_u32(&reader);
     return recipient->kind == TN_REMOVAL || (has_label && !reader.bad && key < recipient->serial);
 }
 

@@ -21,7 +21,7 @@ unsigned tn_stamp_of(tines_node *node, const tines_record *record, uint64_t *sta
     if (record->state != TINES_FACT || !tn_read(node, record, 0, start, size)) return 0;
     tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
     bool has_observed_at = tn_take_u8(&reader, 1);
-    uint64_t observed_at = tn_take_varint(&reader, UINT64_MAX);
+    uint64_t observed_at = tn_take_u64(&reader);
     *stamp = observed_at & TN_LAST_STAMP;
     return mark_of(has_observed_at, observed_at);
 }
@@ -76,7 +76,7 @@ bool tn_is_provisional(const tn_view *view) { return !view->to && view->sig_vers
 /* All of the board's own facts end in a signature or a blank. */
 static bool has_blank(tines_node *node, const tines_record *record) {
     uint8_t version;
-    return record->state == TINES_FACT && tn_same(&record->observer, &node->config.id) &&
+    return record->state == TINES_FACT && tn_is_me(node, &record->observer) &&
            record->body_size > TN_SIG_FIELD &&
            tn_read(node, record, (size_t)(record->body_size - TN_SIG_FIELD), &version, 1) && version == BLANK;
 }
@@ -131,5 +131,5 @@ void tn_settle(tines_node *node, tn_gap gap, bool is_first_meeting) {
     if (tn_outcome(node, status) == TINES_OK && tn_flush(node) == TINES_OK)
         let_facts_go(node);
     else
-        time->freeze_at = node->now + node->config.limits.retry_ms;
+        time->freeze_at = tn_retry_at(node);
 }

@@ -83,7 +83,7 @@ static void heed_roster(tines_node *node) {
     if (node->keys.has_refused_facts) ask_again(node);
     if (node->keys.must_review) look_again_for_mail(node);
     tn_review(node);
-    node->keys.review_at = node->now + node->config.limits.retry_ms;
+    node->keys.review_at = tn_retry_at(node);
 }
 
 /* The post announces what now shows in the inbox. */
@@ -99,7 +99,7 @@ static void release_old_mail(tines_node *node) {
 static void keep_time(tines_node *node) {
     tines_time *time = &node->keys.time;
     tn_save_clocks(node);
-    if (time->has_provisional && time->freeze_at <= node->now && !tn_awaits_time(node))
+    if (time->has_provisional && tn_is_due(node, time->freeze_at) && !tn_awaits_time(node))
         tn_settle(node, (tn_gap){0, 0}, false);
     if (time->holds_old_mail && (tn_is_in_company(node) || node->now - time->woke_at >= TN_TIME_WAIT_MS))
         release_old_mail(node);
@@ -108,7 +108,7 @@ static void keep_time(tines_node *node) {
 void tn_keys_poll(tines_node *node) {
     tines_keys *keys = &node->keys;
     if (!has_started(node)) return;
-    if (keys->has_news && keys->review_at <= node->now) heed_roster(node);
+    if (keys->has_news && tn_is_due(node, keys->review_at)) heed_roster(node);
     if (tn_standing(node) == TINES_OK) keep_time(node);
 }
 
@@ -118,12 +118,12 @@ uint64_t tn_keys_next_poll(const tines_node *node) {
     uint64_t at = TINES_NONE;
     if (tn_standing(node) != TINES_OK) return at;
     if (keys->has_news) at = keys->review_at;
-    if (time->holds_old_mail) at = TN_MIN(at, time->woke_at + TN_TIME_WAIT_MS);
-    if (time->has_provisional && !tn_awaits_time(node)) at = TN_MIN(at, time->freeze_at);
+    if (time->holds_old_mail) tn_no_later_than(&at, time->woke_at + TN_TIME_WAIT_MS);
+    if (time->has_provisional && !tn_awaits_time(node)) tn_no_later_than(&at, time->freeze_at);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         const tines_contact *contact = node->rotation[i];
         if (contact->identified && !tn_time_is_settled(node, contact))
-            at = TN_MIN(at, contact->opened + TN_TIME_WAIT_MS);
+            tn_no_later_than(&at, contact->opened + TN_TIME_WAIT_MS);
     }
     return at;
 }

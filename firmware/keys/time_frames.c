@@ -9,18 +9,18 @@ enum { ASKS = 1, MAY_BE_BEHIND = 2 };
 
 bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame) {
     tn_reader reader = tn_reader_of(bytes);
-    if (tn_take_u8(&reader, UINT8_MAX) != TINES_WIRE_VERSION || tn_take_u8(&reader, UINT8_MAX) != TAG_TIME)
+    if (tn_take_byte(&reader) != TINES_WIRE_VERSION || tn_take_byte(&reader) != TAG_TIME)
         return false;
     frame->from = tn_take_id(&reader);
     uint8_t flags = tn_take_u8(&reader, ASKS | MAY_BE_BEHIND);
     frame->asks = flags & ASKS;
     frame->is_behind = flags & MAY_BE_BEHIND;
-    frame->fleet_ms = tn_take_varint(&reader, UINT64_MAX);
+    frame->fleet_ms = tn_take_u64(&reader);
     frame->boot = tn_take(&reader, TN_PRINT);
-    frame->boot_ms = tn_take_varint(&reader, UINT64_MAX);
+    frame->boot_ms = tn_take_u64(&reader);
     frame->has_wall = tn_take_u8(&reader, 1);
-    frame->wall_ms = frame->has_wall ? tn_take_varint(&reader, UINT64_MAX) : 0;
-    return !reader.bad && reader.taken == bytes.size;
+    frame->wall_ms = frame->has_wall ? tn_take_u64(&reader) : 0;
+    return tn_took_all(&reader);
 }
 
 /* A gap must not look like time spent waiting for a peer, or everything would be sent again at once. */
@@ -34,7 +34,7 @@ static void put_off_timers(tines_node *node, uint64_t ms) {
                               &contact->sync.asker.due,  &contact->sync.asker.round_at,
                               &contact->keys.ask_time_at};
         for (size_t k = 0; k < sizeof timers / sizeof *timers; k++)
-            if (*timers[k] > 0) *timers[k] = tn_saturating_add(*timers[k], ms);
+            if (*timers[k] > 0) tn_grow(timers[k], ms);
         for (uint32_t k = 0; k < contact->mail_out.count; k++) contact->mail_out.entries[k].due += ms;
         for (uint32_t k = 0; k < contact->fact_out.count; k++) contact->fact_out.entries[k].due += ms;
         for (uint32_t k = 0; k < node->config.limits.reassemblies; k++) {
@@ -65,7 +65,7 @@ void tn_hear_time(tines_node *node, tines_contact *contact, const tn_time_frame 
     node->has_progressed |= !state->has_told_time;
     state->has_told_time = true;
     state->time_asks = 0;
-    state->ask_time_at = node->now + ASK_AGAIN_MS;
+    state->ask_time_at = tn_after(node, ASK_AGAIN_MS);
 }
 
 uint64_t tn_time_due_at(const tines_node *node, const tines_contact *contact) {
@@ -98,5 +98,5 @@ void tn_time_sent(const tines_node *node, tines_contact *contact) {
     if (state->time_asks < UINT8_MAX) state->time_asks++;
     /* A session makes good its own losses. */
     state->ask_time_at =
-        state->is_proved ? node->now + TN_TIME_WAIT_MS : tn_retry_time(node, state->time_asks);
+        state->is_proved ? tn_after(node, TN_TIME_WAIT_MS) : tn_retry_time(node, state->time_asks);
 }

@@ -18,13 +18,13 @@ bool tn_read_envelope(const tn_view *mail, tn_envelope *envelope) {
     if (!mail->to || mail->topic.size != topic.size || !starts_with(mail->topic, topic)) return false;
     tn_reader reader = tn_reader_of(mail->payload);
     if (tn_take_u8(&reader, VERSION) != VERSION) return false;
-    envelope->part = tn_take_u8(&reader, UINT8_MAX);
-    envelope->label = tn_rest(&reader);
-    envelope->flags = tn_take_u8(&reader, UINT8_MAX);
+    envelope->part = tn_take_byte(&reader);
+    tn_rest(&reader, &envelope->label);
+    envelope->flags = tn_take_byte(&reader);
     envelope->stream = tn_take(&reader, TN_STREAM_SIZE);
-    envelope->number = tn_take_varint(&reader, UINT64_MAX);
-    envelope->key = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
-    envelope->rest = tn_rest(&reader);
+    envelope->number = tn_take_u64(&reader);
+    envelope->key = tn_take_u32(&reader);
+    tn_rest(&reader, &envelope->rest);
     envelope->label.size -= envelope->rest.size;
     return !reader.bad;
 }
@@ -41,16 +41,16 @@ bool tn_read_letter(tines_bytes text, tn_letter *letter) {
     tn_reader reader = tn_reader_of(text);
     memset(letter, 0, sizeof *letter);
     tn_take_u8(&reader, KIND_VALUE);
-    letter->flags = tn_take_u8(&reader, UINT8_MAX);
+    letter->flags = tn_take_byte(&reader);
     if (tn_take_u8(&reader, 1)) {
         letter->follows_stream = tn_take(&reader, TN_STREAM_SIZE);
-        letter->follows_number = tn_take_varint(&reader, UINT64_MAX);
-        letter->follows_life_ms = tn_take_varint(&reader, UINT64_MAX);
+        letter->follows_number = tn_take_u64(&reader);
+        letter->follows_life_ms = tn_take_u64(&reader);
     }
-    letter->topic = tn_take_list(&reader, 1, 0, TINES_MAX_TOPIC);
-    letter->value = tn_take_list(&reader, 1, 0, TINES_MAX_PAYLOAD);
+    tn_take_bytes(&reader, &letter->topic, 0, TINES_MAX_TOPIC);
+    tn_take_bytes(&reader, &letter->value, 0, TINES_MAX_PAYLOAD);
     while (!reader.bad && reader.taken % BLOCK != 0) tn_take_u8(&reader, 0);
-    return !reader.bad && reader.taken == text.size;
+    return tn_took_all(&reader);
 }
 
 uint8_t *tn_put_letter(uint8_t *out, const tn_letter *letter) {

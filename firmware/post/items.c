@@ -67,14 +67,14 @@ bool tn_read_own(tines_node *node, tn_own *own) {
     } else {
         size_t size = TN_MIN(record->body_size, sizeof start);
         bool is_outgoing = record->state == TINES_CARRIED || record->state == TINES_RELEASED;
-        if (!is_outgoing || !tn_same(&record->observer, &node->config.id) ||
+        if (!is_outgoing || !tn_is_me(node, &record->observer) ||
             !tn_read(node, record, 0, start, size))
             return false;
         tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
         tn_view view;
         tn_take_topic(&reader, &view);
         tn_take_varint(&reader, TINES_MAX_PAYLOAD);
-        view.payload = tn_rest(&reader);
+        tn_rest(&reader, &view.payload);
         view.to = &record->to;
         if (reader.bad || !tn_read_envelope(&view, &envelope)) return false;
     }
@@ -117,7 +117,7 @@ tines_status tn_retire(tines_node *node, tn_own *own) {
     memset(&stub->observer, 0, sizeof stub->observer);
     memcpy(&stub->observer, own->stream, TN_STREAM_SIZE);
     stub->seq = own->number;
-    stub->lifetime_ms = tn_saturating_add(stub->lifetime_ms, TN_WEEK_MS);
+    tn_grow(&stub->lifetime_ms, TN_WEEK_MS);
     stub->state = TINES_CLOSED;
     stub->body_size = stub->headroom = 0;
     return tn_insert_record(node, stub, own->stream);

@@ -31,10 +31,10 @@ bool tn_unpack(tines_bytes packed, void *words, size_t size) {
     memset(words, 0, size);
     if (tn_take_u8(&reader, VERSION) != VERSION) return false;
     for (size_t at = 0; !reader.bad && reader.taken < packed.size; at += sizeof(uint32_t)) {
-        uint32_t word = (uint32_t)tn_take_varint(&reader, UINT32_MAX);
+        uint32_t word = tn_take_u32(&reader);
         if (at >= size) return false;
         memcpy((uint8_t *)words + at, &word, sizeof word);
-        if (word == 0) at += sizeof word * tn_take_u8(&reader, UINT8_MAX);
+        if (word == 0) at += sizeof word * tn_take_byte(&reader);
     }
     return !reader.bad;
 }

@@ -23,7 +23,7 @@ bool tn_is_passed(tines_node *node, const tines_id *sender, const uint8_t *strea
 }
 
 static void owe_receipt(tines_node *node) {
-    node->post.receipt_at = TN_MIN(node->post.receipt_at, node->now + SETTLE_MS);
+    tn_no_later_than(&node->post.receipt_at, tn_after(node, SETTLE_MS));
 }
 
 static tines_status set_state(tines_node *node, const tn_held *held) {
@@ -206,8 +206,8 @@ tines_status tn_settle_mail(tines_node *node) {
     if (!node->post.is_started) start(node);
     while ((status = take_a_step(node)) == TINES_OK) {
     }
-    if (status != TINES_NOT_FOUND) node->post.due_at = node->now + node->config.limits.retry_ms;
-    node->purge_at = TN_MIN(node->purge_at, node->post.due_at);
+    if (status != TINES_NOT_FOUND) node->post.due_at = tn_retry_at(node);
+    tn_no_later_than(&node->purge_at, node->post.due_at);
     tn_tidy(node);
     return status == TINES_NOT_FOUND ? TINES_OK : status;
 }

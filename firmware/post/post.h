@@ -102,17 +102,14 @@ typedef struct tn_cover {
 
 /* A letter or a half in the inbox. `state` is set by sheets.c. */
 typedef struct tn_held {
-    tines_record record;
-    tn_cover cover;
     uint32_t state;
+tn_cover cover;
+tines_record record;
 } tn_held;
 
 /* An envelope that this node wrote, or the stub of one. */
 typedef struct tn_own {
-    tines_record record;
-    uint8_t stream[TN_STREAM_SIZE];
-    uint32_t number;
-    uint8_t part;
+    uint8_t stream[TN_STREAM_SIZE]; uint32_t number; uint8_t part; tines_record record;
 } tn_own;
 
 /* How long until it has this age, or 0. It brings post.due_at forward to then. */

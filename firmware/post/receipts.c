@@ -15,7 +15,7 @@ uint64_t tn_post_next_poll(const tines_node *node) {
     return is_in_company(node) ? node->post.receipt_at : TINES_NONE;
 }
 
-bool tn_post_has_work(const tines_node *node) { return tn_post_next_poll(node) <= node->now + TN_SOON_MS; }
+bool tn_post_has_work(const tines_node *node) { return tn_post_next_poll(node) <= tn_after(node, TN_SOON_MS); }
 
 static bool is_under_way(tines_node *node, const tines_id *id) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
@@ -80,7 +80,7 @@ static tines_status write_receipt(tines_node *node, uint32_t page) {
 
 void tn_write_receipts(tines_node *node) {
     tines_post *post = &node->post;
-    if (post->receipt_at > node->now || !is_in_company(node)) return;
+    if (!tn_is_due(node, post->receipt_at) || !is_in_company(node)) return;
     post->receipt_at = TINES_NONE;
     for (unsigned key = TN_SHEETS_IN; key < TN_SHEETS_OUT && tn_standing(node) == TINES_OK; key++) {
         uint32_t owed =
@@ -97,7 +97,7 @@ void tn_write_receipts(tines_node *node) {
             key--; /* it may owe another page */
         } else {
             uint32_t wait_ms = status == TINES_BUSY ? TN_SOON_MS : 10 * TN_SOON_MS;
-            post->receipt_at = TN_MIN(post->receipt_at, node->now + wait_ms);
+            tn_no_later_than(&post->receipt_at, tn_after(node, wait_ms));
         }
     }
 }

@@ -134,7 +134,7 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
 tines_status tines_send(tines_node *node, const tines_id *to, tines_bytes topic, tines_bytes payload,
                         uint64_t lifetime_ms, unsigned options, uint64_t now, tines_id *id) {
     tn_view draft = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
-    if (!tn_keyed(node) || !to || tn_same(to, &node->config.id) || options > (TINES_URGENT | TINES_REPLACE))
+    if (!tn_keyed(node) || !to || tn_is_me(node, to) || options > (TINES_URGENT | TINES_REPLACE))
         return TINES_INVALID;
     return tn_post_send(node, &draft, NULL, options, now, id);
 }

@@ -166,7 +166,7 @@ static unsigned least_needed(tines_node *node, unsigned kind) {
         if (!tn_load_sheet(node, key)) return key;
         bool is_owed = tn_first_with(sheet, 0, TN_OWED, TN_OWED) != UINT32_MAX;
         uint32_t need = (uint32_t)is_owed << 31 | sheet->used_at;
-        if (is_owed && node->post.receipt_at <= node->now + TN_SOON_MS) continue;
+        if (is_owed && node->post.receipt_at <= tn_after(node, TN_SOON_MS)) continue;
         if (need >= least_need || tn_holds_any(node, sheet, 0, UINT32_MAX)) continue;
         least = key;
         least_need = need;

@@ -7,7 +7,7 @@ static kind kind_of(tines_node *node, tn_own *item, bool *is_own) {
     const tines_record *record = &item->record;
     *is_own = tn_read_own(node, item);
     if (record->state == TINES_CLOSED)
-        return *is_own || tn_for_me(node, record) || tn_same(&record->observer, &node->config.id) ? STUB
+        return *is_own || tn_for_me(node, record) || tn_is_me(node, &record->observer) ? STUB
                                                                                                   : NEEDED;
     if (!*is_own) return NEEDED;
     return record->state == TINES_RELEASED ? RELEASED : item->part == TN_RECEIPT ? RECEIPT : NEEDED;
@@ -27,7 +27,7 @@ static bool drop_oldest(tines_node *node, kind wanted, uint32_t most) {
     tines_record *record = &oldest.record;
     if (count <= most) return false;
     if (wanted != STUB) return tn_retire(node, &oldest) == TINES_OK;
-    if (!oldest_is_own && !tn_same(&record->observer, &node->config.id)) {
+    if (!oldest_is_own && !tn_is_me(node, &record->observer)) {
         /* Plain mail has no number, and counts as having no stamp. */
         tines_extent extent = {0};
         tn_cover_mail(node, &extent, record->seq, 0, record->lifetime_ms);

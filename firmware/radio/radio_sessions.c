@@ -70,10 +70,10 @@ static int hear_bye(tines_radio *radio, tines_radio_slot *slot, size_t contents)
 static int hear_contents(tines_radio *radio, tines_radio_slot *slot, const uint8_t *packet, size_t size) {
     tn_reader reader = tn_reader_of(tines_bytes_of(packet, size - TN_TAG_SIZE));
     tn_take(&reader, TR_RECORD_HEAD + ACK_BYTES);
-    bool has_chunk = tn_rest(&reader).size > 0;
-    uint8_t index = has_chunk ? tn_take_u8(&reader, UINT8_MAX) : 0;
-    uint64_t held = has_chunk ? tn_take_varint(&reader, UINT64_MAX) : 0;
-    if (reader.bad || (has_chunk && tn_rest(&reader).size == 0)) return TINES_RADIO_VERSION;
+    bool has_chunk = tn_left(&reader) > 0;
+    uint8_t index = has_chunk ? tn_take_byte(&reader) : 0;
+    uint64_t held = has_chunk ? tn_take_u64(&reader) : 0;
+    if (reader.bad || (has_chunk && tn_left(&reader) == 0)) return TINES_RADIO_VERSION;
 
     if (slot->phase != TR_LIVE) tr_go_live(radio, slot);
     tines_radio_stream *stream = &slot->as.stream;
