@@ -3,12 +3,13 @@
 
 void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
                      bool packed) {
-    tines_arrival arrival = {.id = *id,
-                             .peer = contact->peer,
-                             .contact_number = contact->number,
-                             .is_new = is_new,
-                             .packed = packed};
-    node->arrivals[node->arrival_count++] = arrival;
+    tines_arrival *arrival = &node->arrivals[node->arrival_count++];
+    memset(arrival, 0, sizeof *arrival);
+    arrival->contact_number = contact->number;
+    arrival->is_new = is_new;
+    arrival->packed = packed;
+    tn_copy_id(&arrival->id, id);
+    tn_copy_id(&arrival->peer, &contact->peer);
 }
 
 static void refuse(tines_node *node, const tines_id *id, tines_status error) {
@@ -78,44 +79,44 @@ void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, co
 }
 
 static void finish_arrival(tines_node *node, const tines_arrival *arrival) {
+    const tines_id *id = &arrival->id;
     if (arrival->is_new) {
-        tn_raise(node, TINES_STORED, &arrival->id, &arrival->peer);
+        tn_raise(node, TINES_STORED, id, &arrival->peer);
         node->stored_count++;
     }
-    tines_record record;
-    bool is_held = tn_find(node, &arrival->id, &record);
-#if TINES_KEYS
-    if (!is_held && !arrival->is_new && tn_has_heard(node, arrival->id.bytes)) {
-        record = (tines_record){.id = arrival->id, .state = TINES_FACT};
-        is_held = true;
-    }
-    if (arrival->is_sorted) {
-        record = (tines_record){.id = arrival->id, .to = node->config.id, .state = TINES_CLOSED};
-        is_held = !node->changed;
-    }
-#endif
-    if (!is_held || record.serial > node->durable_serial) return;
-
     tines_contact *contact = NULL;
     for (uint32_t i = 0; i < node->contact_count; i++)
         if (node->rotation[i]->number == arrival->contact_number) contact = node->rotation[i];
+#if TINES_KEYS
+    if (arrival->is_sorted) {
+        if (contact && !node->changed) tn_list_add(node, &contact->mail_acks, id);
+        return;
+    }
+#endif
 
-    if (record.state == TINES_FACT) {
-        if (arrival->is_new) tn_announce(node, &record.id, contact);
-        if (contact && !arrival->packed) tn_list_add(node, &contact->fact_acks, &record.id);
-    } else if (contact && !tn_ack_mail(node, contact, &record, arrival->is_new)) {
-        TN_IF_SYNC(node, tn_sync_note_holding(node, contact, &record.id));
+    tines_record record;
+    bool is_held = tn_find(node, id, &record), is_fact = is_held && record.state == TINES_FACT;
+    if (is_held && record.serial > node->durable_serial) return;
+#if TINES_KEYS
+    if (!is_held && !arrival->is_new) is_fact = tn_has_heard(node, id->bytes);
+#endif
+    if (is_fact) {
+        if (arrival->is_new) tn_announce(node, id, contact);
+        if (contact && !arrival->packed) tn_list_add(node, &contact->fact_acks, id);
+    } else if (is_held && contact && !tn_ack_mail(node, contact, &record, arrival->is_new)) {
+        TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
     }
 }
 
 void tn_commit(tines_node *node) {
     bool failed = node->changed && tn_flush(node) != TINES_OK;
-    for (uint32_t i = 0; failed && i < node->arrival_count; i++) {
-        if (!node->arrivals[i].is_new) continue;
-        tn_remove_id(node, &node->arrivals[i].id);
-        refuse(node, &node->arrivals[i].id, TINES_STORE_FAILED);
+    const tines_arrival *end = node->arrivals + node->arrival_count;
+    for (const tines_arrival *arrival = node->arrivals; failed && arrival < end; arrival++) {
+        if (!arrival->is_new) continue;
+        tn_remove_id(node, &arrival->id);
+        refuse(node, &arrival->id, TINES_STORE_FAILED);
     }
-    for (uint32_t i = 0; i < node->arrival_count; i++)
-        if (!failed || !node->arrivals[i].is_new) finish_arrival(node, &node->arrivals[i]);
+    for (const tines_arrival *arrival = node->arrivals; arrival < end; arrival++)
+        if (!failed || !arrival->is_new) finish_arrival(node, arrival);
     node->arrival_count = 0;
 }

@@ -1,6 +1,7 @@
 /* Who has a slot, who waits for one, and who has been reported. */
 #include "sync.h"
 
+/* The index of its entry, or `count`. */
 static uint32_t addr_index(const tines_addr_time *table, uint32_t count, tines_addr addr) {
     uint32_t i = 0;
     while (i < count && table[i].addr != addr) i++;
@@ -25,8 +26,8 @@ static tines_contact *open_contact(tines_node *node, tines_addr addr, uint64_t s
     contact->opened = contact->summary_at = node->now;
     contact->heard = (int64_t)node->now - (int64_t)silence;
     uint32_t jitter = (uint32_t)tn_salted_hash(node->salt, &node->config.id);
-    contact->turn_end = node->now + limits->turn_ms + jitter % limits->turn_ms;
-    contact->relay = contact->start = node->relay_from;
+    contact->turn_end = tn_after(node, limits->turn_ms) + jitter % limits->turn_ms;
+    contact->cursors[TN_RELAY] = contact->start = node->relay_from;
     contact->sweep_at = TINES_NONE;
     contact->owes_notice = !node->config.sync && !tn_carries(node);
     TN_IF_SYNC(node, tn_sync_open(node, contact));
@@ -60,25 +61,30 @@ tines_contact *tn_admit(tines_node *node, tines_addr addr) {
     return NULL;
 }
 
+tines_contact *tn_admit_afresh(tines_node *node, tines_addr addr) {
+    tn_end_contact(node, tn_contact_at(node, addr));
+    return tn_admit(node, addr);
+}
+
 void tn_forget_addr(tines_node *node, tines_addr addr) {
     tn_end_contact(node, tn_contact_at(node, addr));
     uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
     if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i, 1);
 }
 
-void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version) {
+tines_event *tn_report(tines_node *node, int reason, tines_addr addr) {
     uint32_t i = addr_index(node->reports, node->report_count, addr);
     bool listed = i < node->report_count;
-    if (listed && node->now - node->reports[i].ms < node->config.limits.drop_report_ms) return;
+    if (listed && !tn_is_due(node, node->reports[i].ms)) return NULL;
     if (listed || node->report_count == node->config.limits.peers)
         TN_CUT(node->reports, node->report_count, listed ? i : 0, 1);
-    tines_addr_time report = {addr, node->now};
+    tines_addr_time report = {addr, tn_after(node, node->config.limits.drop_report_ms)};
     node->reports[node->report_count++] = report;
 
     tines_event *event = tn_raise(node, TINES_DROPPED, NULL, NULL);
     event->addr = addr;
     event->reason = (uint8_t)reason;
-    event->version = version;
+    return event;
 }
 
 uint64_t tn_silence(const tines_node *node, const tines_contact *contact) {
@@ -128,7 +134,7 @@ bool tines_peer_at(const tines_node *node, size_t index, tines_peer *peer) {
     if (index >= node->contact_count) return false;
     const tines_contact *contact = node->rotation[index];
     peer->addr = contact->addr;
-    peer->id = contact->peer;
+    tn_copy_id(&peer->id, &contact->peer);
     peer->identified = contact->identified;
     peer->heard_at = contact->heard - (int64_t)node->clock_shift;
     return true;

@@ -128,8 +128,13 @@ bool tn_next_fact(tines_node *node, uint32_t *cursor, tines_record *record);
 bool tn_find(tines_node *node, const tines_id *id, tines_record *record);
 bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_t *out, size_t size);
 
-/* The result is in node->frame. */
-tines_bytes tn_read_topic(tines_node *node, const tines_record *record);
+/* Of up to `most` bytes from the start of its body, which go in `room`. It is empty if the read fails. */
+tn_reader tn_read_start(tines_node *node, const tines_record *record, uint8_t *room, size_t most);
+
+/* What these read is in node->frame. A view gets all but its age. */
+void tn_read_topic(tines_node *node, const tines_record *record, tines_bytes *topic);
+bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view);
+
 tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out);
 
 tn_counts tn_count(tines_node *node);
@@ -143,11 +148,11 @@ tines_state tn_state_for(const tines_node *node, const tn_view *view);
 
 /* It makes no room: tn_store does. */
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id);
-#if TINES_KEYS
+
 /* The two steps of tn_insert, for a caller with its own rules of room. */
 void tn_record_of(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record);
 tines_status tn_insert_record(tines_node *node, const tines_record *record, const uint8_t *body);
-#endif
+
 tines_status tn_set_state(tines_node *node, tines_record *record, tines_state state);
 tines_status tn_remove(tines_node *node, const tines_record *record);
 
@@ -162,6 +167,7 @@ tines_status tn_flush(tines_node *node);
 
 /* Mail is ranked by its serial in place of its seq. */
 void tn_rank_of(const tines_record *record, tines_rank *rank);
+void tn_copy_rank(tines_rank *to, const tines_rank *from);
 bool tn_younger(const tines_rank *a, const tines_rank *b);
 bool tn_any_fact_after(tines_node *node, const tines_rank *after);
 
@@ -183,17 +189,28 @@ void tn_batch_add(tn_batch *batch, const tines_rank *rank);
 
 /* ---- belief.c ---- */
 
-/* Step `cursor` to the next topic under `prefix`, among the facts and perhaps the inbox. Returns how
- * many records have that topic, which is 0 at the end. */
-uint32_t tn_next_topic(tines_node *node, tines_bytes prefix, bool facts_only, tines_topic_cursor *cursor);
+int tn_compare_topics(const tines_bytes *a, const tines_bytes *b);
+
+bool tn_starts_with(const tines_bytes *topic, const void *start, size_t size);
+#define TN_STARTS_WITH(topic, literal) tn_starts_with(topic, "" literal, sizeof(literal) - 1)
+
+#if TINES_KEYS
+bool tn_is_reserved_topic(const tines_bytes *topic);
+#endif
+
+/* Step `cursor` to the next topic that has facts. Returns how many, which is 0 at the end. */
+uint32_t tn_next_fact_topic(tines_node *node, tines_topic_cursor *cursor);
 
 /* The fact of this topic that "newest" would pick last. */
-bool tn_least_new(tines_node *node, tines_bytes topic, tines_record *least);
+bool tn_least_new(tines_node *node, const tines_topic_cursor *topic, tines_record *least);
 
 /* Whether `n` facts of the same topic and observer come before this one. */
 bool tn_superseded(tines_node *node, const tines_record *fact, uint64_t n);
 
 /* ---- mail.c: a contact's mail ---- */
+
+/* The cursors, in the order in which they get to name the candidate. */
+typedef enum tn_cursor { TN_DIRECT, TN_RELAY, TN_WRAP, TN_NO_CURSOR } tn_cursor;
 
 void tn_stage_mail(tines_node *node, tines_contact *contact);
 uint64_t tn_stage_mail_at(const tines_node *node, tines_contact *contact);
@@ -221,9 +238,12 @@ void tn_stage_facts(tines_node *node, tines_contact *contact);
 
 tines_contact *tn_contact_at(tines_node *node, tines_addr addr);
 tines_contact *tn_admit(tines_node *node, tines_addr addr);
+tines_contact *tn_admit_afresh(tines_node *node, tines_addr addr); /* in place of any that it has */
 void tn_end_contact(tines_node *node, tines_contact *contact);
 void tn_forget_addr(tines_node *node, tines_addr addr);
-void tn_report(tines_node *node, tines_addr addr, int reason, uint8_t version);
+
+/* Returns the event, or NULL if this address was reported a moment ago. */
+tines_event *tn_report(tines_node *node, int reason, tines_addr addr);
 tines_contact *tn_opened_first(tines_node *node);
 void tn_take_turns(tines_node *node);
 uint64_t tn_silence(const tines_node *node, const tines_contact *contact);
@@ -256,6 +276,9 @@ bool tn_trim_one_spared(tines_node *node);
 
 /* A peer has all of this node's facts. */
 void tn_finish_trim(tines_node *node);
+
+/* Peers can send theirs again, so the node's own go last. */
+bool tn_drop_a_fact(tines_node *node);
 
 /* Insert, making room if the rules allow. */
 tines_status tn_store(tines_node *node, const tn_view *view, const tines_id *id);

@@ -28,9 +28,7 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame) {
         if (frame->index >= frame->count) reader.bad = true;
         break;
     case TN_ACK:
-    case TN_HOLDING:
-        frame->count = tn_take_list(&reader, &frame->data, TINES_ID_SIZE, TN_MAX_IDS);
-        break;
+    case TN_HOLDING: frame->count = tn_take_list(&reader, &frame->data, TINES_ID_SIZE, TN_MAX_IDS); break;
     default:
 #if TINES_SYNC
         tn_take_sync_fields(&reader, frame);

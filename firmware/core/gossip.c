@@ -31,7 +31,7 @@ void tn_announce(tines_node *node, const tines_id *id, const tines_contact *exce
         else
             note_left_out(contact);
         memmove(queue->ids + 1, queue->ids, (queue->count - 1) * sizeof *id);
-        queue->ids[0] = *id;
+        tn_copy_id(queue->ids, id);
     }
 }
 
@@ -88,7 +88,7 @@ static bool queue_missing(tines_node *node, tines_contact *contact, const tn_fra
                 tn_batch_add(&batch, &rank);
         }
         for (uint32_t i = 0; i < batch.count; i++) {
-            contact->fact_cursor = batch.ranks[i];
+            tn_copy_rank(&contact->fact_cursor, &batch.ranks[i]);
             contact->has_fact_cursor = true;
             tn_list_add(node, &contact->queue, &batch.ranks[i].id);
             if (contact->queue.count == node->config.limits.table) return false;
@@ -106,7 +106,7 @@ void tn_hear_summary(tines_node *node, tines_contact *contact, const tn_frame *s
             if (!stops_short && !node->read_failed)
                 contact->summary_says = summary->data.size < MIN_FILTER ? TN_FACTS_UNWANTED : TN_FACTS_TAKEN;
             contact->has_fact_cursor = stops_short;
-            if (stops_short) contact->fact_cursor = last;
+            if (stops_short) tn_copy_rank(&contact->fact_cursor, &last);
             return;
         }
     }

@@ -9,7 +9,7 @@ static tines_partial *partial_of(tines_node *node, tines_contact *contact, const
 
 /* Only the difference from `head_at` is used, so it may wrap. A repeat of the head is not kept. */
 static void age_head(const tines_node *node, tines_partial *partial) {
-    if (partial && partial->head_at == node->now) partial->head_at -= TN_MIN(node->held_ms, INT64_MAX);
+    if (partial && partial->head_at == node->now) partial->head_at -= tn_least(node->held_ms, INT64_MAX);
 }
 #endif
 
@@ -39,7 +39,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
             return;
         }
     }
-    tn_report(node, contact->addr, TINES_MALFORMED, 0);
+    tn_report(node, TINES_MALFORMED, contact->addr);
 }
 
 static void hear_ack(tines_node *node, tines_contact *contact, const tn_frame *ack) {
@@ -56,16 +56,15 @@ static void hear_ack(tines_node *node, tines_contact *contact, const tn_frame *a
 }
 
 /* The contact in which the frame counts, or NULL. */
-static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines_id *from) {
+static tines_contact *hear_sender(tines_node *node, const tines_id *from, tines_addr addr) {
     tines_contact *contact = tn_contact_at(node, addr);
-    if (tn_is_me(node, from) ||
-        (contact && contact->identified && !tn_same(from, &contact->peer))) {
-        tn_report(node, addr, TINES_IDENTITY_CHANGED, 0);
+    if (tn_is_me(node, from) || (contact && contact->identified && !tn_same(from, &contact->peer))) {
+        tn_report(node, TINES_IDENTITY_CHANGED, addr);
         return NULL;
     }
 #if TINES_KEYS
     if (tn_keyed(node) && !tn_may_speak(node, contact, from)) {
-        tn_report(node, addr, TINES_IMPOSTOR, 0);
+        tn_report(node, TINES_IMPOSTOR, addr);
         return NULL;
     }
 #endif
@@ -73,7 +72,7 @@ static tines_contact *hear_sender(tines_node *node, tines_addr addr, const tines
     if (!contact) return NULL;
 
     if (!contact->identified) {
-        contact->peer = *from;
+        tn_copy_id(&contact->peer, from);
         contact->identified = true;
         tn_restage_for_peer(node, contact);
     }
@@ -90,10 +89,10 @@ static void age_time(tn_time_frame *time, uint64_t ms) {
 }
 
 /* Returns false for any frame but a Time. */
-static bool hear_time(tines_node *node, tines_addr addr, tines_bytes bytes) {
+static bool hear_time(tines_node *node, const tines_link_event *event) {
     tn_time_frame time;
-    if (!tn_decode_time(bytes, &time)) return false;
-    tines_contact *contact = hear_sender(node, addr, time.from);
+    if (!tn_decode_time(event->frame, &time)) return false;
+    tines_contact *contact = hear_sender(node, time.from, event->addr);
     if (!contact) return true;
     if (node->arrival_count > 0) tn_commit(node);
     TN_IF_SESSION(contact, age_time(&time, node->held_ms));
@@ -102,15 +101,16 @@ static bool hear_time(tines_node *node, tines_addr addr, tines_bytes bytes) {
 }
 #endif
 
-static void hear_frame(tines_node *node, tines_addr addr, tines_bytes bytes) {
-    TN_IF_KEYED(node, if (hear_time(node, addr, bytes)) return);
+static void hear_frame(tines_node *node, const tines_link_event *event) {
+    TN_IF_KEYED(node, if (hear_time(node, event)) return);
     tn_frame frame;
-    int fault = tn_decode(bytes, node->config.sync, &frame);
+    int fault = tn_decode(event->frame, node->config.sync, &frame);
     if (fault) {
-        tn_report(node, addr, fault, fault == TINES_VERSION_MISMATCH ? bytes.data[0] : 0);
+        tines_event *report = tn_report(node, fault, event->addr);
+        if (report && fault == TINES_VERSION_MISMATCH) report->version = event->frame.data[0];
         return;
     }
-    tines_contact *contact = hear_sender(node, addr, frame.from);
+    tines_contact *contact = hear_sender(node, frame.from, event->addr);
     if (!contact) return;
 #if TINES_SYNC
     if (node->config.sync && tn_sync_hear(node, contact, &frame)) return;
@@ -145,10 +145,9 @@ void tn_take_in(tines_node *node) {
         if (event.kind == TINES_LINK_SESSION) tn_open_session(node, &event);
 #endif
         if (event.kind == TINES_LINK_FRAME) {
-            hear_frame(node, event.addr, event.frame);
+            hear_frame(node, &event);
         } else if (event.kind == TINES_LINK_CONTACT) {
-            tn_end_contact(node, tn_contact_at(node, event.addr));
-            tn_admit(node, event.addr);
+            tn_admit_afresh(node, event.addr);
         } else if (event.kind == TINES_LINK_LOST) {
             tn_forget_addr(node, event.addr);
         }

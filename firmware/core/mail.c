@@ -53,29 +53,27 @@ void tn_wake(tines_node *node, tines_contact *contact) {
     if (contact->sweep_at != TINES_NONE) contact->sweep_at = node->now;
 }
 
-/* The cursors, in the order in which they get to name the candidate. */
-typedef enum mail_cursor { DIRECT, RELAY, WRAP, NO_CURSOR } mail_cursor;
-
-static mail_cursor cursor_for(const tines_contact *contact, const tines_record *mail) {
-    if (tn_is_recipient(contact, mail) && mail->serial > contact->direct) return DIRECT;
-    if (mail->state != TINES_CARRIED) return NO_CURSOR;
-    if (mail->serial > contact->relay) return RELAY;
-    return mail->serial > contact->wrap && mail->serial <= contact->start ? WRAP : NO_CURSOR;
+static tn_cursor cursor_for(const tines_contact *contact, const tines_record *mail) {
+    if (tn_is_recipient(contact, mail) && mail->serial > contact->cursors[TN_DIRECT]) return TN_DIRECT;
+    if (mail->state != TINES_CARRIED) return TN_NO_CURSOR;
+    if (mail->serial > contact->cursors[TN_RELAY]) return TN_RELAY;
+    return mail->serial > contact->cursors[TN_WRAP] && mail->serial <= contact->start ? TN_WRAP
+                                                                                      : TN_NO_CURSOR;
 }
 
-static mail_cursor find_candidate(tines_node *node, tines_contact *contact, tines_record *candidate) {
-    mail_cursor best = NO_CURSOR;
+static tn_cursor find_candidate(tines_node *node, tines_contact *contact, tines_record *candidate) {
+    tn_cursor best = TN_NO_CURSOR;
     tines_record mail;
     for (uint32_t at = 0; !contact->no_candidate && tn_next(node, &at, &mail);) {
         if (!tn_may_offer(contact, &mail) || !tn_live(node, &mail)) continue;
-        mail_cursor by = cursor_for(contact, &mail);
-        if (by == NO_CURSOR || by > best || (by == best && mail.serial > candidate->serial)) continue;
+        tn_cursor by = cursor_for(contact, &mail);
+        if (by == TN_NO_CURSOR || by > best || (by == best && mail.serial > candidate->serial)) continue;
         best = by;
         *candidate = mail;
     }
     /* Half a scan may have missed a lower serial, which moving the cursor would pass over for good. */
-    if (node->read_failed) return NO_CURSOR;
-    contact->no_candidate = best == NO_CURSOR;
+    if (node->read_failed) return TN_NO_CURSOR;
+    contact->no_candidate = best == TN_NO_CURSOR;
     return best;
 }
 
@@ -94,7 +92,8 @@ static bool make_room(tines_node *node, tines_contact *contact) {
     const tines_entry *tired = tn_first_tired(node, &contact->mail_out);
     if (!tired) return false;
     tn_entry_remove(&contact->mail_out, &tired->id);
-    if (contact->sweep_at == TINES_NONE) contact->sweep_at = tn_after(node, node->config.limits.max_backoff_ms);
+    if (contact->sweep_at == TINES_NONE)
+        contact->sweep_at = tn_after(node, node->config.limits.max_backoff_ms);
     return true;
 }
 
@@ -105,10 +104,11 @@ void tn_stage_mail(tines_node *node, tines_contact *contact) {
         if (due && !tn_tired(node, due)) return;
 
         tines_record mail;
-        mail_cursor by = find_candidate(node, contact, &mail);
-        if (by == NO_CURSOR) {
+        tn_cursor by = find_candidate(node, contact, &mail);
+        if (by == TN_NO_CURSOR) {
             if (!tn_is_due(node, contact->sweep_at)) return;
-            contact->direct = contact->relay = contact->wrap = contact->start = 0;
+            memset(contact->cursors, 0, sizeof contact->cursors);
+            contact->start = 0;
             contact->sweep_at = TINES_NONE;
             contact->no_candidate = false;
             continue;
@@ -116,15 +116,15 @@ void tn_stage_mail(tines_node *node, tines_contact *contact) {
 
         bool for_peer = tn_is_recipient(contact, &mail);
         bool passed_over = tn_entry_for(&contact->mail_out, &mail.id) || peer_gave(node, contact, &mail.id) ||
-                           (for_peer && by != DIRECT);
+                           (for_peer && by != TN_DIRECT);
         if (!passed_over) {
             if (!make_room(node, contact)) return;
             bool recipient_first = !for_peer && recipient_in_contact(node, &mail);
             uint64_t delay = recipient_first ? (uint64_t)limits->quick_tries * limits->retry_ms : 0;
             tn_entry_add(&contact->mail_out, &mail.id, tn_saturating_add(node->now, delay));
-            if (by != DIRECT) node->relay_from = mail.serial;
+            if (by != TN_DIRECT) node->relay_from = mail.serial;
         }
-        *(by == DIRECT ? &contact->direct : by == RELAY ? &contact->relay : &contact->wrap) = mail.serial;
+        contact->cursors[by] = mail.serial;
     }
 }
 

@@ -22,7 +22,7 @@ void tines_config_init(tines_config *config, const tines_id *id, uint64_t first_
         .retention_ms = 600000,
         .stub_grace_ms = 604800000,
     };
-    config->id = *id;
+    tn_copy_id(&config->id, id);
     config->first_seq = first_seq;
     config->salt_seed = (uint32_t)(first_seq ^ first_seq >> 32);
     config->forwarding = TINES_CUSTODY;
@@ -71,8 +71,8 @@ tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tin
     node->now = store->clock_ms;
     tines_record record;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &record);) {
-        if (record.stored_at > node->now) node->now = record.stored_at;
-        if (record.serial > node->last_serial) node->last_serial = record.serial;
+        tn_at_least(&node->now, record.stored_at);
+        tn_at_least(&node->last_serial, record.serial);
     }
     node->durable_serial = node->last_serial;
     return tn_outcome(node, node->now > INT64_MAX ? TINES_STORE_FAILED : TINES_OK);
@@ -82,8 +82,7 @@ uint64_t tines_next_seq(const tines_node *node) { return node->next_seq; }
 
 /* `view` comes with its topic, payload and destination. */
 static tines_status make_observation(tines_node *node, tn_view *view, const uint64_t *observed_at,
-                                     uint64_t now, tines_id *id) {
-    tn_begin(node, now);
+                                     tines_id *id) {
     if (view->topic.size > TINES_MAX_TOPIC || view->payload.size > TINES_MAX_PAYLOAD) return TINES_TOO_LARGE;
     TN_IF_KEYED(node, if (tn_standing(node) != TINES_OK) return tn_standing(node));
     view->observer = &node->config.id;
@@ -91,7 +90,7 @@ static tines_status make_observation(tines_node *node, tn_view *view, const uint
     view->has_observed_at = observed_at != NULL;
     if (observed_at) view->observed_at = *observed_at;
     TN_IF_KEYED(node, tn_stamp(node, view));
-    view->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, view) - node->frame));
+    tn_build_body(view, node->frame);
     TN_IF_KEYED(node, tn_sign_or_put_off(node, view));
     tn_identify(view, id);
 
@@ -100,26 +99,33 @@ static tines_status make_observation(tines_node *node, tn_view *view, const uint
     return tn_find(node, id, &known) ? TINES_OK : tn_store(node, view, id);
 }
 
+/* A fact is announced, and mail is flushed. */
+static tines_status observe(tines_node *node, tn_view *view, const uint64_t *observed_at, tines_id *id) {
+    tines_id made;
+    tines_status status = make_observation(node, view, observed_at, &made);
+    if (status != TINES_OK) return status;
+    if (!view->to) tn_announce(node, &made, NULL);
+    if (view->to && tn_flush(node) != TINES_OK) {
+        tn_remove_id(node, &made);
+        return TINES_STORE_FAILED;
+    }
+    if (id) tn_copy_id(id, &made);
+    return TINES_OK;
+}
+
 tines_status tines_observe(tines_node *node, tines_bytes topic, tines_bytes payload,
                            const uint64_t *observed_at, uint64_t now, tines_id *id) {
     tn_view view = {.topic = topic, .payload = payload};
-    tines_id made;
-    tines_status status = make_observation(node, &view, observed_at, now, &made);
-    if (status != TINES_OK) return status;
-    tn_announce(node, &made, NULL);
-    if (id) *id = made;
-    return TINES_OK;
+    tn_begin(node, now);
+    return observe(node, &view, observed_at, id);
 }
 
 #if TINES_KEYS
 tines_status tines_delete(tines_node *node, tines_bytes topic, uint64_t now, tines_id *id) {
     tn_view view = {.topic = topic, .observed_at = TN_TOMBSTONE};
-    tines_id made;
-    tines_status status = tn_keyed(node) ? make_observation(node, &view, NULL, now, &made) : TINES_INVALID;
-    if (status != TINES_OK) return status;
-    tn_announce(node, &made, NULL);
-    if (id) *id = made;
-    return TINES_OK;
+    if (!tn_keyed(node)) return TINES_INVALID;
+    tn_begin(node, now);
+    return observe(node, &view, NULL, id);
 }
 #endif
 
@@ -127,17 +133,9 @@ tines_status tines_observe_to(tines_node *node, const tines_id *to, tines_bytes 
                               uint64_t lifetime_ms, const uint64_t *observed_at, uint64_t now, tines_id *id) {
     if (!to) return TINES_INVALID;
     tn_view view = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
-    TN_IF_KEYED(
-        node, if (!tn_is_me(node, to)) return tn_post_send(node, &view, observed_at, 0, now, id));
-    tines_id made;
-    tines_status status = make_observation(node, &view, observed_at, now, &made);
-    if (status != TINES_OK) return status;
-    status = tn_flush(node);
-    if (status != TINES_OK)
-        tn_remove_id(node, &made);
-    else if (id)
-        *id = made;
-    return status;
+    tn_begin(node, now);
+    TN_IF_KEYED(node, if (!tn_is_me(node, to)) return tn_post_send(node, &view, observed_at, 0, id));
+    return observe(node, &view, observed_at, id);
 }
 
 static void note_facts_taken(tines_node *node) {
@@ -157,32 +155,36 @@ size_t tines_poll(tines_node *node, uint64_t now) {
     TN_IF_KEYED(node, tn_post_poll(node));
     tn_take_turns(node);
     for (uint32_t i = 0; i < node->contact_count; i++) {
-        TN_IF_SESSION(node->rotation[i], tn_tend_session(node, node->rotation[i]));
-        tn_stage_facts(node, node->rotation[i]);
-        tn_stage_mail(node, node->rotation[i]);
-        TN_IF_SYNC(node, tn_asker_walk(node, node->rotation[i]));
-        if (tn_peer_facts(node, node->rotation[i]) == TN_FACTS_TAKEN) note_facts_taken(node);
+        tines_contact *contact = node->rotation[i];
+        TN_IF_SESSION(contact, tn_tend_session(node, contact));
+        tn_stage_facts(node, contact);
+        tn_stage_mail(node, contact);
+        TN_IF_SYNC(node, tn_asker_walk(node, contact));
+        if (tn_peer_facts(node, contact) == TN_FACTS_TAKEN) note_facts_taken(node);
     }
     tn_send_one(node);
     return node->stored_count;
 }
 
+static void when_outbox_is_due(const tines_outbox *outbox, uint64_t *at) {
+    for (uint32_t i = 0; i < outbox->count; i++) tn_no_later_than(at, outbox->entries[i].due);
+}
+
 static void when_contact_has_work(tines_node *node, tines_contact *contact, uint64_t *at) {
     const tines_limits *limits = &node->config.limits;
-    uint64_t silence = tn_silence(node, contact);
+    uint64_t idle_at = (uint64_t)contact->heard + limits->idle_ms + 1;
     if (!tn_is_session(contact))
-        tn_no_later_than(at, silence > limits->idle_ms ? 0 : node->now + (limits->idle_ms - silence) + 1);
+        tn_no_later_than(at, tn_silence(node, contact) > limits->idle_ms ? 0 : idle_at);
     if (tn_mtu(node, contact) < TINES_MIN_MTU) return;
 
     bool can_stage_fact = contact->queue.count > 0 && contact->fact_out.count < limits->outbox;
-    if (contact->mail_acks.count > 0 || contact->fact_acks.count > 0 || can_stage_fact) *at = 0;
-    if (tn_owes_notice(node, contact)) *at = 0;
+    if (contact->mail_acks.count > 0 || contact->fact_acks.count > 0 || can_stage_fact ||
+        tn_owes_notice(node, contact))
+        *at = 0;
     tn_no_later_than(at, contact->summary_at);
     tn_no_later_than(at, tn_stage_mail_at(node, contact));
-    for (uint32_t i = 0; i < contact->mail_out.count; i++)
-        tn_no_later_than(at, contact->mail_out.entries[i].due);
-    for (uint32_t i = 0; i < contact->fact_out.count; i++)
-        tn_no_later_than(at, contact->fact_out.entries[i].due);
+    when_outbox_is_due(&contact->mail_out, at);
+    when_outbox_is_due(&contact->fact_out, at);
     TN_IF_SYNC(node, tn_no_later_than(at, tn_sync_next_poll(contact)));
     TN_IF_SYNC(node, tn_no_later_than(at, tn_ask_notice_at(node, contact)));
     TN_IF_KEYED(node, tn_no_later_than(at, tn_time_due_at(node, contact)));
@@ -196,7 +198,7 @@ uint64_t tines_next_poll(tines_node *node, uint64_t now) {
         tn_no_later_than(
             &at, node->contact_count < node->config.limits.peers ? 0 : tn_opened_first(node)->turn_end);
     for (uint32_t i = 0; i < node->contact_count; i++) when_contact_has_work(node, node->rotation[i], &at);
-    TN_IF_KEYED(node, tn_no_later_than(&at, tn_keys_next_poll(node)));
+    TN_IF_KEYED(node, tn_when_keys_have_work(node, &at));
     TN_IF_KEYED(node, tn_no_later_than(&at, tn_post_next_poll(node)));
     if (at > INT64_MAX) return TINES_NONE;
     return at <= node->now ? now : at - node->clock_shift;

@@ -5,8 +5,10 @@ void tn_rank_of(const tines_record *record, tines_rank *rank) {
     rank->stored_at = record->stored_at;
     rank->age_ms = record->age_ms;
     rank->seq = record->state == TINES_FACT ? record->seq : record->serial;
-    rank->id = record->id;
+    tn_copy_id(&rank->id, &record->id);
 }
+
+void tn_copy_rank(tines_rank *to, const tines_rank *from) { *to = *from; }
 
 bool tn_younger(const tines_rank *a, const tines_rank *b) {
     /* Compares stored_at - age_ms, with each age moved to the other side and the carries kept. */
@@ -29,7 +31,7 @@ bool tn_find_oldest(tines_node *node, tines_state state,
             (found && tn_younger(&rank, &oldest_rank)))
             continue;
         *oldest = record;
-        oldest_rank = rank;
+        tn_copy_rank(&oldest_rank, &rank);
         found = true;
     }
     return found;
@@ -45,7 +47,7 @@ static uint32_t count_between(tines_node *node, const tines_rank *after, const t
         tn_rank_of(&record, &rank);
         if ((after && !tn_younger(after, &rank)) || (before && !tn_younger(&rank, before))) continue;
         count++;
-        if (last) *last = rank;
+        if (last) tn_copy_rank(last, &rank);
     }
     return count;
 }
@@ -65,11 +67,11 @@ bool tn_nth_fact(tines_node *node, const tines_rank *after, uint32_t n, tines_ra
         uint32_t position = count_between(node, after, nth, UINT32_MAX, NULL) + 1;
         if (position == n) return true;
         if (position > n) {
-            old_bound = *nth;
+            tn_copy_rank(&old_bound, nth);
             before = &old_bound;
             inside = position - 1;
         } else {
-            young_bound = *nth;
+            tn_copy_rank(&young_bound, nth);
             after = &young_bound;
             inside -= position;
             n -= position;
@@ -85,7 +87,7 @@ bool tn_batch_wants(const tn_batch *batch, const tines_rank *after, const tines_
 
 void tn_batch_add(tn_batch *batch, const tines_rank *rank) {
     if (batch->count < TN_BATCH) batch->count++;
-    uint32_t i = batch->count - 1;
-    for (; i > 0 && tn_younger(rank, &batch->ranks[i - 1]); i--) batch->ranks[i] = batch->ranks[i - 1];
-    batch->ranks[i] = *rank;
+    tines_rank *place = &batch->ranks[batch->count - 1];
+    for (; place > batch->ranks && tn_younger(rank, place - 1); place--) tn_copy_rank(place, place - 1);
+    tn_copy_rank(place, rank);
 }

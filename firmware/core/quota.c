@@ -11,7 +11,7 @@ bool tn_within_quota(const tines_quota *quota, const tn_counts *counts, uint8_t 
     if (counts->mail < quota->mail && counts->mail_records < quota->mail_records) return true;
 
     /* No count is near 2^32, and a 64-bit division would need the compiler's library. */
-    uint32_t base = (uint32_t)TN_MIN(reserve_base(quota), UINT32_MAX);
+    uint32_t base = (uint32_t)tn_least(reserve_base(quota), UINT32_MAX);
     uint32_t reserve = base >= 10 ? base / 10 : base > 0;
     return state == TINES_INBOX && counts->inbox < reserve &&
            counts->mail_records < tn_saturating_add(quota->mail_records, reserve);
@@ -24,5 +24,5 @@ uint8_t tn_headroom(const tines_quota *quota, const tn_counts *counts, uint8_t s
     if (state == TINES_FACT) return outgoing > 0 && counts->inbox == 0 ? TN_MAX_FACT_HEADROOM : 0;
     /* Delivered mail leaves a stub at both ends, so a swap takes a record for each message that comes in.
      * A quota says for itself how many records to keep for that. */
-    return reserve_base(quota) == TINES_NONE ? (uint8_t)TN_MIN(outgoing + 1, UINT8_MAX) : 1;
+    return (quota->mail & quota->mail_records) == TINES_NONE ? (uint8_t)TN_MIN(outgoing + 1, UINT8_MAX) : 1;
 }

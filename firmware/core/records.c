@@ -53,28 +53,38 @@ bool tn_read(tines_node *node, const tines_record *record, size_t offset, uint8_
     return false;
 }
 
-static tn_reader read_body(tines_node *node, const tines_record *record, size_t size) {
-    return tn_reader_of(tines_bytes_of(node->frame, tn_read(node, record, 0, node->frame, size) ? size : 0));
+tn_reader tn_read_start(tines_node *node, const tines_record *record, uint8_t *room, size_t most) {
+    size_t size = TN_MIN(record->body_size, most);
+    if (!tn_read(node, record, 0, room, size)) size = 0;
+    return (tn_reader){{room, size}, 0, false};
 }
 
-tines_bytes tn_read_topic(tines_node *node, const tines_record *record) {
-    tn_reader reader = read_body(node, record, TN_MIN(record->body_size, TN_MAX_TOPIC_END));
+void tn_read_topic(tines_node *node, const tines_record *record, tines_bytes *topic) {
+    tn_reader reader = tn_read_start(node, record, node->frame, TN_MAX_TOPIC_END);
     tn_view view;
     tn_take_topic(&reader, &view);
-    if (!reader.bad) return view.topic;
+    *topic = view.topic;
+    if (!reader.bad) return;
     node->read_failed = true;
-    return tines_bytes_of(node->frame, 0);
+    topic->size = 0;
+}
+
+bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view) {
+    tn_reader reader = tn_read_start(node, record, node->frame, TINES_MAX_BODY);
+    tn_take_body(&reader, view);
+    view->observer = &record->observer;
+    view->seq = record->seq;
+    if (reader.bad) node->read_failed = true;
+    return !reader.bad;
 }
 
 tines_status tn_read_observation(tines_node *node, const tines_record *record, tines_observation *out) {
-    tn_reader reader = read_body(node, record, record->body_size);
     tn_view view;
-    tn_take_body(&reader, &view);
-    if (reader.bad || node->read_failed) return TINES_STORE_FAILED;
+    if (!tn_read_view(node, record, &view) || node->read_failed) return TINES_STORE_FAILED;
 
-    out->id = record->id;
-    out->observer = record->observer;
-    out->to = record->to;
+    tn_copy_id(&out->id, &record->id);
+    tn_copy_id(&out->observer, &record->observer);
+    tn_copy_id(&out->to, &record->to);
     out->seq = record->seq;
     out->age_ms = tn_age(node, record);
     out->observed_at = view.observed_at;
@@ -125,7 +135,7 @@ static uint64_t purge_time(const tines_node *node, const tines_record *record) {
     if (record->state == TINES_FACT || record->lifetime_ms == UINT64_MAX) return TINES_NONE;
     bool own_stub = record->state == TINES_CLOSED && tn_for_me(node, record);
     uint64_t expiry = tn_saturating_add(record->stored_at + 1, record->lifetime_ms - record->age_ms);
-    return tn_saturating_add(expiry, own_stub ? node->config.limits.stub_grace_ms : 0);
+    return own_stub ? tn_saturating_add(expiry, node->config.limits.stub_grace_ms) : expiry;
 }
 
 static void note_change(tines_node *node, const tines_record *record) {
@@ -134,34 +144,37 @@ static void note_change(tines_node *node, const tines_record *record) {
     node->flush_at = 0;
 }
 
-static tines_status store_record(tines_node *node, const tines_record *record, const uint8_t *body) {
-    return node->read_failed ? TINES_STORE_FAILED : node->store.insert(node->store.context, record, body);
+tines_status tn_insert_record(tines_node *node, const tines_record *record, const uint8_t *body) {
+    if (node->read_failed) return TINES_STORE_FAILED;
+    tines_status status = node->store.insert(node->store.context, record, body);
+    if (status == TINES_OK) note_change(node, record);
+    return status;
 }
 
 static tines_status insert_if_room(tines_node *node, tines_record *record, const uint8_t *body) {
     const tines_quota *quota = &node->config.quota;
     bool is_fact = record->state == TINES_FACT;
-    uint64_t limit = is_fact ? quota->facts : TN_MIN(quota->mail, quota->mail_records);
+    bool has_quota = (is_fact ? quota->facts : quota->mail & quota->mail_records) != TINES_NONE;
     /* Counting takes a scan. With no quota, only outgoing mail needs it before the store is nearly full. */
-    if (limit == TINES_NONE && record->state != TINES_CARRIED) {
+    if (!has_quota && record->state != TINES_CARRIED) {
         record->headroom = is_fact ? TN_MAX_FACT_HEADROOM : 0;
-        tines_status status = store_record(node, record, body);
+        tines_status status = tn_insert_record(node, record, body);
         if (status != TINES_STORE_FULL) return status;
     }
     tn_counts counts = tn_count(node);
     if (!tn_within_quota(quota, &counts, record->state)) return tn_outcome(node, TINES_STORE_FULL);
     record->headroom = tn_headroom(quota, &counts, record->state);
-    return store_record(node, record, body);
+    return tn_insert_record(node, record, body);
 }
 
 tines_state tn_state_for(const tines_node *node, const tn_view *view) {
     return !view->to ? TINES_FACT : tn_is_me(node, view->to) ? TINES_INBOX : TINES_CARRIED;
 }
 
-static void fill_in(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
+void tn_record_of(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
     memset(record, 0, sizeof *record);
-    record->id = *id;
-    record->observer = *view->observer;
+    tn_copy_id(&record->id, id);
+    tn_copy_id(&record->observer, view->observer);
     record->seq = view->seq;
     record->stored_at = node->now;
     record->age_ms = view->age_ms;
@@ -169,29 +182,17 @@ static void fill_in(tines_node *node, const tn_view *view, const tines_id *id, t
     record->state = (uint8_t)tn_state_for(node, view);
     if (view->to) {
         TN_IF_KEYED(node, tn_note_new_mail(node));
-        record->to = *view->to;
+        tn_copy_id(&record->to, view->to);
         record->lifetime_ms = view->lifetime_ms;
         record->serial = ++node->last_serial;
     }
 }
 
-#if TINES_KEYS
-void tn_record_of(tines_node *node, const tn_view *view, const tines_id *id, tines_record *record) {
-    fill_in(node, view, id, record);
-}
-
-tines_status tn_insert_record(tines_node *node, const tines_record *record, const uint8_t *body) {
-    tines_status status = store_record(node, record, body);
-    if (status == TINES_OK) note_change(node, record);
-    return status;
-}
-#endif
-
 tines_status tn_insert(tines_node *node, const tn_view *view, const tines_id *id) {
     tines_record record;
-    fill_in(node, view, id, &record);
+    tn_record_of(node, view, id, &record);
     tines_status status = insert_if_room(node, &record, view->body.data);
-    if (status == TINES_OK) note_change(node, &record);
+
     if (!view->to) TN_IF_SYNC(node, node->full = status == TINES_STORE_FULL);
     return status;
 }
@@ -262,14 +263,14 @@ static void purge(tines_node *node) {
         if (unread && status == TINES_OK) tn_raise(node, TINES_EXPIRED, &mail.id, &mail.observer);
     }
     /* If the store is failing, tn_live hides what has expired until the next try. */
-    node->purge_at =
-        tn_outcome(node, status) == TINES_OK ? soonest : tn_retry_at(node);
+    node->purge_at = tn_outcome(node, status) == TINES_OK ? soonest : tn_retry_at(node);
     TN_IF_KEYED(node, tn_no_later_than(&node->purge_at, node->post.due_at));
 }
 
 static void check_entries(tines_node *node, const tines_outbox *outbox) {
     for (uint32_t i = outbox->count; i-- > 0;) {
-        tines_id id = outbox->entries[i].id;
+        tines_id id;
+        tn_copy_id(&id, &outbox->entries[i].id);
         tines_record record;
         if (tn_find(node, &id, &record))
             drop_stale_entries(node, &id, &record);
@@ -300,7 +301,7 @@ tines_status tn_flush(tines_node *node) {
 }
 
 void tn_skip_time(tines_node *node, uint64_t ms) {
-    ms = TN_MIN(ms, INT64_MAX - node->now);
+    ms = tn_least(ms, INT64_MAX - node->now);
     node->clock_shift += ms;
     node->now += ms;
     /* It was no silence of the peers'. */
@@ -313,8 +314,8 @@ void tn_begin(tines_node *node, uint64_t now) {
     /* Until the first call, node->now is where the store's clock stopped. */
     if (!node->clock_started && now < node->now) node->clock_shift = node->now - now;
     node->clock_started = true;
-    tn_grow(&now, node->clock_shift);
-    if (now > node->now) node->now = TN_MIN(now, end_of_time);
+    now = tn_saturating_add(now, node->clock_shift);
+    tn_at_least(&node->now, tn_least(now, end_of_time));
 
     node->read_failed = false;
     if (tn_is_due(node, node->purge_at)) purge(node);

@@ -20,6 +20,10 @@ static bool is_by_another(const tines_node *node, const tines_record *fact) {
     return !tn_is_me(node, &fact->observer);
 }
 
+bool tn_drop_a_fact(tines_node *node) {
+    return drop_first(node, TINES_FACT, is_by_another) || drop_first(node, TINES_FACT, NULL);
+}
+
 static bool make_room(tines_node *node, const tn_view *view) {
     tn_counts counts = tn_count(node);
     tines_state state = tn_state_for(node, view);
@@ -28,11 +32,9 @@ static bool make_room(tines_node *node, const tn_view *view) {
         (drop_first(node, TINES_CLOSED, is_for_another) || drop_first(node, TINES_RELEASED, NULL)))
         return true;
 #if TINES_SYNC
-    if ((view->to ? store_is_full : tn_is_me(node, view->observer)) && tn_trim_one_spared(node))
-        return true;
+    if ((view->to ? store_is_full : tn_is_me(node, view->observer)) && tn_trim_one_spared(node)) return true;
 #endif
-    return store_is_full && state == TINES_INBOX && counts.inbox == 0 &&
-           (drop_first(node, TINES_FACT, is_by_another) || drop_first(node, TINES_FACT, NULL));
+    return store_is_full && state == TINES_INBOX && counts.inbox == 0 && tn_drop_a_fact(node);
 }
 
 tines_status tn_store(tines_node *node, const tn_view *view, const tines_id *id) {

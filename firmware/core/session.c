@@ -8,8 +8,7 @@
 #define ROUTINE_DIGESTS 120 /* how much rarer they are, since they need not keep the contact alive */
 
 void tn_open_session(tines_node *node, const tines_link_event *event) {
-    tn_end_contact(node, tn_contact_at(node, event->addr));
-    tines_contact *contact = tn_admit(node, event->addr);
+    tines_contact *contact = tn_admit_afresh(node, event->addr);
     tn_prove(contact, event->frame);
     if (contact) TN_IF_SYNC(node, tn_sync_assume(contact));
 }
@@ -26,7 +25,8 @@ void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *e
 
 static void put_off(const tines_node *node, uint64_t *due, uint32_t tries) {
     const tines_limits *limits = &node->config.limits;
-    if (tries > 0 && tn_is_due(node, *due)) *due = node->now + (uint64_t)limits->quick_tries * limits->retry_ms;
+    if (tries > 0 && tn_is_due(node, *due))
+        *due = node->now + (uint64_t)limits->quick_tries * limits->retry_ms;
 }
 
 static void put_off_resends(const tines_node *node, tines_outbox *outbox) {

@@ -25,7 +25,7 @@ void tn_sync_assume(tines_contact *contact) {
 #endif
 
 void tn_sync_trimmed(tines_node *node, const tines_trim_policy *policy) {
-    node->trimmed_to.room = TN_MIN(policy->max_facts, policy->max_count);
+    node->trimmed_to.room = tn_least(policy->max_facts, policy->max_count);
     node->trimmed_to.max_age_ms = policy->max_age_ms;
     node->trimmed_to.keep_per_topic = policy->keep_per_topic;
     node->trimmed_until = tn_after(node, node->config.limits.retention_ms);
@@ -45,8 +45,8 @@ static void compute_digest(tines_node *node, tn_digest *digest, tines_retention 
     if (tn_is_due(node, node->trimmed_until))
         keeps->room = keeps->max_age_ms = keeps->keep_per_topic = TINES_NONE;
     uint64_t quota = node->config.quota.facts;
-    keeps->room =
-        node->full || !node->config.take_facts || digest->count >= quota ? 0 : TN_MIN(keeps->room, quota);
+    keeps->room = tn_least(keeps->room, quota);
+    if (node->full || !node->config.take_facts || digest->count >= quota) keeps->room = 0;
 }
 
 /* Whether a node that keeps this much may rightly go on lacking some of so many facts. */
@@ -57,7 +57,7 @@ static bool is_limited(const tines_retention *keeps, uint64_t facts) {
 static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame *theirs) {
     tines_sync_contact *sync = &contact->sync;
     /* A peer that repeats its Digest early has not heard ours, unless the two have crossed. */
-    bool has_crossed = node->now < sync->digest_sent_at + node->config.limits.retry_ms / 2;
+    bool has_crossed = !tn_is_due(node, sync->digest_sent_at + node->config.limits.retry_ms / 2);
     if (!tn_is_due(node, sync->repeat_window_end) && !has_crossed && sync->early_digests < DIGEST_TRIES) {
         sync->early_digests++;
         contact->summary_at = node->now;
@@ -68,7 +68,8 @@ static void hear_digest(tines_node *node, tines_contact *contact, const tn_frame
     tines_retention keeps;
     compute_digest(node, &ours, &keeps);
     bool differs = ours.count != theirs->fact_count || !tn_same(&ours.ids_xor, theirs->id);
-    uint64_t most = ours.count > theirs->fact_count ? ours.count : theirs->fact_count;
+    uint64_t most = ours.count;
+    tn_at_least(&most, theirs->fact_count);
     bool limited = is_limited(&keeps, most) || is_limited(&theirs->keeps, most);
     tn_asker_hear_digest(node, &sync->asker, theirs, differs, limited);
 }
@@ -109,7 +110,7 @@ bool tn_sync_hear(tines_node *node, tines_contact *contact, const tn_frame *fram
     bool is_on_its_way = contact->sync.digests_left > 0 && contact->sync.digests_left < DIGEST_TRIES &&
                          contact->sync.support == UNKNOWN;
     if (contact->sync.support != SUPPORTED)
-        contact->summary_at = node->now + (is_on_its_way ? node->config.limits.digest_ms : 0);
+        contact->summary_at = tn_after(node, is_on_its_way ? node->config.limits.digest_ms : 0);
     contact->sync.support = SUPPORTED;
     contact->sync.digests_left = 0;
     contact->sync.ignore_summaries_until = node->now + 2 * (uint64_t)node->config.limits.digest_ms;
@@ -179,7 +180,8 @@ bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
         sync->nonce = sent.number;
         sync->digest_sent_at = node->now;
         sync->advertised = sent.keeps;
-        contact->summary_at = node->now + (sync->support == SUPPORTED ? limits->digest_ms : limits->retry_ms);
+        contact->summary_at =
+            tn_after(node, sync->support == SUPPORTED ? limits->digest_ms : limits->retry_ms);
         if (sync->digests_left > 0 && --sync->digests_left == 0) sync->support = UNSUPPORTED;
         return true;
     case TN_ANSWER: TN_CUT(sync->answers, sync->answer_count, 0, 1); return true;

@@ -3,6 +3,12 @@
 
 #if TINES_SYNC
 
+#if TINES_KEYS
+#define needs_no_copy tn_needs_no_copy
+#else
+#define needs_no_copy(node, id) false
+#endif
+
 /* The first 3 * `depth` bits of an id. */
 static uint64_t prefix_of(const tines_id *id, unsigned depth) {
     uint64_t top = 0;
@@ -41,17 +47,15 @@ static void answer_offer(tines_node *node, const tn_frame *offer, uint8_t *bits)
     /* A robot offers its member records even to a peer that has no room. Only a node with keys, which
      * is one with features, has a use for them. */
     if (!node->config.take_facts && node->features == 0) return;
-    for (size_t i = 0; i < offer->count; i++) tn_set_bit(bits, i);
+    uint8_t held[(UINT8_MAX + 1) / 8] = {0};
     tines_record fact;
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);)
         for (size_t i = 0; i < offer->count; i++)
             if (memcmp(&fact.id, offer->data.data + i * TN_SHORT_ID_SIZE, TN_SHORT_ID_SIZE) == 0)
-                bits[i / 8] &= (uint8_t)~(1u << i % 8);
-#if TINES_KEYS
+                tn_set_bit(held, i);
     for (size_t i = 0; i < offer->count; i++)
-        if (tn_bit(bits, i) && tn_needs_no_copy(node, offer->data.data + i * TN_SHORT_ID_SIZE))
-            bits[i / 8] &= (uint8_t)~(1u << i % 8);
-#endif
+        if (!tn_bit(held, i) && !needs_no_copy(node, offer->data.data + i * TN_SHORT_ID_SIZE))
+            tn_set_bit(bits, i);
 }
 
 /* A Pack may hold more facts than the node has room for arrivals, so it commits as it goes. */
@@ -77,10 +81,7 @@ static void answer_pack(tines_node *node, const tn_frame *pack, uint8_t *bits) {
         tines_record record;
         tn_take_packed_fact(&reader, pack->observers, &view);
         tn_identify(&view, &id);
-#if TINES_KEYS
-        if (tn_needs_no_copy(node, id.bytes)) continue;
-#endif
-        if (!tn_find(node, &id, &record)) tn_set_bit(bits, i);
+        if (!needs_no_copy(node, id.bytes) && !tn_find(node, &id, &record)) tn_set_bit(bits, i);
     }
 }
 

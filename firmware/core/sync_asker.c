@@ -71,10 +71,10 @@ void tn_asker_walk(tines_node *node, tines_contact *contact) {
 
     uint32_t taken = 0, most = TN_MIN(TINES_OFFER_SIZE, node->config.limits.table);
     for (; taken < TN_MIN(batch.count, most) && asker->walked < asker->peer_keeps.room; taken++) {
-        asker->cursor = batch.ranks[taken];
+        tn_copy_rank(&asker->cursor, &batch.ranks[taken]);
         asker->walked++;
         if (peer_would_keep(node, asker, &asker->cursor.id))
-            asker->offer[asker->offer_count++] = asker->cursor.id;
+            tn_copy_id(&asker->offer[asker->offer_count++], &asker->cursor.id);
     }
     asker->walking = taken == most;
     if (node->read_failed) asker->needs_round = true;

@@ -55,9 +55,7 @@ void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
         frame->keeps.keep_per_topic = take_limit(reader, frame, 2);
         break;
     case TN_PROBE: take_spans_or_facts(reader, frame, MAX_SPANS); break;
-    case TN_OFFER:
-        frame->count = tn_take_list(reader, &frame->data, TN_SHORT_ID_SIZE, MAX_SHORT_IDS);
-        break;
+    case TN_OFFER: frame->count = tn_take_list(reader, &frame->data, TN_SHORT_ID_SIZE, MAX_SHORT_IDS); break;
     case TN_PACK:
         tn_take_list(reader, &frame->observers, TINES_ID_SIZE, MAX_PACKED);
         take_spans_or_facts(reader, frame, MAX_PACKED);

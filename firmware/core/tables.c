@@ -23,7 +23,7 @@ void tn_list_remove(tines_id_list *list, const tines_id *id) {
 bool tn_list_add(const tines_node *node, tines_id_list *list, const tines_id *id) {
     if (tn_list_has(list, id)) return true;
     if (list->count == node->config.limits.table) return false;
-    list->ids[list->count++] = *id;
+    tn_copy_id(&list->ids[list->count++], id);
     return true;
 }
 
@@ -34,8 +34,10 @@ tines_entry *tn_entry_for(tines_outbox *outbox, const tines_id *id) {
 }
 
 void tn_entry_add(tines_outbox *outbox, const tines_id *id, uint64_t due) {
-    tines_entry entry = {*id, due, 0, 0};
-    outbox->entries[outbox->count++] = entry;
+    tines_entry *entry = &outbox->entries[outbox->count++];
+    entry->due = due;
+    entry->tries = entry->index = 0;
+    tn_copy_id(&entry->id, id);
 }
 
 void tn_entry_remove(tines_outbox *outbox, const tines_id *id) {
@@ -73,27 +75,27 @@ tines_entry *tn_first_due(const tines_node *node, tines_outbox *outbox) {
 
 uint64_t tn_retry_time(const tines_node *node, uint32_t tries) {
     const tines_limits *limits = &node->config.limits;
-    uint64_t wait = limits->retry_ms;
-    for (; tries > limits->quick_tries && wait < limits->max_backoff_ms; tries--) wait *= 2;
-    return node->now + TN_MIN(wait, limits->max_backoff_ms);
+    uint32_t wait = limits->retry_ms, most = limits->max_backoff_ms;
+    for (; tries > limits->quick_tries && wait < most; tries--) wait += TN_MIN(wait, most - wait);
+    return tn_after(node, TN_MIN(wait, most));
 }
 
-tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *id, const tines_id *peer) {
-    tines_event oldest;
-    if (node->event_count == node->config.limits.events) tines_next_event(node, &oldest);
+static void drop_first_event(tines_node *node) { TN_CUT(node->events, node->event_count, 0, 1); }
 
-    tines_event *event = &node->events[(node->first_event + node->event_count++) % TINES_MAX_EVENTS];
+tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *id, const tines_id *peer) {
+    if (node->event_count == node->config.limits.events) drop_first_event(node);
+
+    tines_event *event = &node->events[node->event_count++];
     memset(event, 0, sizeof *event);
     event->kind = (uint8_t)kind;
-    if (id) event->id = *id;
-    if (peer) event->peer = *peer;
+    if (id) tn_copy_id(&event->id, id);
+    if (peer) tn_copy_id(&event->peer, peer);
     return event;
 }
 
 bool tines_next_event(tines_node *node, tines_event *event) {
     if (node->event_count == 0) return false;
-    *event = node->events[node->first_event];
-    node->first_event = (node->first_event + 1) % TINES_MAX_EVENTS;
-    node->event_count--;
+    *event = node->events[0];
+    drop_first_event(node);
     return true;
 }

@@ -40,9 +40,9 @@ static uint32_t drop_oldest(trimming *trim, tines_state state, uint32_t count, u
 static void keep_per_topic(trimming *trim, uint64_t keep) {
     tines_topic_cursor cursor = {false, 0, {0}};
     tines_record record;
-    for (uint32_t count; (count = tn_next_topic(trim->node, TINES_TEXT(""), true, &cursor)) > 0;) {
-        tines_bytes topic = tines_bytes_of(cursor.topic, cursor.size);
-        while (count > keep && tn_least_new(trim->node, topic, &record) && drop_body(trim, &record)) count--;
+    for (uint32_t count; (count = tn_next_fact_topic(trim->node, &cursor)) > 0;) {
+        while (count > keep && tn_least_new(trim->node, &cursor, &record) && drop_body(trim, &record))
+            count--;
     }
 }
 

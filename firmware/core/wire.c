@@ -166,6 +166,15 @@ uint8_t *tn_put_body(uint8_t *out, const tn_view *view) {
     return tn_put_list(out, view->sig.data, view->sig.size, 1);
 }
 
+void tn_build_body(tn_view *view, uint8_t *out) {
+    view->body.size = (size_t)(tn_put_body(out, view) - out);
+    view->body.data = out;
+}
+
+bool tn_bit(const uint8_t *bits, size_t index) { return bits[index / 8] >> index % 8 & 1; }
+
+void tn_set_bit(uint8_t *bits, size_t index) { bits[index / 8] |= (uint8_t)(1u << index % 8); }
+
 void tn_identify(const tn_view *view, tines_id *id) {
     tn_hash hash;
     tn_hash_start(&hash);

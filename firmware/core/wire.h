@@ -36,11 +36,11 @@ typedef struct tn_reader {
 typedef struct tn_view {
     const tines_id *observer;
     const tines_id *to; /* NULL for a fact */
-    uint64_t seq, age_ms, observed_at, lifetime_ms;
     bool has_observed_at;
     uint8_t sig_version, sig_algo; /* 0 when unsigned */
     tines_bytes topic, payload, sig;
     tines_bytes body; /* the encoding after age_ms */
+    uint64_t seq, age_ms, observed_at, lifetime_ms;
 } tn_view;
 
 /* Only the fields of its tag are set. */
@@ -105,6 +105,9 @@ uint8_t *tn_put_header(uint8_t *out, tn_tag tag, const tines_id *from);
 uint8_t *tn_put_head(uint8_t *out, const tines_id *observer, uint64_t seq, uint64_t age_ms);
 uint8_t *tn_put_body(uint8_t *out, const tn_view *view);
 
+/* Put its body at `out`, and have `view->body` say so. */
+void tn_build_body(tn_view *view, uint8_t *out);
+
 void tn_identify(const tn_view *view, tines_id *id);
 
 /* The first two words of BLAKE2s-256(salt ‖ id). */
@@ -113,9 +116,8 @@ uint64_t tn_salted_hash(uint32_t salt, const tines_id *id);
 /* An id's three bits in a Bloom filter of `size` bytes, which is a power of two. */
 void tn_filter_positions(uint32_t salt, const tines_id *id, size_t size, size_t positions[3]);
 
-static inline bool tn_bit(const uint8_t *bits, size_t index) { return bits[index / 8] >> index % 8 & 1; }
-
-static inline void tn_set_bit(uint8_t *bits, size_t index) { bits[index / 8] |= (uint8_t)(1u << index % 8); }
+bool tn_bit(const uint8_t *bits, size_t index);
+void tn_set_bit(uint8_t *bits, size_t index);
 
 #if TINES_SYNC
 typedef struct tn_span {

@@ -64,7 +64,7 @@ typedef struct tines_asker {
     bool heard_digest, walking;
     bool needs_round; /* the peer may lack something that no round has given it */
     uint32_t peer_nonce, token, tries, rounds, offer_count;
-    uint64_t walked;        /* facts in this round */
+    uint32_t walked;        /* facts in this round */
     uint64_t due, round_at; /* of the Offer, and of the next routine round */
     tines_retention peer_keeps;
     tines_rank cursor;
@@ -74,8 +74,8 @@ typedef struct tines_asker {
 /* The peer's notice, and our asking for it. */
 typedef struct tines_peer_notice {
     bool heard, carries_nothing;
-uint8_t features[4];
-uint64_t ask_at, wait_ms;
+    uint8_t features[4];
+    uint64_t ask_at, wait_ms;
 } tines_peer_notice;
 
 typedef struct tines_sync_contact {
@@ -83,7 +83,7 @@ typedef struct tines_sync_contact {
     uint8_t digests_left;  /* that may go before the peer is known to speak sync */
     uint8_t early_digests; /* digests sent early because the peer repeated its own */
     uint32_t summaries, nonce, answer_count;
- tines_asker asker;
+    tines_asker asker;
     uint64_t digest_sent_at;
     uint64_t repeat_window_end;      /* a Digest heard before this is a repeat */
     uint64_t ignore_summaries_until; /* a real summary may have crossed our Digest */
@@ -116,23 +116,23 @@ typedef struct tines_contact {
     uint64_t number; /* counts openings from 1; 0 when the slot is free */
     uint64_t opened, turn_end, summary_at, sweep_at;
     int64_t heard;
-    uint64_t direct, relay, wrap, start;
+    uint64_t cursors[3], start; /* direct, relay and wrap */
     tines_rank fact_cursor;
     tines_id peer;
     tines_id_list mail_acks, fact_acks, given, queue;
     tines_outbox mail_out, fact_out;
-tines_partial partials[TINES_MAX_REASSEMBLIES];
+    tines_partial partials[TINES_MAX_REASSEMBLIES];
 } tines_contact;
 
 /* An observation taken in by this poll, whose fate waits for the flush. */
 typedef struct tines_arrival {
-    tines_id id, peer;
-    uint64_t contact_number;
     bool is_new;
     bool packed; /* it came in a Pack, so it gets no ack */
 #if TINES_KEYS
     bool is_sorted; /* it was mail for this node, and the post has dealt with it */
 #endif
+    tines_id id, peer;
+    uint64_t contact_number;
 } tines_arrival;
 
 typedef struct tines_addr_time {
@@ -152,7 +152,7 @@ struct tines_node {
     bool clock_started;
     bool intake_cut_short;
     uint64_t now;
-    uint32_t waiting_count, report_count, arrival_count, event_count, first_event;
+    uint32_t waiting_count, report_count, arrival_count, event_count;
     uint32_t salt;
     uint32_t asked_at, progressed_at, stirred_at; /* core/sleep.c */
     size_t stored_count;                          /* in this poll */
@@ -179,7 +179,7 @@ struct tines_node {
     tines_post post;
 #endif
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */
-    tines_addr_time reports[TINES_MAX_PEERS]; /* with the time of the report */
+    tines_addr_time reports[TINES_MAX_PEERS]; /* with the time from which they may be reported again */
     tines_arrival arrivals[TINES_MAX_INTAKE];
     tines_event events[TINES_MAX_EVENTS];
     uint8_t frame[TINES_LARGEST_SENT]; /* the frame being built, or the body being read or written */

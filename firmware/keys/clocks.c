@@ -27,11 +27,18 @@ enum { IS_BEHIND = 1, HAS_MET = 2, MISSES_TIME = 4 };
 
 static bool is_negative(uint64_t difference) { return difference > INT64_MAX; }
 
-static uint64_t distance(uint64_t a, uint64_t b) { return is_negative(a - b) ? b - a : a - b; }
+/* Whether it is no further from 0 than this, either way. */
+static bool is_within(uint64_t difference, uint64_t ms) { return difference + ms <= 2 * ms; }
 
-static void take_raw(tn_reader *reader, uint8_t *out) {
+uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.clocks.lead; }
+
+uint64_t tn_uptime_ms(const tines_node *node) {
+    return node->keys.time.has_polled ? node->now - node->clock_shift - node->keys.time.began_at : 0;
+}
+
+static uint32_t take_print(tn_reader *reader) {
     const uint8_t *bytes = tn_take(reader, TN_PRINT);
-    if (bytes) memcpy(out, bytes, TN_PRINT);
+    return bytes ? tn_u32_at(bytes) : 0;
 }
 
 static bool parse_clocks(tines_bytes note, tines_clocks *clocks) {
@@ -43,11 +50,11 @@ static bool parse_clocks(tines_bytes note, tines_clocks *clocks) {
     clocks->misses_time = flags & MISSES_TIME;
     clocks->lead = tn_take_u64(&reader);
     clocks->disputed_lead = tn_take_u64(&reader);
-    take_raw(&reader, clocks->disputed_by);
-    for (clocks->sighting_count = 0; clocks->sighting_count < TINES_SIGHTINGS && reader.taken < note.size;) {
+    clocks->disputed_by = take_print(&reader);
+    for (clocks->sighting_count = 0; clocks->sighting_count < TINES_SIGHTINGS && tn_left(&reader) > 0;) {
         tines_sighting *sighting = &clocks->sightings[clocks->sighting_count++];
-        take_raw(&reader, sighting->peer);
-        take_raw(&reader, sighting->boot);
+        sighting->peer = take_print(&reader);
+        sighting->boot = take_print(&reader);
         sighting->offset = tn_take_u64(&reader);
         sighting->gap_at = tn_take_u64(&reader) - 1;
     }
@@ -92,12 +99,12 @@ static size_t encode_clocks(const tines_node *node, uint64_t lead, uint8_t note[
     note[0] = NOTE_FORMAT;
     note[1] = (uint8_t)(flags | (clocks->has_met ? HAS_MET : 0u));
     uint8_t *out = tn_put_varint(tn_put_varint(note + 2, lead), clocks->disputed_lead);
-    out = tn_put(out, clocks->disputed_by, TN_PRINT);
+    out = tn_put_u32(out, clocks->disputed_by);
     for (const tines_sighting *one = clocks->sightings; one < clocks->sightings + clocks->sighting_count;
          one++) {
         /* Until mail or a new sighting has come after this gap, the next start will do as well. */
         bool can_wait = one->gap_at == time->woke_at && !time->must_save_gap;
-        out = tn_put_varint(tn_put(tn_put(out, one->peer, TN_PRINT), one->boot, TN_PRINT), one->offset);
+        out = tn_put_varint(tn_put_u32(tn_put_u32(out, one->peer), one->boot), one->offset);
         out = tn_put_varint(out, can_wait ? 0 : one->gap_at + 1);
     }
     return (size_t)(out - note);
@@ -111,7 +118,7 @@ void tn_save_clocks(tines_node *node) {
     tn_reader reader = tn_reader_of(tines_bytes_of(saved, saved_size));
     tn_take(&reader, 2);
     uint64_t lead = tn_take_u64(&reader);
-    if (distance(lead, time->clocks.lead) >= WORTH_SAVING_MS) lead = time->clocks.lead;
+    if (!is_within(lead - time->clocks.lead, WORTH_SAVING_MS - 1)) lead = time->clocks.lead;
 
     size_t size = encode_clocks(node, lead, note);
     bool is_same = size == saved_size && memcmp(note, saved, size) == 0;
@@ -120,105 +127,100 @@ void tn_save_clocks(tines_node *node) {
 
 void tn_note_new_mail(tines_node *node) {
     tines_time *time = &node->keys.time;
-    time->is_unsaved |= !time->must_save_gap;
+    if (!time->must_save_gap) time->is_unsaved = true;
     time->must_save_gap = true;
     tn_save_clocks(node);
 }
 
 static void forget_sighting(tines_clocks *clocks, size_t at) {
-    uint32_t count = clocks->sighting_count;
-    TN_CUT(clocks->sightings, count, at, 1);
-    clocks->sighting_count = (uint8_t)count;
+    TN_CUT(clocks->sightings, clocks->sighting_count, at, 1);
 }
 
-/* Remember this peer's boot clock. If it was remembered already, returns what ours has missed since. */
-static tn_gap sight(tines_node *node, const tn_time_frame *frame) {
+/* Remember this peer's boot clock. If it was remembered already, `gap` gets what ours has missed since. */
+static void sight(tines_node *node, const tn_time_frame *frame, uint32_t peer, tn_gap *gap) {
     tines_clocks *clocks = &node->keys.time.clocks;
-    tn_gap gap = {TINES_NONE, 0};
-    tines_sighting seen = {.offset = frame->boot_ms - node->now, .gap_at = TINES_NONE};
-    memcpy(seen.peer, frame->from, TN_PRINT);
-    memcpy(seen.boot, frame->boot, TN_PRINT);
+    uint32_t boot = tn_u32_at(frame->boot);
+    uint64_t offset = frame->boot_ms - node->now;
     for (size_t i = clocks->sighting_count; i-- > 0;) {
         tines_sighting *last = &clocks->sightings[i];
-        if (memcmp(last->peer, seen.peer, TN_PRINT) != 0) continue;
-        uint64_t missed = seen.offset - last->offset;
-        if (memcmp(last->boot, seen.boot, TN_PRINT) == 0 && distance(missed, 0) <= YEAR_MS) {
-            gap = (tn_gap){last->gap_at, missed};
+        if (last->peer != peer) continue;
+        uint64_t missed = offset - last->offset;
+        if (last->boot == boot && is_within(missed, YEAR_MS)) {
+            *gap = (tn_gap){last->gap_at, missed};
             /* With no reset in between, or ours ahead, it is drift. Too much of that starts afresh. */
             bool is_gap = !is_negative(missed) && last->gap_at != TINES_NONE;
-            if (is_gap || distance(missed, 0) < MOST_ERROR_MS) {
-                last->gap_at = TINES_NONE;
-                return gap;
-            }
+            last->gap_at = TINES_NONE;
+            if (is_gap || is_within(missed, MOST_ERROR_MS - 1)) return;
         }
         forget_sighting(clocks, i);
     }
     if (clocks->sighting_count == TINES_SIGHTINGS) forget_sighting(clocks, 0);
-    clocks->sightings[clocks->sighting_count++] = seen;
+    clocks->sightings[clocks->sighting_count++] = (tines_sighting){peer, boot, offset, TINES_NONE};
     node->keys.time.must_save_gap = true;
-    return gap;
 }
 
 /* Other sightings from before the gap are now right too. One from within it would count part of it again. */
-static void skip(tines_node *node, tn_gap gap, const tines_id *witness) {
+static void skip(tines_node *node, const tn_gap *gap, uint32_t witness) {
     tines_time *time = &node->keys.time;
     tines_clocks *clocks = &time->clocks;
     for (size_t i = clocks->sighting_count; i-- > 0;) {
         tines_sighting *other = &clocks->sightings[i];
-        if (memcmp(other->peer, witness, TN_PRINT) == 0 || other->gap_at < gap.at) continue;
-        if (other->gap_at == gap.at)
+        if (other->peer == witness || other->gap_at < gap->at) continue;
+        if (other->gap_at == gap->at)
             other->gap_at = TINES_NONE;
         else
             forget_sighting(clocks, i);
     }
-    tn_skip_time(node, gap.ms);
-    time->woke_at += gap.ms;
+    tn_skip_time(node, gap->ms);
+    time->woke_at += gap->ms;
 }
 
 /* One clock is followed as far as the board could honestly be behind. Further takes a second. */
-static bool may_follow(tines_node *node, const tn_time_frame *frame, uint64_t fleet_ms) {
+static bool may_follow(tines_node *node, const tn_time_frame *frame, uint32_t peer, uint64_t fleet_ms) {
     tines_clocks *clocks = &node->keys.time.clocks;
-    uint64_t lead = frame->fleet_ms - node->now;
-    bool is_same_source = memcmp(clocks->disputed_by, frame->from, TN_PRINT) == 0;
-    bool is_seconded =
-        clocks->disputed_lead != 0 && !is_same_source && distance(lead, clocks->disputed_lead) <= YEAR_MS;
     if (frame->fleet_ms > CEILING_MS) return false;
-    if (fleet_ms < CALENDAR_MS || frame->fleet_ms <= fleet_ms + YEAR_MS || is_seconded) {
+    uint64_t lead = frame->fleet_ms - node->now, change = lead - clocks->disputed_lead;
+    bool is_same_source = clocks->disputed_by == peer;
+    bool is_seconded = !is_same_source && clocks->disputed_lead != 0 && is_within(change, YEAR_MS);
+    if (is_seconded || fleet_ms < CALENDAR_MS || frame->fleet_ms <= fleet_ms + YEAR_MS) {
         if (is_seconded || is_same_source) clocks->disputed_lead = 0;
         return true;
     }
-    if (!is_same_source || distance(lead, clocks->disputed_lead) > CLOSE_MS) clocks->disputed_lead = lead;
-    memcpy(clocks->disputed_by, frame->from, TN_PRINT);
+    if (!is_same_source || !is_within(change, CLOSE_MS)) clocks->disputed_lead = lead;
+    clocks->disputed_by = peer;
     return false;
 }
 
-tn_gap tn_compare_clocks(tines_node *node, const tn_time_frame *frame) {
+void tn_compare_clocks(tines_node *node, const tn_time_frame *frame, tn_gap *gap) {
     tines_time *time = &node->keys.time;
+    uint32_t peer = tn_u32_at(frame->from->bytes);
     uint64_t fleet_ms = tn_fleet_ms(node);
-    tn_gap gap = sight(node, frame);
-    if (is_negative(gap.ms)) {
+    *gap = (tn_gap){TINES_NONE, 0};
+    sight(node, frame, peer, gap);
+    if (is_negative(gap->ms)) {
         /* A sleep timer that runs fast must not carry fleet time ahead for good. */
         if (time->rests_on_told && frame->fleet_ms < fleet_ms && !frame->is_behind)
-            fleet_ms -= TN_MIN(0 - gap.ms, fleet_ms - frame->fleet_ms);
-        gap.ms = 0;
+            fleet_ms -= tn_least(0 - gap->ms, fleet_ms - frame->fleet_ms);
+        gap->ms = 0;
     }
-    if (gap.at == TINES_NONE || gap.ms < (time->was_told ? MOST_ERROR_MS : LEAST_GAP_MS)) gap.ms = 0;
-    if (gap.ms > 0) skip(node, gap, frame->from);
+    if (gap->at != TINES_NONE && gap->ms >= (time->was_told ? MOST_ERROR_MS : LEAST_GAP_MS))
+        skip(node, gap, peer);
+    else
+        gap->ms = 0;
 
-    if (may_follow(node, frame, fleet_ms)) {
-        if (frame->fleet_ms > fleet_ms) fleet_ms = frame->fleet_ms;
-        time->has_caught_up |= !frame->is_behind && fleet_ms - frame->fleet_ms <= CLOSE_MS;
+    if (may_follow(node, frame, peer, fleet_ms)) {
+        tn_at_least(&fleet_ms, frame->fleet_ms);
+        if (!frame->is_behind && fleet_ms - frame->fleet_ms <= CLOSE_MS) time->has_caught_up = true;
     }
     time->clocks.lead = fleet_ms - node->now;
     time->clocks.has_met = time->is_unsaved = true;
     time->clocks.misses_time = time->rests_on_told = false;
-    return gap;
 }
 
 bool tn_time_is_settled(const tines_node *node, const tines_contact *contact) {
     if (contact->keys.has_told_time) return true;
     if (contact->notice.heard && !tn_speaks(node, contact, TN_FEATURE_TIME)) return true;
-    return contact->identified && node->now - contact->opened >= TN_TIME_WAIT_MS;
+    return contact->identified && tn_is_due(node, contact->opened + TN_TIME_WAIT_MS);
 }
 
 bool tn_is_in_company(const tines_node *node) {

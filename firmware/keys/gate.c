@@ -17,7 +17,7 @@ size_t tn_introduce(const tines_node *node, uint8_t out[TN_MAX_INTRODUCTION]) {
     uint8_t *end = out;
     *end++ = INTRODUCTION_FORMAT;
     end = tn_put_list(tn_put_varint(end, own.serial), own.name.data, own.name.size, 1);
-    end = tn_put_list(tn_put_varint(end, TN_MIN(age_s, UINT32_MAX)), keys->life, LIFE_SIZE, 1);
+    end = tn_put_list(tn_put_varint(end, tn_least(age_s, UINT32_MAX)), keys->life, LIFE_SIZE, 1);
     *end++ = !head->is_settled;
     if (!head->is_settled) {
         end = tn_put(end, tn_public_key(node, TN_SIGN_KEY), TN_KEY_SIZE);
@@ -64,7 +64,7 @@ static tn_verdict take_record(tines_node *node, const introduction *said, const 
                     .sig_algo = TN_ED25519};
     fact.topic = tines_bytes_of(topic, tn_put_record_topic(topic, &record));
     fact.sig = tines_bytes_of(said->rest + 2 * TN_KEY_SIZE, TN_SIGNATURE_SIZE);
-    fact.body = tines_bytes_of(body, (size_t)(tn_put_body(body, &fact) - body));
+    tn_build_body(&fact, body);
     if (!tn_is_signed_by(&fact, tn_identity(node)->authority_key)) return TN_GATE_FOREIGN;
     if (tn_learn(node, &record, true) != TINES_OK)
         return known->serial > said->serial ? TN_GATE_REMOVED : TN_GATE_NO_ROOM;
@@ -108,7 +108,7 @@ bool tn_still_admitted(tines_node *node, const tn_admitted *peer) {
 
 void tn_prove(tines_contact *contact, tines_bytes id) {
     if (!contact || id.size != TINES_ID_SIZE) return;
-    memcpy(&contact->peer, id.data, TINES_ID_SIZE);
+    tn_copy_id(&contact->peer, (const tines_id *)id.data);
     contact->identified = contact->keys.is_proved = true;
 }
 

@@ -5,9 +5,9 @@
 
 #define NOTE_SIZE (TINES_MAX_NOTE / TN_PRINT * TN_PRINT)
 
-static bool lists(tines_bytes prints, const uint8_t *id) {
-    for (size_t at = 0; at + TN_PRINT <= prints.size; at += TN_PRINT)
-        if (memcmp(prints.data + at, id, TN_PRINT) == 0) return true;
+static bool lists(const uint8_t *prints, size_t size, const uint8_t *id) {
+    for (size_t at = 0; at + TN_PRINT <= size; at += TN_PRINT)
+        if (tn_u32_at(prints + at) == tn_u32_at(id)) return true;
     return false;
 }
 
@@ -15,8 +15,8 @@ bool tn_has_heard(tines_node *node, const uint8_t *id) {
     uint8_t note[NOTE_SIZE];
     if (!tn_keyed(node) || tn_standing(node) != TINES_OK) return false;
     for (unsigned key = TN_NOTE_HEARD; key < TN_NOTE_MEMBERS; key++)
-        if (lists(tines_bytes_of(note, tn_load_note(node, key, note, sizeof note)), id)) return true;
-    return lists(node->keys.heard_before, id);
+        if (lists(note, tn_load_note(node, key, note, sizeof note), id)) return true;
+    return lists(node->keys.heard_before.data, node->keys.heard_before.size, id);
 }
 
 bool tn_needs_no_copy(tines_node *node, const uint8_t *id) {
@@ -27,10 +27,10 @@ bool tn_needs_no_copy(tines_node *node, const uint8_t *id) {
 
 void tn_note_heard(tines_node *node, const tines_id *fact) {
     uint8_t note[NOTE_SIZE];
-    if (lists(node->keys.heard_before, fact->bytes)) return;
+    if (tn_has_heard(node, fact->bytes)) return;
     for (unsigned key = TN_NOTE_HEARD; key < TN_NOTE_MEMBERS; key++) {
         size_t size = tn_load_note(node, key, note, sizeof note);
-        if (lists(tines_bytes_of(note, size), fact->bytes)) return;
+
         if (size + TN_PRINT > sizeof note) continue;
         memcpy(note + size, fact->bytes, TN_PRINT);
         tn_save_note(node, key, note, size + TN_PRINT);

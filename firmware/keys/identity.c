@@ -27,7 +27,8 @@ static bool parse(tines_node *node, tines_bytes identity) {
     tn_rest(&reader, &keys->members);
     tines_bytes member;
     for (size_t count = 1; tn_left(&reader) > 0; count++)
-        if (reader.bad || count > TN_MOST_NAMES || !tn_next_listed(&reader, &member) || !tn_is_encoded_member(&member))
+        if (reader.bad || count > TN_MOST_NAMES || !tn_next_listed(&reader, &member) ||
+            !tn_is_encoded_member(&member))
             return false;
 
     tn_roster_record own;

@@ -10,7 +10,7 @@
 #define TN_SIG_FIELD (3 + TN_SIGNATURE_SIZE) /* version, algorithm, length and bytes */
 #define TN_PRINT 4                           /* bytes of an id or a hash that stand for it in a note */
 
-/* ---- keeping.c: changes to the store. All leave node->frame alone but tn_read_view. ---- */
+/* ---- keeping.c: changes to the store. All leave node->frame alone. ---- */
 
 enum {
     TN_NOTE_ROSTER = 128,
@@ -22,17 +22,8 @@ enum {
 /* Step through the records by id, so that changes do not disturb the walk. `*has_begun` starts false. */
 bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record);
 
-/* The body is read into node->frame. */
-bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view);
-
 /* Put this in place of the record with its id. */
-tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body);
-
-static inline uint32_t tn_u32_at(const uint8_t *at) {
-    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
-}
-
-uint8_t *tn_put_u32(uint8_t *out, uint32_t value);
+tines_status tn_rewrite(tines_node *node, tines_record *record, const tn_view *view);
 
 /* ---- members.c: records, and what they add up to for one name ---- */
 
@@ -109,6 +100,9 @@ tines_status tn_note_reviewed(tines_node *node);
 
 /* ---- signatures.c ---- */
 
+/* As tn_sign, but it only makes room for the signature, and returns that. */
+uint8_t *tn_add_signature_field(tn_view *view, uint8_t *body, uint8_t version, uint8_t algo);
+
 bool tn_is_signed_by(const tn_view *view, const uint8_t key[TN_KEY_SIZE]);
 
 /* ---- review.c ---- */
@@ -136,14 +130,15 @@ bool tn_is_in_company(const tines_node *node);
 bool tn_awaits_time(const tines_node *node);
 
 /* Go by a peer's clocks. The gap that they show has been added to ours, but not yet to any record's. */
-tn_gap tn_compare_clocks(tines_node *node, const tn_time_frame *frame);
+void tn_compare_clocks(tines_node *node, const tn_time_frame *frame, tn_gap *gap);
 
 /* ---- stamps.c ---- */
 
 bool tn_is_provisional(const tn_view *view);
 void tn_find_provisional(tines_node *node);
 
-/* Take a gap out of the ages of what was stored after it began, and freeze the provisional stamps. */
-void tn_settle(tines_node *node, tn_gap gap, bool is_first_meeting);
+/* Take a gap out of the ages of what was stored after it began, and freeze the provisional stamps. `gap` is
+ * NULL if there is none. */
+void tn_settle(tines_node *node, const tn_gap *gap, bool is_first_meeting);
 
 #endif

@@ -14,17 +14,6 @@ size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room) {
     return 0;
 }
 
-static bool is_by_another(const tines_node *node, const tines_record *fact) {
-    return !tn_is_me(node, &fact->observer);
-}
-
-bool tn_drop_a_fact(tines_node *node) {
-    tines_record fact;
-    return (tn_find_oldest(node, TINES_FACT, is_by_another, &fact) ||
-            tn_find_oldest(node, TINES_FACT, NULL, &fact)) &&
-           tn_drop(node, &fact) == TINES_OK;
-}
-
 static tines_status noted(tines_node *node, tines_status status) {
     if (status == TINES_OK) {
         node->changed = true;
@@ -43,8 +32,8 @@ tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, 
 }
 
 bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record) {
-    tines_id last = {{0}};
-    if (*has_begun) last = record->id;
+    tines_id last;
+    if (*has_begun) tn_copy_id(&last, &record->id);
     bool found = false;
     tines_record other;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &other);) {
@@ -56,20 +45,10 @@ bool tn_next_by_id(tines_node *node, bool *has_begun, tines_record *record) {
     return found && !node->read_failed;
 }
 
-bool tn_read_view(tines_node *node, const tines_record *record, tn_view *view) {
-    if (!tn_read(node, record, 0, node->frame, record->body_size)) return false;
-    tn_reader reader = tn_reader_of(tines_bytes_of(node->frame, record->body_size));
-    tn_take_body(&reader, view);
-    view->observer = &record->observer;
-    view->seq = record->seq;
-    if (reader.bad) node->read_failed = true;
-    return !reader.bad;
-}
-
-tines_status tn_rewrite(tines_node *node, tines_record *record, tines_bytes body) {
+tines_status tn_rewrite(tines_node *node, tines_record *record, const tn_view *view) {
     tines_status status;
-    record->body_size = (uint16_t)body.size;
-    do status = node->store.replace(node->store.context, record, body.data);
+    record->body_size = (uint16_t)view->body.size;
+    do status = node->store.replace(node->store.context, record, view->body.data);
     while (status == TINES_STORE_FULL && tn_drop_a_fact(node));
     /* Making room may have dropped this very fact. */
     return noted(node, status == TINES_NOT_FOUND ? TINES_OK : status);

@@ -38,11 +38,15 @@ void tn_random(tines_node *node, uint8_t *out, size_t size);
 
 /* ---- keeping.c ---- */
 
+/* Little-endian. */
+static inline uint32_t tn_u32_at(const uint8_t *at) {
+    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+uint8_t *tn_put_u32(uint8_t *out, uint32_t value);
+
 /* Returns its size, or 0 if there is none. One of more than `room` bytes is a failed read. */
 size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room);
-
-/* Peers can send theirs again, so our own go last. */
-bool tn_drop_a_fact(tines_node *node);
 
 /* Facts make way for it. */
 tines_status tn_save_note(tines_node *node, unsigned key, const uint8_t *value, size_t size);
@@ -55,13 +59,13 @@ typedef enum tn_kind { TN_NO_ENTRY, TN_ROBOT, TN_BOARD, TN_REMOVAL, TN_HEIR, TN_
 
 /* All that the roster says of one name. */
 typedef struct tn_member {
-    tines_id id;
     uint32_t serial;        /* of its entry */
     uint32_t removal, heir; /* the serials of those records, or 0 */
     bool was_expelled;      /* it has a Removal that is not early */
     uint8_t kind;           /* of its entry: a tn_kind up to TN_REMOVAL */
     uint8_t entry_size, name_at, fields_at;
     uint8_t entry[TN_MAX_ENTRY];
+    tines_id id; /* last, as it outlasts the rest */
 } tn_member;
 
 /* Returns whether it has an entry. `member` is filled in either way. */
@@ -126,16 +130,14 @@ bool tn_still_admitted(tines_node *node, const tn_admitted *peer);
 #define TN_TOMBSTONE 0xF6
 #define TN_LAST_STAMP (((uint64_t)1 << 48) - 1)
 
-static inline uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.clocks.lead; }
+/* clocks.c */
+uint64_t tn_fleet_ms(const tines_node *node);
 
-static inline uint64_t tn_marked(unsigned mark, uint64_t stamp) {
-    return (uint64_t)mark << 48 | TN_MIN(stamp, TN_LAST_STAMP);
-}
+/* stamps.c. The `observed_at` of mail that is written now. */
+uint64_t tn_mail_stamp(const tines_node *node);
 
-/* The `observed_at` of mail that is written now. */
-static inline uint64_t tn_mail_stamp(const tines_node *node) {
-    return tn_marked(TN_STAMP, tn_fleet_ms(node));
-}
+/* stamps.c. TN_STAMP or TN_TOMBSTONE, or 0 if it has no stamp. */
+unsigned tn_mark_of(const tn_view *view);
 
 /* ---- The core's hooks ---- */
 
@@ -167,10 +169,8 @@ static inline void tn_note_poll(tines_node *node) {
     node->keys.time.has_polled = true;
 }
 
-/* How long it has run since its first poll, by the caller's clock alone. */
-static inline uint64_t tn_uptime_ms(const tines_node *node) {
-    return node->keys.time.has_polled ? node->now - node->clock_shift - node->keys.time.began_at : 0;
-}
+/* clocks.c. How long it has run since its first poll, by the caller's clock alone. */
+uint64_t tn_uptime_ms(const tines_node *node);
 
 /* The program has said how much time went by uncounted. */
 static inline void tn_note_told_time(tines_node *node) {
@@ -185,8 +185,8 @@ static inline void tn_note_told_time(tines_node *node) {
 typedef struct tn_time_frame {
     const tines_id *from;
     const uint8_t *boot;
-    uint64_t fleet_ms, boot_ms, wall_ms;
     bool asks, is_behind, has_wall;
+    uint64_t fleet_ms, boot_ms, wall_ms;
 } tn_time_frame;
 
 bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame);
@@ -217,7 +217,9 @@ bool tn_may_speak(tines_node *node, tines_contact *contact, const tines_id *from
 
 /* start.c. After the commit of each poll. */
 void tn_keys_poll(tines_node *node);
-uint64_t tn_keys_next_poll(const tines_node *node);
+
+/* start.c. Bring `*at` forward to when that next has work. */
+void tn_when_keys_have_work(const tines_node *node, uint64_t *at);
 
 #endif
 

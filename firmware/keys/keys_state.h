@@ -5,19 +5,20 @@
 
 /* A peer's boot clock, as it was heard. */
 typedef struct tines_sighting {
-    uint8_t peer[4], boot[4];
-    uint64_t offset; /* that clock less ours, modulo 2^64 */
-    uint64_t gap_at; /* the first start since, or TINES_NONE. Time may be missing from there on. */
+    uint32_t peer, boot; /* their first bytes */
+    uint64_t offset;     /* that clock less ours, modulo 2^64 */
+    uint64_t gap_at;     /* the first start since, or TINES_NONE. Time may be missing from there on. */
 } tines_sighting;
 
 /* What outlives a reset. */
 typedef struct tines_clocks {
     bool is_behind, has_met;
     bool misses_time; /* a reset that nothing timed has come since it last heard a peer's time */
-    uint8_t sighting_count;
+    uint32_t sighting_count;
+    uint32_t disputed_by;
     uint64_t lead;          /* fleet time less ours, modulo 2^64 */
     uint64_t disputed_lead; /* a claim that was too far ahead to follow, or 0 */
-    uint8_t disputed_by[4];
+
     tines_sighting sightings[TINES_SIGHTINGS]; /* the latest last */
 } tines_clocks;
 
@@ -56,8 +57,8 @@ typedef struct tines_keys {
 } tines_keys;
 
 typedef struct tines_keys_contact {
-    uint8_t time_asks;   /* since its last Time */
-    bool is_proved;      /* by a handshake. If not, it is on a wire. */
+    uint8_t time_asks; /* since its last Time */
+    bool is_proved;    /* by a handshake. If not, it is on a wire. */
     bool has_told_time, is_owed_time, knows_our_time;
     uint32_t checked_at; /* 1 more than the roster's changes when the peer was last found in it */
     uint64_t ask_time_at;

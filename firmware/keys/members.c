@@ -31,7 +31,7 @@ bool tn_parse_record(tines_bytes payload, tn_roster_record *record) {
     tn_rest(&reader, &record->fields);
     if (record->kind == TN_ROBOT) tn_take(&reader, 3 * TN_KEY_SIZE);
     tines_bytes keeper;
-if (record->kind == TN_BOARD) tn_take_name(&reader, &keeper);
+    if (record->kind == TN_BOARD) tn_take_name(&reader, &keeper);
     if (record->kind == TN_REMOVAL) tn_take_u8(&reader, 1);
     return is_known && record->kind != TN_NO_ENTRY && tn_took_all(&reader);
 }

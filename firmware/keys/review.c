@@ -6,7 +6,7 @@
 
 static tines_status sign_own(tines_node *node, tines_record *record, tn_view *view) {
     tn_sign(node, view, node->frame);
-    return tn_rewrite(node, record, view->body);
+    return tn_rewrite(node, record, view);
 }
 
 /* A letter that has been opened has no signature left to check. Only a removal gives a robot other keys. */
@@ -45,7 +45,7 @@ static tines_status review_record(tines_node *node, tines_record *record, const 
     if (verdict == TINES_OK || (verdict == TINES_UNSIGNED && record->state == TINES_INBOX)) {
         if (record->state != TINES_RELEASED) return TINES_OK;
         record->state = TINES_CARRIED; /* Its carrier may be the one that is out. */
-        return tn_rewrite(node, record, view.body);
+        return tn_rewrite(node, record, &view);
     }
     return record->state == TINES_FACT ? tn_remove(node, record) : tn_set_state(node, record, TINES_CLOSED);
 }
@@ -62,7 +62,7 @@ static tines_status review_store(tines_node *node) {
         if (record.state != TINES_CLOSED) status = review_record(node, &record, &member);
     if (tn_outcome(node, status) == TINES_OK) return TINES_OK;
     keys->must_review = true;
-    keys->to_review = keys->authority;
+    tn_copy_id(&keys->to_review, &keys->authority);
     return tn_outcome(node, status);
 }
 

@@ -78,9 +78,8 @@ static bool is_struck_off(tines_node *node, uint32_t listed_at) {
 }
 
 static void begin_member(const tines_id *id, tn_member *member) {
-    tines_id copy = *id;
-    memset(member, 0, sizeof *member);
-    member->id = copy;
+    tn_copy_id(&member->id, id);
+    memset(member, 0, offsetof(tn_member, id));
 }
 
 static void locate(tines_node *node, const tines_id *id, tn_member *member, whereabouts *where) {
@@ -186,9 +185,11 @@ tines_status tn_learn(tines_node *node, const tn_roster_record *record, bool is_
         status = strike_off(node, where.listed_at, member.serial);
     if (status != TINES_OK) return status;
 
-    if (may_lose_key)
-        keys->to_review = keys->must_review && !tn_same(&keys->to_review, &id) ? keys->authority : id;
-    keys->must_review |= may_lose_key;
+    if (may_lose_key) {
+        bool is_one_of_several = keys->must_review && !tn_same(&keys->to_review, &id);
+        tn_copy_id(&keys->to_review, is_one_of_several ? &keys->authority : &id);
+        keys->must_review = true;
+    }
     keys->has_news = true;
     keys->review_at = 0;
     keys->changes++;
@@ -208,7 +209,7 @@ static void print_members(tines_node *node, uint8_t print[TN_PRINT]) {
 static size_t roster_note_size(const tines_node *node) {
     size_t listed = 0;
     tines_bytes encoded;
-for (tn_reader members = tn_reader_of(node->keys.members); tn_next_listed(&members, &encoded);) listed++;
+    for (tn_reader members = tn_reader_of(node->keys.members); tn_next_listed(&members, &encoded);) listed++;
     return offsetof(roster_note, bits) + (listed + 7) / 8;
 }
 
@@ -266,7 +267,7 @@ tines_status tn_open_roster(tines_node *node) {
     if (memcmp(note.members, members, TN_PRINT) != 0) {
         /* A salvage may have lost a member's note, and robots must then be free to send its record again. */
         status = tn_forget_heard(node);
-        keys->to_review = keys->authority;
+        tn_copy_id(&keys->to_review, &keys->authority);
         keys->has_news = keys->must_review = true;
     }
     note_standing(node);

@@ -1,62 +1,61 @@
 /* Signing, and the table of what a node takes. To a board the upgrade from 1.0 has always ended, and it keeps
  * no other board, so it takes only what is rightly signed. */
+#include "../post/envelope.h"
 #include "inner.h"
 
 #define MAX_SIGNED_HEAD (2 + TINES_ID_SIZE + 10)
-#define ENVELOPE_FORMAT 1
-#define STREAM_SIZE 8
 
-/* The two parts that a signature covers. `view->body` ends in `after` bytes that it does not. */
-static void signed_parts(const tn_view *view, uint8_t version, size_t after, uint8_t head[MAX_SIGNED_HEAD],
-                         tines_bytes parts[2]) {
-    head[0] = version;
+/* The two parts that a signature covers. */
+typedef struct signed_parts {
+    tines_bytes parts[2];
+    uint8_t head[MAX_SIGNED_HEAD];
+} signed_parts;
+
+/* `view->body` ends in the signature. */
+static void find_parts(const tn_view *view, signed_parts *covered) {
+    uint8_t *head = covered->head;
+    head[0] = view->sig_version;
     head[1] = TN_ED25519;
     uint8_t *end = tn_put_varint(tn_put(head + 2, view->observer, TINES_ID_SIZE), view->seq);
-    parts[0] = tines_bytes_of(head, (size_t)(end - head));
-    parts[1] = tines_bytes_of(view->body.data, view->body.size - after);
+    covered->parts[0] = tines_bytes_of(head, (size_t)(end - head));
+    covered->parts[1] = tines_bytes_of(view->body.data, view->body.size - 1 - TN_SIG_FIELD);
+}
+
+uint8_t *tn_add_signature_field(tn_view *view, uint8_t *body, uint8_t version, uint8_t algo) {
+    uint8_t *out = body + view->body.size - 1;
+    *out++ = 1;
+    *out++ = version;
+    *out++ = algo;
+    *out++ = TN_SIGNATURE_SIZE;
+    view->sig_version = version;
+    view->sig_algo = algo;
+    view->sig = tines_bytes_of(out, TN_SIGNATURE_SIZE);
+    view->body.size += TN_SIG_FIELD;
+    return out;
 }
 
 void tn_sign(const tines_node *node, tn_view *view, uint8_t *body) {
-    uint8_t head[MAX_SIGNED_HEAD], key[TN_KEY_SIZE];
-    tines_bytes parts[2];
-    signed_parts(view, TN_BY_OBSERVER, 1, head, parts);
-    uint8_t *out = body + parts[1].size;
-    *out++ = 1;
-    *out++ = view->sig_version = TN_BY_OBSERVER;
-    *out++ = view->sig_algo = TN_ED25519;
-    *out++ = TN_SIGNATURE_SIZE;
+    uint8_t key[TN_KEY_SIZE], *signature = tn_add_signature_field(view, body, TN_BY_OBSERVER, TN_ED25519);
+    signed_parts covered;
+    find_parts(view, &covered);
     tn_private_key(node, TN_SIGN_KEY, key);
-    tn_ed25519_sign(out, key, tn_public_key(node, TN_SIGN_KEY), parts, 2);
+    tn_ed25519_sign(signature, key, tn_public_key(node, TN_SIGN_KEY), covered.parts, 2);
     tn_wipe(key, sizeof key);
-    view->sig = tines_bytes_of(out, TN_SIGNATURE_SIZE);
-    view->body.size += TN_SIG_FIELD;
 }
 
 bool tn_is_signed_by(const tn_view *view, const uint8_t key[TN_KEY_SIZE]) {
-    uint8_t head[MAX_SIGNED_HEAD];
-    tines_bytes parts[2];
+    signed_parts covered;
     if (view->sig_algo != TN_ED25519) return false;
-    signed_parts(view, view->sig_version, 1 + TN_SIG_FIELD, head, parts);
-    return tn_ed25519_check(view->sig.data, key, parts, 2);
-}
-
-static bool starts_with(tines_bytes topic, tines_bytes start) {
-    return topic.size >= start.size && memcmp(topic.data, start.data, start.size) == 0;
-}
-
-static bool is_envelope(const tn_view *view) {
-    return view->to && view->topic.size == 8 && starts_with(view->topic, TINES_TEXT("$tines/m"));
+    find_parts(view, &covered);
+    return tn_ed25519_check(view->sig.data, key, covered.parts, 2);
 }
 
 /* Whether it is for a member that is out, or that has other keys than it was sealed to. */
 static bool is_for_the_removed(tines_node *node, const tn_view *view, tn_member *recipient) {
     if (!view->to || !tn_look_up(node, view->to, recipient)) return false;
-    tn_reader reader = tn_reader_of(view->payload);
-    bool has_label = is_envelope(view) && tn_take_byte(&reader) == ENVELOPE_FORMAT;
-    tn_take(&reader, 2 + STREAM_SIZE);
-    tn_take_u64(&reader);
-    uint64_t key = tn_take_u32(&reader);
-    return recipient->kind == TN_REMOVAL || (has_label && !reader.bad && key < recipient->serial);
+    tn_envelope envelope;
+    return recipient->kind == TN_REMOVAL ||
+           (tn_read_envelope(view, &envelope) && envelope.key < recipient->serial);
 }
 
 static bool is_by(const tn_view *view, const tn_member *robot) {
@@ -101,8 +100,8 @@ static tines_status judge_a_member(tines_node *node, const tn_view *view, tn_mem
     if (was_expelled) return TINES_REMOVED;
     if (view->sig_version != 0)
         return is_present && view->sig_version != TN_VOUCHED ? TINES_FORGED : TINES_UNKNOWN_MEMBER;
-    bool is_statement = !view->to && starts_with(view->topic, TINES_TEXT("$tines/upgrade/"));
-    return is_statement || is_envelope(view) ? TINES_FORGED : TINES_UNSIGNED;
+    bool is_statement = !view->to && TN_STARTS_WITH(&view->topic, "$tines/upgrade/");
+    return is_statement || tn_is_envelope(view) ? TINES_FORGED : TINES_UNSIGNED;
 }
 
 tines_status tn_judge(tines_node *node, const tn_view *view, const tines_id *id) {

@@ -9,21 +9,26 @@
 /* An age can be anything, and must not use up the room above a stamp. */
 #define RUNS_ON_UNTIL (TN_LAST_STAMP / 4 * 3)
 
-static unsigned mark_of(bool has_observed_at, uint64_t observed_at) {
-    uint64_t mark = observed_at >> 48;
-    return has_observed_at && (mark == TN_STAMP || mark == TN_TOMBSTONE) ? (unsigned)mark : 0;
+static uint64_t marked(unsigned mark, uint64_t stamp) {
+    return (uint64_t)mark << 48 | tn_least(stamp, TN_LAST_STAMP);
+}
+
+uint64_t tn_mail_stamp(const tines_node *node) { return marked(TN_STAMP, tn_fleet_ms(node)); }
+
+unsigned tn_mark_of(const tn_view *view) {
+    unsigned mark = (unsigned)(view->observed_at >> 48);
+    return view->has_observed_at && (mark == TN_STAMP || mark == TN_TOMBSTONE) ? mark : 0;
 }
 
 unsigned tn_stamp_of(tines_node *node, const tines_record *record, uint64_t *stamp) {
     uint8_t start[11];
-    size_t size = TN_MIN(sizeof start, record->body_size);
+    tn_view view;
     *stamp = 0;
-    if (record->state != TINES_FACT || !tn_read(node, record, 0, start, size)) return 0;
-    tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
-    bool has_observed_at = tn_take_u8(&reader, 1);
-    uint64_t observed_at = tn_take_u64(&reader);
-    *stamp = observed_at & TN_LAST_STAMP;
-    return mark_of(has_observed_at, observed_at);
+    if (record->state != TINES_FACT) return 0;
+    tn_reader reader = tn_read_start(node, record, start, sizeof start);
+    tn_take_topic(&reader, &view); /* only what comes before the topic is there */
+    *stamp = view.observed_at & TN_LAST_STAMP;
+    return tn_mark_of(&view);
 }
 
 /* A topic whose value is stamped ahead of the fleet time goes on from there, by that value's age. */
@@ -32,14 +37,13 @@ static uint64_t above_rivals(tines_node *node, const tn_view *view) {
     tines_record rival;
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &rival);) {
         if (!tn_stamp_of(node, &rival, &rivals) || rivals < fleet_ms) continue;
-        tines_bytes topic = tn_read_topic(node, &rival);
-        if (topic.size != view->topic.size ||
-            (topic.size && memcmp(topic.data, view->topic.data, topic.size) != 0))
-            continue;
+        tines_bytes topic;
+        tn_read_topic(node, &rival, &topic);
+        if (tn_compare_topics(&topic, &view->topic) != 0) continue;
         bool is_ours = tn_same(&rival.observer, view->observer) && rival.seq >> 32 == view->seq >> 32;
-        uint64_t run_on = TN_MIN(tn_saturating_add(rivals, tn_age(node, &rival)), RUNS_ON_UNTIL);
-        if (run_on > stamp) stamp = run_on;
-        if (rivals + !is_ours > stamp) stamp = rivals + !is_ours;
+        tn_at_least(&stamp, rivals + !is_ours);
+        tn_grow(&rivals, tn_age(node, &rival));
+        tn_at_least(&stamp, tn_least(rivals, RUNS_ON_UNTIL));
     }
     return stamp;
 }
@@ -49,25 +53,19 @@ void tn_stamp(tines_node *node, tn_view *view) {
     tn_save_clocks(node);
     if (view->has_observed_at) return;
     view->has_observed_at = true;
-    view->observed_at = view->to ? tn_mail_stamp(node) : tn_marked(mark, above_rivals(node, view));
+    view->observed_at = view->to ? tn_mail_stamp(node) : marked(mark, above_rivals(node, view));
 }
 
 void tn_sign_or_put_off(tines_node *node, tn_view *view) {
     tines_time *time = &node->keys.time;
-    bool is_stamped_fact = !view->to && mark_of(view->has_observed_at, view->observed_at);
+    bool is_stamped_fact = !view->to && tn_mark_of(view);
     /* One that follows a provisional fact is provisional too, or the correction could put them out of order.
      */
     if (!is_stamped_fact || !(time->has_provisional || tn_awaits_time(node))) {
         tn_sign(node, view, node->frame);
         return;
     }
-    uint8_t *out = node->frame + view->body.size - 1;
-    *out++ = 1;
-    *out++ = BLANK;
-    *out++ = BLANK;
-    *out++ = TN_SIGNATURE_SIZE;
-    memset(out, 0, TN_SIGNATURE_SIZE);
-    view->body.size += TN_SIG_FIELD;
+    memset(tn_add_signature_field(view, node->frame, BLANK, BLANK), 0, TN_SIGNATURE_SIZE);
     time->has_provisional = true;
 }
 
@@ -96,7 +94,7 @@ static void restamp(tines_node *node, const tines_record *fact, tn_view *view, b
     uint64_t stamp = view->observed_at & TN_LAST_STAMP, fleet_ms = tn_fleet_ms(node);
     if ((is_from_this_boot || is_first_meeting) && fleet_ms > age && fleet_ms - age > stamp) {
         /* Every marked stamp is a varint of the same length. */
-        tn_put_varint(node->frame + 1, tn_marked((unsigned)(view->observed_at >> 48), fleet_ms - age));
+        tn_put_varint(node->frame + 1, marked(tn_mark_of(view), fleet_ms - age));
     }
     view->body.size -= TN_SIG_FIELD;
     tn_sign(node, view, node->frame);
@@ -111,19 +109,19 @@ static void let_facts_go(tines_node *node) {
     }
 }
 
-void tn_settle(tines_node *node, tn_gap gap, bool is_first_meeting) {
+void tn_settle(tines_node *node, const tn_gap *gap, bool is_first_meeting) {
     tines_time *time = &node->keys.time;
     tines_status status = TINES_OK;
     tines_record record;
     tn_view view;
-    if (gap.ms == 0 && !time->has_provisional) return;
+    if (!gap && !time->has_provisional) return;
     for (bool has_begun = false; tn_next_by_id(node, &has_begun, &record);) {
         bool is_provisional = has_blank(node, &record);
-        bool is_after_gap = gap.ms > 0 && record.stored_at >= gap.at && record.state != TINES_CLOSED;
+        bool is_after_gap = gap && record.stored_at >= gap->at && record.state != TINES_CLOSED;
         if (!(is_provisional || is_after_gap) || !tn_read_view(node, &record, &view)) continue;
-        record.stored_at += gap.ms;
+        if (gap) record.stored_at += gap->ms;
         if (is_provisional) restamp(node, &record, &view, is_first_meeting);
-        if (tn_rewrite(node, &record, view.body) != TINES_OK) status = TINES_STORE_FAILED;
+        if (tn_rewrite(node, &record, &view) != TINES_OK) status = TINES_STORE_FAILED;
     }
     tn_save_clocks(node);
     if (!time->has_provisional) return;

@@ -37,7 +37,7 @@ tines_status tines_member_id(tines_node *node, tines_bytes name, tines_id *id) {
     tn_id_of(tn_identity(node)->fleet_id, name, &member.id);
     if (!tn_look_up(node, &member.id, &member)) return tn_outcome(node, TINES_UNKNOWN_MEMBER);
     if (member.kind == TN_REMOVAL) return TINES_REMOVED;
-    *id = member.id;
+    tn_copy_id(id, &member.id);
     return TINES_OK;
 }
 
@@ -100,8 +100,8 @@ static void keep_time(tines_node *node) {
     tines_time *time = &node->keys.time;
     tn_save_clocks(node);
     if (time->has_provisional && tn_is_due(node, time->freeze_at) && !tn_awaits_time(node))
-        tn_settle(node, (tn_gap){0, 0}, false);
-    if (time->holds_old_mail && (tn_is_in_company(node) || node->now - time->woke_at >= TN_TIME_WAIT_MS))
+        tn_settle(node, NULL, false);
+    if (time->holds_old_mail && (tn_is_in_company(node) || tn_is_due(node, time->woke_at + TN_TIME_WAIT_MS)))
         release_old_mail(node);
 }
 
@@ -112,18 +112,16 @@ void tn_keys_poll(tines_node *node) {
     if (tn_standing(node) == TINES_OK) keep_time(node);
 }
 
-uint64_t tn_keys_next_poll(const tines_node *node) {
+void tn_when_keys_have_work(const tines_node *node, uint64_t *at) {
     const tines_keys *keys = &node->keys;
     const tines_time *time = &keys->time;
-    uint64_t at = TINES_NONE;
-    if (tn_standing(node) != TINES_OK) return at;
-    if (keys->has_news) at = keys->review_at;
-    if (time->holds_old_mail) tn_no_later_than(&at, time->woke_at + TN_TIME_WAIT_MS);
-    if (time->has_provisional && !tn_awaits_time(node)) tn_no_later_than(&at, time->freeze_at);
+    if (tn_standing(node) != TINES_OK) return;
+    if (keys->has_news) tn_no_later_than(at, keys->review_at);
+    if (time->holds_old_mail) tn_no_later_than(at, time->woke_at + TN_TIME_WAIT_MS);
+    if (time->has_provisional && !tn_awaits_time(node)) tn_no_later_than(at, time->freeze_at);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         const tines_contact *contact = node->rotation[i];
         if (contact->identified && !tn_time_is_settled(node, contact))
-            tn_no_later_than(&at, contact->opened + TN_TIME_WAIT_MS);
+            tn_no_later_than(at, contact->opened + TN_TIME_WAIT_MS);
     }
-    return at;
 }

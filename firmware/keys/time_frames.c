@@ -9,8 +9,7 @@ enum { ASKS = 1, MAY_BE_BEHIND = 2 };
 
 bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame) {
     tn_reader reader = tn_reader_of(bytes);
-    if (tn_take_byte(&reader) != TINES_WIRE_VERSION || tn_take_byte(&reader) != TAG_TIME)
-        return false;
+    if (tn_take_byte(&reader) != TINES_WIRE_VERSION || tn_take_byte(&reader) != TAG_TIME) return false;
     frame->from = tn_take_id(&reader);
     uint8_t flags = tn_take_u8(&reader, ASKS | MAY_BE_BEHIND);
     frame->asks = flags & ASKS;
@@ -23,24 +22,34 @@ bool tn_decode_time(tines_bytes bytes, tn_time_frame *frame) {
     return tn_took_all(&reader);
 }
 
+static void put_off(uint64_t *timer, uint64_t ms) {
+    if (*timer > 0) tn_grow(timer, ms);
+}
+
+static void put_off_outbox(tines_outbox *outbox, uint64_t ms) {
+    for (uint32_t i = 0; i < outbox->count; i++) put_off(&outbox->entries[i].due, ms);
+}
+
 /* A gap must not look like time spent waiting for a peer, or everything would be sent again at once. */
 static void put_off_timers(tines_node *node, uint64_t ms) {
-    node->spared.at += ms;
-    if (node->trimmed_until > 0) node->trimmed_until += ms;
+    static const uint16_t timers[] = {
+        offsetof(tines_contact, opened),          offsetof(tines_contact, turn_end),
+        offsetof(tines_contact, summary_at),      offsetof(tines_contact, notice.ask_at),
+        offsetof(tines_contact, sync.asker.due),  offsetof(tines_contact, sync.asker.round_at),
+        offsetof(tines_contact, keys.ask_time_at)};
+    put_off(&node->spared.at, ms);
+    put_off(&node->trimmed_until, ms);
     for (uint32_t i = 0; i < node->contact_count; i++) {
         tines_contact *contact = node->rotation[i];
-        uint64_t *timers[] = {&contact->opened,          &contact->turn_end,
-                              &contact->summary_at,      &contact->notice.ask_at,
-                              &contact->sync.asker.due,  &contact->sync.asker.round_at,
-                              &contact->keys.ask_time_at};
         for (size_t k = 0; k < sizeof timers / sizeof *timers; k++)
-            if (*timers[k] > 0) tn_grow(timers[k], ms);
-        for (uint32_t k = 0; k < contact->mail_out.count; k++) contact->mail_out.entries[k].due += ms;
-        for (uint32_t k = 0; k < contact->fact_out.count; k++) contact->fact_out.entries[k].due += ms;
-        for (uint32_t k = 0; k < node->config.limits.reassemblies; k++) {
-            if (contact->partials[k].count == 0) continue;
-            contact->partials[k].last += ms;
-            contact->partials[k].head_at += ms;
+            put_off((uint64_t *)(void *)((uint8_t *)contact + timers[k]), ms);
+        put_off_outbox(&contact->mail_out, ms);
+        put_off_outbox(&contact->fact_out, ms);
+        for (tines_partial *partial = contact->partials; partial < contact->partials + TINES_MAX_REASSEMBLIES;
+             partial++) {
+            if (partial->count == 0) continue;
+            partial->last += ms;
+            partial->head_at += ms;
         }
     }
 }
@@ -48,21 +57,20 @@ static void put_off_timers(tines_node *node, uint64_t ms) {
 void tn_hear_time(tines_node *node, tines_contact *contact, const tn_time_frame *frame) {
     tines_keys_contact *state = &contact->keys;
     /* Two asks that cross answer each other. */
-    state->is_owed_time |= frame->asks && state->time_asks == 0;
-    if (frame->fleet_ms == 0) { /* another board's ask, which tells nothing */
-        state->is_owed_time |= frame->asks;
-        return;
-    }
+    bool tells = frame->fleet_ms > 0; /* another board's ask tells nothing */
+    if (frame->asks && (state->time_asks == 0 || !tells)) state->is_owed_time = true;
+    if (!tells) return;
 
     bool is_first_meeting = !node->keys.time.clocks.has_met;
-    tn_gap gap = tn_compare_clocks(node, frame);
+    tn_gap gap;
+    tn_compare_clocks(node, frame, &gap);
     put_off_timers(node, gap.ms);
-    tn_settle(node, gap, is_first_meeting);
+    tn_settle(node, gap.ms > 0 ? &gap : NULL, is_first_meeting);
     tn_save_clocks(node);
 
     if (!state->knows_our_time && tn_fleet_ms(node) > tn_saturating_add(frame->fleet_ms, WORTH_TELLING_MS))
         state->is_owed_time = true;
-    node->has_progressed |= !state->has_told_time;
+    if (!state->has_told_time) node->has_progressed = true;
     state->has_told_time = true;
     state->time_asks = 0;
     state->ask_time_at = tn_after(node, ASK_AGAIN_MS);
@@ -80,17 +88,17 @@ static bool tells_nothing(const tines_node *node, const tines_contact *contact) 
 }
 
 uint8_t *tn_put_time(tines_node *node, const tines_contact *contact) {
-    bool is_behind = tn_is_behind(node) || tells_nothing(node, contact);
+    bool holds_back = tells_nothing(node, contact), is_behind = holds_back || tn_is_behind(node);
     uint8_t *out = tn_put_header(node->frame, (tn_tag)TAG_TIME, &node->config.id);
     *out++ = (uint8_t)((contact->keys.is_owed_time ? 0 : ASKS) | (is_behind ? MAY_BE_BEHIND : 0));
-    out = tn_put_varint(out, tells_nothing(node, contact) ? 0 : tn_fleet_ms(node));
+    out = tn_put_varint(out, holds_back ? 0 : tn_fleet_ms(node));
     out = tn_put_varint(tn_put(out, node->keys.life, TN_PRINT), tn_uptime_ms(node));
     return tn_put_option(out, false, 0);
 }
 
 void tn_time_sent(const tines_node *node, tines_contact *contact) {
     tines_keys_contact *state = &contact->keys;
-    state->knows_our_time |= !tells_nothing(node, contact);
+    if (!tells_nothing(node, contact)) state->knows_our_time = true;
     if (state->is_owed_time) {
         state->is_owed_time = false;
         return;

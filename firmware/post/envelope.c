@@ -1,21 +1,19 @@
 #include "envelope.h"
 
-#include <string.h>
+#include "../core/core.h"
 
 #define VERSION 1
 #define KIND_VALUE 0
 #define BLOCK 16u
 #define LAST_PAGE ((UINT64_C(1) << 55) - 1)
 
-static bool starts_with(tines_bytes topic, tines_bytes start) {
-    return topic.size >= start.size && memcmp(topic.data, start.data, start.size) == 0;
+bool tn_is_envelope(const tn_view *mail) {
+    return mail->to && mail->topic.size == sizeof TN_ENVELOPE_TOPIC - 1 &&
+           TN_STARTS_WITH(&mail->topic, TN_ENVELOPE_TOPIC);
 }
 
-bool tn_is_reserved_topic(tines_bytes topic) { return starts_with(topic, TINES_TEXT("$tines/")); }
-
 bool tn_read_envelope(const tn_view *mail, tn_envelope *envelope) {
-    tines_bytes topic = TINES_TEXT(TN_ENVELOPE_TOPIC);
-    if (!mail->to || mail->topic.size != topic.size || !starts_with(mail->topic, topic)) return false;
+    if (!tn_is_envelope(mail)) return false;
     tn_reader reader = tn_reader_of(mail->payload);
     if (tn_take_u8(&reader, VERSION) != VERSION) return false;
     envelope->part = tn_take_byte(&reader);
@@ -85,7 +83,7 @@ bool tn_read_slip(const tn_envelope *envelope, tn_slip *slip) {
         memset(slip->marks + total, (int)mark, length);
         total += length;
         if (mark != TN_NO_MARK) slip->end = slip->first + total;
-    } while (reader.taken < reader.bytes.size);
+    } while (tn_left(&reader) > 0);
     return true;
 }
 

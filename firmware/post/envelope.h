@@ -42,7 +42,7 @@ typedef struct tn_slip {
     uint32_t first, end; /* its page's first number, modulo 2^32, and the one past its last mark */
 } tn_slip;
 
-bool tn_is_reserved_topic(tines_bytes topic);
+bool tn_is_envelope(const tn_view *mail);
 
 /* Whether this is an envelope of our version with a whole label. Its part may be any. */
 bool tn_read_envelope(const tn_view *mail, tn_envelope *envelope);

@@ -5,7 +5,6 @@
  * for every sender. */
 #include "post.h"
 
-#define STAMP_MARKER 0xF5
 #define FOR_ALL (TN_NOTES_END - 1)
 
 typedef struct floor {
@@ -22,13 +21,15 @@ static uint32_t print_of(const void *bytes) {
 }
 
 uint64_t tn_stamp_in(const tn_view *mail) {
-    return mail->observed_at >> 48 == STAMP_MARKER ? mail->observed_at & ((UINT64_C(1) << 48) - 1) : 0;
+    return mail->observed_at >> 48 == TN_STAMP ? mail->observed_at & TN_LAST_STAMP : 0;
 }
+
+uint32_t tn_coarse_now(const tines_node *node) { return (uint32_t)(node->now >> 16); }
 
 static void widen(tines_extent *extent, const tines_extent *by) {
     if (extent->kinds == 0 || by->first_epoch < extent->first_epoch) extent->first_epoch = by->first_epoch;
-    if (by->last_seq > extent->last_seq) extent->last_seq = by->last_seq;
-    if (by->last_stamp > extent->last_stamp) extent->last_stamp = by->last_stamp;
+    tn_at_least(&extent->last_seq, by->last_seq);
+    tn_at_least(&extent->last_stamp, by->last_stamp);
     if (by->ends_at > extent->ends_at) extent->ends_at = by->ends_at;
     extent->kinds |= by->kinds;
 }

@@ -28,28 +28,31 @@ void tn_post_hand(tines_node *node, const tines_record *record, tines_observatio
     out->was_sealed = true;
     out->is_urgent = held.cover.flags & TN_IS_URGENT;
     out->is_late = held.state & TN_LATE;
-    if (tn_place(&held) > node->post.handed_through) node->post.handed_through = tn_place(&held);
+    tn_at_least(&node->post.handed_through, tn_place(&held));
 }
 
 tines_status tn_post_inbox(tines_node *node, uint64_t *cursor, tines_observation *mail) {
     if (node->post.has_news && node->changed) tn_flush(node); /* a wait has just ended */
-    const uint64_t not_urgent = UINT64_C(1) << 32;
-    uint64_t first = UINT64_MAX;
+    uint32_t places[2] = {(uint32_t)*cursor, (uint32_t)(*cursor >> 32)}, first = 0;
+    bool first_is_urgent = false;
     tn_held held;
     tines_record record;
     for (uint32_t at = 0; tn_next(node, &at, &held.record);) {
         if (!is_listed(node, &held)) continue;
         bool is_urgent = held.cover.flags & TN_IS_URGENT;
-        uint64_t place = (uint32_t)tn_place(&held), rank = is_urgent ? place : not_urgent | place;
-        if (place <= (uint32_t)(is_urgent ? *cursor >> 32 : *cursor) || rank > first) continue;
-        first = rank;
+        uint32_t place = (uint32_t)tn_place(&held);
+        bool is_behind = first > 0 && (is_urgent == first_is_urgent ? place > first : first_is_urgent);
+        if (place <= places[is_urgent] || is_behind) continue;
+        first = place;
+        first_is_urgent = is_urgent;
         record = held.record;
     }
     /* Mail that is withheld after a reset is not overtaken. */
-    bool is_withheld = first != UINT64_MAX && !tn_live(node, &record);
-    node->post.has_withheld |= is_withheld;
-    if (first == UINT64_MAX || is_withheld || node->read_failed) return tn_outcome(node, TINES_NOT_FOUND);
-    *cursor = first < not_urgent ? first << 32 | (uint32_t)*cursor : (*cursor >> 32 << 32) | (uint32_t)first;
+    bool is_withheld = first > 0 && !tn_live(node, &record);
+    if (is_withheld) node->post.has_withheld = true;
+    if (first == 0 || is_withheld || node->read_failed) return tn_outcome(node, TINES_NOT_FOUND);
+    places[first_is_urgent] = first;
+    *cursor = (uint64_t)places[true] << 32 | places[false];
     return tn_read_observation(node, &record, mail);
 }
 

@@ -20,9 +20,10 @@ uint64_t tn_post_next_poll(const tines_node *node);
 /* Whether a receipt is about to be written. */
 bool tn_post_has_work(const tines_node *node);
 
-/* tines_observe_to, for another member. `draft` has its topic, payload and destination. */
+/* tines_observe_to, for another member. The call has begun, and `draft` has its topic, payload and
+ * destination. */
 tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *observed_at, unsigned options,
-                          uint64_t now, tines_id *id);
+                          tines_id *id);
 
 /* Its recipient has acked it. Returns false unless it is an envelope of this node's. */
 bool tn_post_arrived(tines_node *node, const tines_record *mail);

@@ -41,7 +41,7 @@ void tn_put_held(tines_node *node, tn_view *mail, const tn_cover *cover) {
     packed[size] = (uint8_t)(size | HAS_COVER);
     mail->sig_version = mail->sig_algo = COVERED;
     mail->sig = tines_bytes_of(packed, size + 1);
-    mail->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, mail) - node->frame));
+    tn_build_body(mail, node->frame);
     mail->sig = tines_bytes_of(NULL, 0);
 }
 
@@ -65,12 +65,9 @@ bool tn_read_own(tines_node *node, tn_own *own) {
     if (record->state == TINES_CLOSED) {
         if (memcmp(record->observer.bytes + TN_STREAM_SIZE, zeros, sizeof zeros) != 0) return false;
     } else {
-        size_t size = TN_MIN(record->body_size, sizeof start);
         bool is_outgoing = record->state == TINES_CARRIED || record->state == TINES_RELEASED;
-        if (!is_outgoing || !tn_is_me(node, &record->observer) ||
-            !tn_read(node, record, 0, start, size))
-            return false;
-        tn_reader reader = tn_reader_of(tines_bytes_of(start, size));
+        if (!is_outgoing || !tn_is_me(node, &record->observer)) return false;
+        tn_reader reader = tn_read_start(node, record, start, sizeof start);
         tn_view view;
         tn_take_topic(&reader, &view);
         tn_take_varint(&reader, TINES_MAX_PAYLOAD);

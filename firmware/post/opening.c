@@ -8,7 +8,11 @@ static const uint8_t *sealed_in(const tn_envelope *envelope, size_t *size) {
     return envelope->rest.data + tail_id;
 }
 
-static void disguise(tines_id *id) { id->bytes[TINES_ID_SIZE - 1] ^= 1; }
+/* Or takes the disguise off. */
+static void disguise(tines_id *other, const tines_id *id) {
+    tn_copy_id(other, id);
+    other->bytes[TINES_ID_SIZE - 1] ^= 1;
+}
 
 typedef struct census {
     uint32_t all, shown;
@@ -20,12 +24,12 @@ static void take_census(tines_node *node, const tn_view *mail, const tn_cover *c
     tn_held held;
     memset(found, 0, sizeof *found);
     for (uint32_t cursor = 0; tn_next(node, &cursor, &held.record);) {
+        if (held.record.state != TINES_INBOX) continue;
+        found->all++;
         if (!tn_find_held(node, &held)) {
-            found->shown += held.record.state == TINES_INBOX;
-            found->all += held.record.state == TINES_INBOX;
+            found->shown++;
             continue;
         }
-        found->all++;
         found->shown += tn_is_shown(&held);
         if (held.cover.number != cover->number || !tn_is_of(&held, mail->observer, cover->stream)) continue;
         found->has_other_half = true;
@@ -60,12 +64,9 @@ static size_t join(tines_node *node, tn_view *mail, tines_id *id, const tn_envel
                    const tines_record *record) {
     tn_view other;
     tn_envelope its;
-    tines_id other_id = record->id;
-    disguise(&other_id);
-    tn_reader reader = tn_reader_of(tines_bytes_of(node->frame, record->body_size));
-    if (!tn_read(node, record, 0, node->frame, record->body_size)) return 0;
-    tn_take_body(&reader, &other);
-    if (reader.bad || !tn_read_envelope(&other, &its)) return 0;
+    tines_id other_id;
+    disguise(&other_id, &record->id);
+    if (!tn_read_view(node, record, &other) || !tn_read_envelope(&other, &its)) return 0;
 
     bool is_head = envelope->part == TN_HEAD;
     const tn_envelope *head = is_head ? envelope : &its, *tail = is_head ? &its : envelope;
@@ -79,9 +80,9 @@ static size_t join(tines_node *node, tn_view *mail, tines_id *id, const tn_envel
     tn_put(tn_put(node->post.text, start, size), tail->rest.data, tail->rest.size);
 
     /* They were made together, and each age is a lower bound. */
-    if (tn_age(node, record) > mail->age_ms) mail->age_ms = tn_age(node, record);
+    tn_at_least(&mail->age_ms, tn_age(node, record));
     if (!is_head) {
-        *id = other_id;
+        tn_copy_id(id, &other_id);
         mail->seq = record->seq;
     }
     return size + tail->rest.size;
@@ -97,7 +98,7 @@ static bool open_text(tines_node *node, const tn_view *mail, const tn_envelope *
     bool opened = tn_hpke(node->post.text, size, key, &binding, true);
     tn_wipe(key, sizeof key);
     return opened && tn_read_letter(tines_bytes_of(node->post.text + TN_KEY_SIZE, size), letter) &&
-           !tn_is_reserved_topic(letter->topic);
+           !tn_is_reserved_topic(&letter->topic);
 }
 
 /* Returns whether it has to wait. */
@@ -110,7 +111,7 @@ static bool note_predecessor(tines_node *node, const tn_view *mail, const tn_let
             tn_has_gone_by(node, mail->observer, letter->follows_stream, number))
             return false;
         uint64_t half_gone = mail->lifetime_ms - (mail->lifetime_ms - mail->age_ms) / 2;
-        cover->waits_to_age = TN_MIN(tn_saturating_add(letter->follows_life_ms, 1), half_gone);
+        cover->waits_to_age = tn_least(tn_saturating_add(letter->follows_life_ms, 1), half_gone);
     }
     cover->follows = number;
     memcpy(cover->follows_stream, letter->follows_stream, TN_STREAM_SIZE);
@@ -140,8 +141,8 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
     } else {
         /* One half cannot be tried. Its ack would end the message, so it must at least be for these keys. */
         if (envelope->key != tn_own_serial(node)) return TINES_UNREADABLE;
-        tines_id as_half = *id;
-        disguise(&as_half);
+        tines_id as_half;
+        disguise(&as_half, id);
         if (!found.has_other_half) {
             bool is_next =
                 cover.number == 1 || tn_is_passed(node, mail->observer, cover.stream, cover.number - 1);
@@ -170,7 +171,8 @@ static tines_status take_envelope(tines_node *node, const tn_view *mail, const t
     if (!tn_read_envelope(mail, &envelope)) return TINES_UNREADABLE;
     if (envelope.part <= TN_TAIL) {
         tn_view opened = *mail;
-        tines_id shown_as = *id;
+        tines_id shown_as;
+        tn_copy_id(&shown_as, id);
         return take_message(node, &opened, &shown_as, &envelope);
     }
     if (!tn_read_slip(&envelope, &slip)) return TINES_UNREADABLE;
@@ -184,7 +186,7 @@ tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id 
      * come. */
     tines_status status = tn_settle_mail(node);
     if (status != TINES_OK) return status;
-    if (tn_is_reserved_topic(mail->topic)) {
+    if (tn_is_reserved_topic(&mail->topic)) {
         status = take_envelope(node, mail, id);
         tn_settle_mail(node);
     } else {

@@ -24,7 +24,7 @@ tines_status tn_settle_own(tines_node *node, tn_own *own) {
     bool is_unheard = has_sheet && tn_state(sheet, own->number) == 0;
     if (!(is_copy || is_unheard) || tn_time_to_expiry(node, &own->record)) return TINES_NOT_FOUND;
     if (is_copy) return tn_retire(node, own);
-    tn_change(node, own->number, own->number + 1, 0, TN_PASSED);
+    tn_set_number(node, own->number, TN_PASSED);
     tines_status status = tn_save_sheet(node);
     if (status == TINES_OK) report(node, own, TINES_MAIL_EXPIRED);
     return status;
@@ -45,7 +45,7 @@ static tines_status take_marks(tines_node *node, const tines_id *recipient, cons
         uint32_t before = tn_state(sheet, number) & TN_MARK, mark = slip->marks[number % TN_PAGE];
         /* A board without keys may never have got what its keeper withdrew. */
         if (!tn_mark_rises(before, mark) || (slip->board && mark == TN_WITHDRAWN)) continue;
-        tn_change(node, number, number + 1, 0, mark);
+        tn_set_number(node, number, mark);
         for (uint32_t cursor = 0; tn_next_own_of(node, &cursor, recipient, slip->stream, &own);)
             if (own.number == number && own.part != TN_TAIL && outcome_of(before) != outcome_of(mark))
                 report(node, &own, outcome_of(mark));

@@ -11,6 +11,8 @@ bool tn_is_shown(const tn_held *held) {
            (held->state & TN_PASSED || held->cover.flags & TN_IS_URGENT);
 }
 
+uint64_t tn_place(const tn_held *held) { return held->record.serial + (held->state >> TN_PLACE_SHIFT); }
+
 bool tn_is_passed(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number) {
     const tines_sheet *sheet = &node->post.sheet;
     if (!tn_find_sheet(node, TN_SHEETS_IN, sender, stream)) return false;
@@ -27,7 +29,7 @@ static void owe_receipt(tines_node *node) {
 }
 
 static tines_status set_state(tines_node *node, const tn_held *held) {
-    tn_change(node, held->cover.number, held->cover.number + 1, 0, held->state);
+    tn_set_number(node, held->cover.number, held->state);
     if (held->state & TN_OWED) owe_receipt(node);
     return tn_save_sheet(node);
 }
@@ -35,8 +37,8 @@ static tines_status set_state(tines_node *node, const tn_held *held) {
 static void note_gone(tines_node *node, const tn_held *held) {
     tines_gone *gone = node->post.gone;
     memmove(gone + 1, gone, (TINES_GONE - 1) * sizeof *gone);
-    gone->id = held->record.id;
-    gone->sender = held->record.observer;
+    tn_copy_id(&gone->id, &held->record.id);
+    tn_copy_id(&gone->sender, &held->record.observer);
     memcpy(gone->stream, held->cover.stream, TN_STREAM_SIZE);
     gone->number = held->cover.number;
 }
@@ -118,7 +120,7 @@ static void note_arrival(tines_node *node, tn_held *held) {
 static void show(tines_node *node, tn_held *held, bool late) {
     tines_thread *thread = tn_take_thread(&node->post.sheet, held->cover.topic);
     if (held->cover.number > thread->number) thread->number = held->cover.number;
-    if (held->cover.stamp > thread->time) thread->time = held->cover.stamp;
+    tn_at_least(&thread->time, held->cover.stamp);
     /* Its place is past every cursor. One that has only just come has such a place already. */
     if (held->record.serial != node->last_serial || held->record.serial <= node->durable_serial)
         held->state |= (uint32_t)(++node->last_serial - held->record.serial) << TN_PLACE_SHIFT;
@@ -254,7 +256,7 @@ tines_status tn_hear_cancel(tines_node *node, const tn_view *cancel, const tn_sl
         /* The rest can wait for its next sending, by when there are fewer gaps. */
         fits = tn_has_spare_runs(node);
         if (!fits) break;
-        tn_change(node, number, number + 1, 0, after);
+        tn_set_number(node, number, after);
         if (mark == TN_CANCELLED) widen_by_cancel(node, cancel);
     }
     owe_receipt(node);

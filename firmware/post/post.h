@@ -71,7 +71,8 @@ enum { TN_STAMPED = 1, TN_UNSTAMPED = 2 };
 void tn_cover_mail(const tines_node *node, tines_extent *extent, uint64_t seq, uint64_t stamp,
                    uint64_t left_ms);
 
-static inline uint32_t tn_coarse_now(const tines_node *node) { return (uint32_t)(node->now >> 16); }
+/* In the units of an extent. */
+uint32_t tn_coarse_now(const tines_node *node);
 
 /* From now on, refuse all this. Its stream, if it has one, had come up to below the number `end`. */
 tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_extent *extent,
@@ -103,13 +104,16 @@ typedef struct tn_cover {
 /* A letter or a half in the inbox. `state` is set by sheets.c. */
 typedef struct tn_held {
     uint32_t state;
-tn_cover cover;
-tines_record record;
+    tn_cover cover;
+    tines_record record;
 } tn_held;
 
 /* An envelope that this node wrote, or the stub of one. */
 typedef struct tn_own {
-    uint8_t stream[TN_STREAM_SIZE]; uint32_t number; uint8_t part; tines_record record;
+    uint8_t stream[TN_STREAM_SIZE];
+    uint32_t number;
+    uint8_t part;
+    tines_record record;
 } tn_own;
 
 /* How long until it has this age, or 0. It brings post.due_at forward to then. */
@@ -176,6 +180,8 @@ uint32_t tn_first_with(const tines_sheet *sheet, uint32_t first, uint32_t mask, 
 /* Give the numbers from `first` to below `end` what they have of `keep`, and `add`. It may forget others. */
 void tn_change(tines_node *node, uint32_t first, uint32_t end, uint32_t keep, uint32_t add);
 
+void tn_set_number(tines_node *node, uint32_t number, uint32_t state);
+
 /* Whether one more change is sure to cost no message that has yet to come. */
 bool tn_has_spare_runs(tines_node *node);
 
@@ -200,9 +206,7 @@ tines_status tn_hear_receipt(tines_node *node, const tn_view *receipt, const tn_
 
 bool tn_is_shown(const tn_held *held);
 
-static inline uint64_t tn_place(const tn_held *held) {
-    return held->record.serial + (held->state >> TN_PLACE_SHIFT);
-}
+uint64_t tn_place(const tn_held *held);
 
 bool tn_is_passed(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number);
 

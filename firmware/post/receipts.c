@@ -15,7 +15,9 @@ uint64_t tn_post_next_poll(const tines_node *node) {
     return is_in_company(node) ? node->post.receipt_at : TINES_NONE;
 }
 
-bool tn_post_has_work(const tines_node *node) { return tn_post_next_poll(node) <= tn_after(node, TN_SOON_MS); }
+bool tn_post_has_work(const tines_node *node) {
+    return tn_post_next_poll(node) <= tn_after(node, TN_SOON_MS);
+}
 
 static bool is_under_way(tines_node *node, const tines_id *id) {
     for (uint32_t i = 0; i < node->contact_count; i++) {

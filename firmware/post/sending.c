@@ -33,7 +33,7 @@ static void name_predecessor(tines_node *node, const tines_thread *last, tn_lett
     if (!last || last->topic == 0) return;
     /* If the board has since learnt that it wrote that one after a sleep, only its record has been put right.
      */
-    uint64_t left_ms = last->time - TN_MIN(last->time, node->now);
+    uint64_t left_ms = last->time - tn_least(last->time, node->now);
     tn_own own;
     for (uint32_t cursor = 0; tn_next_own_of(node, &cursor, &sheet->peer, sheet->stream, &own);)
         if (own.number == last->number) left_ms = tn_time_to_expiry(node, &own.record);
@@ -74,7 +74,7 @@ static tines_status seal_and_write(tines_node *node, tn_view *draft, tn_envelope
     if (size <= room) return write_part(node, draft, envelope, TN_WHOLE, sealed, size, ids);
     tines_status status = write_part(node, draft, envelope, TN_TAIL, sealed + cut, size - cut, ids + 1);
     if (status != TINES_OK) return status;
-    memcpy(sealed - TINES_ID_SIZE, ids + 1, TINES_ID_SIZE);
+    tn_put(sealed - TINES_ID_SIZE, ids + 1, TINES_ID_SIZE);
     return write_part(node, draft, envelope, TN_HEAD, sealed - TINES_ID_SIZE, room, ids);
 }
 
@@ -88,12 +88,11 @@ static tines_status find_reader(tines_node *node, const tines_id *to, tn_member 
 }
 
 tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *observed_at, unsigned options,
-                          uint64_t now, tines_id *id) {
+                          tines_id *id) {
     tines_sheet *sheet = &node->post.sheet;
-    tn_begin(node, now);
     if (draft->topic.size > TINES_MAX_TOPIC || draft->payload.size > TINES_MAX_PAYLOAD)
         return TINES_TOO_LARGE;
-    if (tn_is_reserved_topic(draft->topic)) return TINES_INVALID;
+    if (tn_is_reserved_topic(&draft->topic)) return TINES_INVALID;
     tn_member reader;
     tn_envelope envelope = {.flags = options & TINES_URGENT ? TN_URGENT : 0, .stream = sheet->stream};
     tines_status status = tn_standing(node);
@@ -111,7 +110,8 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
     draft->observed_at = observed_at ? *observed_at : tn_mail_stamp(node);
     draft->has_observed_at = node->has_progressed = true;
 
-    tines_id ids[2] = {{{0}}, {{0}}};
+    tines_id ids[2];
+    memset(ids, 0, sizeof ids);
     status = seal_and_write(node, draft, &envelope, &letter, tn_key_of(&reader, TN_MAIL_KEY), ids);
     if (status == TINES_OK) {
         *tn_take_thread(sheet, topic) = (tines_thread){tn_saturating_add(node->now, draft->lifetime_ms),
@@ -127,7 +127,7 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
         tn_save_sheet(node);
     }
     for (int i = 0; status != TINES_OK && i < 2; i++) tn_remove_id(node, ids + i);
-    if (status == TINES_OK && id) *id = ids[0];
+    if (status == TINES_OK && id) tn_copy_id(id, ids);
     return status;
 }
 
@@ -136,5 +136,6 @@ tines_status tines_send(tines_node *node, const tines_id *to, tines_bytes topic,
     tn_view draft = {.topic = topic, .payload = payload, .to = to, .lifetime_ms = lifetime_ms};
     if (!tn_keyed(node) || !to || tn_is_me(node, to) || options > (TINES_URGENT | TINES_REPLACE))
         return TINES_INVALID;
-    return tn_post_send(node, &draft, NULL, options, now, id);
+    tn_begin(node, now);
+    return tn_post_send(node, &draft, NULL, options, id);
 }

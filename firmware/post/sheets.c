@@ -122,6 +122,10 @@ void tn_change(tines_node *node, uint32_t first, uint32_t end, uint32_t keep, ui
     join_runs(sheet);
 }
 
+void tn_set_number(tines_node *node, uint32_t number, uint32_t state) {
+    tn_change(node, number, number + 1, 0, state);
+}
+
 const tines_thread *tn_thread_of(const tines_sheet *sheet, uint32_t topic) {
     for (const tines_thread *thread = sheet->threads; thread < sheet->threads + TINES_THREADS; thread++)
         if (thread->topic == topic || (thread->topic == 0 && thread->number > 0)) return thread;
@@ -139,7 +143,7 @@ tines_thread *tn_take_thread(tines_sheet *sheet, uint32_t topic) {
         taken = *rest;
         taken.topic = topic;
         if (displaced.number > rest->number) rest->number = displaced.number;
-        if (displaced.time > rest->time) rest->time = displaced.time;
+        tn_at_least(&rest->time, displaced.time);
     }
     memmove(threads + 1, threads, at * sizeof *threads);
     threads[0] = taken;
@@ -186,7 +190,7 @@ tines_status tn_new_sheet(tines_node *node, unsigned kind, const tines_id *peer,
         if (status != TINES_OK) return status;
     }
     memset(sheet, 0, sizeof *sheet);
-    sheet->peer = *peer;
+    tn_copy_id(&sheet->peer, peer);
     memcpy(sheet->stream, stream, TN_STREAM_SIZE);
     sheet->runs[0] = (tines_run){1, FORGOTTEN}; /* no message has the number 0 */
     post->key = (uint8_t)key;

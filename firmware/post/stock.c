@@ -7,8 +7,7 @@ static kind kind_of(tines_node *node, tn_own *item, bool *is_own) {
     const tines_record *record = &item->record;
     *is_own = tn_read_own(node, item);
     if (record->state == TINES_CLOSED)
-        return *is_own || tn_for_me(node, record) || tn_is_me(node, &record->observer) ? STUB
-                                                                                                  : NEEDED;
+        return *is_own || tn_for_me(node, record) || tn_is_me(node, &record->observer) ? STUB : NEEDED;
     if (!*is_own) return NEEDED;
     return record->state == TINES_RELEASED ? RELEASED : item->part == TN_RECEIPT ? RECEIPT : NEEDED;
 }
@@ -71,7 +70,7 @@ tines_status tn_write(tines_node *node, tn_view *mail, uint32_t shown, tines_id 
     mail->seq = node->next_seq++;
     mail->topic = TINES_TEXT(TN_ENVELOPE_TOPIC);
     mail->sig_version = 0;
-    mail->body = tines_bytes_of(node->frame, (size_t)(tn_put_body(node->frame, mail) - node->frame));
+    tn_build_body(mail, node->frame);
     tn_sign(node, mail, node->frame);
     tn_identify(mail, id);
     return tn_keep(node, mail, id, shown);

@@ -32,10 +32,6 @@ uint32_t tr_draw(tines_radio *radio) {
     return number;
 }
 
-static uint32_t get_u32(const uint8_t *in) {
-    return (uint32_t)in[0] | (uint32_t)in[1] << 8 | (uint32_t)in[2] << 16 | (uint32_t)in[3] << 24;
-}
-
 static void make_mac(const tines_radio *radio, uint8_t mac[TN_DIGEST_SIZE], const uint8_t *packet,
                      size_t size) {
     tines_bytes use = TINES_TEXT("tines radio"), signed_part = {packet, size};
@@ -47,9 +43,7 @@ static size_t put_greeting(tines_radio *radio, uint8_t first, const greeting *fi
     uint8_t *packet = radio->line.sent, mac[TN_DIGEST_SIZE];
     packet[0] = first;
     packet[FLAGS_AT] = radio->config.leaf ? NAMED | LEAF : NAMED;
-    tr_put_u32(packet + FROM_AT, radio->instance);
-    tr_put_u32(packet + TO_AT, fields->to);
-    tr_put_u32(packet + NONCE_AT, fields->nonce);
+    tn_put_u32(tn_put_u32(tn_put_u32(packet + FROM_AT, radio->instance), fields->to), fields->nonce);
     packet[TRY_AT] = fields->attempt;
     uint8_t *end = tn_put(packet + BODY_AT, fields->body, fields->size);
     make_mac(radio, mac, packet, BODY_AT + fields->size);
@@ -103,7 +97,7 @@ static bool begin_handshake(tines_radio *radio, tines_radio_slot *slot, secrets 
     handshake->nonce = theirs->nonce;
     handshake->size =
         (uint16_t)(TR_NOISE_BYTES + tn_introduce(radio->node, handshake->message + TR_PAYLOAD_AT));
-    memcpy(handshake->hash, own->noise.hash, TN_DIGEST_SIZE);
+    tn_put(handshake->hash, own->noise.hash, TN_DIGEST_SIZE);
     tn_random(radio->node, own->ephemeral, TN_KEY_SIZE);
     return tr_noise_write(&own->noise, handshake->message, handshake->size,
                           theirs->size ? theirs->body : NULL);
@@ -136,9 +130,9 @@ static void hear_hello(tines_radio *radio, secrets *own, const greeting *hello) 
     tr_noise_start(&own->noise, tn_fleet_key(radio->node), radio->instance, hello->from);
     begin_handshake(radio, slot, own, hello);
     slot->phase = TR_OPENING;
-    memcpy(slot->as.handshake.chaining_key, own->noise.chaining_key, TN_KEY_SIZE);
-    memcpy(slot->as.handshake.hash, own->noise.hash, TN_DIGEST_SIZE);
-    memcpy(slot->as.handshake.ephemeral, own->ephemeral, TN_KEY_SIZE);
+    tn_put(slot->as.handshake.chaining_key, own->noise.chaining_key, TN_KEY_SIZE);
+    tn_put(slot->as.handshake.hash, own->noise.hash, TN_DIGEST_SIZE);
+    tn_put(slot->as.handshake.ephemeral, own->ephemeral, TN_KEY_SIZE);
 }
 
 static int read_and_judge(tines_radio *radio, secrets *own, const greeting *theirs, bool is_accept,
@@ -203,9 +197,9 @@ static int hear_open(tines_radio *radio, secrets *own, const greeting *open) {
 static int hear_accept(tines_radio *radio, secrets *own, const greeting *accept) {
     tines_radio_slot *slot = slot_of(radio, TR_OPENING, accept->from);
     if (!slot || slot->as.handshake.nonce != accept->nonce) return TINES_RADIO_STALE;
-    memcpy(own->noise.chaining_key, slot->as.handshake.chaining_key, TN_KEY_SIZE);
-    memcpy(own->noise.hash, slot->as.handshake.hash, TN_DIGEST_SIZE);
-    memcpy(own->ephemeral, slot->as.handshake.ephemeral, TN_KEY_SIZE);
+    tn_put(own->noise.chaining_key, slot->as.handshake.chaining_key, TN_KEY_SIZE);
+    tn_put(own->noise.hash, slot->as.handshake.hash, TN_DIGEST_SIZE);
+    tn_put(own->ephemeral, slot->as.handshake.ephemeral, TN_KEY_SIZE);
     tn_admitted peer;
     int outcome = read_and_judge(radio, own, accept, true, &peer);
     if (outcome != TR_TAKEN) {
@@ -246,9 +240,9 @@ int tr_hear_greeting(tines_radio *radio, uint8_t *packet, size_t size) {
     if (!tn_same_secret(mac, packet + size, MAC_BYTES)) return TINES_RADIO_STRANGER;
 
     int kind = packet[0] & TR_KIND;
-    greeting fields = {.from = get_u32(packet + FROM_AT),
-                       .to = get_u32(packet + TO_AT),
-                       .nonce = get_u32(packet + NONCE_AT),
+    greeting fields = {.from = tn_u32_at(packet + FROM_AT),
+                       .to = tn_u32_at(packet + TO_AT),
+                       .nonce = tn_u32_at(packet + NONCE_AT),
                        .flags = packet[FLAGS_AT],
                        .attempt = packet[TRY_AT],
                        .body = packet + BODY_AT,

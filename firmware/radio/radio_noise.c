@@ -22,8 +22,8 @@ static void derive(tr_noise *noise, const uint8_t *material, size_t size, size_t
     tines_bytes part = {material, size};
     tn_hmac(noise->key, key_bytes(noise->chaining_key), &part, 1);
     tn_hkdf_expand(out, outputs * TN_KEY_SIZE, noise->key, NULL, 0);
-    memcpy(noise->chaining_key, out, TN_KEY_SIZE);
-    memcpy(noise->key, out + (outputs - 1) * TN_KEY_SIZE, TN_KEY_SIZE);
+    tn_put(noise->chaining_key, out, TN_KEY_SIZE);
+    tn_put(noise->key, out + (outputs - 1) * TN_KEY_SIZE, TN_KEY_SIZE);
     if (outputs == 3) mix_hash(noise, out + TN_KEY_SIZE, TN_KEY_SIZE);
     noise->nonce = 0;
     tn_wipe(out, sizeof out);
@@ -42,14 +42,8 @@ static bool mix_exchange(tr_noise *noise, const uint8_t *ours, const uint8_t *th
     return is_sound;
 }
 
-void tr_put_u32(uint8_t *out, uint32_t value) {
-    for (int i = 0; i < 4; i++, value >>= 8) out[i] = (uint8_t)value;
-}
-
 void tr_make_nonce(uint8_t nonce[TN_NONCE_SIZE], uint64_t number) {
-    tr_put_u32(nonce, 0);
-    tr_put_u32(nonce + 4, (uint32_t)number);
-    tr_put_u32(nonce + 8, (uint32_t)(number >> 32));
+    tn_put_u32(tn_put_u32(tn_put_u32(nonce, 0), (uint32_t)number), (uint32_t)(number >> 32));
 }
 
 /* In both, `size` counts the tag. */
@@ -63,7 +57,7 @@ static void encrypt(tr_noise *noise, uint8_t *text, size_t size) {
 static bool decrypt(tr_noise *noise, uint8_t *text, size_t size) {
     uint8_t nonce[TN_NONCE_SIZE], hash[TN_DIGEST_SIZE];
     tr_make_nonce(nonce, noise->nonce++);
-    memcpy(hash, noise->hash, sizeof hash);
+    tn_put(hash, noise->hash, sizeof hash);
     mix_hash(noise, text, size);
     return tn_unseal(noise->key, nonce, key_bytes(hash), text, size - TN_TAG_SIZE);
 }
@@ -72,10 +66,8 @@ void tr_noise_start(tr_noise *noise, const uint8_t *fleet_key, uint32_t initiato
     uint8_t prologue[12 + 8], psk[TN_KEY_SIZE];
     tines_bytes name = TINES_TEXT("Noise_IXpsk0_25519_ChaChaPoly_SHA256"), use = TINES_TEXT("tines psk");
     tn_sha256(noise->hash, &name, 1);
-    memcpy(noise->chaining_key, noise->hash, TN_KEY_SIZE);
-    memcpy(prologue, "tines radio\x01", 12);
-    tr_put_u32(prologue + 12, initiator);
-    tr_put_u32(prologue + 16, responder);
+    tn_put(noise->chaining_key, noise->hash, TN_KEY_SIZE);
+    tn_put_u32(tn_put_u32(tn_put(prologue, "tines radio\x01", 12), initiator), responder);
     mix_hash(noise, prologue, sizeof prologue);
     tn_hmac(psk, key_bytes(fleet_key), &use, 1);
     derive(noise, psk, sizeof psk, 3);
@@ -88,7 +80,7 @@ bool tr_noise_write(tr_noise *noise, uint8_t *message, size_t size, const uint8_
     if (theirs && !(mix_exchange(noise, noise->ephemeral, theirs) &&
                     mix_exchange(noise, noise->ephemeral, theirs + TN_KEY_SIZE)))
         return false;
-    memcpy(message + TN_KEY_SIZE, noise->link_public, TN_KEY_SIZE);
+    tn_put(message + TN_KEY_SIZE, noise->link_public, TN_KEY_SIZE);
     encrypt(noise, message + TN_KEY_SIZE, SEALED_KEY);
     if (theirs && !mix_exchange(noise, noise->link_key, theirs)) return false;
     encrypt(noise, message + TR_PAYLOAD_AT, size - TR_PAYLOAD_AT);
@@ -108,9 +100,9 @@ bool tr_noise_read(tr_noise *noise, uint8_t *message, size_t size, bool is_secon
 
 void tr_noise_split(tr_noise *noise, tines_radio_key *initiator, tines_radio_key *responder) {
     derive(noise, NULL, 0, 2);
-    memcpy(initiator->key, noise->chaining_key, TN_KEY_SIZE);
-    memcpy(responder->key, noise->key, TN_KEY_SIZE);
-    memcpy(initiator->label, noise->hash, 2);
-    memcpy(responder->label, noise->hash + 2, 2);
+    tn_put(initiator->key, noise->chaining_key, TN_KEY_SIZE);
+    tn_put(responder->key, noise->key, TN_KEY_SIZE);
+    tn_put(initiator->label, noise->hash, 2);
+    tn_put(responder->label, noise->hash + 2, 2);
     initiator->number = responder->number = 0;
 }

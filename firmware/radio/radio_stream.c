@@ -73,6 +73,6 @@ tines_bytes tr_frame(tines_radio_stream *stream, const tines_id *from) {
     uint8_t tag = stream->frame[ELIDED];
     stream->frame[0] = TINES_WIRE_VERSION;
     stream->frame[1] = tag;
-    memcpy(stream->frame + 2, from, sizeof *from);
+    tn_put(stream->frame + 2, from, sizeof *from);
     return tines_bytes_of(stream->frame, ELIDED + (size_t)stream->length);
 }

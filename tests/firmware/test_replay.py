@@ -21,7 +21,7 @@ BUGS = {
         "node->changed && tn_flush(node) != TINES_OK",
         "false",
     ),
-    "a node acks its own mail": ("mail.c", " && !tn_same(&mail->observer, &node->config.id)", ""),
+    "a node acks its own mail": ("mail.c", " && !tn_is_me(node, &mail->observer)", ""),
     "mail goes back to its giver": ("mail.c", "tn_same(&other->peer, &contact->peer)", "other == contact"),
     "unread mail expires out of order": (
         "records.c",

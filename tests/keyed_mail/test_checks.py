@@ -67,8 +67,8 @@ def test_fuzzing_finds_nothing(tmp_path):
 FINDINGS = {
     "heap-buffer-overflow": (
         "envelope.c",
-        "envelope->rest = tn_rest(&reader);",
-        "reader.bytes.size++, envelope->rest = tn_rest(&reader);",
+        "tn_rest(&reader, &envelope->rest);",
+        "reader.bytes.size++, tn_rest(&reader, &envelope->rest);",
     ),
     "shown again": ("floors.c", "it.extent.last_stamp >= stamp", "it.extent.last_stamp > stamp"),
 }

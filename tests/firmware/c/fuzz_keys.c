@@ -42,7 +42,7 @@ static uint8_t byte(void) { return tn_take_u8(&input, UINT8_MAX); }
 
 /* In a block of exactly its size, after `start`. */
 static tines_bytes bytes_after(tines_bytes start) {
-    size_t wanted = byte(), size = TN_MIN(wanted, tn_rest(&input).size);
+    size_t wanted = byte(), size = TN_MIN(wanted, tn_left(&input));
     uint8_t *block = malloc(start.size + size);
     tn_put(tn_put(block, start.data, start.size), tn_take(&input, size), size);
     return tines_bytes_of(block, start.size + size);

@@ -47,7 +47,7 @@ static uint64_t amount(void) {
 }
 
 static tines_bytes some_bytes(size_t size) {
-    if (size > tn_rest(&input).size) size = tn_rest(&input).size;
+    if (size > tn_left(&input)) size = tn_left(&input);
     return tines_bytes_of(tn_take(&input, size), size);
 }
 
@@ -186,7 +186,7 @@ static void check_signature(robot *self, const tn_view *sent, const tines_id *id
 static bool reported_lately(const tines_node *node, tines_addr addr) {
     for (uint32_t i = 0; i < node->report_count; i++)
         if (node->reports[i].addr == addr)
-            return node->now - node->reports[i].ms < node->config.limits.drop_report_ms;
+            return node->now < node->reports[i].ms;
     return false;
 }
 

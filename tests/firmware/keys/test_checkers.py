@@ -48,15 +48,15 @@ BUGS = {
         with_barn(test_time.test_a_stamp_does_not_leave_while_flushes_fail),
     ),
     "a gap ages what came after it": (
-        ("keys/stamps.c", "record.stored_at += gap.ms;", ""),
+        ("keys/stamps.c", "if (gap) record.stored_at += gap->ms;", ""),
         with_barn(test_time.test_mail_from_after_a_gap_is_not_aged_by_it),
     ),
 }
 FUZZERS_BUGS = {
     "heap-buffer-overflow": (
         "keys/identity.c",
-        "tines_bytes_of(encoded, encoded ? size : 0)",
-        "tines_bytes_of(encoded ? encoded : members->bytes.data + members->taken, size)",
+        "return encoded->data && encoded->size > 0;",
+        "if (!encoded->data) encoded->data = members->bytes.data + members->taken;\nreturn encoded->size > 0;",
     ),
     "a removal has been forgotten": ("keys/members.c", "record->serial < member->serial ||", "false &&"),
 }

@@ -67,7 +67,7 @@ static uint8_t byte(tn_reader *input) { return tn_take_u8(input, UINT8_MAX); }
 /* In memory of just that size. */
 static tines_bytes some_bytes(tn_reader *input) {
     size_t size = byte(input);
-    size = TN_MIN(size, tn_rest(input).size);
+    size = TN_MIN(size, tn_left(input));
     return tines_bytes_of(memcpy(malloc(size), tn_take(input, size), size), size);
 }
 
