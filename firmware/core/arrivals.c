@@ -1,41 +1,21 @@
 /* Storing what has come. An arrival has no effect on any peer until tn_commit has flushed it. */
 #include "sync.h"
 
-void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
-                     bool packed) {
+tines_arrival *tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id) {
     tines_arrival *arrival = &node->arrivals[node->arrival_count++];
     memset(arrival, 0, sizeof *arrival);
     arrival->contact_number = contact->number;
-    arrival->is_new = is_new;
-    arrival->packed = packed;
+
     tn_copy_id(&arrival->id, id);
     tn_copy_id(&arrival->peer, &contact->peer);
+    return arrival;
 }
 
 static void refuse(tines_node *node, const tines_id *id, tines_status error) {
     tn_raise(node, TINES_REFUSED, id, NULL)->error = (uint8_t)error;
 }
 
-static bool is_wanted(const tines_node *node, const tn_view *view) {
-    return view->to ? node->config.carry || tn_is_me(node, view->to) : node->config.take_facts;
-}
-
 #if TINES_KEYS
-/* Returns whether it goes on to be stored. A record ends here, as the roster takes one that the store will
- * not. */
-static bool passes_check(tines_node *node, const tines_contact *contact, const tn_view *view,
-                         const tines_id *id, bool packed) {
-    bool is_record = !view->to && tn_same(view->observer, &node->keys.authority);
-    if (!is_record && !is_wanted(node, view)) return true;
-    tines_status verdict = tn_judge(node, view, id);
-    if (verdict != TINES_OK) refuse(node, id, verdict);
-    if (verdict != TINES_OK && verdict != TINES_ROSTER_FULL) return false;
-    if (!is_record) return true;
-    bool is_stored = is_wanted(node, view) && tn_store(node, view, id) == TINES_OK;
-    tn_note_arrival(node, contact, id, is_stored, packed);
-    return false;
-}
-
 static void take_own_mail(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id) {
     tines_status status = tn_post_take(node, view, id);
     if (status != TINES_OK) {
@@ -44,38 +24,53 @@ static void take_own_mail(tines_node *node, tines_contact *contact, const tn_vie
         if (status >= TINES_UNREADABLE) tn_sync_note_holding(node, contact, id);
         return;
     }
-    tn_note_arrival(node, contact, id, false, false);
-    node->arrivals[node->arrival_count - 1].is_sorted = true;
-    node->has_progressed = true;
+    tn_note_arrival(node, contact, id)->is_sorted = node->has_progressed = true;
 }
 #endif
 
-void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
-               bool packed) {
-    if (view->to && view->age_ms > view->lifetime_ms) return;
-    tines_record record;
-    bool is_new = !tn_find(node, id, &record);
-    tines_status status = TINES_OK;
-    if (is_new) {
-        TN_IF_KEYED(node, if (!passes_check(node, contact, view, id, packed)) return);
-        if (!is_wanted(node, view)) {
-            if (view->to) TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
-            return;
-        }
+/* Returns whether it has arrived, and then `*is_stored` says whether it is in the store. */
+static bool take_new(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
+                     bool *is_stored) {
+    tines_state state = tn_state_for(node, view);
+    bool is_wanted =
+        state == TINES_FACT ? node->config.take_facts : state == TINES_INBOX || node->config.carry;
 #if TINES_KEYS
-        if (tn_keyed(node) && tn_state_for(node, view) == TINES_INBOX) {
+    bool is_record = tn_keyed(node) && state == TINES_FACT && tn_same(view->observer, &node->keys.authority);
+    if (is_record || (is_wanted && tn_keyed(node))) {
+        tines_status verdict = tn_judge(node, view, id);
+        if (verdict != TINES_OK) refuse(node, id, verdict);
+        if (verdict != TINES_OK && verdict != TINES_ROSTER_FULL) return false;
+        if (state == TINES_INBOX) {
             take_own_mail(node, contact, view, id);
-            return;
+            return false;
         }
-#endif
-        bool takes_custody = tn_state_for(node, view) == TINES_CARRIED;
-        status = takes_custody && !node->store.durable ? TINES_NOT_DURABLE : tn_store(node, view, id);
-        if (status == TINES_OK && view->to) node->has_progressed = true;
     }
-    if (status == TINES_OK)
-        tn_note_arrival(node, contact, id, is_new, packed);
-    else
-        refuse(node, id, status);
+#else
+    const bool is_record = false;
+#endif
+    if (!is_wanted) {
+        if (view->to) TN_IF_SYNC(node, tn_sync_note_holding(node, contact, id));
+        (void)contact; /* without sync */
+        return is_record;
+    }
+    tines_status status =
+        state == TINES_CARRIED && !node->store.durable ? TINES_NOT_DURABLE : tn_store(node, view, id);
+    *is_stored = status == TINES_OK;
+    if (*is_stored && view->to) node->has_progressed = true;
+    /* The roster takes a record that the store will not. */
+    if (*is_stored || is_record) return true;
+    refuse(node, id, status);
+    return false;
+}
+
+tines_arrival *tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id) {
+    tines_record record;
+    bool is_new = false;
+    if (view->to && view->age_ms > view->lifetime_ms) return NULL;
+    if (!tn_find(node, id, &record) && !take_new(node, contact, view, id, &is_new)) return NULL;
+    tines_arrival *arrival = tn_note_arrival(node, contact, id);
+    arrival->is_new = is_new;
+    return arrival;
 }
 
 static void finish_arrival(tines_node *node, const tines_arrival *arrival) {

@@ -57,7 +57,7 @@ void tn_hash_bytes(tn_hash *hash, const uint8_t *bytes, size_t size) {
     }
 }
 
-void tn_hash_integer(tn_hash *hash, uint64_t value, size_t size) {
+void tn_hash_integer(tn_hash *hash, size_t size, uint64_t value) {
     uint8_t bytes[8];
     for (size_t i = 0; i < size; i++, value >>= 8) bytes[i] = (uint8_t)value;
     tn_hash_bytes(hash, bytes, size);

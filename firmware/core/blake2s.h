@@ -15,7 +15,7 @@ void tn_hash_start(tn_hash *hash);
 void tn_hash_bytes(tn_hash *hash, const uint8_t *bytes, size_t size);
 
 /* Add the low `size` bytes of `value`, little-endian. */
-void tn_hash_integer(tn_hash *hash, uint64_t value, size_t size);
+void tn_hash_integer(tn_hash *hash, size_t size, uint64_t value);
 
 /* Afterwards `state` is the digest, as eight little-endian words. */
 void tn_hash_finish(tn_hash *hash);

@@ -19,8 +19,7 @@ static tines_contact *open_contact(tines_node *node, tines_addr addr, uint64_t s
     tines_contact *contact = node->contacts;
     while (contact->number != 0) contact++;
 
-    memset(contact, 0, offsetof(tines_contact, partials));
-    for (uint32_t i = 0; i < TINES_MAX_REASSEMBLIES; i++) contact->partials[i].count = 0;
+    memset(contact, 0, sizeof *contact);
     contact->addr = addr;
     contact->number = ++node->openings;
     contact->opened = contact->summary_at = node->now;
@@ -39,7 +38,7 @@ void tn_end_contact(tines_node *node, tines_contact *contact) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
         if (node->rotation[i] != contact) continue;
         contact->number = 0;
-        TN_CUT(node->rotation, node->contact_count, i, 1);
+        TN_CUT(node->rotation, node->contact_count, i);
         return;
     }
 }
@@ -69,7 +68,7 @@ tines_contact *tn_admit_afresh(tines_node *node, tines_addr addr) {
 void tn_forget_addr(tines_node *node, tines_addr addr) {
     tn_end_contact(node, tn_contact_at(node, addr));
     uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
-    if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i, 1);
+    if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i);
 }
 
 tines_event *tn_report(tines_node *node, int reason, tines_addr addr) {
@@ -77,9 +76,10 @@ tines_event *tn_report(tines_node *node, int reason, tines_addr addr) {
     bool listed = i < node->report_count;
     if (listed && !tn_is_due(node, node->reports[i].ms)) return NULL;
     if (listed || node->report_count == node->config.limits.peers)
-        TN_CUT(node->reports, node->report_count, listed ? i : 0, 1);
-    tines_addr_time report = {addr, tn_after(node, node->config.limits.drop_report_ms)};
-    node->reports[node->report_count++] = report;
+        TN_CUT(node->reports, node->report_count, listed ? i : 0);
+    tines_addr_time *report = &node->reports[node->report_count++];
+    report->addr = addr;
+    report->ms = tn_after(node, node->config.limits.drop_report_ms);
 
     tines_event *event = tn_raise(node, TINES_DROPPED, NULL, NULL);
     event->addr = addr;
@@ -106,7 +106,7 @@ tines_contact *tn_opened_first(tines_node *node) {
 
 static void serve_first_waiting(tines_node *node) {
     open_contact(node, node->waiting[0].addr, node->waiting[0].ms);
-    TN_CUT(node->waiting, node->waiting_count, 0, 1);
+    TN_CUT(node->waiting, node->waiting_count, 0);
 }
 
 void tn_take_turns(tines_node *node) {

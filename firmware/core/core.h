@@ -37,9 +37,9 @@ bool tn_is_due(const tines_node *node, uint64_t time);
 
 /* ---- tables.c: bounded lists, outboxes and the event queue ---- */
 
-/* Take `n` items out of an array that holds `*count`, keeping the order of the rest. */
-void tn_cut(void *items, size_t item_size, uint32_t *count, size_t first, size_t n);
-#define TN_CUT(array, count, first, n) tn_cut(array, sizeof *(array), &(count), (size_t)(first), n)
+/* Take an item out of an array that holds `*count`, keeping the order of the rest. */
+void tn_cut(void *items, size_t item_size, uint32_t *count, size_t index);
+#define TN_CUT(array, count, index) tn_cut(array, sizeof *(array), &(count), (size_t)(index))
 
 bool tn_list_has(const tines_id_list *list, const tines_id *id);
 void tn_list_remove(tines_id_list *list, const tines_id *id);
@@ -285,10 +285,11 @@ tines_status tn_store(tines_node *node, const tn_view *view, const tines_id *id)
 
 /* ---- arrivals.c: storing what has come, and step 2 of a poll ---- */
 
-void tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id, bool is_new,
-                     bool packed);
-void tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id,
-               bool packed);
+/* Of something that was there before, and that came on its own. */
+tines_arrival *tn_note_arrival(tines_node *node, const tines_contact *contact, const tines_id *id);
+
+/* Returns its arrival, or NULL if it needs no more done. */
+tines_arrival *tn_accept(tines_node *node, tines_contact *contact, const tn_view *view, const tines_id *id);
 void tn_commit(tines_node *node);
 
 /* ---- intake.c: step 1 ---- */

@@ -45,8 +45,8 @@ uint8_t *tn_put_summary(tines_node *node, size_t mtu) {
     tines_rank last, rank;
     bool leaves_some_out = facts > 4 * size && tn_nth_fact(node, NULL, (uint32_t)(4 * size), &last);
 
-    uint8_t *bits = tn_put_header(node->frame, TN_SUMMARY, &node->config.id);
-    bits = tn_put_varint(tn_put_varint(bits, node->salt), size);
+    uint8_t *bits = tn_begin_frame(node, TN_SUMMARY);
+    bits = tn_put_number(tn_put_number(bits, node->salt), (uint32_t)size);
     memset(bits, node->config.take_facts ? 0 : 0xFF, size);
     tines_record fact;
     for (uint32_t cursor = 0; tn_next_fact(node, &cursor, &fact);) {
@@ -118,7 +118,7 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
     tines_id_list *queue = &contact->queue;
     for (uint32_t i = outbox->count; i-- > 0;) {
         if (!tn_tired(node, &outbox->entries[i]) || !tn_is_due(node, outbox->entries[i].due)) continue;
-        TN_CUT(outbox->entries, outbox->count, i, 1);
+        TN_CUT(outbox->entries, outbox->count, i);
         note_left_out(contact);
     }
 
@@ -127,6 +127,6 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
         if (!tn_entry_for(outbox, &queue->ids[0]) && tn_find(node, &queue->ids[0], &fact))
             tn_entry_add(outbox, &fact.id, node->now);
         if (node->read_failed) note_left_out(contact);
-        TN_CUT(queue->ids, queue->count, 0, 1);
+        TN_CUT(queue->ids, queue->count, 0);
     }
 }

@@ -17,7 +17,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
     tines_record record;
     if (tn_find(node, fragment->id, &record)) {
         tn_drop_partial(contact->partials, &node->config.limits, fragment->id);
-        tn_note_arrival(node, contact, fragment->id, false, false);
+        tn_note_arrival(node, contact, fragment->id);
         return;
     }
 
@@ -35,7 +35,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
         tn_identify(&view, &id);
         if (tn_same(&id, fragment->id)) {
             tn_grow(&view.age_ms, node->now - joined.head_at);
-            tn_accept(node, contact, &view, &id, false);
+            tn_accept(node, contact, &view, &id);
             return;
         }
     }
@@ -122,7 +122,7 @@ static void hear_frame(tines_node *node, const tines_link_event *event) {
     case TN_OBS:
         tn_identify(&frame.obs, &id);
         TN_IF_SESSION(contact, tn_grow(&frame.obs.age_ms, node->held_ms));
-        tn_accept(node, contact, &frame.obs, &id, false);
+        tn_accept(node, contact, &frame.obs, &id);
         break;
     case TN_FRAG: hear_fragment(node, contact, &frame); break;
 #if TINES_SYNC

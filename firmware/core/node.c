@@ -58,8 +58,7 @@ tines_status tines_node_init_sized(tines_node *node, size_t node_size, const tin
         (config->forwarding != TINES_CUSTODY && config->forwarding != TINES_EPIDEMIC))
         return TINES_INVALID;
 
-    memset(node, 0, offsetof(tines_node, contacts));
-    for (size_t i = 0; i < TINES_MAX_PEERS; i++) node->contacts[i].number = 0;
+    memset(node, 0, sizeof *node);
     node->config = *config;
     node->store = *store;
     node->transport = *transport;

@@ -43,7 +43,7 @@ uint8_t *tn_put_notice(tines_node *node, const tines_contact *contact) {
 #else
     (void)contact;
 #endif
-    return tn_put_list(tn_put_header(node->frame, TN_ACK, &node->config.id), notice, 1, sizeof notice);
+    return tn_put_list(tn_begin_frame(node, TN_ACK), notice, 1, sizeof notice);
 }
 
 void tn_notice_sent(const tines_node *node, tines_contact *contact) {

@@ -7,6 +7,7 @@ enum lane { SUMMARIES, MAIL_ACKS, FACT_ACKS, MAIL, FACTS, SYNC_REPLIES, SYNC_OFF
 
 /* A frame that a lane has built in node->frame. Nothing changes until it has gone. */
 typedef struct tn_proposal {
+    size_t mtu;
     uint8_t *end;        /* NULL if the lane has no frame */
     tines_id_list *list; /* whose first `count` ids it holds */
     tines_entry *entry;  /* whose frame `index` of `count` it is */
@@ -17,13 +18,12 @@ typedef struct tn_proposal {
 #endif
 } tn_proposal;
 
-static void propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, size_t mtu,
-                        tn_proposal *proposal) {
+static void propose_ids(tines_node *node, tn_tag tag, tines_id_list *list, tn_proposal *proposal) {
     if (list->count == 0) return;
-    size_t fit = TN_MIN(TN_MAX_IDS, (mtu - TN_HEADER_SIZE - 1) / TINES_ID_SIZE);
+    size_t fit = TN_MIN(TN_MAX_IDS, (proposal->mtu - TN_HEADER_SIZE - 1) / TINES_ID_SIZE);
     proposal->list = list;
     proposal->count = TN_MIN(list->count, fit);
-    uint8_t *out = tn_put_header(node->frame, tag, &node->config.id);
+    uint8_t *out = tn_begin_frame(node, tag);
     proposal->end = tn_put_list(out, list->ids, proposal->count, TINES_ID_SIZE);
 }
 
@@ -34,15 +34,14 @@ static uint8_t *put_stored(tines_node *node, uint8_t *out, const tines_record *r
     return tn_read(node, record, offset, out, size) ? out + size : NULL;
 }
 
-static uint8_t *put_observation(tines_node *node, const tines_record *record, size_t mtu,
-                                tn_proposal *proposal) {
+static uint8_t *put_observation(tines_node *node, const tines_record *record, tn_proposal *proposal) {
     TN_IF_KEYED(node, if (tn_holds_fact(node, record)) return NULL);
     uint8_t head[TN_MAX_HEAD];
     size_t head_size =
         (size_t)(tn_put_head(head, &record->observer, record->seq, tn_age(node, record)) - head);
-    size_t rest = record->body_size;
+    size_t rest = record->body_size, mtu = proposal->mtu;
     if (TN_HEADER_SIZE + head_size + rest <= mtu) {
-        uint8_t *out = tn_put(tn_put_header(node->frame, TN_OBS, &node->config.id), head, head_size);
+        uint8_t *out = tn_put(tn_begin_frame(node, TN_OBS), head, head_size);
         proposal->count = 1;
         return put_stored(node, out, record, 0, rest);
     }
@@ -51,7 +50,7 @@ static uint8_t *put_observation(tines_node *node, const tines_record *record, si
     proposal->count = 1 + divide_up(rest, room);
     if (proposal->entry->index < proposal->count) proposal->index = proposal->entry->index;
 
-    uint8_t *out = tn_put(tn_put_header(node->frame, TN_FRAG, &node->config.id), &record->id, TINES_ID_SIZE);
+    uint8_t *out = tn_put(tn_begin_frame(node, TN_FRAG), &record->id, TINES_ID_SIZE);
     *out++ = (uint8_t)proposal->index;
     *out++ = (uint8_t)proposal->count;
     if (proposal->index == 0) return tn_put_list(out, head, head_size, 1);
@@ -65,12 +64,12 @@ static void finish_try(tines_node *node, tines_entry *entry) {
     entry->due = tn_retry_time(node, ++entry->tries);
 }
 
-static void propose_data(tines_node *node, tines_outbox *outbox, size_t mtu, tn_proposal *proposal) {
+static void propose_data(tines_node *node, tines_outbox *outbox, tn_proposal *proposal) {
     tines_record record;
     tines_entry *entry = proposal->entry = tn_first_due(node, outbox);
     if (!entry) return;
     if (tn_find(node, &entry->id, &record) && tn_live(node, &record))
-        proposal->end = put_observation(node, &record, mtu, proposal);
+        proposal->end = put_observation(node, &record, proposal);
     /* Put off what a failing store cannot give us, so that it holds up nothing else. */
     if (!proposal->end) entry->due = tn_retry_at(node);
 }
@@ -83,6 +82,7 @@ static uint8_t *put_summary_if_due(tines_node *node, tines_contact *contact, siz
 
 static void propose(tines_node *node, tines_contact *contact, int lane, size_t mtu, tn_proposal *proposal) {
     memset(proposal, 0, sizeof *proposal);
+    proposal->mtu = mtu;
     switch (lane) {
     case SUMMARIES: proposal->is_notice = tn_owes_notice(node, contact);
 #if TINES_KEYS
@@ -95,14 +95,14 @@ static void propose(tines_node *node, tines_contact *contact, int lane, size_t m
         proposal->end =
             proposal->is_notice ? tn_put_notice(node, contact) : put_summary_if_due(node, contact, mtu);
         break;
-    case MAIL_ACKS: propose_ids(node, TN_ACK, &contact->mail_acks, mtu, proposal); break;
-    case FACT_ACKS: propose_ids(node, TN_ACK, &contact->fact_acks, mtu, proposal); break;
-    case MAIL: propose_data(node, &contact->mail_out, mtu, proposal); break;
-    case FACTS: propose_data(node, &contact->fact_out, mtu, proposal); break;
+    case MAIL_ACKS: propose_ids(node, TN_ACK, &contact->mail_acks, proposal); break;
+    case FACT_ACKS: propose_ids(node, TN_ACK, &contact->fact_acks, proposal); break;
+    case MAIL: propose_data(node, &contact->mail_out, proposal); break;
+    case FACTS: propose_data(node, &contact->fact_out, proposal); break;
 #if TINES_SYNC
     case SYNC_REPLIES:
         /* Holdings go first, because one frame takes many, and ends the resends that caused them. */
-        propose_ids(node, TN_HOLDING, &contact->sync.holdings, mtu, proposal);
+        propose_ids(node, TN_HOLDING, &contact->sync.holdings, proposal);
         if (!proposal->end) proposal->end = tn_put_answer(node, contact);
         break;
     case SYNC_OFFERS: proposal->end = tn_put_offer(node, contact); break;
@@ -113,7 +113,7 @@ static void propose(tines_node *node, tines_contact *contact, int lane, size_t m
 
 static void note_sent(tines_node *node, tines_contact *contact, const tn_proposal *proposal) {
     if (proposal->list) {
-        TN_CUT(proposal->list->ids, proposal->list->count, 0, proposal->count);
+        for (size_t i = 0; i < proposal->count; i++) TN_CUT(proposal->list->ids, proposal->list->count, 0);
     } else if (proposal->entry) {
         proposal->entry->index = (uint8_t)(proposal->index + 1);
         if (proposal->entry->index == proposal->count) finish_try(node, proposal->entry);
@@ -160,7 +160,7 @@ void tn_send_one(tines_node *node) {
         tines_contact *contact = node->rotation[i];
         if (!send_to(node, contact)) continue;
         node->is_stirred = true;
-        TN_CUT(node->rotation, node->contact_count, i, 1);
+        TN_CUT(node->rotation, node->contact_count, i);
         node->rotation[node->contact_count++] = contact;
         return;
     }

@@ -1,5 +1,25 @@
 #include "tines.h"
 
+#define UNKNOWN "not a tines_status"
+
+#if TINES_KEYS
+/* Apart, because one switch would make a table of the unused numbers between. */
+static const char *keyed_text(tines_status status) {
+    switch (status) {
+    case TINES_BAD_IDENTITY: return "not this node's identity, or damaged: copy tines_identity.h afresh";
+    case TINES_FORGED: return "wrongly signed: it was changed on the way, or made with other keys";
+    case TINES_UNSIGNED: return "nobody has signed it: its writer needs keys, or a keeper";
+    case TINES_UNKNOWN_MEMBER: return "no such member is known: its record may not have come yet";
+    case TINES_REMOVED: return "that member, or this one, has been removed from the fleet";
+    case TINES_ROSTER_FULL:
+        return "the roster is full: flash the present tines_identity.h from the fleet's folder";
+    case TINES_UNREADABLE: return "this mail cannot be read here: it is a file, or was sealed to other keys";
+    case TINES_FORGOTTEN: return "this mail is older than what the node remembers: send it again";
+    default: return UNKNOWN;
+    }
+}
+#endif
+
 const char *tines_status_text(tines_status status) {
     switch (status) {
     case TINES_OK: return "ok";
@@ -15,16 +35,8 @@ const char *tines_status_text(tines_status status) {
     case TINES_WRONG_BUILD:
         return "tines was built with other TINES_ options: define the same ones everywhere";
 #if TINES_KEYS
-    case TINES_BAD_IDENTITY: return "not this node's identity, or damaged: copy tines_identity.h afresh";
-    case TINES_FORGED: return "wrongly signed: it was changed on the way, or made with other keys";
-    case TINES_UNSIGNED: return "nobody has signed it: its writer needs keys, or a keeper";
-    case TINES_UNKNOWN_MEMBER: return "no such member is known: its record may not have come yet";
-    case TINES_REMOVED: return "that member, or this one, has been removed from the fleet";
-    case TINES_ROSTER_FULL:
-        return "the roster is full: flash the present tines_identity.h from the fleet's folder";
-    case TINES_UNREADABLE: return "this mail cannot be read here: it is a file, or was sealed to other keys";
-    case TINES_FORGOTTEN: return "this mail is older than what the node remembers: send it again";
+    default: return keyed_text(status);
 #endif
     }
-    return "not a tines_status";
+    return UNKNOWN;
 }

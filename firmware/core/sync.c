@@ -132,10 +132,6 @@ void tn_sync_note_holding(tines_node *node, tines_contact *contact, const tines_
     if (contact->sync.support == SUPPORTED) tn_list_add(node, &contact->sync.holdings, mail);
 }
 
-static uint8_t *put_limit(uint8_t *out, uint64_t limit) {
-    return tn_put_option(out, limit != TINES_NONE, limit);
-}
-
 static uint8_t *put_digest(tines_node *node, const tines_sync_contact *sync) {
     tn_digest digest;
     tines_retention keeps;
@@ -144,10 +140,10 @@ static uint8_t *put_digest(tines_node *node, const tines_sync_contact *sync) {
     bool wants_more = keeps.room > was->room || keeps.max_age_ms > was->max_age_ms ||
                       keeps.keep_per_topic > was->keep_per_topic;
 
-    uint8_t *out = tn_put_header(node->frame, TN_DIGEST, &node->config.id);
-    out = tn_put_varint(tn_put_varint(out, (uint32_t)(sync->nonce + wants_more)), digest.count);
+    uint8_t *out = tn_begin_frame(node, TN_DIGEST);
+    out = tn_put_number(tn_put_number(out, sync->nonce + wants_more), digest.count);
     out = tn_put(out, &digest.ids_xor, TINES_ID_SIZE);
-    return put_limit(put_limit(put_limit(out, keeps.room), keeps.max_age_ms), keeps.keep_per_topic);
+    return tn_put_limit(tn_put_limit(tn_put_limit(out, keeps.room), keeps.max_age_ms), keeps.keep_per_topic);
 }
 
 uint8_t *tn_put_hello_or_digest(tines_node *node, tines_contact *contact, size_t mtu) {
@@ -157,7 +153,7 @@ uint8_t *tn_put_hello_or_digest(tines_node *node, tines_contact *contact, size_t
     uint32_t nth = sync->summaries + 1;
     bool tries_again = nth >= FIRST_REPEATED_HELLO && (nth & (nth - 1)) == 0;
     if (sync->support == UNSUPPORTED && !tries_again) return tn_put_summary(node, mtu);
-    uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_SUMMARY, &node->config.id), node->salt);
+    uint8_t *out = tn_put_number(tn_begin_frame(node, TN_SUMMARY), node->salt);
     *out++ = 1;
     *out++ = HELLO;
     return out;
@@ -166,7 +162,7 @@ uint8_t *tn_put_hello_or_digest(tines_node *node, tines_contact *contact, size_t
 uint8_t *tn_put_answer(tines_node *node, const tines_contact *contact) {
     if (contact->sync.answer_count == 0) return NULL;
     const tines_answer *answer = &contact->sync.answers[0];
-    uint8_t *out = tn_put_varint(tn_put_header(node->frame, TN_ANSWER, &node->config.id), answer->token);
+    uint8_t *out = tn_put_number(tn_begin_frame(node, TN_ANSWER), answer->token);
     return tn_put_list(out, answer->bits, answer->size, 1);
 }
 
@@ -184,7 +180,7 @@ bool tn_sync_sent(tines_node *node, tines_contact *contact, size_t size) {
             tn_after(node, sync->support == SUPPORTED ? limits->digest_ms : limits->retry_ms);
         if (sync->digests_left > 0 && --sync->digests_left == 0) sync->support = UNSUPPORTED;
         return true;
-    case TN_ANSWER: TN_CUT(sync->answers, sync->answer_count, 0, 1); return true;
+    case TN_ANSWER: TN_CUT(sync->answers, sync->answer_count, 0); return true;
     case TN_OFFER: sync->asker.due = tn_retry_time(node, ++sync->asker.tries); return true;
     default: sync->summaries++; return false;
     }

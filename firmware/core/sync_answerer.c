@@ -68,7 +68,8 @@ static void take_pack(tines_node *node, tines_contact *contact, const tn_frame *
         tn_identify(&view, &id);
         TN_IF_SESSION(contact, tn_grow(&view.age_ms, node->held_ms));
         if (node->arrival_count == TINES_MAX_INTAKE) tn_commit(node);
-        tn_accept(node, contact, &view, &id, true);
+        tines_arrival *arrival = tn_accept(node, contact, &view, &id);
+        if (arrival) arrival->packed = true;
     }
     tn_commit(node);
 }

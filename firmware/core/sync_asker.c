@@ -86,8 +86,8 @@ void tn_asker_walk(tines_node *node, tines_contact *contact) {
 uint8_t *tn_put_offer(tines_node *node, const tines_contact *contact) {
     const tines_asker *asker = &contact->sync.asker;
     if (asker->offer_count == 0 || !tn_is_due(node, asker->due)) return NULL;
-    uint8_t *out = tn_put_header(node->frame, TN_OFFER, &node->config.id);
-    out = tn_put_varint(tn_put_varint(out, asker->token), asker->offer_count);
+    uint8_t *out = tn_begin_frame(node, TN_OFFER);
+    out = tn_put_number(tn_put_number(out, asker->token), asker->offer_count);
     for (uint32_t i = 0; i < asker->offer_count; i++) out = tn_put(out, &asker->offer[i], TN_SHORT_ID_SIZE);
     return out;
 }

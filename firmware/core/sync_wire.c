@@ -43,6 +43,8 @@ static uint64_t take_limit(tn_reader *reader, tn_frame *frame, size_t index) {
     return tn_take_u64(reader);
 }
 
+uint8_t *tn_put_limit(uint8_t *out, uint64_t limit) { return tn_put_option(out, limit != TINES_NONE, limit); }
+
 void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
     frame->number = tn_take_u32(reader);
     switch (frame->tag) {
@@ -67,8 +69,8 @@ void tn_take_sync_fields(tn_reader *reader, tn_frame *frame) {
 void tn_print(uint32_t token, uint64_t count, const tines_id *ids_xor, uint8_t print[TN_PRINT_SIZE]) {
     tn_hash hash;
     tn_hash_start(&hash);
-    tn_hash_integer(&hash, token, 4);
-    tn_hash_integer(&hash, count, 8);
+    tn_hash_integer(&hash, 4, token);
+    tn_hash_integer(&hash, 8, count);
     tn_hash_bytes(&hash, ids_xor->bytes, TINES_ID_SIZE);
     tn_hash_output(&hash, print, TN_PRINT_SIZE);
 }

@@ -1,10 +1,10 @@
 /* Bounded lists, outboxes and the event queue. */
 #include "core.h"
 
-void tn_cut(void *items, size_t item_size, uint32_t *count, size_t first, size_t n) {
-    uint8_t *gap = (uint8_t *)items + first * item_size;
-    *count -= (uint32_t)n;
-    memmove(gap, gap + n * item_size, (*count - first) * item_size);
+void tn_cut(void *items, size_t item_size, uint32_t *count, size_t index) {
+    uint8_t *gap = (uint8_t *)items + index * item_size;
+    *count -= 1;
+    memmove(gap, gap + item_size, (*count - index) * item_size);
 }
 
 static uint32_t list_index(const tines_id_list *list, const tines_id *id) {
@@ -17,7 +17,7 @@ bool tn_list_has(const tines_id_list *list, const tines_id *id) { return list_in
 
 void tn_list_remove(tines_id_list *list, const tines_id *id) {
     uint32_t i = list_index(list, id);
-    if (i < list->count) TN_CUT(list->ids, list->count, i, 1);
+    if (i < list->count) TN_CUT(list->ids, list->count, i);
 }
 
 bool tn_list_add(const tines_node *node, tines_id_list *list, const tines_id *id) {
@@ -42,7 +42,7 @@ void tn_entry_add(tines_outbox *outbox, const tines_id *id, uint64_t due) {
 
 void tn_entry_remove(tines_outbox *outbox, const tines_id *id) {
     const tines_entry *entry = tn_entry_for(outbox, id);
-    if (entry) TN_CUT(outbox->entries, outbox->count, entry - outbox->entries, 1);
+    if (entry) TN_CUT(outbox->entries, outbox->count, entry - outbox->entries);
 }
 
 bool tn_entry_remove_if_sent(tines_outbox *outbox, const tines_id *id) {
@@ -80,7 +80,7 @@ uint64_t tn_retry_time(const tines_node *node, uint32_t tries) {
     return tn_after(node, TN_MIN(wait, most));
 }
 
-static void drop_first_event(tines_node *node) { TN_CUT(node->events, node->event_count, 0, 1); }
+static void drop_first_event(tines_node *node) { TN_CUT(node->events, node->event_count, 0); }
 
 tines_event *tn_raise(tines_node *node, tines_event_kind kind, const tines_id *id, const tines_id *peer) {
     if (node->event_count == node->config.limits.events) drop_first_event(node);

@@ -30,15 +30,16 @@ static bool drop_body(trimming *trim, tines_record *record) {
 }
 
 /* Bring `count` down to `limit` if there are enough records in this state, and return it. */
-static uint32_t drop_oldest(trimming *trim, tines_state state, uint32_t count, uint64_t limit) {
+static uint32_t drop_oldest(trimming *trim, tines_state state, uint32_t count, const uint64_t *limit) {
     tines_record record;
-    while (count > limit && tn_find_oldest(trim->node, state, NULL, &record) && drop_body(trim, &record))
+    while (count > *limit && tn_find_oldest(trim->node, state, NULL, &record) && drop_body(trim, &record))
         count--;
     return count;
 }
 
 static void keep_per_topic(trimming *trim, uint64_t keep) {
-    tines_topic_cursor cursor = {false, 0, {0}};
+    tines_topic_cursor cursor;
+    cursor.started = false;
     tines_record record;
     for (uint32_t count; (count = tn_next_fact_topic(trim->node, &cursor)) > 0;) {
         while (count > keep && tn_least_new(trim->node, &cursor, &record) && drop_body(trim, &record))
@@ -57,10 +58,10 @@ static void apply(trimming *trim, const tines_trim_policy *policy) {
     if (policy->max_age_ms != TINES_NONE) drop_older_than(trim, policy->max_age_ms);
 
     tn_counts counts = tn_count(trim->node);
-    uint32_t bodies = drop_oldest(trim, TINES_FACT, counts.facts, policy->max_facts) + counts.mail;
-    bodies = drop_oldest(trim, TINES_FACT, bodies, policy->max_count);
-    bodies = drop_oldest(trim, TINES_RELEASED, bodies, policy->max_count);
-    drop_oldest(trim, TINES_CARRIED, bodies, policy->max_count);
+    uint32_t bodies = drop_oldest(trim, TINES_FACT, counts.facts, &policy->max_facts) + counts.mail;
+    bodies = drop_oldest(trim, TINES_FACT, bodies, &policy->max_count);
+    bodies = drop_oldest(trim, TINES_RELEASED, bodies, &policy->max_count);
+    drop_oldest(trim, TINES_CARRIED, bodies, &policy->max_count);
 }
 
 #if TINES_SYNC

@@ -7,8 +7,8 @@
 
 #define ED25519 1
 
-tn_reader tn_reader_of(tines_bytes bytes) {
-    tn_reader reader = {bytes, 0, false};
+tn_reader tn_reader_at(const uint8_t *data, size_t size) {
+    tn_reader reader = {{data, size}, 0, false};
     return reader;
 }
 
@@ -134,6 +134,13 @@ uint8_t *tn_put_varint(uint8_t *out, uint64_t value) {
     return out;
 }
 
+uint8_t *tn_put_number(uint8_t *out, uint32_t value) { return tn_put_varint(out, value); }
+
+uint8_t *tn_put_u32(uint8_t *out, uint32_t value) {
+    for (int i = 0; i < 4; i++, value >>= 8) *out++ = (uint8_t)value;
+    return out;
+}
+
 uint8_t *tn_put_option(uint8_t *out, bool given, uint64_t value) {
     *out++ = given;
     return given ? tn_put_varint(out, value) : out;
@@ -143,10 +150,18 @@ uint8_t *tn_put_list(uint8_t *out, const void *items, size_t count, size_t item_
     return tn_put(tn_put_varint(out, count), items, count * item_size);
 }
 
+uint8_t *tn_put_bytes(uint8_t *out, const tines_bytes *bytes) {
+    return tn_put_list(out, bytes->data, bytes->size, 1);
+}
+
 uint8_t *tn_put_header(uint8_t *out, tn_tag tag, const tines_id *from) {
     *out++ = TINES_WIRE_VERSION;
     *out++ = (uint8_t)tag;
     return tn_put(out, from, sizeof *from);
+}
+
+uint8_t *tn_begin_frame(tines_node *node, tn_tag tag) {
+    return tn_put_header(node->frame, tag, &node->config.id);
 }
 
 uint8_t *tn_put_head(uint8_t *out, const tines_id *observer, uint64_t seq, uint64_t age_ms) {
@@ -155,15 +170,15 @@ uint8_t *tn_put_head(uint8_t *out, const tines_id *observer, uint64_t seq, uint6
 
 uint8_t *tn_put_body(uint8_t *out, const tn_view *view) {
     out = tn_put_option(out, view->has_observed_at, view->observed_at);
-    out = tn_put_list(out, view->topic.data, view->topic.size, 1);
-    out = tn_put_list(out, view->payload.data, view->payload.size, 1);
+    out = tn_put_bytes(out, &view->topic);
+    out = tn_put_bytes(out, &view->payload);
     *out++ = view->to != NULL;
     if (view->to) out = tn_put_varint(tn_put(out, view->to, sizeof *view->to), view->lifetime_ms);
     *out++ = view->sig_version != 0;
     if (view->sig_version == 0) return out;
     *out++ = view->sig_version;
     *out++ = view->sig_algo;
-    return tn_put_list(out, view->sig.data, view->sig.size, 1);
+    return tn_put_bytes(out, &view->sig);
 }
 
 void tn_build_body(tn_view *view, uint8_t *out) {
@@ -179,12 +194,12 @@ void tn_identify(const tn_view *view, tines_id *id) {
     tn_hash hash;
     tn_hash_start(&hash);
     tn_hash_bytes(&hash, view->observer->bytes, TINES_ID_SIZE);
-    tn_hash_integer(&hash, view->seq, 8);
-    tn_hash_integer(&hash, view->topic.size, 2);
+    tn_hash_integer(&hash, 8, view->seq);
+    tn_hash_integer(&hash, 2, view->topic.size);
     tn_hash_bytes(&hash, view->topic.data, view->topic.size);
-    tn_hash_integer(&hash, view->payload.size, 2);
+    tn_hash_integer(&hash, 2, view->payload.size);
     tn_hash_bytes(&hash, view->payload.data, view->payload.size);
-    tn_hash_integer(&hash, view->to != NULL, 1);
+    tn_hash_integer(&hash, 1, view->to != NULL);
     if (view->to) tn_hash_bytes(&hash, view->to->bytes, TINES_ID_SIZE);
     tn_hash_output(&hash, id->bytes, TINES_ID_SIZE);
 }
@@ -192,7 +207,7 @@ void tn_identify(const tn_view *view, tines_id *id) {
 uint64_t tn_salted_hash(uint32_t salt, const tines_id *id) {
     tn_hash hash;
     tn_hash_start(&hash);
-    tn_hash_integer(&hash, salt, 4);
+    tn_hash_integer(&hash, 4, salt);
     tn_hash_bytes(&hash, id->bytes, TINES_ID_SIZE);
     tn_hash_finish(&hash);
     return (uint64_t)hash.state[1] << 32 | hash.state[0];

@@ -61,7 +61,13 @@ typedef struct tn_frame {
 #endif
 } tn_frame;
 
-tn_reader tn_reader_of(tines_bytes bytes);
+static inline uint32_t tn_u32_at(const uint8_t *at) {
+    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+}
+
+tn_reader tn_reader_at(const uint8_t *data, size_t size);
+#define tn_reader_of(bytes) tn_reader_at((bytes).data, (bytes).size)
+
 size_t tn_left(const tn_reader *reader);
 void tn_rest(const tn_reader *reader, tines_bytes *rest);
 
@@ -99,9 +105,13 @@ int tn_decode(tines_bytes bytes, bool sync, tn_frame *frame);
 /* Each writes at `out`, where the caller has made sure of room, and returns the end. */
 uint8_t *tn_put(uint8_t *out, const void *bytes, size_t size);
 uint8_t *tn_put_varint(uint8_t *out, uint64_t value);
+uint8_t *tn_put_number(uint8_t *out, uint32_t value); /* as a varint */
+uint8_t *tn_put_u32(uint8_t *out, uint32_t value);    /* as four bytes, little-endian */
 uint8_t *tn_put_option(uint8_t *out, bool given, uint64_t value);
 uint8_t *tn_put_list(uint8_t *out, const void *items, size_t count, size_t item_size);
+uint8_t *tn_put_bytes(uint8_t *out, const tines_bytes *bytes);
 uint8_t *tn_put_header(uint8_t *out, tn_tag tag, const tines_id *from);
+uint8_t *tn_begin_frame(tines_node *node, tn_tag tag); /* its header, in node->frame */
 uint8_t *tn_put_head(uint8_t *out, const tines_id *observer, uint64_t seq, uint64_t age_ms);
 uint8_t *tn_put_body(uint8_t *out, const tn_view *view);
 
@@ -128,6 +138,7 @@ typedef struct tn_span {
 
 void tn_take_span(tn_reader *reader, tn_span *span);
 void tn_take_packed_fact(tn_reader *reader, tines_bytes observers, tn_view *view);
+uint8_t *tn_put_limit(uint8_t *out, uint64_t limit);
 void tn_take_sync_fields(tn_reader *reader, tn_frame *frame);
 void tn_print(uint32_t token, uint64_t count, const tines_id *ids_xor, uint8_t print[TN_PRINT_SIZE]);
 #endif

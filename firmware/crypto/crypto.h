@@ -3,6 +3,7 @@
 #ifndef TINES_CRYPTO_H
 #define TINES_CRYPTO_H
 
+#include "../core/blake2s.h"
 #include "tines.h"
 
 #define TN_KEY_SIZE 32
@@ -20,15 +21,21 @@ bool tn_same_secret(const uint8_t *a, const uint8_t *b, size_t size);
 /* ---- Hashes. A message is `count` parts, joined. `out` may overlap any input. ---- */
 
 void tn_sha256(uint8_t out[TN_DIGEST_SIZE], const tines_bytes *parts, size_t count);
-void tn_hmac(uint8_t out[TN_DIGEST_SIZE], tines_bytes key, const tines_bytes *parts, size_t count);
+
+/* A shorter key, or none, is the same as that key and then zeros. */
+void tn_hmac(uint8_t out[TN_DIGEST_SIZE], const uint8_t key[TN_KEY_SIZE], const tines_bytes *parts,
+             size_t count);
+void tn_hmac_of(uint8_t out[TN_DIGEST_SIZE], const uint8_t key[TN_KEY_SIZE], const void *message,
+                size_t size);
 
 /* HKDF-SHA-256 (RFC 5869) is tn_hmac, keyed with the salt, and then this. `size` is at most 255 * 32, and
- * `out` overlaps nothing in `info`. */
+ * `out` overlaps nothing in `info`, nor `key` if it is longer than a digest. */
 void tn_hkdf_expand(uint8_t *out, size_t size, const uint8_t key[TN_DIGEST_SIZE], const tines_bytes *info,
                     size_t count);
 
-/* The first `size` bytes of BLAKE2s-256, with a key of 1 to 32 bytes. `person` is NULL or 8 bytes. */
-void tn_keyed_blake2s(uint8_t *out, size_t size, tines_bytes key, const char *person, tines_bytes message);
+/* Start BLAKE2s-256 with a key of 1 to 32 bytes. `person` is NULL or 8 bytes. Wipe it if the key is secret.
+ */
+void tn_hash_start_keyed(tn_hash *hash, const uint8_t *key, size_t size, const char *person);
 
 /* ---- X25519 (RFC 7748) ---- */
 
@@ -40,12 +47,16 @@ bool tn_x25519(uint8_t shared[TN_KEY_SIZE], const uint8_t private_key[TN_KEY_SIZ
 
 /* ---- ChaCha20-Poly1305 (RFC 8439), in place. The tag follows the `size` bytes of `text`. ---- */
 
-void tn_seal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
-             uint8_t *text, size_t size);
+typedef struct tn_sealing {
+    const uint8_t *key;
+    tines_bytes associated;
+    uint8_t nonce[TN_NONCE_SIZE];
+} tn_sealing;
+
+void tn_seal(const tn_sealing *with, uint8_t *text, size_t size);
 
 /* Returns false, with `text` as it was, if the tag is wrong. */
-bool tn_unseal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
-               uint8_t *text, size_t size);
+bool tn_unseal(const tn_sealing *with, uint8_t *text, size_t size);
 
 /* ---- Ed25519 (RFC 8032) ---- */
 

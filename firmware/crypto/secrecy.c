@@ -21,25 +21,24 @@ void tn_x25519_public(uint8_t public_key[TN_KEY_SIZE], const uint8_t private_key
 
 bool tn_x25519(uint8_t shared[TN_KEY_SIZE], const uint8_t private_key[TN_KEY_SIZE],
                const uint8_t their_key[TN_KEY_SIZE]) {
-    static const uint8_t zeros[TN_KEY_SIZE] = {0};
+    uint8_t zeros[TN_KEY_SIZE] = {0};
     crypto_x25519(shared, private_key, their_key);
     return crypto_verify32(shared, zeros) != 0;
 }
 
 /* The first message of one of Monocypher's IETF streams is RFC 8439's. */
-void tn_seal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
-             uint8_t *text, size_t size) {
+void tn_seal(const tn_sealing *with, uint8_t *text, size_t size) {
     crypto_aead_ctx stream;
-    crypto_aead_init_ietf(&stream, key, nonce);
-    crypto_aead_write(&stream, text, text + size, associated.data, associated.size, text, size);
+    crypto_aead_init_ietf(&stream, with->key, with->nonce);
+    crypto_aead_write(&stream, text, text + size, with->associated.data, with->associated.size, text, size);
     tn_wipe(&stream, sizeof stream);
 }
 
-bool tn_unseal(const uint8_t key[TN_KEY_SIZE], const uint8_t nonce[TN_NONCE_SIZE], tines_bytes associated,
-               uint8_t *text, size_t size) {
+bool tn_unseal(const tn_sealing *with, uint8_t *text, size_t size) {
     crypto_aead_ctx stream;
-    crypto_aead_init_ietf(&stream, key, nonce);
-    int mismatch = crypto_aead_read(&stream, text, text + size, associated.data, associated.size, text, size);
+    crypto_aead_init_ietf(&stream, with->key, with->nonce);
+    int mismatch = crypto_aead_read(&stream, text, text + size, with->associated.data, with->associated.size,
+                                    text, size);
     tn_wipe(&stream, sizeof stream);
     return mismatch == 0;
 }

@@ -115,7 +115,7 @@ void tn_save_clocks(tines_node *node) {
     if (!time->is_unsaved) return;
     uint8_t saved[MAX_NOTE], note[MAX_NOTE];
     size_t saved_size = tn_load_note(node, TN_NOTE_CLOCKS, saved, sizeof saved);
-    tn_reader reader = tn_reader_of(tines_bytes_of(saved, saved_size));
+    tn_reader reader = tn_reader_at(saved, saved_size);
     tn_take(&reader, 2);
     uint64_t lead = tn_take_u64(&reader);
     if (!is_within(lead - time->clocks.lead, WORTH_SAVING_MS - 1)) lead = time->clocks.lead;
@@ -133,7 +133,7 @@ void tn_note_new_mail(tines_node *node) {
 }
 
 static void forget_sighting(tines_clocks *clocks, size_t at) {
-    TN_CUT(clocks->sightings, clocks->sighting_count, at, 1);
+    TN_CUT(clocks->sightings, clocks->sighting_count, at);
 }
 
 /* Remember this peer's boot clock. If it was remembered already, `gap` gets what ours has missed since. */

@@ -16,7 +16,7 @@ size_t tn_introduce(const tines_node *node, uint8_t out[TN_MAX_INTRODUCTION]) {
 
     uint8_t *end = out;
     *end++ = INTRODUCTION_FORMAT;
-    end = tn_put_list(tn_put_varint(end, own.serial), own.name.data, own.name.size, 1);
+    end = tn_put_bytes(tn_put_number(end, own.serial), &own.name);
     end = tn_put_list(tn_put_varint(end, tn_least(age_s, UINT32_MAX)), keys->life, LIFE_SIZE, 1);
     *end++ = !head->is_settled;
     if (!head->is_settled) {
@@ -47,15 +47,17 @@ static bool parse_introduction(tines_bytes bytes, introduction *said) {
 /* The record that an introduction brings is checked as the fact in which it would spread. */
 static tn_verdict take_record(tines_node *node, const introduction *said, const uint8_t *link_key,
                               tn_member *known) {
-    uint8_t payload[TN_MAX_ENTRY] = {1, TN_ROBOT}, topic[TN_MAX_TOPIC_OF_RECORD];
-    uint8_t *end = tn_put_list(tn_put_varint(payload + 2, said->serial), said->name.data, said->name.size, 1);
+    uint8_t payload[TN_MAX_ENTRY], topic[TN_MAX_TOPIC_OF_RECORD];
+    payload[0] = TN_RECORD_FORMAT;
+    payload[1] = TN_ROBOT;
+    uint8_t *end = tn_put_bytes(tn_put_number(payload + 2, said->serial), &said->name);
     end = tn_put(tn_put(end, said->rest, TN_KEY_SIZE), link_key, TN_KEY_SIZE);
     size_t size = (size_t)(tn_put(end, said->rest + TN_KEY_SIZE, TN_KEY_SIZE) - payload);
     if (known->kind == TN_ROBOT && known->entry_size == size && memcmp(known->entry, payload, size) == 0)
         return TN_LET_IN;
 
     tn_roster_record record;
-    tn_parse_record(tines_bytes_of(payload, size), &record);
+    tn_parse_record(payload, size, &record);
     uint8_t body[7 + sizeof topic + sizeof payload + TN_SIG_FIELD];
     tn_view fact = {.observer = &node->keys.authority,
                     .seq = said->serial,
@@ -78,7 +80,7 @@ tn_verdict tn_admit_peer(tines_node *node, const uint8_t link_key[TN_KEY_SIZE], 
     tn_member member;
     if (!parse_introduction(bytes, &said)) return TN_GATE_VERSION;
     if (tn_standing(node) != TINES_OK) return TN_GATE_REMOVED;
-    tn_id_of(tn_identity(node)->fleet_id, said.name, &peer->id);
+    tn_id_of(tn_identity(node)->fleet_id, said.name.data, said.name.size, &peer->id);
     tn_look_up(node, &peer->id, &member);
     tn_verdict verdict = said.rest ? take_record(node, &said, link_key, &member) : TN_LET_IN;
     if (node->read_failed) return TN_GATE_NO_ROOM;

@@ -4,6 +4,8 @@
 
 #define IDENTITY_FORMAT 1
 
+static const uint8_t authority[] = "$authority";
+
 bool tn_next_listed(tn_reader *members, tines_bytes *encoded) {
     encoded->size = tn_left(members) > 0 ? tn_take_u8(members, TN_MAX_MEMBER) : 0;
     encoded->data = tn_take(members, encoded->size);
@@ -17,9 +19,9 @@ bool tn_own_record(const tines_node *node, tn_roster_record *record) {
            tn_is_me(node, (const tines_id *)own.data);
 }
 
-static bool parse(tines_node *node, tines_bytes identity) {
+static bool parse(tines_node *node) {
     tines_keys *keys = &node->keys;
-    tn_reader reader = tn_reader_of(identity);
+    tn_reader reader = tn_reader_of(keys->identity);
     const tn_identity_head *head = (const tn_identity_head *)tn_take(&reader, sizeof *head);
     if (!head || head->format != IDENTITY_FORMAT) return false;
     keys->heard_before.size = TN_PRINT * (head->heard_count[0] | (size_t)head->heard_count[1] << 8);
@@ -33,32 +35,28 @@ static bool parse(tines_node *node, tines_bytes identity) {
 
     tn_roster_record own;
     if (reader.bad || !tn_own_record(node, &own)) return false;
-    keys->identity = identity;
+
     keys->public_keys = own.fields.data;
     keys->serial = own.serial;
     return true;
 }
 
-static tines_bytes secret_of(const tines_node *node) {
-    return tines_bytes_of(tn_identity(node)->secret, TN_KEY_SIZE);
-}
-
-bool tn_take_up_identity(tines_node *node, tines_bytes identity, tines_bytes seed) {
+bool tn_take_up_identity(tines_node *node, const tines_bytes *seed) {
     tines_keys *keys = &node->keys;
-    if (!parse(node, identity)) return false;
-    tn_id_of(tn_identity(node)->fleet_id, TINES_TEXT("$authority"), &keys->authority);
+    if (!parse(node)) return false;
+    tn_id_of(tn_identity(node)->fleet_id, authority, sizeof authority - 1, &keys->authority);
 
     tn_hash hash;
     tn_hash_start(&hash);
-    tn_hash_bytes(&hash, identity.data, identity.size);
-    tn_hash_integer(&hash, TINES_MAX_MEMBERS, 1);
+    tn_hash_bytes(&hash, keys->identity.data, keys->identity.size);
+    tn_hash_integer(&hash, 1, TINES_MAX_MEMBERS);
     tn_hash_output(&hash, keys->identity_print, TN_PRINT);
     tn_wipe(&hash, sizeof hash);
 
     /* With the secret, a weak seed is still unknown to others. With the store's counts, it seldom repeats. */
     uint64_t counts[2] = {node->config.first_seq, node->now};
-    tines_bytes parts[2] = {{(const uint8_t *)counts, sizeof counts}, seed};
-    tn_hmac(keys->pool, secret_of(node), parts, 2);
+    tines_bytes parts[2] = {{(const uint8_t *)counts, sizeof counts}, *seed};
+    tn_hmac(keys->pool, tn_identity(node)->secret, parts, 2);
     tn_random(node, keys->life, sizeof keys->life);
     return true;
 }
@@ -71,8 +69,12 @@ void tn_random(tines_node *node, uint8_t *out, size_t size) {
 }
 
 void tn_private_key(const tines_node *node, tn_key_use use, uint8_t key[TN_KEY_SIZE]) {
-    static const char uses[3][11] = {"tines sign", "tines link", "tines mail"};
-    tn_keyed_blake2s(key, TN_KEY_SIZE, secret_of(node), NULL, tines_bytes_of(uses[use], 10));
+    static const uint8_t uses[3][11] = {"tines sign", "tines link", "tines mail"};
+    tn_hash hash;
+    tn_hash_start_keyed(&hash, tn_identity(node)->secret, TN_KEY_SIZE, NULL);
+    tn_hash_bytes(&hash, uses[use], sizeof uses[use] - 1);
+    tn_hash_output(&hash, key, TN_KEY_SIZE);
+    tn_wipe(&hash, sizeof hash);
 }
 
 const uint8_t *tn_public_key(const tines_node *node, tn_key_use use) {

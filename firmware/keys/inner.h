@@ -27,21 +27,22 @@ tines_status tn_rewrite(tines_node *node, tines_record *record, const tn_view *v
 
 /* ---- members.c: records, and what they add up to for one name ---- */
 
+#define TN_RECORD_FORMAT 1
 #define TN_MAX_MEMBER (TINES_ID_SIZE + 9 + TN_MAX_ENTRY) /* encoded */
 #define TN_MAX_TOPIC_OF_RECORD (16 + TINES_MAX_NAME)
 
 typedef struct tn_roster_record {
-    tines_bytes payload, name, fields;
-    uint32_t serial;
     uint8_t kind;
+    uint32_t serial;
+    tines_bytes payload, name, fields;
 } tn_roster_record;
 
 void tn_take_name(tn_reader *reader, tines_bytes *name);
-bool tn_parse_record(tines_bytes payload, tn_roster_record *record);
+bool tn_parse_record(const uint8_t *payload, size_t size, tn_roster_record *record);
 size_t tn_put_record_topic(uint8_t topic[TN_MAX_TOPIC_OF_RECORD], const tn_roster_record *record);
 
 /* `name` has at most TINES_MAX_NAME bytes. */
-void tn_id_of(const uint8_t *fleet_id, tines_bytes name, tines_id *id);
+void tn_id_of(const uint8_t *fleet_id, const uint8_t *name, size_t size, tines_id *id);
 
 static inline tines_bytes tn_name_of(const tn_member *member) {
     return tines_bytes_of(member->entry + member->name_at, (size_t)(member->fields_at - member->name_at));
@@ -72,7 +73,8 @@ static inline const tn_identity_head *tn_identity(const tines_node *node) {
     return (const tn_identity_head *)node->keys.identity.data;
 }
 
-bool tn_take_up_identity(tines_node *node, tines_bytes identity, tines_bytes seed);
+/* That in keys.identity. Unless this succeeds, nothing else may look at it. */
+bool tn_take_up_identity(tines_node *node, const tines_bytes *seed);
 
 /* The next of the identity's members, encoded. Our own is the first. */
 bool tn_next_listed(tn_reader *members, tines_bytes *encoded);

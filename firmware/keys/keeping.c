@@ -1,11 +1,6 @@
 /* This folder's changes to the store: its notes, and records that are written again. */
 #include "inner.h"
 
-uint8_t *tn_put_u32(uint8_t *out, uint32_t value) {
-    for (int i = 0; i < 4; i++, value >>= 8) *out++ = (uint8_t)value;
-    return out;
-}
-
 size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room) {
     size_t size = room;
     tines_status status = node->store.get_note(node->store.context, (uint8_t)key, out, &size);

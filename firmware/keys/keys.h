@@ -38,13 +38,6 @@ void tn_random(tines_node *node, uint8_t *out, size_t size);
 
 /* ---- keeping.c ---- */
 
-/* Little-endian. */
-static inline uint32_t tn_u32_at(const uint8_t *at) {
-    return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
-}
-
-uint8_t *tn_put_u32(uint8_t *out, uint32_t value);
-
 /* Returns its size, or 0 if there is none. One of more than `room` bytes is a failed read. */
 size_t tn_load_note(tines_node *node, unsigned key, uint8_t *out, size_t room);
 

@@ -4,7 +4,6 @@
  *     id ‖ removal: u32le ‖ heir: u32le ‖ was_expelled: u8 ‖ the payload of its entry, if it has one */
 #include "inner.h"
 
-#define RECORD_FORMAT 1
 #define ENTRY_AT (TINES_ID_SIZE + 9)
 
 static uint8_t lower(uint8_t letter) { return letter >= 'A' && letter <= 'Z' ? letter | 0x20 : letter; }
@@ -18,10 +17,10 @@ void tn_take_name(tn_reader *reader, tines_bytes *name) {
     }
 }
 
-bool tn_parse_record(tines_bytes payload, tn_roster_record *record) {
-    tn_reader reader = tn_reader_of(payload);
-    bool is_known = tn_take_byte(&reader) == RECORD_FORMAT;
-    record->payload = payload;
+bool tn_parse_record(const uint8_t *payload, size_t size, tn_roster_record *record) {
+    tn_reader reader = tn_reader_at(payload, size);
+    bool is_known = tn_take_byte(&reader) == TN_RECORD_FORMAT;
+    record->payload = reader.bytes;
     record->kind = tn_take_u8(&reader, TN_END);
     record->serial = tn_take_u32(&reader);
     if (record->kind == TN_END)
@@ -36,8 +35,8 @@ bool tn_parse_record(tines_bytes payload, tn_roster_record *record) {
     return is_known && record->kind != TN_NO_ENTRY && tn_took_all(&reader);
 }
 
-static uint8_t *put_lower(uint8_t *out, tines_bytes name) {
-    for (size_t i = 0; i < name.size; i++) *out++ = lower(name.data[i]);
+static uint8_t *put_lower(uint8_t *out, const uint8_t *name, size_t size) {
+    for (size_t i = 0; i < size; i++) *out++ = lower(name[i]);
     return out;
 }
 
@@ -45,14 +44,16 @@ size_t tn_put_record_topic(uint8_t topic[TN_MAX_TOPIC_OF_RECORD], const tn_roste
     uint8_t *out = tn_put(topic, "$tines/roster/", 14);
     *out++ = (uint8_t)('0' + record->kind);
     *out++ = '/';
-    return (size_t)(put_lower(out, record->name) - topic);
+    return (size_t)(put_lower(out, record->name.data, record->name.size) - topic);
 }
 
-void tn_id_of(const uint8_t *fleet_id, tines_bytes name, tines_id *id) {
+void tn_id_of(const uint8_t *fleet_id, const uint8_t *name, size_t size, tines_id *id) {
     uint8_t lowered[TINES_MAX_NAME];
-    put_lower(lowered, name);
-    tn_keyed_blake2s(id->bytes, TINES_ID_SIZE, tines_bytes_of(fleet_id, TINES_ID_SIZE), "tines id",
-                     tines_bytes_of(lowered, name.size));
+    tn_hash hash;
+    put_lower(lowered, name, size);
+    tn_hash_start_keyed(&hash, fleet_id, TINES_ID_SIZE, "tines id");
+    tn_hash_bytes(&hash, lowered, size);
+    tn_hash_output(&hash, id->bytes, TINES_ID_SIZE);
 }
 
 static bool add_entry(tn_member *member, const tn_roster_record *record) {
@@ -92,7 +93,7 @@ bool tn_add_record(tn_member *member, const tn_roster_record *record) {
 
 bool tn_parse_entry(const tines_bytes *encoded, tn_roster_record *entry) {
     return encoded->size > ENTRY_AT &&
-           tn_parse_record(tines_bytes_of(encoded->data + ENTRY_AT, encoded->size - ENTRY_AT), entry) &&
+           tn_parse_record(encoded->data + ENTRY_AT, encoded->size - ENTRY_AT, entry) &&
            entry->kind <= TN_REMOVAL;
 }
 

@@ -111,7 +111,7 @@ bool tn_keeper_of(tines_node *node, const tn_member *board, tn_member *keeper) {
     uint32_t serial = board->serial;
     const uint8_t *name = board->entry + board->fields_at;
     tines_id id;
-    tn_id_of(tn_identity(node)->fleet_id, tines_bytes_of(name + 1, name[0]), &id);
+    tn_id_of(tn_identity(node)->fleet_id, name + 1, name[0], &id);
     return tn_look_up(node, &id, keeper) && keeper->kind == TN_ROBOT && keeper->serial < serial;
 }
 
@@ -170,7 +170,7 @@ tines_status tn_learn(tines_node *node, const tn_roster_record *record, bool is_
     tines_id id;
     tn_member member;
     whereabouts where;
-    tn_id_of(tn_identity(node)->fleet_id, record->name, &id);
+    tn_id_of(tn_identity(node)->fleet_id, record->name.data, record->name.size, &id);
     locate(node, &id, &member, &where);
     bool is_removal = record->kind == TN_REMOVAL, is_struck = is_struck_off(node, where.listed_at);
     bool may_lose_key = record->kind != TN_HEIR && (member.kind != TN_NO_ENTRY || is_removal);
@@ -200,7 +200,7 @@ tines_status tn_learn(tines_node *node, const tn_roster_record *record, bool is_
 static void print_members(tines_node *node, uint8_t print[TN_PRINT]) {
     tn_hash hash;
     tn_hash_start(&hash);
-    tn_hash_integer(&hash, node->keys.overflow_serial, 4);
+    tn_hash_integer(&hash, 4, node->keys.overflow_serial);
     member_note note;
     for (note.key = 0; next_note(node, &note);) tn_hash_bytes(&hash, note.bytes, note.encoded.size);
     tn_hash_output(&hash, print, TN_PRINT);

@@ -73,8 +73,8 @@ static bool is_vouched_for(tines_node *node, const tn_view *view, tn_member *mem
 
 static bool is_record(const tn_view *view, tn_roster_record *record) {
     uint8_t topic[TN_MAX_TOPIC_OF_RECORD];
-    return tn_parse_record(view->payload, record) && view->seq == record->serial && !view->has_observed_at &&
-           view->topic.size == tn_put_record_topic(topic, record) &&
+    return tn_parse_record(view->payload.data, view->payload.size, record) && view->seq == record->serial &&
+           !view->has_observed_at && view->topic.size == tn_put_record_topic(topic, record) &&
            memcmp(view->topic.data, topic, view->topic.size) == 0;
 }
 

@@ -1,12 +1,12 @@
 /* The calls of tines_keys.h but for tines_delete, and this folder's share of a poll. */
 #include "inner.h"
 
-static tines_status start(tines_node *node, tines_bytes identity, tines_bytes seed) {
+static tines_status start(tines_node *node, const tines_bytes *seed) {
     const tines_store *store = &node->store;
-    if (seed.size < TINES_MIN_SEED || !store->get_note || !store->set_note || !store->next_note ||
+    if (seed->size < TINES_MIN_SEED || !store->get_note || !store->set_note || !store->next_note ||
         !store->replace || !node->config.sync)
         return TINES_INVALID;
-    if (!tn_take_up_identity(node, identity, seed)) return TINES_BAD_IDENTITY;
+    if (!tn_take_up_identity(node, seed)) return TINES_BAD_IDENTITY;
     tines_status status = tn_open_clocks(node);
     if (status == TINES_OK) status = tn_open_roster(node);
     if (status == TINES_OK && node->keys.has_news) status = tn_review(node);
@@ -20,7 +20,8 @@ tines_status tines_keys_start(tines_node *node, tines_bytes identity, tines_byte
     node->read_failed = false;
     node->purge_at = 0; /* which starts the post */
     node->features |= 1u << TN_FEATURE_TIME;
-    tines_status status = start(node, identity, seed);
+    node->keys.identity = identity;
+    tines_status status = start(node, &seed);
     if (status != TINES_OK) node->keys.standing = (uint8_t)status;
     return status;
 }
@@ -34,7 +35,7 @@ tines_status tines_member_id(tines_node *node, tines_bytes name, tines_id *id) {
     if (name.size > TINES_MAX_NAME) return TINES_UNKNOWN_MEMBER;
     tn_member member;
     node->read_failed = false;
-    tn_id_of(tn_identity(node)->fleet_id, name, &member.id);
+    tn_id_of(tn_identity(node)->fleet_id, name.data, name.size, &member.id);
     if (!tn_look_up(node, &member.id, &member)) return tn_outcome(node, TINES_UNKNOWN_MEMBER);
     if (member.kind == TN_REMOVAL) return TINES_REMOVED;
     tn_copy_id(id, &member.id);
@@ -89,11 +90,10 @@ static void heed_roster(tines_node *node) {
 /* The post announces what now shows in the inbox. */
 static void release_old_mail(tines_node *node) {
     tines_record mail;
-    node->keys.time.holds_old_mail = false;
     for (uint32_t cursor = 0; tn_next(node, &cursor, &mail);)
-        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) &&
-            mail.stored_at < node->keys.time.woke_at)
+        if ((mail.state == TINES_CARRIED || mail.state == TINES_RELEASED) && tn_holds_mail(node, &mail))
             look_again_for_mail(node);
+    node->keys.time.holds_old_mail = false;
 }
 
 static void keep_time(tines_node *node) {

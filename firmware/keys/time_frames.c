@@ -89,7 +89,7 @@ static bool tells_nothing(const tines_node *node, const tines_contact *contact) 
 
 uint8_t *tn_put_time(tines_node *node, const tines_contact *contact) {
     bool holds_back = tells_nothing(node, contact), is_behind = holds_back || tn_is_behind(node);
-    uint8_t *out = tn_put_header(node->frame, (tn_tag)TAG_TIME, &node->config.id);
+    uint8_t *out = tn_begin_frame(node, (tn_tag)TAG_TIME);
     *out++ = (uint8_t)((contact->keys.is_owed_time ? 0 : ASKS) | (is_behind ? MAY_BE_BEHIND : 0));
     out = tn_put_varint(out, holds_back ? 0 : tn_fleet_ms(node));
     out = tn_put_varint(tn_put(out, node->keys.life, TN_PRINT), tn_uptime_ms(node));

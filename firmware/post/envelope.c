@@ -32,7 +32,7 @@ uint8_t *tn_put_envelope(uint8_t *out, const tn_envelope *envelope) {
     *out++ = envelope->part;
     *out++ = envelope->flags;
     out = tn_put(out, envelope->stream, TN_STREAM_SIZE);
-    return tn_put_varint(tn_put_varint(out, envelope->number), envelope->key);
+    return tn_put_number(tn_put_varint(out, envelope->number), envelope->key);
 }
 
 bool tn_read_letter(tines_bytes text, tn_letter *letter) {
@@ -60,8 +60,8 @@ uint8_t *tn_put_letter(uint8_t *out, const tn_letter *letter) {
         out = tn_put(out, letter->follows_stream, TN_STREAM_SIZE);
         out = tn_put_varint(tn_put_varint(out, letter->follows_number), letter->follows_life_ms);
     }
-    out = tn_put_list(out, letter->topic.data, letter->topic.size, 1);
-    out = tn_put_list(out, letter->value.data, letter->value.size, 1);
+    out = tn_put_bytes(out, &letter->topic);
+    out = tn_put_bytes(out, &letter->value);
     while ((size_t)(out - start) % BLOCK != 0) *out++ = 0;
     return out;
 }

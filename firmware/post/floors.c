@@ -61,12 +61,11 @@ static bool next_floor(tines_node *node, unsigned *key, const tines_id *sender, 
     return false;
 }
 
-bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp,
-                         bool or_later) {
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp) {
     floor it;
     for (unsigned key = TN_FLOORS - 1; next_floor(node, &key, sender, &it);)
         if (it.extent.last_seq >= seq && it.extent.first_epoch <= tn_epoch(seq) &&
-            (or_later || (it.extent.kinds & kind_of(stamp) && it.extent.last_stamp >= stamp)))
+            (stamp == TN_OR_LATER || (it.extent.kinds & kind_of(stamp) && it.extent.last_stamp >= stamp)))
             return true;
     return node->read_failed;
 }

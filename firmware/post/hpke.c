@@ -22,10 +22,9 @@ static void next_step(schedule *it, size_t size) {
     it->parts[3].size = size;
 }
 
-/* The salt is the start of `secret`. To HMAC an empty one is the same as 32 zeros. */
-static void extract(schedule *it, uint8_t *out, size_t salt_size, size_t size) {
+static void extract(schedule *it, uint8_t *out, const uint8_t *salt, size_t size) {
     next_step(it, size);
-    tn_hmac(out, tines_bytes_of(it->secret, salt_size), it->parts + 1, 3);
+    tn_hmac(out, salt, it->parts + 1, 3);
 }
 
 static void expand(schedule *it, uint8_t *out, uint8_t out_size, size_t size) {
@@ -38,31 +37,33 @@ static void expand(schedule *it, uint8_t *out, uint8_t out_size, size_t size) {
 bool tn_hpke(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE], const tn_binding *binding,
              bool opens) {
     schedule it;
-    uint8_t *context = it.context, nonce[TN_NONCE_SIZE];
+    uint8_t *context = it.context, no_salt[TN_KEY_SIZE] = {0};
+    tn_sealing sealing;
+    sealing.key = it.secret;
+    sealing.associated = tines_bytes_of(context, 0);
     it.parts[1] = TINES_TEXT("HPKE-v1KEM\x00\x20");
     it.parts[2] = tines_bytes_of(labels, 0);
     it.parts[3].data = context;
     if (!opens) tn_x25519_public(sealed, private_key);
     bool is_good = tn_x25519(context, private_key, opens ? sealed : binding->key);
-    extract(&it, it.extracted, 0, TN_KEY_SIZE);
+    extract(&it, it.extracted, no_salt, TN_KEY_SIZE);
     tn_put(tn_put(context, sealed, TN_KEY_SIZE), binding->key, TN_KEY_SIZE);
     expand(&it, it.secret, TN_KEY_SIZE, 2 * TN_KEY_SIZE);
 
     it.parts[1] = TINES_TEXT("HPKE-v1HPKE\x00\x20\x00\x01\x00\x03");
-    extract(&it, it.extracted, TN_KEY_SIZE, 0);
+    extract(&it, it.extracted, it.secret, 0);
     uint8_t *end = tn_put(tn_put(context, binding->observer, TINES_ID_SIZE), binding->to, TINES_ID_SIZE);
     end = tn_put(end, binding->label.data, binding->label.size);
-    extract(&it, context + 1 + TN_DIGEST_SIZE, 0, (size_t)(end - context));
-    extract(&it, context + 1, 0, 0);
+    extract(&it, context + 1 + TN_DIGEST_SIZE, no_salt, (size_t)(end - context));
+    extract(&it, context + 1, no_salt, 0);
     context[0] = 0; /* the base mode */
     expand(&it, it.secret, TN_KEY_SIZE, sizeof it.context);
-    expand(&it, nonce, TN_NONCE_SIZE, sizeof it.context);
+    expand(&it, sealing.nonce, TN_NONCE_SIZE, sizeof it.context);
 
-    tines_bytes nothing = tines_bytes_of(context, 0);
     if (opens)
-        is_good = is_good && tn_unseal(it.secret, nonce, nothing, sealed + TN_KEY_SIZE, size);
+        is_good = is_good && tn_unseal(&sealing, sealed + TN_KEY_SIZE, size);
     else
-        tn_seal(it.secret, nonce, nothing, sealed + TN_KEY_SIZE, size);
+        tn_seal(&sealing, sealed + TN_KEY_SIZE, size);
     tn_wipe(&it, sizeof it);
     return is_good;
 }

@@ -27,10 +27,10 @@ uint64_t tn_time_to_expiry(tines_node *node, const tines_record *record) {
     return tn_time_to_age(node, record, tn_saturating_add(record->lifetime_ms - extra_ms, 1));
 }
 
-uint32_t tn_topic_print(tines_bytes topic) {
+uint32_t tn_topic_print(const tines_bytes *topic) {
     tn_hash hash;
     tn_hash_start(&hash);
-    tn_hash_bytes(&hash, topic.data, topic.size);
+    tn_hash_bytes(&hash, topic->data, topic->size);
     tn_hash_finish(&hash);
     return hash.state[0] | 1;
 }
@@ -54,7 +54,7 @@ bool tn_read_held(tines_node *node, tn_held *held) {
         return false;
     size_t packed_size = end[--size] ^ HAS_COVER;
     return packed_size <= size &&
-           tn_unpack(tines_bytes_of(end + size - packed_size, packed_size), &held->cover, sizeof held->cover);
+           tn_unpack(end + size - packed_size, packed_size, &held->cover, sizeof held->cover);
 }
 
 bool tn_read_own(tines_node *node, tn_own *own) {

@@ -21,16 +21,16 @@ uint8_t *tn_pack(uint8_t *out, const void *words, size_t size) {
             *out++ = (uint8_t)(zeros - 1);
             zeros = 0;
         }
-        if ((out = tn_put_varint(out, word)) > limit) return NULL;
+        if ((out = tn_put_number(out, word)) > limit) return NULL;
     }
     return out;
 }
 
-bool tn_unpack(tines_bytes packed, void *words, size_t size) {
-    tn_reader reader = tn_reader_of(packed);
+bool tn_unpack(const uint8_t *packed, size_t packed_size, void *words, size_t size) {
+    tn_reader reader = tn_reader_at(packed, packed_size);
     memset(words, 0, size);
     if (tn_take_u8(&reader, VERSION) != VERSION) return false;
-    for (size_t at = 0; !reader.bad && reader.taken < packed.size; at += sizeof(uint32_t)) {
+    for (size_t at = 0; !reader.bad && reader.taken < packed_size; at += sizeof(uint32_t)) {
         uint32_t word = tn_take_u32(&reader);
         if (at >= size) return false;
         memcpy((uint8_t *)words + at, &word, sizeof word);
@@ -42,7 +42,7 @@ bool tn_unpack(tines_bytes packed, void *words, size_t size) {
 bool tn_page_in(tines_node *node, unsigned key, void *words, size_t size) {
     uint8_t note[TINES_MAX_NOTE];
     size_t note_size = tn_load_note(node, key, note, sizeof note);
-    if (tn_unpack(tines_bytes_of(note, note_size), words, size)) return true;
+    if (tn_unpack(note, note_size, words, size)) return true;
     memset(words, 0, size);
     if (note_size > 0) node->read_failed = true;
     return false;

@@ -129,7 +129,7 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
     uint32_t mark = has_sheet ? tn_state(&node->post.sheet, cover.number) & TN_MARK : TN_NO_MARK;
     if (mark != TN_NO_MARK && mark != TN_FORGOTTEN) return TINES_OK;
     if (mark == TN_FORGOTTEN || cover.number == 0 ||
-        tn_may_be_forgotten(node, mail->observer, mail->seq, cover.stamp, false))
+        tn_may_be_forgotten(node, mail->observer, mail->seq, cover.stamp))
         return TINES_FORGOTTEN;
 
     census found;
@@ -158,7 +158,7 @@ static tines_status take_message(tines_node *node, tn_view *mail, tines_id *id, 
     mail->topic = letter.topic;
     mail->payload = letter.value;
 
-    cover.topic = tn_topic_print(letter.topic);
+    cover.topic = tn_topic_print(&letter.topic);
     if (letter.flags & TN_REPLACES) cover.flags |= TN_IS_REPLACING;
     bool waits = note_predecessor(node, mail, &letter, &cover);
     return hold(node, mail, id, &cover, &found, waits);
@@ -190,7 +190,7 @@ tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id 
         status = take_envelope(node, mail, id);
         tn_settle_mail(node);
     } else {
-        status = tn_may_be_forgotten(node, mail->observer, mail->seq, 0, false)
+        status = tn_may_be_forgotten(node, mail->observer, mail->seq, 0)
                      ? TINES_FORGOTTEN
                      : tn_keep(node, mail, id, tn_count(node).inbox);
         node->post.has_news = true;

@@ -111,7 +111,7 @@ static void note_arrival(tines_node *node, tn_held *held) {
     const tn_cover *cover = &held->cover;
     tn_cover_mail(node, &sheet->extent, record->seq, cover->stamp, tn_time_to_expiry(node, record));
     if (cover->number < sheet->sure_from &&
-        !tn_may_be_forgotten(node, &record->observer, record->seq, 0, true))
+        !tn_may_be_forgotten(node, &record->observer, record->seq, TN_OR_LATER))
         sheet->sure_from = cover->number;
     if (cover->flags & TN_IS_REPLACING) replace_through(sheet, cover->topic, cover->number - 1);
     held->state = TN_OWED | (is_replaced(sheet, cover) ? TN_CANCELLED : TN_DELIVERED);

@@ -52,7 +52,7 @@ static inline uint32_t tn_epoch(uint64_t seq) { return (uint32_t)(seq >> 32); }
 
 /* Returns NULL if it needs more than TINES_MAX_NOTE bytes. `out` has room for 8 more. */
 uint8_t *tn_pack(uint8_t *out, const void *words, size_t size);
-bool tn_unpack(tines_bytes packed, void *words, size_t size);
+bool tn_unpack(const uint8_t *packed, size_t packed_size, void *words, size_t size);
 
 /* One that is not there reads as zeros. */
 bool tn_page_in(tines_node *node, unsigned key, void *words, size_t size);
@@ -78,9 +78,11 @@ uint32_t tn_coarse_now(const tines_node *node);
 tines_status tn_forget(tines_node *node, const tines_id *sender, const tines_extent *extent,
                        const uint8_t *stream, uint32_t end);
 
-/* Whether a floor has this message, or with `or_later` any that its sender wrote after it in that epoch. */
-bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp,
-                         bool or_later);
+#define TN_OR_LATER UINT64_MAX
+
+/* Whether a floor has this message, or with TN_OR_LATER for its stamp any that its sender wrote after it in
+ * that epoch. */
+bool tn_may_be_forgotten(tines_node *node, const tines_id *sender, uint64_t seq, uint64_t stamp);
 
 bool tn_has_a_floor(tines_node *node, const tines_id *sender);
 
@@ -122,7 +124,7 @@ uint64_t tn_time_to_age(tines_node *node, const tines_record *record, uint64_t a
 /* The same for its expiry, or for that of the message of an own stub. */
 uint64_t tn_time_to_expiry(tines_node *node, const tines_record *record);
 
-uint32_t tn_topic_print(tines_bytes topic);
+uint32_t tn_topic_print(const tines_bytes *topic);
 
 /* Give `mail` the cover for its signature, and build its body in node->frame. */
 void tn_put_held(tines_node *node, tn_view *mail, const tn_cover *cover);

@@ -33,7 +33,7 @@ static uint8_t *put_runs(uint8_t *out, const tines_sheet *sheet, uint32_t first)
         uint32_t next = at < TN_PAGE ? tn_state(sheet, first + at) & TN_MARK : TN_NO_MARK;
         if (next > TN_WITHDRAWN) next = next == TN_CALLED_OFF ? TN_CANCELLED : TN_NO_MARK;
         if (next == mark) continue;
-        if (length > 0) out = tn_put_varint(out, 8 * length + mark);
+        if (length > 0) out = tn_put_number(out, 8 * length + mark);
         mark = next;
         length = 0;
     }
@@ -72,7 +72,7 @@ static tines_status write_receipt(tines_node *node, uint32_t page) {
         .number = node->next_seq, .stream = series, .key = sender.serial, .part = TN_RECEIPT};
     uint8_t *out = tn_put_envelope(node->post.text, &envelope);
     *out++ = false; /* it is for no board of ours */
-    out = put_runs(tn_put_varint(tn_put(out, sheet->stream, TN_STREAM_SIZE), page), sheet, page * TN_PAGE);
+    out = put_runs(tn_put_number(tn_put(out, sheet->stream, TN_STREAM_SIZE), page), sheet, page * TN_PAGE);
 
     tn_view receipt = {.to = &sender.id, .lifetime_ms = ((uint64_t)sheet->extent.ends_at << 16) - node->now};
     receipt.payload = tines_bytes_of(node->post.text, (size_t)(out - node->post.text));

@@ -102,7 +102,7 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
     if (status == TINES_OK) status = find_stream(node, draft->to, envelope.key);
     if (status != TINES_OK) return tn_outcome(node, status);
 
-    uint32_t topic = tn_topic_print(draft->topic), number = sheet->next;
+    uint32_t topic = tn_topic_print(&draft->topic), number = sheet->next;
     tn_letter letter = {.topic = draft->topic, .value = draft->payload};
     letter.flags = options & TINES_REPLACE ? TN_REPLACES : 0;
     name_predecessor(node, tn_thread_of(sheet, topic), &letter);

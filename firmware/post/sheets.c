@@ -134,19 +134,17 @@ const tines_thread *tn_thread_of(const tines_sheet *sheet, uint32_t topic) {
 
 tines_thread *tn_take_thread(tines_sheet *sheet, uint32_t topic) {
     tines_thread *threads = sheet->threads, *rest = threads + TINES_THREADS - 1;
-    size_t at = 0;
-    while (threads + at + 1 < rest && threads[at].topic != topic) at++;
-    tines_thread taken = threads[at];
-    if (taken.topic != topic) {
-        /* The topic may be among the rest, so it starts from what is known of those. */
-        tines_thread displaced = taken;
-        taken = *rest;
-        taken.topic = topic;
-        if (displaced.number > rest->number) rest->number = displaced.number;
-        tn_at_least(&rest->time, displaced.time);
+    tines_thread *place = threads, taken;
+    while (place + 1 < rest && place->topic != topic) place++;
+    /* The topic may be among the rest, so it starts from what is known of those. */
+    taken = place->topic == topic ? *place : *rest;
+    if (place->topic != topic) {
+        if (place->number > rest->number) rest->number = place->number;
+        tn_at_least(&rest->time, place->time);
     }
-    memmove(threads + 1, threads, at * sizeof *threads);
+    memmove(threads + 1, threads, (size_t)(place - threads) * sizeof *threads);
     threads[0] = taken;
+    threads[0].topic = topic;
     return threads;
 }
 

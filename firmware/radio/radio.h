@@ -89,7 +89,7 @@ bool tr_noise_write(tr_noise *noise, uint8_t *message, size_t size, const uint8_
 bool tr_noise_read(tr_noise *noise, uint8_t *message, size_t size, bool is_second);
 void tr_noise_split(tr_noise *noise, tines_radio_key *initiator, tines_radio_key *responder);
 
-void tr_make_nonce(uint8_t nonce[TN_NONCE_SIZE], uint64_t number);
+void tr_set_key(tn_sealing *sealing, const uint8_t *key, uint64_t number);
 
 /* ---- radio_stream.c: frames as chunks ---- */
 

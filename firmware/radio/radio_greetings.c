@@ -9,6 +9,7 @@
 enum { FLAGS_AT = 1, FROM_AT = 2, TO_AT = 6, NONCE_AT = 10, TRY_AT = 14, BODY_AT = 15, MAC_BYTES = 8 };
 enum { NAMED = 1, LEAF = 2 };
 
+#define MAC_USE "tines radio"
 #define FRESH_HELLOS 4
 #define DOUBTFUL_TRIES 4
 #define GIVES_WAY_MS 30000 /* after so long a silence, a session makes way for a peer that is no leaf */
@@ -34,9 +35,8 @@ uint32_t tr_draw(tines_radio *radio) {
 
 static void make_mac(const tines_radio *radio, uint8_t mac[TN_DIGEST_SIZE], const uint8_t *packet,
                      size_t size) {
-    tines_bytes use = TINES_TEXT("tines radio"), signed_part = {packet, size};
-    tn_hmac(mac, tines_bytes_of(tn_fleet_key(radio->node), TN_KEY_SIZE), &use, 1);
-    tn_hmac(mac, tines_bytes_of(mac, TN_DIGEST_SIZE), &signed_part, 1);
+    tn_hmac_of(mac, tn_fleet_key(radio->node), MAC_USE, sizeof MAC_USE - 1);
+    tn_hmac_of(mac, mac, packet, size);
 }
 
 static size_t put_greeting(tines_radio *radio, uint8_t first, const greeting *fields) {

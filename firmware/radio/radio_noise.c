@@ -6,6 +6,7 @@
  * Each is an ephemeral key, a sealed link key and a sealed payload. */
 #include "radio.h"
 
+#define PSK_USE "tines psk"
 #define SEALED_KEY (TN_KEY_SIZE + TN_TAG_SIZE)
 
 static tines_bytes key_bytes(const uint8_t *key) { return tines_bytes_of(key, TN_KEY_SIZE); }
@@ -19,8 +20,7 @@ static void mix_hash(tr_noise *noise, const uint8_t *data, size_t size) {
  * MixKeyAndHash. */
 static void derive(tr_noise *noise, const uint8_t *material, size_t size, size_t outputs) {
     uint8_t out[3 * TN_KEY_SIZE];
-    tines_bytes part = {material, size};
-    tn_hmac(noise->key, key_bytes(noise->chaining_key), &part, 1);
+    tn_hmac_of(noise->key, noise->chaining_key, material, size);
     tn_hkdf_expand(out, outputs * TN_KEY_SIZE, noise->key, NULL, 0);
     tn_put(noise->chaining_key, out, TN_KEY_SIZE);
     tn_put(noise->key, out + (outputs - 1) * TN_KEY_SIZE, TN_KEY_SIZE);
@@ -42,34 +42,38 @@ static bool mix_exchange(tr_noise *noise, const uint8_t *ours, const uint8_t *th
     return is_sound;
 }
 
-void tr_make_nonce(uint8_t nonce[TN_NONCE_SIZE], uint64_t number) {
-    tn_put_u32(tn_put_u32(tn_put_u32(nonce, 0), (uint32_t)number), (uint32_t)(number >> 32));
+void tr_set_key(tn_sealing *sealing, const uint8_t *key, uint64_t number) {
+    sealing->key = key;
+    tn_put_u32(tn_put_u32(tn_put_u32(sealing->nonce, 0), (uint32_t)number), (uint32_t)(number >> 32));
 }
 
 /* In both, `size` counts the tag. */
 static void encrypt(tr_noise *noise, uint8_t *text, size_t size) {
-    uint8_t nonce[TN_NONCE_SIZE];
-    tr_make_nonce(nonce, noise->nonce++);
-    tn_seal(noise->key, nonce, key_bytes(noise->hash), text, size - TN_TAG_SIZE);
+    tn_sealing sealing;
+    tr_set_key(&sealing, noise->key, noise->nonce++);
+    sealing.associated = key_bytes(noise->hash);
+    tn_seal(&sealing, text, size - TN_TAG_SIZE);
     mix_hash(noise, text, size);
 }
 
 static bool decrypt(tr_noise *noise, uint8_t *text, size_t size) {
-    uint8_t nonce[TN_NONCE_SIZE], hash[TN_DIGEST_SIZE];
-    tr_make_nonce(nonce, noise->nonce++);
+    uint8_t hash[TN_DIGEST_SIZE];
+    tn_sealing sealing;
+    tr_set_key(&sealing, noise->key, noise->nonce++);
+    sealing.associated = key_bytes(hash);
     tn_put(hash, noise->hash, sizeof hash);
     mix_hash(noise, text, size);
-    return tn_unseal(noise->key, nonce, key_bytes(hash), text, size - TN_TAG_SIZE);
+    return tn_unseal(&sealing, text, size - TN_TAG_SIZE);
 }
 
 void tr_noise_start(tr_noise *noise, const uint8_t *fleet_key, uint32_t initiator, uint32_t responder) {
     uint8_t prologue[12 + 8], psk[TN_KEY_SIZE];
-    tines_bytes name = TINES_TEXT("Noise_IXpsk0_25519_ChaChaPoly_SHA256"), use = TINES_TEXT("tines psk");
+    tines_bytes name = TINES_TEXT("Noise_IXpsk0_25519_ChaChaPoly_SHA256");
     tn_sha256(noise->hash, &name, 1);
     tn_put(noise->chaining_key, noise->hash, TN_KEY_SIZE);
     tn_put_u32(tn_put_u32(tn_put(prologue, "tines radio\x01", 12), initiator), responder);
     mix_hash(noise, prologue, sizeof prologue);
-    tn_hmac(psk, key_bytes(fleet_key), &use, 1);
+    tn_hmac_of(psk, fleet_key, PSK_USE, sizeof PSK_USE - 1);
     derive(noise, psk, sizeof psk, 3);
     tn_wipe(psk, sizeof psk);
 }

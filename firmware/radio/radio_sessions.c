@@ -40,22 +40,22 @@ void tr_go_live(tines_radio *radio, tines_radio_slot *slot) {
 }
 
 size_t tr_seal(tines_radio_key *key, uint8_t first, uint8_t *packet, size_t contents) {
-    uint8_t nonce[TN_NONCE_SIZE];
+    tn_sealing sealing;
     packet[0] = first;
     memcpy(packet + 1, key->label, sizeof key->label);
     packet[3] = (uint8_t)key->number;
-    tr_make_nonce(nonce, key->number++);
-    tn_seal(key->key, nonce, tines_bytes_of(packet, TR_RECORD_HEAD), packet + TR_RECORD_HEAD, contents);
+    tr_set_key(&sealing, key->key, key->number++);
+    sealing.associated = tines_bytes_of(packet, TR_RECORD_HEAD);
+    tn_seal(&sealing, packet + TR_RECORD_HEAD, contents);
     return contents + TR_RECORD_BYTES;
 }
 
 bool tr_open(tines_radio_key *key, uint8_t *packet, size_t size) {
-    uint8_t nonce[TN_NONCE_SIZE];
+    tn_sealing sealing;
     uint64_t number = key->number + (uint8_t)(packet[3] - key->number);
-    tr_make_nonce(nonce, number);
-    if (!tn_unseal(key->key, nonce, tines_bytes_of(packet, TR_RECORD_HEAD), packet + TR_RECORD_HEAD,
-                   size - TR_RECORD_BYTES))
-        return false;
+    tr_set_key(&sealing, key->key, number);
+    sealing.associated = tines_bytes_of(packet, TR_RECORD_HEAD);
+    if (!tn_unseal(&sealing, packet + TR_RECORD_HEAD, size - TR_RECORD_BYTES)) return false;
     key->number = number + 1;
     return true;
 }
@@ -68,7 +68,7 @@ static int hear_bye(tines_radio *radio, tines_radio_slot *slot, size_t contents)
 }
 
 static int hear_contents(tines_radio *radio, tines_radio_slot *slot, const uint8_t *packet, size_t size) {
-    tn_reader reader = tn_reader_of(tines_bytes_of(packet, size - TN_TAG_SIZE));
+    tn_reader reader = tn_reader_at(packet, size - TN_TAG_SIZE);
     tn_take(&reader, TR_RECORD_HEAD + ACK_BYTES);
     bool has_chunk = tn_left(&reader) > 0;
     uint8_t index = has_chunk ? tn_take_byte(&reader) : 0;

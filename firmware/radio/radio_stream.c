@@ -30,7 +30,7 @@ uint8_t *tr_put_chunk(tines_radio_stream *stream, uint8_t *out, size_t room, uin
     if (stream->chunk_size == 0) stream->chunk_size = (uint16_t)TN_MIN(stream->out_size, room);
     size_t ended = frames_ended(stream);
     *out++ = stream->index;
-    out = tn_put_varint(out, ended > 0 ? (now - stream->queued_at[ended - 1]) / HELD_UNIT_MS : 0);
+    out = tn_put_number(out, ended > 0 ? (now - stream->queued_at[ended - 1]) / HELD_UNIT_MS : 0);
     return tn_put(out, stream->out, stream->chunk_size);
 }
 

@@ -21,6 +21,7 @@ int main(void) {
     TIMED("sign", tn_ed25519_sign(signature, secret, key, &message, 1));
     TIMED("check", is_right = tn_ed25519_check(signature, key, &message, 1));
     TIMED("exchange", is_right &= tn_x25519(key, secret, signature));
-    TIMED("seal", tn_seal(key, secret, tines_bytes_of(NULL, 0), text, message.size));
+    tn_sealing sealing = {.key = key};
+    TIMED("seal", tn_seal(&sealing, text, message.size));
     return !is_right;
 }

@@ -59,9 +59,7 @@ def test_core_has_no_globals_and_needs_only_mem_functions(target, tmp_path):
 
 def test_symbol_check_finds_a_planted_global_and_a_call_to_libc(tmp_path):
     wrong = "static unsigned calls;\n    calls += strlen(items);\n    *count -= calls;"
-    BOARD.compile(
-        "-c", planted(tmp_path, "tables.c", "*count -= (uint32_t)n;", wrong), "-o", tmp_path / "tables.o"
-    )
+    BOARD.compile("-c", planted(tmp_path, "tables.c", "*count -= 1;", wrong), "-o", tmp_path / "tables.o")
     assert strays(BOARD, tmp_path, tmp_path / "tables.o") == {"calls", "strlen"}
 
 

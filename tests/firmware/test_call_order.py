@@ -58,7 +58,7 @@ def test_each_file_calls_only_those_that_the_readme_lists_above_it(target):
 
 @every_build
 def test_a_planted_call_back_up_is_found(target, tmp_path):
-    right = "return tn_same(&record->to, &node->config.id);"
+    right = "return tn_is_me(node, &record->to);"
     source = planted(tmp_path, "custody.c", right, "return tn_live(node, record);")
     target.compile("-c", source, "-o", tmp_path / "custody.o")
     graph = calls(target, tmp_path / "custody.o")

@@ -87,8 +87,8 @@ static void hear_greeting(board *at) {
     if (size >= 14 && choice & 0x20) le_put(packet + 6, packet[0] == TR_HELLO ? 0 : at->radio.instance, 4);
     if (size >= 14 && choice & 0x40) le_put(packet + 10, at->radio.nonces[0], 4);
     tines_bytes use = TINES_TEXT("tines radio"), signed_part = {packet, size};
-    tn_hmac(mac, tines_bytes_of(tn_fleet_key(&at->node), TN_KEY_SIZE), &use, 1);
-    tn_hmac(mac, tines_bytes_of(mac, sizeof mac), &signed_part, 1);
+    tn_hmac(mac, tn_fleet_key(&at->node), &use, 1);
+    tn_hmac(mac, mac, &signed_part, 1);
     memcpy(packet + size, mac, 8);
     hear_segment(at, 0, packet, size + 8);
 }
@@ -194,7 +194,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     world = in_contact;
-    input = tn_reader_of(tines_bytes_of(data, size));
+    input = tn_reader_at(data, size);
     while (input.taken < size) happen();
     return 0;
 }

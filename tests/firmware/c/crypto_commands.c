@@ -22,18 +22,25 @@ static void hash(const char *name) {
     tines_bytes key = octets();
     take_parts();
     if (strcmp(name, "sha256") == 0) tn_sha256(out, parts, 2);
-    if (strcmp(name, "hmac") == 0) tn_hmac(out, key, parts, 2);
+    if (strcmp(name, "hmac") == 0) tn_hmac(out, key.data, parts, 2);
     if (strcmp(name, "expand") == 0) tn_hkdf_expand(out, size, key.data, parts, 2);
-    if (strcmp(name, "blake2s") == 0) tn_keyed_blake2s(out, size, key, (const char *)parts[0].data, parts[1]);
+    if (strcmp(name, "blake2s") == 0) {
+        tn_hash state;
+        tn_hash_start_keyed(&state, key.data, key.size, (const char *)parts[0].data);
+        tn_hash_bytes(&state, parts[1].data, parts[1].size);
+        tn_hash_output(&state, out, size);
+    }
     say_out(true, size);
 }
 
 static void seal_or_unseal(bool seals) {
     tines_bytes key = octets(), nonce = octets(), associated = octets(), text = octets();
+    tn_sealing sealing = {key.data, associated, {0}};
+    tn_put(sealing.nonce, nonce.data, TN_NONCE_SIZE);
     tn_put(out, text.data, text.size);
-    if (seals) tn_seal(key.data, nonce.data, associated, out, text.size);
+    if (seals) tn_seal(&sealing, out, text.size);
     size_t size = seals ? text.size + TN_TAG_SIZE : text.size - TN_TAG_SIZE;
-    say_out(seals || tn_unseal(key.data, nonce.data, associated, out, size), size);
+    say_out(seals || tn_unseal(&sealing, out, size), size);
 }
 
 static void sign(void) {

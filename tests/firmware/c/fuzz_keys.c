@@ -74,7 +74,7 @@ static size_t link_mtu(void *context, tines_addr addr) {
 static tines_id id_of(unsigned number) {
     uint8_t name[2] = {(uint8_t)('a' + number / 10), (uint8_t)('0' + number % 10)};
     tines_id id;
-    tn_id_of(zeros, tines_bytes_of(name, 2), &id);
+    tn_id_of(zeros, name, 2, &id);
     return id;
 }
 
@@ -164,8 +164,7 @@ static void hear_records(void) {
     for (unsigned number = byte() % NAMES, count = 1u + byte() % NAMES; number < NAMES && count-- > 0;
          number++) {
         tn_roster_record record;
-        tn_parse_record(
-            tines_bytes_of(payload, (size_t)(put_record(payload, kind, serial, number) - payload)), &record);
+        tn_parse_record(payload, (size_t)(put_record(payload, kind, serial, number) - payload), &record);
         bool is_taken = tn_standing(&node) == TINES_OK && tn_learn(&node, &record, serial % 2) == TINES_OK;
         if (is_taken && kind == TN_REMOVAL && serial > removed_at[number]) removed_at[number] = serial;
     }
@@ -174,7 +173,8 @@ static void hear_records(void) {
 static void parse_record(void) {
     tines_bytes payload = bytes_after(tines_bytes_of(NULL, 0));
     tn_roster_record record;
-    if (tn_parse_record(payload, &record) && tn_standing(&node) == TINES_OK) tn_learn(&node, &record, false);
+    if (tn_parse_record(payload.data, payload.size, &record) && tn_standing(&node) == TINES_OK)
+        tn_learn(&node, &record, false);
     free((void *)payload.data);
 }
 
@@ -200,7 +200,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static uint8_t memory[12000];
     static tines_ram_store ram;
     static tines_observation belief;
-    input = tn_reader_of(tines_bytes_of(data, size));
+    input = tn_reader_at(data, size);
     tines_ram_store_init(&ram, memory, byte() % 4 ? sizeof memory : 1500, &store);
     store.durable = true;
     memset(removed_at, 0, sizeof removed_at);

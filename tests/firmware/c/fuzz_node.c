@@ -185,8 +185,7 @@ static void check_signature(robot *self, const tn_view *sent, const tines_id *id
 
 static bool reported_lately(const tines_node *node, tines_addr addr) {
     for (uint32_t i = 0; i < node->report_count; i++)
-        if (node->reports[i].addr == addr)
-            return node->now < node->reports[i].ms;
+        if (node->reports[i].addr == addr) return node->now < node->reports[i].ms;
     return false;
 }
 
@@ -367,7 +366,7 @@ static void step(robot *self, robot *other, uint8_t action) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    input = tn_reader_of(tines_bytes_of(data, size));
+    input = tn_reader_at(data, size);
     now = 0;
     recent = id_of(0);
     set_up(&robots[0], 0);

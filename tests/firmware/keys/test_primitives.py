@@ -31,8 +31,9 @@ def test_hashes(board):
         message, key = random.randbytes(size), random.randbytes(32)
         parts = message[: size // 3], message[size // 3 :]
         assert result(board, "hash", "sha256", 32, b"", *parts) == hashlib.sha256(message).digest()
-        for any_key in b"", key, key * 3:
-            assert result(board, "hash", "hmac", 32, any_key, *parts) == hmac.digest(
+        for any_key in b"", key[:16], key:
+            padded = any_key.ljust(32, b"\0")
+            assert result(board, "hash", "hmac", 32, padded, *parts) == hmac.digest(
                 any_key, message, "sha256"
             )
         for length in 12, 32, 70:

@@ -183,6 +183,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(memory, first_memory, ram.used = first_used);
     memset(is_done, 0, sizeof is_done);
     now = is_tampered = 0;
-    for (tn_reader input = tn_reader_of(tines_bytes_of(data, size)); input.taken < size;) step(&input);
+    for (tn_reader input = tn_reader_at(data, size); input.taken < size;) step(&input);
     return 0;
 }
