@@ -32,6 +32,12 @@ if(TINES_KEYS)
     target_include_directories(tines SYSTEM PRIVATE ${TINES_CRYPTO})
     target_include_directories(tines PUBLIC keys post radio)
     target_compile_definitions(tines PUBLIC TINES_KEYS=1)
+    # GCC at -Os also gets the options of small.txt, as README.md explains.
+    if(CMAKE_C_COMPILER_ID STREQUAL GNU AND (CMAKE_BUILD_TYPE STREQUAL MinSizeRel OR CMAKE_C_FLAGS MATCHES -Os))
+        file(STRINGS small.txt small)
+        target_compile_options(tines PRIVATE ${small})
+        target_link_options(tines INTERFACE -flto-partition=one)
+    endif()
 endif()
 
 foreach(capacity PEERS TABLE OUTBOX REASSEMBLIES EVENTS INTAKE MEMBERS RADIO_PEERS)

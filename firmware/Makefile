@@ -13,9 +13,12 @@ ifeq ($(origin AR),default)
 AR := $(shell $(CC) -print-prog-name=ar)
 endif
 
-COMPILE := $(CC) -std=c99 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes \
-	-Wmissing-prototypes -ffunction-sections -fdata-sections -Iinclude $(CPPFLAGS) $(CFLAGS)
 KEYED := $(if $(filter -DTINES_KEYS -DTINES_KEYS=1,$(CPPFLAGS) $(CFLAGS)),crypto keys post radio)
+# With keys, GCC at -Os also gets the options of small.txt, as README.md explains.
+IS_GCC := $(findstring Free Software Foundation,$(shell $(CC) --version))
+SMALL := $(if $(and $(KEYED),$(IS_GCC),$(filter -Os,$(CFLAGS))),$(shell cat small.txt))
+COMPILE := $(CC) -std=c99 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -ffunction-sections -fdata-sections -Iinclude $(SMALL) $(CPPFLAGS) $(CFLAGS)
 KEYED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(KEYED))))
 OBJECTS := $(patsubst core/%.c,$(BUILD)/%.o,$(wildcard core/*.c)) $(KEYED_OBJECTS)
 HEADERS := $(wildcard $(addsuffix /*.h,include core $(KEYED)))

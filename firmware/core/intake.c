@@ -24,7 +24,7 @@ static void hear_fragment(tines_node *node, tines_contact *contact, const tn_fra
     /* Fragments keep their order in a session. One whose head was passed over could only displace another's.
      */
     TN_IF_SESSION(contact, if (fragment->index > 0 && !partial_of(node, contact, fragment)) return);
-    tn_joined joined;
+    tn_joined joined = {{NULL, 0}, 0};
     tn_view view;
     tines_id id;
     tn_progress progress =

@@ -32,7 +32,7 @@ $(KEYED): $(wildcard ../core/* ../include/* ../crypto/*.[ch] ../keys/* ../post/*
 	@$(MAKE) -sC .. BUILD=build/example CC=arm-none-eabi-gcc CFLAGS="$(CHIP) $(OPTIONS) -DTINES_KEYS=1"
 
 $(RADIO_IMAGE): sensor.c link_radio.c mps2.c ../cortex-m4f/startup.c $(wildcard ../flash/*.c) $(KEYED) $(HEADERS)
-	@arm-none-eabi-gcc $(FLAGS) -DTINES_KEYS=1 -I../keys -I../radio -I$(IDENTITY) -DPERIOD_MS=$(PERIOD_MS) \
+	@arm-none-eabi-gcc $(FLAGS) -flto-partition=one -DTINES_KEYS=1 -I../keys -I../radio -I$(IDENTITY) -DPERIOD_MS=$(PERIOD_MS) \
 	  -DAIR_RATE=$(AIR_RATE) -DMODEM_BAUD=$(MODEM_BAUD) $(LDFLAGS) $(filter %.c %.a,$^) -o $@
 
 QEMU := qemu-system-arm -M mps2-an386 -display none -monitor none -semihosting-config enable=on,target=native

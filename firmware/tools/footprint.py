@@ -21,6 +21,8 @@ BUDGET = {"flash": 17 * 1024, "ram": 12 * 1024, "stack": 2 * 1024}
 KEYED_FLASH_AIM = 64 * 1024
 KEYED_BUDGET = {"flash": 76 * 1024, "ram": 24 * 1024, "stack": 4 * 1024}
 KEYED = "-DTINES_KEYS=1"
+WHOLE = "-flto-partition=one"  # a build with keys is optimised as it is linked
+CALL_GRAPH = "-fcallgraph-info=su"
 CRYPTO = {
     "sign": "Signing 100 bytes",
     "check": "Checking that signature",
@@ -45,7 +47,8 @@ class Footprint:
 
 
 def run(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+    words = list(map(str, command))
+    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True, cwd=FIRMWARE).stdout
 
 
 def linked_size(folder: Path, options: list[str]) -> tuple[int, int]:
@@ -57,10 +60,22 @@ def linked_size(folder: Path, options: list[str]) -> tuple[int, int]:
         "".join(f'#include "{header}"\ntines_{name} {name};\n' for name, header in parts.items())
     )
     roots = [f"-Wl,--require-defined={name}" for name in [*public, *parts]]
-    bare = ["-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,--entry=tines_poll"]
+    bare = [WHOLE, CALL_GRAPH, "-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,--entry=tines_poll"]
     run(GCC, *options, *bare, *roots, source, folder / "libtines.a", "-o", image)
     text, data, bss = map(int, run("arm-none-eabi-size", image).splitlines()[1].split()[:3])
     return text + data, data + bss
+
+
+def linked_call_graph(image: Path) -> str:
+    """That of link-time optimisation. Of functions that it has merged, only one has a node, which takes the calls."""
+    graph = re.sub(r'"[^"]+\.ltrans0\.o:', '"', Path(f"{image}.ltrans0.ltrans.ci").read_text())
+    sized = re.findall(r'node: \{ title: "([^"]+)".*bytes', graph)
+    address = {
+        name: at
+        for at, _, name in map(str.split, run("arm-none-eabi-nm", "--defined-only", image).splitlines())
+    }
+    kept = {address[name]: name for name in sized if name in address}
+    return re.sub(r'(?<=targetname: ")[^"]+', lambda call: kept.get(address.get(call[0], ""), call[0]), graph)
 
 
 def follow_pointers(call_graph: str) -> str:
@@ -110,7 +125,7 @@ def bench(folder: Path, options: list[str]) -> dict[str, int]:
     image = folder / "bench.elf"
     program = FIRMWARE / ("tools/bench_crypto.c" if KEYED in options else "tools/bench.c")
     sources = FIRMWARE / "cortex-m4f/startup.c", program, folder / "libtines.a"
-    run(GCC, *options, *SEMIHOSTED, *sources, "-o", image)
+    run(GCC, *options, WHOLE, *SEMIHOSTED, *sources, "-o", image)
     counting = ["-icount", "shift=0,align=off,sleep=off", "-semihosting-config", "enable=on,target=native"]
     return {
         name: int(count)
@@ -121,12 +136,15 @@ def bench(folder: Path, options: list[str]) -> dict[str, int]:
 def measure(folder: Path, extra_options: list[str]) -> Footprint:
     """Build the library in `folder` and measure it."""
     options = ["-Os", "-Wall", "-Wextra", "-Werror", *CORTEX_M4F, f"-I{FIRMWARE}/include", *extra_options]
-    flags = " ".join([*options, "-fcallgraph-info=su"])
+    flags = " ".join([*options, CALL_GRAPH])
     run("make", "-s", "-C", FIRMWARE, f"BUILD={folder}", f"CC={GCC}", f"CFLAGS={flags}")
-    members = {Path(name).stem for name in run("arm-none-eabi-ar", "t", folder / "libtines.a").split()}
-    graph = "".join(path.read_text() for path in folder.rglob("*.ci") if path.stem in members)
-    stack, chain = worst_stack(follow_pointers(graph) if KEYED in options else graph, "tines_")
-    return Footprint(*linked_size(folder, options), stack, chain, bench(folder, options))
+    flash, ram = linked_size(folder, options)
+    if KEYED in options:
+        graph = follow_pointers(linked_call_graph(folder / "one_node.elf"))
+    else:
+        members = run("arm-none-eabi-ar", "t", folder / "libtines.a").split()
+        graph = "".join((folder / name).with_suffix(".ci").read_text() for name in members)
+    return Footprint(flash, ram, *worst_stack(graph, "tines_"), bench(folder, options))
 
 
 def overruns(footprint: Footprint, budget: dict[str, int] = BUDGET) -> list[str]:

@@ -115,6 +115,7 @@ def test_it_has_no_globals_and_needs_only_mem_functions(tmp_path):
     run(
         BOARD_KEYED.compiler,
         "-nostdlib",
+        "-fno-lto",
         "-r",
         "-Wl,--gc-sections",
         *roots,
