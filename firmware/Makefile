@@ -21,7 +21,7 @@ COMPILE := $(CC) -std=c99 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -
 	-Wmissing-prototypes -ffunction-sections -fdata-sections -Iinclude $(SMALL) $(CPPFLAGS) $(CFLAGS)
 KEYED_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(addsuffix /*.c,$(KEYED))))
 OBJECTS := $(patsubst core/%.c,$(BUILD)/%.o,$(wildcard core/*.c)) $(KEYED_OBJECTS)
-HEADERS := $(wildcard $(addsuffix /*.h,include core $(KEYED)))
+HEADERS := $(wildcard $(addsuffix /*.h,include core support $(KEYED)))
 LIBRARIES := $(TINES_CRYPTO)/monocypher/monocypher.c $(TINES_CRYPTO)/libtomcrypt/sha256.c
 
 .PHONY: clean FORCE

@@ -34,7 +34,8 @@ bool tn_is_reserved_topic(const tines_bytes *topic) { return TN_STARTS_WITH(topi
 #endif
 
 /* At first, the facts of one topic. */
-static void select_topic(selection *select, tines_node *node, const uint8_t *topic, size_t size) {
+TN_NO_INLINE static void select_topic(selection *select, tines_node *node, const uint8_t *topic,
+                                      size_t size) {
     memset(select, 0, sizeof *select);
     select->node = node;
     select->wanted.data = topic;

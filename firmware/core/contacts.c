@@ -1,11 +1,10 @@
 /* Who has a slot, who waits for one, and who has been reported. */
 #include "sync.h"
 
-/* The index of its entry, or `count`. */
-static uint32_t addr_index(const tines_addr_time *table, uint32_t count, tines_addr addr) {
-    uint32_t i = 0;
-    while (i < count && table[i].addr != addr) i++;
-    return i;
+TN_NO_INLINE static tines_addr_time *entry_of(tines_addr_time *table, uint32_t count, tines_addr addr) {
+    for (tines_addr_time *entry = table; entry < table + count; entry++)
+        if (entry->addr == addr) return entry;
+    return NULL;
 }
 
 tines_contact *tn_contact_at(tines_node *node, tines_addr addr) {
@@ -43,20 +42,21 @@ void tn_end_contact(tines_node *node, tines_contact *contact) {
     }
 }
 
-static void add_waiting(tines_node *node, tines_addr addr, uint64_t silence) {
-    tines_addr_time waiter = {addr, silence};
-    if (node->waiting_count < node->config.limits.table) node->waiting[node->waiting_count++] = waiter;
+/* Returns its entry, with no silence, or NULL if there is no room. */
+static tines_addr_time *wait_for_a_slot(tines_node *node, tines_addr addr) {
+    tines_addr_time *waiter = entry_of(node->waiting, node->waiting_count, addr);
+    if (!waiter && node->waiting_count == node->config.limits.table) return NULL;
+    if (!waiter) waiter = &node->waiting[node->waiting_count++];
+    waiter->addr = addr;
+    waiter->ms = 0;
+    return waiter;
 }
 
 /* Returns the contact, if this opened one. */
 tines_contact *tn_admit(tines_node *node, tines_addr addr) {
     if (node->waiting_count == 0 && node->contact_count < node->config.limits.peers)
         return open_contact(node, addr, 0);
-    uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
-    if (i < node->waiting_count)
-        node->waiting[i].ms = 0;
-    else
-        add_waiting(node, addr, 0);
+    wait_for_a_slot(node, addr);
     return NULL;
 }
 
@@ -67,17 +67,16 @@ tines_contact *tn_admit_afresh(tines_node *node, tines_addr addr) {
 
 void tn_forget_addr(tines_node *node, tines_addr addr) {
     tn_end_contact(node, tn_contact_at(node, addr));
-    uint32_t i = addr_index(node->waiting, node->waiting_count, addr);
-    if (i < node->waiting_count) TN_CUT(node->waiting, node->waiting_count, i);
+    const tines_addr_time *waiter = entry_of(node->waiting, node->waiting_count, addr);
+    if (waiter) TN_CUT(node->waiting, node->waiting_count, waiter - node->waiting);
 }
 
 tines_event *tn_report(tines_node *node, int reason, tines_addr addr) {
-    uint32_t i = addr_index(node->reports, node->report_count, addr);
-    bool listed = i < node->report_count;
-    if (listed && !tn_is_due(node, node->reports[i].ms)) return NULL;
-    if (listed || node->report_count == node->config.limits.peers)
-        TN_CUT(node->reports, node->report_count, listed ? i : 0);
-    tines_addr_time *report = &node->reports[node->report_count++];
+    tines_addr_time *report = entry_of(node->reports, node->report_count, addr);
+    if (report && !tn_is_due(node, report->ms)) return NULL;
+    if (report || node->report_count == node->config.limits.peers)
+        TN_CUT(node->reports, node->report_count, report ? report - node->reports : 0);
+    report = &node->reports[node->report_count++];
     report->addr = addr;
     report->ms = tn_after(node, node->config.limits.drop_report_ms);
 
@@ -87,7 +86,7 @@ tines_event *tn_report(tines_node *node, int reason, tines_addr addr) {
     return event;
 }
 
-uint64_t tn_silence(const tines_node *node, const tines_contact *contact) {
+TN_NO_INLINE uint64_t tn_silence(const tines_node *node, const tines_contact *contact) {
     return node->now - (uint64_t)contact->heard;
 }
 
@@ -126,7 +125,7 @@ void tn_take_turns(tines_node *node) {
         uint64_t silence = tn_silence(node, served);
         tn_end_contact(node, served);
         serve_first_waiting(node);
-        add_waiting(node, addr, silence);
+        wait_for_a_slot(node, addr)->ms = silence; /* one has just left */
     }
 }
 

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "../support/no_inline.h"
 #include "wire.h"
 
 #define TN_MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -42,6 +43,7 @@ void tn_cut(void *items, size_t item_size, uint32_t *count, size_t index);
 #define TN_CUT(array, count, index) tn_cut(array, sizeof *(array), &(count), (size_t)(index))
 
 bool tn_list_has(const tines_id_list *list, const tines_id *id);
+void tn_list_cut_first(tines_id_list *list);
 void tn_list_remove(tines_id_list *list, const tines_id *id);
 
 /* Append unless it is there. Returns false if the list is full. */
@@ -259,6 +261,9 @@ static inline bool tn_is_session(const tines_contact *contact) { return contact-
         if (tn_is_session(contact)) statement;                                                               \
     } while (0)
 
+/* Add how long the sender's link had the frame that is being taken in. */
+void tn_add_held(const tines_node *node, uint64_t *ms);
+
 void tn_open_session(tines_node *node, const tines_link_event *event);
 void tn_tend_session(tines_node *node, tines_contact *contact);
 
@@ -266,6 +271,7 @@ void tn_tend_session(tines_node *node, tines_contact *contact);
 void tn_sent_in_session(tines_node *node, tines_contact *contact, tines_entry *entry);
 #else
 #define tn_is_session(contact) false
+#define tn_add_held(node, ms) ((void)0)
 #define TN_IF_SESSION(contact, statement) ((void)0)
 #endif
 

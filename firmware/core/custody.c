@@ -3,7 +3,9 @@
 
 bool tn_carries(const tines_node *node) { return node->config.carry && node->store.durable; }
 
-bool tn_for_me(const tines_node *node, const tines_record *record) { return tn_is_me(node, &record->to); }
+TN_NO_INLINE bool tn_for_me(const tines_node *node, const tines_record *record) {
+    return tn_is_me(node, &record->to);
+}
 
 bool tn_is_recipient(const tines_contact *contact, const tines_record *mail) {
     return contact->identified && tn_same(&contact->peer, &mail->to);

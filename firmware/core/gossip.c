@@ -117,8 +117,9 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
     tines_outbox *outbox = &contact->fact_out;
     tines_id_list *queue = &contact->queue;
     for (uint32_t i = outbox->count; i-- > 0;) {
-        if (!tn_tired(node, &outbox->entries[i]) || !tn_is_due(node, outbox->entries[i].due)) continue;
-        TN_CUT(outbox->entries, outbox->count, i);
+        const tines_entry *entry = &outbox->entries[i];
+        if (!tn_tired(node, entry) || !tn_is_due(node, entry->due)) continue;
+        tn_entry_remove(outbox, &entry->id);
         note_left_out(contact);
     }
 
@@ -127,6 +128,6 @@ void tn_stage_facts(tines_node *node, tines_contact *contact) {
         if (!tn_entry_for(outbox, &queue->ids[0]) && tn_find(node, &queue->ids[0], &fact))
             tn_entry_add(outbox, &fact.id, node->now);
         if (node->read_failed) note_left_out(contact);
-        TN_CUT(queue->ids, queue->count, 0);
+        tn_list_cut_first(queue);
     }
 }

@@ -79,23 +79,23 @@ static tines_contact *hear_sender(tines_node *node, const tines_id *from, tines_
     if (tn_silence(node, contact) > 3 * (uint64_t)node->config.limits.summary_ms && !tn_is_session(contact))
         tn_wake(node, contact);
     contact->heard = (int64_t)node->now;
+#if TINES_KEYS
+    if (!tn_is_session(contact)) node->held_ms = 0;
+#endif
     return contact;
 }
 
 #if TINES_KEYS
-static void age_time(tn_time_frame *time, uint64_t ms) {
-    if (time->fleet_ms > 0) tn_grow(&time->fleet_ms, ms);
-    tn_grow(&time->boot_ms, ms);
-}
 
 /* Returns false for any frame but a Time. */
-static bool hear_time(tines_node *node, const tines_link_event *event) {
+TN_NO_INLINE static bool hear_time(tines_node *node, const tines_link_event *event) {
     tn_time_frame time;
     if (!tn_decode_time(event->frame, &time)) return false;
     tines_contact *contact = hear_sender(node, time.from, event->addr);
     if (!contact) return true;
     if (node->arrival_count > 0) tn_commit(node);
-    TN_IF_SESSION(contact, age_time(&time, node->held_ms));
+    if (time.fleet_ms > 0) tn_add_held(node, &time.fleet_ms);
+    tn_add_held(node, &time.boot_ms);
     tn_hear_time(node, contact, &time);
     return true;
 }
@@ -121,7 +121,7 @@ static void hear_frame(tines_node *node, const tines_link_event *event) {
     case TN_SUMMARY: tn_hear_summary(node, contact, &frame); break;
     case TN_OBS:
         tn_identify(&frame.obs, &id);
-        TN_IF_SESSION(contact, tn_grow(&frame.obs.age_ms, node->held_ms));
+        tn_add_held(node, &frame.obs.age_ms);
         tn_accept(node, contact, &frame.obs, &id);
         break;
     case TN_FRAG: hear_fragment(node, contact, &frame); break;

@@ -21,7 +21,7 @@ bool tn_ack_mail(tines_node *node, tines_contact *contact, const tines_record *m
     /* Our own mail is new only if we have lost our store, and with it all memory of an earlier release. */
     if (is_new && mail->state == TINES_CARRIED && !tn_is_me(node, &mail->observer)) {
         tn_list_remove(given, &mail->id);
-        if (given->count == node->config.limits.table) TN_CUT(given->ids, given->count, 0);
+        if (given->count == node->config.limits.table) tn_list_cut_first(given);
         tn_list_add(node, given, &mail->id);
     }
     bool acked = tn_may_ack(node, contact, mail);
@@ -41,7 +41,7 @@ static bool peer_gave(const tines_node *node, const tines_contact *contact, cons
 void tn_restage_for_peer(const tines_node *node, tines_contact *contact) {
     tines_outbox *outbox = &contact->mail_out;
     for (uint32_t i = outbox->count; i-- > 0;)
-        if (peer_gave(node, contact, &outbox->entries[i].id)) TN_CUT(outbox->entries, outbox->count, i);
+        if (peer_gave(node, contact, &outbox->entries[i].id)) tn_entry_remove(outbox, &outbox->entries[i].id);
     contact->no_candidate = false;
 }
 

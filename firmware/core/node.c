@@ -218,7 +218,9 @@ void tines_time_passed(tines_node *node, uint64_t ms, uint64_t now) {
 
 tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines_observation *mail) {
     tn_begin(node, now);
-    TN_IF_KEYED(node, return tn_post_inbox(node, cursor, mail));
+#if TINES_KEYS
+    return tn_post_inbox(node, cursor, mail);
+#else
     bool found = false;
     tines_record record, first;
     for (uint32_t at = 0; tn_next(node, &at, &record);) {
@@ -229,17 +231,18 @@ tines_status tines_inbox(tines_node *node, uint64_t *cursor, uint64_t now, tines
     if (!found || node->read_failed) return tn_outcome(node, TINES_NOT_FOUND);
     *cursor = first.serial;
     return tn_read_observation(node, &first, mail);
+#endif
 }
 
 tines_status tines_done(tines_node *node, const tines_id *id, uint64_t now) {
     tn_begin(node, now);
-#if TINES_KEYS
-    tines_status letter = tn_keyed(node) ? tn_post_done(node, id) : TINES_NOT_FOUND;
-    if (letter != TINES_NOT_FOUND) return letter == TINES_OK ? tn_flush(node) : letter;
-#endif
-    tines_record record;
-    if (!tn_find(node, id, &record) || record.state == TINES_FACT) return tn_outcome(node, TINES_OK);
-    tines_status status = record.state == TINES_CLOSED ? TINES_OK : tn_set_state(node, &record, TINES_CLOSED);
+    tines_status status = TINES_NOT_FOUND;
+    TN_IF_KEYED(node, status = tn_post_done(node, id));
+    if (status == TINES_NOT_FOUND) {
+        tines_record record;
+        if (!tn_find(node, id, &record) || record.state == TINES_FACT) return tn_outcome(node, TINES_OK);
+        status = record.state == TINES_CLOSED ? TINES_OK : tn_set_state(node, &record, TINES_CLOSED);
+    }
     return status == TINES_OK ? tn_flush(node) : status;
 }
 

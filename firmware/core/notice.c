@@ -60,7 +60,7 @@ void tn_notice_sent(const tines_node *node, tines_contact *contact) {
 }
 
 #if TINES_SYNC
-uint64_t tn_ask_notice_at(const tines_node *node, const tines_contact *contact) {
+TN_NO_INLINE uint64_t tn_ask_notice_at(const tines_node *node, const tines_contact *contact) {
     return node->features != 0 && !contact->notice.heard ? contact->notice.ask_at : TINES_NONE;
 }
 #endif

@@ -1,7 +1,7 @@
 /* The node's only way to its store. Every change comes through here, so the outboxes keep up with it. */
 #include "sync.h"
 
-tines_status tn_outcome(const tines_node *node, tines_status status) {
+TN_NO_INLINE tines_status tn_outcome(const tines_node *node, tines_status status) {
     return node->read_failed ? TINES_STORE_FAILED : status;
 }
 

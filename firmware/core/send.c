@@ -113,7 +113,7 @@ static void propose(tines_node *node, tines_contact *contact, int lane, size_t m
 
 static void note_sent(tines_node *node, tines_contact *contact, const tn_proposal *proposal) {
     if (proposal->list) {
-        for (size_t i = 0; i < proposal->count; i++) TN_CUT(proposal->list->ids, proposal->list->count, 0);
+        for (size_t i = 0; i < proposal->count; i++) tn_list_cut_first(proposal->list);
     } else if (proposal->entry) {
         proposal->entry->index = (uint8_t)(proposal->index + 1);
         if (proposal->entry->index == proposal->count) finish_try(node, proposal->entry);

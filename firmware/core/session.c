@@ -7,6 +7,8 @@
 
 #define ROUTINE_DIGESTS 120 /* how much rarer they are, since they need not keep the contact alive */
 
+void tn_add_held(const tines_node *node, uint64_t *ms) { tn_grow(ms, node->held_ms); }
+
 void tn_open_session(tines_node *node, const tines_link_event *event) {
     tines_contact *contact = tn_admit_afresh(node, event->addr);
     tn_prove(contact, event->frame);

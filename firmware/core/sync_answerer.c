@@ -58,15 +58,19 @@ static void answer_offer(tines_node *node, const tn_frame *offer, uint8_t *bits)
             tn_set_bit(bits, i);
 }
 
+static void take_packed(tn_reader *reader, const tn_frame *pack, tn_view *view, tines_id *id) {
+    tn_take_packed_fact(reader, pack->observers, view);
+    tn_identify(view, id);
+}
+
 /* A Pack may hold more facts than the node has room for arrivals, so it commits as it goes. */
 static void take_pack(tines_node *node, tines_contact *contact, const tn_frame *pack) {
     tn_reader reader = tn_reader_of(pack->data);
     for (size_t i = 0; i < pack->count; i++) {
         tn_view view;
         tines_id id;
-        tn_take_packed_fact(&reader, pack->observers, &view);
-        tn_identify(&view, &id);
-        TN_IF_SESSION(contact, tn_grow(&view.age_ms, node->held_ms));
+        take_packed(&reader, pack, &view, &id);
+        tn_add_held(node, &view.age_ms);
         if (node->arrival_count == TINES_MAX_INTAKE) tn_commit(node);
         tines_arrival *arrival = tn_accept(node, contact, &view, &id);
         if (arrival) arrival->packed = true;
@@ -80,8 +84,7 @@ static void answer_pack(tines_node *node, const tn_frame *pack, uint8_t *bits) {
         tn_view view;
         tines_id id;
         tines_record record;
-        tn_take_packed_fact(&reader, pack->observers, &view);
-        tn_identify(&view, &id);
+        take_packed(&reader, pack, &view, &id);
         if (!needs_no_copy(node, id.bytes) && !tn_find(node, &id, &record)) tn_set_bit(bits, i);
     }
 }

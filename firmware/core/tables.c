@@ -7,13 +7,15 @@ void tn_cut(void *items, size_t item_size, uint32_t *count, size_t index) {
     memmove(gap, gap + item_size, (*count - index) * item_size);
 }
 
-static uint32_t list_index(const tines_id_list *list, const tines_id *id) {
+TN_NO_INLINE static uint32_t list_index(const tines_id_list *list, const tines_id *id) {
     uint32_t i = 0;
     while (i < list->count && !tn_same(&list->ids[i], id)) i++;
     return i;
 }
 
 bool tn_list_has(const tines_id_list *list, const tines_id *id) { return list_index(list, id) < list->count; }
+
+void tn_list_cut_first(tines_id_list *list) { tn_list_remove(list, list->ids); }
 
 void tn_list_remove(tines_id_list *list, const tines_id *id) {
     uint32_t i = list_index(list, id);

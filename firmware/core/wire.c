@@ -3,11 +3,12 @@
 
 #include <string.h>
 
+#include "../support/no_inline.h"
 #include "blake2s.h"
 
 #define ED25519 1
 
-tn_reader tn_reader_at(const uint8_t *data, size_t size) {
+TN_NO_INLINE tn_reader tn_reader_at(const uint8_t *data, size_t size) {
     tn_reader reader = {{data, size}, 0, false};
     return reader;
 }
@@ -19,7 +20,7 @@ void tn_rest(const tn_reader *reader, tines_bytes *rest) {
     rest->size = tn_left(reader);
 }
 
-bool tn_took_all(const tn_reader *reader) { return !reader->bad && tn_left(reader) == 0; }
+TN_NO_INLINE bool tn_took_all(const tn_reader *reader) { return !reader->bad && tn_left(reader) == 0; }
 
 const uint8_t *tn_take(tn_reader *reader, size_t size) {
     size_t start = reader->taken;
@@ -134,7 +135,7 @@ uint8_t *tn_put_varint(uint8_t *out, uint64_t value) {
     return out;
 }
 
-uint8_t *tn_put_number(uint8_t *out, uint32_t value) { return tn_put_varint(out, value); }
+TN_NO_INLINE uint8_t *tn_put_number(uint8_t *out, uint32_t value) { return tn_put_varint(out, value); }
 
 uint8_t *tn_put_u32(uint8_t *out, uint32_t value) {
     for (int i = 0; i < 4; i++, value >>= 8) *out++ = (uint8_t)value;
@@ -160,7 +161,7 @@ uint8_t *tn_put_header(uint8_t *out, tn_tag tag, const tines_id *from) {
     return tn_put(out, from, sizeof *from);
 }
 
-uint8_t *tn_begin_frame(tines_node *node, tn_tag tag) {
+TN_NO_INLINE uint8_t *tn_begin_frame(tines_node *node, tn_tag tag) {
     return tn_put_header(node->frame, tag, &node->config.id);
 }
 

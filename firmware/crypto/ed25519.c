@@ -5,28 +5,30 @@
 #include "crypto.h"
 #include "sha2.h"
 
-/* The secret scalar, and then the prefix. */
-static void expand(uint8_t expanded[64], const uint8_t private_key[TN_KEY_SIZE]) {
-    hash_state hash;
-    sha512_init(&hash);
-    sha512_process(&hash, private_key, TN_KEY_SIZE);
-    sha512_done(&hash, expanded);
-    crypto_eddsa_trim_scalar(expanded, expanded);
-    tn_wipe(&hash, sizeof hash);
+/* SHA-512(first ‖ second ‖ message). `second` may be NULL. */
+static void hash(uint8_t digest[64], const uint8_t first[32], const uint8_t *second, const tines_bytes *parts,
+                 size_t count) {
+    hash_state state;
+    sha512_init(&state);
+    sha512_process(&state, first, 32);
+    if (second) sha512_process(&state, second, 32);
+    for (size_t i = 0; i < count; i++) sha512_process(&state, parts[i].data, parts[i].size);
+    sha512_done(&state, digest);
+    tn_wipe(&state, sizeof state);
 }
 
-/* SHA-512(first ‖ second ‖ message), modulo the group's order. `second` may be NULL. */
+/* The secret scalar, and then the prefix. */
+static void expand(uint8_t expanded[64], const uint8_t private_key[TN_KEY_SIZE]) {
+    hash(expanded, private_key, NULL, NULL, 0);
+    crypto_eddsa_trim_scalar(expanded, expanded);
+}
+
+/* That hash, modulo the group's order. */
 static void hash_to_scalar(uint8_t scalar[32], const uint8_t first[32], const uint8_t *second,
                            const tines_bytes *parts, size_t count) {
-    hash_state hash;
     uint8_t digest[64];
-    sha512_init(&hash);
-    sha512_process(&hash, first, 32);
-    if (second) sha512_process(&hash, second, 32);
-    for (size_t i = 0; i < count; i++) sha512_process(&hash, parts[i].data, parts[i].size);
-    sha512_done(&hash, digest);
+    hash(digest, first, second, parts, count);
     crypto_eddsa_reduce(scalar, digest);
-    tn_wipe(&hash, sizeof hash);
     tn_wipe(digest, sizeof digest);
 }
 

@@ -1,9 +1,12 @@
 #include "../core/wire.h"
+#include "../support/no_inline.h"
 #include "crypto.h"
 #include "sha2.h"
 
 #define BLOCK_SIZE 64
 enum { INNER_PAD = 0x36, OUTER_PAD = 0x5C };
+
+TN_NO_INLINE static void start(hash_state *hash) { sha256_init(hash); }
 
 static void add(hash_state *hash, const tines_bytes *parts, size_t count) {
     for (size_t i = 0; i < count; i++) sha256_process(hash, parts[i].data, parts[i].size);
@@ -16,7 +19,7 @@ static void finish(hash_state *hash, uint8_t *out) {
 
 void tn_sha256(uint8_t out[TN_DIGEST_SIZE], const tines_bytes *parts, size_t count) {
     hash_state hash;
-    sha256_init(&hash);
+    start(&hash);
     add(&hash, parts, count);
     finish(&hash, out);
 }
@@ -25,7 +28,7 @@ void tn_sha256(uint8_t out[TN_DIGEST_SIZE], const tines_bytes *parts, size_t cou
 static void start_padded(hash_state *hash, const uint8_t key[TN_KEY_SIZE], uint8_t pad) {
     uint8_t block[BLOCK_SIZE];
     for (size_t i = 0; i < BLOCK_SIZE; i++) block[i] = i < TN_KEY_SIZE ? key[i] ^ pad : pad;
-    sha256_init(hash);
+    start(hash);
     sha256_process(hash, block, BLOCK_SIZE);
     tn_wipe(block, sizeof block);
 }

@@ -2,6 +2,7 @@
 #include <monocypher/monocypher.h>
 #include <string.h>
 
+#include "../support/no_inline.h"
 #include "crypto.h"
 
 void tn_wipe(void *secret, size_t size) { crypto_wipe(secret, size); }
@@ -27,16 +28,20 @@ bool tn_x25519(uint8_t shared[TN_KEY_SIZE], const uint8_t private_key[TN_KEY_SIZ
 }
 
 /* The first message of one of Monocypher's IETF streams is RFC 8439's. */
+TN_NO_INLINE static void start(crypto_aead_ctx *stream, const tn_sealing *with) {
+    crypto_aead_init_ietf(stream, with->key, with->nonce);
+}
+
 void tn_seal(const tn_sealing *with, uint8_t *text, size_t size) {
     crypto_aead_ctx stream;
-    crypto_aead_init_ietf(&stream, with->key, with->nonce);
+    start(&stream, with);
     crypto_aead_write(&stream, text, text + size, with->associated.data, with->associated.size, text, size);
     tn_wipe(&stream, sizeof stream);
 }
 
 bool tn_unseal(const tn_sealing *with, uint8_t *text, size_t size) {
     crypto_aead_ctx stream;
-    crypto_aead_init_ietf(&stream, with->key, with->nonce);
+    start(&stream, with);
     int mismatch = crypto_aead_read(&stream, text, text + size, with->associated.data, with->associated.size,
                                     text, size);
     tn_wipe(&stream, sizeof stream);

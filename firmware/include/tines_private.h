@@ -80,9 +80,9 @@ typedef struct tines_peer_notice {
 } tines_peer_notice;
 
 typedef struct tines_sync_contact {
-    uint8_t support;
-    uint8_t digests_left;  /* that may go before the peer is known to speak sync */
-    uint8_t early_digests; /* digests sent early because the peer repeated its own */
+    uint32_t support;
+    uint32_t digests_left;  /* that may go before the peer is known to speak sync */
+    uint32_t early_digests; /* digests sent early because the peer repeated its own */
     uint32_t summaries, nonce, answer_count;
     tines_asker asker;
     uint64_t digest_sent_at;
@@ -176,7 +176,7 @@ struct tines_node {
     uint64_t trimmed_until;
 #endif
 #if TINES_KEYS
-    uint64_t held_ms; /* of the frame that is being taken in, if its contact is a session */
+    uint64_t held_ms; /* of the frame that is being taken in, or 0 if its contact is no session */
     tines_post post;
 #endif
     tines_addr_time waiting[TINES_MAX_TABLE]; /* with their silence */

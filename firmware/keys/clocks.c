@@ -30,7 +30,7 @@ static bool is_negative(uint64_t difference) { return difference > INT64_MAX; }
 /* Whether it is no further from 0 than this, either way. */
 static bool is_within(uint64_t difference, uint64_t ms) { return difference + ms <= 2 * ms; }
 
-uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.clocks.lead; }
+TN_NO_INLINE uint64_t tn_fleet_ms(const tines_node *node) { return node->now + node->keys.time.clocks.lead; }
 
 uint64_t tn_uptime_ms(const tines_node *node) {
     return node->keys.time.has_polled ? node->now - node->clock_shift - node->keys.time.began_at : 0;

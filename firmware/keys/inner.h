@@ -45,7 +45,7 @@ size_t tn_put_record_topic(uint8_t topic[TN_MAX_TOPIC_OF_RECORD], const tn_roste
 void tn_id_of(const uint8_t *fleet_id, const uint8_t *name, size_t size, tines_id *id);
 
 static inline tines_bytes tn_name_of(const tn_member *member) {
-    return tines_bytes_of(member->entry + member->name_at, (size_t)(member->fields_at - member->name_at));
+    return tines_bytes_of(member->entry + member->name_at, member->fields_at - member->name_at);
 }
 
 /* Each returns whether it was news. */

@@ -55,8 +55,8 @@ typedef struct tn_member {
     uint32_t serial;        /* of its entry */
     uint32_t removal, heir; /* the serials of those records, or 0 */
     bool was_expelled;      /* it has a Removal that is not early */
-    uint8_t kind;           /* of its entry: a tn_kind up to TN_REMOVAL */
-    uint8_t entry_size, name_at, fields_at;
+    uint32_t kind;          /* of its entry: a tn_kind up to TN_REMOVAL */
+    size_t entry_size, name_at, fields_at;
     uint8_t entry[TN_MAX_ENTRY];
     tines_id id; /* last, as it outlasts the rest */
 } tn_member;
@@ -101,10 +101,7 @@ typedef enum tn_verdict {
     TN_GATE_NO_ROOM /* its record is right, but the roster or the store cannot take it */
 } tn_verdict;
 
-typedef struct tn_admitted {
-    tines_id id;
-    uint32_t serial;
-} tn_admitted;
+typedef tines_admitted tn_admitted;
 
 /* Returns its size. */
 size_t tn_introduce(const tines_node *node, uint8_t out[TN_MAX_INTRODUCTION]);

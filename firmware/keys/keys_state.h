@@ -56,6 +56,12 @@ typedef struct tines_keys {
     uint8_t life[4];
 } tines_keys;
 
+/* A peer that has been let in, and the serial of the record by which. */
+typedef struct tines_admitted {
+    tines_id id;
+    uint32_t serial;
+} tines_admitted;
+
 typedef struct tines_keys_contact {
     uint8_t time_asks; /* since its last Time */
     bool is_proved;    /* by a handshake. If not, it is on a wire. */

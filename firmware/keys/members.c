@@ -35,7 +35,7 @@ bool tn_parse_record(const uint8_t *payload, size_t size, tn_roster_record *reco
     return is_known && record->kind != TN_NO_ENTRY && tn_took_all(&reader);
 }
 
-static uint8_t *put_lower(uint8_t *out, const uint8_t *name, size_t size) {
+TN_NO_INLINE static uint8_t *put_lower(uint8_t *out, const uint8_t *name, size_t size) {
     for (size_t i = 0; i < size; i++) *out++ = lower(name[i]);
     return out;
 }
@@ -65,9 +65,9 @@ static bool add_entry(tn_member *member, const tn_roster_record *record) {
         return false;
     member->kind = record->kind;
     member->serial = record->serial;
-    member->entry_size = (uint8_t)payload.size;
-    member->name_at = (uint8_t)(record->name.data - payload.data);
-    member->fields_at = (uint8_t)(record->fields.data - payload.data);
+    member->entry_size = payload.size;
+    member->name_at = (size_t)(record->name.data - payload.data);
+    member->fields_at = (size_t)(record->fields.data - payload.data);
     memcpy(member->entry, payload.data, payload.size);
     return true;
 }

@@ -68,7 +68,7 @@ static void ask_again(tines_node *node) {
 }
 
 /* Mail that a contact's cursors have passed may now be offered. */
-static void look_again_for_mail(tines_node *node) {
+TN_NO_INLINE static void look_again_for_mail(tines_node *node) {
     for (uint32_t i = 0; i < node->contact_count; i++) {
         node->rotation[i]->no_candidate = false;
         node->rotation[i]->sweep_at = node->now;

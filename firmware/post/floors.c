@@ -24,7 +24,7 @@ uint64_t tn_stamp_in(const tn_view *mail) {
     return mail->observed_at >> 48 == TN_STAMP ? mail->observed_at & TN_LAST_STAMP : 0;
 }
 
-uint32_t tn_coarse_now(const tines_node *node) { return (uint32_t)(node->now >> 16); }
+TN_NO_INLINE uint32_t tn_coarse_now(const tines_node *node) { return (uint32_t)(node->now >> 16); }
 
 static void widen(tines_extent *extent, const tines_extent *by) {
     if (extent->kinds == 0 || by->first_epoch < extent->first_epoch) extent->first_epoch = by->first_epoch;

@@ -5,7 +5,7 @@
 /* Plain mail is given the state of a letter that was passed as it came. */
 static bool is_listed(tines_node *node, tn_held *held) {
     if (held->record.state != TINES_INBOX) return false;
-    if (!tn_find_held(node, held)) {
+    if (!tn_keyed(node) || !tn_find_held(node, held)) {
         held->cover.flags = held->cover.number = 0;
         held->state = TN_DELIVERED | TN_PASSED;
     }

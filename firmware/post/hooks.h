@@ -37,6 +37,7 @@ bool tn_post_shows(tines_node *node, const tines_record *mail, bool to_believe);
 /* It is being handed to a program. */
 void tn_post_hand(tines_node *node, const tines_record *record, tines_observation *out);
 
+/* This one also serves a node that has no keys, all of whose mail is plain. */
 tines_status tn_post_inbox(tines_node *node, uint64_t *cursor, tines_observation *mail);
 
 /* Returns TINES_NOT_FOUND unless it is a letter. The caller flushes. */

@@ -181,7 +181,7 @@ static tines_status take_envelope(tines_node *node, const tn_view *mail, const t
     return (envelope.part == TN_CANCEL ? tn_hear_cancel : tn_hear_receipt)(node, mail, &slip);
 }
 
-tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id *id) {
+TN_NO_INLINE tines_status tn_post_take(tines_node *node, const tn_view *mail, const tines_id *id) {
     /* What is left over from a failure comes first: a letter with no mark would pass for one that has not
      * come. */
     tines_status status = tn_settle_mail(node);

@@ -11,7 +11,9 @@ bool tn_is_shown(const tn_held *held) {
            (held->state & TN_PASSED || held->cover.flags & TN_IS_URGENT);
 }
 
-uint64_t tn_place(const tn_held *held) { return held->record.serial + (held->state >> TN_PLACE_SHIFT); }
+TN_NO_INLINE uint64_t tn_place(const tn_held *held) {
+    return held->record.serial + (held->state >> TN_PLACE_SHIFT);
+}
 
 bool tn_is_passed(tines_node *node, const tines_id *sender, const uint8_t *stream, uint32_t number) {
     const tines_sheet *sheet = &node->post.sheet;

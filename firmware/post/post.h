@@ -114,7 +114,7 @@ typedef struct tn_held {
 typedef struct tn_own {
     uint8_t stream[TN_STREAM_SIZE];
     uint32_t number;
-    uint8_t part;
+    uint32_t part;
     tines_record record;
 } tn_own;
 

@@ -47,7 +47,7 @@ typedef struct tines_gone {
 } tines_gone;
 
 typedef struct tines_post {
-    tines_sheet sheet;       /* a copy of the note `key`, or of none if that is 0 */
+
     uint64_t due_at;         /* when a wait or a life ends */
     uint64_t receipt_at;     /* when to look for receipts that are owed */
     uint64_t handed_through; /* no program has had a letter with a later place */
@@ -55,6 +55,7 @@ typedef struct tines_post {
     uint8_t key;
     bool is_started, has_news;
     bool has_withheld; /* mail from before the reset, from a program that asked for it */
+    tines_sheet sheet; /* a copy of the note `key`, or of none if that is 0 */
     tines_gone gone[TINES_GONE];
     uint8_t text[42 + 1184]; /* the start of a head, and a sealed letter */
 } tines_post;

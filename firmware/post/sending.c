@@ -45,37 +45,44 @@ static void name_predecessor(tines_node *node, const tines_thread *last, tn_lett
     letter->follows_life_ms = left_ms;
 }
 
+/* A message on its way to the store. */
+typedef struct sending {
+    tn_view *draft;
+    tn_envelope envelope;
+    tn_letter letter;
+    tines_id ids[2]; /* of the whole or the head, and of the tail */
+} sending;
+
 /* `rest` is in post.text, and has room before it for the start of the envelope. */
-static tines_status write_part(tines_node *node, tn_view *draft, tn_envelope *envelope, tn_part part,
-                               uint8_t *rest, size_t size, tines_id *id) {
+static tines_status write_part(tines_node *node, sending *it, uint8_t *rest, size_t size) {
     uint8_t start[TN_MAX_ENVELOPE_START], covered[TN_MAX_ENVELOPE_START];
-    envelope->part = (uint8_t)part;
-    size_t start_size = (size_t)(tn_put_envelope(start, envelope) - start);
+    size_t start_size = (size_t)(tn_put_envelope(start, &it->envelope) - start);
     memcpy(covered, rest - start_size, start_size);
     memcpy(rest - start_size, start, start_size);
-    draft->payload = tines_bytes_of(rest - start_size, start_size + size);
-    tines_status status = tn_write(node, draft, TN_NO_RESERVE, id);
+    it->draft->payload = tines_bytes_of(rest - start_size, start_size + size);
+    tines_status status = tn_write(node, it->draft, TN_NO_RESERVE, &it->ids[it->envelope.part == TN_TAIL]);
     memcpy(rest - start_size, covered, start_size);
     return status;
 }
 
-static tines_status seal_and_write(tines_node *node, tn_view *draft, tn_envelope *envelope,
-                                   const tn_letter *letter, const uint8_t *their_key, tines_id ids[2]) {
+static tines_status seal_and_write(tines_node *node, sending *it, const uint8_t *their_key) {
     uint8_t *sealed = node->post.text + HEAD_START, start[TN_MAX_ENVELOPE_START], random[TN_KEY_SIZE];
-    size_t start_size = (size_t)(tn_put_envelope(start, envelope) - start);
-    size_t size = (size_t)(tn_put_letter(sealed + TN_KEY_SIZE, letter) - sealed) + TN_TAG_SIZE;
-    tn_binding binding = {&node->config.id, draft->to, their_key, {start + 2, start_size - 2}};
+    size_t start_size = (size_t)(tn_put_envelope(start, &it->envelope) - start);
+    size_t size = (size_t)(tn_put_letter(sealed + TN_KEY_SIZE, &it->letter) - sealed) + TN_TAG_SIZE;
+    tn_binding binding = {&node->config.id, it->draft->to, their_key, {start + 2, start_size - 2}};
     tn_random(node, random, sizeof random);
     bool is_sealed = tn_hpke(sealed, size - TN_SEALING, random, &binding, false);
     tn_wipe(random, sizeof random);
     if (!is_sealed) return TINES_UNKNOWN_MEMBER;
 
     size_t room = TINES_MAX_PAYLOAD - start_size, cut = room - TINES_ID_SIZE;
-    if (size <= room) return write_part(node, draft, envelope, TN_WHOLE, sealed, size, ids);
-    tines_status status = write_part(node, draft, envelope, TN_TAIL, sealed + cut, size - cut, ids + 1);
+    if (size <= room) return write_part(node, it, sealed, size);
+    it->envelope.part = TN_TAIL;
+    tines_status status = write_part(node, it, sealed + cut, size - cut);
     if (status != TINES_OK) return status;
-    tn_put(sealed - TINES_ID_SIZE, ids + 1, TINES_ID_SIZE);
-    return write_part(node, draft, envelope, TN_HEAD, sealed - TINES_ID_SIZE, room, ids);
+    it->envelope.part = TN_HEAD;
+    tn_put(sealed - TINES_ID_SIZE, &it->ids[1], TINES_ID_SIZE);
+    return write_part(node, it, sealed - TINES_ID_SIZE, room);
 }
 
 static tines_status find_reader(tines_node *node, const tines_id *to, tn_member *reader, uint32_t *serial) {
@@ -94,28 +101,28 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
         return TINES_TOO_LARGE;
     if (tn_is_reserved_topic(&draft->topic)) return TINES_INVALID;
     tn_member reader;
-    tn_envelope envelope = {.flags = options & TINES_URGENT ? TN_URGENT : 0, .stream = sheet->stream};
+    sending it = {.draft = draft, .envelope = {.stream = sheet->stream, .part = TN_WHOLE}};
+    it.envelope.flags = options & TINES_URGENT ? TN_URGENT : 0;
     tines_status status = tn_standing(node);
-    if (status == TINES_OK) status = find_reader(node, draft->to, &reader, &envelope.key);
+    if (status == TINES_OK) status = find_reader(node, draft->to, &reader, &it.envelope.key);
     /* This removes what a failure has left with the number that is about to be used. */
     if (status == TINES_OK) status = tn_settle_mail(node);
-    if (status == TINES_OK) status = find_stream(node, draft->to, envelope.key);
+    if (status == TINES_OK) status = find_stream(node, draft->to, it.envelope.key);
     if (status != TINES_OK) return tn_outcome(node, status);
 
     uint32_t topic = tn_topic_print(&draft->topic), number = sheet->next;
-    tn_letter letter = {.topic = draft->topic, .value = draft->payload};
-    letter.flags = options & TINES_REPLACE ? TN_REPLACES : 0;
-    name_predecessor(node, tn_thread_of(sheet, topic), &letter);
-    envelope.number = number;
+    it.letter.topic = draft->topic;
+    it.letter.value = draft->payload;
+    it.letter.flags = options & TINES_REPLACE ? TN_REPLACES : 0;
+    name_predecessor(node, tn_thread_of(sheet, topic), &it.letter);
+    it.envelope.number = number;
     draft->observed_at = observed_at ? *observed_at : tn_mail_stamp(node);
     draft->has_observed_at = node->has_progressed = true;
 
-    tines_id ids[2];
-    memset(ids, 0, sizeof ids);
-    status = seal_and_write(node, draft, &envelope, &letter, tn_key_of(&reader, TN_MAIL_KEY), ids);
+    status = seal_and_write(node, &it, tn_key_of(&reader, TN_MAIL_KEY));
     if (status == TINES_OK) {
         *tn_take_thread(sheet, topic) = (tines_thread){tn_saturating_add(node->now, draft->lifetime_ms),
-                                                       topic, number, 0, envelope.flags};
+                                                       topic, number, 0, it.envelope.flags};
         sheet->next++;
         sheet->extent.first_epoch = tn_epoch(draft->seq);
         status = tn_save_sheet(node);
@@ -123,11 +130,11 @@ tines_status tn_post_send(tines_node *node, tn_view *draft, const uint64_t *obse
     unsigned key = node->post.key;
     if (status == TINES_OK && (status = tn_flush(node)) != TINES_OK && tn_load_sheet(node, key)) {
         /* The store may yet keep the sheet. Nothing must then wait for this message. */
-        tn_take_thread(sheet, topic)->number = (uint32_t)letter.follows_number;
+        tn_take_thread(sheet, topic)->number = (uint32_t)it.letter.follows_number;
         tn_save_sheet(node);
     }
-    for (int i = 0; status != TINES_OK && i < 2; i++) tn_remove_id(node, ids + i);
-    if (status == TINES_OK && id) tn_copy_id(id, ids);
+    for (int i = 0; status != TINES_OK && i < 2; i++) tn_remove_id(node, it.ids + i);
+    if (status == TINES_OK && id) tn_copy_id(id, it.ids);
     return status;
 }
 

@@ -55,8 +55,8 @@ static void heed_roster(tines_radio *radio) {
     if (radio->roster_changes == tn_roster_changes(radio->node)) return;
     radio->roster_changes = tn_roster_changes(radio->node);
     TR_EACH_SLOT(radio, slot) {
-        tn_admitted peer = {slot->peer, slot->serial};
-        if (slot->phase >= TR_ACCEPTED && !tn_still_admitted(radio->node, &peer)) tr_end(radio, slot);
+
+        if (slot->phase >= TR_ACCEPTED && !tn_still_admitted(radio->node, &slot->peer)) tr_end(radio, slot);
     }
 }
 
@@ -103,7 +103,7 @@ static tines_radio_slot *take_news(tines_radio *radio, tines_link_event *event) 
     if (!found) return NULL;
     found->is_new = false;
     event->kind = TINES_LINK_SESSION;
-    event->frame = tines_bytes_of(&found->peer, sizeof found->peer);
+    event->frame = tines_bytes_of(&found->peer.id, sizeof found->peer.id);
     return found;
 }
 
@@ -113,7 +113,7 @@ static tines_radio_slot *take_frame(tines_radio *radio, tines_link_event *event)
         if (item == TR_BAD_LENGTH) tr_end(radio, slot);
         if (item != TR_FRAME) continue;
         event->kind = TINES_LINK_FRAME;
-        event->frame = tr_frame(&slot->as.stream, &slot->peer);
+        event->frame = tr_frame(&slot->as.stream, &slot->peer.id);
         event->held_ms = radio->held_ms;
         return slot;
     }

@@ -184,8 +184,7 @@ static int hear_open(tines_radio *radio, secrets *own, const greeting *open) {
         }
         tr_noise_split(&own->noise, &slot->receiving, &slot->sending);
         slot->phase = TR_ACCEPTED;
-        slot->peer = peer.id;
-        slot->serial = peer.serial;
+        slot->peer = peer;
     }
     slot->as.handshake.nonce = open->nonce;
     slot->as.handshake.attempt = open->attempt;
@@ -208,8 +207,7 @@ static int hear_accept(tines_radio *radio, secrets *own, const greeting *accept)
         return outcome;
     }
     tr_noise_split(&own->noise, &slot->sending, &slot->receiving);
-    slot->peer = peer.id;
-    slot->serial = peer.serial;
+    slot->peer = peer;
     tr_go_live(radio, slot);
     tr_note_reply(&radio->turns);
     slot->must_ask = radio->owes_reply = true;

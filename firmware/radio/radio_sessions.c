@@ -25,7 +25,7 @@ tines_radio_slot *tr_stalest_if_full(tines_radio *radio) {
 
 void tr_go_live(tines_radio *radio, tines_radio_slot *slot) {
     TR_EACH_SLOT(radio, other) {
-        bool is_same_peer = other->instance == slot->instance || tn_same(&other->peer, &slot->peer);
+        bool is_same_peer = other->instance == slot->instance || tn_same(&other->peer.id, &slot->peer.id);
         if (other != slot && (is_same_peer || radio->config.leaf)) tr_end(radio, other);
     }
     tines_radio_slot *stalest = tr_stalest_if_full(radio);

@@ -80,17 +80,19 @@ static bool is_impatient(const tines_radio_turns *turns) {
     return turns->busy_ms >= PATIENT_REPLIES * turns->reply_ms;
 }
 
+TN_NO_INLINE static void count_down(uint32_t *left_ms, uint32_t ms) { *left_ms = tr_less(*left_ms, ms); }
+
 uint32_t tr_pass_time(tines_radio_turns *turns, uint32_t ms) {
     uint32_t quiet_air_ms = is_impatient(turns) ? ms : tr_less(ms, turns->quiet_ms);
     if (ms > turns->quiet_ms)
         turns->busy_ms = 0;
     else if (!is_impatient(turns))
         turns->busy_ms += ms;
-    turns->gone_ms = tr_less(turns->gone_ms, ms);
-    turns->quiet_ms = tr_less(turns->quiet_ms, ms);
-    turns->owed_ms = tr_less(turns->owed_ms, ms);
-    turns->backoff_ms = tr_less(turns->backoff_ms, quiet_air_ms);
-    turns->crowd_ms = tr_less(turns->crowd_ms, ms);
+    count_down(&turns->gone_ms, ms);
+    count_down(&turns->quiet_ms, ms);
+    count_down(&turns->owed_ms, ms);
+    count_down(&turns->backoff_ms, quiet_air_ms);
+    count_down(&turns->crowd_ms, ms);
     if (turns->crowd_ms == 0) {
         turns->crowd = turns->crowd << 16;
         turns->crowd_ms = CROWD_SLOTS * turns->slot_ms;

@@ -91,8 +91,7 @@ typedef struct tines_radio_slot {
         tines_radio_handshake handshake;
         tines_radio_stream stream;
     } as;
-    tines_id peer; /* from the Accept on, as are the rest */
-    uint32_t serial;
+    tines_admitted peer; /* from the Accept on, as are the keys */
     tines_radio_key sending, receiving;
 } tines_radio_slot;
 

@@ -17,9 +17,7 @@ CORTEX_M4F = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d
 SEMIHOSTED = ["--specs=rdimon.specs", f"-T{FIRMWARE}/cortex-m4f/mps2-an386.ld", "-Wl,--gc-sections"]
 QEMU = ["qemu-system-arm", "-M", "mps2-an386", "-display", "none", "-monitor", "none", "-serial", "null"]
 BUDGET = {"flash": 17 * 1024, "ram": 12 * 1024, "stack": 2 * 1024}
-# The aim for flash is not met. The budget is what it takes now, so that it cannot grow unnoticed.
-KEYED_FLASH_AIM = 64 * 1024
-KEYED_BUDGET = {"flash": 76 * 1024, "ram": 24 * 1024, "stack": 4 * 1024}
+KEYED_BUDGET = {"flash": 64 * 1024, "ram": 24 * 1024, "stack": 4 * 1024}
 KEYED = "-DTINES_KEYS=1"
 WHOLE = "-flto-partition=one"  # a build with keys is optimised as it is linked
 CALL_GRAPH = "-fcallgraph-info=su"
@@ -181,11 +179,6 @@ def report(basic: Footprint, sync: Footprint, keyed: Footprint) -> str:
     lines.append(f"| A poll with nothing to do | {counts['idle']:,} | |")
     lines += ["", "| Crypto | Instructions |", "|---|--:|"]
     lines += [f"| {title} | {keyed.bench[name]:,} |" for name, title in CRYPTO.items()]
-    if keyed.flash > KEYED_FLASH_AIM:
-        lines += [
-            "",
-            f"With keys, flash is {keyed.flash - KEYED_FLASH_AIM:,} over the aim of {KEYED_FLASH_AIM:,}.",
-        ]
     lines += ["", f"Deepest calls: {' > '.join(basic.deepest_calls)}"]
     return "\n".join([*lines, f"With keys: {' > '.join(keyed.deepest_calls)}"])
 

@@ -120,7 +120,7 @@ static void check(board *at) {
         const tines_radio_stream *stream = &slot->as.stream;
         if (slot->phase != TR_LIVE) continue;
         live++;
-        CHECK(tn_same(&slot->peer, &at->other->node.config.id));
+        CHECK(tn_same(&slot->peer.id, &at->other->node.config.id));
         CHECK(stream->chunk_size <= stream->out_size && stream->out_size <= sizeof stream->out);
     }
     CHECK(live <= 1 && at->node.contact_count <= 1 && at->radio.line.sent_size <= sizeof at->radio.line.sent);
