@@ -120,6 +120,8 @@ static void bad_configuration_is_refused(void) {
     medium.store.flush = NULL;
     CHECK(tines_node_init(&node, &config, &medium.store, &transport) == TINES_INVALID);
     CHECK(strstr(tines_status_text(TINES_INVALID), "TINES_MAX_"));
+    CHECK(strstr(tines_status_text(TINES_WRONG_BUILD), "other TINES_ options"));
+    CHECK(strcmp(tines_status_text((tines_status)99), "not a tines_status") == 0);
 }
 
 static void volatile_store_takes_no_custody(void) {
