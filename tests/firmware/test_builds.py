@@ -60,7 +60,8 @@ def test_core_has_no_globals_and_needs_only_mem_functions(target, tmp_path):
 def test_symbol_check_finds_a_planted_global_and_a_call_to_libc(tmp_path):
     wrong = "static unsigned calls;\n    calls += strlen(items);\n    *count -= calls;"
     BOARD.compile("-c", planted(tmp_path, "tables.c", "*count -= 1;", wrong), "-o", tmp_path / "tables.o")
-    assert strays(BOARD, tmp_path, tmp_path / "tables.o") == {"calls", "strlen"}
+    basics = BOARD.library().with_name("basics.o")
+    assert strays(BOARD, tmp_path, tmp_path / "tables.o", basics) == {"calls", "strlen"}
 
 
 def test_header_is_good_cpp():
