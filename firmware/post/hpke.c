@@ -38,9 +38,7 @@ bool tn_hpke(uint8_t *sealed, size_t size, const uint8_t private_key[TN_KEY_SIZE
              bool opens) {
     schedule it;
     uint8_t *context = it.context, no_salt[TN_KEY_SIZE] = {0};
-    tn_sealing sealing;
-    sealing.key = it.secret;
-    sealing.associated = tines_bytes_of(context, 0);
+    tn_sealing sealing = {.key = it.secret};
     it.parts[1] = TINES_TEXT("HPKE-v1KEM\x00\x20");
     it.parts[2] = tines_bytes_of(labels, 0);
     it.parts[3].data = context;

@@ -48,7 +48,15 @@ def test_a_board_starts_with_the_identity_that_the_command_wrote(tmp_path, monke
     assert run_page(tmp_path / "page.md", tmp_path, monkeypatch) > 0
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
     (tmp_path / "main.c").write_text(re.search(r"```c\n(.*?)```", PAGE, re.S)[1] + MAIN)
-    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DCMAKE_C_FLAGS=-Os -Wall -Werror")
-    commands = run("cmake", "--build", tmp_path / "build", "--verbose").stdout.split()
-    assert {*(FIRMWARE / "small.txt").read_text().split(), "-flto-partition=one"} <= set(commands)
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DCMAKE_C_FLAGS=-Wall -Werror")
+    run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build/probe").stdout == "base\n"
+
+
+def test_cmake_adds_the_options_for_size(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    (tmp_path / "main.c").touch()
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DCMAKE_BUILD_TYPE=MinSizeRel")
+    compiling = (tmp_path / "build/tines/CMakeFiles/tines.dir/flags.make").read_text().split()
+    assert set((FIRMWARE / "small.txt").read_text().split()) <= set(compiling)
+    assert "-flto-partition=one" in (tmp_path / "build/CMakeFiles/probe.dir/link.txt").read_text()
