@@ -123,7 +123,7 @@ def test_it_has_no_globals_and_needs_only_mem_functions(tmp_path):
         "-o",
         tmp_path / "used.o",
     )
-    run("arm-none-eabi-strip", "--strip-unneeded", tmp_path / "used.o")
+    run("arm-none-eabi-strip", "--strip-unneeded", "--remove-section=.gnu.lto_*", tmp_path / "used.o")
     assert len(public) > 30 and strays(BOARD_KEYED, tmp_path, tmp_path / "used.o") == set()
 
 
