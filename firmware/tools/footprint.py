@@ -65,7 +65,7 @@ def linked_size(folder: Path, options: list[str]) -> tuple[int, int]:
 
 
 def linked_call_graph(image: Path) -> str:
-    """That of link-time optimisation. Of functions that it has merged, only one has a node, which takes the calls."""
+    """That of link-time optimisation. Of functions that it has merged, the one with a node gets the calls."""
     graph = re.sub(r'"[^"]+\.ltrans0\.o:', '"', Path(f"{image}.ltrans0.ltrans.ci").read_text())
     sized = re.findall(r'node: \{ title: "([^"]+)".*bytes', graph)
     address = {

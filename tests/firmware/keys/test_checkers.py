@@ -56,7 +56,8 @@ FUZZERS_BUGS = {
     "heap-buffer-overflow": (
         "keys/identity.c",
         "return encoded->data && encoded->size > 0;",
-        "if (!encoded->data) encoded->data = members->bytes.data + members->taken;\nreturn encoded->size > 0;",
+        "if (!encoded->data) encoded->data = members->bytes.data + members->taken;\n"
+        "return encoded->size > 0;",
     ),
     "a removal has been forgotten": ("keys/members.c", "record->serial < member->serial ||", "false &&"),
 }
