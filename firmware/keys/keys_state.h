@@ -16,9 +16,8 @@ typedef struct tines_clocks {
     bool misses_time; /* a reset that nothing timed has come since it last heard a peer's time */
     uint32_t sighting_count;
     uint32_t disputed_by;
-    uint64_t lead;          /* fleet time less ours, modulo 2^64 */
-    uint64_t disputed_lead; /* a claim that was too far ahead to follow, or 0 */
-
+    uint64_t lead;                             /* fleet time less ours, modulo 2^64 */
+    uint64_t disputed_lead;                    /* a claim that was too far ahead to follow, or 0 */
     tines_sighting sightings[TINES_SIGHTINGS]; /* the latest last */
 } tines_clocks;
 

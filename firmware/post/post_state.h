@@ -47,7 +47,6 @@ typedef struct tines_gone {
 } tines_gone;
 
 typedef struct tines_post {
-
     uint64_t due_at;         /* when a wait or a life ends */
     uint64_t receipt_at;     /* when to look for receipts that are owed */
     uint64_t handed_through; /* no program has had a letter with a later place */
