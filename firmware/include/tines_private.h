@@ -33,9 +33,8 @@ typedef struct tines_rank {
 typedef struct tines_partial {
     tines_id id;
     uint64_t last;
-    uint64_t head_at;                   /* when fragment 0 came */
-    uint16_t ends[TINES_MAX_FRAGMENTS]; /* of each piece in `data`; one that has not come is empty */
-
+    uint64_t head_at;                    /* when fragment 0 came */
+    uint16_t ends[TINES_MAX_FRAGMENTS];  /* of each piece in `data`; one that has not come is empty */
     uint8_t count;                       /* 0 when the slot is free */
     uint8_t data[TINES_MAX_OBSERVATION]; /* the pieces so far, joined in index order */
 } tines_partial;
