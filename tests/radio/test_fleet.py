@@ -144,9 +144,10 @@ def test_a_topic_that_outruns_the_air_holds_no_other_up():
 
 
 def test_robots_that_have_wifi_too_leave_the_radio_quiet_until_that_goes():
-    with Fleet("base", "rover") as fleet:
-        channel = fleet.radio(channel=Channel(**FAST))
-        fleet.connect()
+    with Fleet("base", "rover", "drone") as fleet:
+        channel = fleet.radio("base", "rover", channel=Channel(**FAST))
+        fleet.connect("base", "rover")
+        fleet.connect("rover", "drone")
         fleet.run(30_000)
         channel.count_afresh()
         for number in range(30):
@@ -154,8 +155,8 @@ def test_robots_that_have_wifi_too_leave_the_radio_quiet_until_that_goes():
         fleet.run(2000)
         assert have(fleet, "log/", 30)
         assert bytes_sent(channel) < 5 * READING_BYTES
-        fleet.part()
-        fleet["rover"].put("door", "open")
+        fleet.part("base", "rover")
+        fleet["drone"].put("door", "open")
         fleet.run_until(lambda: have(fleet, "door"), 20_000)
 
 
