@@ -31,7 +31,7 @@ class Case(NamedTuple):
 
 TARGET = [Case(), Case(together=True), Case(loss=0.1), Case("e32")]
 OTHERS = [Case(loss=0.2), Case("kiss"), Case(robots=16)]
-SLOWER = [Case(rate=rate, is_told=True) for rate in (2400, 1200, 900)]
+SLOWER = [Case(rate=rate, is_told=True) for rate in (2400, 1800, 1200)]
 
 
 def measure(case, seed):

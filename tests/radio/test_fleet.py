@@ -85,6 +85,17 @@ def test_mail_goes_straight_to_a_peer_and_by_one_robot_to_the_carriers():
         assert frames.tags[wire.Tender.TAG] == 2
 
 
+def test_a_bare_ack_ends_an_exchange_so_that_the_next_reply_may_be_long():
+    with joined(2, Channel(rate=9600, baud=9600)) as readings:
+        _, recipient = readings.fleet
+        speaker = link_of(recipient)._speaker
+        speaker._exchange_length = 100
+        session = next(iter(link_of(recipient)._sessions.by_instance.values()))
+        speaker.owe_reply(session, recipient.machine.now())
+        speaker.speak(recipient.machine.now(), has_node_spoken=True)
+        assert speaker._exchange_length == 0
+
+
 def test_robots_between_serve_those_that_cannot_hear_each_other():
     with Readings(Channel(**FAST, loss=0.05), 4) as readings:
         fleet, (first, *_, last) = readings.fleet, readings.fleet

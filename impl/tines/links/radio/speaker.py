@@ -10,7 +10,7 @@ from tines.links.base import Traffic
 from tines.links.radio.broadcast import Broadcast
 from tines.links.radio.handshakes import Handshakes
 from tines.links.radio.line import framed
-from tines.links.radio.packets import MORE
+from tines.links.radio.packets import MORE, OVER
 from tines.links.radio.session import Session
 from tines.links.radio.sessions import Sessions
 from tines.links.radio.turns import Speech, Turns
@@ -123,7 +123,7 @@ class Speaker:
         self._bursting = source if speech.packet[0] & MORE else None
         self._output += b"".join(framed(speech.packet, self._turns.airtime.segment_bytes))
         self._turns.note_sent(speech, self._now)
-        self._exchange_length += 1
+        self._exchange_length = self._exchange_length + 1 if speech.packet[0] & (MORE | OVER) else 0
         if speech.has_frames:
             self._traffic.frames_out_bytes += len(speech.packet)
         else:
