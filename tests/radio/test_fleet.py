@@ -7,7 +7,7 @@ import pytest
 
 from tests.radio.readings import MINUTE, Readings
 from tests.radio.scenes import FAST, Frames, by_rank, bytes_sent, joined, link_of, outcome_of, peers_of
-from tests.stack.channel import Channel
+from tests.stack.channel import KINDS, Channel
 from tests.stack.fleet import Fleet
 from tests.stack.mail_rules import MailRules
 from tests.stack.storm import FAULTS, RECALLS, WORK, Storm
@@ -196,6 +196,15 @@ def test_a_removed_robot_reads_no_more_broadcasts():
         assert not {key.key for key in keys} & {
             link_of(robot)._broadcast._sealer.key for robot in (one, other)
         }
+
+
+def test_damaged_packets_are_counted_and_do_not_fill_the_log():
+    with Readings(Channel(KINDS["e32"], loss=0.15), 2) as readings:
+        readings.run(5)
+        assert {"noise", "altered"} <= {
+            drop["cause"] for one in readings.fleet for drop in one.call("status")["drops"]
+        }
+        assert not [line for one in readings.fleet for line in one.machine.journal.lines if "dropped" in line]
 
 
 def test_a_fleet_without_keys_uses_the_radio_too():

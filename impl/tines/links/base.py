@@ -77,6 +77,8 @@ class LinkStatus:
     """`frames_` (the node's) and `control_` (the link's own) `in` and `out`, each also as `_bytes`."""
     drops: dict[str, int] = field(default_factory=dict)
     """Packets thrown away, by cause."""
+    usual_drops: tuple[str, ...] = ()
+    """The causes that are no sign of a fault on this link. They are counted, and not logged."""
 
 
 @dataclass(slots=True)

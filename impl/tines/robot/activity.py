@@ -104,7 +104,7 @@ class Activity:
             else:
                 self._log.warning("%s is down: %s", name, why)
         self._outages = outages
-        for drop in self._count_drops(links):
+        for drop in self._count_drops([_without_usual_drops(link) for link in links]):
             cause, new = drop["cause"], drop["count"] - self._drops_logged[drop["cause"]]
             if new > 0 and self.warn(cause, now, f"dropped {new} as {cause}: {drop['meaning']}"):
                 self._drops_logged[cause] = drop["count"]
@@ -195,3 +195,11 @@ class Activity:
             }
             for cause, count in sorted(counts.items())
         ]
+
+
+def _without_usual_drops(link: LinkStatus) -> LinkStatus:
+    if not link.usual_drops:
+        return link
+    return replace(
+        link, drops={cause: count for cause, count in link.drops.items() if cause not in link.usual_drops}
+    )

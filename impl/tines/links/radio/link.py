@@ -25,6 +25,7 @@ from tines.links.radio.turns import Turns
 from tines.links.sealed.envelope import Rejected
 from tines.links.sealed.gate import Gate
 
+_USUAL_DROPS = "noise", "altered", "stranger", "version"  # Any of these can be what a collision left.
 _MOST_EVENTS = 4096
 
 
@@ -124,7 +125,9 @@ class RadioLink(Link):
         """One entry, with every contact."""
         live = self._sessions.by_addr.items()
         peers = tuple(PeerStatus(str(addr), path=session.status(self._now)) for addr, session in live)
-        return [LinkStatus(self.name, True, None, peers, asdict(self._traffic), dict(self._drops))]
+        return [
+            LinkStatus(self.name, True, None, peers, asdict(self._traffic), dict(self._drops), _USUAL_DROPS)
+        ]
 
     def close(self) -> None:
         """Say goodbye to as many peers as a duty cycle allows."""
