@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.stack.fleet import Fleet
+from tines.cli import main
 from tines.cli.fleet import fleet as command
 from tines.cli.glance import print_fleet
 from tines.common.errors import TinesError
@@ -13,7 +14,7 @@ from tines.service.board_identity import FILES, keyed_identity
 
 
 def run(*words, status=0):
-    result = CliRunner().invoke(command, list(map(str, words)))
+    result = CliRunner().invoke(main, [command.name, *map(str, words)])
     assert result.exit_code == status, result.output
     return result.output
 
