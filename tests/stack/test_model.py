@@ -11,6 +11,7 @@ from tests.model.validate import explained
 from tests.stack.fleet import Fleet
 from tests.stack.recorder import Recorder
 from tests.stack.storm import FAULTS, WORK, Storm
+from tests.ties.explain import assert_explained, kinds_in
 from tines import Limits, MailState, Quota
 from tines.core import custody as rules
 from tines.core.features import Feature
@@ -152,15 +153,6 @@ PLANTED = [
     (promote_released, Chooser, "_may_promote", "Promote"),
     (evict_without_stub, rules.Custody, "shed", "Holds"),
 ]
-
-
-def assert_explained(runs, reached):
-    for name, run in runs.items():
-        assert reached[name] == len(run), f"{name} stops at the last of {run[: reached[name] + 1][-12:]}"
-
-
-def kinds_in(*runs):
-    return {event[0] for run in runs for event in run}
 
 
 @pytest.mark.slow

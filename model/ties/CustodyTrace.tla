@@ -3,11 +3,7 @@
 (* recorded from the real code, and stops a run at the first event that    *)
 (* they cannot explain. recorder.py in tests/model and in tests/stack      *)
 (* write the runs.                                                         *)
-EXTENDS Spread
-
-CONSTANT Runs  \* each is a sequence of <<event, arguments...>>
-
-VARIABLES run, done  \* which run, and how many of its events are explained
+EXTENDS Spread, Recorded
 
 (* Each event has one outcome, so the position stands for the state. *)
 TraceView == <<run, done>>
@@ -71,13 +67,9 @@ Explains(e) ==
             /\ {m \in Mail : To[m] = e[2] /\ InInbox(m)} = e[4]
             /\ Purged(e[2]) /\ Same
 
-TraceInit == Init /\ run \in DOMAIN Runs /\ done = 0
+TraceInit == Init /\ RunBegins
 
-TraceNext ==
-    /\ done < Len(Runs[run])
-    /\ Explains(Runs[run][done + 1]) /\ Step(Runs[run][done + 1])
-    /\ run' = run /\ done' = done + 1
-    /\ PrintT(<<"explained", run, done'>>)
+TraceNext == RunGoesOn /\ Explains(NextEvent) /\ Step(NextEvent) /\ Explained
 
 TraceSpec == TraceInit /\ [][TraceNext]_<<vars, arrivals, last, run, done>>
 =============================================================================
