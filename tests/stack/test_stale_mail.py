@@ -38,10 +38,17 @@ def kept_back(rover):
     return mail
 
 
-def test_a_message_that_was_done_is_not_shown_again_once_its_stub_has_gone(barn):
+@pytest.mark.parametrize("loses_power", [False, True])
+def test_a_message_that_was_done_is_not_shown_again_once_its_stub_has_gone(barn, loses_power):
     base, _, rover = barn
     mail = stored(rover, rover.send("base", "pump", "start", lifetime_ms=MINUTE))
-    meet(barn)
+    barn.connect("base", "rover")
+    barn.run_until(lambda: base.store.knows(mail.id), within_ms=5000, every_ms=1)
+    barn.part()
+    base.read_mail()
+    if loses_power:
+        base.cut_power()
+        base.start()
     assert base.store.knows(mail.id)
     barn.sleep(8 * DAY)
     barn.run(100)

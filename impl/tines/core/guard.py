@@ -34,4 +34,7 @@ class Guard(Protocol):
         """For a frame whose sender the transport has not proved."""
 
     def check(self, obs: Observation, encoding: bytes | None, source: Source) -> Observation | str:
-        """What has come, as it is to be stored; or the cause for which it must not be."""
+        """What has come, as it is to be stored; or the cause for which it must not be.
+
+        What it must remember goes with the next flush, so it may raise `StoreError`.
+        """

@@ -120,8 +120,6 @@ class Parts:
         self.membership = Membership(store, host, members, machine, self.activity, self.review, spreading)
         self.expiries = Expiries(store, members, machine.log, machine.now())
         self.credentials = Credentials(store, host, members, machine)
-        # A copy of the folder may outlast the stub, and the power may go before a checkpoint.
-        timeline.withholding.on_doubt = self.credentials.witnesses.save
         self.reports = Reports(store, members, timeline, machine, lambda: troubles(self))
 
     @property

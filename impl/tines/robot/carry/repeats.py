@@ -44,6 +44,5 @@ class Repeats:
 
     def save(self) -> None:
         """For the mail's own flush: the power may go before a checkpoint."""
-        self._witnesses.save()
         if self._had.changed:
             self._had.sweep(self._time)

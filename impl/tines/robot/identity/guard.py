@@ -66,13 +66,14 @@ class RosterGuard:
     def _heed(self, obs: Observation, *, is_by_observer: bool) -> Observation | str:
         """Learn from one that is rightly signed. What an heir signs says nothing of its observer."""
         members, witnesses = self._members, self._witnesses
-        if obs.dest and (obs.dest.to == members.me or members.keeps(obs.dest.to)):
-            if witnesses.is_stale(obs):
-                return "stale_mail"
-            witnesses.hasten()
+        ends_here = obs.dest is not None and (obs.dest.to == members.me or members.keeps(obs.dest.to))
+        if ends_here and witnesses.is_stale(obs):
+            return "stale_mail"
         if is_by_observer:
             witnesses.note(obs)
-            if obs.dest is None and obs.topic.startswith(RESERVED):
+            if ends_here:
+                witnesses.save_with(obs)
+            elif obs.dest is None and obs.topic.startswith(RESERVED):
                 members.hear(obs)
         return obs
 

@@ -52,9 +52,9 @@ class Witnesses:
                 del runs[next(iter(runs))]
         self._unsaved.add(obs.observer)
 
-    def hasten(self) -> None:
-        """The last was mail for this robot, and may be all that stops a replay of it."""
-        self._save_at = 0
+    def save_with(self, mail: Observation) -> None:
+        """For the flush that stores it: once its stub has gone, only they stop a replay of it."""
+        self._save(mail.observer)
 
     def is_stale(self, mail: Observation) -> bool:
         """Whether its lifetime is over, whatever its age says."""
@@ -69,12 +69,16 @@ class Witnesses:
         """For a checkpoint."""
         if not self._unsaved or (now := self._now()) < self._save_at:
             return
-        for observer in self._unsaved:
-            runs = [(epoch, _thinned(run, self._time())) for epoch, run in self._runs[observer].items()]
-            self._store.set_note(_NOTES + observer.hex(), runs)
-        self._unsaved.clear()
+        for observer in sorted(self._unsaved):
+            self._save(observer)
         self._save_at = now + self._save_gap_ms
         self._save_gap_ms = min(2 * self._save_gap_ms, _SAVE_GAPS_MS[1])
+
+    def _save(self, observer: NodeId) -> None:
+        now = self._time()
+        if runs := [(epoch, _thinned(run, now)) for epoch, run in self._runs_of(observer).items()]:
+            self._store.set_note(_NOTES + observer.hex(), runs)
+        self._unsaved.discard(observer)
 
     def _time(self) -> int:
         return self._store.time_at(self._now())

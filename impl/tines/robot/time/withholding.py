@@ -4,7 +4,7 @@ Only time that the robot has counted itself ever deletes mail, so a wrong clock 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,8 +48,6 @@ class Withholding:
         self._store = store
         self._downtime = downtime
         self.drawers = Drawers(store)
-        self.on_doubt: Callable[[], None] = lambda: None
-        """Is told before mail with a doubt is stored. What it notes goes with the same flush."""
         self.reviews = 0
         """Goes up whenever its answers may have changed other than by time passing."""
         self._adopt(waiting)
@@ -95,8 +93,6 @@ class Withholding:
             self.drawers.note(mail.id, now - mail.age_ms, drawer)
             if self.drawers.may_have_any:
                 self._store.downtime = self
-            if drawer.doubt:
-                self.on_doubt()
         try:
             yield
         finally:
