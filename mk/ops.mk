@@ -5,7 +5,7 @@ TYPED += packaging
 ARCHIVE := dist/tines-linux-$(shell uname -m).tar.gz
 # The same build without the C compiler's optimiser, which would double its time.
 TESTED_ARCHIVE ?= build/binary-quick/tines.tar.gz
-BINARY_SOURCES := pyproject.toml $(wildcard packaging/*.*) $(shell find impl -type f ! -name '*.pyc')
+BINARY_SOURCES := pyproject.toml $(wildcard packaging/*.* packaging/licences/*) $(shell find impl -type f ! -name '*.pyc')
 SYNC_SHIM := build/durability/syncs.so
 
 .PHONY: binary binary-test durability large-files soak soak-short

@@ -14,26 +14,20 @@ stage=$work/stage/tines
 # A venv of its own, so that nothing from development is swept in.
 "$1" -m venv --clear "$work/venv"
 pip=("$work/venv/bin/python" -m pip --disable-pip-version-check -q)
-"${pip[@]}" install "$here/.."
-rm -rf "$stage"
-mkdir -p "$stage/licences"
-cp "$("$1" -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')/LICENSE.txt" "$stage/licences/Python"
-find "$work"/venv/lib/*/site-packages/*.dist-info -type f -iname 'LICEN[CS]E*' | while read -r licence; do
-    package=$(sed -E 's|.*/site-packages/([^-]+)-.*|\1|' <<<"$licence")
-    [[ $package =~ ^(pip|setuptools)$ ]] || cat "$licence" >>"$stage/licences/$package"
-done
-"${pip[@]}" install nuitka==4.4.2
+"${pip[@]}" install "$here/.." nuitka==4.4.2
 
 # Subcommands are imported by name, so the whole package is included. Compiling takes minutes, so libraries
 # and the parts that the service does not run stay as bytecode.
 CFLAGS=${OPTIMISE:--O1} NUITKA_CACHE_DIR=$work/cache "$work/venv/bin/python" -m nuitka --mode=standalone --deployment --quiet \
-    --lto=no --output-dir="$work" --output-filename=tines.bin \
+    --lto=no --report="$work/report.xml" --output-dir="$work" --output-filename=tines.bin \
     --include-package=tines --include-package-data=tines --include-distribution-metadata=tines \
     --noinclude-custom-mode={click,cryptography,nacl,platformdirs,serial,tqdm}:bytecode \
     --noinclude-custom-mode=tines.{client,links.ble,ros2,sim,cli.sim}:bytecode \
     --nofollow-import-to={tines.cli.__main__,'tines.*_conformance',setuptools,cffi,pycparser} \
     "$here/main.py"
 
+rm -rf "$stage"
+"$work/venv/bin/python" "$here/licences.py" "$work/report.xml" "$stage/licences"
 cp -r "$work/main.dist" "$stage/lib"
 ln -s lib/tines.bin "$stage/tines"
 cp "$here/tines.service" "$stage"

@@ -6,16 +6,19 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 
 from tests.service import test_relay
 from tests.service.harness import Fleet, wait_for
+from tines.common.version import VERSION
 
 pytestmark = pytest.mark.system
 
-BUILT = Path(__file__).parents[2] / f"dist/tines-linux-{platform.machine()}.tar.gz"
+ROOT = Path(__file__).parents[2]
+BUILT = ROOT / f"dist/tines-linux-{platform.machine()}.tar.gz"
 ARCHIVE = os.environ.get("TINES_ARCHIVE", BUILT)
 NO_PYTHON = {"PATH": "/nonexistent"}
 
@@ -56,6 +59,28 @@ def test_the_demo_runs(tines):
     assert "the tasking and the map arrived once" in output
 
 
+def test_all_that_is_bundled_has_its_licence(tines):
+    folder = tines.with_name("licences")
+    listed = re.findall(r"^(\S+) {2,}(.+)$", (folder / "README").read_text(), re.MULTILINE)
+    texts = {covers: (folder / name).read_text() for name, covers in listed}
+    assert {name for name, _ in listed} == {path.name for path in folder.iterdir()} - {"README"}
+
+    libraries = [f"lib/{path.name}" for path in tines.with_name("lib").glob("lib*.so*")]
+    wheels = [re.match(r"[\w-]+", line)[0] for line in metadata.requires("tines") if ";" not in line]
+    assert "lib/libsqlite3.so.0" in libraries and "pyserial" in wheels
+    for name in [*libraries, *wheels, "cffi", "tines", "python", "nuitka"]:
+        (text,) = (text for covers, text in texts.items() if covers.lower().split()[0] == name)
+        assert re.search("copyright|licen[cs]e", text, re.IGNORECASE), name
+    assert "openssl" in texts["what is linked into cryptography"]
+
+
+def test_a_library_with_no_known_licence_stops_the_build(tmp_path):
+    (library := tmp_path / "libodd.so.1").touch()
+    (report := tmp_path / "report.xml").write_text(f'<r><included_dll source_path="{library}"/></r>')
+    status, output = run(sys.executable, ROOT / "packaging/licences.py", report, tmp_path / "licences")
+    assert status == 1 and f"No licence was found for {library}" in output
+
+
 def test_the_simulator_runs_in_parallel_and_writes_its_page(tines, tmp_path):
     trace, page = tmp_path / "contacts.csv", tmp_path / "report.html"
     trace.write_text("start,end,a,b\n0,5,drone,mule\n10,15,mule,rover\n")
@@ -68,7 +93,7 @@ def test_the_simulator_runs_in_parallel_and_writes_its_page(tines, tmp_path):
 
 def test_every_command_loads_and_the_missing_extras_explain_themselves(tines, tmp_path):
     assert run(tines, "--help", env=NO_PYTHON)[1] == run(sys.executable, "-m", "tines.cli", "--help")[1]
-    assert "1.0" in run(tines, "--version", env=NO_PYTHON)[1]
+    assert VERSION in run(tines, "--version", env=NO_PYTHON)[1]
     with Fleet(tmp_path, "drone", command=[tines], env=NO_PYTHON) as fleet:
         assert "no rclpy" in fleet["drone"].cli("ros2", check=False).stderr
         assert "[ble]" in fleet["drone"].cli("run", "--ble", "usb:0", check=False).stderr
