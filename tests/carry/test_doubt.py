@@ -186,6 +186,7 @@ def test_a_doubt_fits_any_mtu_and_goes_with_fragment_0_in_any_order(as_spare):
             assert last == (mail, doubt)
 
 
+@pytest.mark.oracle("reference")
 def test_both_codecs_refuse_a_doubt_of_anything_else():
     mail, fact = Observation.addressed(ID, 1, b"t", b"p", ID, 9), Observation.broadcast(ID, 1, b"t", b"p")
     sound = wire.Doubted(ID, Doubt(True, 5), wire.Obs(ID, mail))

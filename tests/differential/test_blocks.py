@@ -4,6 +4,8 @@ import os
 from collections import Counter
 from random import Random
 
+import pytest
+
 from tests.stack.disk import BenchDisk
 from tests.traces.driver import line
 from tests.traces.files import driver, impl_vectors
@@ -21,6 +23,7 @@ def near_an_edge(random, unit, most):
     return max(0, min(most, unit * random.randint(0, most // unit) + random.choice([-1, 0, 1, 9999])))
 
 
+@pytest.mark.oracle("reference")
 def test_blocks_of_any_file_have_the_same_lengths_and_parents():
     random = Random(0)
     for _ in range(500 * EFFORT):
@@ -33,6 +36,7 @@ def test_blocks_of_any_file_have_the_same_lengths_and_parents():
         assert tree.data_number(size - 1) == last
 
 
+@pytest.mark.oracle("reference")
 def test_an_upload_in_any_chunks_gives_the_references_blocks_and_each_decrypts_alone():
     random = Random(0)
     for _ in range(10 * EFFORT):
@@ -44,6 +48,7 @@ def test_an_upload_in_any_chunks_gives_the_references_blocks_and_each_decrypts_a
         assert plain == blocks.cut(data)
 
 
+@pytest.mark.oracle("reference")
 def test_both_keep_the_same_of_true_changed_and_misplaced_blocks():
     random, census = Random(0), Counter()
     for _ in range(30 * EFFORT):

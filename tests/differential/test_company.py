@@ -142,6 +142,7 @@ every_mix = pytest.mark.parametrize("kinds", list(product([Impl, Reference], rep
 
 
 @pytest.mark.parametrize(("serial", "count"), [(0, 0), (127, 1), (128, 128), (2**32 - 1, 256)])
+@pytest.mark.oracle("reference")
 def test_both_codecs_agree(serial, count):
     peers = [bytes([number]) * 16 for number in range(count)]
     ours = wire.Company(robot(A), serial, tuple(map(mark_of, peers)))

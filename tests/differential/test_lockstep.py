@@ -16,10 +16,12 @@ from tests.traces.script import LIMITS, QUOTAS
 @pytest.mark.parametrize(
     "size", ["tiny", *(pytest.param(size, marks=pytest.mark.slow) for size in ("real", "odd"))]
 )
+@pytest.mark.oracle("reference")
 def test_impl_keeps_step_with_the_reference(size):
     run_lockstep([partial(ImplDriver, store) for store in STORES], size, examples=14)
 
 
+@pytest.mark.planted("reference")
 def test_a_node_that_forwards_in_the_other_mode_is_caught():
     class Stubborn(ReferenceDriver):
         def do_boot(self, *words):

@@ -143,6 +143,7 @@ def feed(fleet, addr, frames):
 
 
 @pytest.mark.parametrize("kind", ["impl with sync", "impl with sync on SQLite"])
+@pytest.mark.oracle("reference")
 def test_impl_gives_the_answers_of_the_reference(kind):
     random = Random(1)
     facts = [Observation(robot(9), seq, 0, None, b"t", b"") for seq in range(60)]

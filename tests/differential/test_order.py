@@ -86,6 +86,7 @@ def compare(make_driver, seeds):
 
 
 @pytest.mark.parametrize(("store", "runs"), [("memory", 150), ("sqlite", 40)])
+@pytest.mark.oracle("reference")
 def test_beliefs_and_trims_are_the_reference_s(store, runs):
     census = compare(lambda: ImplDriver(store), range(runs * EFFORT))
     assert all(census[case] for case in ("deleted", "own differs", "trimmed", "mail", "plain", "stamped"))
@@ -126,11 +127,13 @@ def reads_no_tombstones(heard):
 
 
 @pytest.mark.parametrize("misread", [reads_no_stamps, reads_no_tombstones])
+@pytest.mark.planted("reference")
 def test_a_node_that_misreads_stamps_is_caught(misread):
     with pytest.raises(AssertionError, match="driver 1"):
         compare(lambda: Misreader(misread), range(40))
 
 
+@pytest.mark.planted("reference")
 def test_an_order_by_age_is_caught():
     with pytest.raises(AssertionError, match="seed"):
         check_ages_and_arrival_do_not_matter(lambda: Misreader(reads_no_stamps), range(40))

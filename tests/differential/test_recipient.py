@@ -82,11 +82,13 @@ def keep_step(seed, census):
 
 
 @pytest.mark.parametrize("long", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.oracle("reference")
 def test_a_robot_replays_the_scenarios(long):
     with closing(RobotDriver(long)) as robot:
         replay(FOLDER / "order.scenarios", robot.run)
 
 
+@pytest.mark.oracle("reference")
 def test_a_robot_keeps_step_with_the_reference():
     census = Counter()
     for seed in SEEDS:
@@ -98,6 +100,7 @@ def test_a_robot_keeps_step_with_the_reference():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bug", [(Inbox, "is_late"), (Order, "wait_for"), (Queue, "may_have_been_handed")])
+@pytest.mark.planted("reference")
 def test_a_planted_bug_is_caught(bug, monkeypatch):
     monkeypatch.setattr(*bug, lambda *_: False)
     with pytest.raises(AssertionError, match=r"seed \d+:"):

@@ -121,6 +121,7 @@ class Story:
 
 
 @pytest.mark.slow
+@pytest.mark.oracle("reference")
 def test_a_sender_writes_and_concludes_as_the_reference_does():
     census = Counter()
     for seed in SEEDS:
@@ -140,6 +141,7 @@ def test_a_sender_writes_and_concludes_as_the_reference_does():
 
 
 @pytest.mark.slow
+@pytest.mark.planted("reference")
 def test_a_sender_whose_marks_may_fall_is_caught(monkeypatch):
     monkeypatch.setattr(slip.Mark, "rises_to", lambda _, later: bool(later))
     with pytest.raises(AssertionError, match=r"seed \d+"):

@@ -36,6 +36,7 @@ def changed_slip(random, data):
         ("slips", "slip", changed_slip, "slip no"),
     ],
 )
+@pytest.mark.oracle("reference")
 def test_codecs_agree(file, name, change, kinds):
     commands = [command.split(" ") for _, command, _ in read(FOLDER / f"{file}.vectors")]
     samples = [octets(words[1]) for words in commands if words[0] == name]

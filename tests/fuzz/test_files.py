@@ -12,6 +12,7 @@ from tines.core.files import manifest, wire
 KINDS = "waybill progress manifest holds want lacks piece letter malformed unreadable"
 
 
+@pytest.mark.oracle("reference")
 def test_both_read_a_frame_a_manifest_or_a_letter_alike():
     random, inputs = Random(0), corpus.load("files")
     others = [

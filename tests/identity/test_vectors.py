@@ -73,6 +73,7 @@ def robot_in(roster, me):
     return robot(me, **load("rosters")[roster]["in"])
 
 
+@pytest.mark.oracle("reference")
 def test_keys():
     def compute(secret):
         keys = Keys(unhex(secret))
@@ -83,10 +84,12 @@ def test_keys():
     check("keys", compute)
 
 
+@pytest.mark.oracle("reference")
 def test_ids():
     check("ids", lambda fleet, name: replace(FLEET, id=unhex(fleet)).node_id(name).hex())
 
 
+@pytest.mark.oracle("reference")
 def test_signatures():
     def compute(secret, version, observation):
         obs = signed(Observation.from_bytes(unhex(observation)), Keys(unhex(secret)), version)
@@ -96,6 +99,7 @@ def test_signatures():
     check("signatures", compute)
 
 
+@pytest.mark.oracle("reference")
 def test_records():
     def compute(fact):
         roster, fact = Roster(FLEET), observation(fact)
@@ -113,6 +117,7 @@ def test_records():
     check("records", compute)
 
 
+@pytest.mark.oracle("reference")
 def test_records_as_an_invite_carries_them():
     def compute(record):
         roster = Roster(FLEET)
@@ -125,6 +130,7 @@ def test_records_as_an_invite_carries_them():
     check("carried", compute)
 
 
+@pytest.mark.oracle("reference")
 def test_rosters():
     def compute(**heard):
         members, _ = robot("nobody", **heard)
@@ -144,6 +150,7 @@ def test_rosters():
     check("rosters", compute)
 
 
+@pytest.mark.oracle("reference")
 def test_what_a_robot_takes():
     def compute(roster, me, wire_from, observation):
         (members, guard), obs = robot_in(roster, me), Observation.from_bytes(unhex(observation))
@@ -160,6 +167,7 @@ def test_what_a_robot_takes():
 
 
 @pytest.mark.parametrize("kind", ["wire", "anonymous"])
+@pytest.mark.oracle("reference")
 def test_who_a_peer_is(kind):
     verdicts = {Standing.CARRIER: "carrier", Standing.IMPOSTOR: "impostor"}
     cases = [case for case in load("peers") if case["in"]["contact"] == kind]

@@ -51,6 +51,7 @@ def mutated():
 
 
 @pytest.mark.slow
+@pytest.mark.planted("Custody")
 def test_tlc_accepts_real_runs_and_no_others():
     real = {seed: Run(seed).record(STEPS) for seed in SEEDS}
     forged, buggy = doctored(real[SEEDS[0]]), mutated()

@@ -24,20 +24,24 @@ def replayed(nodes, apart, faults, forwarding="custody", **bounds):
 
 
 @pytest.mark.slow
+@pytest.mark.oracle("Custody")
 def test_a_relay_with_failing_stores():
     replayed(3, "ac", "part full trim crash flush")
 
 
 @pytest.mark.slow
+@pytest.mark.oracle("Custody")
 def test_epidemic_forwarding_with_holding_frames():
     replayed(3, "bc", "part holding", "epidemic")
 
 
+@pytest.mark.oracle("Custody")
 def test_expiry_with_understated_ages():
     replayed(2, "", "expiry off done crash", grace=1)
 
 
 @pytest.mark.slow
+@pytest.mark.planted("Custody")
 def test_direct_delivery_and_that_a_broken_rule_would_show(monkeypatch):
     graph = replayed(3, "bc", "part done drop")
     for rule, bug in BUGS:

@@ -31,6 +31,7 @@ def letter_in(fields):
 
 
 @cases("letters")
+@pytest.mark.oracle("reference")
 def test_letters(given, out):
     text = unhex(given["plaintext"])
     if out is None:
@@ -42,6 +43,7 @@ def test_letters(given, out):
 
 
 @cases("opening")
+@pytest.mark.oracle("reference")
 def test_opening(given, out):
     mail, tail = (given[part] and Observation.from_bytes(unhex(given[part])) for part in ("mail", "tail"))
     letter = Opener(Keys(unhex(given["secret"])).mail_secret).open(mail, tail)
@@ -50,6 +52,7 @@ def test_opening(given, out):
 
 
 @cases("envelopes")
+@pytest.mark.oracle("reference")
 def test_envelopes(given, out):
     keys, label, text = (
         Keys(unhex(given["secret"])),

@@ -112,6 +112,7 @@ class Layers(RadioDriver):
 
 
 @pytest.mark.parametrize("layer", ["line", "packets", "streams"])
+@pytest.mark.oracle("reference")
 def test_each_layer(layer):
     replay(FOLDER / f"{layer}.vectors", Layers().run)
 
@@ -214,6 +215,7 @@ def is_event(text):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("scene-*.vectors")), ids=lambda path: path.stem)
+@pytest.mark.oracle("reference")
 def test_each_scene(path):
     nodes, compared = {}, 0
     for _, command, _ in read(path):

@@ -156,6 +156,7 @@ PLANTED = [
 
 
 @pytest.mark.slow
+@pytest.mark.oracle("Custody", "Spread")
 def test_tlc_accepts_storms_on_the_whole_stack(seeds):
     runs = {seed: storm(seed) for seed in seeds[:40]}
     assert_explained(runs, explained(CONSTANTS, runs))
@@ -176,6 +177,7 @@ def test_tlc_accepts_storms_on_the_whole_stack(seeds):
 
 
 @pytest.mark.slow
+@pytest.mark.planted("Custody", "Spread")
 def test_tlc_explains_each_step_of_spread_and_no_broken_one():
     real, buggy = {"signed": errand(), "plain": errand(signed=False)}, {}
     for bug, owner, name, _ in PLANTED:
@@ -194,6 +196,7 @@ def test_tlc_explains_each_step_of_spread_and_no_broken_one():
 
 
 @pytest.mark.slow
+@pytest.mark.oracle("Custody", "Spread")
 def test_tlc_explains_custody_that_is_taken_unasked():
     runs = {"old": beside_an_old_carrier()}
     assert_explained(runs, explained(CONSTANTS, runs, old="a"))

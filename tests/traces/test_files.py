@@ -18,6 +18,7 @@ def test_reference_replays_vectors(path):
 
 
 @pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.name)
+@pytest.mark.oracle("reference")
 def test_impl_replays_vectors(path):
     replay(path, impl_vectors.run_vector)
 

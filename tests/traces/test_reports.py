@@ -24,6 +24,7 @@ def test_reference_replays_vectors(path):
 
 
 @pytest.mark.parametrize("path", VECTORS, ids=lambda path: path.name)
+@pytest.mark.oracle("reference")
 def test_impl_replays_vectors(path):
     replay(path, impl_vectors.run_vector)
 
@@ -42,6 +43,7 @@ def compare_changed_frames(count):
         assert impl_vectors.run_vector(command) == run_vector(command), command
 
 
+@pytest.mark.oracle("reference")
 def test_both_read_a_changed_frame_alike():
     compare_changed_frames(1000)
 

@@ -18,6 +18,7 @@ def test_reference_replays_vectors(path):
 @pytest.mark.parametrize(
     "path", [FOLDER / "frames.vectors", FOLDER / "slips.vectors"], ids=lambda path: path.name
 )
+@pytest.mark.oracle("reference")
 def test_impl_replays_vectors(path):
     """What rules.vectors allows is checked in storms, and the scenarios in tests/differential."""
     replay(path, impl_vectors.run_vector)

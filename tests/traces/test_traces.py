@@ -46,12 +46,14 @@ def test_reference_replays_vectors(path):
 
 @pytest.mark.parametrize("store", impl_driver.STORES)
 @pytest.mark.parametrize("path", TRACES, ids=name)
+@pytest.mark.oracle("reference")
 def test_impl_replays_trace(path, store):
     with closing(impl_driver.ImplDriver(store)) as driver:
         replay(path, driver.run)
 
 
 @pytest.mark.parametrize("path", VECTORS, ids=name)
+@pytest.mark.oracle("reference")
 def test_impl_replays_vectors(path):
     for count, command, expected in read(path):
         assert impl_driver.run_vector(command) == impl_driver.without_indexes(expected), f"line {count}"
