@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.ros2.ros import PATIENCE_S, Ros
-from tests.ros2.test_mapping import DOCUMENTED
+from tests.ros2.test_mapping import DOCUMENTED, DOCUMENTED_MAIL
 from tests.service.harness import Fleet
 from tests.service.harness import wait_for as wait
 
@@ -195,9 +195,7 @@ def test_every_value_of_one_topic_comes_typed(world):
 
 
 def test_sent_mail_has_receipts_until_it_is_delivered(world):
-    world.ros.say(
-        "/tines/send", '{"to": "rover", "topic": "task", "value": "go", "lifetime": "2h", "ref": 7}'
-    )
+    world.ros.say("/tines/send", DOCUMENTED_MAIL)
     wait_for(lambda: world.receipts(ref=7, state="delivered"))
     (mail,) = world.rover.client.inbox()
     assert (mail.sender, mail.topic, mail.text) == ("drone", "task", "go")

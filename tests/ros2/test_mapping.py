@@ -18,6 +18,7 @@ from tines.ros2.names import is_ros_name, ros_name
 
 PAGE = (Path(__file__).parents[2] / "docs/ros2.md").read_text()
 DOCUMENTED = re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1]
+DOCUMENTED_MAIL = re.search(r"```json\n(.*)\n```", PAGE)[1]
 
 
 def table(direction, **changes):
