@@ -1,5 +1,7 @@
 """A keeper does for its board what it can of a recipient's work."""
 
+import pytest
+
 from tests.inbox.scenes import Yard
 from tests.stack.wires import Board
 from tines.core import wire
@@ -81,6 +83,28 @@ def test_mail_that_expired_on_the_wire_is_not_said_to_have_been_cancelled():
         yard.run(4000)
         yard.cancel("tried")
         assert yard.marks() == {}
+
+
+@pytest.mark.parametrize("how", ["cancel", "restart and cancel", "replace"])
+def test_nor_is_it_when_a_copy_comes_again_whose_carrier_could_not_count_its_age(how):
+    yard, board = kept()
+    with yard:
+        yard.write("lost", "one", lifetime_ms=4000)
+        board.never = {"one"}
+        yard.rover.plug(board)
+        yard.bring("one")
+        yard.write("two", replace=True)
+        yard.run(5000)
+        yard.rover.unplug(board)
+        yard.restart("cut_power")  # Or it could tell by the stamp that the copy is stale.
+        if how == "replace":
+            yard.bring("two")
+        yard.say(*yard.parts["one"])
+        if how == "restart and cancel":
+            yard.restart()
+        if how != "replace":
+            yard.cancel("one")
+        assert yard.marks()["one"] == "withdrawn"
 
 
 def test_a_keepers_own_mail_to_its_board_keeps_its_order_too():

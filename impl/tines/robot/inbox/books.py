@@ -64,15 +64,20 @@ class Books:
             return
         ends_at, follows = self._end_of(mail), letter.follows
         self._mail.add(entry)
+        # A keeper has no stub of what expired, so a copy that seems younger may come again.
+        if comes_again := bool(entry.page.board) and self.marks.has_come(entry.page, entry.number):
+            self.queue.note_handed(entry.id)
         self.marks.note_come(entry, ends_at)
         last_ends_at = self._store.time_at(now) + follows.life_ms + GRACE_MS if follows else 0
         self._threads.keep_until(entry.thread, max(ends_at, last_ends_at))
         if self._threads.is_replaced(entry.thread, entry.rank):
-            self._close(entry, Mark.CANCELLED, is_replaced=True)
+            self._close(entry, Mark.WITHDRAWN if comes_again else Mark.CANCELLED, is_replaced=True)
         elif not entry.page.board:
             self.marks.give(entry, Mark.DELIVERED)
         if letter.flags & REPLACES:
             self._replace_by(entry, entry.thread, letter)
+            follows = None
+        elif comes_again:  # After a restart, only what does not wait counts as handed out.
             follows = None
         if entry.is_urgent and not entry.page.board and self._mail.get(entry.id):
             self.queue.add_urgent(entry.id, now)
@@ -158,7 +163,8 @@ class Books:
             is_too_late = False
         elif entry.page.board:
             is_hidden = self.queue.is_hidden(entry.id) and not entry.is_urgent
-            is_too_late = not is_hidden and self._host.node._was_sent(entry.id)
+            was_sent = self._host.node._was_sent(entry.id) or self.queue.was_handed(entry.id)
+            is_too_late = not is_hidden and was_sent
         else:
             is_too_late = self.queue.may_have_been_handed(record)
         self._close(entry, Mark.WITHDRAWN if is_too_late else Mark.CANCELLED, is_replaced=is_replaced)

@@ -54,10 +54,13 @@ class Queue:
     def note_handed(self, id: ObservationId) -> None:
         self._handed.add(id)
 
+    def was_handed(self, id: ObservationId) -> bool:
+        return id in self._handed
+
     def may_have_been_handed(self, record: MailRecord) -> bool:
         """What was here before this object is in doubt, since nothing on disk says who has read it."""
         is_in_doubt = record.serial <= self._unwatched_through and not self.is_hidden(record.id)
-        return is_in_doubt or record.id in self._handed
+        return is_in_doubt or self.was_handed(record.id)
 
     def is_behind(self, place: Place, record: MailRecord) -> bool:
         return record.serial < (place.urgent_through if record.id.hex() in self.urgent else place.ordinary)
