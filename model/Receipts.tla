@@ -11,7 +11,7 @@ EXTENDS Integers, Sequences, FiniteSets, Journal
 CONSTANTS
     Routes,  \* the recipient of each message in turn: "b" or "w"
     Starts,  \* how often the sender may start again
-    Faults,  \* of "cancel" and "wait", and at the recipient "done", "unread", "crash" and "wipe"
+    Faults,  \* of "cancel" and "wait", and at the recipient "order", "done", "unread", "crash" and "wipe"
     Bug
 
 VARIABLES
@@ -21,7 +21,7 @@ VARIABLES
     backup,
     streams,  \* how many have been begun. A random one is a new one.
     slips,
-    box,      \* each message at the recipient: "none", "unflushed", "inbox" or "stub"
+    box,      \* each message at the recipient: "none", "unflushed", "waiting", "inbox" or "stub"
     marks,    \* the recipient's, as a set of receipts
     unseen,   \* what the recipient is sure that no program has been handed
     past      \* history
@@ -64,7 +64,7 @@ Forged(m) ==
 About(m) == {s \in slips \cup Forged(m) : Trusted(s) /\ Covers(s, m)}
 
 Rises(old, new) ==
-    \/ old = "pending"
+    \/ old \in {"pending", "stopped"}
     \/ old = "delivered" /\ new # "delivered"
     \/ old \in {"unread", "withdrawn"} /\ new = "done"
 
@@ -122,6 +122,12 @@ Start(i, which) ==
         ELSE [Disk(which) EXCEPT !.stream = streams', !.unsent = IF Bug = "unsent_outlives_start" THEN @ ELSE {}]]
     /\ AtSender /\ UNCHANGED <<mail, slips, past>>
 
+(* Only with the fault "wait". Within one boot the disk is no copy, so it may still know what has never left. *)
+Resume(i) ==
+    /\ streams <= Starts /\ streams' = streams + 1 /\ backup' = IF streams < Starts THEN backup ELSE Off
+    /\ sender[i] # Off /\ sender' = [sender EXCEPT ![i].stream = streams']
+    /\ AtSender /\ UNCHANGED <<mail, slips, past>>
+
 -----------------------------------------------------------------------------
 (* The recipient. It goes by ids in deciding what it has had, and by numbers in marking. *)
 
@@ -135,29 +141,38 @@ Come(m) ==
     /\ Move(m, IF Marked(m, "cancelled") /\ Bug # "forget_cancel" THEN "stub" ELSE "unflushed")
     /\ slips' = slips \cup IF Bug = "receipt_before_flush" THEN {Receipt(m, "delivered")} ELSE {}
 
-Deliver(m) ==
-    /\ box[m] = "unflushed" /\ Move(m, "inbox") /\ Mark(m, "delivered") /\ unseen' = unseen \cup {m}
+(* With the fault "order", it may have to wait for its predecessor. *)
+Deliver(m, state) ==
+    /\ box[m] = "unflushed" /\ Move(m, state) /\ Mark(m, "delivered") /\ unseen' = unseen \cup {m}
     /\ past' = [past EXCEPT !.arrived = @ \cup {m}, !.twice = @ \/ (m \in past.arrived /\ ~past.wiped)]
     /\ AtRecipient
 
+Pass(m) == box[m] = "waiting" /\ Move(m, "inbox") /\ AtRecipient /\ UNCHANGED <<slips, marks, unseen, past>>
+
 Show(m) ==
-    /\ box[m] = "inbox" /\ unseen' = unseen \ {m} /\ past' = [past EXCEPT !.shown = @ \cup {m}]
+    /\ box[m] = "inbox" \/ (box[m] = "waiting" /\ Bug = "show_before_pass_is_flushed")
+    /\ unseen' = unseen \ {m} /\ past' = [past EXCEPT !.shown = @ \cup {m}]
     /\ AtRecipient /\ UNCHANGED <<slips, box, marks>>
 
 Leave(m, mark) ==
-    /\ box[m] = "inbox" /\ (mark = "done" => m \in past.shown)
+    /\ box[m] \in {"waiting", "inbox"} /\ (mark = "done" => m \in past.shown)
     /\ Move(m, IF Bug = "withdraw_without_stub" /\ mark = "withdrawn" THEN "none" ELSE "stub")
     /\ Mark(m, mark) /\ unseen' = unseen \ {m} /\ AtRecipient /\ UNCHANGED past
+
+(* A program may still be at work on what has since left the inbox. *)
+DoneLate(m) ==
+    /\ m \in past.shown /\ (Marked(m, "unread") \/ Marked(m, "withdrawn")) /\ Mark(m, "done")
+    /\ AtRecipient /\ UNCHANGED <<box, unseen, past>>
 
 HeedCancel(m) ==
     /\ \E s \in About(m) : s.part = "cancel"
     /\ \/ Leave(m, IF m \in unseen THEN "cancelled" ELSE "withdrawn")
        \/ box[m] = "none" /\ Mark(m, "cancelled") /\ AtRecipient /\ UNCHANGED <<box, unseen, past>>
 
-(* What it handed out is not on its disk. *)
+(* What it handed out is not on its disk. What still waits is. *)
 Reboot ==
     /\ box' = [m \in Mail |-> IF box[m] = "unflushed" THEN "none" ELSE box[m]]
-    /\ unseen' = IF Bug = "unseen_after_crash" THEN {m \in Mail : box[m] = "inbox"} ELSE {}
+    /\ unseen' = {m \in Mail : box[m] = "waiting" \/ (box[m] = "inbox" /\ Bug = "unseen_after_crash")}
     /\ AtRecipient /\ UNCHANGED <<slips, marks, past>>
 
 Erase ==
@@ -181,12 +196,16 @@ Next ==
             \/ \E mark \in Words(m) : Hear(i, m, mark) /\ Log(<<"HearOutcome", i, m, mark>>)
         \/ \E which \in {"its own disk", "the backup", "an empty disk"} :
             Start(i, which) /\ Log(<<"StartSender", i, which>>)
+        \/ "wait" \in Faults /\ Resume(i) /\ Log(<<"ResumeSender", i>>)
     \/ TakeBackup /\ Log(<<"BackUp", "the sender">>)
     \/ \E m \in DOMAIN mail :
         \/ Come(m) /\ Log(<<"Come", m>>)
-        \/ Deliver(m) /\ Log(<<"Deliver", m>>)
+        \/ Deliver(m, "inbox") /\ Log(<<"Deliver", m>>)
+        \/ "order" \in Faults /\ Deliver(m, "waiting") /\ Log(<<"HoldBack", m>>)
+        \/ Pass(m) /\ Log(<<"Pass", m>>)
         \/ Show(m) /\ Log(<<"Show", m>>)
         \/ \E mark \in {"done", "unread"} \cap Faults : Leave(m, mark) /\ Log(<<"Leave", m, mark>>)
+        \/ "done" \in Faults /\ DoneLate(m) /\ Log(<<"DoneLate", m>>)
         \/ HeedCancel(m) /\ Log(<<"HeedCancel", m>>)
     \/ "crash" \in Faults /\ Reboot /\ Log(<<"Crash", "the recipient">>)
     \/ "wipe" \in Faults /\ Erase /\ Log(<<"Wipe", "the recipient">>)

@@ -81,7 +81,9 @@ def receipts(name: str, routes: str, faults: str, *, starts: int, long: bool = F
     idle = set() if "cancel" in chosen else {"CallBack", "HeedCancel"}
     idle |= {"Crash", "Wipe"} - {fault.title() for fault in chosen}
     idle |= set() if chosen & {"done", "unread"} else {"Leave"}
-    idle |= set() if "wait" in chosen else {"Depart", "Withhold"}
+    idle |= set() if "wait" in chosen else {"Depart", "Withhold", "ResumeSender"}
+    idle |= set() if "order" in chosen else {"HoldBack", "Pass"}
+    idle |= set() if "done" in chosen else {"DoneLate"}
     idle |= set() if starts else {"StartSender", "BackUp"}
     return Check(name, Config("Receipts", constants, claims), actions_of("Receipts") - idle, long=long)
 

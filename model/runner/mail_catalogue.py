@@ -14,6 +14,7 @@ _outcomes = receipts("outcomes", "b", "cancel done unread crash wipe", starts=1)
 _restored = receipts("outcomes-restored", "bb", "", starts=1)
 _board = receipts("outcomes-board", "bw", "cancel", starts=0)
 _unsent = receipts("outcomes-unsent", "b", "cancel wait", starts=2)
+_waiting = receipts("outcomes-waiting", "b", "cancel order done unread crash", starts=0)
 _order = order("order", letters=3, unusual=2)
 
 QUICK = [_spares, _spares.refuting("ack-spare", "AlwaysHeld", "ack_spare")]
@@ -59,6 +60,7 @@ LONG = [
     connected("connected-old-relay", 4, "ab", "ab bc cd", "evict adopt", old="c"),
     connected("connected-far", 5, "ab bc", "ab bc ad de", decliners="e", long=True),
     _unsent,
+    _waiting,
     receipts("outcomes-two-starts", "bb", "", starts=2, long=True),
     receipts("outcomes-two", "bb", "cancel crash", starts=1, long=True),
     order("order-three-unusual", letters=3, unusual=3, long=True),
@@ -71,6 +73,7 @@ LONG = [
     _outcomes.refuting("receipt-before-flush", "DeliveredNeverFalse", "receipt_before_flush"),
     _outcomes.refuting("forget-cancel", "CancelledNeverShown", "forget_cancel"),
     _unsent.refuting("unsent-after-start", "CancelledNeverShown", "unsent_outlives_start"),
+    _waiting.refuting("show-before-pass", "CancelledNeverShown", "show_before_pass_is_flushed"),
     _order.refuting("late-by-number", "LateIsSaid", "late_by_number"),
     _order.refuting("late-by-stamp", "LateIsSaid", "late_by_stamp"),
     _order.refuting("cancel-passes", "InOrder", "cancel_passes"),
