@@ -33,6 +33,7 @@ _MODULES = {
     "carry": "carry",
     "status": "status",
     "metrics": "glance",
+    "audit": "audit",
     "salvage": "home",
     "decode": "decode",
     "sim": "sim",

@@ -37,6 +37,8 @@ from tines.service.home import Home
 @click.option("--max-disk", metavar="SIZE", help="The most disk that the store may use.")
 @click.option("--max-file-disk", metavar="SIZE", help="The room for files. With 0 it takes none.")
 @click.option("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
+@click.option("--journal/--no-journal", default=None, help="Whether to record custody, for `tines audit`.")
+@click.option("--max-journal", metavar="SIZE", help="The room for that journal.")
 @home_option
 def run(home: Home, **flags: str | bool | tuple[str, ...] | None) -> None:
     """Run this robot's service, until SIGTERM or Ctrl-C.

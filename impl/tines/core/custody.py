@@ -12,6 +12,7 @@ from .events import Delivered
 from .features import Feature
 from .guard import Source, Standing
 from .observation import Observation, ObservationId
+from .scribe import Cause
 from .spread.clerk import Clerk
 from .spread.stock import Stock
 from .store import MailRecord, MailState, best_effort
@@ -157,6 +158,8 @@ class Custody:
         state = state_after_ack(
             record.state, from_recipient, Forwarding.EPIDEMIC if stays else self.forwarding
         )
+        if scribe := self._clerk.scribe:
+            scribe.explain(id, Cause.ACKED, peer, contact.peer_time)
         if state is not record.state:
             with best_effort():
                 if from_recipient:
@@ -164,6 +167,8 @@ class Custody:
                     self._tell_giver(id)
                 self._writer.advance(id, state)
             self._withdraw(id)
+        elif scribe:
+            scribe.note_if_unmoved(id)
 
     def hear_arrived(self, id: ObservationId) -> None:
         """A carrier says that this plain mail has arrived. It may lie, so a custodian only releases."""

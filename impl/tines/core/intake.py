@@ -238,7 +238,7 @@ class Intake:
         elif isinstance(frame, Bookmark) and self._context.log:
             self._bookmarking.hear(contact, frame, self._context.log)
         elif isinstance(frame, Arrived) and self._spreader:
-            self._spreader.hear_arrived(frame)
+            self._spreader.hear_arrived(contact, frame)
         elif isinstance(frame, Tender) and self._spreader:
             self._arrivals.take_tender(contact, source, frame, self._spreader)
         elif isinstance(frame, Choice | Lots | Room) and self._spreader:

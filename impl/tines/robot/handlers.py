@@ -105,6 +105,9 @@ class Handlers:
             return [r if "error" in r else refusal for r in replies] or [refusal] * len(requests)
         self._sent.end_batch(is_kept=True)
         self._robot.activity.note_storage(None)
+        if scribe := self._robot.store.scribe:
+            for request, reply in zip(requests, replies, strict=True):
+                scribe.note_reply(request, reply)
         return replies
 
     def _most_seqs(self, request: Message) -> int:

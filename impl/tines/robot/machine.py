@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tines.robot.files.disk import FileDisk
 from tines.robot.identity import keys
 from tines.robot.invite import Invite
+from tines.robot.journal.file import JournalFile
 from tines.robot.post import sealing
 
 
@@ -71,6 +72,10 @@ class Machine(ABC):
 
     def file_disk(self) -> FileDisk | None:
         """Where the blocks of files go. With None, the robot takes no files."""
+        return None
+
+    def journal_file(self, most_bytes: int) -> JournalFile | None:
+        """Where its custody steps go. With None, the robot keeps no journal."""
         return None
 
     @abstractmethod

@@ -103,6 +103,10 @@ class Members:
         keeper = self.roster.keeper(board)
         return keeper is not None and keeper == self.invite.record
 
+    def is_board(self, member: NodeId) -> bool:
+        """With keys or without."""
+        return member in self._boards.keyless or member in self._boards.keyed
+
     def was_told_by_invite(self, record: Record | None) -> bool:
         """Whether its invite has this record, and it had not heard of it before."""
         return record in self.invite.fleet.records and record not in self._heard.values()

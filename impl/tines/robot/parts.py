@@ -19,6 +19,7 @@ from tines.robot.identity.set_aside import SetAside
 from tines.robot.identity.spreading import Spreading
 from tines.robot.inbox.desk import Inbox
 from tines.robot.invite import Invite
+from tines.robot.journal.lapse import note_lapse
 from tines.robot.keep_rules import KeepRules
 from tines.robot.machine import Machine
 from tines.robot.members import Members
@@ -121,6 +122,15 @@ class Parts:
         self.expiries = Expiries(store, members, machine.log, machine.now())
         self.credentials = Credentials(store, host, members, machine)
         self.reports = Reports(store, members, timeline, machine, lambda: troubles(self))
+
+        if settings.journal and (file := machine.journal_file(settings.max_journal)):
+            from tines.robot.journal.scribe import JournalScribe
+
+            clerk.scribe = scribe = JournalScribe(self, file, clocks.boot, running=running)
+            store.report_to(scribe)
+            self.sent.ledger.on_write = scribe.note_outcome
+        else:
+            note_lapse(store)
 
     @property
     def node(self) -> RobotNode:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from tines.core.observation import ObservationId
+from tines.core.scribe import Cause
 from tines.core.store import MailState
 from tines.robot.handovers import CANCELLED, Handovers
 from tines.robot.host import NodeHost
@@ -33,17 +34,21 @@ class Quotas:
         self.on_closing: list[Callable[[ObservationId], None]] = []
         """Each is told of a message, by its head's id, before it is closed other than by a cancel."""
 
-    def close_mail(self, mail: ObservationId, *, is_cancelled: bool = False) -> bool:
+    def close_mail(self, mail: ObservationId, cause: Cause = Cause.DONE) -> bool:
         """Close all of a message by the next flush, and return whether it is known here."""
         parts = Halves(self._store).parts_of(mail)
-        for listener in () if is_cancelled else self.on_closing:
+        for listener in () if cause is Cause.RECALLED else self.on_closing:
             listener(parts[0])
-        known = [self._close(part, CANCELLED if is_cancelled else "") for part in parts]
+        known = [self._close(part, cause) for part in parts]
         return any(known)
 
-    def _close(self, mail: ObservationId, cause: str) -> bool:
+    def _close(self, mail: ObservationId, cause: Cause) -> bool:
         if self._store.mail_state(mail) in (MailState.SPARE, MailState.CARRIED, MailState.RELEASED):
-            self._handovers.note_given_up(mail, cause)
+            self._handovers.note_given_up(mail, CANCELLED if cause is Cause.RECALLED else "")
+        if scribe := self._store.scribe:
+            scribe.explain(mail, cause)
         is_known = self._host.node.done(mail, self._now(), flush=False)
+        if scribe:
+            scribe.note_if_unmoved(mail)
         self._on_close(mail)
         return is_known

@@ -207,6 +207,8 @@ class Robot:
                     self._checkpoints.save(now)
             self._expiries.log(now)
             self._losses.log(now)
+            if self._store.scribe:
+                self._store.scribe.stop()
         finally:
             self.close()
 

@@ -27,6 +27,8 @@ class RobotSettings:
     max_disk: int = 1_000_000_000
     max_file_disk: int = 5_000_000_000
     carry: bool = True
+    journal: bool = False
+    max_journal: int = 20_000_000
     mail_tracked: int | None = None
     """What the room for outcomes and slips goes by, if `max_disk` has none for all of `max_mail`."""
 

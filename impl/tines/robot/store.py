@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import starmap
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tines.common.errors import TinesError
 from tines.core.belief import last_of_life
@@ -22,6 +22,9 @@ from tines.robot.retention.headlines import Headlines
 from tines.robot.retention.shelves import Shelves
 from tines.robot.sent.rows import SentRows
 from tines.robot.unread import Unread, UnreadMail
+
+if TYPE_CHECKING:
+    from tines.robot.journal.scribe import JournalScribe
 
 
 class MailCounts(Protocol):
@@ -79,6 +82,9 @@ class RobotStore(Store, Notes):
 
     youngest_come: dict[NodeId, Observation] | None = None
     """If it is set, `insert` keeps there the youngest fact of each observer, but none of tines' own."""
+
+    scribe: "JournalScribe | None" = None
+    """Whoever moves mail tells it why. It is None unless a journal is kept."""
 
     downtime: MailDowntime | None = None
     inbox: InboxOrder | None = None
@@ -178,6 +184,11 @@ class RobotStore(Store, Notes):
     @abstractmethod
     def skip_mail_serials(self, serial: int) -> None:
         """Raise `last_serial` to at least this, until the store is closed."""
+
+    def report_to(self, scribe: "JournalScribe") -> None:
+        """A subclass that can have a journal also tells it of each change to mail, flush and rollback."""
+        self.scribe = scribe
+        self.on_expiry.append(scribe.explain_expiry)
 
     def know_boards(self, boards: Boards) -> None:
         """These members are boards from now on."""

@@ -79,6 +79,12 @@ TEMPLATE = """\
 
 # "debug", "info", "warning" or "error".
 # log_level = "info"
+
+# With true, the home has a journal of custody steps, for `tines audit`. It holds no topics or values.
+# journal = false
+
+# The room for that journal, apart from the store. Its oldest half goes when it is full.
+# max_journal = "20 MB"
 """
 
 # The most that one row costs on disk with its indexes, doubled: one purge may copy all of them to the
@@ -94,6 +100,7 @@ JOURNAL_BYTES = 8_000_000
 # The 4,096 facts that wait for a sweep have no floors. This is what the graves leave of their half, and it
 # holds the fewest outcomes and slips.
 _UNFLOORED_BYTES = 4_000_000
+_LEAST_JOURNAL_BYTES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +172,12 @@ def _switch(value: object) -> bool:
     return word == "true"
 
 
+def _journal_size(value: object) -> int:
+    if (size := parse_size(str(value))) < _LEAST_JOURNAL_BYTES:
+        raise TinesError("invalid", f"must be at least {format_size(_LEAST_JOURNAL_BYTES)}")
+    return size
+
+
 def _choice(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if (chosen := _text(value).lower()) not in choices:
@@ -195,6 +208,8 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "max_disk": lambda value: parse_size(str(value)),
     "max_file_disk": lambda value: 0 if str(value).strip() == "0" else parse_size(str(value)),
     "log_level": _choice("debug", "info", "warning", "error"),
+    "journal": _switch,
+    "max_journal": _journal_size,
 }
 
 

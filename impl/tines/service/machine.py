@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from tines.core.store import StoreError
 from tines.robot.invite import Invite
+from tines.robot.journal.file import JournalFile
 from tines.robot.machine import Machine, Reading, Usage
 from tines.service import clock
 from tines.service.file_disk import FolderDisk
@@ -32,6 +33,11 @@ class HomeMachine(Machine):
 
     def file_disk(self) -> FolderDisk:
         return FolderDisk(self._home.files)
+
+    def journal_file(self, most_bytes: int) -> JournalFile:
+        from tines.service.journal_files import JournalFiles
+
+        return JournalFiles(self._home.path, most_bytes)
 
     def copy_stamp(self) -> int:
         return self._home.lock.stat().st_ctime_ns

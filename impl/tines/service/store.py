@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zlib import crc32
 
 from tines.common.errors import TinesError
@@ -21,6 +21,9 @@ from tines.stores.sent_table import SentTable
 from tines.stores.serials import AgeSteps
 from tines.stores.space import LONGEST_REWRITE_BYTES, QUICK_REWRITE_BYTES, Space
 from tines.stores.sqlite import SqliteStore, StoreFormatError
+
+if TYPE_CHECKING:
+    from tines.robot.journal.scribe import JournalScribe
 
 _NOTES = "service/1/"
 _PURGE_RETRY_MS = 30_000
@@ -53,6 +56,12 @@ class DiskStore(SqliteStore, RobotStore):
         self.kept_back.roll_back()
         for cache in self.caches:
             cache.forget()
+        if self.scribe:
+            self.scribe.forget()
+
+    def report_to(self, scribe: "JournalScribe") -> None:
+        super().report_to(scribe)
+        self._mail.on_change = scribe.note_change
 
     def _unsigned_between(self, after: int, through: int) -> list[ObservationId]:
         # An unsigned fact ends in two absent options. One that may also end in a signature must be decoded.
@@ -132,14 +141,20 @@ class DiskStore(SqliteStore, RobotStore):
             try:
                 for cache in self.caches:
                     cache.write_back()
+                if self.scribe:
+                    self.scribe.write_back()
             finally:
                 super().flush(now)
         except StoreError:
             if now >= self._purge_not_before:
                 self._purge_not_before = now + _PURGE_RETRY_MS
+            if self.scribe:
+                self.scribe.forget()
             raise
         self._purge_not_before = 0
         self.kept_back.commit()
+        if self.scribe:
+            self.scribe.note_commit()
 
     def purgeable(self, now: int) -> list[MailRecord]:
         return [] if now < self._purge_not_before else super().purgeable(now)
@@ -220,9 +235,8 @@ class DiskStore(SqliteStore, RobotStore):
         if (row := self._mail_body(mail.id)) and (record := self._mail.record(mail.id, 0)):
             # A damaged row must not get a new checksum.
             came = self._observation(row, self._clock - self._offset)
-            self._mail.rewrite(
-                replace(record, state=state, lifetime_ms=mail.dest.lifetime_ms), mail.with_age(came.age_ms)
-            )
+            rewritten = replace(record, state=state, lifetime_ms=mail.dest.lifetime_ms)
+            self._mail.rewrite(rewritten, mail.with_age(came.age_ms), record.state)
 
     def refile_mail(self, id: ObservationId, born: int, now: int) -> None:
         if (mail := self.stored_mail(id, now)) and (record := self._mail.record(id, 0)):

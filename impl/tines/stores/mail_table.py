@@ -1,11 +1,12 @@
 """Adding, changing and removing mail, and counting it. Times are the store's, less the `offset` given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..core.ages import age_at
 from ..core.observation import Observation, ObservationId
 from ..core.recent import Recent
+from ..core.scribe import MailChange
 from ..core.store import MailRecord, MailState
 from .database import Database
 from .rows import (
@@ -42,6 +43,7 @@ class MailTable:
         # With their offsets.
         self._records: Recent[ObservationId, tuple[int, MailRecord | None]] = Recent(_AT_HAND)
         self._bodies: Recent[ObservationId, tuple[Observation, int]] = Recent(_AT_HAND)  # With their births.
+        self.on_change: Callable[[MailChange], None] | None = None
 
     @property
     def counts(self) -> _Counts:
@@ -89,11 +91,16 @@ class MailTable:
         if is_open:
             self._bodies.put(mail.id, (mail, born + offset))
         self._counted = _Counts(bodies + is_open, records + 1)
+        if self.on_change:
+            self.on_change(
+                MailChange(mail.id, None, state, record.to, born + offset, record.lifetime_ms, mail)
+            )
 
     def advance(self, id: ObservationId, state: MailState, offset: int) -> None:
         record = self.record(id, offset)
         if record is None or not record.state.leads_to(state):
             return
+        was = record.state
         record = MailRecord(
             id, record.serial, state, record.to, record.born, record.lifetime_ms, record.grace_ms
         )
@@ -108,8 +115,10 @@ class MailTable:
             sql = "UPDATE mail SET state = ?, record_crc = ?, purge_at = ? WHERE serial = ?"
             self._db.write(sql, int(state), *values[-2:], record.serial)
         self._records.put(id, (offset, record))
+        if self.on_change:
+            self.on_change(MailChange(id, was, state, record.to, record.born + offset, record.lifetime_ms))
 
-    def rewrite(self, record: MailRecord, mail: Observation) -> None:
+    def rewrite(self, record: MailRecord, mail: Observation, was: MailState) -> None:
         """Give open mail this body, and the open state and lifetime of `record`, in the store's time."""
         columns = "state = ?, lifetime = ?, grace = ?, record_crc = ?, purge_at = ?, body = ?, crc = ?"
         values = *record_values(record, 0)[-4:], *body_values(mail, time_blob(record.born))
@@ -117,6 +126,10 @@ class MailTable:
         self._db.write(
             f"UPDATE mail SET {columns} WHERE serial = ?", int(record.state), *values, record.serial
         )
+        if self.on_change:
+            self.on_change(
+                MailChange(record.id, was, record.state, record.to, record.born, record.lifetime_ms)
+            )
 
     def annex(self, id: ObservationId, state: MailState | None) -> bytes | None:
         row = self._db.one("SELECT annex, state FROM mail WHERE id = ?", id)
@@ -137,6 +150,8 @@ class MailTable:
             self._forget(id)
             self._db.write("DELETE FROM mail WHERE serial = ?", record.serial)
             self._counted = _Counts(bodies - (record.state is not MailState.CLOSED), records - 1)
+            if self.on_change:
+                self.on_change(MailChange(id, record.state, None, record.to, record.born, record.lifetime_ms))
         return record is not None
 
     def commit(self) -> None:

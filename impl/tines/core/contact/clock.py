@@ -5,6 +5,7 @@ from typing import Protocol
 from ..context import Context
 from ..features import Feature
 from ..observation import NodeId
+from ..scribe import PeerTime
 from ..wire import Time, encode
 from .negotiation import UNKNOWN, Negotiation
 from .outbox import Proposal
@@ -46,6 +47,7 @@ class ContactClock:
         self._owes_reply = False
         self._known_at = 0
         self._has_told_before = False
+        self.peer_time: PeerTime | None = None
 
     @property
     def is_asking(self) -> bool:
@@ -65,6 +67,7 @@ class ContactClock:
         self._ask_at = None
         self._negotiation.notices.want(Feature.TIME)
         self._keeper.hear(time, held_ms)
+        self.peer_time = PeerTime(time.boot, time.boot_ms, self._context.now - held_ms)
 
     def is_settled(self) -> bool:
         """Whether the peer's time has come, is not wanted, or is not to be expected."""

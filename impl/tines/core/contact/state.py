@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..context import Context
 from ..fragments import Reassembler
 from ..observation import NodeId, ObservationId
+from ..scribe import PeerTime
 from ..transport import Addr
 from ..word import Talk
 from .clock import ContactClock, Timekeeper
@@ -57,6 +58,10 @@ class ContactState:
             asker.announce(id, own)
         else:
             self.facts.announce(id)
+
+    @property
+    def peer_time(self) -> PeerTime | None:
+        return self.clock.peer_time if self.clock else None
 
     @property
     def takes_others_mail(self) -> bool:

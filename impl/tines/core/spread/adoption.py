@@ -7,6 +7,7 @@ come this far only as a spare would go no further. A passing one is not worth th
 from ..admission import Admission
 from ..contact.state import ContactState
 from ..guard import Source, Standing
+from ..scribe import Cause
 from .shared import Shared
 
 _AT_ONCE = 256
@@ -49,6 +50,8 @@ class Adoption:
         left = _AT_ONCE
         for item in [item for item in spares if not item.was_released]:
             if shared.placing.may_promote(item.flow):
+                if scribe := shared.clerk.scribe:
+                    scribe.explain(item.id, Cause.ADOPTED)
                 left -= bool(self._admission.promote(item.id, Source(shared.context.me, Standing.BELIEVED)))
             if not left:
                 break

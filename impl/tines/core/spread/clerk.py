@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ..observation import NodeId, Observation, ObservationId
+from ..scribe import Scribe
 from ..slip import Slip
 from ..store import MailRecord, MailState
 
@@ -22,6 +23,8 @@ class Clerk:
 
     mail_tracked: int | None = None
     """What the room for slips goes by, if not by the mail quota."""
+    scribe: Scribe | None = None
+    """Is told why mail moves, if a journal is kept."""
 
     def boards(self) -> Collection[NodeId]:
         """Those that are wired to this node."""

@@ -7,6 +7,7 @@ from ..contact.state import ContactState
 from ..events import Distrusted, Stored
 from ..guard import Source, Standing
 from ..observation import Observation, ObservationId
+from ..scribe import Cause
 from ..store import MailState
 from .dealings import ContactDealings
 from .flow import Role
@@ -88,6 +89,8 @@ class Manifests:
         """Into the inbox, with the next flush. False if it has no room. Raises `StoreError`, `Unreadable`."""
         self._context.advance(now)
         self._read()
+        if scribe := self._shared.clerk.scribe:
+            scribe.explain(mail.id, Cause.FILE)
         verdict, _ = self._taking.take(Source(mail.observer, Standing.CARRIER), mail, as_spare=True)
         return verdict is not Verdict.NO_ROOM
 
@@ -98,4 +101,6 @@ class Manifests:
     def shed(self, id: ObservationId) -> None:
         """Let it go as mail, with the next flush, if it is a spare."""
         self._read()
+        if scribe := self._shared.clerk.scribe:
+            scribe.explain(id, Cause.SHED)
         self._shared.custody.shed(id)

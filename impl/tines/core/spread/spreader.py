@@ -13,6 +13,7 @@ from ..features import Feature
 from ..guard import Source
 from ..marks import mark_of
 from ..observation import NodeId, Observation, ObservationId
+from ..scribe import Cause
 from ..slip import Mark, Slip, slip_of
 from ..store import best_effort
 from ..wire import Arrived, Choice, Lots, Tender
@@ -120,6 +121,8 @@ class Spreader:
         dealings = self._with(contact)
         dealings.namer.tendering.hear_tender(tender)
         for id in dealings.chooser.promotable(tender):
+            if scribe := self._clerk.scribe:
+                scribe.explain(id, Cause.TOOK, source.peer, contact.peer_time)
             if mail := self._admission.promote(id, source):
                 yield mail
 
@@ -145,10 +148,12 @@ class Spreader:
         else:
             dealings.namer.tendering.hear_lots(frame)
 
-    def hear_arrived(self, arrived: Arrived) -> None:
+    def hear_arrived(self, contact: ContactState, arrived: Arrived) -> None:
         self._read()
         for item in filter(None, map(self.stock.items.get, arrived.ids)):
             if item.stream is None and item.role is not Role.INBOX and item.to not in self._clerk.boards():
+                if scribe := self._clerk.scribe:
+                    scribe.explain(item.id, Cause.ARRIVED, contact.peer, contact.peer_time)
                 self._custody.hear_arrived(item.id)
                 self.stock.note_spent(item.id)
 
@@ -180,6 +185,8 @@ class Spreader:
                 verdict = self._take_slip(slip)
                 self._slips.note_taker(id, source.peer)
             else:
+                if scribe := self._clerk.scribe:
+                    scribe.explain(id, Cause.TOOK, source.peer, contact.peer_time)
                 verdict, cover = self.taking.take(source, mail, as_spare)
                 if cover and contact.negotiation.speaks(Feature.SPREAD):
                     dealings.namer.give_slip(cover)
@@ -199,6 +206,8 @@ class Spreader:
             return Verdict.IGNORED
         if slip := slip_of(mail):
             return self._take_slip(slip)
+        if scribe := self._clerk.scribe:
+            scribe.explain(mail.id, Cause.STICK, source.peer)
         verdict, _ = self.taking.take(source, mail, as_spare=True)
         if verdict is Verdict.NEW:
             self._custody.send()
@@ -218,6 +227,8 @@ class Spreader:
             return False
         if self._slips.add(slip, is_written_here=True) is None:
             return False
+        if scribe := self._clerk.scribe:
+            scribe.note_slip_written(slip)
         self._clear(slip)
         self._custody.send()
         return True
@@ -258,6 +269,8 @@ class Spreader:
             self._writer.note_change()
             if (is_for_us or self.stock.covered_by(slip)) and self._slips.is_trusted(held):
                 if is_for_us:
+                    if scribe := self._clerk.scribe:
+                        scribe.hear_slip(slip)
                     self._clerk.hear(slip)
                 self._clear(slip)
             self._custody.send()
@@ -268,10 +281,14 @@ class Spreader:
             for item in self.stock.covered_by(slip):
                 if slip.mark(item.number) is Mark.CANCELLED:
                     self._clerk.note_cancelled(item.id)
+                if scribe := self._clerk.scribe:
+                    scribe.explain_by_slip(item.id, slip, item.number)
                 self._custody.clear(item.id)
 
     def _shed(self, item: Item) -> None:
         is_missed = item.id not in self.stock.spent
+        if scribe := self._clerk.scribe:
+            scribe.explain(item.id, Cause.SHED)
         if self._custody.shed(item.id) and is_missed:
             for contact, dealings in self._dealings.items():
                 if contact.negotiation.speaks(Feature.SPREAD):

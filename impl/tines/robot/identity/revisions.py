@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tines.core.observation import Observation
+from tines.core.scribe import Cause
 from tines.core.store import MailRecord, MailState
 from tines.robot.handovers import Handovers
 from tines.robot.host import NodeHost
@@ -101,7 +102,7 @@ class Revisions:
         if (mail := store.stored_mail(record.id, now)) is None:
             return
         if (fate := fates.of_mail(record, mail, plan, members)) is Fate.PUT_OUT:
-            self._quotas.close_mail(record.id)
+            self._quotas.close_mail(record.id, Cause.REMOVAL)
             for part in Halves(store).parts_of(record.id):
                 self._handovers.note_given_up(part, self.why_closed(mail))
             tally["closed"] += 1
@@ -110,6 +111,8 @@ class Revisions:
             mail = self._resigned(mail, fate)
         has_arrived = record.state is MailState.INBOX or members.keeps(record.to)
         if mail.sig is None and members.upgrade.has_ended and not has_arrived:
+            if store.scribe:
+                store.scribe.explain(record.id, Cause.UNSIGNED)
             self._host.node._remove_facts([record.id], now)  # A stub would keep out the signed copy.
             self._host.node._note_rewritten(record.id)
             tally["dropped"] += record.state is MailState.CARRIED
@@ -118,6 +121,8 @@ class Revisions:
             fate in (Fate.SIGNED, Fate.VOUCHED) or self._has_lost_its_carrier(record, plan)
         )
         if is_taken_back or fate is not Fate.STAYS:
+            if store.scribe:
+                store.scribe.explain(record.id, Cause.TAKEN_BACK)
             store.rewrite_mail(mail, MailState.CARRIED if is_taken_back else record.state)
             self._host.node._note_rewritten(record.id)
             tally["taken_back"] += is_taken_back

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tines.core.envelope import Label
 from tines.core.observation import Observation, ObservationId
+from tines.core.scribe import Cause
 from tines.core.slip import GRACE_MS, PAGE, Mark, Slip
 from tines.core.store import MailRecord, MailState
 from tines.robot.handovers import Handovers
@@ -171,6 +172,8 @@ class Books:
 
     def _close(self, entry: Entry, mark: Mark, *, is_replaced: bool) -> None:
         self._handovers.note_given_up(entry.id, _CAUSES[mark, is_replaced])
+        if self._store.scribe:
+            self._store.scribe.explain(entry.id, Cause.CALLED_BACK)
         self._host.node._close(entry.id)
         self.drop(entry.id)
         if entry.thread:

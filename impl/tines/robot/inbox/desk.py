@@ -87,6 +87,8 @@ class Inbox:
         """A program is being given it."""
         self._books.queue.note_handed(id)
         self._books.lateness.note_handed(id, self._now())
+        if self._store.scribe:
+            self._store.scribe.note_shown(id)
 
     # Questions
 

@@ -16,6 +16,7 @@ from tines.core.envelope import Envelope, Part, envelope_of, is_envelope, is_man
 from tines.core.events import NodeEvent, Stored
 from tines.core.observation import NodeId, Observation, ObservationId
 from tines.core.post import Filing, Unreadable
+from tines.core.scribe import Cause
 from tines.core.store import MailState
 from tines.robot.files.door import Files
 from tines.robot.host import NodeHost
@@ -117,18 +118,18 @@ class MailSorter:
         entry = self._members.roster.entries().get(to)
         if entry is None or entry.serial != envelope.label.key or self._members.is_shut_out:
             raise Unreadable
-        note = partial(self._halves.add, half, envelope)
         if (other_id := self._halves.other_half(half, envelope)) is None:
             return Filing(partial(self._file_half, half, envelope))
         if (other := self._store.stored_mail(other_id, self._now())) is None:
-            return Filing(note, spent=half.id)  # The other has expired, or was given up.
+            return Filing(partial(self._file_orphan, half, envelope), spent=half.id)
         head, tail = (half, other) if envelope.part == Part.HEAD else (other, half)
         letter = self.open(head, tail)
 
         def finish() -> None:
-            note()
+            self._halves.add(half, envelope)
             self._file(self._join(head, tail), envelope, letter)
             self._inbox.note_closed(tail.id)
+            self._explain(tail.id, Cause.JOINED)
 
         return Filing(finish, spent=tail.id, completes=True)
 
@@ -140,11 +141,21 @@ class MailSorter:
         self._halves.add(half, envelope)
         self._inbox.take_half(half, envelope.label)
 
+    def _file_orphan(self, half: Observation, envelope: Envelope) -> None:
+        """The other half has expired, or was given up."""
+        self._halves.add(half, envelope)
+        self._explain(half.id, Cause.JOINED)
+
+    def _explain(self, id: ObservationId, cause: Cause) -> None:
+        if self._store.scribe:
+            self._store.scribe.explain(id, cause)
+
     def _join(self, head: Observation, tail: Observation) -> Observation:
         store, now = self._store, self._now()
         # They were made together, and each age is a lower bound.
         born = min(record.born for half in (head, tail) if (record := store.mail_record(half.id, now)))
         if store.mail_state(head.id) in (MailState.SPARE, MailState.RELEASED):
+            self._explain(head.id, Cause.TAKEN_BACK)
             store.rewrite_mail(head, MailState.CARRIED)  # It now stands for the tail too.
         store.refile_mail(head.id, born, now)
         self._joined[tail.id] = head.id

@@ -4,7 +4,7 @@ A row's stage and its due time follow from its entry and the clock. One that wai
 life ends, and any other when it may be forgotten.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice, product
 
 from tines.core.observation import NodeId, ObservationId
@@ -33,6 +33,7 @@ class Ledger:
         """Goes up whenever an outcome may have changed."""
         self.rollbacks = 0
         """Goes up whenever changes of its own may have been undone."""
+        self.on_write: Callable[[Entry], None] | None = None
         self._read_again()
         store.caches.append(self)
 
@@ -129,6 +130,8 @@ class Ledger:
         self._rows.add(row := self._row_to_write(entry, is_news=bool(entry.mark)))
         self._size, self._last_serial = self._size + 1, entry.serial
         self.version += bool(entry.mark)
+        if self.on_write and entry.mark:
+            self.on_write(entry)
         if row.stage == Stage.UNHEARD:
             if len(self._just_sent) >= _STEP:
                 self._just_sent.clear()
@@ -138,6 +141,8 @@ class Ledger:
         """It has changed. News goes to those who follow the outcomes."""
         self._rows.update(self._row_to_write(entry, is_news=is_news))
         self.version += 1
+        if self.on_write and is_news:
+            self.on_write(entry)
 
     # Time
 

@@ -4,6 +4,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tines.core.observation import NodeId, ObservationId
+from tines.core.scribe import Cause
 from tines.core.slip import Mark
 from tines.core.store import MailRecord, MailState
 from tines.robot.handovers import Handovers
@@ -102,7 +103,7 @@ class Outbox:
             entry.mark = Mark.WITHDRAWN if self._inbox.may_have_been_handed(record) else Mark.CANCELLED
         entry.never_left |= self._has_never_left(entry.id)
         self._ledger.save(entry)
-        self._quotas.close_mail(entry.id, is_cancelled=True)
+        self._quotas.close_mail(entry.id, Cause.RECALLED)
         if entry.stream and entry.mark in (Mark.NONE, Mark.DELIVERED):
             self._cancels.chase(entry)
 

@@ -45,7 +45,7 @@ class PeerClocks:
         self._timeline = timeline
         self._provisional = provisional
         self._rewritten = rewritten
-        self._boot = blake2s(me + timeline.boot_id.encode()).digest()[:BOOT_BYTES]
+        self.boot = blake2s(me + timeline.boot_id.encode()).digest()[:BOOT_BYTES]
         self._seen: dict[str, _Seen] = {  # The latest come last.
             peer: _Seen(boot, Sighting(*clock), [Sighting(*one) for one in network])
             for peer, (boot, clock, network) in (store.note("peer_clocks") or {}).items()
@@ -61,7 +61,8 @@ class PeerClocks:
         return self._has_old_mail and self._timeline.timed_gap_ms() is None
 
     def wants_time(self, peer: NodeId | None) -> bool:
-        if self._provisional.is_open or not self._heard_at:
+        # A journal says which run of the peer gave each ack, and only this contact's Time can tell.
+        if self._provisional.is_open or not self._heard_at or self._store.scribe:
             return True
         if peer is None:
             return self.holds_mail()
@@ -81,7 +82,7 @@ class PeerClocks:
         reading, fleet = self._timeline.look(), self._timeline.fleet
         fleet_ms = self._timeline.fleet_ms(reading.boot_ms)
         wall_ms = reading.wall_ms and max(0, reading.wall_ms)
-        return Time(self._me, asks, fleet.is_behind, fleet_ms, self._boot, reading.boot_ms, wall_ms)
+        return Time(self._me, asks, fleet.is_behind, fleet_ms, self.boot, reading.boot_ms, wall_ms)
 
     def hear(self, time: Time, held_ms: int) -> None:
         peer, boot, now = time.sender.hex(), time.boot.hex(), self._machine.now()
