@@ -202,7 +202,7 @@ Next ==
         \/ Come(m) /\ Log(<<"Come", m>>)
         \/ Deliver(m, "inbox") /\ Log(<<"Deliver", m>>)
         \/ "order" \in Faults /\ Deliver(m, "waiting") /\ Log(<<"HoldBack", m>>)
-        \/ Pass(m) /\ Log(<<"Pass", m>>)
+        \/ Pass(m) /\ Log(<<"EndWait", m>>)
         \/ Show(m) /\ Log(<<"Show", m>>)
         \/ \E mark \in {"done", "unread"} \cap Faults : Leave(m, mark) /\ Log(<<"Leave", m, mark>>)
         \/ "done" \in Faults /\ DoneLate(m) /\ Log(<<"DoneLate", m>>)

@@ -54,7 +54,7 @@ SENTENCES = {
     "Come": "message {0} comes to its recipient",
     "Deliver": "the recipient flushes message {0}",
     "HoldBack": "the recipient flushes message {0}, which waits for its predecessor",
-    "Pass": "the recipient flushes that message {0} waits no longer",
+    "EndWait": "the recipient flushes that message {0} waits no longer",
     "Show": "a program is handed message {0}",
     "DoneLate": "a program is done with message {0}, which had left the inbox",
     "Leave": "message {0} leaves the inbox, {1}",
