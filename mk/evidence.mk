@@ -1,11 +1,19 @@
-# The checks that hold the implementation to the reference.
+# The auditor's page, and the checks that hold the implementation to the reference.
 EVIDENCE := build/evidence
 ATHERIS := $(EVIDENCE)/atheris
 FUZZ_SECONDS ?= 40
 VERIFY_STEPS += trace-coverage fuzz mutants
 APT_PACKAGES += clang-14 libclang-rt-14-dev g++
 
-.PHONY: traces trace-coverage fuzz mutants
+.PHONY: evidence oracle-coverage traces trace-coverage fuzz mutants
+
+# What the checks need is made by name, since the other files in mk/ have not all been read yet.
+evidence: test-bytecode system-packages ## Run the checks behind each promise, and write build/evidence/evidence.md
+	@$(MAKE) --no-print-directory $(SYNC_SHIM) $(RELEASE)/ready firmware-crypto
+	$(PY) -m tests.evidence
+
+oracle-coverage: test-bytecode ## The share of each package's branches that a model or the reference judges
+	$(PY) -m tests.evidence.oracles
 
 traces: $(DEV) ## Regenerate the conformance traces from the reference
 	$(PY) -m tests.traces.generate

@@ -204,6 +204,9 @@ MUTANTS = [
            OLD_FACTS, "a signature was changed"),
     Mutant("the store drops signatures", "core/observation.py",
            "self.dest, self.sig, self.id)", "self.dest, None, self.id)", trace("tiny-facts")),
+    Mutant("an id leaves out its recipient", "core/observation.py", " + dest.to\n    head", "\n    head",
+           "tests/core/test_vectors.py"
+           "::test_the_id_covers_the_recipient_but_not_age_lifetime_clock_or_signature"),
     Mutant("joined fragments are not checked", "core/fragments.py",
            "if obs.id != frag.id:", "if False:", trace("tiny-fragments-in")),
     Mutant("trailing bytes are taken", "core/wire.py", "reader.finish()\n    return frame", "return frame",
