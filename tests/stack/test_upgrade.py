@@ -114,6 +114,21 @@ def test_a_robot_that_hears_of_the_end_by_a_record_says_nothing():
         assert (identity(fleet["base"])["upgrade"], statements(fleet["base"], "base")) == (None, [])
 
 
+def test_a_statement_is_not_stored_again_once_its_robot_has_other_keys():
+    with old_fleet("base", "rover") as fleet:
+        base, _ = fleet
+        fleet.upgrade()
+        join(*fleet)
+        meet(fleet, ms=1000)
+        assert 1 in statements(base, "rover")
+        fleet.remove("rover")
+        fleet.authority = fleet.authority.with_robots(["rover"], fleet.random("again").randbytes, clock=0)
+        base.robot._members.add(fleet.invite("rover").record)  # As in a handshake, ahead of the removal.
+        base.wake()
+        fleet.run(100)
+        assert statements(base, "rover") == []
+
+
 def test_unsigned_mail_in_its_custody_holds_a_robot_up_until_it_is_delivered():
     with old_fleet("base", "mule", "rover") as fleet:
         base, mule, _ = fleet

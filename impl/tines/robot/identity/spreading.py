@@ -51,7 +51,7 @@ class Spreading:
         latest = sorted((r for r in members.roster if r.serial > settled), key=lambda r: -r.serial)
         self._by_record = {r: known.get(r) or r.fact(members.roster.authority) for r in latest}
         facts = [fact for record, fact in self._by_record.items() if record.kind in _URGENT]
-        facts += () if members.roster.ends_upgrade else members.upgrade.statements.values()
+        facts += () if members.roster.ends_upgrade else members.upgrade.standing_statements()
         facts += (fact for record, fact in self._by_record.items() if record.kind not in _URGENT)
         if facts != self._facts:
             self._facts, self._places = facts, {(fact.topic, fact.observer, fact.seq) for fact in facts}

@@ -1,6 +1,7 @@
 """How far a fleet that 1.0 made has got with its upgrade, by what each of its robots has said."""
 
 from tines.core.observation import NodeId, Observation
+from tines.robot.identity.records import Record
 from tines.robot.identity.roster import Roster
 from tines.robot.identity.signatures import BY_OBSERVER
 from tines.robot.invite import Fleet
@@ -29,6 +30,7 @@ class Upgrade:
         self._met = set(notes.note(_BOARDS_NOTE) or ())
         self.statements: dict[NodeId, Observation] = {}
         """The last of each robot's that has been heard since this was made, as it is passed on."""
+        self._signers: dict[NodeId, Record | None] = {}  # Of those.
         self.changes = 0
         """Goes up with each statement that is news."""
 
@@ -41,6 +43,12 @@ class Upgrade:
     def waiting_for(self) -> list[str]:
         """The robots that are not known to be ready."""
         return [] if self.has_ended else self._waiting_for()
+
+    def standing_statements(self) -> list[Observation]:
+        """Those whose robots still have the keys that signed them."""
+        return [
+            fact for who, fact in self.statements.items() if self._roster.robot(who) == self._signers[who]
+        ]
 
     def awaits(self, member: NodeId) -> bool:
         """Whether it is a robot that has its part to say."""
@@ -80,6 +88,7 @@ class Upgrade:
             is_news = last is None or fact.payload > last.payload
             if is_news and (fact.topic, fact.payload) == statement(name, is_ready=is_ready):
                 self.statements[fact.observer] = fact.with_age(0)
+                self._signers[fact.observer] = self._roster.robot(fact.observer)
                 self._said[name] = self._said.get(name) or is_ready
                 self._is_all_ready = not self._waiting_for()
                 self.changes += 1
