@@ -61,10 +61,11 @@ Takes(r) == carrier[r].state = "NONE" /\ Verdict(RosterOf(r), Ended(r), letter) 
 Stored(r) == [carrier[r] EXCEPT !.state = IF r = letter.to THEN "INBOX" ELSE "CARRIED"]
 
 -----------------------------------------------------------------------------
-(* A carrier acks only its first copy. The recipient acks every one. *)
+(* A carrier acks only its first copy. The recipient acks every one, even once it has closed its own. *)
 Hand(p, r) ==
-    /\ p # r /\ Offers(p, r) /\ (Takes(r) \/ carrier[r].state = "INBOX")
-    /\ carrier' = [carrier EXCEPT ![r] = Stored(r), ![p] = Acked(p, r, IF r = letter.to THEN "recipient" ELSE "carrier")]
+    /\ p # r /\ Offers(p, r) /\ (Takes(r) \/ (r = letter.to /\ carrier[r].state # "NONE"))
+    /\ carrier' = [carrier EXCEPT ![r] = IF Takes(r) THEN Stored(r) ELSE @,
+                                  ![p] = Acked(p, r, IF r = letter.to THEN "recipient" ELSE "carrier")]
     /\ arrived' = (arrived \/ r = letter.to) /\ UNCHANGED <<letter, posed>>
 
 Steal(r, contact, name) ==
