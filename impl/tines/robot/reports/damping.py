@@ -20,6 +20,7 @@ class Damping(Generic[Key]):
     def note(self, present: Iterable[Key], now: int) -> None:
         for key in [key for key, at in self._seen_at.items() if now - at > _FORGIVEN_MS]:
             del self._seen_at[key], self._hold_ms[key]
+            self.raised.discard(key)  # After a long suspend it may still be up, and then starts afresh.
         present = set(present)
         for key in present - self.raised:
             last_ms = self._hold_ms.get(key)
