@@ -119,8 +119,10 @@ class Promises(Watcher):
             self._boot_ids[who.name] = who.machine.boot_id
             self.uncounted_ms += self.fleet.now - self._flushed_at[who.name]
         self.check(all(map(who.store.contains, self._facts[who.name])), "a confirmed fact is gone")
-        for id in self.mail:
-            self._look_at(who, id)
+        held = {record.id for record in who.store.mail_records(who.machine.now())}
+        for id, mail in self.mail.items():
+            if id in held or mail.copies.get(who.name) is not None:
+                self._look_at(who, id)
 
     def died(self, who):
         self._touched.pop(who.name, None)

@@ -40,7 +40,7 @@ class Station:
         )
         self.name, self.agenda = machine.invite.name, fleet.agenda
         self.reads_mail = self.powered = True
-        self.robot = self.store = self.wake_at = None
+        self.robot = self.store = self.link = self.wake_at = None
         self.flush_ms = self.busy_until = 0  # After a flush it does nothing for so long, as with a slow card.
         self.arrived, self.fuse = deque(), Fuse()
         self.port, self.boards, self.radios = None, [], []
@@ -125,6 +125,7 @@ class Station:
         if not self.powered:
             self.machine.reboot()
             self.powered = True
+            self._tell("booted")
             for radio in self.radios:
                 radio.plug.switch_on()
 
@@ -230,7 +231,7 @@ class Station:
         self._tell("started")
 
     def _open_links(self, fleet_key, gate):
-        link = DatagramLink(
+        link = self.link = DatagramLink(
             fleet_key,
             transmit=self._transmit,
             receive=self._receive,
@@ -262,7 +263,10 @@ class Station:
         try:
             yield
         except PowerCut:
-            self.cut_power()
+            self._blow_fuse()
+
+    def _blow_fuse(self):
+        self.cut_power()
 
     def _wake_by(self, at):
         at = max(at, self.busy_until)

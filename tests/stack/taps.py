@@ -15,24 +15,31 @@ class Fuse:
     """Cuts the power in the middle of a robot's work."""
 
     def __init__(self):
-        self.left = None
+        self.left = self.only = self.blown_at = None
 
-    def set(self, edges):
-        """Each commit, sync or removal has two edges: 0 is just before the next, 1 just after it."""
-        self.left = edges
+    def set(self, edges, only=None):
+        """Each commit, sync or removal has two edges: 0 is just before the next, 1 just after it.
+
+        With `only`, which is one of those three words, the others do not count.
+        """
+        self.left, self.only = edges, only
 
     def clear(self):
-        self.left = None
+        self.left = self.blown_at = None
 
-    def pass_edge(self):
-        if self.left == 0:  # It stays blown, as the robot's `finally` blocks still run and must save nothing.
+    def pass_edge(self, of):
+        if self.left is not None and self.only in (None, of) and not self.blown_at:
+            self.blown_at = None if self.left else of
+            self.left = max(0, self.left - 1)
+        if self.blown_at:  # It stays blown, as the robot's `finally` blocks still run and must save nothing.
             raise PowerCut
-        if self.left is not None:
-            self.left -= 1
 
 
 class Watcher:
     """What the bench tells. `who` is the `Station`; peers go by name."""
+
+    def booted(self, who):
+        """It has been switched on, with the service down."""
 
     def started(self, who):
         """It has opened its store."""
@@ -132,10 +139,10 @@ class TappedStore(DiskStore):
             self.purging = False
 
     def flush(self, now):
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("commit")
         super().flush(now)
         self.tell("flushed")
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("commit")
 
 
 class TappedDisk(BenchDisk):
@@ -144,15 +151,15 @@ class TappedDisk(BenchDisk):
         self.tell, self.fuse = tell, fuse
 
     def sync(self, name):
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("sync")
         super().sync(name)
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("sync")
 
     def remove(self, name):
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("removal")
         self.tell("dropping", name)
         super().remove(name)
-        self.fuse.pass_edge()
+        self.fuse.pass_edge("removal")
 
 
 class TappedLink(Link):
