@@ -272,3 +272,27 @@ def test_a_real_time_clock_in_local_time_does_not_outlast_network_time(zone_ms):
         meet(fleet)
         assert drone.get() == rover.get() == {"door": "locked", "gate": "locked"}
         assert abs(fleet_ms(rover) - rover.machine.read_clocks().wall_ms) < 1000
+
+
+def test_a_restart_does_not_undo_a_step_back():
+    with Fleet("drone", "wild", synchronised={"drone": True}) as fleet:
+        drone, wild = fleet
+        wild.machine.synchronised, wild.machine.wall_error_ms = True, 90 * DAY
+        wild.stop()
+        night(fleet, wild)
+        wild.start()
+        wild.machine.wall_error_ms = 0
+        meet(fleet)
+        wild.stop()
+        wild.start()
+        assert abs(fleet_ms(wild) - fleet_ms(drone)) < 1000
+
+
+def test_a_clock_that_a_timed_night_has_overtaken_is_no_longer_said_to_be_ahead():
+    with Fleet("drone", "wild", synchronised={"drone": True}) as fleet:
+        drone, wild = fleet
+        wild.machine.synchronised, wild.machine.wall_error_ms = True, 2 * HOUR
+        meet(fleet)
+        night(fleet, drone)
+        drone.start()
+        assert drone.call("status")["clock"]["disputed"] == []

@@ -58,7 +58,8 @@ class FleetTime:
         """A clock of its own timed the power-off. `is_whole` says that nothing was missing before that."""
         if lead - self.lead <= LONGEST_OFF_MS:
             self._is_agreed &= lead - self.lead <= CLOSE_MS
-            self.lead, self.is_behind = max(self.lead, lead), not is_whole
+            self.is_behind = not is_whole
+            self._advance(lead)
 
     def take_back(self, lead: int) -> None:
         """A better clock says that less was to be made up, and no peer has been told otherwise."""
@@ -108,7 +109,10 @@ class FleetTime:
         if lead > reachable:
             self.disputes = dict([*self.disputes.items(), (source, lead)][-_DISPUTES_KEPT:])
             return False
+        self._advance(lead)
+        return True
+
+    def _advance(self, lead: int) -> None:
         if lead > self.lead:
             self.lead = lead
             self.disputes = {name: far for name, far in self.disputes.items() if far > lead + CLOSE_MS}
-        return True

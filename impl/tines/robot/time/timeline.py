@@ -105,7 +105,11 @@ class Timeline:
         if wall_ms is not None and wall_before and not self._rtc_has_timed():
             self.downtime.measure(Witness.PEERS_NETWORK, wall_before, self.sighting(wall_ms + held_ms, now))
         wall_lead = None if wall_ms is None else wall_ms - then
+        lead = self.fleet.lead
         self.fleet.hear_peer(time.sender.hex(), time.fleet_ms - then, time.is_behind, wall_lead, then)
+        if (back_ms := lead - self.fleet.lead) > 0:
+            # Or the next start would add the power-off to the wrong time, and return to that.
+            self._last = self._last._replace(fleet_lead=self._last.fleet_lead - back_ms)
         self._review()
 
     def timed_gap_ms(self) -> int | None:
