@@ -3,9 +3,9 @@
 (* with it.                                                                *)
 (*                                                                         *)
 (* A claim is a peer's fleet time, or the robot's own synchronised wall    *)
-(* clock. A robot moves forward to one that is within its reach, or that   *)
-(* two sources agree on. One robot's wall clock may be wild, and may be    *)
-(* mended.                                                                 *)
+(* clock. A robot moves forward to one that is within its reach, or within *)
+(* that of another source's claim. One robot's wall clock may be wild, and *)
+(* may be mended.                                                          *)
 (*                                                                         *)
 (* Every running clock keeps pace with true time, so the model holds true  *)
 (* time still, at Right. A power-off that nothing timed then shows as a    *)
@@ -30,62 +30,97 @@ VARIABLES
 vars == <<clock, wall, misled, restarts>>
 View == vars
 
+(* A search needs only their order. The tie to the code gives them their true sizes. *)
 Hour == 1   Night == 2   Year == 6
 Origin == 0   Calendar == 10   Right == 20   Ceiling == 40
 Unset == -1
 
 Fresh == [time    |-> Origin,
           dated   |-> FALSE,  \* it has had calendar time
-          vouched |-> FALSE,  \* its wall clock has agreed with its fleet time, since the boot and the last long move
-          agreed  |-> FALSE,  \* a peer ever has
-          doubted |-> {}]     \* each source's last claim in this boot, if far from its fleet time
+          read    |-> Unset,  \* the last reading of its wall clock that was not beyond reach, since it started
+          agreed  |-> FALSE,  \* a peer has agreed with it, since a clock of its own last made it leap
+          doubted |-> {}]     \* each source's last claim, if that was beyond reach
 
-Near(x, y) == x - y <= Hour /\ y - x <= Hour
+Max(x, y) == IF x > y THEN x ELSE y
+Apart(x, y) == Max(x - y, y - x)
+
+Vouched(c) == c.read # Unset /\ c.time - c.read <= Hour
 
 (* A clock that is merely synchronised must not shorten the reach: after a *)
 (* night's power-off, the robot could then not follow even that clock.     *)
 Reach(n) ==
-    IF ~clock[n].dated \/ Bug = "unbounded_drag" THEN 2 * Ceiling
-    ELSE IF clock[n].vouched \/ (Bug = "hour_if_synchronised" /\ wall[n] # Unset) THEN Hour
-    ELSE Year
+    CASE ~clock[n].dated \/ Bug = "unbounded_drag" -> 2 * Ceiling
+      [] Bug = "hour_if_synchronised" /\ wall[n] # Unset -> Hour
+      [] Bug = "stale_vouch" /\ clock[n].read # Unset -> Hour
+      [] OTHER -> IF Vouched(clock[n]) THEN Hour ELSE Year
 
 (* A robot's own name stands for its wall clock. *)
-Seconded(c, source, claim) ==
-    \E d \in c.doubted : d.claim = claim /\ (d.source # source \/ Bug = "one_source_twice")
+Seconded(n, source, claim) ==
+    \E d \in clock[n].doubted : Apart(d.claim, claim) <= Reach(n) /\ (d.source # source \/ Bug = "one_source_twice")
 
-Leaps(n, source, claim) ==
+Possible(claim) == claim <= Ceiling \/ Bug = "no_ceiling"
+Accepts(n, source, claim) == Possible(claim) /\ (claim - clock[n].time <= Reach(n) \/ Seconded(n, source, claim))
+
+MovedTo(c, time) ==
+    [c EXCEPT !.time = time, !.dated = @ \/ time >= Calendar, !.doubted = {d \in @ : d.claim > time + Hour}]
+
+Heard(n, source, claim) ==
+    LET c == [clock[n] EXCEPT !.doubted = {d \in @ : d.source # source}]
+    IN  IF Accepts(n, source, claim) THEN IF claim > c.time THEN MovedTo(c, claim) ELSE c
+        ELSE IF Possible(claim) THEN [c EXCEPT !.doubted = @ \cup {[source |-> source, claim |-> claim]}]
+        ELSE c
+
+(* The peer must side with the wall clock, since any new robot says much less. *)
+StepsBack(n, claim) ==
     LET c == clock[n]
-    IN  /\ claim > c.time /\ (claim <= Ceiling \/ Bug = "no_ceiling")
-        /\ claim - c.time <= Reach(n) \/ Seconded(c, source, claim)
+    IN  /\ ~c.agreed /\ c.read # Unset /\ ~Vouched(c)
+        /\ IF Bug = "back_on_any_two" THEN c.time - claim > Hour
+           ELSE Apart(claim, c.read) < c.time - claim /\ Apart(claim, c.read) < Year
 
-(* The two must agree with each other, since any new robot says much less. *)
-StepsBack(n, source, claim) ==
-    LET c == clock[n]
-        MuchLess(x) == x # Unset /\ c.time - x > Year
-    IN  /\ ~c.agreed /\ source # n /\ MuchLess(claim) /\ MuchLess(wall[n])
-        /\ claim = wall[n] \/ Bug = "back_on_any_two"
+Become(n, c, source, claim) ==
+    /\ clock' = [clock EXCEPT ![n] = c]
+    /\ misled' = [misled EXCEPT ![n] = IF claim > Right THEN @ \cup {source} ELSE @]
+    /\ UNCHANGED <<wall, restarts>>
 
-Hear(n, source, claim) ==
-    LET c == clock[n]
-        time == IF Leaps(n, source, claim) THEN claim ELSE IF StepsBack(n, source, claim) THEN wall[n] ELSE c.time
-        claims == {d \in c.doubted : d.source # source} \cup {[source |-> source, claim |-> claim]}
-    IN  /\ clock' = [clock EXCEPT ![n] =
-                [time    |-> time,
-                 dated   |-> c.dated \/ time >= Calendar,
-                 vouched |-> (source = n /\ Near(claim, time)) \/ (c.vouched /\ (Near(c.time, time) \/ Bug = "stale_vouch")),
-                 agreed  |-> c.agreed \/ (source # n /\ Near(claim, time)),
-                 doubted |-> {d \in claims : d.claim > time}]]
-        /\ misled' = [misled EXCEPT ![n] = IF claim > Right THEN @ \cup {source} ELSE @]
-        /\ UNCHANGED <<wall, restarts>>
+HearWall(n) ==
+    LET c == Heard(n, n, wall[n])
+        taken == [c EXCEPT !.read = wall[n], !.agreed = @ /\ c.time - clock[n].time <= Hour]
+    IN  /\ wall[n] >= Calendar
+        /\ Become(n, IF Accepts(n, n, wall[n]) THEN taken ELSE c, n, wall[n])
+        /\ Log(<<"HearWall", n, wall[n]>>)
 
-SetWall(n, reading) == wall' = [wall EXCEPT ![n] = reading] /\ UNCHANGED <<clock, misled, restarts>>
+(* Two robots that were shelved for long each doubt their own wall clock. The peer's then counts as its claim. *)
+HearPeer(n, peer, time, reading) ==
+    LET backed == reading # Unset /\ \E d \in clock[n].doubted : d.source = n /\ Apart(d.claim, reading) <= Hour
+        claim == IF backed THEN Max(time, reading) ELSE time
+        heard == Heard(n, peer, claim)
+        c == IF StepsBack(n, time) THEN [heard EXCEPT !.time = Max(clock[n].read, claim)] ELSE heard
+    IN  /\ Become(n, [c EXCEPT !.agreed = @ \/ (Accepts(n, peer, claim) /\ c.time - claim <= Hour)], peer, claim)
+        /\ IF StepsBack(n, time) THEN Log(<<"StepBack", n, time, peer>>) ELSE Log(<<"HearPeer", n, time, peer>>)
+
+SetWall(n, reading) ==
+    /\ wall' = [wall EXCEPT ![n] = reading] /\ UNCHANGED <<clock, misled, restarts>>
+    /\ Log(<<"Synchronise", n>>)
 
 Reboot(n, c) ==
     /\ restarts < Restarts /\ restarts' = restarts + 1
-    /\ clock' = [clock EXCEPT ![n] = c] /\ misled' = [misled EXCEPT ![n] = {}]
+    /\ clock' = [clock EXCEPT ![n] = c] /\ misled' = [misled EXCEPT ![n] = IF c.dated THEN @ ELSE {}]
     /\ UNCHANGED wall
 
-AfterNight(c) == [c EXCEPT !.time = IF c.dated THEN @ - Night ELSE @, !.vouched = FALSE, !.doubted = {}]
+(* What it doubts is saved, and falls behind with it. *)
+After(c, length) ==
+    [c EXCEPT !.time = IF c.dated THEN @ - length ELSE @, !.read = Unset,
+              !.doubted = {[d EXCEPT !.claim = @ - length] : d \in @}]
+
+Untimed(n, length) == Reboot(n, After(clock[n], length)) /\ Log(<<"Night", n>>)
+
+(* Its wall clock was read before and after, and so makes up the time. *)
+Timed(n, length) ==
+    /\ wall[n] >= Calendar /\ length <= Year
+    /\ Reboot(n, [MovedTo(After(clock[n], length), clock[n].time) EXCEPT !.agreed = @ /\ length <= Hour])
+    /\ Log(<<"TimedNight", n>>)
+
+Wipe(n) == Reboot(n, Fresh) /\ Log(<<"Wipe", n>>)
 
 -----------------------------------------------------------------------------
 Init ==
@@ -95,25 +130,25 @@ Init ==
     /\ misled = [n \in Node |-> {}] /\ restarts = 0 /\ last = <<"Init">>
 
 Next == \E n \in Node :
-    \/ \E peer \in Node \ {n} :
-        /\ Hear(n, peer, clock[peer].time)
-        /\ IF StepsBack(n, peer, clock[peer].time) THEN Log(<<"StepBack", n, clock[peer].time, peer>>)
-           ELSE Log(<<"HearPeer", n, clock[peer].time, peer>>)
-    \/ wall[n] # Unset /\ Hear(n, n, wall[n]) /\ Log(<<"HearWall", n, wall[n]>>)
-    \/ n \in Clocked \cup {Wild} /\ wall[n] # Right /\ SetWall(n, Right) /\ Log(<<"Synchronise", n>>)
-    \/ Reboot(n, AfterNight(clock[n])) /\ Log(<<"Night", n>>)
-    \/ n \in New /\ Reboot(n, Fresh) /\ Log(<<"Wipe", n>>)
+    \/ \E peer \in Node \ {n} : HearPeer(n, peer, clock[peer].time, wall[peer])
+    \/ HearWall(n)
+    \/ n \in Clocked \cup {Wild} /\ wall[n] # Right /\ SetWall(n, Right)
+    \/ Untimed(n, Night) \/ Timed(n, Night)
+    \/ n \in New /\ Wipe(n)
 
 Spec == Init /\ [][Next]_<<vars, last>>
 
 -----------------------------------------------------------------------------
 Hears(n) == last'[1] \in {"HearPeer", "HearWall", "StepBack"} /\ last'[2] = n
 
-(* One wrong source moves a robot with calendar time no further than its reach. *)
+(* One wrong source moves a robot with calendar time no further than its reach. That counts from the right *)
+(* time, if the robot is so far behind that it has doubted a source which was not ahead.                   *)
 DragIsBounded == [][\A n \in Node :
-    LET reach == IF clock[n].vouched THEN Hour ELSE Year
-    IN  Hears(n) /\ clock[n].dated /\ Cardinality(misled'[n]) <= 1 /\ clock'[n].time > Right
-            => clock'[n].time <= clock[n].time + reach]_<<vars, last>>
+    LET c == clock[n]
+        reach == IF Vouched(c) THEN Hour ELSE Year
+        from == IF \E d \in c.doubted : d.source \notin misled[n] THEN Max(c.time, Right) ELSE c.time
+    IN  Hears(n) /\ c.dated /\ Cardinality(misled'[n]) <= 1 /\ clock'[n].time > Right
+            => clock'[n].time <= from + reach]_<<vars, last>>
 
 LeavesHeadroom == \A n \in Node : clock[n].time <= Ceiling
 
@@ -122,6 +157,7 @@ TakesRightTime == [][\A n \in Node :
     Hears(n) /\ last'[3] = Right /\ (~clock[n].dated \/ clock[n].time >= Right - Year)
         => clock'[n].time >= Right]_<<vars, last>>
 
+(* False if the wild clock is behind by about as much as a peer is: the two then agree. *)
 BackOnlyToTruth == [][\A n \in Node :
     Hears(n) /\ clock'[n].time < clock[n].time => clock'[n].time = Right]_<<vars, last>>
 

@@ -14,7 +14,7 @@ from model.runner.bounds import (
     sync,
 )
 from model.runner.checks import Check
-from model.runner.time_bounds import downtime, fleet_time, stamps
+from model.runner.time_bounds import A_NIGHT_BEHIND, downtime, fleet_time, stamps
 
 _UNTIMED = ["part", "forget", "full", "trim", "done", "drop", "crash", "flush"]
 # A frame that is never handled is a lost one, so only liveness needs the step that removes it.
@@ -213,6 +213,9 @@ DEEP = [
     _downtime.refuting("clocks-overrule", "PeerClearsLiveMail", "clocks_overrule"),
     # With no bug: each finds a case that the design cannot prevent.
     _fleet_time.refuting("wild-time-echoes", "NoEcho"),
+    fleet_time("", 2, new="", clocked="b", restarts=1, errors=[A_NIGHT_BEHIND]).refuting(
+        "slow-clock-steps-back", "BackOnlyToTruth"
+    ),
     _restored.refuting("restore-reorders", "RestoreKeepsOrder"),
     _bookmark.refuting("answer-shares", "SharedWasFlushed", "answer_shares"),
     _bookmark.refuting("passed-over-shares", "SharedWasFlushed", "passed_over_shares"),

@@ -134,6 +134,7 @@ SENTENCES = {
     "StepBack": "{0} hears from {2} that the time is {1}, and steps back",
     "Synchronise": "{0}'s wall clock becomes right",
     "Night": "{0} is off for a night",
+    "TimedNight": "{0} is off for a night, which its wall clock times",
     "Stamp": "{0} {1}: fact {2}",
     "Freeze": "{0} freezes its stamps",
     "GoWild": "{0} takes a wild time",

@@ -8,6 +8,7 @@ from model.runner.tlc import Config
 
 CLOCK_ERRORS = {"an hour": 1, "months": 4, "years": 9, "past the ceiling": 30, "years behind": -9}
 """How wrong a wild clock may be, in the units of FleetTime.tla."""
+A_NIGHT_BEHIND = -2
 
 _STAMP_STEPS = {
     "write": {"Stamp"},
@@ -27,7 +28,7 @@ def fleet_time(
     new: str,
     clocked: str,
     restarts: int,
-    errors: Collection[str] = CLOCK_ERRORS,
+    errors: Collection[int] = tuple(CLOCK_ERRORS.values()),
     long: bool = False,
 ) -> Check:
     """Robot a has the wild clock. Those in `new` may start without calendar time, or be wiped."""
@@ -36,12 +37,12 @@ def fleet_time(
         "New": set(new),
         "Clocked": set(clocked),
         "Wild": "a",
-        "Errors": {CLOCK_ERRORS[error] for error in errors},
+        "Errors": set(errors),
         "Restarts": restarts,
         "Bug": "",
     }
     steps = ["DragIsBounded", "TakesRightTime", "BackOnlyToTruth"]
-    idle = set() if restarts else {"Night", "Wipe"}
+    idle = set() if restarts else {"Night", "TimedNight", "Wipe"}
     config = Config("FleetTime", constants, ["LeavesHeadroom"], steps)
     return Check(name, config, actions_of("FleetTime") - idle, long=long)
 
