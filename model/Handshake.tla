@@ -22,7 +22,7 @@ CONSTANTS
 
 VARIABLES
     net,      \* every packet that a or b has sent
-    runs,     \* their handshakes and sessions
+    runs,     \* their ends of handshakes and sessions
     heard,    \* the news that each has had
     seen,     \* the Opens that each remembers
     flooded,  \* the robots that were sent the highest stamps there are, from the other's instance
@@ -67,14 +67,14 @@ Knows(key) == Inside /\ Derives(Stolen, key)
 
 (* The sides that the thief can put together. Another's ephemeral key is as public as a record. *)
 Forged ==
-    LET es == {"its own"} \cup {run.own.e : run \in runs}
+    LET es == {"its own"} \cup {end.own.e : end \in runs}
         records == {RecordOf(name) : name \in Robot \cup {"x"}} \cup {Homemade(name) : name \in Robot}
     IN  [e : es, s : Robot \cup {"x"}, record : records] \cup [e : es, s : {None}, record : {NoRecord}]
 
 -----------------------------------------------------------------------------
 Unknown == [e |-> None, s |-> None, record |-> NoRecord]
-Mine(r, role) == {run \in runs : run.at = r /\ run.role = role}
-KeyOf(run) == IF run.role = "caller" THEN Key(run.at, run.own, run.peer) ELSE Key(Other(run.at), run.peer, run.own)
+Mine(r, role) == {end \in runs : end.at = r /\ end.role = role}
+KeyOf(end) == IF end.role = "caller" THEN Key(end.at, end.own, end.peer) ELSE Key(Other(end.at), end.peer, end.own)
 
 Fresh(r, role, named) ==
     LET e == r \o "'s key " \o ToString(Cardinality(Mine(r, role)) + 1) \o " as " \o role
@@ -113,35 +113,35 @@ Opens(r) ==
 Accept(r, peer) ==
     /\ Cardinality(Mine(r, "called")) < Accepts[r] /\ Admits(heard[r], peer)
     /\ Bug = "shun_the_unaware" => heard[r] = heard[Other(r)]
-    /\ LET run == [at |-> r, role |-> "called", own |-> Fresh(r, "called", Named(peer)), peer |-> peer,
+    /\ LET end == [at |-> r, role |-> "called", own |-> Fresh(r, "called", Named(peer)), peer |-> peer,
                    state |-> IF Bug = "live_on_open" THEN "live" ELSE "begun"]
-       IN  /\ runs' = runs \cup {run}
-           /\ net' = net \cup {Greeting("Accept", Other(r), now, run.own) @@ [key |-> KeyOf(run)]}
+       IN  /\ runs' = runs \cup {end}
+           /\ net' = net \cup {Greeting("Accept", Other(r), now, end.own) @@ [key |-> KeyOf(end)]}
     /\ seen' = IF Inside \/ Bug = "forget_greetings" THEN seen ELSE [seen EXCEPT ![r] = @ \cup {peer}]
     /\ UNCHANGED <<heard, flooded, now>>
 
 (* The Accept has to be sealed under the key that the caller works out from it. *)
-Finish(run, peer) ==
-    LET live == [run EXCEPT !.peer = peer, !.state = "live"]
-    IN  /\ Named(peer) = Named(run.own)
-        /\ Admits(heard[run.at], peer) \/ (~Named(peer) /\ Bug = "follow_stripped_bit")
-        /\ Knows(KeyOf(live)) \/ \E p \in Arriving("Accept", run.at) : p.key = KeyOf(live)
-        /\ runs' = (runs \ {run}) \cup {live}
-        /\ net' = net \cup {[kind |-> "Record", to |-> Other(run.at), key |-> KeyOf(live)]}
+Finish(end, peer) ==
+    LET live == [end EXCEPT !.peer = peer, !.state = "live"]
+    IN  /\ Named(peer) = Named(end.own)
+        /\ Admits(heard[end.at], peer) \/ (~Named(peer) /\ Bug = "follow_stripped_bit")
+        /\ Knows(KeyOf(live)) \/ \E p \in Arriving("Accept", end.at) : p.key = KeyOf(live)
+        /\ runs' = (runs \ {end}) \cup {live}
+        /\ net' = net \cup {[kind |-> "Record", to |-> Other(end.at), key |-> KeyOf(live)]}
         /\ UNCHANGED <<heard, seen, flooded, now>>
 
-Confirm(run) ==
-    /\ Knows(KeyOf(run)) \/ \E p \in Sent("Record", run.at) : p.key = KeyOf(run)
-    /\ runs' = (runs \ {run}) \cup {[run EXCEPT !.state = "live"]}
+Confirm(end) ==
+    /\ Knows(KeyOf(end)) \/ \E p \in Sent("Record", end.at) : p.key = KeyOf(end)
+    /\ runs' = (runs \ {end}) \cup {[end EXCEPT !.state = "live"]}
     /\ UNCHANGED <<net, heard, seen, flooded, now>>
 
 (* It ends what it would no longer begin, whether that is live or still waits for its first record. *)
 Hear(r, news) ==
-    LET spared(run) == \/ run.at # r \/ run.peer = Unknown \/ Admits(heard'[r], run.peer)
-                       \/ Bug = "sessions_outlive_news" /\ run.state = "live"
-                       \/ Bug = "handshakes_outlive_news" /\ run.state = "begun"
+    LET spared(end) == \/ end.at # r \/ end.peer = Unknown \/ Admits(heard'[r], end.peer)
+                       \/ Bug = "sessions_outlive_news" /\ end.state = "live"
+                       \/ Bug = "handshakes_outlive_news" /\ end.state = "begun"
     IN  /\ heard' = [heard EXCEPT ![r] = @ \cup {news}]
-        /\ runs' = {IF spared(run) THEN run ELSE [run EXCEPT !.state = "ended"] : run \in runs}
+        /\ runs' = {IF spared(end) THEN end ELSE [end EXCEPT !.state = "ended"] : end \in runs}
         /\ UNCHANGED <<net, seen, flooded, now>>
 
 (* Under the rule for robots without keys, this would make every true greeting look replayed. *)
@@ -151,14 +151,14 @@ Flood(r) == Inside /\ Later = "leaves" /\ flooded' = flooded \cup {r} /\ UNCHANG
 Pause ==
     /\ Later # "" /\ now = 0 /\ now' = 1 /\ seen' = [r \in Robot |-> {}]
     /\ IF Later = "leaves" THEN net' = {} /\ runs' = {}
-       ELSE net' = net /\ runs' = {IF run.state = "begun" THEN [run EXCEPT !.state = "ended"] ELSE run : run \in runs}
+       ELSE net' = net /\ runs' = {IF end.state = "begun" THEN [end EXCEPT !.state = "ended"] ELSE end : end \in runs}
     /\ UNCHANGED <<heard, flooded>>
 
 Init ==
     /\ net = {} /\ runs = {} /\ heard = [r \in Robot |-> {}] /\ seen = [r \in Robot |-> {}]
     /\ flooded = {} /\ now = 0 /\ last = <<"Init">>
 
-Begun(r, role) == {run \in Mine(r, role) : run.state = "begun"}
+Begun(r, role) == {end \in Mine(r, role) : end.state = "begun"}
 Replies(r) == IF Inside THEN Forged ELSE {p.side : p \in Arriving("Accept", r)}
 
 Shake == \E r \in Robot :
@@ -166,8 +166,8 @@ Shake == \E r \in Robot :
     \/ Answer(r) /\ Log(<<"AnswerKnock", r>>)
     \/ \E named \in BOOLEAN : Open(r, named) /\ Log(<<"Open", r, named>>)
     \/ Cardinality(Mine(r, "called")) < Accepts[r] /\ \E peer \in Opens(r) : Accept(r, peer) /\ Log(<<"Accept", r, peer>>)
-    \/ \E run \in Begun(r, "caller") : \E peer \in Replies(r) : Finish(run, peer) /\ Log(<<"Finish", r, peer>>)
-    \/ \E run \in Begun(r, "called") : Confirm(run) /\ Log(<<"Confirm", r, run.peer>>)
+    \/ \E end \in Begun(r, "caller") : \E peer \in Replies(r) : Finish(end, peer) /\ Log(<<"Finish", r, peer>>)
+    \/ \E end \in Begun(r, "called") : Confirm(end) /\ Log(<<"Confirm", r, end.peer>>)
 
 Next ==
     \/ Shake
@@ -178,26 +178,26 @@ Next ==
 Spec == Init /\ [][Next]_<<vars, last>> /\ WF_vars(Shake)
 
 -----------------------------------------------------------------------------
-Live == {run \in runs : run.state = "live"}
-WithHonest == {run \in Live : run.peer.record.name \in Robot}
+Live == {end \in runs : end.state = "live"}
+WithHonest == {end \in Live : end.peer.record.name \in Robot}
 
 (* The robot that it names has the other end of this very handshake, and names it in turn. *)
 PeerIsWhoItSays ==
-    \A run \in WithHonest : \E far \in runs :
-        /\ far.at = run.peer.record.name /\ far.role # run.role
-        /\ KeyOf(far) = KeyOf(run) /\ far.peer.record.name = run.at
+    \A end \in WithHonest : \E far \in runs :
+        /\ far.at = end.peer.record.name /\ far.role # end.role
+        /\ KeyOf(far) = KeyOf(end) /\ far.peer.record.name = end.at
 
 (* Even to a thief that has recorded it all, and later steals both robots. *)
-KeysStaySecret == \A run \in WithHonest : ~Derives(Stolen \cup Robot, KeyOf(run))
+KeysStaySecret == \A end \in WithHonest : ~Derives(Stolen \cup Robot, KeyOf(end))
 
-RemovedHasNoSession == \A run \in Live : heard[run.at] \ {"End"} # {} => run.peer.record.name # "x"
+RemovedHasNoSession == \A end \in Live : heard[end.at] \ {"End"} # {} => end.peer.record.name # "x"
 
-NoAnonymousAfterEnd == \A run \in Live : Ended(heard[run.at]) => Named(run.peer)
+NoAnonymousAfterEnd == \A end \in Live : Ended(heard[end.at]) => Named(end.peer)
 
 (* An outsider cannot make one Open cost two key exchanges, let alone begin two sessions. *)
 ReplayBeginsNothing ==
     Attacker = "outsider" => \A r \in Robot : \A one, two \in Mine(r, "called") : one.peer = two.peer => one = two
 
 (* Once the attacker has left, a and b have a named session, whatever each has heard. *)
-HonestRobotsMeet == <>[](~Present => \A r \in Robot : \E run \in WithHonest : run.at = r)
+HonestRobotsMeet == <>[](~Present => \A r \in Robot : \E end \in WithHonest : end.at = r)
 =============================================================================
