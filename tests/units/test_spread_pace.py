@@ -1,0 +1,261 @@
+"""How much mail is named, asked for and sent at once, and how long each wait is."""
+
+from unittest.mock import Mock
+
+import pytest
+
+from tests.core.air import node_id
+from tests.units.contacts import ME, PEER, context, path
+from tests.units.spreading import DAY, FAR, OTHER, Post, choice, named, tender
+from tines import Dest, Lost, Observation
+from tines.core import wire
+from tines.core.envelope import TOPIC, Label, Part
+from tines.core.marks import mark_of
+from tines.core.slip import Mark, slip_of, slip_payload
+from tines.core.spread.clerk import Clerk
+from tines.core.spread.flow import Flow, Kind
+from tines.core.spread.slips import Slips, most_slips
+from tines.core.spread.stock import Stock
+from tines.core.store import MailState
+from tines.core.wire import Verdict
+
+NO, ACK, SPARE, SEND, LATER, _ = Verdict
+
+
+@pytest.mark.parametrize(("way", "counts"), [(None, [8, 32]), (path(200), [40])])
+def test_eight_ids_are_risked_on_a_near_peer_and_each_that_it_takes_earns_more(way, counts):
+    post = Post(way=way)
+    ids, tenders, found = post.write(40), post.meet(), []
+    while tenders:
+        found.append(named(tenders))
+        tenders = post.hear(*(choice(one, NO) for one in tenders))
+    assert list(map(len, found)) == counts and [id for some in found for id in some] == ids
+
+
+def test_a_tender_with_no_answer_goes_again_ever_more_rarely():
+    post = Post()
+    ids, waits = post.write(3), []
+    post.meet()
+    for _ in range(7):
+        wait_ms, tenders = post.wait()
+        waits.append(wait_ms)
+        assert named(tenders) == ids
+    assert waits == [500] * 4 + [1000, 2000, 4000]
+    assert post.hear(choice(tenders[0], NO)) == []
+    post.write(1)
+    assert (len(post.hear()), post.wait()[0]) == (1, 500)
+
+
+def test_a_peer_with_no_room_is_asked_about_two_ever_more_rarely_or_when_it_says_so():
+    post = Post()
+    ids, waits = post.write(20), []
+    tenders = post.meet()
+    for _ in range(6):
+        assert post.hear(choice(tenders[0], LATER)) == []
+        wait_ms, tenders = post.wait()
+        waits.append(wait_ms)
+        assert named(tenders) == ids[:2]
+    assert waits == [2000, 4000, 8000, 16_000, 30_000, 30_000]
+    post.hear(choice(tenders[0], LATER))
+    assert post.hear(wire.Room(PEER, False, (mark_of(OTHER),))) == []
+    (first,) = post.hear(wire.Room(PEER, False, (mark_of(FAR),)))
+    (second,) = post.hear(choice(first, NO))
+    assert (named([first]), named([second])) == (ids[:2], ids[2:6])
+    post.hear(choice(second, NO, NO, NO, LATER))
+    assert post.wait()[0] == 2000
+
+
+@pytest.mark.parametrize(("count", "theirs", "left"), [(40, None, 8), (41, 41, 0), (41, 38, 3), (41, 0, 8)])
+def test_more_than_forty_are_compared_as_a_lot_first(count, theirs, left):
+    post, other = Post(), Post()
+    ids = post.write(count)
+    (frame,) = post.meet()
+    if theirs is not None:
+        assert frame == wire.Lots(ME, True, (wire.Lot(mark_of(FAR), wire.NO_WAY, False, count, bytes(4)),))
+        other.write(theirs)
+        other.meet()
+        (reply,) = (one for one in other.hear(wire.Lots(PEER, True, frame.lots)) if type(one) is wire.Lots)
+        assert (reply.asks, reply.lots[0][:4]) == (False, (mark_of(FAR), wire.NO_WAY, False, theirs))
+        assert named(post.hear(wire.Lots(PEER, False, reply.lots))) == ids[theirs:][:left]
+    else:
+        assert named([frame]) == ids[:left]
+
+
+def test_custody_goes_before_spares_and_a_peer_that_ignores_bodies_is_tried_with_two():
+    post = Post(way=path())
+    ids = post.write(20)
+    (first,) = post.meet()
+    bodies = [one for one in post.hear(choice(first, SPARE, SEND, NO)) if isinstance(one, wire.Obs)]
+    assert [(type(one), one.observation.id) for one in bodies] == [(wire.Obs, ids[1]), (wire.Spare, ids[0])]
+    while post.now < 5000:
+        _, frames = post.wait()
+    assert named(frames) == ids[:2]
+
+
+@pytest.mark.parametrize(("way", "first"), [(path(), 8), (path(200), 20)])
+def test_a_recipient_is_sent_only_copies_unasked_and_a_near_one_eight_until_it_acks(way, first):
+    post = Post(way=way)
+    ids = post.write(20, PEER)
+    assert [frame.observation.id for frame in post.meet()] == ids[:first]
+    assert [frame.observation.id for frame in post.hear(wire.Ack(PEER, (ids[0],)))] == ids[first:]
+
+
+def test_a_carrier_waits_while_the_recipient_goes_on_taking_a_tenth():
+    post = Post(way=path())
+    ids = post.write(20)
+    post.meet(FAR)
+    post.node.transport.way = path()
+    assert post.meet() == []
+    post.hear(wire.Ack(FAR, tuple(ids[:3])))
+    post.node.transport.arrived.append(Lost(FAR))
+    post.hear()
+    wait_ms, tenders = post.wait()
+    assert (wait_ms, named(tenders)) == (2000, ids[3:11])
+
+
+@pytest.mark.parametrize(("peers", "round_ms"), [(3, 0), (4, 400), (8, 2000)])
+def test_in_a_crowd_hearsay_is_named_in_rounds_and_own_mail_at_once(peers, round_ms):
+    post, names = Post(way=path()), [node_id(f"{n}") for n in range(peers)]
+    post.write(1, OTHER)
+    for name in names:
+        post.hear(choice(post.meet(name)[0], NO, sender=name))
+    frames = post.hear(wire.Spare(names[0], post.mail(1)[0]))
+    times = [0] * sum(type(frame) is wire.Tender for frame in frames)
+    while len(times) < peers - 1:
+        times += [post.now - 1000 for _ in post.wait()[1]]
+    phases = (
+        int.from_bytes(mark_of(ME), "big") + 2 * int.from_bytes(mark_of(name), "big") for name in names[1:]
+    )
+    assert times == sorted(round_ms and (phase - 1000) % round_ms for phase in phases)
+    post.write(1, node_id("new"))
+    assert len(post.hear()) == peers
+
+
+@pytest.mark.parametrize("count", [8, 9])
+def test_a_peer_of_1_0_that_takes_nothing_is_tried_with_one_at_a_time(count):
+    post = Post()
+    ids = post.write(count)
+    assert len(post.meet(spreads=False)) == count
+    found = [post.wait() for _ in range(10)]
+    if count == 8:
+        assert [(ms, len(frames)) for ms, frames in found[3:6]] == [(500, 8), (1000, 8), (2000, 8)]
+    else:
+        assert [(ms, len(frames)) for ms, frames in found[4:]] == [(2000, 1), *[(500, 1)] * 4, (4000, 1)]
+        assert len(post.hear(wire.Ack(PEER, (found[-1][1][0].observation.id,)))) == len(ids)
+
+
+def test_spares_are_adopted_beside_a_carrier_of_1_0_that_has_stayed_for_half_a_minute():
+    post = Post()
+    post.meet()
+    post.hear(wire.Spare(PEER, mail := post.mail(1)[0]))
+    assert post.meet(node_id("old"), spreads=False) == []
+    wait_ms, frames = post.wait()
+    assert (wait_ms, post.node.store.mail_state(mail.id)) == (30_000, MailState.CARRIED)
+    assert wire.Obs(ME, mail.with_age(30_000)) in frames
+
+
+def verdicts(frames):
+    return [Verdict(one) for frame in frames if type(frame) is wire.Choice for one in frame.verdicts]
+
+
+@pytest.mark.parametrize(
+    ("terms", "verdict"),
+    [
+        ({}, SPARE),
+        ({"has_custody": True}, SEND),
+        ({"has_custody": True, "wait": 9}, SPARE),
+        ({"has_custody": True, "wait": 9, "has_spare": False}, NO),
+    ],
+)
+def test_custody_is_taken_by_a_peer_that_is_no_less_likely(terms, verdict):
+    post = Post()
+    post.meet()
+    assert verdicts(post.hear(tender(post.mail(1), **terms))) == [verdict]
+
+
+def test_an_equal_promotes_its_spare_only_if_the_giver_keeps_none():
+    post, mail = Post(), Post().mail(1)
+    post.meet()
+    post.hear(wire.Spare(PEER, mail[0]))
+    assert verdicts(post.hear(tender(mail, has_custody=True))) == [NO]
+    assert verdicts(post.hear(tender(mail, has_custody=True, has_spare=False))) == [ACK]
+
+
+@pytest.mark.parametrize(("body_at", "lapse_at"), [(None, 5000), (4000, 8000)])
+def test_a_place_is_kept_for_a_body_until_its_giver_has_been_silent_for_two_patiences(body_at, lapse_at):
+    post, other = Post(), node_id("second")
+    for peer in PEER, other:
+        post.meet(peer)
+    first, second = mail = post.mail(2, to=ME)
+    assert verdicts(post.hear(tender(mail))) == [SEND] * 2
+    assert verdicts(post.hear(tender([second], sender=other))) == [LATER]
+    if body_at:
+        post.now = body_at
+        post.hear(wire.Obs(PEER, first))
+    for post.now, verdict in (lapse_at - 1, LATER), (lapse_at, SEND):
+        post.hear()
+        assert verdicts(post.hear(tender([second], sender=other))) == [verdict]
+
+
+def test_a_peer_is_told_ever_more_rarely_to_name_again_the_spares_that_had_to_go():
+    post, waits = Post(room=1), []
+    post.meet()
+    for _ in range(6):
+        post.hear(wire.Spare(PEER, post.mail(1)[0]))
+        (own,) = post.write(1, ME)
+        post.hear()
+        post.node.done(own, post.now)
+        wait_ms, frames = (0, frames) if (frames := post.hear()) else post.wait()
+        waits.append(wait_ms)
+        assert frames == [wire.Room(ME, True, (mark_of(FAR),))]
+    assert waits == [0, 2000, 4000, 8000, 16_000, 30_000]
+
+
+def receipt(series, by=OTHER, to=FAR, number=1, lifetime_ms=DAY):
+    label, marks = Label(0, b"%8d" % series, number, 0), bytes([Mark.DONE])
+    payload = slip_payload(Part.RECEIPT, label, None, b"streamed", 0, marks)
+    return slip_of(Observation(by, series * 9 + number, 0, None, TOPIC, payload, Dest(to, lifetime_ms)))
+
+
+def slips_of(clerk=None):
+    now = context()
+    (slips := Slips(now, Stock(now, None), clerk or Clerk())).refresh()
+    return now, slips
+
+
+def test_past_256_slips_those_that_rest_go_first_then_the_largest_writers_and_never_our_own():
+    assert [most_slips(quota) for quota in (None, 1, 515)] == [4096, 256, 257]
+    _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
+    held = [receipt(0, by=PEER), receipt(1), receipt(2), receipt(3), *(receipt(n, by=ME) for n in range(252))]
+    assert all(map(slips.add, held))
+    slips.rest(held[3].mail.id, None)
+    gone = []
+    for series in range(300, 304):
+        assert slips.add(receipt(series, by=ME))
+        gone += [n for n in range(4) if not slips.held(held[n].mail.id) and n not in gone]
+    assert gone == [3, 1, 0, 2] and not slips.add(receipt(400)) and slips.add(receipt(400, to=ME)).rests
+    assert slips.add(receipt(0, by=ME, number=2)) and slips.is_replaced(held[4]) and not slips.add(held[4])
+
+
+def test_half_of_the_slips_may_be_our_own_and_a_carriers_word_frees_room_only_when_it_is_short():
+    def write(to):
+        flow, count = Flow(mark_of(to), mark_of(ME), Kind.SLIP), 0
+        while slips.make_room_to_write(flow):
+            count += 1
+            slips.add(receipt(len(slips._held), by=ME, to=to), is_written_here=True)
+        return count
+
+    _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
+    assert [write(to) for to in (FAR, OTHER, PEER)] == [64, 32, 16]
+    ids = slips.travelling()[-4:]
+    for id, told_by in zip(ids, (PEER, None, OTHER, None), strict=True):
+        slips.rest(id, told_by)
+    assert (len(slips.travelling()), write(PEER)) == (111, 4)
+
+
+def test_a_slip_lasts_to_the_end_of_its_life():
+    now, slips = slips_of()
+    ids = [slips.add(receipt(n, lifetime_ms=ms)).slip.mail.id for n, ms in enumerate((200, 100))]
+    for now.now, left in (1100, ids), (1101, ids[:1]), (1200, ids[:1]), (1201, []):
+        slips.refresh()
+        assert slips.travelling() == left and all(slips.body(id).age_ms == now.now - 1000 for id in left)
