@@ -34,8 +34,12 @@ class CustodyRule:
                 self._violate(trail, step, f"it left {step.robot}'s inbox unread, {_with_life_left(step)}")
 
     def _check_confirmed(self, trail: Trail, step: Step) -> None:
-        wrote = [one for one in trail.of(step.robot, "wrote") if one.now in ("carried", "inbox")]
-        if not any(map(step.follows, wrote)) and has_its_flush(step):
+        def is_held(part: Trail) -> bool:
+            return any(
+                one.now in ("carried", "inbox") and step.follows(one) for one in part.of(step.robot, "wrote")
+            )
+
+        if not all(map(is_held, trail.parts)) and has_its_flush(step):
             self._violate(trail, step, f"{step.robot} confirmed the send of what its store had not flushed")
 
     def _check_letting_go(self, trail: Trail, step: Step) -> None:

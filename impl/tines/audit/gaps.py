@@ -36,7 +36,7 @@ def check_damage(damage: list[Damage], history: History, findings: Findings) -> 
 
 
 def _is_the_end(step: Step) -> bool:
-    return step.n == step.run.steps[-1].n and step.run.next is None and step.kind != "stop"
+    return step.n == step.run.steps[-1].n and step.run.next is None
 
 
 def _check_beginning(run: Run, history: History, findings: Findings) -> None:

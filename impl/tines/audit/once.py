@@ -33,6 +33,8 @@ def check_once_only(trail: Trail, findings: Findings) -> None:
                 violate(step, f"{robot} confirmed a `done` that its store had not flushed")
             closed.add(store)
         elif step.kind in MOVES and robot == trail.to and step.now != "inbox":
+            if not step.now and step.age <= step.life:
+                violate(step, f"{robot} forgot that it had come, and so would take it again")
             closed.add(store)
         if step.kind == "done":
             done.add(store)
