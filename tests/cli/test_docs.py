@@ -27,6 +27,7 @@ PAGES = [
     "docs/operating.md",
     pytest.param("docs/monitoring.md", marks=pytest.mark.slow),
     pytest.param("docs/radio.md", marks=pytest.mark.slow),
+    pytest.param("docs/audit.md", marks=pytest.mark.slow),
     "docs/library.md",
     "README.md",
 ]

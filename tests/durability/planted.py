@@ -7,8 +7,10 @@ from pathlib import Path
 
 from tines import Store
 from tines.cli import main
+from tines.core.slip import Mark
 from tines.robot.handlers import Handlers
 from tines.robot.sent.requests import SentRequests
+from tines.robot.sent.word import Word
 from tines.service.machine import HomeMachine
 from tines.service.server import Server
 from tines.stores.database import Database
@@ -56,6 +58,11 @@ def forgotten_done(_done, _handlers, request):
 @replaces(SentRequests, "_send")
 def lifetime_in_seconds(send, handlers, request):
     return send(handlers, request | {"lifetime_ms": request["lifetime_ms"] * 1000})
+
+
+@replaces(Word, "give")
+def hopeful_sender(give, word, entry, mark):
+    return give(word, entry, Mark.DONE if mark and entry.id[1] % 2 else mark)
 
 
 @replaces(SqliteStore, "insert")

@@ -1,17 +1,25 @@
-"""Real services under partitions, loss and SIGKILL. Then the links heal, and the books must balance."""
+"""Real services under partitions, loss and SIGKILL. Then the links heal, and the books must balance.
+
+At the end `tines audit` and TLC both judge the services' journals.
+"""
 
 import random
 import tempfile
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import click
 
+from tests.audit.runs import disagreements, judged_by_tlc
 from tests.service.harness import TINES, Fleet
 from tests.soak.air import Air
 from tests.soak.application import Application
+from tines.audit.findings import RULES
+from tines.audit.report import audit
+from tines.robot.journal.lines import FILE
 
 LOSS = 0.2
 SPARED = 2
@@ -48,6 +56,7 @@ class Soak:
 
     def run(self, seconds, kills, patience):
         for robot in self._robots:
+            robot.configure(journal=True, max_journal="1 GB")
             self._start(robot)
         for robot in self._robots:
             robot.wait_until_up()
@@ -60,7 +69,30 @@ class Soak:
                 self._over.set()
         for application in running:
             application.result()
-        return self._report(healed_in)
+        report = self._report(healed_in)
+        self._audit(report)
+        return report
+
+    def _audit(self, report):
+        for robot in self._robots:
+            robot.process.terminate()
+        for robot in self._robots:
+            robot.process.wait(30)
+        found = audit([robot.home for robot in self._robots])
+        (verdicts,) = judged_by_tlc([[robot.home / FILE] for robot in self._robots])
+        for finding in found["violations"][:5] + found["unchecked"][:5]:
+            print(finding)
+        steps, broken = (
+            sum(one["steps"] for one in found["journals"]),
+            Counter(one["rule"] for one in found["violations"]),
+        )
+        report.counts["audited"] = f"{len(verdicts)} messages, {steps} steps"
+        report.faults |= {f"{rule} violations": broken[rule] for rule in RULES} | {
+            "left unchecked": len(found["unchecked"]),
+            "mail in no journal": max(0, len(self._sent()) - sum(found["messages"].values())),
+            "mail that TLC refuses": list(verdicts.values()).count(False),
+            "TLC and audit disagree": len(disagreements(verdicts, found)),
+        }
 
     def _start(self, robot):
         robot.start(*self._air.peers_of(robot), wait=False)
