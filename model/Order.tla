@@ -21,12 +21,14 @@ VARIABLES
     void,     \* what it has been told to drop
     passed,
     queue,    \* what waits for a program
-    handed,   \* what a program got: <<message, whether it said late>>
+    shown,    \* all that has ever been in the queue
+    behind,   \* <<a message in the queue, one that was shown before it, or has jumped it>>
+    handed,   \* what a program got: <<message, whether it said late, whether it was behind a later one>>
     spent     \* the unusual steps so far
 
-vars == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, handed, spent>>
-View == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, handed, Len(spent),
-          \E i \in DOMAIN spent : spent[i] = "timeout">>
+vars == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, shown, behind, handed, spent>>
+View == <<letters, stream, called, cancels, expired, notes, come, void, passed, queue, shown, behind, handed,
+          Len(spent), \E i \in DOMAIN spent : spent[i] = "timeout">>
 
 Written == DOMAIN letters
 Max(set) == CHOOSE m \in set : \A k \in set : k <= m
@@ -38,13 +40,14 @@ IsUrgent(m) == letters[m].kind = "urgent"
 -----------------------------------------------------------------------------
 (* The sender. *)
 
-AtSender == UNCHANGED <<come, void, passed, queue, handed>>
+AtSender == UNCHANGED <<come, void, passed, queue, shown, behind, handed>>
 
-(* It may or may not have heard that all of them have arrived. *)
+(* It may or may not have heard that all of them have arrived, or that the last was done in its turn. *)
 Predecessors ==
     LET live == Written \ (called \cup expired)
         heard == IF Bug = "last_one_arrived" THEN Max(live) \in come ELSE live \subseteq come
-    IN  IF live = {} THEN {0} ELSE {Max(live)} \cup IF heard THEN {0} ELSE {}
+        isDone == ~IsUrgent(Max(live)) /\ \E i \in DOMAIN handed : handed[i][1] = Max(live)
+    IN  IF live = {} THEN {0} ELSE {Max(live)} \cup IF heard \/ isDone THEN {0} ELSE {}
 
 Write(kind, follows) ==
     /\ Len(letters) < Letters /\ IF kind = "plain" THEN UNCHANGED spent ELSE Spend(kind)
@@ -89,23 +92,26 @@ IsDue(m, here, dropped, done) ==
     ELSE /\ m \in dropped /\ Bug # "cancel_never_passes"
          /\ Bug = "cancel_passes" \/ \A k \in Written : Stream(k) = Stream(m) /\ Number(k) < Number(m) => k \in done
 
-(* Passing a letter first passes the earlier ones that are here. *)
+(* Passing a letter first passes the earlier ones that are here by then. One that comes later may still wait. *)
 WithEarlier(set, here) == set \cup {k \in here : \E m \in set \cap here : Earlier(k, m)}
 
 RECURSIVE Closure(_, _, _)
 Closure(here, dropped, done) ==
-    LET more == WithEarlier(done \cup {m \in Written : IsDue(m, here, dropped, done)}, here)
+    LET more == done \cup WithEarlier({m \in Written \ done : IsDue(m, here, dropped, done)}, here)
     IN  IF more = done THEN done ELSE Closure(here, dropped, more)
 
 InTurn(set) == SelectSeq([m \in Written |-> m], LAMBDA m : m \in set)
 
 Settle(here, dropped, overdue) ==
-    /\ come' = here /\ void' = dropped /\ passed' = Closure(here, dropped, passed \cup overdue)
+    /\ come' = here /\ void' = dropped /\ passed' = Closure(here, dropped, passed \cup WithEarlier(overdue, here))
     /\ LET rush == {m \in here \ come : IsUrgent(m)}
            ready == {m \in (passed' \cap here) \ passed : ~IsUrgent(m)}
            all == SelectSeq(queue, IsUrgent) \o InTurn(rush)
                       \o SelectSeq(queue, LAMBDA m : ~IsUrgent(m)) \o InTurn(ready)
-       IN  queue' = SelectSeq(all, LAMBDA m : m \notin dropped)
+           waits == {all[i] : i \in DOMAIN all} \ dropped
+       IN  /\ queue' = SelectSeq(all, LAMBDA m : m \notin dropped) /\ shown' = shown \cup waits
+           /\ behind' = {pair \in behind : pair[1] \in waits} \cup ((waits \ shown) \X shown)
+                             \cup ({m \in waits : ~IsUrgent(m)} \X (rush \ dropped))
     /\ AtRecipient /\ UNCHANGED handed
 
 (* What a replacing letter calls back is known only by its topic, so only once it has come. *)
@@ -114,29 +120,41 @@ Come(m) ==
     IN  /\ m \notin come \cup void \cup expired /\ UNCHANGED spent
         /\ Settle(here, void \cup {k \in here : \E r \in here : Replaces(r, k)}, {})
 
-NotedBy(set) == {note[2] : note \in {note \in notes : note[1] \in set}}
+(* A mark 4 gives way to 3, so these are only the ones that every such cancel has. *)
+NotedBy(set) == {note[2] : note \in {note \in notes : note[1] \in set}} \ cancels
+
+(* A cancel is about a whole page, so it may mark 4 any expired message below one that it calls back. *)
+MayBeNoted == {k \in expired : \E m \in cancels : Stream(k) = Stream(m) /\ k < m}
 
 HeedCancel(m) ==
     /\ m \in cancels \ void /\ UNCHANGED spent
     /\ Settle(come, void \cup {m}, IF Bug = "expiry_unheeded" THEN {} ELSE NotedBy({m}))
 
+HeedExpiry(m) == m \in MayBeNoted \ passed /\ Settle(come, void, {m}) /\ UNCHANGED spent
+
 GiveUp(m) == m \in come \ passed /\ Spend("timeout") /\ Settle(come, void, {m})
 
+(* The recipient does not go by what programs have taken. One that was called back since still counts. *)
+Ahead(m) == {pair[2] : pair \in {pair \in behind : pair[1] = m}}
+
 IsLate(m) ==
-    \E i \in DOMAIN handed : LET k == handed[i][1] IN
+    \E k \in Ahead(m) :
         CASE Bug = "never_late" -> FALSE
           [] Bug = "late_by_number" -> Number(m) < Number(k)
           [] Bug = "late_by_stamp" -> Stamp(m) < Stamp(k)
           [] OTHER -> Earlier(m, k)
 
 HandOut ==
-    /\ queue # <<>> /\ queue' = Tail(queue) /\ handed' = Append(handed, <<Head(queue), IsLate(Head(queue))>>)
-    /\ AtRecipient /\ UNCHANGED <<come, void, passed, spent>>
+    LET m == Head(queue)
+    IN  /\ queue # <<>> /\ queue' = Tail(queue) /\ behind' = {pair \in behind : pair[1] # m}
+        /\ handed' = Append(handed, <<m, IsLate(m), \E k \in Ahead(m) : k > m>>)
+        /\ AtRecipient /\ UNCHANGED <<come, void, passed, shown, spent>>
 
 -----------------------------------------------------------------------------
 Init ==
     /\ letters = <<>> /\ stream = 1 /\ called = {} /\ cancels = {} /\ come = {} /\ void = {} /\ passed = {}
-    /\ expired = {} /\ notes = {} /\ queue = <<>> /\ handed = <<>> /\ spent = <<>> /\ last = <<"Init">>
+    /\ expired = {} /\ notes = {} /\ queue = <<>> /\ shown = {} /\ behind = {}
+    /\ handed = <<>> /\ spent = <<>> /\ last = <<"Init">>
 
 Next ==
     \/ \E kind \in {"plain", "urgent", "replace"}, follows \in Predecessors :
@@ -147,6 +165,7 @@ Next ==
         \/ Expire(m) /\ Log(<<"ExpireLetter", m>>)
         \/ Come(m) /\ Log(<<"Come", m>>)
         \/ HeedCancel(m) /\ Log(<<"HeedCancel", m>>)
+        \/ HeedExpiry(m) /\ Log(<<"HeedExpiry", m>>)
         \/ GiveUp(m) /\ Log(<<"StopWaiting", m>>)
     \/ HandOut /\ Log(<<"HandOut">> \o handed'[Len(handed')])
 
@@ -156,7 +175,8 @@ Spec == Init /\ [][Next]_<<vars, last>>
 (* The messages that were written after the i-th to be handed out, and handed out ahead of it. *)
 Overtakers(i) == {m \in {handed[j][1] : j \in 1..(i - 1)} : m > handed[i][1]}
 
-LateIsSaid == \A i \in DOMAIN handed : handed[i][2] = (Overtakers(i) # {})
+(* What was overtaken says so. What says so was behind a later one, which a program could have got first. *)
+LateIsSaid == \A i \in DOMAIN handed : (Overtakers(i) # {} => handed[i][2]) /\ handed[i][2] = handed[i][3]
 
 (* Unless a wait ran out, only urgent mail overtakes what its sender still stands by. *)
 InOrderUnless(Excused(_)) ==
@@ -168,7 +188,7 @@ InOrderUnless(Excused(_)) ==
 BeforeAGap(k) == \E gap \in void \ come : k < gap /\ Stream(k) # Stream(gap)
 
 (* Nor does an expired message, which ends the wait for it. *)
-BeforeAnExpiry(k) == \E gone \in NotedBy(void) : k < gone
+BeforeAnExpiry(k) == \E gone \in MayBeNoted \cap passed : k < gone
 
 InOrder == InOrderUnless(LAMBDA k : BeforeAGap(k) \/ BeforeAnExpiry(k))
 
@@ -176,5 +196,5 @@ InOrder == InOrderUnless(LAMBDA k : BeforeAGap(k) \/ BeforeAnExpiry(k))
 NothingWaitsInVain == Written \subseteq come \cup void \cup NotedBy(void) => come \subseteq passed
 
 (* False, as docs/receipts.md says. *)
-InOrderAcrossGaps == []InOrderUnless(LAMBDA k : FALSE)
+InOrderAcrossGaps == []InOrderUnless(BeforeAnExpiry)
 =============================================================================

@@ -62,6 +62,7 @@ SENTENCES = {
     "WriteLetter": "the sender writes message {0}, {1}, with the predecessor {2}",
     "NewStream": "the sender begins a new stream, after a {0}",
     "ExpireLetter": "message {0} expires on its way",
+    "HeedExpiry": "a cancel tells the recipient that message {0} has expired",
     "StopWaiting": "message {0} has waited long enough",
     "HandOut": "a program is handed message {0}; it says late: {1}",
     "SayWhole": "{0} tells {1} that it has the file whole",
