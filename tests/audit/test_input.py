@@ -82,7 +82,7 @@ def test_any_order_any_overlap_and_homes_give_the_same(files, expected, tmp_path
 
     assert report(rover, mule, drone, mule) == report(rover, home, drone) == report(joined) == expected
     assert report(tail, *files) == expected
-    assert report(older, *files) == expected | {"unreadable_lines": 1}
+    assert report(older, *files) == expected | {"unreadable_lines": [f"{older}:7"]}
 
 
 @pytest.mark.parametrize(
@@ -160,6 +160,7 @@ def test_what_a_journal_says_stays_text(files):
         (gzip.compress, "is compressed: unpack it first"),
         (lambda text: text.decode().encode("utf-16"), "has been saved as UTF-16"),
         (lambda text: text.replace(b'":', b'": '), "has been reformatted or damaged"),
+        (lambda text: b"[\n" + text.replace(b"\n", b",\n") + b"]", "has been reformatted or damaged"),
         (lambda text: text.replace(b'"journal":1', b'"journal":2'), "has format 2, and this release reads 1"),
         (lambda text: text.splitlines(keepends=True)[-2], "lacks its first line"),
     ],

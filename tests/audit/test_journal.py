@@ -99,7 +99,7 @@ def test_a_start_puts_back_the_tail_that_a_power_cut_took_and_writes_nothing_twi
         base.start()
         assert set(whole.splitlines()) <= set((base.folder / FILE).read_bytes().splitlines())
         report = audit_after_stopping(fleet)
-    assert (report["verdict"], report["unreadable_lines"]) == ("sound", 1)
+    assert (report["verdict"], len(report["unreadable_lines"])) == ("sound", 1)
 
 
 def test_a_failed_flush_leaves_no_step():

@@ -45,7 +45,7 @@ def test_mail_that_vanishes_between_two_runs_is_a_violation():
 
 @pytest.fixture
 def false_ack(monkeypatch):
-    """The mule has run for an hour, and has then acked what it took only as a spare. It is still running."""
+    """The mule has run for a good while, and has then acked what it took only as a spare. It is still running."""
     acks_a_spare(monkeypatch)
     with journaling(*NAMES, judged=False) as fleet:
         fleet["rover"].stop()
@@ -63,6 +63,7 @@ def test_a_journal_that_may_have_been_copied_too_soon_convicts_nobody(false_ack)
     assert (report["verdict"], causes(report)) == ("incomplete", {("not_covered", "mule")})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["stop", "kill", "cut_power"])
 def test_it_does_once_that_run_is_over(false_ack, end):
     getattr(false_ack["mule"], end)()
@@ -70,6 +71,7 @@ def test_it_does_once_that_run_is_over(false_ack, end):
     assert broken(audit(journals(false_ack))) == {"custody"}
 
 
+@pytest.mark.slow
 def test_it_does_once_it_goes_on_long_enough_even_if_its_beginning_is_lost(false_ack):
     mule = false_ack["mule"]
     false_ack["base"].stop()
@@ -118,6 +120,24 @@ def test_a_recipient_that_lost_its_store_may_show_mail_again(is_wiped):
         meet(fleet, "base", "rover", ms=40_000)
         report = audit_after_stopping(fleet)
     assert (report["verdict"], causes(report)) == ("incomplete", {("another_store", "rover")})
+
+
+@pytest.mark.parametrize("was_done", [True, False])
+def test_a_backup_may_bring_back_mail_that_was_done_since(was_done):
+    with journaling(*NAMES) as fleet:
+        rover = fleet["rover"]
+        rover.reads_mail = False
+        fleet["base"].send("rover", "task", "go")
+        meet(fleet, "base", "rover")
+        rover.stop()
+        backup = rover.backup()
+        rover.read_mail() if was_done else rover.pages("inbox")
+        rover.restore(backup)
+        rover.start()
+        fleet.run(31_000)
+        rover.read_mail()
+        report = audit_after_stopping(fleet)
+    assert (report["violations"], causes(report)) == ([], {("another_store", "rover")} if was_done else set())
 
 
 def test_a_store_that_goes_back_unnoticed_is_neither_passed_nor_blamed():

@@ -1,6 +1,5 @@
 """TLC explains every session that two real sealers begin under attack, and stops at each broken rule."""
 
-
 import pytest
 
 from model.runner.identity_bounds import handshake

@@ -49,6 +49,14 @@ class History:
         """The first run of each."""
         return self._stores[robot]
 
+    def grew_from(self, store: Run | None, earlier: Run | None) -> bool:
+        """Whether it is that store, or was restored from a backup of it."""
+        passed = set()
+        while store and store is not earlier and store not in passed:
+            passed.add(store)
+            store = before.store if (before := self.before(store)) else None
+        return store is earlier
+
     def may_be_lost(self, step: Step) -> bool:
         """Whether its store may since have been wiped, or put back to a backup."""
         return step.run.store not in self._last_stores

@@ -5,12 +5,13 @@ It holds within one store, and for as long as that must remember the message.
 
 from tines.audit.custody import has_its_flush
 from tines.audit.findings import Findings
+from tines.audit.history import History
 from tines.audit.steps import MOVES, Run, Step
 from tines.audit.trails import Trail
 from tines.core.slip import GRACE_MS
 
 
-def check_once_only(trail: Trail, findings: Findings) -> None:
+def check_once_only(trail: Trail, history: History, findings: Findings) -> None:
     """Of one part."""
     arrived: dict[Run | None, Step] = {}  # By store.
     closed: set[Run | None] = set()
@@ -36,7 +37,8 @@ def check_once_only(trail: Trail, findings: Findings) -> None:
             if not step.now and step.age <= step.life:
                 violate(step, f"{robot} forgot that it had come, and so would take it again")
             closed.add(store)
-        if step.kind == "done":
+        if step.kind == "done" and robot == trail.to:
             done.add(store)
-    if len(arrived) > 1:
+    shown = {step.run.store for step in trail.of(trail.to, "shown")}
+    if len(arrived) > 1 or not all(history.grew_from(last, first) for last in done for first in shown):
         findings.note_another_store(trail.to, trail.head.id)

@@ -35,7 +35,7 @@ class OutcomeRule:
         def shows(steps: list[Step]) -> bool:
             return any(not (receipt and step.follows(receipt)) for step in steps)
 
-        if message.final_acks and message.final_acks[0].board and told.outcome == "delivered":
+        if any(ack.board for ack in message.final_acks) and told.outcome == "delivered":
             has_arrived = shows(message.final_acks)  # Whether the board spoke truly is for the custody rule.
         else:
             has_arrived = all(shows(part.moves_of(told.to)) for part in message.parts)

@@ -12,6 +12,7 @@ from tines.common.errors import TinesError
 from tines.robot.journal import lines
 
 _LONGEST_LINE = 65_536
+_OPENING_BYTES = 512  # Enough to tell what else it is.
 _PATIENCE = 100  # So many lines with none of a journal's among them, and it is no journal.
 _VERSION = re.compile(rb'\{\s*"journal"\s*:\s*(\d{1,9})\b')
 _OTHER_FORMS = {
@@ -56,7 +57,7 @@ class Journals:
             # A power cut may leave zeros, and a copy by way of Windows its marks.
             if not (line := raw.removeprefix(BOM_UTF8).strip(b"\0 \t\r\n")):
                 continue
-            opening = opening or raw
+            opening += raw[: _OPENING_BYTES - len(opening)]
             if (version := _VERSION.match(line)) and int(version[1]) != lines.VERSION:
                 raise TinesError(
                     "version",

@@ -47,7 +47,7 @@ def audit(paths: Iterable[Path], message: str | None = None) -> Report:
         "verdict": "violated" if violations else "incomplete" if unchecked else "sound",
         "fleet": journals.fleet,
         "journals": _journals(history),
-        "unreadable_lines": len(journals.damage),
+        "unreadable_lines": [f"{path}:{line}" for path, line, _ in journals.damage],
         "messages": {fate: fates[fate] for fate in FATES},
         "violations": list(map(_violation, violations)),
         "unchecked": list(map(_unchecked, unchecked)),
@@ -58,7 +58,7 @@ def _check(message: Trail, history: History, findings: Findings) -> str:
     """Returns its fate."""
     for part in message.parts:
         CustodyRule(history, findings).check(part)
-        check_once_only(part, findings)
+        check_once_only(part, history, findings)
     OutcomeRule(history, findings).check(message)
     for robot in _robots_of(message) - history.robots:
         findings.take_on_trust(robot, message.id)

@@ -91,8 +91,9 @@ def _print_findings(report: Report) -> None:
         some = ", ".join([id[:8] for id in ids[:_IDS_LISTED]] + ["..."] * (len(ids) > _IDS_LISTED))
         _say(f"NOT CHECKED: {one['what']}" + (f" ({_counted(len(ids), 'message')}: {some})" if ids else ""))
     _say_rest(unchecked)
-    if count := report["unreadable_lines"]:
-        _say(f"passed over {_counted(count, 'line')} that could not be read")
+    if places := report["unreadable_lines"]:
+        count = _counted(len(places), "line")
+        _say(f"passed over {count} that could not be read, from {places[0]}. Any step lost so is named above")
     broken = Counter(one["rule"] for one in violations)
     holds = "holds as far as it could be checked" if unchecked else "holds"
     print_rows(
