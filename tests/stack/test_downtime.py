@@ -356,3 +356,22 @@ def test_a_robot_that_is_never_on_for_long_stops_waiting():
             fleet.run(WAIT_MS // 3)
             rover.stop()
         assert shown == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize("witness", ["peer", "network"])
+def test_a_witness_of_several_nights_overrules_the_sum_of_what_a_wrong_clock_said_of_each(witness):
+    with Fleet("base", "mule", "rover", synchronised={"rover": True}) as fleet:
+        _, _, rover = fleet
+        orders(fleet, "rover")
+        rover.machine.has_rtc, rover.machine.synchronised = True, False
+        for _ in range(2):
+            night(fleet, rover, 8 * HOUR)
+            rover.machine.wall_error_ms += 9 * HOUR
+            rover.start()
+            fleet.run(1_000)
+        assert inbox(rover) == []
+        if witness == "peer":
+            meet(fleet, "base", "rover")
+        else:
+            rover.machine.wall_error_ms, rover.machine.synchronised = 0, True
+        assert inbox(rover) == ["long"]

@@ -54,9 +54,13 @@ class Evidence(NamedTuple):
     sure_ms: int
     """The part of it that counts towards the ages which peers are told."""
 
+    def overrules(self, other: "Evidence") -> bool:
+        """Whether it is as good a witness, and covers all the other's gaps."""
+        return self.witness >= other.witness and self.first <= other.first < other.end <= self.end
+
     def capped_by(self, other: "Evidence") -> "Evidence":
         """Gaps took no longer than a better witness says of them and their neighbours."""
-        if other.witness < self.witness or not other.first <= self.first < self.end <= other.end:
+        if not other.overrules(self):
             return self
         return self._replace(ms=min(self.ms, other.ms), sure_ms=min(self.sure_ms, other.sure_ms))
 
@@ -66,6 +70,10 @@ class Missed(NamedTuple):
 
     sure_ms: int = 0
     likely_ms: int = 0
+
+
+_ByFirst = dict[int, list[Evidence]]
+"""For each gap, in order, the evidence that begins with it."""
 
 
 class Downtime:
@@ -114,8 +122,9 @@ class Downtime:
         ms = after.their_ms - before.their_ms - (after.store_ms - before.store_ms)
         if ms >= 0:
             other = Evidence(Witness.NETWORK, before.gaps, after.gaps, ms, ms)
-            self._evidence = [one.capped_by(other) for one in self._evidence]
-            self._add_up()
+            if (capped := [one.capped_by(other) for one in self._evidence]) != self._evidence:
+                self._evidence = capped
+                self._add_up()
 
     def last_gap_by(self, *witnesses: Witness) -> int | None:
         """The longest that any of these says the last gap took, if one timed it."""
@@ -145,16 +154,39 @@ class Downtime:
         self._add_up()
 
     def _add_up(self) -> None:
-        """From each gap on, the most that evidence adds up to without counting any gap twice."""
         oldest = self.count - len(self.gaps)
         self._evidence = [one for one in self._evidence if one.first >= oldest]
-        since = {self.count: Missed()}
-        left = sorted(self._evidence, key=lambda one: one.first)
-        for number in reversed(range(oldest, self.count)):
-            sure_ms, likely_ms = since[number + 1]
-            while left and left[-1].first == number:
-                one = left.pop()
-                sure_ms = max(sure_ms, one.sure_ms + since[one.end].sure_ms)
-                likely_ms = max(likely_ms, one.ms + since[one.end].likely_ms)
-            since[number] = Missed(sure_ms, likely_ms)
+        by_first: _ByFirst = {number: [] for number in range(oldest, self.count)}
+        for one in self._evidence:
+            by_first[one.first].append(one)
+        for one in sorted(one for one in self._evidence if one.end - one.first > 1):
+            _fit_within(one, by_first)
+        since = _sums(by_first, self.count)
         self.missed = [since[number] for number in range(oldest, self.count)]
+
+
+def _sums(by_first: _ByFirst, end: int) -> dict[int, Missed]:
+    """From each gap on, the most that evidence adds up to without counting any gap twice."""
+    since = {end: Missed()}
+    for number in reversed(by_first):
+        sure_ms, likely_ms = since[number + 1]
+        for one in by_first[number]:
+            sure_ms = max(sure_ms, one.sure_ms + since[one.end].sure_ms)
+            likely_ms = max(likely_ms, one.ms + since[one.end].likely_ms)
+        since[number] = Missed(sure_ms, likely_ms)
+    return since
+
+
+def _fit_within(whole: Evidence, by_first: _ByFirst) -> None:
+    """What it overrules must not add up to more than it, either. The excess comes off the earliest gaps."""
+    parts = {n: list(filter(whole.overrules, by_first[n])) for n in range(whole.first, whole.end)}
+    since = _sums(parts, whole.end)
+
+    def fitted(part: Evidence) -> Evidence:
+        later = since[part.end]
+        ms = max(0, min(part.ms, whole.ms - later.likely_ms))
+        return part._replace(ms=ms, sure_ms=max(0, min(ms, part.sure_ms, whole.sure_ms - later.sure_ms)))
+
+    if since[whole.first].likely_ms > whole.ms:
+        for number in parts:
+            by_first[number] = [fitted(one) if whole.overrules(one) else one for one in by_first[number]]
