@@ -72,26 +72,29 @@ Join(l) ==
 
 InWindow(k) ==
     /\ k <= sent /\ k < Chunks /\ Live # {}
-    /\ \E l \in Live : k >= outlet[l].acked
     /\ \A l \in Live : k <= outlet[l].acked + Ahead + (IF Bug = "send_too_far" THEN 1 ELSE 0)
 
-(* It counts as an asking for each listener whose first lacking chunk it is. A resend waits for the replies. *)
+(* Somebody may still lack it, and a resend waits for the replies. *)
+IsTimely(k) == (\E l \in Live : k >= outlet[l].acked) /\ (k < sent => \A l \in Live : ~inlet[l].due)
+
+DownAfter(opened) == [l \in Listener |-> IF l \in DOMAIN opened \/ l \notin Live THEN 0 ELSE Missed(down[l])]
+
+(* It counts as an asking for each listener whose first lacking chunk it is. *)
 SendChunk(k, hearers, taped) ==
     LET opened == [l \in {h \in hearers : Opens(down[h])} |-> down[l]]
         asked == {l \in Live : outlet[l].acked = k}
     IN /\ InWindow(k) /\ \A l \in asked : outlet[l].askings < Askings
-       /\ k < sent => \A l \in Live : ~inlet[l].due
        /\ sent' = IF k = sent THEN sent + 1 ELSE sent
        /\ outlet' = [l \in Listener |-> IF l \in asked THEN [outlet[l] EXCEPT !.askings = @ + 1] ELSE outlet[l]]
        /\ inlet' = [l \in Listener |-> IF l \in DOMAIN opened THEN TakeChunk(inlet[l], k % Indexes, k) ELSE inlet[l]]
-       /\ down' = [l \in Listener |-> IF l \in DOMAIN opened \/ l \notin Live THEN 0 ELSE Missed(down[l])]
+       /\ down' = DownAfter(opened)
        /\ tape' = Shifted(tape \cup {Taped("chunk", l, down[l], k) : l \in taped}, "chunk", opened)
        /\ UNCHANGED up
 
 SendAck(l, heard, taped) ==
     LET next == inlet[l].next % Indexes
         opened == [h \in {l} \cap (IF heard /\ Opens(up[l]) THEN Listener ELSE {}) |-> up[l]]
-    IN /\ l \in Live /\ inlet[l].due
+    IN /\ l \in Live
        /\ inlet' = [inlet EXCEPT ![l].due = FALSE]
        /\ outlet' = IF l \in DOMAIN opened THEN [outlet EXCEPT ![l] = TakeAck(@, next)] ELSE outlet
        /\ up' = [up EXCEPT ![l] = IF l \in DOMAIN opened THEN 0 ELSE Missed(@)]
@@ -108,21 +111,22 @@ Arrive(p, data) ==
        ELSE /\ outlet' = [outlet EXCEPT ![p.l] = TakeAck(@, p.value)]
             /\ up' = [up EXCEPT ![p.l] = Past(@, p.distance)] /\ UNCHANGED <<inlet, down>>
 
-End(l) ==
-    /\ l \in Live /\ outlet[l].askings = Askings /\ ~inlet[l].due
+Drop(l) ==
+    /\ l \in Live /\ outlet[l].askings = Askings
     /\ outlet' = [outlet EXCEPT ![l].state = "ended"]
     /\ UNCHANGED <<sent, inlet, down, up, tape, spent>> /\ Log(<<"DropListener", l>>)
 
-Chunk(k) == SendChunk(k, Live, {}) /\ UNCHANGED spent /\ Log(<<"SendChunk", k, Live>>)
-Ack(l) == SendAck(l, TRUE, FALSE) /\ UNCHANGED spent /\ Log(<<"AckChunk", l, inlet[l].next, TRUE>>)
+End(l) == ~inlet[l].due /\ Drop(l)
+Chunk(k) == IsTimely(k) /\ SendChunk(k, Live, {}) /\ UNCHANGED spent /\ Log(<<"SendChunk", k, Live>>)
+Ack(l) == inlet[l].due /\ SendAck(l, TRUE, FALSE) /\ UNCHANGED spent /\ Log(<<"AckChunk", l, inlet[l].next, TRUE>>)
 
 Fault ==
-    \/ \E k \in 0..sent, hearers \in SUBSET Live :
+    \/ \E k \in 0..sent, hearers \in SUBSET Live : IsTimely(k) /\
         \/ Spend("loss") /\ hearers # Live /\ SendChunk(k, hearers, {}) /\ Log(<<"SendChunk", k, hearers>>)
         \/ Spend("replay") /\ \E l \in Live : SendChunk(k, hearers, {l}) /\ Log(<<"TapeChunk", k, hearers>>)
     \/ \E l \in Live :
-        \/ Spend("loss") /\ SendAck(l, FALSE, FALSE) /\ Log(<<"AckChunk", l, inlet[l].next, FALSE>>)
-        \/ Spend("replay") /\ \E heard \in BOOLEAN : SendAck(l, heard, TRUE) /\ Log(<<"TapeAck", l, inlet[l].next, heard>>)
+        \/ inlet[l].due /\ Spend("loss") /\ SendAck(l, FALSE, FALSE) /\ Log(<<"AckChunk", l, inlet[l].next, FALSE>>)
+        \/ inlet[l].due /\ Spend("replay") /\ \E heard \in BOOLEAN : SendAck(l, heard, TRUE) /\ Log(<<"TapeAck", l, inlet[l].next, heard>>)
         \/ Spend("forge") /\ \E kind \in {"chunk", "ack"}, distance \in {0, Numbers - 1}, value \in 0..(Indexes - 1) :
             Arrive(Taped(kind, l, distance, value), Forged) /\ Log(<<"ForgeInStream", l, kind, value>>)
 
