@@ -37,8 +37,12 @@ Started(life) == [
     sessions |-> {},  \* [peer, keys, asks, due]; the initiator asks until it has a reply
     newest |-> [p \in Node |-> 0]]  \* not read: the latest life of p from which it has had a frame
 
-(* An Open has only the first of `keys`. A Record shows neither `from` nor `to` to its hearer. *)
+(* An Open has only the first of `keys`. A Hello has none, and its `to` is Alone or <<>>. *)
+(* A Record shows neither `from` nor `to` to its hearer. *)
 Packet(kind, n, to, keys) == [kind |-> kind, from |-> Instance(n), to |-> to, keys |-> keys]
+
+Alone == <<"alone", 0>>
+IsAlone(n) == n \notin Leaves /\ \A t \in station[n].sessions : t.peer[1] \in Leaves
 
 Remembered(stations, packets) ==
     {p.keys : p \in packets} \cup
@@ -47,7 +51,7 @@ Remembered(stations, packets) ==
 
 Fresh(n) ==
     LET used == UNION {{keys[i] : i \in DOMAIN keys} : keys \in Remembered(station, tape)}
-    IN <<n, CHOOSE k \in 1..20 : <<n, k>> \notin used>>
+    IN <<n, CHOOSE k \in 1..99 : <<n, k>> \notin used>>
 
 -----------------------------------------------------------------------------
 (* What node n, in the state s, makes of the packet p. *)
@@ -68,7 +72,7 @@ GoLive(n, s, peer, keys, asks) ==
 (* Rule 2. *)
 OnHello(n, s, p) ==
     IF \/ n \in Leaves \/ With(s.opens, p.from) # {}
-       \/ With(s.sessions, p.from) # {} /\ (p.from[1] \notin Leaves \/ Bug = "ignore_leaf_in_session")
+       \/ With(s.sessions, p.from) # {} /\ p.to # Alone /\ (p.from[1] \notin Leaves \/ Bug = "ignore_leaf_in_session")
     THEN s ELSE [s EXCEPT !.opens = @ \cup {[peer |-> p.from, e |-> Fresh(n)]}]
 
 (* Rule 3. *)
@@ -138,8 +142,10 @@ Send(n, p, s, faulty) ==
 ReplyIsDue == \E n \in Node : (\E a \in station[n].accepts : a.due) \/ (\E t \in station[n].sessions : t.due)
 Calm == ~ReplyIsDue /\ \A n \in Node : station[n].opens = {} /\ \A t \in station[n].sessions : ~t.asks
 
-SendHello(n, faulty) ==
-    LET hello == Packet("Hello", n, <<>>, <<>>) IN
+(* A node that is alone need not say so. *)
+Hellos(n) == {Packet("Hello", n, to, <<>>) : to \in {<<>>} \cup IF IsAlone(n) THEN {Alone} ELSE {}}
+
+SendHello(n, faulty) == \E hello \in Hellos(n) :
     /\ n \in Leaves => station[n].sessions = {}
     /\ IF Calm THEN Send(n, hello, station[n], faulty)
        ELSE faulty /\ Spend("haste") /\ UNCHANGED tape /\ Deliver(hello, InRange(n), station) /\ Log(<<"Interrupt", n>>)
