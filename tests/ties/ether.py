@@ -1,5 +1,6 @@
 """Real radio links on the channel of the radio's models: one packet at a time, heard as it is sent."""
 
+from tests.links.named import Barn
 from tests.radio.bare import World, on_the_line
 from tines.links.radio.line import Unframer
 from tines.links.radio.packets import RecordKey
@@ -8,9 +9,9 @@ from tines.links.radio.packets import RecordKey
 class Ether(World):
     """A subclass says who hears each packet, in `on_air`."""
 
-    def __init__(self, seed, air):
+    def __init__(self, seed, air, names):
         super().__init__(air, seed=seed, is_watched=False)
-        self.events = []
+        self.barn, self.events = Barn(self, names), []
 
     def note(self, *event):
         self.events.append(event)
@@ -24,6 +25,9 @@ class Ether(World):
     def serve(self, node):
         self.take_events(node)
         node.feed()
+
+    def due_at(self, node):
+        return node.link.next_tick()
 
     def take_events(self, node):
         while event := node.link.poll():
@@ -48,7 +52,7 @@ class Ether(World):
             self._turn(node, node.link.tick)
             self.serve(node)
             self._turn(node, node.link.flush)
-            node.due_at = node.link.next_tick()
+            node.due_at = self.due_at(node)
         return True
 
     def _turn(self, node, work):

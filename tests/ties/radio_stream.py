@@ -34,7 +34,7 @@ class Story(Ether):
     """
 
     def __init__(self, seed):
-        super().__init__(seed, AIR)
+        super().__init__(seed, AIR, "abc")
         self.listeners, self.deaf, self.tape, self.taping, self.is_over = {}, set(), [], 0, False
         self.a = None
         self.a, b = self.meet("ab")
