@@ -124,7 +124,7 @@ def test_notes_of_handovers_go_with_their_mail(drone):
     live = bytes.fromhex(drone.start().send("rover", "task"))
     handovers = Handovers(drone.store)
     handovers.note_carrier(live, b"m" * 16)
-    for _ in range(20_000):
+    for _ in range(2_000):
         handovers.note_carrier(os.urandom(16), bytes(16))
-    assert len(drone.store.note_keys("took/")) < 6000
+    assert len(drone.store.note_keys("took/")) < 20
     assert handovers.taker(drone.store.mail_record(live, 0)) == b"m" * 16

@@ -5,6 +5,7 @@ from tines.core.store import MailRecord, MailState
 from tines.robot.store import RobotStore
 
 _NOTES_PER_SWEEP = 16
+_CHECKS_PER_SWEEP = 4 * _NOTES_PER_SWEEP
 FOR_ROOM = "it was only a spare by then, and the room was needed"
 CANCELLED = "its sender has cancelled it"
 
@@ -55,12 +56,13 @@ class Handovers:
         self._store.set_note(f"took/{mail.hex()}", (carrier, given_up))
         self._until_sweep -= 1
         if self._until_sweep <= 0:
-            self._sweep(f"took/{mail[:1].hex()}")
+            self._sweep(mail)
 
-    def _sweep(self, prefix: str) -> None:
-        # Ids are hashes, so this is a random 256th of the notes, and each new one pays for a few checks.
-        keys = self._store.note_keys(prefix)
-        for key in keys:
+    def _sweep(self, after: ObservationId) -> None:
+        """Ids are hashes, so the next few notes are a random sample. Each new one pays for four checks."""
+        self._until_sweep = _NOTES_PER_SWEEP
+        keys = self._store.note_keys_after("took/", f"took/{after.hex()}", _CHECKS_PER_SWEEP)
+        keys += self._store.note_keys_after("took/", "", _CHECKS_PER_SWEEP - len(keys))
+        for key in dict.fromkeys(keys):
             if self._store.mail_state(bytes.fromhex(key.removeprefix("took/"))) is None:
                 self._store.set_note(key, None)
-        self._until_sweep = max(_NOTES_PER_SWEEP, len(keys) // 4)
