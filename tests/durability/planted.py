@@ -65,6 +65,14 @@ def hopeful_sender(give, word, entry, mark):
     return give(word, entry, Mark.DONE if mark and entry.id[1] % 2 else mark)
 
 
+@replaces(SentRequests, "_send_one")
+def dropped_mail(send_one, handlers, *request):
+    sent = send_one(handlers, *request)
+    if "id" in sent and (id := bytes.fromhex(sent["id"]))[0] % 2:
+        handlers._robot.quotas.close_mail(id)
+    return sent
+
+
 @replaces(SqliteStore, "insert")
 def skipped_inserts(insert, store, obs, *rest, **more):
     return (obs.id[0] + os.getpid()) % 3 == 0 or insert(store, obs, *rest, **more)
