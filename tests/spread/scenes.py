@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.stack.fleet import Fleet
+from tests.stack.mail_rules import MailRules
 from tests.stack.meetings import Traffic
 from tines.core import wire
 from tines.robot.settings import RobotSettings
@@ -18,6 +19,13 @@ def fleet_of(*names, room=None, checked=True, **options):
     fleet = Fleet(*names, **options)
     fleet.traffic = Traffic()
     fleet.watchers = [*(fleet.watchers if checked else ()), fleet.traffic]
+    return fleet
+
+
+def judged_fleet(*names, **options):
+    """The reference's rules judge each frame, whether or not the promises are `checked`."""
+    fleet = fleet_of(*names, **options)
+    fleet.watchers.append(MailRules())
     return fleet
 
 

@@ -4,13 +4,14 @@ from itertools import pairwise
 
 import pytest
 
-from tests.spread.scenes import bodies, fleet_of, meet, send_many, state, states
-from tests.stack.mail_rules import MailRules
+from tests.spread.scenes import bodies, judged_fleet, meet, send_many, state, states
 from tests.stack.network import Path
 from tines.core import wire
 from tines.core.features import Feature
 from tines.robot.settings import RobotSettings
 from tines.sim import Encounter, Message, Simulation, Trace, Workload
+
+pytestmark = pytest.mark.oracle("reference")
 
 
 def strand(fleet):
@@ -26,17 +27,19 @@ def strand(fleet):
 
 @pytest.mark.parametrize("signed", [True, False])
 def test_mail_that_a_fixed_sensor_took_arrives_by_a_path_that_opens_later(signed):
-    with fleet_of("base", "sensor", "relay", "rover", signed=signed) as fleet:
+    with judged_fleet("base", "sensor", "relay", "rover", signed=signed) as fleet:
         assert strand(fleet) == "closed"
 
 
 def test_custody_alone_strands_it():
-    with fleet_of("base", "sensor", "relay", "rover", settings=RobotSettings(forwarding="custody")) as fleet:
+    with judged_fleet(
+        "base", "sensor", "relay", "rover", settings=RobotSettings(forwarding="custody")
+    ) as fleet:
         assert strand(fleet) is None
 
 
 def test_custody_goes_only_to_a_likelier_carrier_which_promotes_its_spare_by_id():
-    with fleet_of("base", "sensor", "mule", "rover", room={"rover": 0}) as fleet:
+    with judged_fleet("base", "sensor", "mule", "rover", room={"rover": 0}) as fleet:
         base, sensor, mule, _ = fleet
         meet(fleet, "base", "rover")
         id = base.send("rover", "task", "go")
@@ -53,7 +56,7 @@ def test_custody_goes_only_to_a_likelier_carrier_which_promotes_its_spare_by_id(
 
 
 def test_what_a_robot_has_learnt_of_who_meets_whom_outlasts_a_power_cut():
-    with fleet_of("base", "sensor", "rover") as fleet:
+    with judged_fleet("base", "sensor", "rover") as fleet:
         base = fleet["base"]
         meet(fleet, "base", "rover")
         base.cut_power()
@@ -65,7 +68,7 @@ def test_what_a_robot_has_learnt_of_who_meets_whom_outlasts_a_power_cut():
 
 def test_a_body_crosses_to_each_robot_once_in_a_room():
     names = [f"r{n}" for n in range(6)]
-    with fleet_of(*names, "away") as fleet:
+    with judged_fleet(*names, "away") as fleet:
         ids = [reply["id"] for name in names[:2] for reply in send_many(fleet[name], "away", 20)]
         fleet.connect(*names, path=Path(rate=50_000, delay_ms=20))
         fleet.run(20_000)
@@ -73,7 +76,7 @@ def test_a_body_crosses_to_each_robot_once_in_a_room():
 
 
 def test_mail_for_a_robot_in_the_room_goes_to_nobody_else():
-    with fleet_of("base", "rover", "a", "b") as fleet:
+    with judged_fleet("base", "rover", "a", "b") as fleet:
         fleet.connect()
         fleet.run(5_000)
         for _ in range(10):
@@ -86,7 +89,7 @@ def test_mail_for_a_robot_in_the_room_goes_to_nobody_else():
 
 @pytest.mark.parametrize("news", [0, 3])
 def test_two_carriers_with_the_same_mail_find_that_out_in_a_frame_or_two(news):
-    with fleet_of("base", "mule", "x", "y", checked=False, signed=False) as fleet:
+    with judged_fleet("base", "mule", "x", "y", checked=False, signed=False) as fleet:
         for to in "xy":
             send_many(fleet["base"], to, 300)
         meet(fleet, "base", "mule")
@@ -100,7 +103,7 @@ def test_two_carriers_with_the_same_mail_find_that_out_in_a_frame_or_two(news):
 
 
 def test_a_robot_that_does_not_carry_is_named_nothing_but_its_own():
-    with fleet_of("base", "sensor", "rover", settings={"sensor": RobotSettings(carry=False)}) as fleet:
+    with judged_fleet("base", "sensor", "rover", settings={"sensor": RobotSettings(carry=False)}) as fleet:
         base, sensor, _ = fleet
         theirs, its = base.send("rover", "task", "go"), base.send("sensor", "task", "sample")
         reading = sensor.send("rover", "soil", "6.5")
@@ -112,7 +115,7 @@ def test_a_robot_that_does_not_carry_is_named_nothing_but_its_own():
 
 def test_what_was_put_on_offer_before_a_far_peer_said_that_it_does_not_carry_is_taken_back():
     settings, calls = {"scout": RobotSettings(carry=False)}, {"base": ["udp:scout", "udp:rover"]}
-    with fleet_of("base", "scout", "rover", settings=settings, calls=calls, watchers=[MailRules()]) as fleet:
+    with judged_fleet("base", "scout", "rover", settings=settings, calls=calls) as fleet:
         fleet.connect("base", "rover")
         fleet.run(1000)
         fleet.part("base", "rover")  # Its recipient still seems near, so the offer to scout is put off.
@@ -124,7 +127,7 @@ def test_what_was_put_on_offer_before_a_far_peer_said_that_it_does_not_carry_is_
 
 @pytest.mark.parametrize("sync", [True, False])
 def test_a_carrier_without_the_feature_gets_mail_only_from_a_custodian_which_stays_one(sync):
-    with fleet_of("base", "mule", "old", "rover", boards={}) as fleet:
+    with judged_fleet("base", "mule", "old", "rover", boards={}) as fleet:
         base = fleet["base"]
         released = base.send("rover", "task", "a")
         meet(fleet, "base", "mule")

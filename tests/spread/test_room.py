@@ -2,11 +2,14 @@
 
 import pytest
 
-from tests.spread.scenes import DAY, bodies, fleet_of, line_bytes, meet, send_many, state, states
+from tests.spread.scenes import DAY, bodies, judged_fleet, line_bytes, meet, send_many, state, states
 from tests.stack.meetings import FailingStation
 from tests.stack.network import Path
 from tines import Quota
+from tines.core import wire
 from tines.robot.settings import RobotSettings
+
+pytestmark = pytest.mark.oracle("reference")
 
 
 @pytest.mark.parametrize(
@@ -14,7 +17,7 @@ from tines.robot.settings import RobotSettings
     [(100, "base"), (100, "mule"), pytest.param(5000, "base", marks=pytest.mark.slow)],
 )
 def test_mail_that_waits_for_a_full_inbox_costs_little_and_resumes_at_once(count, waiting_at):
-    with fleet_of("base", "mule", "rover", room={"rover": 20}, checked=count < 1000) as fleet:
+    with judged_fleet("base", "mule", "rover", room={"rover": 20}, checked=count < 1000) as fleet:
         rover = fleet["rover"]
         rover.reads_mail = False
         send_many(fleet["base"], "rover", count)
@@ -35,7 +38,7 @@ def test_mail_that_waits_for_a_full_inbox_costs_little_and_resumes_at_once(count
 
 
 def test_nor_does_a_full_disk_cost_much():
-    with fleet_of("base", "rover", station=FailingStation, signed=False) as fleet:
+    with judged_fleet("base", "rover", station=FailingStation, signed=False) as fleet:
         base, rover = fleet
         send_many(base, "rover", 300, size=500)
         fleet.run(1000)
@@ -51,7 +54,7 @@ def test_nor_does_a_full_disk_cost_much():
 
 @pytest.mark.parametrize("off", [["off1"], ["off1", "off2", "off3"]])
 def test_writing_to_robots_that_are_off_shuts_nobody_out(off):
-    with fleet_of("chatty", "mule", "base", "rover", *off, room=40, signed=False) as fleet:
+    with judged_fleet("chatty", "mule", "base", "rover", *off, room=40, signed=False) as fleet:
         chatty, mule, base, rover = (fleet[name] for name in ("chatty", "mule", "base", "rover"))
         fleet.connect("chatty", "mule", "base")
         for to in off * 6:
@@ -71,7 +74,7 @@ def test_writing_to_robots_that_are_off_shuts_nobody_out(off):
 
 def test_a_flood_leaves_room_for_the_custody_of_others():
     settings = {"mule": RobotSettings(max_mail=40), "base": RobotSettings(carry=False)}
-    with fleet_of("chatty", "mule", "base", "rover", "off", settings=settings, signed=False) as fleet:
+    with judged_fleet("chatty", "mule", "base", "rover", "off", settings=settings, signed=False) as fleet:
         send_many(fleet["chatty"], "off", 100)
         meet(fleet, "chatty", "mule")
         assert states(fleet["mule"]) == {"carried": 20, "spare": 20}
@@ -81,7 +84,7 @@ def test_a_flood_leaves_room_for_the_custody_of_others():
 
 
 def test_an_inbox_that_one_sender_has_filled_still_takes_another_and_the_robot_can_reply():
-    with fleet_of("chatty", "base", "rover", room={"rover": 20}) as fleet:
+    with judged_fleet("chatty", "base", "rover", room={"rover": 20}) as fleet:
         chatty, base, rover = fleet
         rover.reads_mail = False
         send_many(chatty, "rover", 50)
@@ -92,7 +95,7 @@ def test_an_inbox_that_one_sender_has_filled_still_takes_another_and_the_robot_c
 
 
 def test_a_released_copy_that_made_room_is_held_again_but_never_in_custody():
-    with fleet_of("base", "sensor", "rover", room={"base": 1}) as fleet:
+    with judged_fleet("base", "sensor", "rover", room={"base": 1}) as fleet:
         base, sensor, rover = fleet
         id = base.send("rover", "task", "go")
         meet(fleet, "base", "sensor")
@@ -111,8 +114,19 @@ def test_a_released_copy_that_made_room_is_held_again_but_never_in_custody():
         assert state(rover, id) == "closed"
 
 
+def test_a_robot_that_does_not_carry_does_not_ask_for_it_again():
+    settings = {"base": RobotSettings(carry=False, max_mail=1)}
+    with judged_fleet("base", "sensor", "rover", settings=settings) as fleet:
+        fleet.connect("base", "sensor")
+        id = fleet["base"].send("rover", "task", "go")
+        fleet.run(5000)
+        fleet["base"].send("base", "note", "this takes the room")
+        fleet.run(60_000)
+        assert state(fleet["base"], id) == "closed" and not fleet.traffic.of(wire.Room)
+
+
 def test_mail_that_was_given_up_by_hand_does_not_come_back():
-    with fleet_of("base", "mule", "rover") as fleet:
+    with judged_fleet("base", "mule", "rover") as fleet:
         id = fleet["base"].send("rover", "task", "go")
         meet(fleet, "base", "mule")
         fleet["base"].call("done", id=id)
@@ -122,7 +136,7 @@ def test_mail_that_was_given_up_by_hand_does_not_come_back():
 
 @pytest.mark.parametrize("loss", [0, 0.2])
 def test_a_long_backlog_passes_through_relays_with_little_room(loss):
-    with fleet_of("base", "a", "b", "rover", room={"a": 5, "b": 3}, signed=False) as fleet:
+    with judged_fleet("base", "a", "b", "rover", room={"a": 5, "b": 3}, signed=False) as fleet:
         send_many(fleet["base"], "rover", 100)
         for pair in (("base", "a"), ("a", "b"), ("b", "rover")):
             fleet.connect(*pair, path=Path(loss=loss))
@@ -132,7 +146,7 @@ def test_a_long_backlog_passes_through_relays_with_little_room(loss):
 @pytest.mark.parametrize("sync", [True, False])
 @pytest.mark.parametrize("to", ["probe", "rover"])
 def test_a_full_peer_without_the_feature_is_tried_rarely_and_gets_all_once_it_has_room(to, sync):
-    with fleet_of("base", "rover", "probe", boards={}, signed=False, checked=False) as fleet:
+    with judged_fleet("base", "rover", "probe", boards={}, signed=False, checked=False) as fleet:
         send_many(fleet["base"], to, 300)
         board = fleet.wire("probe", "base", sync=sync)
         board.node.store.quota = Quota(mail=20)
@@ -148,7 +162,7 @@ def test_a_full_peer_without_the_feature_is_tried_rarely_and_gets_all_once_it_ha
 
 
 def test_a_small_inbox_that_is_read_at_once_does_not_stall_its_sender():
-    with fleet_of("base", "rover", room={"rover": 3}) as fleet:
+    with judged_fleet("base", "rover", room={"rover": 3}) as fleet:
         fleet.connect()
         fleet.run(5_000)
         fleet["rover"].reads_mail = False
@@ -169,7 +183,7 @@ def test_a_small_inbox_that_is_read_at_once_does_not_stall_its_sender():
     ],
 )
 def test_of_two_lone_spares_the_one_with_the_better_chance_stays(to, lifetimes_ms, stays):
-    with fleet_of(
+    with judged_fleet(
         "base", "sensor", "mule", "rover", "scout", "truck", room={"mule": 2}, signed=False
     ) as fleet:
         base, mule = fleet["base"], fleet["mule"]

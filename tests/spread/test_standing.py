@@ -4,11 +4,12 @@ from itertools import pairwise
 
 import pytest
 
-from tests.spread.scenes import fleet_of, meet, send_many, state, states
-from tests.stack.mail_rules import MailRules
+from tests.spread.scenes import judged_fleet, meet, send_many, state, states
 from tests.stack.network import Path
 from tines.core import wire
 from tines.robot.settings import RobotSettings
+
+pytestmark = pytest.mark.oracle("reference")
 
 
 def line_up(fleet, *names, **path):
@@ -24,7 +25,7 @@ def arrives(fleet, id, within_ms):
 def test_mail_crosses_a_relay_that_its_own_mail_has_filled(to):
     settings = dict.fromkeys(("base", "rover"), RobotSettings(carry=False))
     settings["relay"] = RobotSettings(max_mail=10)
-    with fleet_of("base", "relay", "rover", "off", settings=settings, signed=False) as fleet:
+    with judged_fleet("base", "relay", "rover", "off", settings=settings, signed=False) as fleet:
         fleet["relay"].reads_mail = False
         send_many(fleet["relay"], to, 10)
         line_up(fleet, "base", "relay", "rover")
@@ -34,7 +35,7 @@ def test_mail_crosses_a_relay_that_its_own_mail_has_filled(to):
 def test_spares_that_made_way_are_asked_for_again_though_the_store_stays_full():
     settings = dict.fromkeys(("base", "rover"), RobotSettings(carry=False))
     settings["relay"] = RobotSettings(max_mail=10)
-    with fleet_of("base", "relay", "rover", "off", settings=settings, signed=False) as fleet:
+    with judged_fleet("base", "relay", "rover", "off", settings=settings, signed=False) as fleet:
         meet(fleet, "base", "rover")
         send_many(fleet["base"], "rover", 4)
         fleet.connect("base", "relay")
@@ -47,7 +48,9 @@ def test_spares_that_made_way_are_asked_for_again_though_the_store_stays_full():
 
 def test_lone_spares_do_not_push_each_other_out_for_ever():
     off = ["x", "y", "z"]
-    with fleet_of("base", "sensor", "relay", *off, room={"relay": 2}, signed=False, checked=False) as fleet:
+    with judged_fleet(
+        "base", "sensor", "relay", *off, room={"relay": 2}, signed=False, checked=False
+    ) as fleet:
         for to in off:
             send_many(fleet["base"], to, 2)
         meet(fleet, "base", "sensor")
@@ -60,7 +63,7 @@ def test_lone_spares_do_not_push_each_other_out_for_ever():
 
 def test_a_stop_gets_into_an_inbox_that_many_have_filled():
     senders = ["a", "b", "c"]
-    with fleet_of(*senders, "rover", room={"rover": 5}) as fleet:
+    with judged_fleet(*senders, "rover", room={"rover": 5}) as fleet:
         fleet["rover"].reads_mail = False
         for name in senders:
             send_many(fleet[name], "rover", 6)
@@ -72,7 +75,7 @@ def test_a_stop_gets_into_an_inbox_that_many_have_filled():
 @pytest.mark.slow
 @pytest.mark.parametrize("way", [("mule", "rover"), ("mule", "relay", "rover")])
 def test_a_full_inbox_gets_the_message_that_it_waits_for_from_the_back_of_a_queue(way):
-    with fleet_of("base", "sensor", "mule", "relay", "rover", room={"relay": 4, "rover": 4}) as fleet:
+    with judged_fleet("base", "sensor", "mule", "relay", "rover", room={"relay": 4, "rover": 4}) as fleet:
         base = fleet["base"]
         first = send_many(base, "rover", 1)[0]["id"]
         meet(fleet, "base", "sensor")
@@ -86,7 +89,7 @@ def test_a_full_inbox_gets_the_message_that_it_waits_for_from_the_back_of_a_queu
 
 @pytest.mark.parametrize("backlog_by", ["base", "relay"])
 def test_one_senders_backlog_does_not_hold_up_anothers_mail_for_the_same_peer(backlog_by):
-    with fleet_of("base", "relay", "rover", signed=False, checked=False) as fleet:
+    with judged_fleet("base", "relay", "rover", signed=False, checked=False) as fleet:
         send_many(fleet[backlog_by], "rover", 250, size=800)
         fleet.connect("base", "relay")
         fleet.run(1_000)
@@ -99,7 +102,7 @@ def test_one_senders_backlog_does_not_hold_up_anothers_mail_for_the_same_peer(ba
 
 def test_mail_crosses_a_robot_that_holds_no_spares_and_seems_less_likely():
     settings = {"relay": RobotSettings(forwarding="custody")}
-    with fleet_of("base", "relay", "rover", settings=settings, watchers=[MailRules()]) as fleet:
+    with judged_fleet("base", "relay", "rover", settings=settings) as fleet:
         meet(fleet, "base", "rover")
         id = fleet["base"].send("rover", "task", "go")
         fleet.connect("base", "relay")
@@ -111,7 +114,7 @@ def test_mail_crosses_a_robot_that_holds_no_spares_and_seems_less_likely():
 
 def test_a_crowd_does_not_name_each_message_from_all_to_all():
     names = [f"r{n}" for n in range(8)]
-    with fleet_of(*names, "away", signed=False, checked=False) as fleet:
+    with judged_fleet(*names, "away", signed=False, checked=False) as fleet:
         fleet.connect(*names)
         fleet.run(5_000)
         for name in names:
@@ -123,7 +126,7 @@ def test_a_crowd_does_not_name_each_message_from_all_to_all():
 
 
 def test_the_status_does_not_count_on_a_carrier_that_was_removed():
-    with fleet_of("base", "mule", "rover") as fleet:
+    with judged_fleet("base", "mule", "rover") as fleet:
         base = fleet["base"]
         id = base.send("rover", "task", "go")
         meet(fleet, "base", "mule")
@@ -135,7 +138,7 @@ def test_the_status_does_not_count_on_a_carrier_that_was_removed():
 
 @pytest.mark.slow
 def test_one_unlucky_reply_on_a_lossy_path_does_not_put_a_backlog_on_trial():
-    with fleet_of("base", "rover", checked=False, signed=False) as fleet:
+    with judged_fleet("base", "rover", checked=False, signed=False) as fleet:
         fleet["rover"].reads_mail = False
         send_many(fleet["base"], "rover", 1500, size=500)
         fleet.connect(path=Path(rate=125_000, delay_ms=200, loss=0.3, mtu=576))

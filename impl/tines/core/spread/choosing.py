@@ -125,6 +125,8 @@ class Chooser:
         self.look_for_room()
 
     def note_dropped(self, flow: Flow) -> None:
+        if not (self._context.carries or self._shared.placing.is_board(flow.to)):
+            return  # No peer would name it to this node again.
         if not self._dropped:
             self._dropped_at = self._context.now
         self._dropped.put(flow, None)
