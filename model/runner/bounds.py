@@ -126,7 +126,7 @@ def _gossip_constants(
     nodes = names(len(start))
     return {
         "Node": set(nodes),
-        "Fact": set().union(*start) - {0},
+        "Fact": set(range(1, max(set().union(*start)) + 1)),
         "Start": dict(zip(nodes, start, strict=True)),
         "Links": {frozenset(pair) for pair in pairwise(nodes)},
         "InFlight": in_flight,
@@ -136,12 +136,32 @@ def _gossip_constants(
 
 
 def gossip(
-    name: str, start: Sequence[set[int]], *, in_flight: int = 1, trim: bool = False, long: bool = False
+    name: str,
+    start: Sequence[set[int]],
+    faults: Collection[str] = (),
+    *,
+    in_flight: int = 1,
+    long: bool = False,
 ) -> Check:
-    """Nodes in a line, each starting with some facts. Item 0 is mail."""
-    constants = _gossip_constants(start, in_flight, ["trim"] * trim)
+    """Nodes in a line, each starting with some facts. Item 0 is mail. A fact left out is written later."""
+    constants = _gossip_constants(start, in_flight, faults)
     config = Config("Gossip", constants, ["MailNeverInSummary"], ["OnlyTrimRemovesFacts", "Converges"])
-    return Check(name, config, actions_of("Gossip") - (set() if trim else {"TrimFact"}), long=long)
+    needs = {
+        "TrimFact": "trim" in faults,
+        "BroadcastFact": "radio" in faults,
+        "OverhearFact": "radio" in faults,
+        "WriteFact": _leaves_one_out(start),
+    }
+    return Check(name, config, actions_of("Gossip") - _idle(needs), long=long)
+
+
+def _leaves_one_out(start: Sequence[set[int]]) -> bool:
+    facts = set().union(*start) - {0}
+    return len(facts) < max(facts)
+
+
+def _idle(needs: Mapping[str, bool]) -> set[str]:
+    return {action for action, possible in needs.items() if not possible}
 
 
 _ROOMY = Record(a=9, b=9)
@@ -175,9 +195,14 @@ def sync(
         "SyncSpec",
         "SyncView",
     )
-    needs = {"Restart": "part" in faults, "TrimFact": "trim" in faults, "MakeRoom": "small" in pairs}
-    idle = {action for action, possible in needs.items() if not possible}
-    return Check(name, config, actions_of("Sync") - idle, long=long)
+    needs = {
+        "Restart": "part" in faults,
+        "TrimFact": "trim" in faults,
+        "Resize": "resize" in faults,
+        "MakeRoom": "small" in pairs,
+        "WriteFact": _leaves_one_out(start),
+    }
+    return Check(name, config, actions_of("Sync") - _idle(needs), long=long)
 
 
 def features(name: str) -> Check:

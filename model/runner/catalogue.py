@@ -141,7 +141,8 @@ DEEP = [
     delivery("delivery-faults", 3, _PATHS_OF_THREE, ["loss", "part", "crash"], "epidemic", long=True),
     delivery("epidemic-far", 4, ["abcd"], [], "epidemic"),
     gossip("gossip-reordered", _APART, in_flight=2),
-    gossip("gossip-trim", [{0, 1}, set(), {2}], trim=True, long=True),
+    gossip("gossip-radio", [{0, 2}, set()], ["radio"]),
+    gossip("gossip-trim", [{0, 1}, set(), {2}], ["trim"], long=True),
     sync("sync-trim", _APART, ["trim"], long=True),
     sync("sync-restart", _APART, ["part"], ["equals"], long=True),
     sync("sync-measured", _APART, ["part"], ["measured", "measured plain"], long=True),
@@ -241,4 +242,14 @@ DEEP = [
     *radio_catalogue.DEEP,
 ]
 
-LONG = [*mail_catalogue.LONG, *file_catalogue.LONG, *report_catalogue.LONG, *radio_catalogue.LONG]
+_resized = sync("sync-resize", [{0, 2}, set()], ["resize"], ["small"], long=True)
+
+LONG = [
+    sync("sync-stray", _APART, ["stray", "trim"], long=True),
+    _resized,
+    _resized.refuting("grow-in-silence", "EachKeepsWhatItCan", "grow_in_silence"),
+    *mail_catalogue.LONG,
+    *file_catalogue.LONG,
+    *report_catalogue.LONG,
+    *radio_catalogue.LONG,
+]

@@ -16,7 +16,7 @@ class Record(dict[Any, Any]):
 
 
 def to_tla(value: object) -> str:
-    """The expression for a bool, int, str, set, sequence, or mapping from identifiers."""
+    """The expression for a bool, int, str, range, set, sequence, or mapping from identifiers."""
     match value:
         case bool():
             return str(value).upper()
@@ -24,6 +24,8 @@ def to_tla(value: object) -> str:
             return str(value)
         case str():
             return f'"{value}"'
+        case range():
+            return f"{value.start}..{value.stop - 1}"
         case set() | frozenset():
             return "{" + ", ".join(sorted(map(to_tla, value))) + "}"
         case tuple() | list():
