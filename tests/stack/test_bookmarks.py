@@ -225,6 +225,29 @@ def test_a_peer_that_loses_facts_is_offered_them_again(loss):
         assert all(map(base.store.contains, ids))
 
 
+@pytest.mark.slow
+def test_a_failed_flush_brings_back_no_bookmark_from_when_a_robot_kept_less():
+    # The rover's limit makes them use bookmarks. Facts that the mule has are not offered again as unshared.
+    settings = {"rover": RobotSettings(max_fact_age=10**9), "base": RobotSettings(keep_per_topic=1)}
+    with Fleet("rover", "base", "mule", settings=settings, station=FailingStation, signed=False) as fleet:
+        rover, base, _ = fleet
+        ids = write(rover, 100, topics=2)
+        fleet.connect("rover", "mule")
+        fleet.connect("rover", "base")
+        fleet.run(70_000)
+        assert is_shared(rover, ids[-1]) and bookmarks_of(base).bookmark(fleet.node_id("rover"))
+        fleet.part()
+        base.stop()
+        base.settings = RobotSettings()
+        base.start()
+        base.store.failures = 1
+        fleet.run(40_000)
+        assert not base.store.failures
+        fleet.connect("rover", "base")
+        fleet.run(300_000)
+        assert all(map(base.store.contains, ids))
+
+
 def test_the_bookmark_that_moved_longest_ago_makes_way(monkeypatch):
     monkeypatch.setattr(bookmarks, "MOST_BOOKMARKS", 2)
     with Fleet("base") as fleet:

@@ -13,6 +13,28 @@ _BOOKMARK = "bookmark/"
 _WITH_GAPS = 1 << 31  # Set in the log's number, which is below it, for a place that is not whole.
 
 
+class _Forgetting:
+    """One of the store's `caches`. It removes the bookmarks, and again if a rollback brings them back."""
+
+    def __init__(self, store: RobotStore) -> None:
+        self._store = store
+        self._flushes_before: int | None = None
+        self.is_undone = False
+
+    def begin(self) -> None:
+        self._flushes_before, self.is_undone = self._store.good_flushes, True
+        self.write_back()
+
+    def write_back(self) -> None:
+        if self.is_undone:
+            for key in self._store.note_keys(_BOOKMARK):
+                self._store.set_note(key, None)
+            self.is_undone = False
+
+    def forget(self) -> None:
+        self.is_undone = self._flushes_before == self._store.good_flushes
+
+
 class Bookmarks:
     """It is the node's `Log`."""
 
@@ -25,6 +47,8 @@ class Bookmarks:
         """The fact serial up to which another robot is known to have flushed what this one holds."""
         self.written_through = store.last_fact_serial  # Finding the last own fact could take a scan.
         self.times_forgotten = 0
+        self._forgetting = _Forgetting(store)
+        store.caches.append(self._forgetting)
         self._revised: int | None = None
         if store.note("seq") is None:  # A salvage by 1.0 leaves the bookmarks, but maybe not their facts.
             store.set_note(_SHARED, None)
@@ -33,8 +57,7 @@ class Bookmarks:
     def forget(self) -> None:
         """This robot now wants facts that it once turned down, so peers must offer them again."""
         self.times_forgotten += 1
-        for key in self._store.note_keys(_BOOKMARK):
-            self._store.set_note(key, None)
+        self._forgetting.begin()
 
     def save(self) -> None:
         """For a checkpoint. If it is lost, some facts count as unshared until a peer is asked again."""
@@ -82,10 +105,11 @@ class Bookmarks:
 
     def bookmark(self, peer: NodeId) -> Place | None:
         note = self._store.note(_BOOKMARK + peer.hex())
-        return Place(*note[:2]) if note else None
+        return Place(*note[:2]) if note and not self._forgetting.is_undone else None
 
     def set_bookmark(self, peer: NodeId, place: Place) -> bool:
         store = self._store
+        self._forgetting.write_back()
         if (old := self.bookmark(peer)) is None:
             if len(keys := store.note_keys(_BOOKMARK)) >= MOST_BOOKMARKS:
                 store.set_note(min(keys, key=lambda key: store.note(key)[2]), None)

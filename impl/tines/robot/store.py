@@ -86,6 +86,9 @@ class RobotStore(Store, Notes):
     scribe: "JournalScribe | None" = None
     """Whoever moves mail tells it why. It is None unless a journal is kept."""
 
+    good_flushes = 0
+    """A subclass counts each flush that succeeds."""
+
     downtime: MailDowntime | None = None
     inbox: InboxOrder | None = None
     _tracked: tuple[NodeId, int] | None = None

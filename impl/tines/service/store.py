@@ -152,6 +152,7 @@ class DiskStore(SqliteStore, RobotStore):
                 self.scribe.forget()
             raise
         self._purge_not_before = 0
+        self.good_flushes += 1
         self.kept_back.commit()
         if self.scribe:
             self.scribe.note_commit()

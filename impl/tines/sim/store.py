@@ -202,6 +202,7 @@ class SimulatedStore(MemStore, RobotStore):
         for cache in self.caches:
             cache.write_back()
         super().flush(now)
+        self.good_flushes += 1
         self.kept_back.commit()
         self._sent_rows.flush()
         disk = self._disk
