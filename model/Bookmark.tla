@@ -58,26 +58,33 @@ HearDigest(f) ==
        IN  view' = [(IF f.nonce = view.nonce THEN view ELSE kept) EXCEPT !.passed = f.unwanted]
     /\ UNCHANGED <<log, flushed, name, common, shared, ofB, faults>>
 
-(* An Offer and a Pack in one. The answer's token tells a under which nonce it asked. *)
+(* b stores some facts, and shows that it has some, or has trimmed them:   *)
+(* by an Answer, an ack or a Digest. `asked` is the nonce that a then had. *)
+Answer(stored, shown, asked) ==
+    /\ mem' = [mem EXCEPT !.facts = @ \cup stored]
+    /\ shown \subseteq mem'.facts \cup (mem.unwanted \cap everFlushed)
+    /\ Send([kind |-> "Answer", facts |-> shown, nonce |-> asked])
+    /\ UNCHANGED <<ofA, disk, backup, nonce, everFlushed, faults>>
+
+(* An Offer and a Pack in one. *)
 Pack(fact) ==
     /\ view.nonce # 0 /\ fact \in UpTo(Len(log)) \ (view.has \cup view.passed \cup UpTo(view.held.serial))
-    /\ mem' = [mem EXCEPT !.facts = @ \cup {fact}]
-    /\ Send([kind |-> "Answer", fact |-> fact, nonce |-> view.nonce])
-    /\ UNCHANGED <<ofA, disk, backup, nonce, everFlushed, faults>>
+    /\ Answer({fact}, {fact}, view.nonce)
 
 HearAnswer(f) ==
     /\ Take(f, "Answer")
-    /\ view' = IF f.nonce = view.nonce \/ Bug = "count_late_answers" THEN [view EXCEPT !.has = @ \cup {f.fact}] ELSE view
-    /\ shared' = IF Bug = "answer_shares" THEN shared \cup {f.fact} ELSE shared
+    /\ view' = IF f.nonce = view.nonce \/ Bug = "count_late_answers" THEN [view EXCEPT !.has = @ \cup f.facts] ELSE view
+    /\ shared' = IF Bug = "answer_shares" THEN shared \cup f.facts ELSE shared
     /\ UNCHANGED <<log, flushed, name, common, ofB, faults>>
 
-SendOffered(serial) ==
-    LET new == UpTo(serial) \ UpTo(view.held.serial)
-        whole == Bug = "passed_over_shares" \/ (view.held.whole /\ new \subseteq view.has)
-    IN  /\ view.nonce # 0 /\ serial > view.held.serial /\ new \subseteq view.has \cup view.passed
-        /\ serial <= flushed \/ Bug = "offer_unflushed_log"
-        /\ Send([kind |-> "Offered", nonce |-> view.nonce, at |-> [log |-> name, serial |-> serial, whole |-> whole]])
-        /\ UNCHANGED <<ofA, ofB, faults>>
+MayBeWhole(serial) == Bug = "passed_over_shares" \/ UpTo(serial) \subseteq view.has \cup shared
+
+SendOffered(serial, whole) ==
+    /\ view.nonce # 0 /\ UpTo(serial) \ UpTo(view.held.serial) \subseteq view.has \cup view.passed
+    /\ serial <= flushed \/ Bug = "offer_unflushed_log"
+    /\ whole => MayBeWhole(serial)
+    /\ Send([kind |-> "Offered", nonce |-> view.nonce, at |-> [log |-> name, serial |-> serial, whole |-> whole]])
+    /\ UNCHANGED <<ofA, ofB, faults>>
 
 HearOffered(f) ==
     LET isBehind == f.at.log = mem.mark.log /\ f.at.whole = mem.mark.whole /\ f.at.serial < mem.mark.serial
@@ -115,16 +122,20 @@ RestoreLog(serial) ==
        ELSE name' = name + 1 /\ common' = Append([n \in DOMAIN common |-> Least(common[n], serial)], serial)
     /\ UNCHANGED <<shared, ofB, net>>
 
-(* The same at b. *)
-LoseStore ==
-    /\ Fault /\ mem' = disk /\ nonce' = IF Bug = "lose_in_silence" THEN nonce ELSE nonce + 1
+(* The same at b. If it loses facts, it needs a fresh nonce. *)
+LoseStore(fresh) ==
+    /\ Fault /\ mem' = disk /\ nonce' = fresh
+    /\ fresh > nonce \/ (fresh = nonce /\ (mem.facts \subseteq disk.facts \/ Bug = "lose_in_silence"))
     /\ UNCHANGED <<ofA, disk, backup, everFlushed, net>>
+
+(* As when a contact begins. *)
+Renew == Fault /\ nonce' = nonce + 1 /\ UNCHANGED <<ofA, mem, disk, backup, everFlushed, net>>
 
 (* Until this, the backup is an empty card. It counts as a fault only to keep the search small. *)
 BackUp == Fault /\ faults' < MostFaults /\ backup' = disk /\ UNCHANGED <<ofA, mem, disk, nonce, everFlushed, net>>
 
-RestoreStore ==
-    /\ Fault /\ mem' = backup /\ disk' = backup /\ nonce' = nonce + 1
+RestoreStore(image) ==
+    /\ Fault /\ mem' = image /\ disk' = image /\ nonce' = nonce + 1
     /\ UNCHANGED <<ofA, backup, everFlushed, net>>
 
 (* Trimming drops what b does not want back. *)
@@ -133,10 +144,12 @@ TrimStore(fact) ==
     /\ everFlushed' = everFlushed \cup {fact}  \* As good as flushed and then trimmed.
     /\ UNCHANGED <<ofA, disk, backup, nonce, net>>
 
+(* What b wants comes from its settings, so no lost flush takes it back. Nor may one bring back the bookmark. *)
 WantMore ==
-    /\ Fault /\ mem.unwanted # {} /\ nonce' = nonce + 1
+    /\ Fault /\ nonce' = nonce + 1
     /\ mem' = [mem EXCEPT !.unwanted = {}, !.mark = IF Bug = "bookmark_outlives_wants" THEN @ ELSE Nowhere]
-    /\ UNCHANGED <<ofA, disk, backup, everFlushed, net>>
+    /\ disk' = [disk EXCEPT !.unwanted = {}, !.mark = IF Bug = "lost_flush_remembers" THEN @ ELSE mem'.mark]
+    /\ UNCHANGED <<ofA, backup, everFlushed, net>>
 
 -----------------------------------------------------------------------------
 Init ==
@@ -150,21 +163,22 @@ Next ==
     \/ FlushStore /\ Log(<<"FlushStore">>)
     \/ SendDigest /\ Log(<<"SendNonce", nonce>>)
     \/ \E fact \in Facts : Pack(fact) /\ Log(<<"PackFact", fact>>)
-    \/ \E serial \in DOMAIN log : SendOffered(serial) /\ Log(<<"SendOffered", serial>>)
+    \/ \E serial \in (view.held.serial + 1)..Len(log) : SendOffered(serial, MayBeWhole(serial)) /\ Log(<<"SendOffered", serial>>)
     \/ SendHeld /\ Log(<<"SendHeld", mem.mark.serial>>)
     \/ \E f \in net :
         \/ HearDigest(f) /\ Log(<<"TakeNonce", f.nonce>>)
-        \/ HearAnswer(f) /\ Log(<<"TakeAnswer", f.fact>>)
+        \/ HearAnswer(f) /\ Log(<<"TakeAnswer", f.facts>>)
         \/ HearOffered(f) /\ Log(<<"TakeOffered", f.at.serial>>)
         \/ HearHeld(f) /\ Log(<<"TakeHeld", f.at.serial>>)
         \/ Lose(f) /\ Log(<<"LoseFrame", f.kind>>)
     \/ LoseLog /\ Log(<<"LoseLog">>)
     \/ \E serial \in 0..Len(log) : RestoreLog(serial) /\ Log(<<"RestoreLog", serial>>)
-    \/ LoseStore /\ Log(<<"LoseStore">>)
+    \/ \E fresh \in {nonce, nonce + 1} : mem # disk /\ LoseStore(fresh) /\ Log(<<"LoseStore">>)
+    \/ Renew /\ Log(<<"RenewNonce">>)
     \/ BackUp /\ Log(<<"BackUpStore">>)
-    \/ RestoreStore /\ Log(<<"RestoreStore">>)
+    \/ RestoreStore(backup) /\ Log(<<"RestoreStore">>)
     \/ \E fact \in Facts : TrimStore(fact) /\ Log(<<"TrimStore", fact>>)
-    \/ WantMore /\ Log(<<"WantMore">>)
+    \/ mem.unwanted # {} /\ WantMore /\ Log(<<"WantMore">>)
 
 Spec == Init /\ [][Next]_<<vars, last>>
 

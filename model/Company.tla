@@ -69,11 +69,13 @@ Write(x) ==
 CompanyFrame(n, p, peers) ==
     [kind |-> "company", from |-> n, to |-> p, serial |-> contact[n][p].sent + 1, peers |-> peers]
 
+Listable(n, p) == Served(n) \ {p}
+
 Tell(f) ==
+    /\ f.serial > contact[f.from][f.to].sent
+    /\ f.peers \subseteq Listable(f.from, f.to) \/ Bug = "list_laggards"
     /\ contact' = [contact EXCEPT ![f.from][f.to].told = f.peers, ![f.from][f.to].sent = f.serial]
     /\ Emit(f) /\ UNCHANGED <<held, links, queue, changes, echoed>>
-
-Listable(n, p) == Served(n) \ {p}
 
 (* A node may add q at any time, or never. A peer that writes every fact has no use for that. *)
 MayList(n, p, q) == contact[n][p].open /\ q \in Listable(n, p) \ contact[n][p].told /\ \E x \in Fact : Writers[x] # p
@@ -160,6 +162,11 @@ Lag(n, p, behind) ==
     /\ contact' = [contact EXCEPT ![n][p].behind = behind] /\ UNCHANGED <<held, links, net>>
     /\ Offer(n, IF Bug = "relist_too_soon" THEN {} ELSE Everything(n, p))
 
+(* A Digest starts a round, or n has come to doubt a peer. Nothing may depend on this. *)
+OfferAgain(n, p, facts) ==
+    /\ "round" \in Faults /\ Change(n, p) /\ Serves(n, p) /\ facts \subseteq held[n]
+    /\ UNCHANGED <<held, links, contact, net>> /\ Offer(n, {p} \X facts)
+
 -----------------------------------------------------------------------------
 Others(n, p) == {q \in Node \ {p} : Live(n, q)}
 
@@ -187,6 +194,7 @@ Move ==
             \/ Join(n, p) /\ Log(<<"Join", n, p>>)
             \/ Lag(n, p, TRUE) /\ Log(<<"FallBehind", n, p>>)
             \/ Lag(n, p, FALSE) /\ Log(<<"CatchUp", n, p>>)
+            \/ held[n] \ held[p] # {} /\ OfferAgain(n, p, held[n]) /\ Log(<<"OfferAgain", n, p>>)
 
 (* A run ends once everyone has everything. *)
 Next == (\E n \in Node : held[n] # Fact) /\ Move

@@ -19,13 +19,14 @@ CONSTANTS
 
 VARIABLES
     has,        \* one of Setups
+    used,       \* the features of which each node has ever sent a frame, which may come at any time
     wants,      \* whether each node has had a use for a feature in this contact
     known,      \* the features that each node has heard its peer list in this contact
     owes,       \* whether it has a reply to send
     net,
     healed
 
-vars == <<has, wants, known, owes, net, healed>>
+vars == <<has, used, wants, known, owes, net, healed>>
 View == vars
 
 Node == {"a", "b"}
@@ -38,12 +39,12 @@ Notice(n) == [from |-> n, to |-> Peer(n), features |-> has[n], ask |-> Lacks(n) 
 
 Want(n) ==
     /\ Speaks(n) /\ ~wants[n] /\ wants' = [wants EXCEPT ![n] = TRUE]
-    /\ UNCHANGED <<has, known, owes, net, healed>>
+    /\ UNCHANGED <<has, used, known, owes, net, healed>>
 
 Announce(n) ==
     /\ (wants[n] /\ Lacks(n)) \/ owes[n]
     /\ net' = net \cup {Notice(n)} /\ owes' = [owes EXCEPT ![n] = FALSE]
-    /\ UNCHANGED <<has, wants, known, healed>>
+    /\ UNCHANGED <<has, used, wants, known, healed>>
 
 Hear(f, again) ==
     LET n == f.to
@@ -53,37 +54,45 @@ Hear(f, again) ==
            THEN /\ known' = [known EXCEPT ![n] = f.features]
                 /\ owes' = [owes EXCEPT ![n] = @ \/ replies]
            ELSE UNCHANGED <<known, owes>>
-        /\ UNCHANGED <<has, wants, healed>>
+        /\ UNCHANGED <<has, used, wants, healed>>
 
 Listed(n) ==
     IF Bug = "use_unannounced" \/ (Bug = "use_all_on_any_notice" /\ known[n] # {}) THEN has[n] ELSE known[n]
 
 (* Stands for every frame of that feature. *)
-Use(n, feature) == wants[n] /\ feature \in has[n] \cap Listed(n) /\ UNCHANGED vars
+Send(n, feature) ==
+    used' = [used EXCEPT ![n] = @ \cup {feature}] /\ UNCHANGED <<has, wants, known, owes, net, healed>>
 
-Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, wants, known, owes, healed>>
+Use(n, feature) == wants[n] /\ feature \in has[n] \cap Listed(n) /\ Send(n, feature)
+
+(* Such a frame may overtake its sender's notice, and may be answered all the same. *)
+Answer(n, feature) == feature \in has[n] \cap used[Peer(n)] /\ Send(n, feature)
+
+Lose(f) == net' = net \ {f} /\ UNCHANGED <<has, used, wants, known, owes, healed>>
 
 Restart(n) ==
     /\ wants' = [wants EXCEPT ![n] = FALSE]
     /\ known' = [known EXCEPT ![n] = {}]
     /\ owes' = [owes EXCEPT ![n] = FALSE]
-    /\ UNCHANGED <<has, net, healed>>
+    /\ UNCHANGED <<has, used, net, healed>>
 
-Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, wants, known, owes, net>>
+Heal == ~healed /\ healed' = TRUE /\ UNCHANGED <<has, used, wants, known, owes, net>>
 
 -----------------------------------------------------------------------------
-Init ==
-    /\ has \in Setups
+StartsWith(features) ==
+    /\ has = features /\ used = [n \in Node |-> {}]
     /\ wants = [n \in Node |-> FALSE]
     /\ known = [n \in Node |-> {}]
     /\ owes = [n \in Node |-> FALSE]
     /\ net = {} /\ healed = FALSE /\ last = <<"Init">>
 
+Init == \E features \in Setups : StartsWith(features)
+
 Next ==
     \/ \E n \in Node : Want(n) /\ Log(<<"Want", n>>)
     \/ \E n \in Node : Announce(n) /\ Log(<<"Announce", Notice(n)>>)
     \/ \E f \in net : \E again \in {FALSE, ~healed} : Hear(f, again) /\ Log(<<"HearNotice", f>>)
-    \/ \E n \in Node : \E feature \in has[n] : Use(n, feature) /\ Log(<<"Use", n, feature>>)
+    \/ \E n \in Node : \E feature \in has[n] : (Use(n, feature) \/ Answer(n, feature)) /\ Log(<<"Use", n, feature>>)
     \/ ~healed /\ \E f \in net : Lose(f) /\ Log(<<"LoseNotice", f>>)
     \/ ~healed /\ \E n \in Node : Restart(n) /\ Log(<<"Restart", n, Peer(n)>>)
     \/ Heal /\ Log(<<"Heal">>)
@@ -104,7 +113,8 @@ PlainHearsOnlyNotices == [][last'[1] = "Use" => Speaks(Peer(last'[2]))]_<<vars, 
 
 BothSpeak == \A n \in Node : Speaks(n)
 
-AskersLearn == <>[](BothSpeak => \A n \in Node : wants[n] => known[n] = has[Peer(n)])
+Learnt == BothSpeak => \A n \in Node : wants[n] => known[n] = has[Peer(n)]
+AskersLearn == <>[]Learnt
 
 (* Towards a node with no features they never stop, since silence may be loss. *)
 NoticesStop == <>[](BothSpeak => net = {})

@@ -233,6 +233,7 @@ _COMPANY_FAULTS = {
     "cut": {"Cut", "Part", "Unlist", "HearCompany"},
     "join": {"Join", "Begin", "List", "HearNonce"},
     "lag": {"FallBehind", "CatchUp", "List", "Unlist", "HearCompany"},
+    "round": {"OfferAgain"},
 }
 
 

@@ -39,7 +39,7 @@ _gossip = gossip("gossip", [{0, 1}, set(), {2}])
 _sync = sync("sync", _APART, [])
 _company = company("company", _ROOM, [_ROOM, _ROOM])
 _rejoin = company("company-rejoin", _ROOM, ["ac", "ab", "ab"])
-_lag = company("company-lag", _ROOM, ["ab ac", "ab ac"], ["cut", "lag"])
+_lag = company("company-lag", _ROOM, ["ab ac", "ab ac"], ["cut", "lag", "round"])
 _fleet_time = fleet_time("fleet-time", 3, new="ab", clocked="c", restarts=0)
 _nights = fleet_time("fleet-time-nights", 3, new="ab", clocked="c", restarts=1, long=True)
 _shifts = stamps("stamps", 2, clocked="a", write=2, tick=2, off=1)
@@ -48,6 +48,7 @@ _wild = stamps("stamps-wild", 2, write=3, wild=1, trim=1)
 _restored = stamps("stamps-restored", 2, new="a", write=2, tick=1, restore=1)
 _downtime = downtime("downtime", power_offs=2, lengths=[0, 2], lifetime=1)
 _bookmark = bookmark("bookmark", facts=2, faults=1, in_flight=1)
+_twice = bookmark("bookmark-two-faults", facts=2, faults=2, in_flight=1)
 _overtaken = bookmark("bookmark-reordered", facts=2, faults=1, in_flight=2)
 
 
@@ -150,7 +151,7 @@ DEEP = [
     _rejoin,
     _lag,
     _overtaken,
-    bookmark("bookmark-two-faults", facts=2, faults=2, in_flight=1),
+    _twice,
     company("company-two-facts", _ROOM, ["ac"], ["cut"], writers="ab"),
     # c leaves d to b, which has left it to a.
     company("company-chain", "ab ad bc bd cd", ["ad", "bd"], ["cut"]),
@@ -226,6 +227,7 @@ DEEP = [
     _bookmark.refuting("offered-under-any-nonce", "SkipsNothingWanted", "offered_under_any_nonce"),
     _bookmark.refuting("progress-outlives-nonce", "SkipsNothingWanted", "progress_outlives_nonce"),
     _bookmark.refuting("bookmark-before-facts", "SkipsNothingWanted", "bookmark_before_facts"),
+    _twice.refuting("lost-flush-remembers", "SkipsNothingWanted", "lost_flush_remembers"),
     _bookmark.refuting("bookmark-outlives-wants", "SkipsNothingWanted", "bookmark_outlives_wants"),
     _overtaken.refuting("count-late-answers", "SkipsNothingWanted", "count_late_answers"),
     _overtaken.refuting("held-under-any-nonce", "SkipsNothingWanted", "held_under_any_nonce"),

@@ -10,10 +10,14 @@ MINUTE = 60_000
 
 
 class _Path(MeasuredPath):
-    has_room, window_bytes = True, 20_000
+    window_bytes = 20_000
 
     def __init__(self, air, source, target):
         self.air, self.ends = air, (source, target)
+
+    @property
+    def has_room(self):
+        return self.unconfirmed_since is None
 
     @property
     def round_trip_ms(self):
@@ -35,7 +39,8 @@ class NodeFleet(Air):
     def __init__(self, listener, *, measured=False, duplicate=0.0, **air):
         super().__init__(**air)
         self.listener, self.measured, self.duplicate = listener, measured, duplicate
-        self.options, self.stalled = {}, {}
+        self.options = {}
+        self.stalled = {}  # Since when each (source, target) has taken no frame.
         self._lives = self._old_facts = 0
 
     def add(self, name, store=None, node_type=Node, **options):

@@ -51,6 +51,9 @@ class Listener:
 
     def sent(self, peer, contact, frame): ...
 
+    def shipped(self, peer, contact, data):
+        """It has sent a frame of a file."""
+
     def broadcast(self, frame): ...
 
     def polled(self): ...
@@ -64,7 +67,9 @@ class _Sending:
         self.transport.send(addr, frame)
         listener = self.listener
         contact = listener.node._contacts._served[addr]
-        if not wire.is_of_a_file(frame):
+        if wire.is_of_a_file(frame):
+            listener.shipped(listener.peer_at(contact), contact, frame)
+        else:
             listener.sent(listener.peer_at(contact), contact, wire.decode(frame))
 
 
