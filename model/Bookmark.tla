@@ -122,10 +122,12 @@ RestoreLog(serial) ==
        ELSE name' = name + 1 /\ common' = Append([n \in DOMAIN common |-> Least(common[n], serial)], serial)
     /\ UNCHANGED <<shared, ofB, net>>
 
-(* The same at b. If it loses facts, it needs a fresh nonce. *)
+Unflushed == (mem.facts \cup (mem.unwanted \ disk.unwanted)) \ disk.facts
+
+(* The same at b. If any facts came since its last flush, it needs a fresh nonce. *)
 LoseStore(fresh) ==
     /\ Fault /\ mem' = disk /\ nonce' = fresh
-    /\ fresh > nonce \/ (fresh = nonce /\ (mem.facts \subseteq disk.facts \/ Bug = "lose_in_silence"))
+    /\ fresh > nonce \/ (fresh = nonce /\ (Unflushed = {} \/ Bug = "lose_in_silence"))
     /\ UNCHANGED <<ofA, disk, backup, everFlushed, net>>
 
 (* As when a contact begins. *)
