@@ -85,7 +85,12 @@ class BusyFleet:
     def _write_facts(self, robot):
         pick, jobs = self.random.randrange, self._open_jobs[robot.name]
         jobs.append(f"job/{self._next()}")
-        topics = [f"pose/{robot.name}", f"soil/{pick(20)}", f"cell/{pick(10 * self.rounds)}", jobs[-1]]
+        topics = [
+            f"pose/{robot.name}",
+            f"soil/{pick(3 * self.rounds)}",
+            f"cell/{pick(5 * self.rounds)}",
+            jobs[-1],
+        ]
         topics += [f"battery/{robot.name}"] * 3
         if robot.name == DRONE:  # It never deletes these, so it comes to lose current values.
             topics += [f"sighting/{self._next()}" for _ in range(2)]

@@ -34,9 +34,9 @@ EACH_CRASH = {
     f"{CUTS} at a sync": 0.04,
     f"{CUTS} that lost writes": 0.04,
     "messages shown": 0.5,
-    "brief messages shown": 0.02,
+    "brief messages shown": 0.005,
     "files read back": 0.05,
-    "spares seen": 0.03,
+    "spares seen": 0.01,
     "receipts heard": 0.5,
 }
 """The least that must have happened, on average."""

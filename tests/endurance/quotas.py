@@ -8,9 +8,10 @@ from tines.robot.settings import RobotSettings
 
 # Tables that no setting bounds, and that would take this fleet from months to years to fill.
 CAPS = {
-    "tines.robot.retention.floors.MOST_GRAVES": 64,
+    "tines.robot.retention.floors.MOST_GRAVES": 16,
+    "tines.robot.retention.floors._GRAVES_PER_NOTE": 4,
     "tines.robot.retention.floors._MOST_RUNS": 8,
-    "tines.robot.retention.floors._RUNS_PER_TOPIC": 8,
+    "tines.robot.retention.floors._RUNS_PER_TOPIC": 5,
     "tines.robot.retention.headlines._PER_RUN": 16,
     "tines.robot.retention.headlines.MOST_HEADLINES": 12,
     "tines.robot.inbox.threads._SPARED": 8,
@@ -33,7 +34,7 @@ def settings_for(rounds):
     return RobotSettings(
         max_facts=60 * rounds,
         max_mail=max(8, 2 * rounds),
-        max_mail_records=12 * rounds,
+        max_mail_records=10 * rounds,
         max_file_disk=50_000 + 5_000 * rounds,
     )
 
