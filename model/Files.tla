@@ -14,7 +14,7 @@ CONSTANTS
     Hops,    \* <<n, p>>: n may offer the file to p
     Block,
     Share,   \* the blocks that each node's contacts are long enough for
-    Faults,  \* of "part", "crash", "evict", "receipt" and "done"
+    Faults,  \* of "part", "crash", "evict", "receipt", "done" and "linger"
     Bug
 
 VARIABLES
@@ -74,10 +74,13 @@ Wants(p) ==
     /\ p \notin Old /\ mail[p] # "COVERED"
     /\ p = Recipient => mail[p] = "NONE" \/ Bug = "ignore_stub"
 
-PassBlock(n, p, b) ==
-    /\ b \in (blocks[n] \cap Share[p]) \ blocks[p] /\ Wants(p) /\ 0 \in blocks[p] \cup {b}
-    /\ Bug = "only_whole_files" => Whole(n)
+MayGive(n, b) == b \in blocks[n] /\ (Bug = "only_whole_files" => Whole(n))
+
+TakeBlock(p, b) ==
+    /\ b \in Share[p] \ blocks[p] /\ Wants(p) /\ 0 \in blocks[p] \cup {b}
     /\ blocks' = [blocks EXCEPT ![p] = @ \cup {b}] /\ UNCHANGED synced /\ OnlyBlocks
+
+PassBlock(n, p, b) == MayGive(n, b) /\ TakeBlock(p, b)
 
 FlushBlocks(n) ==
     synced[n] # blocks[n] /\ synced' = [synced EXCEPT ![n] = blocks[n]] /\ UNCHANGED blocks /\ OnlyBlocks
@@ -116,7 +119,7 @@ TakeIn ==
 HearManifestAck(n, p) ==
     /\ <<"ack", p, n>> \in wire \/ (Bug = "whole_releases" /\ <<"whole", p, n>> \in wire)
     /\ IF p = Recipient THEN mail[n] \in Stored /\ Become(n, "CLOSED")
-       ELSE mail[n] = "CARRIED" /\ <<"custody", n, p>> \in wire /\ Become(n, "RELEASED")
+       ELSE mail[n] = "CARRIED" /\ Become(n, "RELEASED")
 
 FlushManifest(n) ==
     /\ ~Flushed(n) /\ saved' = [saved EXCEPT ![n] = mail[n]]
@@ -138,24 +141,26 @@ HearFileReceipt(n) == receipt /\ n \notin Old \cup {Recipient} /\ mail[n] # "COV
 -----------------------------------------------------------------------------
 (* Faults. *)
 
-Ends(Between(_, _)) ==
-    /\ wire' = {f \in wire : ~Between(f[2], f[3])}
-    /\ giver' = [n \in Node |-> IF Between(n, giver[n]) THEN "" ELSE giver[n]]
+(* With "linger" a contact ends at one end at a time, and the other goes on by what it has been told. *)
+Ends(IsCut(_, _)) ==
+    LET IsGone(from, to) == IsCut(from, to) \/ ("linger" \notin Faults /\ IsCut(to, from))
+    IN  /\ wire' = {f \in wire : ~IsGone(f[2], f[3])}
+        /\ giver' = [n \in Node |-> IF IsGone(giver[n], n) THEN "" ELSE giver[n]]
 
 EndContact(n, p) ==
-    /\ Ends(LAMBDA x, y : {x, y} = {n, p}) /\ wire' # wire
+    /\ Ends(LAMBDA from, to : from = p /\ to = n) /\ wire' # wire
     /\ UNCHANGED <<mail, saved, blocks, synced, receipt, arrivals, calm>>
 
 (* Any of the blocks that were not flushed may be lost. Those whose parent is lost fail their check. *)
 CutPower(n) ==
-    /\ Ends(LAMBDA x, y : n \in {x, y}) /\ Set(n, saved[n])
+    /\ Ends(LAMBDA from, to : to = n) /\ Set(n, saved[n])
     /\ \E kept \in SUBSET blocks[n] :
         synced[n] \subseteq kept /\ blocks' = [blocks EXCEPT ![n] = IF 0 \in kept THEN kept ELSE {}]
     /\ UNCHANGED <<saved, synced, receipt, arrivals, calm>>
 
 Suffer ==
     /\ ~calm
-    /\ \/ "part" \in Faults /\ \E hop \in Hops : EndContact(hop[1], hop[2]) /\ Log(<<"Part", hop[1], hop[2]>>)
+    /\ \/ "part" \in Faults /\ \E n, p \in Node : EndContact(n, p) /\ Log(<<"Part", n, p>>)
        \/ "crash" \in Faults /\ \E n \in Node : CutPower(n) /\ Log(<<"Crash", n>>)
        \/ "evict" \in Faults /\ \E n \in Node :
             \/ LetGo(n) /\ Log(<<"LetGo", n>>)
