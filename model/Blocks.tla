@@ -1,13 +1,14 @@
 ------------------------------- MODULE Blocks -------------------------------
 (* The frames of docs/blocks.md in one contact, between a giver and a      *)
 (* taker. Each frame arrives once, in any order. Either end may drop the   *)
-(* file, and get it or room for it again. Block 0 is the parent of the     *)
-(* others, and each block is two Pieces.                                   *)
+(* file, and get it or room for it again. Block 0 is the parent of 1, and  *)
+(* that of the others. Each block is two Pieces.                           *)
 EXTENDS Integers, FiniteSets, Journal
 
 CONSTANTS
     Block,
-    Drops,  \* how often the file is dropped, at either end
+    Drops,    \* how often the file is dropped, at either end, or a Progress is repeated
+    AsTines,  \* whether to make the choices that the page leaves open as tines does, and not the simplest way
     Bug
 
 VARIABLES giving, taking, frames, drops
@@ -16,6 +17,7 @@ vars == <<giving, taking, frames, drops>>
 View == vars
 
 Parts == {1, 2}
+Parents(b) == IF b = 0 THEN {} ELSE IF b = 1 THEN {0} ELSE {1}
 
 (* A frame that is like one on its way gets another `copy`, so that both arrive. *)
 Sent(kind, about, detail) ==
@@ -32,13 +34,18 @@ Taker(next) == taking' = next /\ UNCHANGED <<giving, drops>>
 
 IsConfirmed(kinds) == ~\E f \in frames : f.kind \in kinds
 
+(* tines offers a file whose blocks have all been damaged, as it still has the manifest. *)
 OfferFile ==
-    /\ giving.has /\ ~giving.offered /\ (IsConfirmed({"Waybill", "Withdrawal"}) \/ Bug = "offer_at_once")
+    /\ (giving.has \/ AsTines) /\ ~giving.offered /\ (IsConfirmed({"Waybill", "Withdrawal"}) \/ Bug = "offer_at_once")
     /\ Send("Waybill", 0, 0) /\ Giver([giving EXCEPT !.offered = TRUE])
+
+(* tines serves only a peer that is taking the file, and lists every block again when it next is. *)
+Serves == giving.has /\ (AsTines => giving.standing = "taking")
 
 HearProgress(f) ==
     IF ~giving.offered \/ (f.about < giving.serial /\ Bug # "ignore_serial") THEN frames' = frames \ {f} /\ Giver(giving)
-    ELSE /\ Giver([giving EXCEPT !.serial = f.about, !.standing = f.detail])
+    ELSE /\ Giver([giving EXCEPT !.serial = f.about, !.standing = f.detail,
+                                 !.listed = IF AsTines /\ f.detail # "taking" THEN {} ELSE @])
          /\ frames' = (frames \ {f}) \cup
               IF f.detail = "manifest" /\ (Bug = "manifest_on_change" => giving.standing # "manifest")
               THEN Sent("Manifest", 0, 0) ELSE {}
@@ -54,11 +61,11 @@ HearWant(f) == frames' = frames \ {f} /\ Giver([giving EXCEPT !.due[f.about] = I
 IsNext(b) == giving.due[b] # 0 /\ \A lower \in Block : lower < b => giving.due[lower] = 0
 
 SendPiece(b) ==
-    /\ IsNext(b) /\ giving.has /\ Send("Piece", b, giving.due[b])
+    /\ IsNext(b) /\ Serves /\ Send("Piece", b, giving.due[b])
     /\ Giver([giving EXCEPT !.due[b] = IF @ = 1 THEN 2 ELSE 0])
 
 SendLacks(b) ==
-    /\ IsNext(b) /\ ~giving.has
+    /\ IsNext(b) /\ ~Serves
     /\ IF Bug = "lack_in_silence" THEN UNCHANGED frames ELSE Send("Lacks", b, 0)
     /\ Giver([giving EXCEPT !.due[b] = 0, !.listed = @ \ {b}])
 
@@ -90,23 +97,31 @@ HearHolds(f) == frames' = frames \ {f} /\ Taker([taking EXCEPT !.listed = IF tak
 
 WantBlock(b) ==
     /\ taking.standing = "taking" /\ b \in taking.listed \ (taking.asked \cup taking.has)
-    /\ 0 \in taking.has \cup taking.asked \cup {b}
+    /\ Parents(b) \subseteq taking.has \cup taking.asked
     /\ Send("Want", b, 0) /\ Taker([taking EXCEPT !.asked = @ \cup {b}])
 
 Answered(state, b) == [state EXCEPT !.asked = @ \ {b}, !.come[b] = {}]
 
-(* A block that comes before its parent is dropped, and so is wanted again. *)
+(* A block that comes before its parent is dropped, and so is wanted again. In tines it waits for that. *)
+Put(state, b) ==
+    IF b \notin state.asked \/ state.come[b] # Parts THEN state
+    ELSE IF state.standing = "taking" /\ Parents(b) \subseteq state.has THEN [Answered(state, b) EXCEPT !.has = @ \cup {b}]
+    ELSE IF AsTines /\ state.standing = "taking" /\ Parents(b) \subseteq state.asked THEN state
+    ELSE IF Bug = "ask_only_once" THEN state
+    ELSE Answered(state, b)
+
+RECURSIVE PutFrom(_, _)
+PutFrom(state, b) == IF b \in Block THEN PutFrom(Put(state, b), b + 1) ELSE state
+
 HearPiece(f) ==
     LET b == f.about
-        checks == taking.standing = "taking" /\ 0 \in taking.has \cup {b}
     IN  /\ frames' = frames \ {f}
-        /\ Taker(IF b \notin taking.asked THEN taking
-                 ELSE IF taking.come[b] \cup {f.detail} # Parts THEN [taking EXCEPT !.come[b] = @ \cup {f.detail}]
-                 ELSE IF checks THEN [Answered(taking, b) EXCEPT !.has = @ \cup {b}]
-                 ELSE IF Bug = "ask_only_once" THEN taking
-                 ELSE Answered(taking, b))
+        /\ Taker(IF b \notin taking.asked \/ f.detail \in taking.come[b] THEN taking
+                 ELSE LET next == [taking EXCEPT !.come[b] = @ \cup {f.detail}]
+                      IN  IF next.come[b] = Parts THEN PutFrom(next, b) ELSE next)
 
-HearLacks(f) == frames' = frames \ {f} /\ Taker([Answered(taking, f.about) EXCEPT !.listed = @ \ {f.about}])
+HearLacks(f) ==
+    frames' = frames \ {f} /\ Taker(PutFrom([Answered(taking, f.about) EXCEPT !.listed = @ \ {f.about}], 0))
 
 -----------------------------------------------------------------------------
 GiverDrops == giving.has /\ giving' = [giving EXCEPT !.has = FALSE] /\ UNCHANGED <<taking, frames>>
@@ -122,6 +137,11 @@ TakerDrops ==
                      !.has = {},
                      !.listed = IF Bug = "forget_listed" THEN {} ELSE @,
                      !.come = IF Bug = "forget_pieces" THEN [b \in Block |-> {}] ELSE @]
+
+(* tines says `taking` again as its count of blocks changes. *)
+RepeatProgress ==
+    /\ AsTines /\ taking.offered /\ taking.standing = "taking" /\ UNCHANGED giving
+    /\ taking' = Stand(taking, "taking") /\ frames' = frames \cup Tell("taking")
 
 Init ==
     /\ giving = [has |-> TRUE, offered |-> FALSE, serial |-> 0, standing |-> "no", listed |-> {},
@@ -157,6 +177,7 @@ Next ==
        /\ \/ GiverDrops /\ Log(<<"DropBlocks", "the giver">>)
           \/ WithdrawFile /\ Log(<<"WithdrawFile">>)
           \/ TakerDrops /\ Log(<<"DropBlocks", "the taker">>)
+          \/ RepeatProgress /\ Log(<<"RepeatProgress">>)
 
 Spec == Init /\ [][Next]_<<vars, last>>
 

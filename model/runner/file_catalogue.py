@@ -53,10 +53,11 @@ def arrival(name: str, nodes: int, hops: str, faults: str, *, blocks: int, **sha
     return Check(name, config, frozenset({"Heal", "PassBlock", "TakeIn"}))
 
 
-def exchange(name: str, *, blocks: int, drops: int, long: bool = False) -> Check:
+def exchange(name: str, *, blocks: int, drops: int, as_tines: bool = False, long: bool = False) -> Check:
     """The frames of one contact, in which the file is dropped so many times."""
-    config = Config("Blocks", {"Block": set(range(blocks)), "Drops": drops, "Bug": ""}, ["BlocksNeverStall"])
-    return Check(name, config, actions_of("Blocks"), long=long)
+    constants = {"Block": set(range(blocks)), "Drops": drops, "AsTines": as_tines, "Bug": ""}
+    actions = actions_of("Blocks") - (set() if as_tines else {"RepeatProgress"})
+    return Check(name, Config("Blocks", constants, ["BlocksNeverStall"]), actions, long=long)
 
 
 _files = files("files", 3, "ab bc", "part crash evict done")

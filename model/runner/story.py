@@ -80,6 +80,7 @@ SENTENCES = {
     "WriteFileReceipt": "the recipient writes a receipt",
     "HearFileReceipt": "{0} hears the receipt",
     "OfferFile": "the giver sends a Waybill",
+    "RepeatProgress": "the taker says again that it is taking the file",
     "WithdrawFile": "the giver drops the file, and withdraws it",
     "FindRoom": "the taker finds room",
     "Regain": "the giver has the blocks again",
