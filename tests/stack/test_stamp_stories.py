@@ -128,3 +128,21 @@ def test_live_mail_that_came_between_two_power_offs_is_not_charged_for_the_first
         drone.start()
         meet(fleet, "drone", "base")
         assert len(drone.pages("inbox")) == 1
+
+
+def test_a_reboot_does_not_lower_a_delete_below_the_robot_s_own_frozen_write():
+    with Fleet("drone", "rover") as fleet:
+        drone, _ = fleet
+        drone.put("door", "open")
+        drone.stop()
+        backup = drone.backup()
+        drone.start()
+        meet(fleet)
+        drone.restore(backup)
+        drone.start()
+        fleet.run(1_000)
+        drone.call("delete", topic="door")
+        night(fleet, drone)
+        drone.start()
+        meet(fleet)
+        assert doors(*fleet) == [None] * 2

@@ -65,12 +65,13 @@ class Provisional:
             # Its first meeting moves them all the way from the origin, the power-off included.
             off_ms = timeline.timed_gap_ms()
             shift_ms -= PRESUMED_OFF_MS if off_ms is None else off_ms
+        first_seq = self._first_seq(now) if shift_ms < 0 else 0
         for serial, fact in self.facts(now) if shift_ms else ():
             old = fact.stamp or 0
             # One that went above a rival's stamp may be late enough already.
             new = min(old + shift_ms, max(old, timeline.fleet_ms(now) - fact.age_ms))
             if new < old:
-                rivals = (one for one in self._store._contenders(fact.topic, now) if not self._is_ours(one))
+                rivals = self._replaced(fact.topic, first_seq, now)
                 new = min(old, max(0, new, *((rival.stamp or 0) + 1 for rival in rivals)))
             self._store.restamp(serial, sign(fact.with_observed_at(marked(new, tombstone=fact.is_tombstone))))
         self._lead, self._gaps = timeline.fleet.lead, timeline.downtime.count
@@ -106,6 +107,16 @@ class Provisional:
             )
         elif self._store.note("provisional"):
             self._store.set_note("provisional", None)
+
+    def _first_seq(self, now: int) -> int:
+        since = self._store.facts_after(self._after, now, CORRECTED)
+        return next((fact.seq for _, fact in since if self._is_ours(fact)), 0)
+
+    def _replaced(self, topic: bytes, first_seq: int, now: int) -> list[Observation]:
+        """The last frozen fact of each observer and epoch, this one included."""
+        store = self._store
+        others = (one for one in store._contenders(topic, now) if not self._is_ours(one))
+        return [*others, *store.series_page(topic, self._me, self.epoch, first_seq, True, 1, now)]
 
     def _is_ours(self, fact: Observation) -> bool:
         return fact.stamp is not None and (fact.observer, epoch_of(fact.seq)) == (self._me, self.epoch)
