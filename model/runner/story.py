@@ -149,6 +149,7 @@ SENTENCES = {
     "SwitchOn": "{0} starts",
     "BackUp": "{0}'s store is backed up",
     "Restore": "{0}'s store is restored",
+    "DropTwin": "{0} drops its second copy of fact {1}",
     "Arrive": "the mail arrives",
     "Run": "the robot runs for a tick",
     "Delete": "the mail is deleted",

@@ -15,7 +15,7 @@ _STAMP_STEPS = {
     "tick": {"Tick"},
     "off": {"SwitchOff", "SwitchOn"},
     "wipe": {"Wipe"},
-    "restore": {"BackUp", "Restore"},
+    "restore": {"BackUp", "Restore", "DropTwin"},
     "wild": {"GoWild", "Mend"},
     "trim": {"TrimFact"},
 }
