@@ -23,10 +23,11 @@ LONG_ENOUGH_MS = 8000
 
 
 def commands(founded, random_bytes):
-    """The thief's board moves to b. The thief is removed, at a and at c. A new robot takes its name."""
+    """The thief's board moves to b. The thief is removed, at a. c gets an End. A new robot takes its name."""
     moved = founded.with_boards({"v": "b"}, clock=0)
     removed = moved.without([THIEF], clock=0)
-    return [founded, moved, removed, removed, removed.with_robots([THIEF], random_bytes, clock=0)]
+    ended = removed.with_upgrade_ended(clock=0)
+    return [founded, moved, removed, ended, ended.with_robots([THIEF], random_bytes, clock=0)]
 
 
 class ReplacingStore(TappedStore):
