@@ -158,7 +158,8 @@ class Story(Ether):
     def on_air(self, sender, packet):
         kind = packet[0] & KIND
         if kind == BROADCAST and sender.name in HONEST:
-            assert last_sealed(sealer := sender.link._broadcast._sealer, packet) is not None
+            sealer = sender.link._broadcast._sealer
+            assert last_sealed(sealer, packet) is not None
             if (event := ("Broadcast", sender.name, self._name_of(sender, sealer))) not in self.events[-2:]:
                 self.note(*event)
         for hearer in self.others(sender):

@@ -11,10 +11,15 @@ from tines.links.radio.sessions import Sessions
 pytestmark = pytest.mark.slow
 
 STEPS = 80
+RUNS_AT_ONCE = 25  # TLC runs out of memory on 200.
 
 
 def explained(runs):
-    return explained_by("RadioSessionTrace", sessions("", "ab al bl", "restart", STEPS).config, runs)
+    safety, names, reached = sessions("", "ab al bl", "restart", STEPS).config, list(runs), {}
+    for at in range(0, len(names), RUNS_AT_ONCE):
+        some = {name: runs[name] for name in names[at : at + RUNS_AT_ONCE]}
+        reached |= explained_by("RadioSessionTrace", safety, some)
+    return reached
 
 
 @pytest.mark.oracle("RadioSession")
