@@ -1,6 +1,7 @@
 """What a journal costs three real services that relay mail, and what auditing it takes."""
 
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -12,13 +13,17 @@ from tests.service.harness import TINES, Fleet, wait_for
 from tines.robot.journal.lines import FILE
 
 
-def cpu_seconds(robot):
-    fields = Path(f"/proc/{robot.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def spent(fleet):
+    """Their CPU time in seconds, and the bytes that they have sent to the disk."""
+    ticks = written = 0
+    for process in (Path(f"/proc/{robot.process.pid}") for robot in fleet):
+        ticks += sum(map(int, (process / "stat").read_text().rpartition(")")[2].split()[11:13]))
+        written += int(re.search(r"\nwrite_bytes: (\d+)", (process / "io").read_text())[1])
+    return ticks / os.sysconf("SC_CLK_TCK"), written
 
 
 def relay(folder, count, batch, *, journal):
-    """The CPU time of all three, from the first send to the last outcome."""
+    """What all three spend from the first send to the last outcome."""
     with Fleet(folder, "drone", "mule", "rover") as fleet:
         drone, mule, rover = fleet
         for robot in fleet:
@@ -26,7 +31,7 @@ def relay(folder, count, batch, *, journal):
         mule.start()
         for robot in drone, rover:
             wait_for(robot.start(mule).in_contact)
-        before = sum(map(cpu_seconds, fleet))
+        before = spent(fleet)
         for _ in range(count // batch):
             ids = [drone.client.send("rover", "task", "x" * 100) for _ in range(batch)]
             left = batch
@@ -35,7 +40,7 @@ def relay(folder, count, batch, *, journal):
                     rover.client.done(mail)
                     left -= 1
         drone.client.wait(ids[-1], until="done", timeout=60)
-        return sum(map(cpu_seconds, fleet)) - before
+        return [end - start for start, end in zip(before, spent(fleet), strict=True)]
 
 
 def audit_cost(folder):
@@ -54,18 +59,19 @@ def audit_cost(folder):
 @click.option("--rounds", default=3)
 def main(messages, rounds):
     for batch in 1, 100:
-        seconds = {False: [], True: []}
+        costs = {False: [], True: []}
         for _ in range(rounds):
-            for journal in seconds:
+            for journal in costs:
                 with tempfile.TemporaryDirectory(prefix="tines-audit-") as folder:
-                    seconds[journal].append(relay(folder, messages, batch, journal=journal))
+                    costs[journal].append(relay(folder, messages, batch, journal=journal))
                     if journal:
                         size = sum(path.stat().st_size for path in Path(folder).glob(f"*/{FILE}"))
                         audited = audit_cost(folder)
-        off, on = map(statistics.median, seconds.values())
+        off, on = ([statistics.median(one) for one in zip(*rows, strict=True)] for rows in costs.values())
         click.echo(
-            f"{batch} at a time: {off:.2f} s without, {on:.2f} s with, {on / off:.2f} times; "
-            f"{size // messages} bytes a message; audited in {audited[0]:.2f} s and {audited[1]:.0f} MB"
+            f"{batch} at a time: {on[0] / off[0]:.2f} times the CPU ({off[0]:.2f} s without), "
+            f"{on[1] / max(1, off[1]):.2f} times the writes; {size // messages} bytes a message; "
+            f"audited in {audited[0]:.2f} s and {audited[1]:.0f} MB"
         )
 
 

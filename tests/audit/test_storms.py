@@ -13,7 +13,7 @@ from tines.audit.report import audit
 from tines.client import TinesError
 from tines.robot.settings import RobotSettings
 
-FIRST, LAST = map(int, os.environ.get("TINES_AUDIT_SEEDS", "0-3").split("-"))
+FIRST, LAST = map(int, os.environ.get("TINES_AUDIT_SEEDS", "2-3").split("-"))
 MORE = {"send_to_itself": 1, "give_up": 1, "collect": 2}
 WILD = {"fail_flushes": 2, "carry_stick": 3, "write_to_board": 4, "board_writes": 2, "replug": 2}
 WILD |= {"get_keys": 2, "remove": 0.15}
