@@ -11,8 +11,11 @@ from tests.mutants.python.places import add_probes
 from tests.mutants.python.runner import Runner
 from tests.mutants.sandbox import ROOT, copy_tree, fingerprint
 
-# These test something else, or a build of tines that the mutant is not in.
-OTHER_AREAS = "api board firmware keyed_mail model mutants packaging proofs reference release ros2 soak"
+OTHER_AREAS = (
+    *("api", "evidence", "model", "mutants", "proofs", "reference"),  # These test something else,
+    *("board", "firmware", "keyed_mail", "packaging", "release", "ros2"),  # these need a build or a tool,
+    *("endurance", "soak", "ties"),  # and these take too long to be tried for each mutant.
+)
 # The system tests that alone reach some code, and need no more than the sandbox has.
 SYSTEM_TESTS = ("tests/links/", "tests/service/", "tests/durability/test_full_disk.py")
 CPU_LIMIT, WALL_LIMIT = 12, 240
@@ -20,7 +23,7 @@ CPU_LIMIT, WALL_LIMIT = 12, 240
 
 def test_files(tree):
     paths = (path.relative_to(tree) for path in (tree / "tests").rglob("test_*.py"))
-    return sorted(str(path) for path in paths if path.parts[1] not in OTHER_AREAS.split())
+    return sorted(str(path) for path in paths if path.parts[1] not in OTHER_AREAS)
 
 
 def record_path(folder, file):
@@ -33,7 +36,9 @@ def read_record(folder, file):
 
 
 def _is_wanted(test, marks):
-    return "planted" not in marks and ("system" not in marks or test.startswith(SYSTEM_TESTS))
+    """TLC is not in the sandbox."""
+    is_apt = "planted" not in marks and "_tlc_" not in test
+    return is_apt and ("system" not in marks or test.startswith(SYSTEM_TESTS))
 
 
 def _measure(runner, tests, record, layout):

@@ -65,7 +65,7 @@ class Order:
         print(json.dumps(reply), file=self.replies, flush=True)
 
     def pytest_collection(self, session):
-        (self.top,) = session.perform_collect(["tests"], genitems=False)
+        self.top = pytest.Dir.from_parent(session, path=Path("tests").absolute())
         return True
 
     def pytest_runtestloop(self):
