@@ -16,7 +16,7 @@ from tests.mutants.sandbox import ROOT, copy_tree
 
 pytestmark = pytest.mark.system
 AGES = "core/ages.py"
-TESTS = '''
+TESTS = """
 import socket, subprocess, sys
 from pathlib import Path
 from tines.core.ages import is_expired
@@ -38,7 +38,7 @@ def test_fails_once():
 
 def test_is_shut_in():
     assert [name for _, name in socket.if_nameindex()] == ["lo"] and not list(Path.home().glob(".*"))
-'''
+"""
 
 
 @pytest.mark.parametrize(

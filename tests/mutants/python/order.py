@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from math import prod
 from threading import Lock
 
 COLLECTING_CPU = 0.04  # for each file
@@ -33,17 +34,16 @@ class Killers:
 
 
 def likeliest_first(nearness, boosts):
-    """A test is worth less after others of its function or file have passed."""
+    """A test is worth less once others have passed that are of its function or file, or take its route."""
     worth = {
-        test.name: near * boosts.get(test.name, 1) / (cost(test) + 0.05) ** 0.6 for test, near in nearness
+        test.name: near * boosts.get(test.name, 1) / (cost(test) + 0.05) ** 0.6 for test, near, _ in nearness
     }
-    tests = sorted((test for test, _ in nearness), key=lambda test: -worth[test.name])
     passed = Counter()
-    for test in tests:
-        function = test.name.partition("[")[0]
-        passed.update((function, test.file))
-        worth[test.name] /= passed[function] ** 0.7 * passed[test.file] ** 0.3
-    return sorted(tests, key=lambda test: -worth[test.name])
+    for test, _, route in sorted(nearness, key=lambda near: -worth[near.test.name]):
+        kin = test.name.partition("[")[0], test.file, route
+        passed.update(kin)
+        worth[test.name] /= prod(passed[one] ** 0.5 for one in kin)
+    return sorted((near.test for near in nearness), key=lambda test: -worth[test.name])
 
 
 def within(cap, tests):

@@ -18,10 +18,17 @@ class Mapped(NamedTuple):
     is_real_time: bool = False
     hits: bytes = b""
     layout: dict | None = None
+    reached: int = 0  # places
 
     @property
     def file(self):
         return self.name.partition("::")[0]
+
+
+class Near(NamedTuple):
+    test: Mapped
+    likelihood: float  # a guess, that it notices the mutant
+    route: bytes  # its hits in the mutant's file
 
 
 def _unpack(hits):
@@ -51,8 +58,8 @@ class Reach:
             record = read_record(folder, file)
             for name, test in record["tests"].items():
                 if test["outcome"] == "passed":
-                    hits = _unpack(test["hits"]), layout(test["layout"])
-                    self.tests.append(Mapped(name, test["cpu"], test["is_real_time"], *hits))
+                    hits, cost = _unpack(test["hits"]), (test["cpu"], test["is_real_time"])
+                    self.tests.append(Mapped(name, *cost, hits, layout(test["layout"]), hits.count(1)))
                 else:
                     self.left_out.append(name)
             if "on_import" in record:
@@ -65,7 +72,7 @@ class Reach:
         self.digest = cache(digest)
 
     def nearness(self, mutant):
-        """For each test that reaches the mutant, a guess at how likely it is to notice."""
+        """A `Near` for each test that reaches the mutant."""
         if mutant.function:
             names = {mutant.function.rpartition(".")[2]}
             place = place_of(self.functions[mutant.file][mutant.function], mutant.line)
@@ -73,24 +80,26 @@ class Reach:
         else:
             names = self._names_set_by(mutant)
             places = list(self._users(mutant.file, names))
-        # What runs on import, as a constant does, is reached by every test.
-        runs_on_import = not mutant.function or any(self._hits(test, places) for test in self.on_import)
-        module = mutant.file.removesuffix(".py").rpartition("/")[2]
-        found = {}
+        importing = {file.name for file in self.on_import if self._hits(file, places)}
+        *folders, module = mutant.file.removesuffix(".py").split("/")
+        found = []
         for test in self.tests:
             is_hit, words = self._hits(test, places), self.words[test.file]
-            if is_hit or runs_on_import:
-                is_named = bool(names & words)
-                focus = (0.003 + self._share(test, mutant.file)) ** 0.5
-                reach = 1 if is_hit or (is_named and module in words) else 0.01
-                found[test.name] = test, focus * reach * (1 + 2 * is_named) * (1 + 2 * (module in words))
-        return list(found.values())
+            # A constant is reached by every test, and what runs as a file is imported, by all in that file.
+            if is_hit or test.file in importing or not mutant.function:
+                is_named, within = bool(names & words), self._within(test, mutant.file)
+                is_direct = is_hit or (is_named and module in words)
+                focus = (0.003 + within.count(1) / (1 + test.reached)) ** 0.3
+                depth = 0.1 + within.count(1) / (1 + len(within))
+                hints = is_named + (module in words) + (test.file.split("/")[1] in folders)
+                found.append(Near(test, (1 if is_direct else 0.01) * focus * depth * 2**hints, within))
+        return found
 
     def _hits(self, test, places):
         for file, function, place in places:
             then = test.layout.get(file, {})
             if function not in then:  # newer than the map
-                if self._share(test, file) or not then:
+                if 1 in self._within(test, file):
                     return True
                 continue
             was, first, _ = then[function]
@@ -99,12 +108,10 @@ class Reach:
         return False
 
     @staticmethod
-    def _share(test, file):
-        """How much of what the test reaches is in this file."""
-        spans = list(test.layout.get(file, {}).values())
-        if not spans or not (within := test.hits.count(1, spans[0][1], spans[-1][2])):
-            return 0
-        return within / test.hits.count(1)
+    def _within(test, file):
+        """Its hits in this file."""
+        spans = test.layout.get(file, {}).values()
+        return test.hits[next(iter(spans))[1] : next(reversed(spans))[2]] if spans else b""
 
     def _names_set_by(self, mutant):
         """With the constants that are made from them."""
