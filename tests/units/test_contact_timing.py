@@ -194,3 +194,17 @@ def test_a_reply_to_a_stand_in_is_about_the_entry():
     outbox.add(PEER, 1000)
     outbox.remove(id)
     assert outbox.meant_by(other) == other
+
+
+@pytest.mark.parametrize("way", [None, path()])
+def test_only_a_tired_entry_gives_way_and_on_a_path_only_after_its_wait(way):
+    now, outbox, (id, fresh) = outbox_of(2, way, quick_tries=1)
+    outbox.add(id, 1000)
+    for _ in range(2):
+        assert (outbox.first_to_give_way(), send_all(outbox)) == (None, [id])
+        now.now = timers(outbox)[-1]
+    outbox.add(fresh, 1000)
+    now.now -= 1
+    assert outbox.first_to_give_way() == (None if way else id)
+    now.now += 1
+    assert outbox.first_to_give_way() == id

@@ -199,3 +199,14 @@ def test_a_busy_robot_gets_as_long_as_the_clients_took(time, monkeypatch):
     robot, selector = Mock(next_deadline=clock.now, step=Mock(side_effect=step)), MagicMock()
     (loop := daemon._Loop(robot, selector, Mock())).run(None, None)
     assert steps == [21, 20, 30] and {call.args for call in selector.select.call_args_list} == {(0,)}
+
+
+def test_an_error_does_not_end_a_conversation_and_a_client_that_has_gone_is_dropped(desk):
+    desk.replies["get"] = {"error": "x"}
+    client = desk.connect({"op": "get"}, {"op": "watch", "prefix": 5}, {"op": "status"})
+    desk.turn(3)
+    assert [bool(reply) for reply in heard(client)] == [True, True, False]
+    client.send(encode({"op": "status"}))
+    client.close()
+    desk.turn(2)
+    assert len(desk.selector.get_map()) == 1

@@ -6,12 +6,10 @@ import pytest
 
 from tests.core.air import node_id
 from tests.units.contacts import ME, PEER, context, path
-from tests.units.spreading import DAY, FAR, OTHER, Post, choice, named, tender
-from tines import Dest, Lost, Observation
+from tests.units.spreading import FAR, OTHER, Post, choice, named, receipt, tender, verdicts
+from tines import Lost
 from tines.core import wire
-from tines.core.envelope import TOPIC, Label, Part
 from tines.core.marks import mark_of
-from tines.core.slip import Mark, slip_of, slip_payload
 from tines.core.spread.clerk import Clerk
 from tines.core.spread.flow import Flow, Kind
 from tines.core.spread.slips import Slips, most_slips
@@ -154,10 +152,6 @@ def test_spares_are_adopted_beside_a_carrier_of_1_0_that_has_stayed_for_half_a_m
     assert wire.Obs(ME, mail.with_age(30_000)) in frames
 
 
-def verdicts(frames):
-    return [Verdict(one) for frame in frames if type(frame) is wire.Choice for one in frame.verdicts]
-
-
 @pytest.mark.parametrize(
     ("terms", "verdict"),
     [
@@ -209,12 +203,6 @@ def test_a_peer_is_told_ever_more_rarely_to_name_again_the_spares_that_had_to_go
         waits.append(wait_ms)
         assert frames == [wire.Room(ME, True, (mark_of(FAR),))]
     assert waits == [0, 2000, 4000, 8000, 16_000, 30_000]
-
-
-def receipt(series, by=OTHER, to=FAR, number=1, lifetime_ms=DAY):
-    label, marks = Label(0, b"%8d" % series, number, 0), bytes([Mark.DONE])
-    payload = slip_payload(Part.RECEIPT, label, None, b"streamed", 0, marks)
-    return slip_of(Observation(by, series * 9 + number, 0, None, TOPIC, payload, Dest(to, lifetime_ms)))
 
 
 def slips_of(clerk=None):

@@ -257,3 +257,25 @@ def test_a_store_of_1_0_is_rewritten_once_if_it_is_mostly_free_and_small_enough(
     for _ in range(2):
         room.rewrite(most_bytes, db.flush)
     assert (db.flush.call_count, db.one.call_count) == (is_rewritten, 3 * is_rewritten)
+
+
+def test_mail_at_hand_is_read_from_memory_until_it_changes(path):
+    with DiskStore(filled(path)) as store:
+        store._db._connection.set_trace_callback((statements := []).append)
+        store.warm_up()
+        counts = []
+        for change in None, None, MailState.RELEASED, None:
+            if change:
+                store.advance(MAIL.id, change)
+            statements.clear()
+            assert store.stored_mail(MAIL.id, 0) == MAIL and store.mail_record(MAIL.id, 0).to == B
+            counts.append(len(statements))
+        assert counts == [2, 0, 1, 0]
+
+
+def test_an_index_that_leads_nowhere_is_damage(path):
+    with DiskStore(filled(path)) as store:
+        store.warm_up()
+        store._db.write("DELETE FROM facts")
+        for call in lambda: store.get(FACT.id, 0), lambda: store.remove(FACT.id):
+            assert "damaged (an index names a fact that is not there)" in complaint(StoreDamaged, call)

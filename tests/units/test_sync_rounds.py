@@ -311,3 +311,25 @@ def test_on_a_far_path_the_search_runs_three_windows_ahead_of_the_packs(round_tr
     assert sum(len(frame.shorts) for frame in frames[1:]) == asker.rounds.ids_on_offer <= asker._lead()
     asker.hear_digest(digest(1, room=0), ours.digest)
     assert (asker.propose(1500), asker.requests.is_empty(), asker.is_at_work()) == (None, True, False)
+
+
+@pytest.mark.parametrize("kind", [Search, Sweep])
+@pytest.mark.parametrize(("way", "at_once"), [(None, 4), (path(window_bytes=9000), 6)])
+def test_offers_go_one_at_a_time_until_they_are_full_and_then_fill_the_window(kind, way, at_once):
+    ours, counts = Ours(1600), []
+    peer = ours.peer(digest(1))
+    parts = (False, ours.coverage) if kind is Search else (ours.coverage, lambda id: False)
+    round = kind(ours.now, peer, *parts)
+    while len(counts) < 9 and max(counts, default=1) == 1:
+        asked = []
+        while round.can_step(way):
+            asked.append(round.step(1500, None))
+        counts.append(len(asked))
+        for question in asked:
+            question.then([True] * len(question.ids))
+    assert counts == [1] * (4 if kind is Search else 3) + [at_once]
+
+
+def test_an_empty_peer_is_sent_all_unasked():
+    ours = Ours(200, topics=20)
+    assert play(Search(ours.now, ours.peer(digest()), True, ours.coverage), []) == ([], ours.ids[::-1])
