@@ -119,10 +119,11 @@ Probe(n, p, parts) == Request("probe", n, p, Facts(n) \cap UNION parts, parts) /
 
 Without(lots, ids) == {lot \ ids : lot \in lots} \ {{}}
 
-(* If it goes unanswered, its facts are offered. Those in `unacked` have also gone by a Push. *)
-Pack(n, p, ids, unacked) ==
+(* If it goes unanswered, its facts are offered. Those in `twice` may go   *)
+(* again: a Push of them awaits its ack, or an empty peer is being filled. *)
+Pack(n, p, ids, twice) ==
     /\ ids \subseteq queue[n][p] /\ Request("pack", n, p, ids, {})
-    /\ queue' = [queue EXCEPT ![n][p] = @ \ (ids \ unacked)]
+    /\ queue' = [queue EXCEPT ![n][p] = @ \ (ids \ twice)]
     /\ unsure' = [unsure EXCEPT ![n][p] = Without(@, ids) \cup {ids}]
 
 Differing(f) == UNION {part \in f.parts : part \cap f.ids # part \cap Facts(f.to)}
@@ -233,8 +234,8 @@ Say(n, p, lane) ==
             \/ \E ids \in Questions(n, p) :
                 \/ Offer(n, p, ids) /\ Log(<<"Ask", n, p, "an offer", ids>>)
                 \/ Cardinality(ids) > 1 /\ Probe(n, p, Halves(ids)) /\ Log(<<"Ask", n, p, "a probe", ids>>)
-            \/ \E ids \in Loads(n, p) : \E unacked \in {{}, IF Strays THEN ids ELSE {}} :
-                Pack(n, p, ids, unacked) /\ Log(<<"Ask", n, p, "a pack", ids>>)
+            \/ \E ids \in Loads(n, p) : \E twice \in {{}, IF Strays THEN ids ELSE {}} :
+                Pack(n, p, ids, twice) /\ Log(<<"Ask", n, p, "a pack", ids>>)
             \/ \E x \in Fact : Push(n, p, x) /\ UNCHANGED roundVars /\ Log(<<"Push", n, p, x>>)
       [] OTHER -> Beacon(n, p, Hidden(n, lane)) /\ Log(<<"Beacon", n, p, mode[n][p]>>)
 

@@ -183,8 +183,10 @@ class SyncRecorder(FactRecorder):
             by_short = {id[: wire.SHORT_ID]: id for id in self.transcript.ranks}
             self._note_request(peer, frame, [by_short.get(short, UNKNOWN) for short in frame.shorts])
         elif type(frame) is wire.Pack:
-            unacked = Facts({*contact.facts._queue, *contact.facts.outbox})
-            self._note_request(peer, frame, [fact.id for fact in frame.facts], unacked)
+            ids, unacked = [fact.id for fact in frame.facts], {*contact.facts._queue, *contact.facts.outbox}
+            self._note_request(
+                peer, frame, ids, Facts(unacked if contact.sync.asker.rounds.asks_first else ids)
+            )
         elif type(frame) is wire.Answer:
             subjects = self._subjects[peer, self.me, frame.token]
             marked = [subject for at, subject in enumerate(subjects) if bit(frame.bits, at)]

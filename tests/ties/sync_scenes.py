@@ -102,6 +102,25 @@ def choosy(seed):
         return _settle(fleet, recorder, "ab", tidy)
 
 
+def cramped(seed):
+    """a has tiny tables, and hears bursts that it must pass on. c has no sync, and for a while no room."""
+    with listening(SyncRecorder(False)) as recorder:
+        fleet = NodeFleet(recorder, seed=seed, mtu=300, loss=0.1)
+        fleet.add("a", limits=Limits(table=3, window=1))
+        fleet.add("b")
+        fleet.add("c", MemStore(Quota(facts=2)), sync=False)
+        fleet.add("d")
+        for name in "bcd":
+            fleet.link("a", name)
+        for _ in range(2):
+            fleet.run(5_000)
+            for _ in range(fleet.random.randrange(5, 9)):
+                fleet.write("b")
+        fleet.run(5_000)
+        fleet.add("c", fleet.nodes["c"].store, sync=False).store.quota = Quota()
+        return _settle(fleet, recorder, "abcd")
+
+
 def _named(recorder, fleet, *more):
     recorder.names |= {fleet.node_id(name): name for name in (*fleet.stations, *more)}
     return fleet
@@ -171,7 +190,7 @@ def alike(seed):
     return recorder.finish()
 
 
-def board(seed):
+def board(seed, sync=True):
     """A board on a wire boots again and again. It has little room, is erased, and then has much."""
     with (
         listening(SyncRecorder(True)) as recorder,
@@ -179,11 +198,12 @@ def board(seed):
     ):
         (a,), store = _named(recorder, fleet, "b"), MemStore()
         recorder.names["wire"], random = "a", fleet.random("scene")
-        write(a, 40, topics=25)
-        for boot, room in enumerate([random.randrange(10, 50)] * 4 + [2_000] * 2, 1):
+        write(a, 40 if sync else 4, topics=25)
+        rooms = [random.randrange(10, 50)] * 4 + [2_000] * 2 if sync else [4, 4]
+        for boot, room in enumerate(rooms, 1):
             store = MemStore() if boot == 4 else store
             board = fleet.wire("b", "a")
-            board.node = RobotNode(board.node.id, boot << 32, store, board)
+            board.node = RobotNode(board.node.id, boot << 32, store, board, sync=sync)
             board.put("reading", str(boot))
             for _ in range(6):
                 board.node.trim(TrimPolicy(max_facts=room, max_age_ms=DAY), fleet.now)
@@ -221,4 +241,22 @@ def radio(seed):
         fleet.run_until(lambda: len({one.store.fact_count() for one in fleet}) == 1, 30 * MINUTE, 5_000)
         fleet.run(5_000)
         recorder.rest("abcd", is_served=False)
+    return recorder.finish()
+
+
+def bridge(seed):
+    """c brings old facts and new ones over IP to a, which shares a slow channel with b and d."""
+    with (
+        listening(SyncRecorder(True)) as recorder,
+        Fleet(*"abcd", seed=seed, calls={"c": ["udp:a"]}, synchronised=True, signed=False) as fleet,
+    ):
+        *_, c, _ = _named(recorder, fleet)
+        write(c, 3)
+        fleet.sleep(60 * MINUTE)
+        fleet.radio(*"abd", channel=Channel(seed=seed))
+        fleet.run(30_000)
+        fleet.connect("a", "c")
+        fleet.run(20_000)
+        write(c, 14, topics=2, value="x")
+        fleet.run_until(lambda: all(one.store.fact_count() == 17 for one in fleet), 30 * MINUTE, 5_000)
     return recorder.finish()

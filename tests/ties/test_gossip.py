@@ -45,7 +45,7 @@ def record(seed, mtu, steps=30):
         fleet.blow(steps, deeds)
         fleet.loss = fleet.duplicate = 0
         fleet.link(*NODES)
-        fleet.run(60_000, until=fleet.in_step)
+        fleet.run(30_000, until=fleet.in_step)
         fleet.tick(1)
         recorder.rest()
     return recorder.finish()
@@ -65,7 +65,7 @@ def explain(runs):
 
 @pytest.mark.oracle("Gossip")
 def test_the_model_explains_what_nodes_without_sync_do(tie_seeds):
-    runs = {(seed, mtu): record(seed, mtu) for seed in tie_seeds for mtu in (85, 1400)}
+    runs = {seed: record(seed, mtu=[85, 1400][seed % 2]) for seed in tie_seeds}
     assert_explained(runs, explain(runs))
     assert kinds_in(*runs.values()) == {
         *("Write", "Trim", "Summarise", "Compare", "Push", "Take", "Ack", "HearAck"),

@@ -42,7 +42,10 @@ def test_the_model_explains_library_nodes_and_whole_robots(tie_seeds):
         "rough, measured": partial(scenes.rough, measured=True),
         "alike": scenes.alike,
         "board": scenes.board,
+        "board without sync": partial(scenes.board, sync=False),
+        "cramped": scenes.cramped,
         "radio": scenes.radio,
+        "bridge": scenes.bridge,
     }
     each = {
         "deep": scenes.deep,
