@@ -165,7 +165,8 @@ Next ==
     \/ FlushStore /\ Log(<<"FlushStore">>)
     \/ SendDigest /\ Log(<<"SendNonce", nonce>>)
     \/ \E fact \in Facts : Pack(fact) /\ Log(<<"PackFact", fact>>)
-    \/ \E serial \in (view.held.serial + 1)..Len(log) : SendOffered(serial, MayBeWhole(serial)) /\ Log(<<"SendOffered", serial>>)
+    \/ \E serial \in (view.held.serial + 1)..Len(log) :
+        SendOffered(serial, MayBeWhole(serial)) /\ Log(<<"SendOffered", serial>>)
     \/ SendHeld /\ Log(<<"SendHeld", mem.mark.serial>>)
     \/ \E f \in net :
         \/ HearDigest(f) /\ Log(<<"TakeNonce", f.nonce>>)

@@ -60,7 +60,8 @@ Push(n, p, x) ==
 (* New facts are announced to every other contact. *)
 Learn(n, source, ids) ==
     /\ held' = [held EXCEPT ![n] = @ \cup ids]
-    /\ queue' = [queue EXCEPT ![n] = [p \in Node |-> IF p \in Peers(n) \ {source} THEN @[p] \cup (ids \ held[n]) ELSE @[p]]]
+    /\ queue' = [queue EXCEPT ![n] =
+                    [p \in Node |-> IF p \in Peers(n) \ {source} THEN @[p] \cup (ids \ held[n]) ELSE @[p]]]
 
 Write(n, ids) == Learn(n, n, ids) /\ UNCHANGED <<net, trims>>
 

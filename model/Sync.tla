@@ -190,7 +190,7 @@ Resize(n, room, fresh) ==
     /\ UNCHANGED <<vars, mode, unsure, served>>
 
 -----------------------------------------------------------------------------
-(* The search. In it a span has two parts, and a node's nonce changes at most once. *)
+(* What TLC searches. Here a span has two parts, and a node's nonce changes at most once. *)
 
 Halves(span) == LET upper == Youngest(Cardinality(span) \div 2, span) IN {upper, span \ upper}
 Renewed(n) == [p \in Peers(n) |-> 1]

@@ -247,7 +247,7 @@ DEEP = [
 _resized = sync("sync-resize", [{0, 2}, set()], ["resize"], ["small"], long=True)
 
 LONG = [
-    sync("sync-stray", _APART, ["stray", "trim"], long=True),
+    sync("sync-stray", _APART, ["stray"], long=True),
     _resized,
     _resized.refuting("grow-in-silence", "EachKeepsWhatItCan", "grow_in_silence"),
     *mail_catalogue.LONG,

@@ -50,7 +50,8 @@ OfFacts(e) ==
           [] e[1] = "Discard" -> Drop(n, Ids(e[4])) /\ UNCHANGED trims
           [] e[1] = "Push" -> \E x \in Ids(e[5]) : Push(n, p, x)
           [] e[1] = "Take" -> Take(aloft[e[5]])
-          [] e[1] = "Ack" -> aloft[e[6]] = Frame("ack", n, p, Ids(e[5])) /\ net' = {aloft[e[6]]} /\ UNCHANGED <<held, queue, trims>>
+          [] e[1] = "Ack" ->
+                aloft[e[6]] = Frame("ack", n, p, Ids(e[5])) /\ net' = {aloft[e[6]]} /\ UNCHANGED <<held, queue, trims>>
           [] e[1] = "HearAck" -> Silent /\ HearAck(aloft[e[5]])
           [] e[1] = "Broadcast" -> \E x \in Ids(e[4]) : Broadcast(n, x)
           [] e[1] = "Overhear" -> Silent /\ Overhear(aloft[e[4]], n)
