@@ -283,3 +283,25 @@ def test_a_slow_card_is_not_taken_for_a_slow_link(job):
         rover.flush_ms = base.flush_ms = 50
         fleet.connect()
         fleet.run_until(has_handed_over(rover) if job.cargo == "mail" else has_facts(base, job.count), 3000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delay_ms", [20, 300])
+def test_a_sender_goes_on_after_an_outage_though_its_peer_is_heard_first_and_keeps_talking(delay_ms):
+    with pair() as fleet:
+        rover, base = fleet
+
+        def talk():
+            base.put("pose", str(fleet.now))
+            fleet.after(500, talk)
+
+        fleet.connect(path=(path := Path(delay_ms=delay_ms)))
+        talk()
+        fleet.run(5000)
+        fleet.part()
+        Job("mail", 500, 40).load(rover, "base")
+        fleet.run(7000)
+        fleet.line("base", "rover").path = path
+        fleet.run(800)
+        fleet.connect(path=path)
+        fleet.run_until(lambda: base.store.counts().mail == 40, 15_000)

@@ -34,7 +34,7 @@ class Recovery:
         self.owed_since: int | None = None  # The peer's latest packet or, after a rest, our first since.
         self._in_flight: deque[Sent] = deque()
         self._overtaken: list[Sent] = []  # No longer on the path, or about to leave it.
-        self._pings = 0  # Since the last ack.
+        self._pings = 0  # Since the last ack, or the end of a long silence.
 
     @property
     def ping_at(self) -> int | None:
@@ -86,6 +86,8 @@ class Recovery:
 
     def note_heard(self, now: int) -> None:
         """A packet has come, and its ack has been taken in. That of ours may be in a queue behind it."""
+        if self.owed_since is not None and now - self.owed_since >= self._round_trip.doubt_ms:
+            self._pings = 0  # They went into an outage. Backed off so far, the next could be minutes away.
         self.owed_since = min(now, self._in_flight[0].at + _LONGEST_QUEUE_MS) if self._in_flight else None
 
     def take_lost(self, now: int) -> list[Sent]:
