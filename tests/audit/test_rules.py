@@ -45,7 +45,7 @@ def test_mail_that_vanishes_between_two_runs_is_a_violation():
 
 @pytest.fixture
 def false_ack(monkeypatch):
-    """The mule has run for a good while, and has then acked what it took only as a spare. It is still running."""
+    """The mule has run for a while, and has acked what it took only as a spare. It is still running."""
     acks_a_spare(monkeypatch)
     with journaling(*NAMES, judged=False) as fleet:
         fleet["rover"].stop()
