@@ -102,6 +102,18 @@ def test_a_start_puts_back_the_tail_that_a_power_cut_took_and_writes_nothing_twi
     assert (report["verdict"], len(report["unreadable_lines"])) == ("sound", 1)
 
 
+def test_a_copy_that_ends_in_the_middle_of_a_flush_blames_nobody(tmp_path):
+    with journaling("base", "rover") as fleet:
+        base = fleet["base"]
+        base.call("done", id=base.send("base", "note", "go"))
+        base.call("done", id=base.send("rover", "task", "go"))
+        whole = (base.folder / FILE).read_bytes().splitlines(keepends=True)
+    assert sum(b'"outcome":"done"' in line or b'"outcome":"cancelled"' in line for line in whole) == 2
+    for end in range(1, len(whole)):
+        (tmp_path / FILE).write_bytes(b"".join(whole[:end]))
+        assert audit([tmp_path])["violations"] == []
+
+
 def test_a_failed_flush_leaves_no_step():
     with journaling("base", "rover") as fleet:
         base = fleet["base"]

@@ -32,8 +32,8 @@ def test_by_way_of_a_mule():
         "rover closed its copy, because a program was done with it",
         "rover confirmed the `done` to a program",
         "mule closed its copy, because rover acked it",
-        "base gave the outcome `done`, on a receipt from rover",
         "base closed its copy, because a receipt from rover said `done`",
+        "base gave the outcome `done`, on a receipt from rover",
     ]
 
 
@@ -88,8 +88,9 @@ def test_cancelled_and_replaced_mail():
         for pair in ("base", "mule"), ("mule", "rover"), ("mule", "base"):
             meet(fleet, *pair)
         for id in cancelled, replaced:
-            assert story(sound(fleet, id, "called_back"), "recalled", "cancel", "outcome")[1:] == [
+            assert story(sound(fleet, id, "called_back"), "recalled", "cancel", "outcome") == [
                 "base closed its copy, because a program cancelled or replaced it",
+                "base gave the outcome `pending`, called back",
                 "mule closed its copy, because a cancel came from base",
                 "base gave the outcome `cancelled`, called back, on a receipt from rover",
             ]

@@ -121,10 +121,10 @@ def test_no_storm_raises_a_false_alarm(seed):
         storm = weather(fleet, faults | WORK | RECALLS | (FILES if has_files else {}), 120_000)
         report = audit(journals(fleet))
         assert report["violations"] == []
-        confirmed = [id for id, mail in fleet.promises.mail.items() if mail.content and not mail.is_tail]
+        shown = sum(mail.was_shown for mail in fleet.promises.mail.values())
         if not loses_stores:  # Then no kill, power cut or short want of room has left anything unchecked.
             assert report["unchecked"] == []
-            assert sum(report["messages"].values()) >= len(confirmed) > 20
+            assert report["messages"]["arrived"] >= shown > 5
             assert report["messages"]["unknown"] == 0
 
         assert_no_copy_is_blamed(storm)

@@ -42,6 +42,8 @@ class JournalScribe:
         self._unused: Why | None = None  # The last that was given, until a line has it.
         self._taken_out: tuple[MailChange, Why] | None = None  # It may be about to be put back.
         self._slip: Slip | None = None
+        self._outcomes: list[Message] = []
+        self._slips_written: list[Message] = []
         self._shown: set[ObservationId] = set()
         run, start = f"{robot.machine.random_bits(64):016x}", self._start(boot, running)
         self._book = Book(robot.store, file, run, start, self._time, robot.machine.log)
@@ -82,7 +84,7 @@ class JournalScribe:
         self._why[record.id] = Cause.EXPIRED, {}
 
     def note_slip_written(self, slip: Slip) -> None:
-        self._book.add_step({"step": "slip", "slip": slip.mail.id[:_SLIP_BYTES].hex()})
+        self._slips_written.append({"step": "slip", "slip": slip.mail.id[:_SLIP_BYTES].hex()})
 
     # What programs are told
 
@@ -101,7 +103,7 @@ class JournalScribe:
             "never_left": entry.never_left or (outcome.name == "expired" and not told["may_have_arrived"]),
             "recalled": entry.is_called_back,
         }
-        self._book.add_step(
+        self._outcomes.append(
             {"step": "outcome", "id": entry.id.hex(), "to": told["to"], "outcome": told["outcome"]}
             | {"age": self._time() - entry.born + off_ms, "life": entry.lifetime_ms}
             | {name: True for name, holds in claims.items() if holds}
@@ -139,7 +141,11 @@ class JournalScribe:
             self._add_move(change, why)
 
     def write_back(self) -> None:
+        """A copy of the file may end at any line, so each goes after those that bear it out."""
         self._settle()
+        for step in (*self._outcomes, *self._slips_written):
+            self._book.add_step(step)
+        self._outcomes, self._slips_written = [], []
         self._book.write_back()
 
     def note_commit(self) -> None:
@@ -148,6 +154,7 @@ class JournalScribe:
 
     def forget(self) -> None:
         self._why, self._slip, self._taken_out = {}, None, None
+        self._outcomes, self._slips_written = [], []
         self._book.forget()
 
     def _settle(self) -> None:
