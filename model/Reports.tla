@@ -10,7 +10,7 @@ EXTENDS Integers, Journal
 CONSTANTS
     Node,
     Links,   \* the pairs that are in contact at the start
-    Faults,  \* which of "report", "loss", "link", "restart" and "wipe" can happen
+    Faults,  \* which of "report", "loss", "link", "restart", "wipe" and "liberty" can happen
     Budget,  \* how many of them do
     Bug
 
@@ -58,14 +58,27 @@ WordFor(n, p, query) ==
 
 CanSend(n, p) == Meets(n, p) /\ air[n][p] = Silence /\ WordFor(n, p, FALSE) # Silence
 
+(* When a robot sends what is its own choice. So any Word may go that keeps to rules 3 and 4, *)
+(* and is true, except that a list may leave out a report that has come since it was begun.   *)
+MaySay(n, p, w) ==
+    LET m == mind[n][p]
+    IN  /\ w # Silence
+        /\ w.line \in IF w.stand # 0 THEN {report[n]} ELSE IF w.list THEN {0, report[n]} ELSE {NoLine}
+        /\ (w.ask => w.list) /\ (w.list => w.ask \/ m.list \/ m.awaits)
+        /\ w.stand \in {2, 3} => p # "a" /\ Meets(n, "a")
+        /\ w.report # 0 => w.report = report[n] /\ (n = "a" \/ (m.listed /\ m.stand \in {0, 1}))
+
+Words(n) == [list : BOOLEAN, ask : BOOLEAN, line : {NoLine, 0, report[n]}, stand : 0..3, report : {0, report[n]}]
+
 Send(n, p, w) ==
     /\ air' = [air EXCEPT ![n][p] = w]
     /\ mind' = [mind EXCEPT ![n][p] = [@ EXCEPT
-        !.list = FALSE, !.ask = FALSE, !.asked = FALSE, !.awaits = @ \/ w.ask,
+        !.list = @ /\ ~w.list, !.ask = @ /\ ~w.ask /\ ~mind[n][p].listed, !.awaits = @ \/ w.ask,
+        !.asked = @ /\ ~w.list /\ w.stand \notin {1, 2},
         !.holds = Max(@, w.report),
         !.stand = IF w.stand = 3 THEN 3 ELSE @,
         !.told = w.stand = 2 \/ (@ /\ w.stand # 1 /\ ~w.list)]]
-    /\ UNCHANGED <<report, links, spent>>
+    /\ UNCHANGED <<report, links>>
 
 (* Rules 1 and 2. *)
 Kept(n, serial) ==
@@ -73,23 +86,25 @@ Kept(n, serial) ==
     ELSE IF Bug = "last_report_wins" /\ serial > 0 THEN serial
     ELSE Max(report[n], serial)
 
-Heard(n, p) ==
+Heard(n, p, trusts) ==
     LET w == air[p][n]
         m == mind[n][p]
         forgets == w.list /\ Bug # "list_only_adds"
     IN [m EXCEPT
         !.listed = @ \/ w.list,
-        !.holds = Max(Max(IF forgets THEN 0 ELSE @, w.line), w.report),
+        !.holds = Max(Max(IF forgets /\ ~trusts THEN 0 ELSE @, w.line), w.report),
         !.stand = IF w.stand \in {1, 2} THEN w.stand ELSE IF forgets THEN 0 ELSE @,
         !.asked = @ \/ w.stand = 3,
         !.awaits = @ /\ ~w.list,
         !.list = @ \/ (w.ask /\ ~m.awaits) \/ (w.list /\ Bug = "answer_every_list")]
 
-Hear(n, p) ==
+(* With `trusts`, it takes it that a first list has crossed the report that went with its own ask. *)
+Hear(n, p, trusts) ==
+    /\ trusts => n = "a" /\ mind[n][p].awaits /\ ~mind[n][p].listed /\ air[p][n].list
     /\ air[p][n] # Silence /\ air' = [air EXCEPT ![p][n] = Silence]
     /\ report' = [report EXCEPT ![n] = Kept(n, air[p][n].report)]
-    /\ mind' = [mind EXCEPT ![n][p] = Heard(n, p)]
-    /\ UNCHANGED <<links, spent>>
+    /\ mind' = [mind EXCEPT ![n][p] = Heard(n, p, trusts)]
+    /\ UNCHANGED links
 
 (* Its ask was taken to cross one that had reached it before it restarted. *)
 WaitsInVain(n, p) ==
@@ -102,7 +117,9 @@ AskAgain(n, p) ==
 -----------------------------------------------------------------------------
 Spend(fault) == fault \in Faults /\ spent < Budget /\ spent' = spent + 1
 
-MakeReport == Spend("report") /\ report' = [report EXCEPT !["a"] = @ + 1] /\ UNCHANGED <<mind, air, links>>
+MakeReport(serial) ==
+    /\ Spend("report") /\ serial > report["a"]
+    /\ report' = [report EXCEPT !["a"] = serial] /\ UNCHANGED <<mind, air, links>>
 
 (* What was lost may have been a list or a stand, so n gives its own list too (rule 4). *)
 Lose(n, p) ==
@@ -124,10 +141,15 @@ Start(n, serial) ==
     /\ mind' = [mind EXCEPT ![n] = [p \in Node \ {n} |-> Afresh]]
     /\ UNCHANGED <<air, links>>
 
-Forget(n) == Spend("restart") /\ n # "a" /\ Start(n, 0)
+(* It may have saved an earlier report. The search takes the worst, which is none. *)
+Forget(n, serial) == Spend("restart") /\ n # "a" /\ serial <= report[n] /\ Start(n, serial)
 
-(* Its fleet time is lost too, so its first serial is the lowest. *)
-Wipe == Spend("wipe") /\ Start("a", 1)
+(* Its fleet time is lost too, so its first serial may be the lowest. *)
+Wipe(serial) == Spend("wipe") /\ Start("a", serial)
+
+TakeLiberty(n, p, w) == Spend("liberty") /\ Meets(n, p) /\ air[n][p] = Silence /\ MaySay(n, p, w) /\ Send(n, p, w)
+
+Trust(n, p) == Spend("liberty") /\ Hear(n, p, TRUE)
 
 -----------------------------------------------------------------------------
 Init ==
@@ -140,14 +162,16 @@ Init ==
 Next ==
     \/ \E n \in Node : \E p \in Node \ {n} :
         \/ CanSend(n, p) /\ \E w \in {WordFor(n, p, query) : query \in BOOLEAN} :
-            Send(n, p, w) /\ Log(<<"SendWord", n, p, w>>)
-        \/ Hear(n, p) /\ Log(<<"HearWord", n, p>>)
+            Send(n, p, w) /\ UNCHANGED spent /\ Log(<<"SendWord", n, p, w>>)
+        \/ "liberty" \in Faults /\ \E w \in Words(n) : TakeLiberty(n, p, w) /\ Log(<<"ChooseWord", n, p, w>>)
+        \/ Trust(n, p) /\ Log(<<"HearWord", n, p>>)
+        \/ Hear(n, p, FALSE) /\ UNCHANGED spent /\ Log(<<"HearWord", n, p>>)
         \/ AskAgain(n, p) /\ Log(<<"AskAgain", n, p>>)
         \/ Lose(n, p) /\ Log(<<"LoseWord", n, p>>)
         \/ Toggle(n, p) /\ Log(<<"ToggleLink", n, p, ~Meets(n, p)>>)
-    \/ MakeReport /\ Log(<<"MakeReport">>)
-    \/ \E n \in Node : Forget(n) /\ Log(<<"ForgetReports", n>>)
-    \/ Wipe /\ Log(<<"Wipe", "a">>)
+    \/ MakeReport(report["a"] + 1) /\ Log(<<"MakeReport">>)
+    \/ \E n \in Node : Forget(n, 0) /\ Log(<<"ForgetReports", n>>)
+    \/ Wipe(1) /\ Log(<<"Wipe", "a">>)
 
 Spec == Init /\ [][Next]_<<vars, last>>
 

@@ -9,8 +9,9 @@ _FAULTS = {
     "link": "ToggleLink",
     "restart": "ForgetReports",
     "wipe": "Wipe",
+    "liberty": "ChooseWord",
 }
-_EVERY_FAULT = " ".join(_FAULTS)
+_EVERY_FAULT = "report loss link restart wipe"
 
 
 def reports(name: str, links: str, faults: str, budget: int, *properties: str) -> Check:
@@ -37,6 +38,7 @@ DEEP = [_line, _line.refuting("never-outbid", "HoldsLatestReport", "never_outbid
 LONG = [
     _live,
     _room,
+    reports("reports-liberties", "ab bc", f"{_EVERY_FAULT} liberty", 2),
     _line.refuting("never-send-back", "HoldsLatestReport", "never_send_back"),
     _line.refuting("list-only-adds", "HoldsLatestReport", "list_only_adds"),
     _line.refuting("trust-the-link", "HoldsLatestReport", "trust_the_link"),

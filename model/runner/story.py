@@ -90,6 +90,7 @@ SENTENCES = {
     "SendLacks": "the giver says that it lacks block {0}",
     "HearFrame": "{0} {1} arrives ({2})",
     "MakeReport": "a makes a report",
+    "ChooseWord": "{0} chooses to send {1} report {2[report]}, stand {2[stand]}; list: {2[list]}",
     "SendWord": "{0} sends {1} report {2[report]}, stand {2[stand]}; list: {2[list]}, ask: {2[ask]}",
     "HearWord": "{0} hears {1}'s Word",
     "AskAgain": "{0} gives up waiting for {1}'s list",
