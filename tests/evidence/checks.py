@@ -84,5 +84,5 @@ def model_checked(scope, searches, refuted, bug):
 
 def tied(models, bug, *files):
     """TLC judges runs of the real code."""
-    scope = f"The real code does only what {models} allows, in seeded runs"
+    scope = f"TLC holds seeded runs of the real code to {models}"
     return tested(scope, pytest(*files, marks="oracle"), Bug(bug, pytest(*files, marks="planted")))

@@ -17,6 +17,11 @@ To repeat a command, first run `. .venv/bin/activate` at the top of this checkou
 its command printed. See also [what is not covered](proofs/README.md#not-covered), and
 [what the models assume](model/README.md#what-the-models-assume).\
 """
+CAMPAIGNS = """\
+These take too long for `make evidence`, and do not decide its result. Run one, and then `make evidence`
+again, to have its figures here. The methods and the figures of this release are with
+[the mutants](tests/mutants/README.md) and [the tests of endurance](tests/endurance/README.md).\
+"""
 
 
 def has_held(checks, results):
@@ -37,7 +42,7 @@ def page(*, words, promises, strength, campaigns, results, about, folder):
         parts += [f"## {title}", f"> {words[title]}", f"**It assumes:** {assumes}"]
         parts += [_check(check, results) for check in checks]
     parts += ["## How strong the checks are", *(_check(check, results) for check in strength)]
-    parts += ["## Longer campaigns", *campaigns, "## The bounds of each search", _bounds(every)]
+    parts += ["## Longer campaigns", CAMPAIGNS, campaigns, "## The bounds of each search", _bounds(every)]
     return re.sub(
         r"\]\((?!#|https?:)([^)]+)\)",
         lambda to: f"]({os.path.relpath(ROOT / to[1], folder)})",

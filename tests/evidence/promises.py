@@ -60,6 +60,11 @@ PROMISES = {
                 "A carrier acks any copy",
                 "a_carrier_that_acks_any_copy_is_caught",
             ),
+            tested(
+                "Real services under loss and `kill -9`: `tines audit` and TLC both accept their journals",
+                Command("python -m tests.soak.soak --seconds 25 --kills 12", r"^(kills +\d+)"),
+                Bug("Services ack what they have not kept, and others", system("soak/checker")),
+            ),
         ],
     ),
     "Mail arrives once a path opens": Evidence(
@@ -90,6 +95,14 @@ PROMISES = {
                 "The library gives the reference's events and stores", TRACES, mutant("done forgets the stub")
             ),
             tested("Mail that expires unread is reported", TRACES, mutant("mail expires unread in silence")),
+            tested(
+                "`tines audit` finds no fault in the journals of storms",
+                pytest("audit/storms"),
+                Bug(
+                    "A robot breaks each of the audit's three rules",
+                    pytest("audit/rules::a_planted_bug_is_a_violation"),
+                ),
+            ),
         ],
     ),
     "Expired mail is not shown": Evidence(
@@ -103,6 +116,7 @@ PROMISES = {
             ),
             catching("Robots that are off for a night", "late network time is not awaited"),
             in_storms("no mail is shown late", "Ages are not counted", "mail_that_is_shown_late_is_caught"),
+            tied("`Downtime`", "A rebooted peer is believed, and others", "ties/downtime"),
         ],
     ),
     "Mail keeps its order": Evidence(
@@ -119,6 +133,7 @@ PROMISES = {
                 pytest("differential/recipient", marks="oracle"),
                 Bug("A rule of order is broken", pytest("differential/recipient", marks="planted")),
             ),
+            tied("`Order`", "Urgent mail lets others through, and more", "ties/order"),
         ],
     ),
     "The sender is told the truth": Evidence(
@@ -126,19 +141,20 @@ PROMISES = {
         " For `cancelled`, the recipient is not wiped, and the sender is not copied while the message waits.",
         [
             proved(
-                "By induction in z3, for any number of messages, restarts and forgers",
+                "By induction in z3, for any number of messages, restarts and forgers, if no mail waits",
                 "receipts",
                 "Anyone may write a receipt, and others",
             ),
             model_checked(
                 "Up to 2 messages and a forger, with a sender that is wiped, restored or cloned",
-                "outcomes outcomes-restored outcomes-board",
+                "outcomes outcomes-restored outcomes-board outcomes-waiting",
                 "ack-is-delivered",
                 "A carrier's ack counts as delivery",
             ),
             in_storms(
                 "no outcome is false", "The sender reports a false outcome", "a_false_outcome_is_caught"
             ),
+            tied("`Receipts`", "A stream of numbers outlives a restart, and others", "ties/receipts"),
         ],
     ),
     "A file arrives whole": Evidence(
@@ -152,6 +168,12 @@ PROMISES = {
             ),
             catching(
                 "A file crosses a carrier, and each step is held to the rules", "blocks are never synced"
+            ),
+            tied(
+                "`Files` and `Blocks`",
+                "A file is called whole before its flush, and others",
+                "ties/files",
+                "ties/blocks",
             ),
         ],
     ),
@@ -168,6 +190,11 @@ PROMISES = {
                 "all end with the same facts",
                 "Facts are not passed on",
                 "facts_that_do_not_spread_are_caught",
+            ),
+            tied(
+                "the five models",
+                "A search stops short, and others",
+                *(f"ties/{name}" for name in ("gossip", "sync", "features", "company", "bookmark")),
             ),
         ],
     ),
@@ -189,6 +216,12 @@ PROMISES = {
                     pytest("stack/agreement::a_planted_bug_is_caught"),
                 ),
             ),
+            tied(
+                "`Stamps` and `FleetTime`",
+                "One wrong clock drags the fleet, and others",
+                "ties/stamps",
+                "ties/fleet_time",
+            ),
         ],
     ),
     "Nobody can speak as another": Evidence(
@@ -202,6 +235,12 @@ PROMISES = {
                 "Any member's signature will do",
             ),
             catching("A member forges facts, mail, acks and records", "Packs are not checked"),
+            tied(
+                "`Membership` and `Handshake`",
+                "Any member's signature will do, and others",
+                "ties/membership",
+                "ties/handshake",
+            ),
         ],
     ),
     "Mail is private": Evidence(
@@ -235,6 +274,12 @@ PROMISES = {
                 "Mail that the thief took stays with it",
             ),
             catching("Removals, also in storms", "the thief keeps custody"),
+            tied(
+                "`SignedMail` and `RadioKeys`",
+                "Mail is never taken back, and others",
+                "ties/signed_mail",
+                "ties/radio_keys",
+            ),
         ],
     ),
     "A power cut loses nothing that was confirmed": Evidence(
@@ -253,15 +298,34 @@ PROMISES = {
                 system("board/flash::a_node_keeps_its_promises_through_any_power_cut"),
                 Bug("A flush is skipped, and others", system("board/flash::a_planted_bug_is_caught")),
             ),
+            tested(
+                "Kills and power cuts at commits and syncs, with signing, spares and files",
+                pytest("endurance/crashes::a_seed_passes_and_is_not_run_again"),
+                Bug(
+                    "A store loses mail, or shows it twice or late",
+                    pytest(
+                        "endurance/crashes::mail_that_is_lost_or_shown_twice_is_caught",
+                        "endurance/crashes::mail_that_outlives_a_timed_power_off_is_caught",
+                    ),
+                ),
+            ),
         ],
     ),
     "Memory and disk stay bounded": Evidence(
-        "The fleet's members are finite.",
+        "The fleet has a bounded number of members. Memory that only SQLite holds is not measured.",
         [
             tested(
                 "Storms with small quotas",
                 pytest("stack/retention::the_promises_hold_through_a_storm_with_small_quotas"),
                 Bug("A rule of retention is broken", pytest("stack/retention::a_planted_bug_is_caught")),
+            ),
+            tested(
+                "90 simulated days of five busy robots, with quotas lowered so that they are reached",
+                Command("python -m tests.endurance.days", r"^(days +\d+|faults +\d+)$"),
+                Bug(
+                    "A leak in memory, and one on disk",
+                    pytest("endurance/days::a_leak_in_memory_and_one_on_disk_are_caught_and_named"),
+                ),
             ),
         ],
     ),
@@ -363,8 +427,15 @@ PROMISES = {
     ),
 }
 
-# They make no promise themselves, but say how far the checks above can be trusted.
+# They stand behind no one promise, but say how far the checks above can be trusted.
 STRENGTH = [
+    tied(
+        "the other three models",
+        "A replayed packet opens twice, and others",
+        "ties/radio_session",
+        "ties/radio_stream",
+        "ties/reports",
+    ),
     tested(
         "The share of each package's branches that runs while a model or the reference is the judge",
         Command("python -m tests.evidence.oracles", r"^(\w+ +[\d,]+ of +[\d,]+ branches, .*)$"),

@@ -1,12 +1,13 @@
 """Each promise of the README has a check, and `make evidence` fails when it should."""
 
+import json
 import re
 import shlex
 
 import click
 import pytest
 
-from tests.evidence import oracles
+from tests.evidence import campaigns, oracles
 from tests.evidence.__main__ import build
 from tests.evidence.checks import TESTED, Bug, Check, Command
 from tests.evidence.checks import pytest as command_for
@@ -92,6 +93,15 @@ def test_a_promise_with_no_check_fails_the_build(tmp_path, readme, promises, say
     with pytest.raises(click.ClickException, match=says):
         build(readme, promises, [], tmp_path)
     assert not (tmp_path / "evidence.md").exists()
+
+
+def test_a_long_campaign_is_reported_only_as_it_was_run(tmp_path):
+    (tmp_path / "endurance").mkdir()
+    result = {"commit": "abc", "passed": False, "figures": {"kills": 7}, "faults": ["lost"]}
+    (tmp_path / "endurance/crashes.json").write_text(json.dumps(result))
+    said = campaigns.accounts(tmp_path)
+    assert "**FAILED** at commit `abc`. 1 faults. kills: 7" in said
+    assert said.count("Not run in this checkout") == len(campaigns.CAMPAIGNS) - 1
 
 
 def test_a_skipped_test_is_no_pass():
