@@ -2,7 +2,7 @@
 # tines::flash is the flash store and tines::serial the serial link.
 # Set TINES_SYNC, TINES_KEYS or any TINES_MAX_ first, and it reaches both the library and your code.
 cmake_minimum_required(VERSION 3.13)
-project(tines VERSION 1.0.0 LANGUAGES C)
+project(tines VERSION 1.1.0 LANGUAGES C)
 
 option(TINES_SYNC "Include the optional sync frames" ON)
 option(TINES_KEYS "Include signatures, fleet time, private mail and the radio" OFF)

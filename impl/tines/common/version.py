@@ -1,3 +1,3 @@
 """The release. Reading it from the package's metadata would cost the service a megabyte."""
 
-VERSION = "1.0.0"
+VERSION = "1.1.0"
