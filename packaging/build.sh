@@ -22,7 +22,7 @@ CFLAGS=${OPTIMISE:--O1} NUITKA_CACHE_DIR=$work/cache "$work/venv/bin/python" -m 
     --lto=no --report="$work/report.xml" --output-dir="$work" --output-filename=tines.bin \
     --include-package=tines --include-package-data=tines --include-distribution-metadata=tines \
     --noinclude-custom-mode={click,cryptography,nacl,platformdirs,serial,tqdm}:bytecode \
-    --noinclude-custom-mode=tines.{client,links.ble,ros2,sim,cli.sim}:bytecode \
+    --noinclude-custom-mode=tines.{audit,client,links.ble,ros2,sim,cli.audit,cli.sim}:bytecode \
     --nofollow-import-to={tines.cli.__main__,'tines.*_conformance',setuptools,cffi,pycparser} \
     "$here/main.py"
 

@@ -2,6 +2,7 @@
 
 The actions are those of model/Receipts.tla, for the mail from one sender to one recipient, which may be
 a board. The sender and the recipient's end are honest. Any other slip may be written at any time.
+Mail that waits for its predecessor is left out, and only model-checked.
 
 A run is one start of the sender, from any disk. Runs never end, so a clone is one too. Each has a stream
 of its own, so a label means one message, and no slip is about a number that is yet to be used.
