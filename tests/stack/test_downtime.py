@@ -375,3 +375,24 @@ def test_a_witness_of_several_nights_overrules_the_sum_of_what_a_wrong_clock_sai
         else:
             rover.machine.wall_error_ms, rover.machine.synchronised = 0, True
         assert inbox(rover) == ["long"]
+
+
+def test_a_peer_that_bears_out_network_time_takes_nothing_off_the_ages_that_are_passed_on():
+    with Fleet("base", "mule", "rover", synchronised=True) as fleet:
+        base, mule, rover = fleet
+        rover.reads_mail = False
+        fleet.connect("mule", "base")
+        mule.put("door/1", "open")
+        fleet.run(3_000)
+        fleet.part()
+        mule.send("rover", "task", "go")
+        mule.cut_power()
+        fleet.run(20_000)
+        mule.start()
+        fleet.connect("mule", "base")
+        fleet.run(3_000)
+        base.cut_power()
+        fleet.connect("mule", "rover")
+        fleet.run_until(lambda: rover.pages("inbox"), 10_000)
+        (mail,) = rover.pages("inbox")
+        assert mail["age_ms"] > 22_000

@@ -15,6 +15,7 @@ LONGEST_OFF_MS = 366 * DAY_MS
 _GAPS_KEPT = 128
 _EVIDENCE_KEPT = 512
 _FLIGHT_MS = 30_000  # The longest that a peer's reading can have been on its way.
+_AGREEMENT_MS = 1000
 _DRIFT_PARTS = 2000  # Two boot clocks differ by less than one part in this.
 
 
@@ -62,7 +63,15 @@ class Evidence(NamedTuple):
         """Gaps took no longer than a better witness says of them and their neighbours."""
         if not other.overrules(self):
             return self
-        return self._replace(ms=min(self.ms, other.ms), sure_ms=min(self.sure_ms, other.sure_ms))
+        return self._replace(ms=min(self.ms, other.ms), sure_ms=min(self.sure_ms, other.allows(self.ms)))
+
+    def allows(self, claimed_ms: int) -> int:
+        """How much a lesser witness that claims so long may stay sure of.
+
+        A peer is sure of little, since its readings may have been slow to come. That is no reason to doubt
+        network time which it bears out.
+        """
+        return self.ms if claimed_ms <= self.ms + _AGREEMENT_MS else self.sure_ms
 
 
 class Missed(NamedTuple):
@@ -181,11 +190,12 @@ def _fit_within(whole: Evidence, by_first: _ByFirst) -> None:
     """What it overrules must not add up to more than it, either. The excess comes off the earliest gaps."""
     parts = {n: list(filter(whole.overrules, by_first[n])) for n in range(whole.first, whole.end)}
     since = _sums(parts, whole.end)
+    sure_ms = whole.allows(since[whole.first].likely_ms)
 
     def fitted(part: Evidence) -> Evidence:
         later = since[part.end]
         ms = max(0, min(part.ms, whole.ms - later.likely_ms))
-        return part._replace(ms=ms, sure_ms=max(0, min(ms, part.sure_ms, whole.sure_ms - later.sure_ms)))
+        return part._replace(ms=ms, sure_ms=max(0, min(ms, part.sure_ms, sure_ms - later.sure_ms)))
 
     if since[whole.first].likely_ms > whole.ms:
         for number in parts:
