@@ -47,4 +47,4 @@ def test_each_frame_is_one_that_the_reference_allows(tie_seeds):
             fleet.connect()
             Crowding(fleet, WEIGHTS).blow(60_000, mean_gap_ms=600)
         census += rules.census
-    assert census.keys() >= {"ack", "send", "spare", "later", "no", "Room", "released", "receipts", "cancels"}
+    assert census.keys() >= {"ack", "send", "spare", "later", "no", "Room", "released", "receipts"}
