@@ -75,7 +75,9 @@ def dropped_mail(send_one, handlers, *request):
 
 @replaces(SqliteStore, "insert")
 def skipped_inserts(insert, store, obs, *rest, **more):
-    return (obs.id[0] + os.getpid()) % 3 == 0 or insert(store, obs, *rest, **more)
+    """Never a store's first message: with no serial to go by, its sender would crash instead."""
+    is_skipped = (obs.id[0] + os.getpid()) % 3 == 0 and (obs.dest is None or store.counts().mail_records > 0)
+    return is_skipped or insert(store, obs, *rest, **more)
 
 
 @replaces(SqliteStore, "_insert_facts")
