@@ -13,7 +13,7 @@ firmware: firmware-core ## Check the C core, the flash store, the example and Mi
 
 firmware-core: $(DEV) firmware-footprint $(CBMC_ROOT)/ready
 	$(BIN)/clang-format --dry-run --Werror \
-	  $(wildcard $(addsuffix /*.[ch],firmware/include firmware/core firmware/crypto firmware/keys firmware/cortex-m4f firmware/tools tests/firmware/c))
+	  $(wildcard $(addsuffix /*.[ch],firmware/include firmware/core firmware/crypto firmware/keys firmware/cortex-m4f firmware/tools tests/firmware/c tests/firmware/rules/c))
 	$(PY) -m pytest -q -m system tests/firmware
 
 # Each build would fetch it for itself, but with a Python that may have no pip.
