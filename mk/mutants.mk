@@ -3,6 +3,7 @@ MUTMUT := build/mutants/mutmut
 MUTANT_SEED ?= 1
 MUTANT_COUNT ?= 300
 APT_PACKAGES += iproute2 mount util-linux
+VERIFY_STEPS += mutants-ci
 
 .PHONY: mutants-python mutants-ci mutants-checks
 

@@ -97,6 +97,7 @@ def test_a_store_that_fails_refuses_and_one_that_is_damaged_stops_the_poll(way, 
     (event,) = door.bring(way)
     assert (event, event.error) == (Refused(WAYS[way][0].id, None), error)
     assert way != "stick" or door.verdict is Verdict.NO_ROOM
+    assert (door.node._sync.retention.digest().room == 0) == (WAYS[way][0] is FACT)
     assert complaint(StoreDamaged, door.bring, way) == "for good"
 
 

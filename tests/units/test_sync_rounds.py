@@ -333,3 +333,9 @@ def test_offers_go_one_at_a_time_until_they_are_full_and_then_fill_the_window(ki
 def test_an_empty_peer_is_sent_all_unasked():
     ours = Ours(200, topics=20)
     assert play(Search(ours.now, ours.peer(digest()), True, ours.coverage), []) == ([], ours.ids[::-1])
+
+
+@pytest.mark.parametrize(("theirs", "count"), [({}, 6), ({"keep": 2}, 2), ({"max_age_ms": 3}, 3)])
+def test_only_what_a_peer_would_keep_is_worth_offering(theirs, count):
+    ours = Ours(6)
+    assert ours.peer(digest(**theirs)).worth_offering(ours.ids) == ours.ids[-count:]
