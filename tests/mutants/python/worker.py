@@ -41,10 +41,15 @@ REAL_TIME_EVENTS = {
 }
 MEMORY_BYTES = 3 << 30
 COLLECTING_SECONDS = 10
+STRAY_WAITS = 2  # As for a file that is not in memory.
 
 
 def cpu_seconds():
     return sum(os.times()[:4])
+
+
+def waits():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
 def limit_cpu(seconds):
@@ -131,8 +136,9 @@ class Order:
         self.find(tests[0][0])
         self.say(on_import=take_hits())
         for test, cpu, wall in tests:
-            self.is_real_time, began = False, cpu_seconds()
+            self.is_real_time, began, waits_before = False, cpu_seconds(), waits()
             outcome = self.run(test, cpu, wall)
+            self.is_real_time |= waits() - waits_before > STRAY_WAITS
             cost = {"cpu": round(cpu_seconds() - began, 2), "is_real_time": self.is_real_time}
             self.say(test=test, outcome=outcome, cause=self.failure, hits=take_hits(), **cost)
 
