@@ -71,6 +71,7 @@ def main(words):
             language="python",
             tool=tool_name(),
             seed=options.seed,
+            is_partial=any(only) or any(options.tests),
             cap_seconds=options.cap if options.cap < float("inf") else None,
             tests=len(reach.tests),
             tests_left_out=reach.left_out,
