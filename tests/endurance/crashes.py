@@ -54,10 +54,11 @@ def weather(seed, crashes):
 def _settle(fleet):
     """Every message that is still owed must now be handed to a program, and its sender must hear of that."""
     promises = fleet.promises
-    fleet.heal()
-    for station in fleet:
+    for station in fleet:  # A full inbox takes nothing until it is read.
         station.reads_mail = True
+        station.start()
         station.read_mail()
+    fleet.heal()
     owed = [mail for mail in promises.mail.values() if not (mail.excused or mail.is_tail)]
     for _ in range(PATIENCE_MS // 1000):
         lost = [mail for mail in owed if promises.is_alive(mail) and not mail.was_shown]

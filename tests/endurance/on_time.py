@@ -4,7 +4,7 @@
 This allows it only the power-offs of robots that held it, and none that network time has measured.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tests.stack.machine import PPM
 from tests.stack.taps import Watcher
@@ -16,14 +16,22 @@ class OnTime(Watcher):
         self.latest_ms = None
         """Of all showings, the most by which one came after the lifetime and those power-offs."""
         self._flushed_at, self._untimed_ms = Counter(), Counter()
+        self._closing = defaultdict(set)  # A start may purge mail that is still open on the disk.
+
+    def advanced(self, who, id, _=None):
+        if who.store.mail_state(id) not in (None, MailState.CLOSED):
+            self._closing[who.name].add(id)
+
+    removed = advanced
 
     def flushed(self, who):
+        self._closing.pop(who.name, None)
         self._flushed_at[who.name] = who.fleet.now
 
     def booted(self, who):
         if not who.machine.synchronised:
             for id, mail in who.fleet.promises.mail.items():
-                if mail.copies.get(who.name) not in (None, MailState.CLOSED):
+                if mail.copies.get(who.name) not in (None, MailState.CLOSED) or id in self._closing[who.name]:
                     self._untimed_ms[id] += who.fleet.now - self._flushed_at[who.name]
 
     def answered(self, who, request, reply):
