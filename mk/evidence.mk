@@ -9,7 +9,7 @@ APT_PACKAGES += clang-14 libclang-rt-14-dev g++
 
 # What the checks need is made by name, since the other files in mk/ have not all been read yet.
 evidence: test-bytecode system-packages ## Run the checks behind each promise, and write build/evidence/evidence.md
-	@$(MAKE) --no-print-directory $(SYNC_SHIM) $(RELEASE)/ready firmware-crypto
+	@$(MAKE) --no-print-directory $(SYNC_SHIM) $(RELEASE)/ready $(MUTMUT)/ready firmware-crypto
 	$(PY) -m tests.evidence
 
 oracle-coverage: test-bytecode ## The share of each package's branches that a model or the reference judges

@@ -11,8 +11,9 @@ def _endurance(result):
 
 
 def _mutants(result):
+    part = "It was only of some files or tests, and so is no score. " if result.get("is_partial") else ""
     return (
-        f"With seed {result['seed']}, {result['killed']} of {result['sample']} were killed, and"
+        f"{part}With seed {result['seed']}, {result['killed']} of {result['sample']} were killed, and"
         f" {result['excluded']} were left out as changing nothing. That is {result['score']}%, or"
         f" {result['score_with_none_excluded']}% with none left out"
     )

@@ -8,6 +8,7 @@ from model.runner.catalogue import DEEP, LONG, QUICK
 from tests.mutants.catalog import MUTANTS
 
 PROVED, MODEL_CHECKED, TESTED = "Proved", "Model-checked", "Tested"
+PASSED = r"^(\d+ passed)(?!.*skipped)"
 SEARCHES = {check.name: check for check in [*QUICK, *DEEP, *LONG]}
 
 
@@ -37,7 +38,7 @@ class Check(NamedTuple):
 def pytest(*tests, marks="not system", within=""):
     """`file::name` stands for `tests/file.py::test_name`, where the file's name begins with `test_`."""
     ids = [re.sub(r"(\w+)(?:::(.*))?$", _node_id, f"tests/{test}") for test in tests]
-    return Command(within + shlex.join(["pytest", "-q", "-m", marks, *ids]), r"^(\d+ passed)(?!.*skipped)")
+    return Command(within + shlex.join(["pytest", "-q", "-m", marks, *ids]), PASSED)
 
 
 def _node_id(parts):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.evidence.checks import (
+    PASSED,
     Bug,
     Check,
     Command,
@@ -440,6 +441,14 @@ STRENGTH = [
         "The share of each package's branches that runs while a model or the reference is the judge",
         Command("python -m tests.evidence.oracles", r"^(\w+ +[\d,]+ of +[\d,]+ branches, .*)$"),
         Bug("Under 90% of the core", pytest("evidence/evidence::too_little_of_the_core_fails")),
+    ),
+    tested(
+        "A small sample of generated mutants stays dead. The scores come from the longer campaigns below",
+        Command("python -m tests.mutants.python.ci", r"^all +(\d+ of \d+ killed)"),
+        Bug(
+            "The tests are weak, or fail by chance",
+            Command("pytest -q -m system tests/mutants/python/checks.py", PASSED),
+        ),
     ),
     proved(
         "In CrossHair, on the real functions: varints, ages, expiry, custody and the order of facts",
