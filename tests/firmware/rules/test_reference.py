@@ -9,10 +9,10 @@ from tests.differential.lockstep import Lockstep
 from tests.firmware.driver import Replayers
 from tests.firmware.tools import HOST_KEYED, REPLAYER
 from tests.traces.driver import line
-from tests.traces.reference_driver import ReferenceDriver
+from tests.traces.reference_driver import ReferenceDriver, run_vector
 from tests.traces.scenarios.stamps import tombstone, value
 from tests.traces.script import LIMITS, robot, setup
-from tines_reference import wire
+from tines_reference import sync_wire, wire
 
 pytestmark = pytest.mark.system
 
@@ -141,3 +141,36 @@ def test_fragments_of_every_size_in_any_order_and_with_wrong_pieces(replayers, s
             pair.say("events")
             pair.call("store")
     assert took > 0
+
+
+@pytest.mark.parametrize("mtu", [85, 98, 99, 100, 1458, 1459, 1475, 1500, 9000])
+def test_acks_fill_each_frame_and_no_more(replayers, mtu):
+    with closing(Pair(replayers, table=100, intake=60)) as pair:
+        pair.say("mtu", 1, 0)
+        for seq in range(100 if mtu > 999 else 12):
+            pair.say("recv", 1, wire.encode(robot(1), wire.Observation(robot(5), seq, 0, None, b"", b"")))
+        pair.call("poll"), pair.call("poll"), pair.say("mtu", 1, mtu)
+        assert sum(len(pair.call("poll")) for _ in range(5)) >= 3
+
+
+FACT = wire.Observation(robot(5), 300, 2, 7, b"t", b"v", None, (2, 9, b"s"))
+FRAMES = [
+    *(wire.Summary(300, bytes(2)), wire.Frag(robot(4), 1, 3, b"data"), wire.Ack([robot(4)])),
+    *(FACT, FACT._replace(observed_at=None, dest=wire.Dest(robot(6), 9), sig=(1, 1, bytes(64)))),
+    sync_wire.Digest(300, 2, robot(4), 1, None, 3),
+    sync_wire.Probe(300, [(1, 7, bytes(32)), (20, 2**60 - 1, bytes(32))]),
+    *(sync_wire.Offer(2**32 - 1, [bytes(8)]), sync_wire.Answer(1, b"ab"), sync_wire.Holding([robot(4)])),
+    sync_wire.Pack(1, [robot(4), robot(5)], [(1, FACT), (1, FACT._replace(age_ms=2**64 - 1))]),
+]
+
+
+@pytest.mark.parametrize("frame", FRAMES, ids=lambda frame: type(frame).__name__)
+def test_a_frame_with_any_one_byte_changed_decodes_alike(replayers, frame):
+    good = sync_wire.encode(robot(1), frame)
+    frames = [good[:at] for at in range(len(good))]
+    for at, byte in enumerate(good):
+        others = {0, 1, 2, byte - 1, byte + 1, byte ^ 0x80, 0x7F, 0xFF} - {-1, 256}
+        frames += [good[:at] + bytes([other]) + good[at + 1 :] for other in sorted(others)]
+    with closing(replayers.driver()) as driver:
+        for command in (line("decode", data) for data in frames if data[1:2] <= b"\x09"):
+            assert driver.run(command) == run_vector(command, sync_wire.fields), command

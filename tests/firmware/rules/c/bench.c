@@ -232,9 +232,19 @@ size_t records_in(tines_state state) {
     return count;
 }
 
+static bool has_only_its_own_fields(const tines_event *event) {
+    static const tines_id none;
+    int kind = event->kind;
+    bool has_peer = kind == TINES_STORED || kind == TINES_DELIVERED || kind == TINES_EXPIRED;
+    return SAME(event->id, none) == (kind == TINES_DROPPED) && (has_peer || SAME(event->peer, none)) &&
+           (kind == TINES_REFUSED || event->error == 0) &&
+           (kind == TINES_DROPPED || (event->addr == 0 && event->reason == 0 && event->version == 0));
+}
+
 size_t events(tines_event_kind kind, tines_event *last) {
     size_t count = 0;
     for (tines_event event; tines_next_event(&node, &event);) {
+        CHECK(has_only_its_own_fields(&event));
         if (event.kind != kind) continue;
         count++;
         if (last) *last = event;

@@ -210,6 +210,42 @@ static void it_asks_for_a_poll_only_when_something_is_due(void) {
     CHECK(polls() == 1 && tines_peer_at(&node, 0, &seen) && seen.addr == link.addr);
 }
 
+static void a_dropped_frame_has_a_version_only_if_that_was_the_reason(void) {
+    tines_event event;
+    for (int is_foreign = 0; is_foreign < 2; is_foreign++) {
+        uint8_t *end = frame_of(TN_ACK);
+        if (is_foreign) end[-TN_HEADER_SIZE] = 3;
+        link.addr++;
+        hear(end);
+        CHECK(events(TINES_DROPPED, &event) == 1 && event.addr == link.addr &&
+              event.version == 3 * is_foreign);
+    }
+}
+
+/* A board's clock starts there at each wake. */
+static void at_time_zero_what_is_due_at_once_is_not_put_off(void) {
+    now = 0;
+    config.limits.peers = config.limits.outbox = config.limits.intake = 1;
+    boot();
+    tines_id fact = observe("t"), mail = post(&peer, ANY);
+    hear_summary(8, 0);
+    CHECK(sent(TN_SUMMARY) == 1 && sent(TN_OBS) == 2);
+    hear_ack(&fact), hear_ack(&mail);
+    CHECK(state_of(mail) == TINES_CLOSED && tines_next_poll(&node, 0) == SUMMARY);
+    observe("t"), post(&peer, ANY);
+    CHECK(tines_next_poll(&node, 0) == 0);
+    hear_obs(mail_for(&me, ANY));
+    CHECK(sent(TN_ACK) == 1 && sent(TN_OBS) == 2);
+#if TINES_SYNC
+    for (int i = 0; i < 8; i++) observe("t");
+    happen(TINES_LINK_CONTACT);
+    hear_digest(1, ANY, ANY, 1);
+    hear_answer(first(TN_OFFER)->number, 0);
+    hear_offer(1, &other, 1);
+    CHECK(sent(TN_ANSWER) == 1);
+#endif
+}
+
 static void a_node_that_takes_no_facts_says_that_it_lacks_nothing(void) {
     config.sync = config.take_facts = false;
     boot();
@@ -268,6 +304,8 @@ void calls(void) {
     RUN(beliefs_has_one_for_each_topic_of_facts_and_inbox_under_the_prefix);
     RUN(a_peer_is_shown_before_and_after_it_is_identified);
     RUN(it_asks_for_a_poll_only_when_something_is_due);
+    RUN(a_dropped_frame_has_a_version_only_if_that_was_the_reason);
+    RUN(at_time_zero_what_is_due_at_once_is_not_put_off);
     RUN(a_node_that_takes_no_facts_says_that_it_lacks_nothing);
     RUN(the_ram_store_fills_to_its_last_byte_and_says_whether_facts_are_in_the_way);
 }

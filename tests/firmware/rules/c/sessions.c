@@ -57,6 +57,18 @@ static void nothing_is_said_twice_soon_nor_while_the_link_is_busy(void) {
     }
 }
 
+static void what_is_sent_meanwhile_puts_off_nothing_else(void) {
+    for (int kind = 0; kind < 3; kind++) {
+        begin();
+        int tag = send_one_of(kind);
+        pass(1000);
+        hear_obs(mail_for(&me, ANY));
+        hear_offer(1, &other, 1);
+        CHECK(wait_for(tag, 9 * BACKOFF) == BACKOFF - 1000);
+        CHECK(wait_for(TN_DIGEST, 999 * DIGEST) == 120 * DIGEST - BACKOFF);
+    }
+}
+
 static void fragments_go_on_through_a_busy_link_and_each_message_is_put_off(void) {
     static const uint8_t payload[100];
     link.mtu = TINES_MIN_MTU;
@@ -141,6 +153,7 @@ void sessions(void) {
     RUN(it_opens_with_a_digest_and_repeats_that_seldom);
     RUN(a_session_that_finds_no_slot_opens_nothing);
     RUN(nothing_is_said_twice_soon_nor_while_the_link_is_busy);
+    RUN(what_is_sent_meanwhile_puts_off_nothing_else);
     RUN(fragments_go_on_through_a_busy_link_and_each_message_is_put_off);
     RUN(the_peers_silence_wakes_no_tired_mail);
     RUN(a_round_that_is_owed_waits_for_no_digest);
