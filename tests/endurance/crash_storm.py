@@ -2,7 +2,7 @@
 
 from tests.stack.network import Path
 from tests.stack.station import Station
-from tests.stack.storm import DAY, Storm
+from tests.stack.storm import DAY, Storm, unless_full
 
 KILLS, CUTS = "kills", "power cuts"
 WEIGHTS = {
@@ -71,7 +71,10 @@ class CrashStorm(Storm):
         to = self.random.choice([station.name for station in self.fleet if station is not sender])
         data = self.random.randbytes(self.random.choice([100, 3_000, 17_000, 35_000]))
         if sender.robot:
-            sender.send_file(to, "private/map", data, self._value()[:40], self.random.choice(LIFETIMES_MS))
+            with unless_full():
+                sender.send_file(
+                    to, "private/map", data, self._value()[:40], self.random.choice(LIFETIMES_MS)
+                )
 
     def meet(self, one, other):
         self.fleet.connect(one.name, other.name, path=self.random.choice(PATHS))

@@ -59,7 +59,7 @@ class Storm:
         data, name = self.random.randbytes(choice([0, 100, 16_384, 40_000, 100_000])), self._value()[:40]
         options = choice([{}, {}, {}, {"urgent": True}, {"replace": True}])
         to, lifetime_ms = choice([other.name] * 4 + ["*"]), choice([30_000, DAY, DAY])
-        with _unless_full():
+        with unless_full():
             one.send_file(to, choice(["private/task", "private/map"]), data, name, lifetime_ms, **options)
 
     def fill_disk(self, one, _):
@@ -132,7 +132,7 @@ class Storm:
         one.reads_mail = not one.reads_mail
 
     def _send(self, one, to, topic, lifetime_ms, **options):
-        with _unless_full():
+        with unless_full():
             one.send(to, topic, self._value(), lifetime_ms, **options)
 
     def _value(self):
@@ -143,7 +143,7 @@ class Storm:
 
 
 @contextmanager
-def _unless_full():
+def unless_full():
     try:
         yield
     except TinesError as error:
