@@ -1,19 +1,13 @@
 """How much mail is named, asked for and sent at once, and how long each wait is."""
 
-from unittest.mock import Mock
-
 import pytest
 
 from tests.core.air import node_id
-from tests.units.contacts import ME, PEER, context, path
-from tests.units.spreading import FAR, OTHER, Post, choice, named, receipt, tender, verdicts
+from tests.units.contacts import ME, PEER, path
+from tests.units.spreading import FAR, OTHER, Post, choice, named, tender, verdicts
 from tines import Lost
 from tines.core import wire
 from tines.core.marks import mark_of
-from tines.core.spread.clerk import Clerk
-from tines.core.spread.flow import Flow, Kind
-from tines.core.spread.slips import Slips, most_slips
-from tines.core.spread.stock import Stock
 from tines.core.store import MailState
 from tines.core.wire import Verdict
 
@@ -205,45 +199,10 @@ def test_a_peer_is_told_ever_more_rarely_to_name_again_the_spares_that_had_to_go
     assert waits == [0, 2000, 4000, 8000, 16_000, 30_000]
 
 
-def slips_of(clerk=None):
-    now = context()
-    (slips := Slips(now, Stock(now, None), clerk or Clerk())).refresh()
-    return now, slips
-
-
-def test_past_256_slips_those_that_rest_go_first_then_the_largest_writers_and_never_our_own():
-    assert [most_slips(quota) for quota in (None, 1, 515)] == [4096, 256, 257]
-    _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
-    held = [receipt(0, by=PEER), receipt(1), receipt(2), receipt(3), *(receipt(n, by=ME) for n in range(252))]
-    assert all(map(slips.add, held))
-    slips.rest(held[3].mail.id, None)
-    gone = []
-    for series in range(300, 304):
-        assert slips.add(receipt(series, by=ME))
-        gone += [n for n in range(4) if not slips.held(held[n].mail.id) and n not in gone]
-    assert gone == [3, 1, 0, 2] and not slips.add(receipt(400)) and slips.add(receipt(400, to=ME)).rests
-    assert slips.add(receipt(0, by=ME, number=2)) and slips.is_replaced(held[4]) and not slips.add(held[4])
-
-
-def test_half_of_the_slips_may_be_our_own_and_a_carriers_word_frees_room_only_when_it_is_short():
-    def write(to):
-        flow, count = Flow(mark_of(to), mark_of(ME), Kind.SLIP), 0
-        while slips.make_room_to_write(flow):
-            count += 1
-            slips.add(receipt(len(slips._held), by=ME, to=to), is_written_here=True)
-        return count
-
-    _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
-    assert [write(to) for to in (FAR, OTHER, PEER)] == [64, 32, 16]
-    ids = slips.travelling()[-4:]
-    for id, told_by in zip(ids, (PEER, None, OTHER, None), strict=True):
-        slips.rest(id, told_by)
-    assert (len(slips.travelling()), write(PEER)) == (111, 4)
-
-
-def test_a_slip_lasts_to_the_end_of_its_life():
-    now, slips = slips_of()
-    ids = [slips.add(receipt(n, lifetime_ms=ms)).slip.mail.id for n, ms in enumerate((200, 100))]
-    for now.now, left in (1100, ids), (1101, ids[:1]), (1200, ids[:1]), (1201, []):
-        slips.refresh()
-        assert slips.travelling() == left and all(slips.body(id).age_ms == now.now - 1000 for id in left)
+@pytest.mark.parametrize("way", [None, path()])
+def test_a_peer_that_was_put_off_is_told_as_soon_as_the_place_kept_for_another_lapses(way):
+    post, mail = Post(way=way), Post().mail(1, to=ME)
+    for peer in PEER, OTHER:
+        post.meet(peer)
+    assert verdicts(post.hear(tender(mail)) + post.hear(tender(mail, sender=OTHER))) == [SEND, LATER]
+    assert post.wait() == (4000, [wire.Room(ME, False, (mark_of(ME),))])

@@ -194,6 +194,8 @@ class Node:
                 with best_effort():
                     self._arrivals.flush()
         self._stirred = self._scheduler.send() or self._intake.backlog or self._sync.has_more_at_once()
+        if self._spreader and self._spreader.has_more_at_once():
+            self._stirred = True
         if self._dock:
             self._scheduler.ship(self._dock)
         return stored

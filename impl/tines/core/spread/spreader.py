@@ -95,12 +95,18 @@ class Spreader:
 
     def refresh(self) -> None:
         """Tell the peers that were put off, if there may now be room."""
-        if (changes := self.stock.tally.frees + self._waits.meetings) != self._room_seen:
-            self._room_seen = changes
+        if self._room_changes != self._room_seen:
+            self._room_seen = self._room_changes
             for contact, dealings in self._dealings.items():
                 if dealings.chooser.owes_room:
                     dealings.chooser.look_for_room()
                     self._contacts.sleepers.wake(contact.addr)
+
+    def has_more_at_once(self) -> bool:
+        """Whether `refresh` has work again, as when a kept place has lapsed since."""
+        return self._room_changes != self._room_seen and any(
+            dealings.chooser.owes_room for dealings in self._dealings.values()
+        )
 
     def offer(self, contact: ContactState) -> None:
         """In place of `Custody.offer`, which it calls for a peer without the feature."""
@@ -240,6 +246,10 @@ class Spreader:
     def is_urgent(self, id: ObservationId) -> bool:
         self.stock.read()
         return (item := self.stock.items.get(id)) is not None and item.flow.kind is Kind.URGENT
+
+    @property
+    def _room_changes(self) -> int:
+        return self.stock.tally.frees + self._waits.meetings
 
     def _read(self) -> None:
         self.stock.read()
