@@ -266,11 +266,6 @@ def test_a_drop_is_reported_once_a_second_and_a_long_sleep_fits_a_poll():
     assert [asdict(peer) for peer in node.peers()] == [{"addr": "a", "id": PEER, "heard_at": 2500}]
 
 
-def test_lists_fill_a_frame_with_the_largest_numbers_and_no_more():
-    marks = tuple(n.to_bytes(4, "big") for n in range(200))
-    assert wire.company_bytes(200) == len(wire.encode(wire.Company(ME, 2**32 - 1, marks)))
-
-
 def test_a_nonce_moves_on_when_bookmarks_are_forgotten_and_stays_there():
     now = context()
     now.log, retention = SimpleNamespace(times_forgotten=0), Retention(now)

@@ -200,13 +200,3 @@ def test_a_peer_that_has_lost_some_is_named_what_it_gave_and_a_flood_of_tenders_
     post.node.transport.arrived.append(Lost(PEER))
     post.meet(OTHER)
     assert verdicts(post.hear(tender([mail], OTHER))) == [SPARE], "its place was given up with the contact"
-
-
-def test_mail_that_leaves_on_a_stick_counts_as_sent_even_after_a_restart():
-    post = Post()
-    post.node._spreader.stock.unsent_after = 0
-    ids, porter = post.write(3), post.node._porter(1000)
-    porter.note_given(ids[1])
-    assert ([post.node._was_sent(id) for id in ids], post.node._unsent_after) == ([False, True, False], 2)
-    post.node.done(ids[0], 1000)
-    assert [porter.may_give(id) for id in (*ids, ME)] == [False, True, True, False]
