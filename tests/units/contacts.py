@@ -1,5 +1,7 @@
 """A context, a path and a log, for testing one part of a contact. The time starts at 1000."""
 
+from functools import wraps
+from inspect import getmembers, isfunction, signature
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -16,8 +18,28 @@ from tines.core.log import Reach
 ME, PEER = node_id("me"), node_id("peer")
 
 
+class TimedStore(MemStore):
+    """It insists on being told the time wherever a store is, as another kind of store may need it."""
+
+
+def _timed(method):
+    at = list(signature(method).parameters).index("now")
+
+    @wraps(method)
+    def checked(*arguments, **options):
+        assert isinstance(arguments[at] if at < len(arguments) else options["now"], int)
+        return method(*arguments, **options)
+
+    return checked
+
+
+for _name, _method in getmembers(MemStore, isfunction):
+    if "now" in signature(_method).parameters:
+        setattr(TimedStore, _name, _timed(_method))
+
+
 def context(features=frozenset(Feature), store=None, **limits):
-    made = Context(ME, MemStore() if store is None else store, Limits(**limits), frozenset(features))
+    made = Context(ME, TimedStore() if store is None else store, Limits(**limits), frozenset(features))
     made.now = 1000
     return made
 

@@ -1,8 +1,8 @@
 """A node that spreads mail, whose peers are played frame by frame."""
 
 from tests.core.air import Script, node_id, settle
-from tests.units.contacts import ME, PEER
-from tines import Contact, Dest, Forwarding, Limits, MemStore, Observation, Quota
+from tests.units.contacts import ME, PEER, TimedStore
+from tines import Contact, Dest, Forwarding, Limits, Observation, Quota
 from tines.core import wire
 from tines.core.envelope import TOPIC, Envelope, Label, Part, envelope_of
 from tines.core.features import Feature, Notice
@@ -24,7 +24,7 @@ class Post:
     def __init__(self, room=None, way=None):
         limits = Limits(idle_ms=DAY, summary_ms=DAY, digest_ms=DAY)
         self.node = RobotNode(
-            ME, 0, MemStore(Quota(mail=room)), Wires(), forwarding=Forwarding.SPREAD, limits=limits
+            ME, 0, TimedStore(Quota(mail=room)), Wires(), forwarding=Forwarding.SPREAD, limits=limits
         )
         self.node.transport.way, self.now, self.seq = way, 1000, 0
         self.clerk, self.store = self.node._spreader._clerk, self.node.store
@@ -61,6 +61,10 @@ class Post:
 
 def named(frames):
     return [id for tender in frames for group in tender.groups for id in group.ids]
+
+
+def bodies(frames):
+    return [frame.observation.id for frame in frames if isinstance(frame, wire.Obs)]
 
 
 def choice(tender, *verdicts, wait=9, sender=PEER):

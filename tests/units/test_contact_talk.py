@@ -228,3 +228,11 @@ def test_facts_that_are_left_to_a_peer_are_checked_on_and_remembered_for_a_minut
     assert (company.left_lately(), company.check_at) == (None, None)
     now.now += 1
     assert company.left_lately() == [b"new"]
+
+
+def test_a_reply_with_the_time_does_not_ask_even_if_an_ask_is_due():
+    _, talk, clock, _ = clock_of(None)
+    talk.notices.hear(Notice(ALL, False))
+    clock.hear(time(True), 0)
+    clock.ask()
+    assert [sent(clock.propose()).asks for _ in range(2)] == [False, True]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.core.air import settle
 from tests.units.contacts import ME, PEER, path
-from tests.units.spreading import DAY, FAR, OTHER, Post, choice, letter, named, tender, verdicts
+from tests.units.spreading import DAY, FAR, OTHER, Post, bodies, choice, letter, named, tender, verdicts
 from tines import Contact, Delivered, Received, Stored
 from tines.core import wire
 from tines.core.events import Promoted
@@ -30,10 +30,6 @@ class Routed(Post):
         self.guard.check.side_effect = lambda obs, *_: obs
         self.node._post_by(self.sorter, self.router)
         self.node._guard_by(self.guard)
-
-
-def bodies(frames):
-    return [frame.observation.id for frame in frames if isinstance(frame, wire.Obs)]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from tests.core.air import settle
 from tests.units.contacts import ME, PEER, ListLog, digest, path
 from tests.units.errors import complaint
-from tests.units.spreading import DAY, FAR, OTHER, Post
+from tests.units.spreading import DAY, FAR, OTHER, Post, named, receipt
 from tines import Busy, Dest, Dropped, Malformed, MemStore, Observation, Received, Refused, Stored
 from tines.core import wire
 from tines.core.admission import Verdict
@@ -168,3 +168,14 @@ def test_a_later_fact_replaces_one_of_its_epoch_or_an_older_one_of_its_life(seq,
         store.insert(one, 0)
     assert replaces(later, FACT) == store.superseded(FACT, 1, 0) == expected
     assert not replaces(replace(later, observer=PEER), FACT)
+
+
+def test_mail_and_slips_that_a_failed_flush_took_back_are_named_to_nobody():
+    post = Post(way=path())
+    kept = post.write(1)
+    post.node.observe_to(FAR, b"t", b"", DAY, 1000, flush=False)
+    post.node._issue(FAR, receipt(1).mail.payload, DAY, 1000)
+    post.store.flush = Mock(side_effect=[StoreError, *[None] * 9])
+    with pytest.raises(StoreError):
+        post.node.flush(1000)
+    assert named(post.meet()) == kept

@@ -147,3 +147,10 @@ def test_a_slip_for_this_node_is_acked_and_heard_once_and_only_if_it_is_trusted(
         assert post.store.mail_state(own.id).name == state
     post.clerk.hear.assert_called_once_with(slips[1])
     post.clerk.scribe.hear_slip.assert_called_once_with(slips[1])
+
+
+def test_a_later_slip_takes_the_room_of_the_one_that_it_replaces():
+    _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
+    ids = [slips.add(receipt(n)).slip.mail.id for n in range(256)]
+    later = slips.add(receipt(255, number=2))
+    assert slips.travelling() == [*ids[:-1], later.slip.mail.id]

@@ -6,7 +6,19 @@ import pytest
 
 from tests.core.air import node_id
 from tests.units.contacts import ME, PEER, context, path
-from tests.units.spreading import DAY, FAR, OTHER, Post, choice, letter, named, receipt, tender, verdicts
+from tests.units.spreading import (
+    DAY,
+    FAR,
+    OTHER,
+    Post,
+    bodies,
+    choice,
+    letter,
+    named,
+    receipt,
+    tender,
+    verdicts,
+)
 from tines import Lost, Refused, Stored
 from tines.core import wire
 from tines.core.admission import Verdict as Admitted
@@ -57,10 +69,6 @@ def met(**options):
     post.clerk.trusts, post.clerk.boards, post.clerk.scribe = bool, lambda: [BOARD], Mock()
     post.meet()
     return post
-
-
-def bodies(frames):
-    return [frame.observation.id for frame in frames if isinstance(frame, wire.Obs)]
 
 
 @pytest.mark.parametrize(
