@@ -133,9 +133,9 @@ def test_word_of_room_that_leads_to_nothing_comes_ever_more_rarely():
     post.meet()
     (wanted,) = post.mail(1, ME)
     for _ in range(8):
-        (own,) = post.write(1, ME)
+        post.hear(wire.Obs(PEER, filler := post.mail(1, ME)[0]))
         assert verdicts(post.hear(tender([wanted]))) == [LATER]
-        post.node.done(own, post.now)
+        post.node.done(filler.id, post.now)
         wait_ms, frames = (0, frames) if (frames := post.hear()) else post.wait()
         waits.append(wait_ms)
         assert frames == [wire.Room(ME, False, (mark_of(ME),))]
