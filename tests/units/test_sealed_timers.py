@@ -16,6 +16,7 @@ from tines.links.sealed.envelope import (
     ANSWER,
     BUNDLE,
     FRAME,
+    HAS_KEYS,
     KNOCK,
     NAMED_OPEN,
     OPEN,
@@ -297,3 +298,15 @@ def test_a_reply_is_fresh_for_75_seconds_and_16_stamps_of_1024_senders_are_remem
     for sender in range(3, 1026):
         admit(KNOCK, sender, 1, pinned={1})
     assert [admit(KNOCK, 1, 1), admit(KNOCK, 3, 1), admit(KNOCK, 2, 40)] == ["replayed", "replayed", None]
+
+
+def test_a_crowds_calls_do_not_make_a_named_reply_replayable():
+    def admit(kind, tag):
+        greeting = Greeting(kind, 1, HAS_KEYS, knock.sender, knock.stamp, b"")
+        return rejection(one.greetings.admit, greeting, tag, 1000, ())
+
+    one = Caller(has_keys=True)
+    one.dialer.knock("a", 1000)
+    knock = FLEET.read(one.packets[0][1])
+    assert {admit(ANSWER, b"reply"), *(admit(KNOCK, b"%d" % n) for n in range(4097))} == {None}
+    assert [admit(ANSWER, b"reply"), admit(KNOCK, b"1"), admit(KNOCK, b"0")] == ["replayed", "replayed", None]

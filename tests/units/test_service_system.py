@@ -236,3 +236,17 @@ def test_systemd_is_told_at_either_kind_of_socket_and_three_times_in_a_watchdogs
         systemd.notify("nobody is there")
     monkeypatch.setenv("WATCHDOG_USEC", "30000001")
     assert systemd.watchdog_interval_ms() == 10_000
+
+
+def test_the_level_of_the_log_leaves_other_libraries_alone(monkeypatch, capfd):
+    ours, root = logging.getLogger("tines"), logging.getLogger()
+    monkeypatch.setattr(root, "handlers", [])
+    levels = ours.level, root.level
+    try:
+        systemd.log_to_stderr("debug")
+        for name in "tines.links", "bumble":
+            logging.getLogger(name).debug("from %s", name)
+    finally:
+        ours.setLevel(levels[0])
+        root.setLevel(levels[1])
+    assert re.fullmatch(r"\S+ \S+ debug   from tines.links\n", capfd.readouterr().err)

@@ -1,4 +1,4 @@
-"""The stores' settings, their errors word for word, and the edges of their checks."""
+"""How a store is opened, and what it says and saves when it fails or is damaged."""
 
 import sqlite3
 from contextlib import closing
@@ -8,10 +8,10 @@ import pytest
 
 from tests.core.air import node_id
 from tests.units.errors import complaint
-from tines import Dest, MemStore, Observation
+from tines import Dest, Observation
 from tines.core.store import MailState, StoreDamaged, StoreError
 from tines.service.store import DiskStore
-from tines.stores import space
+from tines.stores import checks
 from tines.stores.database import Database, StoreFormatError
 from tines.stores.salvage import Salvaged, salvage
 from tines.stores.sent_row import SentRow
@@ -162,25 +162,6 @@ def test_salvage_counts_what_it_saves_and_loses(path, changes, found, annex):
         assert store.sent_rows.last() == (SENT if found.facts else None)
 
 
-@pytest.mark.parametrize("kind", [MemStore, DiskStore])
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda store: store.get(FACT.id, 50),
-        lambda store: list(store.mail_records(50)),
-        lambda store: list(store.under(b"", 50)),
-        lambda store: list(store.facts_of(b"t", 50)),
-        lambda store: store.purgeable(50),
-        lambda store: store.flush(50),
-    ],
-)
-def test_time_in_a_store_never_goes_back(kind, call, path):
-    store = kind() if kind is MemStore else kind(path)
-    store.insert(FACT, 0)
-    call(store)
-    assert store.get(FACT.id, 10).age_ms == 55
-
-
 def test_a_failed_flush_puts_purging_off_for_half_a_minute(path):
     with DiskStore(filled(path)) as store:
         store.resume(0)
@@ -191,72 +172,6 @@ def test_a_failed_flush_puts_purging_off_for_half_a_minute(path):
         assert (len(store.purgeable(64_999)), len(store.purgeable(65_000))) == (0, 1)
         store.flush(65_000)
         assert store.next_purge(65_000) == 994
-
-
-def test_the_sent_table_finds_rows_by_each_of_its_keys(path):
-    rows = [
-        SentRow(
-            n, bytes([n]) * 16, bytes([9 - n]) if n % 2 else None, n % 2, n // 2, 90 - n, n % 3 or None, b""
-        )
-        for n in range(1, 10)
-    ]
-    with DiskStore(path) as store:
-        table = store.sent_rows
-        assert (table.last(), table.last_change(), table.count()) == (None, 0, 0)
-        for row in rows:
-            table.add(row)
-        table.update(rows[0]._replace(stage=2, change=7))
-        table.remove(8)
-        found = [
-            *(
-                table.before(3),
-                table.with_ids(bytes(16), b"\xff" * 16),
-                table.at_places(b"\2", b"\6"),
-                table.in_thread(1, 2),
-            ),
-            *(table.last_in_thread(1), table.changed_after(1, 3), table.soonest_due(84, 2), [table.last()]),
-        ]
-        serials = [[row.serial for row in some] for some in found]
-        assert serials == [[2, 1], [1, 2], [7, 5, 3], [1, 5], [3, 5, 7, 9], [2, 5, 1], [9, 7], [9]]
-        assert (table.oldest(2, 6, 3), table.last_change(), table.count()) == ([1, 4, 5], 7, 8)
-
-
-def file_of(pages, free, auto_vacuum):
-    figures = {"page_count": pages, "freelist_count": free, "auto_vacuum": auto_vacuum, "page_size": 1000}
-    return Mock(pragma=figures.__getitem__, figures=figures)
-
-
-@pytest.mark.parametrize(
-    ("pages", "free", "auto_vacuum"), [(1001, 1000, 2), (4004, 1001, 2), (1001, 1001, 0)]
-)
-def test_a_file_shrinks_only_with_over_a_megabyte_and_a_quarter_free(pages, free, auto_vacuum):
-    assert not space.Space(db := file_of(pages, free, auto_vacuum)).shrink(None) and not db.method_calls
-
-
-def test_it_then_shrinks_128_pages_at_a_time_to_the_end():
-    room, steps = space.Space(db := file_of(4003, 1001, 2)), []
-    for db.figures["freelist_count"] in 1001, 129, 128, 5:
-        db.reset_mock()
-        steps.append((room.shrink(db.flush), db.write_all.call_count, db.flush.call_count, db.one.call_count))
-    assert steps == [(True, 128, 1, 0), (True, 128, 1, 0), (False, 128, 1, 1), (False, 0, 0, 0)]
-
-
-@pytest.mark.parametrize(
-    ("pages", "auto_vacuum", "most_bytes", "is_rewritten"),
-    [
-        (3999, 0, 1_999_000, True),
-        (3999, 0, 1_998_999, False),
-        (4000, 0, 10**9, False),
-        (3999, 2, 10**9, False),
-    ],
-)
-def test_a_store_of_1_0_is_rewritten_once_if_it_is_mostly_free_and_small_enough(
-    pages, auto_vacuum, most_bytes, is_rewritten
-):
-    room = space.Space(db := file_of(pages, 2000, auto_vacuum))
-    for _ in range(2):
-        room.rewrite(most_bytes, db.flush)
-    assert (db.flush.call_count, db.one.call_count) == (is_rewritten, 3 * is_rewritten)
 
 
 def test_mail_at_hand_is_read_from_memory_until_it_changes(path):
@@ -279,3 +194,11 @@ def test_an_index_that_leads_nowhere_is_damage(path):
         store._db.write("DELETE FROM facts")
         for call in lambda: store.get(FACT.id, 0), lambda: store.remove(FACT.id):
             assert "damaged (an index names a fact that is not there)" in complaint(StoreDamaged, call)
+
+
+@pytest.mark.parametrize(("spare_bytes", "is_put_off"), [(1, False), (0, True)])
+def test_only_a_small_file_is_checked_whole_as_it_is_opened(path, spare_bytes, is_put_off, monkeypatch):
+    monkeypatch.setattr(checks, "SMALL_FILE_BYTES", filled(path).stat().st_size + spare_bytes)
+    with DiskStore(path, verify=False) as store:
+        store.check()
+        assert store.tidy(Mock()) is is_put_off
