@@ -31,7 +31,8 @@ def test_it_asks_for_a_notice_with_doubling_waits_until_it_has_one(board):
     asking, replying = "0304000000", "0204000000"
     assert notices(board.poll()) == [asking]
     for wait in 500, 1000, 2000, 4000:
-        assert notices(board.poll(wait - 1)) == [] and notices(board.poll(1)) == [asking]
+        assert notices(board.poll(wait - 1)) == [] and board.due_at == board.now + 1
+        assert notices(board.poll(1)) == [asking]
     for asks in False, True:
         frames = board.hear(Notice(frozenset(), asks=asks).to_ack(barn.id("base")))
         assert notices(frames) == [replying] * asks

@@ -31,8 +31,8 @@ def stamped(tmp_path_factory):
 class Pair:
     """Both nodes get each command, and must say the same."""
 
-    def __init__(self, replayers, **limits):
-        self.both, self.now = Lockstep(ReferenceDriver(), replayers.driver()), 1000
+    def __init__(self, replayers, now=1000, **limits):
+        self.both, self.now = Lockstep(ReferenceDriver(), replayers.driver()), now
         for command in setup(LIMITS["tiny"]._replace(**limits), (500, 50, 50)):
             self.both.run(command)
         self.call("boot", robot(0), 9 << 32, 0, "custody")
@@ -174,3 +174,17 @@ def test_a_frame_with_any_one_byte_changed_decodes_alike(replayers, frame):
     with closing(replayers.driver()) as driver:
         for command in (line("decode", data) for data in frames if data[1:2] <= b"\x09"):
             assert driver.run(command) == run_vector(command, sync_wire.fields), command
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_trims_of_facts_and_mail_that_were_born_together_around_time_zero(replayers, seed):
+    random = Random(seed)
+    with closing(Pair(replayers, now=0)) as pair:
+        for count, seq in enumerate(random.sample(range(24), 24)):
+            pair.now = count // 8
+            dest = random.choice([None, wire.Dest(robot(7), 2**64 - 1)])
+            age = random.choice([0, 1, 2, 2**64 - 2, 2**64 - 1])
+            pair.hear(wire.Observation(robot(5), seq, age, None, b"t", b"", dest))
+        for most in range(23, -1, -1):
+            pair.call("trim", None, None, None, most)
+            assert len([text for text in pair.call("store") if " closed " not in text]) == most
