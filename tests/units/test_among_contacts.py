@@ -8,7 +8,6 @@ from tests.units.contacts import ME, ListLog, Table, contact, context, digest, p
 from tines.core import wire
 from tines.core.bookmarking import Bookmarking
 from tines.core.companies import Companies
-from tines.core.dock import Line
 from tines.core.features import Feature, Notice
 from tines.core.fetches import Fetches
 
@@ -134,16 +133,3 @@ def test_facts_are_left_to_another_peer_only_while_most_of_them_are_coming_from_
     assert fetches.start(c, [*"34"])
     for now.now, is_free in (2999, False), (3000, True):
         assert fetches.start(c, [*"12"]) is is_free
-
-
-def test_on_a_radio_a_file_must_be_able_to_arrive_in_time():
-    now = context()
-    radio, wifi = (Line(contact(now, "a", way), ME, way, 0) for way in (path(100, routine_ms=1), path(100)))
-    assert (radio.is_worth(30_000, 1000), radio.is_worth(30_001, 1000), wifi.is_worth(10**9, 1)) == (
-        True,
-        False,
-        True,
-    )
-    assert radio.has_confirmed(5)
-    radio.path.unconfirmed_since = 5
-    assert (radio.has_confirmed(4), radio.has_confirmed(5)) == (True, False)

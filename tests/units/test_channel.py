@@ -6,11 +6,14 @@ from unittest.mock import Mock, call
 
 import pytest
 
-from tests.units.contacts import ME, Table, add_facts, contact, context, digest, path, timers
+from tests.units.contacts import ME, PEER, Table, add_facts, contact, context, digest, path, timers
+from tests.units.spreading import OTHER, Post
+from tines import Received
 from tines.core import wire
 from tines.core.channel.broadcasts import Broadcasts
 from tines.core.channel.comparing import Comparing
 from tines.core.channel.news import News
+from tines.core.marks import mark_of
 from tines.core.spans import EVERYTHING
 
 ROUTINE_MS = 60_000
@@ -220,3 +223,19 @@ def test_a_covered_contact_is_compared_only_at_every_other_digest():
     for one.now.now, done in (360_999, call.rounds.call_off()), (361_000, call.rounds.put_off(361_600)):
         assert one.hear() == [done]
     assert one.judge(361_600) and one.hear() == [call.rounds.call_off()]
+
+
+def test_others_mail_goes_to_a_covered_listener_once_the_carrier_no_longer_reaches_it():
+    def overhear(*peers):
+        company = wire.encode(wire.Company(OTHER, 0, tuple(map(mark_of, peers))))
+        post.node.transport.arrived.append(Received(OTHER, company, overheard=True))
+        post.hear()
+        return [addr for addr, frame in post.node.transport.sent if type(frame) is wire.Tender]
+
+    post, channel = Post(), Mock(has_room=True, rank=lambda way: way.rank if way else 5)
+    for peer, rank in (OTHER, 1), (PEER, 9):
+        post.node.transport.way = path(100, routine_ms=ROUTINE_MS, channel=channel, rank=rank)
+        post.meet(peer)
+    overhear(PEER)
+    post.write(1)
+    assert (overhear(PEER), overhear()) == ([OTHER], [PEER])

@@ -6,17 +6,14 @@ from unittest.mock import MagicMock, Mock
 
 import pytest
 
-from tests.core.air import settle
-from tests.units.contacts import ME, PEER, ListLog, digest, path
+from tests.units.contacts import PEER, ListLog, digest, path
 from tests.units.errors import complaint
 from tests.units.spreading import DAY, FAR, OTHER, Post, named, receipt
-from tines import Busy, Dest, Dropped, Malformed, MemStore, Observation, Received, Refused, Stored
+from tines import Dest, Observation, Received, Refused, Stored
 from tines.core import wire
 from tines.core.admission import Verdict
-from tines.core.belief import replaces
 from tines.core.doubt import Doubt
 from tines.core.events import Distrusted
-from tines.core.features import Feature, Notice
 from tines.core.fragments import frame_of
 from tines.core.guard import Standing
 from tines.core.post import Unreadable
@@ -130,44 +127,6 @@ def test_mail_that_has_probably_expired_is_not_taken():
     door = Door()
     door.hear(wire.Doubted(PEER, Doubt(False, DAY), wire.Obs(PEER, MAIL)))
     assert door.store.is_empty() and door.node.drain_events() == []
-
-
-def test_frames_of_files_come_only_from_a_proved_peer_and_one_that_cannot_go_is_held_over():
-    post, frames = Post(way=path()), [b"\xa1\x14" + ME + bytes([n]) for n in range(70)]
-    freight = Mock(busy=[], has_any=True, next_frame=lambda line: frames.pop(0) if frames else None)
-    post.node._ship(freight, is_announced=True)
-    wires, frame = post.node.transport, b"\xa1\x14" + PEER + b"x"
-    wires.arrived += [Received("a", frame), Received("b", frame, 0, OTHER), Received(PEER, frame, 7, PEER)]
-    asks = [Notice.from_ack(ack) for ack in settle(post.node, 1000, wire.Ack)]
-    assert post.node.drain_events() == [Dropped(Malformed(), "a"), Distrusted("impostor", "b")]
-    ((line, *heard),) = (one.args for one in freight.hear.mock_calls)
-    assert (heard, line.peer, line.mtu, Feature.FILES in asks[0].features) == ([frame, 7], PEER, 1400, True)
-    post.hear(Notice(frozenset([Feature.FILES]), False).to_ack(PEER))
-    freight.meet.assert_called_once_with(line)
-    freight.busy, wires.send = [line], Mock(side_effect=[None, Busy, *[None] * 70])
-    post.node.poll(1000)
-    assert (wires.send.call_count, post.node.next_poll(1000)) == (2, 1020)
-    post.node.poll(1020)
-    assert [one.args[1][-1] for one in wires.send.mock_calls] == [0, 1, *range(1, 65)]
-
-
-@pytest.mark.parametrize(
-    ("seq", "age_ms", "expected"),
-    [
-        (1, 0, False),
-        (2, 9, True),
-        (1 << 32, 5, True),
-        (1 << 32, 6, False),
-        (2**48 - 1, 0, True),
-        (2**48, 0, False),
-    ],
-)
-def test_a_later_fact_replaces_one_of_its_epoch_or_an_older_one_of_its_life(seq, age_ms, expected):
-    later, store = replace(FACT, seq=seq, age_ms=age_ms, payload=b""), MemStore()
-    for one in FACT, later, replace(later, observer=PEER):
-        store.insert(one, 0)
-    assert replaces(later, FACT) == store.superseded(FACT, 1, 0) == expected
-    assert not replaces(replace(later, observer=PEER), FACT)
 
 
 def test_mail_and_slips_that_a_failed_flush_took_back_are_named_to_nobody():

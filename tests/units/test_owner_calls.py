@@ -7,8 +7,8 @@ import pytest
 
 from tests.core.air import settle
 from tests.units.contacts import ME, PEER, digest, path
-from tests.units.spreading import DAY, FAR, OTHER, Post, bodies, letter, receipt
-from tines import Observation, Signature, TrimPolicy
+from tests.units.spreading import DAY, FAR, OTHER, Post, bodies, letter, named, receipt
+from tines import Lost, Observation, Signature, TrimPolicy
 from tines.core import wire
 from tines.core.doubt import Doubt
 from tines.core.features import Feature, Notice
@@ -117,3 +117,14 @@ def test_once_there_are_keys_a_signed_copy_replaces_an_unsigned_one_and_nothing_
         post.node.transport.feed(PEER, *dict.fromkeys(frame_of(PEER, signed, mtu, n)[0] for n in range(20)))
         post.hear()
         assert post.store._replace.mock_calls == [call(signed)] * count
+
+
+def test_mail_that_waits_for_the_time_goes_to_each_peer_once_that_one_has_told_it():
+    post, time = Post(way=path()), wire.Time(PEER, False, False, 5, b"boot", 7, None)
+    post.node._keep_time_by(Mock(tell=lambda asks: time, holds_facts=bool))
+    ids = post.write(1, FAR)
+    notice = Notice(frozenset([Feature.TIME, Feature.SPREAD]), False)
+    assert post.hear(notice.to_ack(PEER), notice.to_ack(OTHER)) == []
+    assert named(post.hear(time)) == ids and post.node._is_in_company()
+    post.node.transport.arrived.append(Lost(PEER))
+    assert post.hear() == [] and not post.node._is_in_company()

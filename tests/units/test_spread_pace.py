@@ -3,8 +3,8 @@
 import pytest
 
 from tests.core.air import node_id
-from tests.units.contacts import ME, PEER, path
-from tests.units.spreading import FAR, OTHER, Post, choice, named, tender, verdicts
+from tests.units.contacts import ME, PEER, digest, path
+from tests.units.spreading import FAR, OTHER, Post, bodies, choice, named, tender, verdicts
 from tines import Lost
 from tines.core import wire
 from tines.core.marks import mark_of
@@ -206,3 +206,14 @@ def test_a_peer_that_was_put_off_is_told_as_soon_as_the_place_kept_for_another_l
         post.meet(peer)
     assert verdicts(post.hear(tender(mail)) + post.hear(tender(mail, sender=OTHER))) == [SEND, LATER]
     assert post.wait() == (4000, [wire.Room(ME, False, (mark_of(ME),))])
+
+
+@pytest.mark.parametrize(
+    ("way", "first", "wait_ms"),
+    [(None, digest(), 0), (None, wire.Ack(PEER, (ME,)), 500), (path(), digest(), 30_000)],
+)
+def test_a_peer_that_sends_no_notice_is_taken_for_one_of_1_0_once_it_would_have_come(way, first, wait_ms):
+    post = Post(way=way)
+    ids = post.write(1)
+    found = (0, frames) if (frames := post.hear(first)) else post.wait()
+    assert (found[0], bodies(found[1])) == (wait_ms, ids)

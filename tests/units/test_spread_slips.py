@@ -154,3 +154,10 @@ def test_a_later_slip_takes_the_room_of_the_one_that_it_replaces():
     ids = [slips.add(receipt(n)).slip.mail.id for n in range(256)]
     later = slips.add(receipt(255, number=2))
     assert slips.travelling() == [*ids[:-1], later.slip.mail.id]
+
+
+def test_a_node_stops_writing_slips_for_a_peer_that_has_had_its_share_but_may_replace_one():
+    post = Post(room=1)
+    written = [post.node._issue(FAR, receipt(n).mail.payload, 5000, 1000) for n in range(66)]
+    assert written == [True] * 64 + [False] * 2
+    assert post.node._issue(FAR, receipt(0, number=2).mail.payload, 5000, 1000)

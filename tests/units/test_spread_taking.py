@@ -208,3 +208,21 @@ def test_a_peer_that_has_lost_some_is_named_what_it_gave_and_a_flood_of_tenders_
     post.node.transport.arrived.append(Lost(PEER))
     post.meet(OTHER)
     assert verdicts(post.hear(tender([mail], OTHER))) == [SPARE], "its place was given up with the contact"
+
+
+def test_a_stale_lone_spare_that_was_pushed_out_is_not_asked_for_again():
+    post = met(room=1)
+    (stale,), (fresh,) = post.mail(1), post.mail(1, to=OTHER, by=FAR)
+    post.hear(wire.Spare(PEER, stale.with_age(DAY // 2)))
+    post.hear(wire.Spare(PEER, fresh.with_age(DAY // 2)))
+    assert [post.store.contains(one.id) for one in (stale, fresh)] == [False, True]
+    assert verdicts(post.hear(tender([stale]))) == [LATER]
+
+
+def test_the_last_spare_of_a_flow_does_not_make_way_for_its_own_flow():
+    post = met(room=2)
+    (stale, later), (other,) = post.mail(2), post.mail(1, to=OTHER, by=FAR)
+    post.meet(FAR)
+    post.node.transport.arrived.append(Lost(FAR))
+    post.hear(*(wire.Spare(PEER, one) for one in (stale.with_age(DAY - 1), other, later)))
+    assert [post.store.contains(one.id) for one in (stale, other, later)] == [True, False, True]

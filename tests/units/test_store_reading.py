@@ -1,11 +1,13 @@
 """What the stores give back, in pages and as time passes."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from tests.core.air import node_id
 from tines import Dest, MemStore, Observation
+from tines.core.belief import replaces
 from tines.service.store import DiskStore
 from tines.stores.sent_row import SentRow
 
@@ -102,3 +104,22 @@ def test_a_series_is_read_in_pages_either_way(history, descending, limit):
     for after, left in (None, seqs), (seqs[0], seqs[1:]), (seqs[-1], []):
         page = history.series_page(b"t", A, 2, after, descending, limit, 5)
         assert [(fact.seq, fact.age_ms) for fact in page] == [(seq, 5) for seq in left[:limit]]
+
+
+@pytest.mark.parametrize(
+    ("seq", "age_ms", "expected"),
+    [
+        (1, 0, False),
+        (2, 9, True),
+        (1 << 32, 5, True),
+        (1 << 32, 6, False),
+        (2**48 - 1, 0, True),
+        (2**48, 0, False),
+    ],
+)
+def test_a_later_fact_replaces_one_of_its_epoch_or_an_older_one_of_its_life(seq, age_ms, expected):
+    later, store = replace(FACT, seq=seq, age_ms=age_ms, payload=b""), MemStore()
+    for one in FACT, later, replace(later, observer=B):
+        store.insert(one, 0)
+    assert replaces(later, FACT) == store.superseded(FACT, 1, 0) == expected
+    assert not replaces(replace(later, observer=B), FACT)

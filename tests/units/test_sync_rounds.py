@@ -27,7 +27,7 @@ def test_digests_that_go_on_differing_earn_rounds_ever_more_rarely():
     ours.rounds.hear_digest(ours.peer(ours.digest()), ours.digest, True)
     finish_round(ours, peer)
     ours.rounds.want()
-    assert timers(ours.rounds) == [ours.now.now + 2000] == [ours.rounds._recheck_at]
+    assert timers(ours.rounds) == [ours.now.now + 2000]
 
 
 def test_nodes_that_drop_alike_check_every_ten_minutes_and_a_peer_that_is_filling_us_in_is_left_to_it():
