@@ -8,7 +8,7 @@ from tests.firmware.driver import Replayers
 from tests.firmware.keys.board import NOON, SOURCES, Barn, Board, Peer
 from tests.firmware.tools import HOST_KEYED
 from tines.core.features import NOTICE_MARK, Feature, Notice
-from tines.core.wire import Ack, Answer, Offer, Time
+from tines.core.wire import Ack, Answer, Obs, Offer, Time
 
 pytestmark = pytest.mark.system
 
@@ -70,3 +70,14 @@ def test_a_frame_from_no_member_is_reported_and_opens_no_contact(board):
     for frame in Ack(bytes(16), (bytes(16),)), Time(bytes(16), True, False, NOON, b"boot", 0, None):
         board.now += 1000
         assert board.hear(frame) == [] and board.events() == ["impostor"]
+
+
+def test_mail_that_has_arrived_is_not_offered_again_and_takes_no_place_in_an_outbox(board):
+    barn = Barn("base")
+    board.flash(barn.invite()).boot()
+    for count in range(7):
+        peer = Peer(board, barn.id("base"), is_proved=True)
+        peer.tell_time(NOON)
+        assert board.send(peer.id, str(count))[0] == "ok"
+        (mail,) = [frame.observation for frame in board.poll() if isinstance(frame, Obs)]
+        peer.say(Ack(peer.id, (mail.id,)))
