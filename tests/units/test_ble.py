@@ -170,3 +170,16 @@ def test_a_channel_holds_four_packets_out_and_1024_in_and_drops_a_peer_that_send
         one.stop()
 
     play(scene())
+
+
+def test_a_peer_that_refuses_the_channel_is_dropped_and_dialled_again_a_second_later(play):
+    async def scene():
+        one, refusing = Controller(), connection(6)
+        refusing.create_l2cap_channel.side_effect = BaseBumbleError
+        one.device.connect.side_effect = lambda *_, **__: one.near._on_connection(refusing) or refusing
+        assert await one.round(6) and refusing.disconnect.called and one.events == []
+        for _ in range(2):
+            one.near._on_disconnection(refusing)
+        assert (await one.round(6, at=100.9), await one.round(6, at=101)) == (False, True)
+
+    play(scene())

@@ -3,6 +3,8 @@
 import errno
 import os
 import socket
+from contextlib import closing
+from dataclasses import asdict
 from unittest.mock import Mock
 
 import pytest
@@ -10,7 +12,7 @@ import pytest
 from tests.links.medium import KEY
 from tests.units.errors import complaint, failing
 from tines.core.transport import Busy, SendError
-from tines.links import LinkError, LinkSettings, device, discovery, open_links, serial, udp_socket
+from tines.links import LinkError, LinkSettings, device, discovery, open_links, serial, udp, udp_socket
 from tines.links.base import DROP_CAUSES, LinkStatus, PeerStatus
 from tines.links.endpoint import Endpoint, look_up_later, read_shown, show
 from tines.links.radio import options
@@ -248,3 +250,21 @@ def test_each_cause_of_a_drop_reads_as_the_end_of_a_sentence():
     assert all(
         cause.islower() and text[0].islower() and text[-1].islower() for cause, text in DROP_CAUSES.items()
     )
+
+
+def test_a_name_that_is_not_found_is_looked_up_again_two_seconds_after_each_answer(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        udp, "look_up_later", lambda _, __, name, found: asked.append(found.put((name, "unknown")))
+    )
+    with closing(udp.UdpLink(KEY, "127.0.0.1:0", ["rover:1"])) as link:
+        assert link.status()[0].peers == (PeerStatus("udp:rover:1", "being looked up"),)
+        for now, count in (0, 1), (100, 1), (2099, 1), (2100, 2):
+            link.tick(now)
+            assert len(asked) == count
+        assert link.status()[0].peers == (PeerStatus("udp:rover:1", "unknown"),)
+
+
+def test_a_status_with_no_counts_is_fit_for_json():
+    empty = {"down": None, "peers": (), "traffic": {}, "drops": {}, "usual_drops": ()}
+    assert asdict(LinkStatus("discovery:x", True)) == {"name": "discovery:x", "sealed": True, **empty}

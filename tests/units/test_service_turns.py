@@ -9,8 +9,8 @@ from unittest.mock import MagicMock, Mock
 
 import pytest
 
-from tines.robot.protocol import HELLO, MAX_REQUEST_BYTES, PAGE, encode
-from tines.service import clock, daemon, server, systemd
+from tines.robot.protocol import BATCH, HELLO, MAX_REQUEST_BYTES, PAGE, encode
+from tines.service import clock, daemon, offline, server, systemd
 from tines.service.connection import Connection
 from tines.service.home import Home
 
@@ -210,3 +210,13 @@ def test_an_error_does_not_end_a_conversation_and_a_client_that_has_gone_is_drop
     client.close()
     desk.turn(2)
     assert len(desk.selector.get_map()) == 1
+
+
+@pytest.mark.parametrize(("op", "last", "pages"), [("list", 3, 3), ("list", 99, 4), ("next_outcomes", 3, 1)])
+def test_with_the_service_down_pages_are_read_ahead_up_to_a_batch_but_not_those_of_a_feed(op, last, pages):
+    def page(number):
+        return {"items": [number] * (BATCH // 4), "after": number if number < last else None}
+
+    robot, reply = Mock(answer=lambda requests: [page(requests[0]["after"] + 1)]), page(1)
+    offline._read_ahead(robot, {"op": op}, reply)
+    assert (sorted(set(reply["items"])), reply["after"]) == ([*range(1, pages + 1)], page(pages)["after"])
