@@ -10,7 +10,7 @@ model: $(DEV) ## Model-check custody, spares, gossip, sync, features, company, t
 model-deep: $(DEV) ## The same at larger bounds
 	$(PY) -m model.runner deep
 
-model-long: $(DEV) ## Spares, receipts, order, files, reports and the radio at bounds that CI has no time for
+model-long: $(DEV) ## The bounds that CI has no time for
 	$(PY) -m model.runner long
 
 model-custom: $(DEV) ## Your own bounds, such as BOUNDS="--nodes 4 --faults crash,trim"
