@@ -13,6 +13,7 @@ from tines import (
     Limits,
     MemStore,
     Node,
+    Observation,
     Quota,
     Signature,
     TrimPolicy,
@@ -35,6 +36,7 @@ def test_sizes_at_their_edges():
     assert [bloom.size_for(facts, 1500) for facts in (0, 4, 5, 10**6)] == [8, 8, 16, 512]
     assert [bloom.size_for(10**6, mtu) for mtu in (88, 89)] == [32, 64]
     assert [fragments.plan(128, mtu) for mtu in (164, 165, 166)] == [(3, 64), (3, 64), (2, 128)]
+    assert [fragments.plan(rest, 238) for rest in (200, 201)] == [(2, 200), (3, 101)]
     assert [Quota(mail=most).inbox_reserve for most in (None, 0, 1, 19, 20)] == [0, 0, 1, 1, 2]
     boards = Boards(counting_boots=frozenset([ME]))
     assert [boards.run_of(it, 257 << 32 | 5) for it in (ME, PEER)] == [
@@ -149,3 +151,22 @@ def test_a_nonce_moves_on_when_bookmarks_are_forgotten_and_stays_there():
         assert retention.nonce(10) == 10 + now.log.times_forgotten
         assert retention.refresh() and not retention.refresh()
         assert retention.nonce(10) == 10 + now.log.times_forgotten
+
+
+def test_a_nonce_moves_on_when_the_quota_is_raised_but_not_when_it_is_lowered():
+    retention, nonces = Retention(now := context()), []
+    for facts in 9, 5, 6, None:
+        now.store.quota = Quota(facts)
+        assert retention.refresh()
+        nonces.append(retention.nonce(0))
+    assert nonces == [0, 0, 1, 2]
+
+
+def test_fragments_that_are_cut_anew_take_the_place_of_the_old_ones():
+    joiner, fact = (
+        fragments.Reassembler(Limits(reassemblies=1)),
+        Observation(PEER, 1, 0, None, b"t", bytes(99)),
+    )
+    old, new = ([fragments.frame_of(PEER, fact, mtu, n)[0] for n in range(3)] for mtu in (80, 100))
+    found = [joiner.add(wire.decode(frame), 0) for frame in (old[0], *new)]
+    assert found == [None, None, None, (fact, None)]

@@ -186,3 +186,28 @@ def test_a_released_copy_that_made_room_leaves_a_stub_and_may_get_its_body_back(
     assert post.store.mail_state(id) is MailState.RELEASED
     assert post.node._unsent_after == post.store.mail_record(id, 1000).serial
     post.clerk.note_held_again.assert_called_once_with(id)
+
+
+def test_mail_stays_on_offer_to_its_recipient_and_as_a_spare_when_a_carrier_takes_custody():
+    post = Post()
+    (id,) = post.write(1)
+    taker, other = (post.meet(peer)[0] for peer in (PEER, OTHER))
+    assert bodies(post.hear(choice(other, Verdict.SPARE, sender=OTHER))) == [id]
+    assert bodies(post.hear(choice(post.meet(FAR)[0], Verdict.SEND, sender=FAR))) == [id]
+    post.hear(choice(taker, Verdict.ACK))
+    assert post.store.mail_state(id) is MailState.RELEASED
+    assert sorted(type(frame).__name__ for frame in post.wait()[1]) == ["Obs", "Spare"]
+
+
+def test_the_journal_is_told_the_peers_own_time_with_each_step_of_custody():
+    post, time = Post(way=path()), wire.Time(PEER, False, False, 5, b"boot", 7, None)
+    post.node._keep_time_by(Mock(tell=lambda asks: time, holds_facts=bool, holds_mail=bool))
+    post.clerk.scribe, (own,) = Mock(), post.write(1)
+    brought, spare = post.mail(2, OTHER)
+    post.hear(choice(post.meet()[0], Verdict.SEND), time, wire.Obs(PEER, brought), wire.Spare(PEER, spare))
+    post.hear(tender([spare], has_custody=True, has_spare=False), wire.Ack(PEER, (own,)))
+    post.hear(wire.Arrived(PEER, (brought.id,)))
+    steps = [(brought.id, Cause.TOOK), *[(spare.id, Cause.TOOK)] * 2, (own, Cause.ACKED)]
+    assert post.clerk.scribe.explain.mock_calls == [
+        call(*step, PEER, (b"boot", 7, 1000)) for step in (*steps, (brought.id, Cause.ARRIVED))
+    ]

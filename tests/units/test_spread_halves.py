@@ -72,3 +72,11 @@ def test_own_mail_is_refused_unless_all_its_parts_fit_in_what_is_free_or_being_f
         assert post.store.contains(send[0](*send[1:], **options))
     else:
         assert complaint(StoreFull, *send, **options) == "the store is at its quota of 10 messages"
+
+
+def test_a_full_inbox_puts_off_other_mail_without_a_word_of_room_until_there_is_some():
+    post = full()
+    assert verdicts(post.hear(tender([letter(8, ME)]))) == [Verdict.LATER]
+    assert post.meet(FAR) == []
+    post.node.done(letter(20, ME).id, 1000)
+    assert post.hear() == [wire.Room(ME, False, (mark_of(ME),))]

@@ -133,6 +133,8 @@ def test_a_peer_of_1_0_that_takes_nothing_is_tried_with_one_at_a_time(count):
         assert [(ms, len(frames)) for ms, frames in found[3:6]] == [(500, 8), (1000, 8), (2000, 8)]
     else:
         assert [(ms, len(frames)) for ms, frames in found[4:]] == [(2000, 1), *[(500, 1)] * 4, (4000, 1)]
+        found += [post.wait() for _ in range(5)]
+        assert found[-1][0] == 8000
         assert len(post.hear(wire.Ack(PEER, (found[-1][1][0].observation.id,)))) == len(ids)
 
 

@@ -20,7 +20,7 @@ class Keeper(Clerk):
         self.kept, self.trusts = {}, Mock(return_value=True)
 
     def keep_slip(self, id, slip, now):
-        self.kept[id] = slip, now
+        self.kept[id] = slip, int(now)
 
     def kept_slips(self, now):
         kept = ((slip, now - at) for slip, at in self.kept.values() if slip)
@@ -161,3 +161,11 @@ def test_a_node_stops_writing_slips_for_a_peer_that_has_had_its_share_but_may_re
     written = [post.node._issue(FAR, receipt(n).mail.payload, 5000, 1000) for n in range(66)]
     assert written == [True] * 64 + [False] * 2
     assert post.node._issue(FAR, receipt(0, number=2).mail.payload, 5000, 1000)
+
+
+def test_word_that_a_slip_rests_is_ignored_once_it_has_expired():
+    post, slip = Post(way=path()), receipt(1, lifetime_ms=100)
+    post.node._porter(1000).take(slip.mail, OTHER)
+    (offer,) = post.meet()
+    post.now = 1101
+    assert post.hear(choice(offer, Verdict.RESTS)) == [] == post.meet(FAR)

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.units.contacts import ME, PEER, ListLog, context, digest, path, sent, timers, timing
-from tines.core.ages import ANY_AGE_MS
 from tines.core.contact.sync import digests, question
 from tines.core.contact.sync.coverage import Coverage
 from tines.core.wire import Bookmark, Place
@@ -22,7 +21,7 @@ A, B, C = ListLog(3).ids
         (digest(0, room=50), digest(100), True, False, True),
         (digest(0, room=50), digest(101), True, False, False),
         (digest(0), digest(0, room=0), True, True, True),
-        (digest(0, max_age_ms=ANY_AGE_MS), digest(100), True, True, True),
+        (digest(0, max_age_ms=2**62), digest(100), True, True, True),
         (digest(0, max_age_ms=5), digest(100), True, False, False),
         (digest(0, max_age_ms=5), digest(100, max_age_ms=5), True, True, True),
         (digest(0, keep=4), digest(100, keep=5), True, False, False),
