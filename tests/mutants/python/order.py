@@ -6,6 +6,7 @@ from math import prod
 from threading import Lock
 
 COLLECTING_CPU = 0.04  # for each file
+BEST_GUESSES = 25
 
 
 def cost(test):
@@ -43,7 +44,13 @@ def likeliest_first(nearness, boosts):
         kin = test.name.partition("[")[0], test.file, route
         passed.update(kin)
         worth[test.name] /= prod(passed[one] ** 0.5 for one in kin)
-    return sorted((near.test for near in nearness), key=lambda test: -worth[test.name])
+    tests = sorted((near.test for near in nearness), key=lambda test: -worth[test.name])
+    # Past the best guesses, one test is about as likely as another. Those of single parts cost least.
+    return tests[:BEST_GUESSES] + sorted(tests[BEST_GUESSES:], key=lambda test: not _is_quick_unit(test))
+
+
+def _is_quick_unit(test):
+    return test.file.startswith("tests/units/") and not test.is_real_time
 
 
 def within(cap, tests):
