@@ -211,3 +211,13 @@ def test_the_journal_is_told_the_peers_own_time_with_each_step_of_custody():
     assert post.clerk.scribe.explain.mock_calls == [
         call(*step, PEER, (b"boot", 7, 1000)) for step in (*steps, (brought.id, Cause.ARRIVED))
     ]
+
+
+def test_a_spare_that_has_made_room_is_no_longer_resent_and_frees_its_place_on_offer():
+    post = Post(room=1)
+    post.meet(OTHER)
+    post.hear(wire.Spare(OTHER, spare := letter(0)))
+    assert bodies(post.hear(choice(post.meet()[0], Verdict.SPARE))) == [spare.id]
+    post.write(1, ME)
+    post.hear()
+    assert post.node.next_poll(1000) > 1500

@@ -220,3 +220,13 @@ def test_with_the_service_down_pages_are_read_ahead_up_to_a_batch_but_not_those_
     robot, reply = Mock(answer=lambda requests: [page(requests[0]["after"] + 1)]), page(1)
     offline._read_ahead(robot, {"op": op}, reply)
     assert (sorted(set(reply["items"])), reply["after"]) == ([*range(1, pages + 1)], page(pages)["after"])
+
+
+def test_a_client_that_waits_for_outcomes_costs_nothing_until_one_changes(desk):
+    desk.replies["next_outcomes"] = {"items": [], "after": "c"}
+    client = desk.connect({"op": "next_outcomes", "after": "c"})
+    desk.turn(2)
+    assert (desk.turn(2), heard(client)) == ([], [])
+    desk.robot.outcomes_version, desk.replies["next_outcomes"] = 1, {"items": [1], "after": "d"}
+    desk.turn()
+    assert heard(client) == [{"items": [1], "after": "d"}]

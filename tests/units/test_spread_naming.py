@@ -140,3 +140,12 @@ def test_word_of_room_that_leads_to_nothing_comes_ever_more_rarely():
         waits.append(wait_ms)
         assert frames == [wire.Room(ME, False, (mark_of(ME),))]
     assert waits == [0, 50, 100, 200, 400, 800, 1600, 2000]
+
+
+def test_a_flow_has_only_its_allowance_of_ids_unanswered_however_many_tenders_they_take():
+    post, counts = Post(way=path()), []
+    post.meet()
+    for _ in range(4):
+        post.write(3)
+        counts.append(len(named(post.hear())))
+    assert counts == [3, 3, 2, 0]

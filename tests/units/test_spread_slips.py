@@ -67,12 +67,15 @@ def test_half_of_the_slips_may_be_our_own_and_a_carriers_word_frees_room_only_wh
     assert (len(slips.travelling()), write(PEER)) == (111, 4)
 
 
-def test_a_slip_lasts_to_the_end_of_its_life():
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_slip_lasts_to_the_end_of_its_life(order):
     now, slips = slips_of()
-    ids = [slips.add(receipt(n, lifetime_ms=ms)).slip.mail.id for n, ms in enumerate((200, 100))]
+    ids = [slips.add(receipt(ms, lifetime_ms=ms)).slip.mail.id for ms in (200, 100)[::order]][::order]
     for now.now, left in (1100, ids), (1101, ids[:1]), (1200, ids[:1]), (1201, []):
         slips.refresh()
-        assert slips.travelling() == left and all(slips.body(id).age_ms == now.now - 1000 for id in left)
+        assert slips.travelling()[::order] == left and all(
+            slips.body(id).age_ms == now.now - 1000 for id in left
+        )
 
 
 def test_slips_come_back_after_a_restart_as_old_as_they_are_unless_peers_would_refuse_them():

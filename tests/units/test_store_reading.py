@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.core.air import node_id
-from tines import Dest, MemStore, Observation
+from tines import Dest, MemStore, Observation, Signature
 from tines.core.belief import replaces
 from tines.service.store import DiskStore
 from tines.stores.sent_row import SentRow
@@ -123,3 +123,18 @@ def test_a_later_fact_replaces_one_of_its_epoch_or_an_older_one_of_its_life(seq,
         store.insert(one, 0)
     assert replaces(later, FACT) == store.superseded(FACT, 1, 0) == expected
     assert not replaces(replace(later, observer=B), FACT)
+
+
+def test_an_unsigned_fact_is_told_from_one_whose_signature_ends_like_it(path):
+    ending, lookalike = bytes(64), b"\1\1\1\x40" + bytes(62)
+    facts = [
+        FACT,
+        replace(FACT, seq=2, sig=Signature(1, 1, ending)),
+        replace(FACT, seq=3, payload=lookalike),
+        replace(FACT, seq=4, sig=Signature(1, 1, b"\1" * 64)),
+    ]
+    with DiskStore(path) as store:
+        for fact in facts:
+            store.insert(fact, 0)
+        assert store._unsigned_between(0, 4) == [facts[0].id, facts[2].id]
+        assert store._unsigned_between(1, 2) == []
