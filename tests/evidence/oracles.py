@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / "build/evidence"
-PACKAGES = "core", "stores", "links", "robot", "carry", "service", "client", "cli", "ros2", "sim"
+PACKAGES = "core", "stores", "links", "robot", "audit", "carry", "service", "client", "cli", "ros2", "sim"
 CORE_TARGET = 0.9
 
 
