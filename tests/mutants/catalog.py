@@ -276,7 +276,7 @@ MUTANTS = [
     Mutant("ages decide between two streams", INBOX + "lateness.py",
            "latest.stream == entry.rank.stream", "True",
            inbox("order", "a_restored_sender_starts_afresh_and_keeps_its_order")),
-    Mutant("a failed done makes mail unseen", INBOX + "queue.py", "is_in_doubt or record", "record",
+    Mutant("a failed done makes mail unseen", INBOX + "queue.py", "is_in_doubt or self", "self",
            inbox("calling_back", "a_done_that_failed_does_not_make_mail_unseen_again")),
     Mutant("a board is handed a topic all at once", INBOX + "boards.py",
            "first is None or first >=", "True or first >=",
