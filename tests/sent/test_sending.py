@@ -107,12 +107,13 @@ def test_a_message_costs_the_same_however_many_went_before_it_on_its_topic(repla
 
         def cost():
             steps.clear()
-            send_many(base, "rover", 10, replace=replace)
+            send_many(base, "rover", 16, replace=replace)
             return len(steps)
 
-        cost()
+        # The notes of handovers are swept once in 16, and 64 at a time if there are that many.
+        send_many(base, "rover", 64, replace=replace)
         at_first = cost()
-        send_many(base, "rover", 150, replace=replace)
+        send_many(base, "rover", 240, replace=replace)
         assert cost() < 1.3 * at_first and len(base.store.note_keys("slip/")) == replace
 
 
