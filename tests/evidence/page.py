@@ -19,7 +19,7 @@ its command printed. See also [what is not covered](proofs/README.md#not-covered
 """
 CAMPAIGNS = """\
 These take too long for `make evidence`, and do not decide its result. Run one, and then `make evidence`
-again, to have its figures here. The methods and the figures of this release are with
+again, to have its figures here. Their methods are with
 [the mutants](tests/mutants/README.md) and [the tests of endurance](tests/endurance/README.md).\
 """
 
