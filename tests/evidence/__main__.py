@@ -3,11 +3,11 @@
 import os
 import platform
 import shutil
-import subprocess
 from datetime import datetime, timezone
 
 import click
 
+from tests.endurance.report import commit
 from tests.evidence import campaigns
 from tests.evidence.page import page
 from tests.evidence.promises import PROMISES, STRENGTH
@@ -19,11 +19,10 @@ FOLDER = ROOT / "build/evidence"
 
 
 def _about(jobs):
-    described = ["git", "describe", "--always", "--dirty= with uncommitted changes", "--exclude=*"]
-    commit = subprocess.run(described, cwd=ROOT, capture_output=True, text=True).stdout.strip() or "unknown"
     return (
-        f"This is tines {VERSION} at commit {commit}, checked on {datetime.now(timezone.utc):%Y-%m-%d}"
-        f" with Python {platform.python_version()} on {platform.machine()}, {jobs} commands at a time."
+        f"This is tines {VERSION} at commit {commit() or 'unknown'}, checked on"
+        f" {datetime.now(timezone.utc):%Y-%m-%d} with Python {platform.python_version()}"
+        f" on {platform.machine()}, {jobs} commands at a time."
     )
 
 

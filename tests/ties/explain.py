@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from model.runner import tlc
 from model.runner.checks import Check, faults_of
 
@@ -34,6 +36,20 @@ def assert_explained(runs, reached):
 def stops(runs, reached):
     """The kind of the first event of each run that was not explained, or None."""
     return {name: next((event[0] for event in run[reached[name] :]), None) for name, run in runs.items()}
+
+
+def assert_each_bug_stops(bugs, record, explained):
+    """`bugs` maps a name to a bug, the story that shows it, and the kind of event at which TLC must stop.
+
+    A bug is a function of a `MonkeyPatch`, or the arguments for its `setattr`.
+    """
+    runs = {}
+    for name, (bug, story, _) in bugs.items():
+        with pytest.MonkeyPatch.context() as patch:
+            bug(patch) if callable(bug) else patch.setattr(*bug)
+            runs[name] = record(story)
+    found, expected = stops(runs, explained(runs)), {name: kind for name, (*_, kind) in bugs.items()}
+    assert found == expected, f"TLC stops at {found}, and not at {expected}"
 
 
 def kinds_in(*runs):

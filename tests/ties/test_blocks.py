@@ -4,7 +4,7 @@ import pytest
 
 from model.runner.file_catalogue import exchange
 from tests.ties.blocks import BLOCKS, Handover
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by, kinds_in
 from tines.core.dock import Line
 from tines.robot.files.fetching import Fetching
 from tines.robot.files.offering import Offering
@@ -132,10 +132,4 @@ PLANTED = {
 @pytest.mark.slow
 @pytest.mark.planted("Blocks")
 def test_tlc_stops_at_each_broken_rule():
-    runs = {}
-    for name, (bug, story, _) in PLANTED.items():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = recorded(story)
-    reached = explained_by("BlocksTrace", SAFETY, runs)
-    assert stops(runs, reached) == {name: kind for name, (*_, kind) in PLANTED.items()}
+    assert_each_bug_stops(PLANTED, recorded, lambda runs: explained_by("BlocksTrace", SAFETY, runs))

@@ -7,7 +7,7 @@ import pytest
 
 from model.runner.time_bounds import fleet_time
 from tests.ties.claims import DAY, PATHS, SCALE, record
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by, kinds_in
 from tines.robot.time import fleet_time as code
 from tines.robot.time.fleet_time import FleetTime
 
@@ -154,9 +154,5 @@ BUGS = {
 
 @pytest.mark.planted("FleetTime")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant, (story, _) in BUGS.items():
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant.__name__] = record(STORIES[story])
-    assert stops(runs, explained(runs)) == {plant.__name__: kind for plant, (_, kind) in BUGS.items()}
+    bugs = {plant.__name__: (plant, STORIES[story], kind) for plant, (story, kind) in BUGS.items()}
+    assert_each_bug_stops(bugs, record, explained)

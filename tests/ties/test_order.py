@@ -3,7 +3,7 @@
 import pytest
 
 from model.runner.mail_bounds import order
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by, kinds_in
 from tests.ties.order import LONG_LIFE_MS, SHORT_LIFE_MS, PostRoad
 from tines.robot.inbox.desk import Inbox
 from tines.robot.inbox.marks import Marks
@@ -203,10 +203,4 @@ PLANTED = {
 @pytest.mark.slow
 @pytest.mark.planted("Order")
 def test_tlc_stops_at_each_broken_rule():
-    runs = {}
-    for name, (bug, story, _) in PLANTED.items():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = recorded(story)
-    reached = explained_by("OrderTrace", SAFETY, runs)
-    assert stops(runs, reached) == {name: kind for name, (*_, kind) in PLANTED.items()}
+    assert_each_bug_stops(PLANTED, recorded, lambda runs: explained_by("OrderTrace", SAFETY, runs))

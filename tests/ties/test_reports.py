@@ -9,7 +9,7 @@ from model.runner.report_catalogue import reports
 from tests.glance.scenes import fill_disk
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by, kinds_in
 from tests.ties.reports import Recorder
 from tines.robot.reports import talk
 from tines.robot.reports.own import OwnReport
@@ -155,10 +155,4 @@ PLANTED = {
 @pytest.mark.slow
 @pytest.mark.planted("Reports")
 def test_tlc_stops_at_each_broken_rule():
-    runs = {}
-    for name, (bug, story, _) in PLANTED.items():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = recorded(story)
-    reached = explained_by("ReportsTrace", SAFETY, runs)
-    assert stops(runs, reached) == {name: kind for name, (*_, kind) in PLANTED.items()}
+    assert_each_bug_stops(PLANTED, recorded, lambda runs: explained_by("ReportsTrace", SAFETY, runs))

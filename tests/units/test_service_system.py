@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import socket
-import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -70,7 +69,6 @@ def test_log_lines_have_a_time_or_for_the_journal_a_priority(monkeypatch, tmp_pa
         ]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="abstract sockets")
 def test_systemd_is_told_at_either_kind_of_socket_and_three_times_in_a_watchdogs_period(
     monkeypatch, tmp_path
 ):
