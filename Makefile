@@ -32,7 +32,7 @@ test-bytecode: $(DEV) bytecode
 	@$(PY) -m compileall -q model tests -x '/test_|fixtures/'
 	@env -u PYTHONDONTWRITEBYTECODE $(PY) -m pytest -qq --collect-only >/dev/null || true
 
-demo: bytecode ## Three robots on loopback carry a tasking and a map
+demo: bytecode ## Three robots on loopback carry a task and a map
 	@$(BIN)/tines demo
 
 # mypy and TLC each keep one core busy, so they run beside the rest.

@@ -56,7 +56,7 @@ def system_calls(names):
 def test_the_demo_runs(tines):
     status, output = run(tines, "demo", env=NO_PYTHON)
     assert status == 0, output
-    assert "the tasking and the map arrived once" in output
+    assert "the task and the map arrived once" in output
 
 
 def test_all_that_is_bundled_has_its_licence(tines):

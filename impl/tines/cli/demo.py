@@ -119,7 +119,7 @@ def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
     mule.say(f"is process {mule.start(drone)}, in range of the drone")
     _until("the mule meeting the drone", lambda: drone.meets(mule))
 
-    _scene("The drone notes a fact, and sends the rover a tasking, a short-lived warning and a map.")
+    _scene("The drone notes a fact, and sends the rover a task, a short-lived warning and a map.")
     drone.client.put("door/3", "open")
     task = drone.client.send("rover", "task", "inspect door/3", lifetime="2h")
     warning = drone.client.send("rover", "warning", "gust coming", lifetime="3s")
@@ -157,12 +157,12 @@ def _play(drone: _Robot, mule: _Robot, rover: _Robot) -> None:
 
     if shown != 2:
         raise TinesError("invalid", f"the rover was shown {shown} messages, not 2: please report this")
-    _scene("The fact spread, the tasking and the map arrived once, and the warning expired on the way.")
+    _scene("The fact spread, the task and the map arrived once, and the warning expired on the way.")
 
 
 @click.command()
 def demo() -> None:
-    """Watch three robots carry a tasking and a map, on loopback.
+    """Watch three robots carry a task and a map, on loopback.
 
     It runs three real services in a temporary folder, and prints what they report.
     """
