@@ -35,8 +35,7 @@ def accounts(build=ROOT / "build"):
         said = "Not run in this checkout"
         if (build / file).exists():
             result = json.loads((build / file).read_text())
-            changes = " with uncommitted changes" * result.get("has_changes", False)
             verdict = "Passed" if result["passed"] else "**FAILED**"
-            said = f"{verdict} at commit `{result['commit']}`{changes}. {figures(result)}"
+            said = f"{verdict} at commit `{result['commit']}`. {figures(result)}"
         lines.append(f"- **{title}** (`make {target}`). {said}.")
     return "\n".join(lines)

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple
 
-from tests.mutants.sandbox import git
+from tests.endurance.report import commit
 
 FORMAT = 1
 PASS_PERCENT = 90
@@ -105,12 +105,11 @@ def score(population, chosen, verdicts, reasons, **about):
         for name in sorted({mutant.package for mutant in population})
     }
     total = _tally(population, rows)
-    source = {"commit": git("rev-parse", "HEAD"), "has_changes": bool(git("status", "--porcelain"))}
     passed = total["score"] >= PASS_PERCENT
     return {
         "format": FORMAT,
         **about,
-        **source,
+        "commit": commit(),
         **total,
         "passed": passed,
         "packages": packages,
