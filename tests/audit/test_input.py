@@ -107,6 +107,12 @@ def test_a_torn_last_line_is_reported(files):
     assert "NOT CHECKED: mule's journal ends in a line that is torn" in tines_audit(*files, status=4)
 
 
+def test_a_torn_end_is_reported_though_another_robots_journal_follows_it(files, tmp_path):
+    drone, mule, rover = (path.read_bytes() for path in files)
+    (joined := tmp_path / "all").write_bytes(drone + mule[:-20] + b"\n" + rover)
+    assert causes(report(joined, status=4)) == {("damaged", "mule")}
+
+
 def test_no_changed_byte_makes_a_violation_or_goes_unnoticed(files):
     text = files[2].read_bytes()
     for at in range(5, len(text), 211):

@@ -102,6 +102,24 @@ def test_a_start_puts_back_the_tail_that_a_power_cut_took_and_writes_nothing_twi
     assert (report["verdict"], len(report["unreadable_lines"])) == ("sound", 1)
 
 
+@pytest.mark.parametrize("seems_restored", [False, True])
+def test_a_line_that_was_torn_before_the_last_start_is_not_the_journals_end(seems_restored):
+    """A crash can leave the copy stamp renewed and not saved, so that the next run is not this one's heir."""
+    with journaling("base", "rover") as fleet:
+        base = fleet["base"]
+        send_many(base, 1)
+        fleet.run(100)
+        base.kill()
+        with (base.folder / FILE).open("ab") as file:
+            file.write(b'{"journal":1,"run":"aa13' + bytes(200))
+        if seems_restored:
+            base.machine.renew_copy_stamp()
+        base.start()
+        report = audit_after_stopping(fleet)
+    assert report["journals"][0]["stores"] == 1 + seems_restored
+    assert (report["verdict"], len(report["unreadable_lines"])) == ("sound", 1)
+
+
 def test_a_copy_that_ends_in_the_middle_of_a_flush_blames_nobody(tmp_path):
     with journaling("base", "rover") as fleet:
         base = fleet["base"]

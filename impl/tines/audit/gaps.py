@@ -29,8 +29,10 @@ def check_runs(history: History, findings: Findings) -> None:
 
 def check_damage(damage: list[Damage], history: History, findings: Findings) -> None:
     """A start mends what a crash tore, and anything else before a good line is a gap. So only ends count."""
-    for path, line, after in damage:
-        if after and after.run.id in history.runs and _is_the_end(after):
+    for path, line, after, before in damage:
+        if after is None or (before and before.robot == after.robot):
+            continue
+        if after.run.id in history.runs and _is_the_end(after):
             what = f"{after.robot}'s journal ends in a line that is torn or damaged, at {path}:{line}"
             findings.note_gap("damaged", after.robot, what)
 

@@ -29,6 +29,8 @@ class Damage(NamedTuple):
     line: int
     after: Step | None
     """The last in that file that could."""
+    before: Step | None
+    """The next."""
 
 
 class Journals:
@@ -53,6 +55,7 @@ class Journals:
 
     def _read(self, path: Path, file: BinaryIO) -> None:
         runs, last, opening = self._neighbours.setdefault(path, {}), None, b""
+        unread: list[int] = []
         for number, raw in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
             # A power cut may leave zeros, and a copy by way of Windows its marks.
             if not (line := raw.removeprefix(BOM_UTF8).strip(b"\0 \t\r\n")):
@@ -65,11 +68,13 @@ class Journals:
                     "upgrade tines",
                 )
             if step := self._take(path, line):
-                runs[step.run], last = None, step
+                self.damage += (Damage(path, bad, last, step) for bad in unread)
+                runs[step.run], last, unread = None, step, []
             elif last is None and number >= _PATIENCE:
                 break
             else:
-                self.damage.append(Damage(path, number, last))
+                unread.append(number)
+        self.damage += (Damage(path, bad, last, None) for bad in unread)
         if last is None:
             raise TinesError("invalid", f"{path} {_why_no_journal(opening)}")
 

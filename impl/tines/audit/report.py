@@ -47,7 +47,7 @@ def audit(paths: Iterable[Path], message: str | None = None) -> Report:
         "verdict": "violated" if violations else "incomplete" if unchecked else "sound",
         "fleet": journals.fleet,
         "journals": _journals(history),
-        "unreadable_lines": [f"{path}:{line}" for path, line, _ in journals.damage],
+        "unreadable_lines": [f"{path}:{line}" for path, line, *_ in journals.damage],
         "messages": {fate: fates[fate] for fate in FATES},
         "violations": list(map(_violation, violations)),
         "unchecked": list(map(_unchecked, unchecked)),
