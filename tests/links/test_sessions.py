@@ -1,5 +1,7 @@
 """Measured sessions and their handshakes, where a peer stalls, a medium jams or a trial goes wrong."""
 
+from itertools import count
+
 import pytest
 
 from tests.links.medium import Medium, Packet
@@ -61,7 +63,9 @@ def test_a_robot_that_was_suspended_is_back_in_contact_at_once(sleeper):
     assert medium.carries(one, two) and medium.carries(two, one)
 
 
-def test_the_goodbye_of_a_trial_that_never_got_through_leaves_the_contact_alone(monkeypatch):
+@pytest.mark.parametrize("getting_through", [0, 1])
+def test_a_trial_that_does_not_win_leaves_the_contact_alone(monkeypatch, getting_through):
+    """If it never got through, its goodbye is all that the peer hears of it."""
     medium = Medium()
     one, two = medium.pair()
     medium.robots["b2"] = two
@@ -71,9 +75,12 @@ def test_the_goodbye_of_a_trial_that_never_got_through_leaves_the_contact_alone(
     medium.deliver(medium.flying.pop())
     medium.deliver(medium.flying.pop()._replace(source="b2"))
     assert medium.flying[0].data[1] == envelope.OPEN
-    medium.lose = lambda packet: packet.data[1] == envelope.TRIAL
+    sent, live = count(), session_of(two)
+    medium.lose = lambda packet: packet.data[1] == envelope.TRIAL and next(sent) >= getting_through
     medium.run(5000)
-    assert envelope.BYE in [packet.data[1] for packet in medium.delivered]
+    assert session_of(two) is live
+    kinds = [packet.data[1] for packet in medium.delivered]
+    assert envelope.BYE in kinds and kinds.count(envelope.TRIAL) == getting_through
     assert (one.changes(), two.changes()) == ([Contact("b")], [Contact("a")])
 
 

@@ -1,8 +1,10 @@
 """How the service shares its time between the robot and its clients, with a made-up robot and clock."""
 
+import gc
 import json
 import selectors
 import socket
+import weakref
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 from unittest.mock import MagicMock, Mock
@@ -210,6 +212,27 @@ def test_an_error_does_not_end_a_conversation_and_a_client_that_has_gone_is_drop
     client.close()
     desk.turn(2)
     assert len(desk.selector.get_map()) == 1
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"op": "next_mail"},
+        {"op": "next_facts", "after": "c"},
+        {"op": "next_outcomes", "after": "c"},
+    ],
+    ids=lambda request: request["op"],
+)
+def test_nothing_is_kept_of_a_client_that_hangs_up_while_it_waits(desk, request_):
+    desk.replies["next_outcomes"] = {"items": [], "after": "c"}
+    client = desk.connect(request_)
+    desk.turn(3)
+    (connection,) = map(weakref.ref, desk.server._clients)
+    assert desk.server._is_parked(connection())
+    heard(client), client.close()
+    desk.turn(2)
+    gc.collect(1)
+    assert connection() is None
 
 
 @pytest.mark.parametrize(("op", "last", "pages"), [("list", 3, 3), ("list", 99, 4), ("next_outcomes", 3, 1)])

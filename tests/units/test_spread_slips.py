@@ -152,6 +152,12 @@ def test_a_slip_for_this_node_is_acked_and_heard_once_and_only_if_it_is_trusted(
     post.clerk.scribe.hear_slip.assert_called_once_with(slips[1])
 
 
+def test_a_node_without_keys_carries_a_slip_but_does_not_take_its_word():
+    _, slips = slips_of()
+    held = slips.add(receipt(1))
+    assert slips.travelling() == [held.slip.mail.id] and not slips.is_trusted(held)
+
+
 def test_a_later_slip_takes_the_room_of_the_one_that_it_replaces():
     _, slips = slips_of(Mock(Clerk(), mail_tracked=1, kept_slips=lambda now: ()))
     ids = [slips.add(receipt(n)).slip.mail.id for n in range(256)]
