@@ -162,6 +162,7 @@ class Database:
         self.one("PRAGMA journal_mode = WAL")
         # In WAL mode anything less lets a power cut undo a commit.
         self.one("PRAGMA synchronous = FULL")
+        self._sync_log()
         # Some builds would write every freed page again, as zeros.
         self.one("PRAGMA secure_delete = FAST")
         self.one("PRAGMA journal_size_limit = 4194304")
@@ -173,6 +174,16 @@ class Database:
         if is_new:
             self._run_script(formats.FIRST_FORMAT)
         self._migrate(1 if is_new else version)
+
+    def _sync_log(self) -> None:
+        """A kill may have left a commit written and not synced. SQLite shows it, so it must now last."""
+        log = Path(f"{self.path.resolve()}-wal")  # It bears no lock, so it is safe to open.
+        try:
+            if log.exists() and log.stat().st_size:
+                with log.open("r+b") as file:
+                    os.fsync(file.fileno())
+        except OSError as error:
+            raise StoreError(f"cannot sync {log}: {error.strerror}") from error
 
     def _run_script(self, script: str) -> None:
         try:
