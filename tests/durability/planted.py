@@ -28,8 +28,11 @@ def replaces(owner, name):
     """The bug takes the place of `owner.name`, and is given the real one first."""
 
     def register(bug):
-        real = getattr(owner, name)
-        BUGS[bug.__name__] = lambda: setattr(owner, name, lambda *args, **more: bug(real, *args, **more))
+        def plant():
+            real = getattr(owner, name)
+            setattr(owner, name, lambda *args, **more: bug(real, *args, **more))
+
+        BUGS[bug.__name__] = plant
 
     return register
 
@@ -58,6 +61,14 @@ def forgotten_done(_done, _handlers, request):
 @replaces(SentRequests, "_send")
 def lifetime_in_seconds(send, handlers, request):
     return send(handlers, request | {"lifetime_ms": request["lifetime_ms"] * 1000})
+
+
+@replaces(SentRequests, "_send")
+def doubled_send(send, handlers, request):
+    """The copy expires before any program can see it."""
+    if "upload" not in request:
+        send(handlers, request | {"lifetime_ms": 1, "token": ""})
+    return send(handlers, request)
 
 
 @replaces(Word, "give")

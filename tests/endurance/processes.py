@@ -174,8 +174,8 @@ def _raise_any(tasks):
             task.result()
 
 
-def _stop_and_audit(fleet):
-    """The journals must be whole, through every crash, and must show no rule broken."""
+def _stop_and_audit(fleet, sent):
+    """The journals must be whole, through every crash. They must show what was sent, and no rule broken."""
     faults = [f"{robot.name} stopped with {status}" for robot in fleet if (status := robot.stop())]
     homes = [robot.home for robot in fleet]
     command = subprocess.run([*TINES, "audit", "--json", *homes], capture_output=True, text=True)
@@ -183,7 +183,9 @@ def _stop_and_audit(fleet):
     found = json.loads(command.stdout)
     if found["verdict"] != "sound":
         faults.append(f"the audit says {found['verdict']}: {[*found['violations'], *found['unchecked']][:3]}")
-    return {"audit": found["verdict"], "messages audited": sum(found["messages"].values())}, faults
+    if (audited := sum(found["messages"].values())) != sent:
+        faults.append(f"the journals have {audited} messages, and {sent} were sent")
+    return {"audit": found["verdict"], "messages audited": audited}, faults
 
 
 def campaign(folder, *, crashes, seed, names=NAMES, patience_s=PATIENCE_S, command=clocked.COMMAND):
@@ -192,7 +194,7 @@ def campaign(folder, *, crashes, seed, names=NAMES, patience_s=PATIENCE_S, comma
         trial = Trial(fleet, air, seed)
         trial.run(crashes, patience_s)
         counts, faults = trial.counts(), trial.faults()
-        audited, doubts = _stop_and_audit(fleet)
+        audited, doubts = _stop_and_audit(fleet, counts["messages sent"])
     figures = {
         "services": len(names),
         **counts,
