@@ -38,16 +38,16 @@ def stops(runs, reached):
     return {name: next((event[0] for event in run[reached[name] :]), None) for name, run in runs.items()}
 
 
-def assert_each_bug_stops(bugs, record, explained):
-    """`bugs` maps a name to a bug, the story that shows it, and the kind of event at which TLC must stop.
+def with_bug(bug, record, *args, **options):
+    """What `record` gives under `bug`: a function of a `MonkeyPatch`, or the arguments for its `setattr`."""
+    with pytest.MonkeyPatch.context() as patch:
+        bug(patch) if callable(bug) else patch.setattr(*bug)
+        return record(*args, **options)
 
-    A bug is a function of a `MonkeyPatch`, or the arguments for its `setattr`.
-    """
-    runs = {}
-    for name, (bug, story, _) in bugs.items():
-        with pytest.MonkeyPatch.context() as patch:
-            bug(patch) if callable(bug) else patch.setattr(*bug)
-            runs[name] = record(story)
+
+def assert_each_bug_stops(bugs, record, explained):
+    """`bugs` maps a name to a bug, the story that shows it, and the kind of event at which TLC must stop."""
+    runs = {name: with_bug(bug, record, story) for name, (bug, story, _) in bugs.items()}
     found, expected = stops(runs, explained(runs)), {name: kind for name, (*_, kind) in bugs.items()}
     assert found == expected, f"TLC stops at {found}, and not at {expected}"
 

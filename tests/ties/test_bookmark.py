@@ -10,7 +10,7 @@ from tests.stack.fleet import Fleet
 from tests.stack.meetings import FailingStation
 from tests.stack.network import Path
 from tests.ties.bookmark_recorder import BookmarkRecorder
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.node_taps import listening
 from tines.core.contact.sync.coverage import Coverage
 from tines.core.retention import Retention
@@ -167,9 +167,5 @@ BUGS = {
 
 @pytest.mark.planted("Bookmark")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant in BUGS:
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant] = record(1)
+    runs = {plant: with_bug(plant, record, 1) for plant in BUGS}
     assert stops(runs, explain(runs)) == BUGS

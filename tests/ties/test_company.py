@@ -8,7 +8,7 @@ import pytest
 
 from model.runner.bounds import company
 from tests.ties.company_recorder import CompanyRecorder
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.node_fleet import NodeFleet
 from tests.ties.node_taps import listening
 from tines import Contact, Limits, Lost
@@ -182,9 +182,5 @@ BUGS = {
 
 @pytest.mark.planted("Company")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant in BUGS:
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant] = record(2)
+    runs = {plant: with_bug(plant, record, 2) for plant in BUGS}
     assert stops(runs, explain(runs)) == BUGS

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from model.runner.time_bounds import downtime
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.power_offs import LIFETIME, NETWORK, RTC, record
 from tines.robot.time import downtime as code
 from tines.robot.time import peer_clocks
@@ -118,7 +118,5 @@ BUGS = {
 def test_the_model_stops_at_each_planted_bug():
     runs = {}
     for plant, (story, _) in BUGS.items():
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            (runs[plant.__name__],) = record(STORIES[story])
+        (runs[plant.__name__],) = with_bug(plant, record, STORIES[story])
     assert stops(runs, explained(runs)) == {plant.__name__: kind for plant, (_, kind) in BUGS.items()}

@@ -7,7 +7,7 @@ import pytest
 from model.runner.bounds import features
 from tests.stack.fleet import Fleet
 from tests.stack.network import Path
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.features_recorder import FeaturesRecorder
 from tests.ties.node_fleet import NodeFleet
 from tests.ties.node_taps import listening
@@ -142,9 +142,5 @@ BUGS = {
 
 @pytest.mark.planted("Features")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant, (kind, measured, _) in BUGS.items():
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant] = nodes(0, kind, measured)
+    runs = {plant: with_bug(plant, nodes, 0, kind, measured) for plant, (kind, measured, _) in BUGS.items()}
     assert stops(runs, explain(runs)) == {plant: stop for plant, (*_, stop) in BUGS.items()}

@@ -7,7 +7,7 @@ import pytest
 from model.runner.file_catalogue import files
 from tests.stack.fleet import Fleet
 from tests.stack.storm import FAULTS, Storm
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.files import Recorder, WatchedStation
 from tines.client import TinesError
 from tines.core.files.wire import Standing
@@ -119,10 +119,6 @@ PLANTED = {
 @pytest.mark.slow
 @pytest.mark.planted("Files")
 def test_tlc_stops_at_each_broken_rule():
-    runs = {}
-    for name, (bug, _) in PLANTED.items():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = errand()
+    runs = {name: with_bug(bug, errand) for name, (bug, _) in PLANTED.items()}
     reached = explained_by("FilesTrace", SAFETY, runs)
     assert stops(runs, reached) == {name: kind for name, (_, kind) in PLANTED.items()}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from model.runner.bounds import gossip
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.gossip_recorder import GossipRecorder
 from tests.ties.node_fleet import NodeFleet
 from tests.ties.node_taps import listening
@@ -111,9 +111,5 @@ BUGS = {
 
 @pytest.mark.planted("Gossip")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant, (mtu, _) in BUGS.items():
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant] = record(0, mtu, steps=3)
+    runs = {plant: with_bug(plant, record, 0, mtu, steps=3) for plant, (mtu, _) in BUGS.items()}
     assert stops(runs, explain(runs)) == {plant: kind for plant, (_, kind) in BUGS.items()}

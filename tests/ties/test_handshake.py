@@ -3,7 +3,7 @@
 import pytest
 
 from model.runner.identity_bounds import handshake
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by, kinds_in
 from tests.ties.handshake import ANONYMOUS, NONE, Story, ThiefsStory, homemade, posing
 from tines.links.sealed import envelope, greetings, noise
 from tines.links.sealed.handshake import Handshakes
@@ -93,10 +93,9 @@ def test_the_model_explains_every_session(attacker, tie_seeds):
 
 @pytest.mark.planted("Handshake")
 @pytest.mark.parametrize("attacker", STORIES)
-def test_it_stops_at_each_planted_bug(attacker, monkeypatch):
-    runs = {}
-    for name, (bug, scene, _) in BUGS[attacker].items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = STORIES[attacker](0).scripted(scene)
-    assert stops(runs, explained(attacker, runs)) == {name: bug[-1] for name, bug in BUGS[attacker].items()}
+def test_it_stops_at_each_planted_bug(attacker):
+    assert_each_bug_stops(
+        BUGS[attacker],
+        lambda scene: STORIES[attacker](0).scripted(scene),
+        lambda runs: explained(attacker, runs),
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from model.runner.identity_bounds import membership
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.membership import Story, recorded
 from tines.robot.identity import fates
 from tines.robot.identity.guard import RosterGuard
@@ -61,12 +61,8 @@ BUGS = {
 
 
 @pytest.mark.planted("Membership", "Roster")
-def test_it_stops_at_each_planted_bug(monkeypatch):
-    recordings = {}
-    for name, bug in BUGS.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            recordings[name] = recorded(0, True, Story.tour)
+def test_it_stops_at_each_planted_bug():
+    recordings = {name: with_bug(bug, recorded, 0, True, Story.tour) for name, bug in BUGS.items()}
     runs, reached = judged(recordings)
     found = {name: (runs[name][reached[name] - 1][0], stop) for name, stop in stops(runs, reached).items()}
     assert found == {

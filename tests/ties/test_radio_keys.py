@@ -3,7 +3,7 @@
 import pytest
 
 from model.runner.tlc import Config
-from tests.ties.explain import assert_explained, explained_by, stops
+from tests.ties.explain import assert_each_bug_stops, assert_explained, explained_by
 from tests.ties.radio_keys import Story
 from tines.core.contact.outbox import Outbox
 from tines.core.intake import Intake
@@ -60,11 +60,9 @@ def test_links_do_with_keys_and_acks_what_the_model_does(tie_seeds):
 
 
 @pytest.mark.planted("RadioKeys")
-def test_it_stops_at_each_planted_bug(monkeypatch):
-    runs = {}
-    for name, (bug, scene, _) in BUGS.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = Story(0).scripted(scene)
-    found = stops(runs, explained_by("RadioKeysTrace", SAFETY, runs))
-    assert found == {name: bug[-1] for name, bug in BUGS.items()}
+def test_it_stops_at_each_planted_bug():
+    assert_each_bug_stops(
+        BUGS,
+        lambda scene: Story(0).scripted(scene),
+        lambda runs: explained_by("RadioKeysTrace", SAFETY, runs),
+    )

@@ -3,7 +3,7 @@
 import pytest
 
 from model.runner.radio_catalogue import sessions
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.radio_session import Story
 from tines.links.radio.handshakes import Handshakes
 from tines.links.radio.sessions import Sessions
@@ -85,10 +85,6 @@ def scripted(scene):
 
 
 @pytest.mark.planted("RadioSession")
-def test_it_stops_at_each_planted_bug(monkeypatch):
-    runs = {}
-    for name, (bug, scene) in BUGS.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = scripted(scene)
+def test_it_stops_at_each_planted_bug():
+    runs = {name: with_bug(bug, scripted, scene) for name, (bug, scene) in BUGS.items()}
     assert stops(runs, explained(runs)) == dict.fromkeys(BUGS, "Holds")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from model.runner.radio_catalogue import stream
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.radio_stream import InABroadcast, InASession
 from tines.links.radio import broadcast
 from tines.links.radio.packets import RecordKey
@@ -102,10 +102,6 @@ BUGS = {
 
 
 @pytest.mark.planted("RadioStream")
-def test_it_stops_at_each_planted_bug(monkeypatch):
-    runs = {}
-    for name, (bug, scene, _) in BUGS.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = scripted(scene)
+def test_it_stops_at_each_planted_bug():
+    runs = {name: with_bug(bug, scripted, scene) for name, (bug, scene, _) in BUGS.items()}
     assert stops(runs, explained(BROADCAST, runs)) == {name: bug[-1] for name, bug in BUGS.items()}

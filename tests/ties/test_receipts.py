@@ -11,7 +11,7 @@ from tests.stack.machine import BenchMachine
 from tests.stack.meetings import FailingStation
 from tests.stack.station import HOUR
 from tests.stack.storm import Storm
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tests.ties.receipts import Recorder
 from tines import Dest, Observation
 from tines.client import TinesError
@@ -320,10 +320,6 @@ PLANTED = {
 @pytest.mark.slow
 @pytest.mark.planted("Receipts")
 def test_tlc_stops_at_each_broken_rule():
-    runs = {}
-    for name, (bug, scene, _) in PLANTED.items():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(*bug)
-            runs[name] = errand(scene)
+    runs = {name: with_bug(bug, errand, scene) for name, (bug, scene, _) in PLANTED.items()}
     reached = explained_by("ReceiptsTrace", SAFETY, runs)
     assert stops(runs, reached) == {name: kind for name, (*_, kind) in PLANTED.items()}

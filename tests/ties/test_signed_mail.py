@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from model.runner.identity_bounds import signed_mail
-from tests.ties.explain import assert_explained, explained_by
+from tests.ties.explain import assert_explained, explained_by, with_bug
 from tests.ties.signed_mail import ANONYMOUS, NAMED, NEW_KEYS, REMOVAL, ROUTES, WIRE, at_random, recorded
 from tines.core.custody import Custody
 from tines.core.guard import Standing
@@ -75,12 +75,8 @@ def test_robots_do_with_signed_mail_what_the_model_does(tie_seeds):
 
 
 @pytest.mark.planted("SignedMail")
-def test_it_stops_at_each_planted_bug(monkeypatch):
-    recordings = {}
-    for name, bug in BUGS.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(*bug)
-            recordings[name] = recorded(*SCENES[name])
+def test_it_stops_at_each_planted_bug():
+    recordings = {name: with_bug(bug, recorded, *SCENES[name]) for name, bug in BUGS.items()}
     runs, reached = judged(recordings)
     for name, run in runs.items():
         assert run[reached[name] :] == run[-1:] and run[-1][0] == "Holds", f"{name} shows after its last step"

@@ -7,7 +7,7 @@ import pytest
 
 from model.runner.bounds import sync
 from tests.ties import sync_scenes as scenes
-from tests.ties.explain import assert_explained, explained_by, kinds_in, stops
+from tests.ties.explain import assert_explained, explained_by, kinds_in, stops, with_bug
 from tines.core import spans
 from tines.core.contact.negotiation import Negotiation
 from tines.core.contact.sync import answers, rounds, search
@@ -122,9 +122,5 @@ BUGS = {
 
 @pytest.mark.planted("Sync")
 def test_the_model_stops_at_each_planted_bug():
-    runs = {}
-    for plant, (scene, _) in BUGS.items():
-        with pytest.MonkeyPatch.context() as patch:
-            plant(patch)
-            runs[plant] = scene(0)
+    runs = {plant: with_bug(plant, scene, 0) for plant, (scene, _) in BUGS.items()}
     assert stops(runs, explain(runs)) == {plant: kind for plant, (_, kind) in BUGS.items()}
