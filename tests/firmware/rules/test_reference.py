@@ -11,7 +11,7 @@ from tests.firmware.tools import HOST_KEYED, REPLAYER
 from tests.traces.driver import line
 from tests.traces.reference_driver import ReferenceDriver, run_vector
 from tests.traces.scenarios.stamps import tombstone, value
-from tests.traces.script import LIMITS, robot, setup
+from tests.traces.script import LIMITS, NOTHING, robot, setup
 from tines_reference import sync_wire, wire
 
 pytestmark = pytest.mark.system
@@ -151,6 +151,19 @@ def test_acks_fill_each_frame_and_no_more(replayers, mtu):
             pair.say("recv", 1, wire.encode(robot(1), wire.Observation(robot(5), seq, 0, None, b"", b"")))
         pair.call("poll"), pair.call("poll"), pair.say("mtu", 1, mtu)
         assert sum(len(pair.call("poll")) for _ in range(5)) >= 3
+
+
+@pytest.mark.parametrize("mtu", [164, 165, 166, 300])
+def test_fragments_fill_each_frame_and_no_more(replayers, mtu):
+    """At 165 a piece's length comes to need two bytes. One of these bodies is just two full pieces."""
+    sizes = set()
+    for size in range(2 * (mtu - 38) - 12, 2 * (mtu - 38) + 4):
+        with closing(Pair(replayers)) as pair:
+            pair.say("mtu", 1, mtu)
+            pair.call("observe", b"t", bytes(size))
+            said = pair.hear(NOTHING) + [text for _ in range(6) for text in pair.call("poll")]
+            sizes |= {len(text.split()[2]) // 2 for text in said if text.startswith("sent ")}
+    assert mtu - 1 <= max(sizes) <= mtu
 
 
 FACT = wire.Observation(robot(5), 300, 2, 7, b"t", b"v", None, (2, 9, b"s"))
