@@ -3,13 +3,14 @@
 import gc
 import time
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import click
 
 from tests.endurance import census, flatness
 from tests.endurance.busy import BASE, NAMES, NEVER_RESTARTED, BusyFleet, Sleeper
 from tests.endurance.quotas import CAPS, lowered_caps, settings_for
-from tests.endurance.report import Report, cpu_seconds, publish, too_few
+from tests.endurance.report import RESULTS, Report, cpu_seconds, publish, too_few
 from tests.endurance.tally import Tally
 from tests.stack.fleet import Fleet
 
@@ -88,7 +89,7 @@ def campaign(*, days, rounds, seed, judge_cpu=True, on_day=lambda _: None):
         "robots never restarted": len(NEVER_RESTARTED),
         **lowered,
         "max_file_disk": settings.max_file_disk,
-        "built-in limits lowered": len(CAPS) + 1,
+        "built-in limits lowered": len(CAPS) + 2,
         **counts,
         **run.figures(),
         "CPU seconds": round(cpu_seconds() - began),
@@ -106,11 +107,12 @@ def _show_progress(run):
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.option("--days", default=90, type=click.IntRange(30), help="Much is remembered for nine days.")
-@click.option("--rounds", default=6, type=click.IntRange(1, 1440), help="Of work and meetings, each day.")
+@click.option("--rounds", default=24, type=click.IntRange(1, 1440), help="Of work and meetings, each day.")
 @click.option("--seed", default=1)
-def main(**options):
+@click.option("--folder", default=RESULTS, type=click.Path(path_type=Path), help="For the result.")
+def main(folder, **options):
     gc.disable()  # It collects once a day.
-    publish("days", lambda: campaign(**options, on_day=_show_progress))
+    publish("days", lambda: campaign(**options, on_day=_show_progress), folder)
 
 
 if __name__ == "__main__":

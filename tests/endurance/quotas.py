@@ -27,6 +27,13 @@ CAPS = {
 }
 MOST_RECENT = 48
 """Of each table that is a `Recent`. They hold up to 11,520."""
+SHORT_PAGE = 16
+"""A slip grows until its page of 512 numbers is full, which takes these robots from months to a year."""
+_USERS_OF_PAGES = (
+    *("core.slip", "core.spread.slips", "core.spread.stock"),
+    *("robot.inbox.books", "robot.inbox.entry", "robot.inbox.receipts"),
+    *("robot.sent.cancels", "robot.sent.streams", "robot.sent.word"),
+)
 
 
 def settings_for(rounds):
@@ -44,6 +51,8 @@ def lowered_caps():
     with ExitStack() as patches:
         for name, value in CAPS.items():
             patches.enter_context(patch(name, value))
+        for module in _USERS_OF_PAGES:
+            patches.enter_context(patch(f"tines.{module}.PAGE", SHORT_PAGE))
         patches.enter_context(patch.object(Recent, "__init__", _make_small))
         yield
 

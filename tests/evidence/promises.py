@@ -321,8 +321,11 @@ PROMISES = {
                 Bug("A rule of retention is broken", pytest("stack/retention::a_planted_bug_is_caught")),
             ),
             tested(
-                "90 simulated days of five busy robots, with quotas lowered so that they are reached",
-                Command("python -m tests.endurance.days", r"^(days +\d+|faults +\d+)$"),
+                "90 simulated days of five robots, at six rounds of work a day and with quotas lowered",
+                Command(
+                    "python -m tests.endurance.days --rounds 6 --folder build/evidence",
+                    r"^(days +\d+|faults +\d+)$",
+                ),
                 Bug(
                     "A leak in memory, and one on disk",
                     pytest("endurance/days::a_leak_in_memory_and_one_on_disk_are_caught_and_named"),
