@@ -120,6 +120,24 @@ def test_a_line_that_was_torn_before_the_last_start_is_not_the_journals_end(seem
     assert (report["verdict"], len(report["unreadable_lines"])) == ("sound", 1)
 
 
+@pytest.mark.parametrize("seems_restored", [False, True])
+def test_a_power_cut_that_takes_some_lines_from_after_the_last_flush_leaves_no_gap(seems_restored):
+    with journaling("base", "rover") as fleet:
+        base = fleet["base"]
+        send_many(base, 3, to="base")
+        fleet.run(100)
+        base.pages("inbox")
+        base.kill()
+        *earlier, lost, last = (base.folder / FILE).read_bytes().splitlines(keepends=True)
+        assert b'"shown"' in lost and b'"shown"' in last
+        (base.folder / FILE).write_bytes(b"".join([*earlier, bytes(len(lost)), last]))
+        if seems_restored:
+            base.machine.renew_copy_stamp()
+        base.start()
+        assert audit_after_stopping(fleet)["verdict"] == "sound"
+        assert lost not in base.journal_files()[0].read_bytes()
+
+
 def test_a_copy_that_ends_in_the_middle_of_a_flush_blames_nobody(tmp_path):
     with journaling("base", "rover") as fleet:
         base = fleet["base"]

@@ -15,7 +15,7 @@ def check_runs(history: History, findings: Findings) -> None:
     for run in history.runs.values():
         _check_beginning(run, history, findings)
         for step, later in pairwise(run.steps):
-            if later.n > step.n + 1:
+            if later.n > step.n + 1 and not history.is_past_its_flushes(step):
                 _note_missing(run, step.n + 1, later.n - 1, findings)
         _check_count(run, findings)
     for run in history.went_back:

@@ -45,6 +45,13 @@ class History:
         """The run whose store it took up, if that is here."""
         return self.runs.get(run.start.after[0]) if run.start and run.start.after else None
 
+    def is_past_its_flushes(self, step: Step) -> bool:
+        """Whether no later line of its run changed the store. A power cut may take any of those."""
+        run = step.run
+        return any(
+            self._last_change[run] <= _taken_up_at(one) <= step.n for one in self._followers.get(run, ())
+        )
+
     def stores_of(self, robot: str) -> list[Run]:
         """The first run of each."""
         return self._stores[robot]
@@ -99,8 +106,8 @@ class History:
         ready = [(run, False) for run in self._followers[None]]
         while ready:
             run, goes_on = ready.pop()
-            self._place(run, self.before(run) if goes_on else None)
             heirs = self._heirs(run)
+            self._place(run, self.before(run) if goes_on else None)
             ready += ((one, one in heirs) for one in self._followers.get(run, ()))
         for run in [run for run in self.runs.values() if run.store is None]:  # They follow each other round.
             self._place(run, None)
@@ -123,8 +130,9 @@ class History:
         run.place = before.place[0] + 1 if before else 0, self._has_flushed(run)
         last = before.steps[-1] if before and before.steps[-1].n >= _taken_up_at(run) else None
         stretch, since, n = last and last.stretch, last.whole_since if last else inf, -1
+        last_flushed = _taken_up_at(run.next) if run.next else inf
         for step in run.steps:
-            if step.n != n + 1 or stretch is None:
+            if (step.n != n + 1 and n < last_flushed) or stretch is None:
                 stretch, since = step, step.at
             if step.n == 0 and run.start and run.start.records == 0:
                 since = -inf
