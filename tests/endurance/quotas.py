@@ -21,6 +21,7 @@ CAPS = {
     "tines.links.sealed.sessions._MOST_LESSONS": 8,
     "tines.core.spread.room._REMEMBERED": 4,
     "tines.robot.logs.MOST_LOGS": 8,
+    "tines.robot.unread.LATEST": 1,
     "tines.robot.sent.cancels._SERIES_KEPT": 4,
     "tines.robot.sent.word._PAGES_KEPT": 8,
     "tines.robot.time.downtime._GAPS_KEPT": 8,
